@@ -1,0 +1,1 @@
+//! Internal to Rondo: the watcher, synthesizer, slicer and applier

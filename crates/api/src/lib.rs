@@ -1,0 +1,1 @@
+//! Rondo's Kubernetes kinds, annotations and bus messages

@@ -1,0 +1,1 @@
+//! Internal to Rondo: applies a desired set of objects to one cluster

@@ -1,0 +1,1 @@
+//! Internal to Rondo: subjects, streams, locks and sealed payloads on NATS JetStream

@@ -1,0 +1,1 @@
+//! Internal to Rondo: its decisions, as pure functions

@@ -1,0 +1,1 @@
+//! Internal to Rondo: manifest reading and the runtimes of synthesizers
