@@ -1,0 +1,126 @@
+//! kube-apiserver: how to start it, and how to reach it.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::Arc,
+};
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use serde_json::json;
+
+use super::{
+    Options, audit,
+    credentials::{Credentials, Identity},
+    etcd, probe,
+};
+use crate::{
+    Program,
+    error::{Doing, Error},
+    port::Port,
+    process::{Folder, Server},
+};
+
+const READY: [&str; 3] =
+    ["/readyz", "/api/v1/namespaces/default", "/api/v1/namespaces/kube-system"];
+
+/// Everything about the API server that outlasts a restart.
+pub(super) struct ApiServer {
+    pub(super) folder: Arc<Folder>,
+    pub(super) audit_log: Option<PathBuf>,
+    program: PathBuf,
+    flags: Vec<String>,
+    credentials: Credentials,
+}
+
+impl ApiServer {
+    pub(super) fn configure(
+        program: &Path,
+        folder: &Arc<Folder>,
+        options: Options,
+    ) -> Result<ApiServer, Error> {
+        let credentials = Credentials::generate()?;
+        let mut flags = credentials.write(folder)?;
+        if options.audit {
+            flags.extend(audit::configure(folder)?);
+        }
+        if !options.controllers {
+            // These wait for a controller: one to create service accounts, the other to remove finalizers.
+            flags.push(
+                "--disable-admission-plugins=ServiceAccount,StorageObjectInUseProtection".into(),
+            );
+        }
+        let audit_log = options.audit.then(|| folder.path().join(audit::LOG));
+        Ok(ApiServer {
+            folder: Arc::clone(folder),
+            audit_log,
+            program: program.into(),
+            flags,
+            credentials,
+        })
+    }
+
+    pub(super) fn start(&self, port: &Port) -> Result<Server, Error> {
+        let mut command = Command::new(&self.program);
+        command.args(&self.flags).arg("--cert-dir").arg(self.folder.path()).args([
+            &format!("--etcd-servers={}", etcd::URL),
+            &format!("--secure-port={}", port.address.port()),
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            // A loopback address is not a valid endpoint for the `kubernetes` Service.
+            "--endpoint-reconciler-type=none",
+            "--authorization-mode=RBAC",
+            "--anonymous-auth=false",
+            "--allow-privileged=true",
+            "--service-account-issuer=https://kubernetes.default.svc",
+            "--service-cluster-ip-range=10.96.0.0/16",
+        ]);
+        Server::start(Program::ApiServer, &command, &self.folder, || {
+            READY.iter().try_for_each(|path| self.has(port, path))
+        })
+    }
+
+    /// Succeeds if the server answers a GET of `path` with 200.
+    pub(super) fn has(&self, port: &Port, path: &str) -> io::Result<()> {
+        probe::get(
+            port,
+            &self.certificates()?,
+            self.credentials.token(Identity::ControlPlane),
+            path,
+        )
+    }
+
+    pub(super) fn write_kubeconfig(
+        &self,
+        name: &str,
+        port: &Port,
+        identity: Identity,
+    ) -> Result<PathBuf, Error> {
+        let authority =
+            STANDARD.encode(self.certificates().doing("reading the API server's certificate")?);
+        let mut user = json!({ "token": self.credentials.token(identity) });
+        if let Identity::AdminAs(name) = identity {
+            user["as"] = json!(name);
+            user["as-groups"] = json!(["system:masters"]);
+        }
+        let kubeconfig = json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{ "name": "rondo", "cluster": { "server": url(port), "certificate-authority-data": authority } }],
+            "users": [{ "name": "rondo", "user": user }],
+            "contexts": [{ "name": "rondo", "context": { "cluster": "rondo", "user": "rondo" } }],
+            "current-context": "rondo",
+        });
+        self.folder.write(name, &format!("{kubeconfig:#}\n"))
+    }
+
+    /// At its first start the server writes its certificate here, followed by the authority that it made to sign it.
+    fn certificates(&self) -> io::Result<Vec<u8>> {
+        fs::read(self.folder.path().join("apiserver.crt"))
+    }
+}
+
+pub(super) fn url(port: &Port) -> String {
+    format!("https://{}", port.address)
+}

@@ -1,0 +1,84 @@
+use std::{
+    env,
+    fs::Permissions,
+    io::{self, PipeWriter, Write},
+    os::unix::fs::PermissionsExt,
+    path::{self, Path, PathBuf},
+    process::Child,
+    sync::Arc,
+};
+
+use tempfile::NamedTempFile;
+
+use crate::error::{Doing, Error};
+
+const GUARDIAN: &str = r#"trap '' HUP INT TERM; read -r _; rm -rf -- "$1""#;
+
+/// A folder that only this user can enter, removed once its owner and every process started in it have gone.
+pub(crate) struct Folder {
+    path: PathBuf,
+    // Fields drop in order: the pipe must close before the guardian is awaited.
+    lease: PipeWriter,
+    _guardian: Awaited,
+}
+
+impl Folder {
+    pub(crate) const PREFIX: &str = "rondo-";
+
+    pub(crate) fn on_disk() -> Result<Arc<Folder>, Error> {
+        Folder::inside(&env::temp_dir())
+    }
+
+    /// Prefers tmpfs, unless it is as small as a container's, which etcd's write-ahead log alone would fill.
+    pub(crate) fn in_memory() -> Result<Arc<Folder>, Error> {
+        let tmpfs = Path::new("/dev/shm");
+        match rustix::fs::statvfs(tmpfs) {
+            Ok(space) if space.f_bavail.saturating_mul(space.f_frsize) >= 1 << 30 => {
+                Folder::inside(tmpfs).or_else(|_| Folder::on_disk())
+            }
+            _ => Folder::on_disk(),
+        }
+    }
+
+    pub(crate) fn inside(parent: &Path) -> Result<Arc<Folder>, Error> {
+        let create = || {
+            let folder = tempfile::Builder::new()
+                .prefix(Folder::PREFIX)
+                .permissions(Permissions::from_mode(0o700))
+                .tempdir_in(path::absolute(parent)?)?;
+            let (input, lease) = io::pipe()?;
+            let guardian = super::guardian(GUARDIAN).arg(folder.path()).stdin(input).spawn()?;
+            Ok(Arc::new(Folder { path: folder.keep(), lease, _guardian: Awaited(guardian) }))
+        };
+        create().doing(format!("creating a private folder in {}", parent.display()))
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Writes a file with mode 0600, atomically.
+    pub(crate) fn write(&self, name: &str, contents: &str) -> Result<PathBuf, Error> {
+        let path = self.path.join(name);
+        let write = || {
+            let mut file = NamedTempFile::new_in(&self.path)?;
+            file.write_all(contents.as_bytes())?;
+            Ok(file.persist(&path)?)
+        };
+        write().doing(format!("writing {}", path.display()))?;
+        Ok(path)
+    }
+
+    /// The folder stays for as long as any process holds this open.
+    pub(super) fn lease(&self) -> io::Result<PipeWriter> {
+        self.lease.try_clone()
+    }
+}
+
+struct Awaited(Child);
+
+impl Drop for Awaited {
+    fn drop(&mut self) {
+        let _ = self.0.wait();
+    }
+}

@@ -1,0 +1,92 @@
+//! Installed programs, kept as `<cache>/<platform>/<name>/<version>/<name>`.
+//!
+//! A file gets there by one rename, after it has run and reached the disk. So whatever is there is whole, and looking
+//! it up takes no lock and runs nothing.
+
+use std::{
+    env,
+    fs::{self, File, TryLockError},
+    io,
+    path::{self, Path, PathBuf},
+};
+
+use super::{
+    Found, Program, system,
+    version::{Need, Version},
+};
+use crate::{
+    error::{Doing, Error},
+    process::Folder,
+};
+
+pub(super) struct Cache {
+    pub(super) root: PathBuf,
+}
+
+impl Cache {
+    pub(super) fn from_environment() -> Result<Cache, Error> {
+        let (os, processor) = system::platform();
+        system::variable("RONDO_CACHE_DIR")
+            .map(PathBuf::from)
+            .or_else(|| Some(Path::new(&system::variable("XDG_CACHE_HOME")?).join("rondo")))
+            .or_else(|| Some(env::home_dir()?.join(".cache/rondo")))
+            .ok_or_else(|| io::Error::other("there is no home folder; set RONDO_CACHE_DIR"))
+            .and_then(path::absolute)
+            .map(|base| Cache { root: base.join(format!("{os}-{processor}")) })
+            .doing("choosing the cache folder")
+    }
+
+    /// The newest copy that meets the need.
+    pub(super) fn get(&self, need: Need) -> Option<Found> {
+        let name = need.program.name();
+        fs::read_dir(self.root.join(name))
+            .ok()?
+            .flatten()
+            .filter_map(|entry| {
+                Some(Found {
+                    version: Version::find(entry.file_name().to_str()?)?,
+                    path: entry.path().join(name),
+                })
+            })
+            .filter(|found| need.check(found.version).is_ok() && system::is_executable(&found.path))
+            .max_by_key(|found| found.version)
+    }
+
+    /// Makes this the only installer until the file is closed, and clears away what an interrupted one left.
+    pub(super) fn lock(&self, progress: &dyn Fn(&str)) -> Result<File, Error> {
+        let lock = || {
+            fs::create_dir_all(&self.root)?;
+            let file = File::create(self.root.join("lock"))?;
+            match file.try_lock() {
+                Err(TryLockError::WouldBlock) => {
+                    progress("waiting for another install to finish");
+                    file.lock()?;
+                }
+                other => other?,
+            }
+            for entry in fs::read_dir(&self.root)?.flatten() {
+                if entry.file_name().to_string_lossy().starts_with(Folder::PREFIX) {
+                    let _ = fs::remove_dir_all(entry.path());
+                }
+            }
+            Ok(file)
+        };
+        lock().doing(format!(
+            "locking {} (RONDO_CACHE_DIR chooses another folder)",
+            self.root.display()
+        ))
+    }
+
+    /// Moves in a program that is already on the cache's file system.
+    pub(super) fn put(&self, program: Program, staged: Found) -> Result<Found, Error> {
+        let folder = self.root.join(program.name()).join(staged.version.to_string());
+        let path = folder.join(program.name());
+        let put = || {
+            File::open(&staged.path)?.sync_all()?;
+            fs::create_dir_all(&folder)?;
+            fs::rename(&staged.path, &path)
+        };
+        put().doing(format!("storing {}", path.display()))?;
+        Ok(Found { path, ..staged })
+    }
+}

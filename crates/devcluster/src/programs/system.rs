@@ -1,0 +1,92 @@
+//! What this machine already has.
+
+use std::{
+    env,
+    ffi::OsString,
+    io::Read,
+    os::unix::fs::PermissionsExt,
+    path::{self, Path, PathBuf},
+    process::{Command, Stdio},
+    time::Duration,
+};
+
+use super::{
+    Found,
+    version::{Need, Version},
+};
+use crate::process::poll;
+
+/// An empty variable counts as unset.
+pub(super) fn variable(name: &str) -> Option<OsString> {
+    env::var_os(name).filter(|value| !value.is_empty())
+}
+
+/// The system and processor, as Go projects name them in releases.
+pub(super) fn platform() -> (&'static str, &'static str) {
+    let system = if cfg!(target_os = "macos") { "darwin" } else { env::consts::OS };
+    let processor = match env::consts::ARCH {
+        "x86_64" => "amd64",
+        "aarch64" => "arm64",
+        "powerpc64" => "ppc64le",
+        other => other,
+    };
+    (system, processor)
+}
+
+/// The executables called `name` on `PATH`, then in the `sbin` beside each `bin`: Debian puts servers in `/usr/sbin`
+/// and leaves that off users' `PATH`.
+pub(super) fn on_path(name: &str) -> Vec<PathBuf> {
+    let listed: Vec<_> = env::split_paths(&variable("PATH").unwrap_or_default()).collect();
+    let beside = listed
+        .iter()
+        .filter(|folder| folder.ends_with("bin"))
+        .map(|folder| folder.with_file_name("sbin"));
+    let mut found = Vec::new();
+    for file in listed
+        .iter()
+        .cloned()
+        .chain(beside)
+        .filter_map(|folder| path::absolute(folder.join(name)).ok())
+    {
+        if is_executable(&file) && !found.contains(&file) {
+            found.push(file);
+        }
+    }
+    found
+}
+
+pub(super) fn tool(name: &str) -> Option<Command> {
+    on_path(name).first().map(Command::new)
+}
+
+pub(super) fn is_executable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+}
+
+/// Runs the program to see whether it meets the need.
+pub(super) fn examine(path: &Path, need: Need) -> Result<Found, String> {
+    let path = path::absolute(path).map_err(|error| error.to_string())?;
+    let output =
+        ask_version(&path).map_err(|reason| format!("running it with --version: {reason}"))?;
+    let version = Version::find(&output)
+        .ok_or_else(|| format!("no version in its answer {:?}", output.trim()))?;
+    need.check(version)?;
+    Ok(Found { path, version })
+}
+
+fn ask_version(path: &Path) -> Result<String, String> {
+    let mut command = Command::new(path);
+    command.arg("--version").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    // Without this, etcd 3.4 on Arm will not even say its version.
+    command.env("ETCD_UNSUPPORTED_ARCH", platform().1);
+    let mut child = command.spawn().map_err(|error| error.to_string())?;
+    let Some(status) = poll(Duration::from_secs(30), || child.try_wait().ok().flatten()) else {
+        let _ = child.kill().and_then(|()| child.wait());
+        return Err("no answer in 30 s".into());
+    };
+    let mut output = String::new();
+    if let Some(mut stdout) = child.stdout {
+        stdout.read_to_string(&mut output).map_err(|error| error.to_string())?;
+    }
+    if status.success() { Ok(output) } else { Err(status.to_string()) }
+}
