@@ -1,1 +1,16 @@
-//! Internal to Rondo: manifest reading and the runtimes of synthesizers
+//! Internal to Rondo, with no promise of stability: manifest reading and the runtimes of synthesizers.
+//!
+//! A runtime turns an [`Invocation`] into an [`Output`]. Its future suits a current-thread tokio runtime, since heavy
+//! work happens on other threads, and dropping the future stops that work.
+
+mod error;
+mod invocation;
+pub mod local;
+mod offload;
+mod output;
+pub mod read;
+pub mod template;
+
+pub use error::Error;
+pub use invocation::{Input, Invocation};
+pub use output::{FunctionResult, Output};

@@ -1,0 +1,86 @@
+//! Why a function gave no output.
+
+use std::{io, time::Duration};
+
+use crate::read::ReadError;
+
+/// Why a function gave no output. Each message is complete, and is meant for the synthesizer's author.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The template could not be parsed, or failed while it ran.
+    #[error("template line {line}: {cause}")]
+    Template {
+        /// The line in the template, from 1.
+        line: usize,
+        /// What went wrong there.
+        cause: String,
+    },
+    /// The command has no words.
+    #[error("the command is empty")]
+    EmptyCommand,
+    /// No folder of the worker's PATH holds the command.
+    #[error("command {0:?} was not found in PATH")]
+    NotFound(String),
+    /// The program could not be started.
+    #[error("command {command:?} could not be started: {cause}")]
+    Start {
+        /// The path of the program.
+        command: String,
+        /// The system's answer.
+        cause: io::Error,
+    },
+    /// An environment variable was refused.
+    #[error("environment variable {name:?} is refused because {reason}")]
+    Env {
+        /// The variable's name.
+        name: String,
+        /// Why it is refused.
+        reason: &'static str,
+    },
+    /// The program ended with a failure.
+    #[error("{status}{}", after_colon(stderr))]
+    Failed {
+        /// Such as `exit status 2` or `killed by signal 9`.
+        status: String,
+        /// The last whole lines of stderr.
+        stderr: String,
+    },
+    /// The time limit passed.
+    #[error("timed out after {limit:?}{}", after_colon(stderr))]
+    Timeout {
+        /// The time limit.
+        limit: Duration,
+        /// The last whole lines of stderr. A template has none.
+        stderr: String,
+    },
+    /// The program wrote too much.
+    #[error("the output is larger than the limit of {} MiB", crate::output::MAX_BYTES >> 20)]
+    TooLarge,
+    /// The output says nothing, which is more often a bug than a wish to delete every object.
+    #[error(
+        "the output is empty; to output no objects on purpose, write \
+         {{\"apiVersion\": \"config.kubernetes.io/v1\", \"kind\": \"ResourceList\", \"items\": []}}"
+    )]
+    Blank,
+    /// The output is neither a ResourceList nor manifests.
+    #[error("the output is invalid at {0}")]
+    Output(ReadError),
+    /// The worker is at fault, not the function, so another try may succeed.
+    #[error("the worker could not {doing}: {cause}")]
+    Worker {
+        /// The step that failed.
+        doing: &'static str,
+        /// The system's answer.
+        cause: io::Error,
+    },
+}
+
+impl Error {
+    pub(crate) fn worker(doing: &'static str) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::Worker { doing, cause }
+    }
+}
+
+fn after_colon(text: &str) -> String {
+    if text.is_empty() { String::new() } else { format!(": {text}") }
+}

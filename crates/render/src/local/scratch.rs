@@ -1,0 +1,75 @@
+//! A private folder that lasts for one run.
+
+use std::{
+    fs::{self, Permissions},
+    io, mem,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    thread,
+    time::Duration,
+};
+
+use crate::offload;
+
+const OWNER_ONLY: u32 = 0o700;
+
+/// Holds an empty path once its removal is under way.
+pub(super) struct Scratch(PathBuf);
+
+impl Scratch {
+    pub(super) fn create() -> io::Result<Self> {
+        let permissions = Permissions::from_mode(OWNER_ONLY);
+        Ok(Self(
+            tempfile::Builder::new()
+                .prefix("rondo-run-")
+                .permissions(permissions)
+                .tempdir()?
+                .keep(),
+        ))
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// Waits for the removal, which dropping does not. A folder that stays is no reason to fail the run.
+    pub(super) async fn remove(mut self) {
+        let _ = offload::run(move |_| {
+            remove(&mem::take(&mut self.0));
+            Ok(())
+        })
+        .await;
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        let path = mem::take(&mut self.0);
+        if !path.as_os_str().is_empty() {
+            let _ = thread::Builder::new().spawn(move || remove(&path));
+        }
+    }
+}
+
+fn remove(path: &Path) {
+    // A process that was just killed may still finish a write, and some tools leave read-only folders.
+    for pause in [0, 10, 100, 0] {
+        match fs::remove_dir_all(path) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => make_writable(path),
+            _ => return,
+        }
+        thread::sleep(Duration::from_millis(pause));
+    }
+}
+
+fn make_writable(root: &Path) {
+    let mut pending = vec![root.to_owned()];
+    while let Some(path) = pending.pop() {
+        if path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir()) {
+            let _ = fs::set_permissions(&path, Permissions::from_mode(OWNER_ONLY));
+            pending.extend(
+                fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path()),
+            );
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! What a function wrote, in any of the accepted forms.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::{
+    Error,
+    offload::Stop,
+    read::{self, Document, ReadError, list},
+};
+
+/// The most that a function may write.
+pub(crate) const MAX_BYTES: usize = 128 << 20;
+
+/// A message from a function.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct FunctionResult {
+    /// The text.
+    pub message: String,
+    /// Usually `error`, `warning` or `info`. Empty if the function gave none.
+    pub severity: String,
+    /// Free-form details.
+    pub tags: BTreeMap<String, String>,
+}
+
+/// What a function produced.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Output {
+    /// JSON objects in the order they were written, with lists expanded. Their fields are not validated.
+    pub items: Vec<Value>,
+    /// Messages of every severity.
+    pub results: Vec<FunctionResult>,
+}
+
+pub(crate) fn parse(bytes: &[u8], stop: &Stop) -> Result<Output, Error> {
+    let documents = read::documents(bytes, stop).map_err(Error::Output)?;
+    if documents
+        .iter()
+        .all(|document| document.value.as_object().is_some_and(|fields| fields.is_empty()))
+    {
+        return Err(Error::Blank);
+    }
+    gather(documents).map_err(Error::Output)
+}
+
+fn gather(documents: Vec<Document>) -> Result<Output, ReadError> {
+    let alone = documents.len() == 1;
+    let mut objects = Vec::new();
+    let mut results = Vec::new();
+    for document in documents {
+        if is_resource_list(&document.value, alone) {
+            let found = read_results(&document.value["results"]);
+            results.extend(found.map_err(|cause| ReadError::on_line(document.line, cause))?);
+            list::expand_items(document, &mut objects)?;
+        } else {
+            list::expand(document, &mut objects)?;
+        }
+    }
+    Ok(Output { items: objects.into_iter().map(|located| located.object).collect(), results })
+}
+
+fn is_resource_list(value: &Value, alone: bool) -> bool {
+    match list::text(value, "kind") {
+        "ResourceList" => {
+            list::is_nameless(value)
+                || list::text(value, "apiVersion").starts_with("config.kubernetes.io/")
+        }
+        // Eno looks at nothing but these two fields, so some of its functions write nothing else.
+        "" => alone && (value.get("items").is_some() || value.get("results").is_some()),
+        "List" => value.get("results").is_some(),
+        _ => false,
+    }
+}
+
+fn read_results(results: &Value) -> Result<Vec<FunctionResult>, String> {
+    let results = match results {
+        Value::Null => return Ok(Vec::new()),
+        Value::Array(results) => results,
+        other => return Err(format!("results is {}, not a list", list::describe(other))),
+    };
+    let read =
+        |(index, result)| read_result(result).map_err(|cause| format!("results[{index}]{cause}"));
+    results.iter().enumerate().map(read).collect()
+}
+
+fn read_result(result: &Value) -> Result<FunctionResult, String> {
+    if !result.is_object() {
+        return Err(format!(" is {}, not an object", list::describe(result)));
+    }
+    let tags = match &result["tags"] {
+        Value::Null => BTreeMap::new(),
+        Value::Object(tags) => tags
+            .iter()
+            .map(|(key, tag)| Ok((key.clone(), scalar(tag, "tags.*")?)))
+            .collect::<Result<_, String>>()?,
+        other => return Err(format!(".tags is {}, not an object", list::describe(other))),
+    };
+    let message = scalar(&result["message"], "message")?;
+    Ok(FunctionResult { message, severity: scalar(&result["severity"], "severity")?, tags })
+}
+
+fn scalar(value: &Value, field: &str) -> Result<String, String> {
+    match value {
+        Value::Null => Ok(String::new()),
+        Value::String(text) => Ok(text.clone()),
+        Value::Bool(_) | Value::Number(_) => Ok(value.to_string()),
+        other => Err(format!(".{field} is {}, not a string", list::describe(other))),
+    }
+}

@@ -1,0 +1,78 @@
+//! Reads manifests the way kubectl does.
+//!
+//! Errors hold a position and a cause but never any of the input, which may be secret.
+
+mod json;
+mod limits;
+pub(crate) mod list;
+pub(crate) mod scalar;
+mod yaml;
+
+use serde_json::Value;
+
+pub(crate) use self::limits::{Limits, MAX_DEPTH};
+pub(crate) use self::{json::documents as json_documents, yaml::documents as yaml_documents};
+use crate::offload::Stop;
+
+/// An object and where it was written.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Located {
+    /// Always a JSON object. Its fields are not validated.
+    pub object: Value,
+    /// The line it starts on, from 1. An item of a nested list has the line of that list.
+    pub line: usize,
+}
+
+/// Why some text does not hold manifests.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}{}: {cause}", column.map(|column| format!(", column {column}")).unwrap_or_default())]
+pub struct ReadError {
+    line: usize,
+    column: Option<usize>,
+    cause: String,
+}
+
+impl ReadError {
+    pub(crate) fn on_line(line: usize, cause: impl Into<String>) -> Self {
+        Self { line, column: None, cause: cause.into() }
+    }
+}
+
+/// A top-level value that is not null.
+pub(crate) struct Document {
+    pub(crate) value: Value,
+    pub(crate) line: usize,
+    /// Where each element of `items` starts, as far as that is known.
+    item_lines: Vec<usize>,
+}
+
+/// Reads a YAML stream or concatenated JSON, and replaces each list (`List`, or a nameless `RoleList`) by its items.
+pub fn objects(bytes: &[u8]) -> Result<Vec<Located>, ReadError> {
+    let mut objects = Vec::new();
+    for document in documents(bytes, &Stop::default())? {
+        list::expand(document, &mut objects)?;
+    }
+    Ok(objects)
+}
+
+pub(crate) fn documents(bytes: &[u8], stop: &Stop) -> Result<Vec<Document>, ReadError> {
+    let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
+    if malformed {
+        let line = 1 + text
+            .chars()
+            .take_while(|&c| c != char::REPLACEMENT_CHARACTER)
+            .filter(|&c| c == '\n')
+            .count();
+        return Err(ReadError::on_line(line, format!("the text is not valid {}", encoding.name())));
+    }
+    let limits = || Limits::new(limits::MAX_MEMORY, stop);
+    if !text.trim_start().starts_with('{') {
+        return yaml::documents(&text, limits());
+    }
+    // A brace may also open a YAML flow mapping. The reader that got further knows best what is wrong.
+    json::documents(&text, limits()).or_else(|json| {
+        yaml::documents(&text, limits()).map_err(|yaml| {
+            if (yaml.line, yaml.column) > (json.line, json.column) { yaml } else { json }
+        })
+    })
+}

@@ -1,0 +1,240 @@
+//! Builds JSON values from YAML events.
+//!
+//! This uses the parser beneath serde-saphyr directly. kubectl's types depend on how a scalar or key was written
+//! (`12e03456`, `089`, `on:`), which serde does not pass on, and the parser's errors quote no input.
+
+use std::{borrow::Cow, collections::HashMap, mem};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, Tag};
+use serde_json::{Map, Value};
+
+use super::{
+    Document, ReadError,
+    limits::{Limits, OBJECT_BYTES, VALUE_BYTES, check_depth},
+    scalar::{self, Plain},
+};
+
+/// Aliases may add this much memory, plus [`ALIAS_RATIO`] times the size of the text.
+const ALIAS_BYTES: usize = 32 << 20;
+const ALIAS_RATIO: usize = 100;
+
+pub(crate) fn documents(text: &str, limits: Limits) -> Result<Vec<Document>, ReadError> {
+    // kubectl's parser descends from libyaml.
+    let options = granit_parser::options! {
+        emit_comments: false,
+        block_scalar_eof_without_line_feed: true,
+        block_scalar_indent_at_least_one: true,
+    };
+    let mut builder = Builder {
+        limits,
+        alias_allowance: text.len().saturating_mul(ALIAS_RATIO).saturating_add(ALIAS_BYTES),
+        anchors: HashMap::new(),
+        open: Vec::new(),
+        item_lines: Vec::new(),
+        documents: Vec::new(),
+    };
+    for event in Parser::new_from_str_with_options(text, options) {
+        let (event, span) = event.map_err(syntax_error)?;
+        builder.accept(event, span.start.line()).map_err(|cause| error_at(&span.start, cause))?;
+    }
+    Ok(builder.documents)
+}
+
+fn error_at(marker: &Marker, cause: String) -> ReadError {
+    ReadError { line: marker.line(), column: Some(marker.col() + 1), cause }
+}
+
+fn syntax_error(error: ScanError) -> ReadError {
+    let cause = match error.kind() {
+        ErrorKind::UnexpectedCharacter { .. } => "unexpected character".into(),
+        ErrorKind::RecursionLimitExceeded => check_depth(usize::MAX).err().unwrap_or_default(),
+        other => other.to_string(),
+    };
+    error_at(error.marker(), cause)
+}
+
+/// A value, with what is needed to check an alias of it without walking it.
+#[derive(Clone)]
+struct Node {
+    value: Value,
+    bytes: usize,
+    height: usize,
+}
+
+/// A sequence or mapping whose end has not come yet.
+struct Open {
+    node: Node,
+    key: Option<Key>,
+    anchor: usize,
+    line: usize,
+}
+
+enum Key {
+    Name(String),
+    Merge,
+}
+
+struct Builder {
+    limits: Limits,
+    alias_allowance: usize,
+    anchors: HashMap<usize, Node>,
+    open: Vec<Open>,
+    item_lines: Vec<usize>,
+    documents: Vec<Document>,
+}
+
+impl Builder {
+    fn accept(&mut self, event: Event<'_>, line: usize) -> Result<(), String> {
+        match event {
+            Event::Scalar { value, style, anchor_id, tag, .. } => {
+                if value == "<<"
+                    && matches!(style, ScalarStyle::Plain { .. })
+                    && let Some(Open {
+                        node: Node { value: Value::Object(_), .. },
+                        key: key @ None,
+                        ..
+                    }) = self.open.last_mut()
+                {
+                    *key = Some(Key::Merge);
+                    return Ok(());
+                }
+                let bytes = VALUE_BYTES + value.len();
+                self.limits.spend(bytes)?;
+                let value = typed(value, style, tag.as_deref())?;
+                self.finish(Node { value, bytes, height: 0 }, anchor_id, line)
+            }
+            Event::SequenceStart { anchor_id, .. } => {
+                self.start(Value::Array(Vec::new()), 4 * VALUE_BYTES, anchor_id, line)
+            }
+            Event::MappingStart { anchor_id, .. } => {
+                self.start(Value::Object(Map::new()), OBJECT_BYTES, anchor_id, line)
+            }
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => match self.open.pop() {
+                Some(open) => self.finish(open.node, open.anchor, open.line),
+                None => Ok(()),
+            },
+            Event::Alias { anchor_id, .. } => {
+                let node = self
+                    .anchors
+                    .get(&anchor_id)
+                    .ok_or("an alias refers to a value that contains it")?;
+                check_depth(self.open.len() + node.height)?;
+                self.alias_allowance = self
+                    .alias_allowance
+                    .checked_sub(node.bytes)
+                    .ok_or("aliases expand to more than the limit")?;
+                self.limits.spend(node.bytes)?;
+                self.finish(node.clone(), 0, line)
+            }
+            Event::DocumentEnd { .. } => {
+                self.anchors = HashMap::new();
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn start(
+        &mut self,
+        value: Value,
+        bytes: usize,
+        anchor: usize,
+        line: usize,
+    ) -> Result<(), String> {
+        check_depth(self.open.len() + 1)?;
+        self.limits.spend(bytes)?;
+        self.open.push(Open { node: Node { value, bytes, height: 1 }, key: None, anchor, line });
+        Ok(())
+    }
+
+    /// Hands a complete value to whatever holds it.
+    fn finish(&mut self, node: Node, anchor: usize, line: usize) -> Result<(), String> {
+        if anchor != 0 {
+            self.limits.spend(node.bytes)?;
+            self.anchors.insert(anchor, node.clone());
+        }
+        if matches!(&self.open[..], [Open { key: Some(Key::Name(name)), .. }, _] if name == "items")
+        {
+            self.item_lines.push(line);
+        }
+        let Some(parent) = self.open.last_mut() else {
+            let item_lines = mem::take(&mut self.item_lines);
+            if !node.value.is_null() {
+                self.documents.push(Document { value: node.value, line, item_lines });
+            }
+            return Ok(());
+        };
+        parent.node.bytes += node.bytes;
+        parent.node.height = parent.node.height.max(node.height + 1);
+        match (&mut parent.node.value, parent.key.take()) {
+            (Value::Array(items), _) => items.push(node.value),
+            (Value::Object(fields), Some(Key::Name(name))) => drop(fields.insert(name, node.value)),
+            (Value::Object(fields), Some(Key::Merge)) => merge(fields, node.value)?,
+            _ => parent.key = Some(Key::Name(key_name(node.value)?)),
+        }
+        Ok(())
+    }
+}
+
+/// Unlike in the YAML specification, a merge replaces the keys that were written before it.
+fn merge(fields: &mut Map<String, Value>, source: Value) -> Result<(), String> {
+    let sources = match source {
+        Value::Array(sources) => sources,
+        one => vec![one],
+    };
+    for source in sources.into_iter().rev() {
+        let Value::Object(source) = source else {
+            return Err("a merge key needs a mapping or a list of mappings".into());
+        };
+        fields.extend(source);
+    }
+    Ok(())
+}
+
+fn key_name(key: Value) -> Result<String, String> {
+    match key {
+        Value::String(name) => Ok(name),
+        Value::Bool(_) | Value::Number(_) => Ok(key.to_string()),
+        other => Err(format!("a key is {}, not a string", super::list::describe(&other))),
+    }
+}
+
+fn typed(text: Cow<'_, str>, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, String> {
+    let plain = match tag.map(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:")) {
+        None if matches!(style, ScalarStyle::Plain { .. }) => scalar::resolve(&text),
+        Some(Some(name)) if name == "binary" => return binary(&text),
+        Some(Some(name)) => match (&*name, scalar::resolve(&text)) {
+            ("null", plain @ Plain::Null)
+            | ("bool", plain @ Plain::Bool(_))
+            | ("int" | "float", plain @ Plain::Int(_))
+            | ("float", plain @ Plain::Float(_)) => plain,
+            ("null" | "bool" | "int" | "float", _) => {
+                return Err("a value does not fit its tag".into());
+            }
+            _ => Plain::Text,
+        },
+        _ => Plain::Text,
+    };
+    Ok(match plain {
+        Plain::Null => Value::Null,
+        Plain::Bool(truth) => truth.into(),
+        Plain::Int(int) => int.into(),
+        Plain::Float(float) => {
+            scalar::from_float(float).ok_or("infinity and NaN have no JSON form")?
+        }
+        Plain::Text => {
+            // The scanner leaves spare room, which adds up over a million strings.
+            let mut text = text.into_owned();
+            text.shrink_to_fit();
+            Value::String(text)
+        }
+    })
+}
+
+fn binary(text: &str) -> Result<Value, String> {
+    let bytes = BASE64_STANDARD
+        .decode(text.replace(['\n', '\r'], ""))
+        .map_err(|_| "a !!binary value is not base64")?;
+    Ok(String::from_utf8_lossy(&bytes).into())
+}
