@@ -21,3 +21,9 @@ pub use control_plane::{ControlPlane, Options};
 pub use error::Error;
 pub use nats::Nats;
 pub use programs::{Program, Programs};
+
+// Test binaries keep these in statics.
+const _: () = {
+    const fn shareable<T: Send + Sync>() {}
+    shareable::<(ControlPlane, Nats, Programs, Error)>();
+};

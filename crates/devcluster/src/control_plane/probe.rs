@@ -17,6 +17,7 @@ pub(super) fn get(port: &Port, authority: &[u8], token: &str, path: &str) -> io:
     let socket = port.connect()?;
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(CertificateDer::pem_slice_iter(authority).flatten());
+    #[allow(deprecated, reason = "loopback does not need post-quantum key exchange")]
     let config =
         ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
             .with_safe_default_protocol_versions()
