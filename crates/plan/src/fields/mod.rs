@@ -1,0 +1,17 @@
+//! Who owns which fields, read from and written to `metadata.managedFields`.
+//!
+//! `entries` is always that list. Entries of the `status` subresource are ignored, and kept as
+//! they are.
+
+mod absorb;
+mod entry;
+mod fingerprint;
+mod owners;
+mod reclaim;
+mod set;
+
+pub use absorb::absorb;
+pub use fingerprint::fingerprint;
+pub(crate) use owners::owns_exactly;
+pub use owners::{holds, losers, others, scaled_by};
+pub use reclaim::reclaim;

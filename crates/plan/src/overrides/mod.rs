@@ -1,0 +1,151 @@
+//! The `eno.azure.io/overrides` annotation: edits of a manifest that depend on the live object.
+
+mod edit;
+mod path;
+#[cfg(test)]
+mod tests;
+
+use serde_json::{Map, Value, json};
+
+pub use self::path::PathError;
+use self::path::Step;
+use crate::expr::{Expr, ExprError, Scope};
+use crate::fields;
+
+/// One entry of the annotation.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Override {
+    path: Vec<Step>,
+    condition: Option<Expr>,
+    source: Source,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+enum Source {
+    /// Null deletes.
+    Literal(Value),
+    Computed(Expr),
+}
+
+/// Why the annotation was refused. Entries are counted from 1.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum OverrideError {
+    /// The annotation is not JSON.
+    #[error("the overrides are not valid JSON: {0}")]
+    Json(String),
+    /// The annotation is not an array.
+    #[error("the overrides are not a JSON array")]
+    NotArray,
+    /// One entry is wrong.
+    #[error("override {number}: {cause}")]
+    Entry {
+        /// Which entry.
+        number: usize,
+        /// What is wrong with it.
+        cause: EntryError,
+    },
+}
+
+/// What is wrong with one override.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum EntryError {
+    /// It is not an object.
+    #[error("it is not a JSON object")]
+    NotObject,
+    /// It has no path.
+    #[error("`path` is missing")]
+    NoPath,
+    /// This field is not a string.
+    #[error("`{0}` is not a string")]
+    NotString(&'static str),
+    /// Its path does not parse.
+    #[error("`path` is not valid: {0}")]
+    Path(PathError),
+    /// The expression in this field does not parse.
+    #[error("`{0}` is not valid: {1}")]
+    Expr(&'static str, ExprError),
+    /// It has two sources for its value.
+    #[error("it has both `value` and `valueExpression`")]
+    TwoValues,
+}
+
+/// Parses the annotation's value.
+pub fn parse(annotation: &str) -> Result<Vec<Override>, OverrideError> {
+    match serde_json::from_str(annotation).map_err(|e| OverrideError::Json(e.to_string()))? {
+        // This is how Go writes a list that was never appended to.
+        Value::Null => Ok(Vec::new()),
+        Value::Array(entries) => (entries.iter().zip(1..))
+            .map(|(entry, number)| {
+                Override::parse(entry).map_err(|cause| OverrideError::Entry { number, cause })
+            })
+            .collect(),
+        _ => Err(OverrideError::NotArray),
+    }
+}
+
+/// Applies the overrides in order. One that does not apply, or does not fit, changes nothing.
+///
+/// Expressions see `live`, never the manifest. `pathManagedByEno` asks about `manager`.
+pub fn apply(
+    overrides: &[Override],
+    manifest: &mut Value,
+    live: Option<&Value>,
+    composition: &Value,
+    manager: &str,
+) {
+    let absent = json!({});
+    let object = live.unwrap_or(&absent);
+    let entries = object["metadata"]["managedFields"].as_array().map_or(&[][..], Vec::as_slice);
+    for entry in overrides {
+        let keys: Option<Vec<_>> = entry.path.iter().map(Step::managed_key).collect();
+        let managed = keys.is_some_and(|keys| fields::owns_exactly(entries, manager, &keys));
+        let scope = Scope { object, composition, path_managed: Some(managed) };
+        if entry.condition.as_ref().is_some_and(|when| when.eval(&scope) != Ok(Value::Bool(true))) {
+            continue;
+        }
+        match &entry.source {
+            Source::Literal(value) => edit::write(manifest, &entry.path, value),
+            Source::Computed(expr) => {
+                if let Some(value) = live.and_then(|_| expr.eval(&scope).ok())
+                    && !value.is_null()
+                {
+                    edit::write(manifest, &entry.path, &value);
+                }
+            }
+        }
+    }
+}
+
+impl Override {
+    /// Whether its path is at, above or under `metadata.annotations`.
+    pub fn touches_annotations(&self) -> bool {
+        let mut steps = self.path.iter().zip(["metadata", "annotations"]);
+        steps.all(|(step, name)| matches!(step, Step::Key(key) if key == name))
+    }
+
+    fn parse(entry: &Value) -> Result<Self, EntryError> {
+        let entry = entry.as_object().ok_or(EntryError::NotObject)?;
+        let text = |name| match field(entry, name) {
+            Value::Null => Ok(None),
+            Value::String(text) => Ok(Some(text.as_str()).filter(|text| !text.is_empty())),
+            _ => Err(EntryError::NotString(name)),
+        };
+        let expr = |name| {
+            text(name)?.map(Expr::parse).transpose().map_err(|error| EntryError::Expr(name, error))
+        };
+        let path =
+            path::parse(text("path")?.ok_or(EntryError::NoPath)?).map_err(EntryError::Path)?;
+        let source = match (field(entry, "value"), expr("valueExpression")?) {
+            (value, None) => Source::Literal(value.clone()),
+            (Value::Null, Some(expr)) => Source::Computed(expr),
+            (_, Some(_)) => return Err(EntryError::TwoValues),
+        };
+        Ok(Self { path, condition: expr("condition")?, source })
+    }
+}
+
+/// Go's decoder ignores letter case, so `Path` works on Eno.
+fn field<'a>(entry: &'a Map<String, Value>, name: &str) -> &'a Value {
+    let found = entry.iter().rfind(|(key, _)| key.eq_ignore_ascii_case(name));
+    found.map_or(&Value::Null, |(_, value)| value)
+}
