@@ -23,7 +23,6 @@ pub(crate) fn documents(text: &str, limits: Limits) -> Result<Vec<Document>, Rea
     // kubectl's parser descends from libyaml.
     let options = granit_parser::options! {
         emit_comments: false,
-        block_scalar_eof_without_line_feed: true,
         block_scalar_indent_at_least_one: true,
     };
     let mut builder = Builder {

@@ -1,0 +1,108 @@
+//! Functions on lists. None changes its argument.
+
+use super::{Args, Function, MANY, logic::same, plain, strings};
+use crate::template::{Outcome, budget::Charge, print, value::Value};
+
+pub(super) static ALL: &[Function] = &[
+    plain("list", 0..=MANY, |a| Value::list(a.values.iter().cloned())),
+    plain("tuple", 0..=MANY, |a| Value::list(a.values.iter().cloned())),
+    plain("len", 1..=1, len),
+    plain("first", 1..=1, |a| Ok(a.list(0)?.first().cloned().unwrap_or_else(|| a.missing()))),
+    plain("last", 1..=1, |a| Ok(a.list(0)?.last().cloned().unwrap_or_else(|| a.missing()))),
+    plain("rest", 1..=1, |a| Value::list(a.list(0)?.iter().skip(1).cloned())),
+    plain("initial", 1..=1, |a| Value::list(a.list(0)?.iter().rev().skip(1).rev().cloned())),
+    plain("reverse", 1..=1, |a| Value::list(a.list(0)?.iter().rev().cloned())),
+    plain("append", 2..=2, |a| Value::list(a.list(0)?.iter().chain([a.any(1)]).cloned())),
+    plain("prepend", 2..=2, |a| Value::list([a.any(1)].into_iter().chain(a.list(0)?).cloned())),
+    plain("concat", 0..=MANY, |a| {
+        Value::list(
+            a.from(0)
+                .map(|index| a.list(index))
+                .collect::<Outcome<Vec<_>>>()?
+                .into_iter()
+                .flatten()
+                .cloned(),
+        )
+    }),
+    plain("slice", 1..=3, slice),
+    plain("has", 2..=2, |a| Ok(Value::Bool(!a.any(1).is_absent() && holds(a.list(1)?, a.any(0))?))),
+    plain("compact", 1..=1, |a| {
+        Value::list(a.list(0)?.iter().filter(|item| item.is_true()).cloned())
+    }),
+    plain("uniq", 1..=1, |a| sift(a.list(0)?, holds)),
+    plain("without", 1..=MANY, |a| sift(a.list(0)?, |_, item| holds(&a.values[1..], item))),
+    plain("toStrings", 1..=1, |a| {
+        Value::try_list(a.list(0)?.iter().map(|item| print::to_text(item).map(Value::Text)))
+    }),
+    plain("sortAlpha", 1..=1, sort_alpha),
+    plain("until", 1..=1, |a| a.int(0).and_then(|stop| steps(0, stop, stop.signum()))),
+    plain("untilStep", 3..=3, |a| steps(a.int(0)?, a.int(1)?, a.int(2)?)),
+];
+
+fn len(args: Args<'_>) -> Outcome<Value> {
+    let length = match args.any(0) {
+        Value::List(list) => list.len(),
+        Value::Dict(dict) => dict.entries().len(),
+        Value::Text(_) | Value::Binary(_) => args.bytes(0)?.len(),
+        other => return Err(other.unfit("a list, dict or string")),
+    };
+    Ok(Value::Int(length as i64))
+}
+
+fn slice(args: Args<'_>) -> Outcome<Value> {
+    let bound =
+        |index, default| if index < args.values.len() { args.count(index) } else { Ok(default) };
+    if let Value::Text(text) = args.any(0) {
+        return strings::cut(text, bound(1, 0)?, bound(2, text.len())?);
+    }
+    let list = args.list(0)?;
+    Value::list(
+        list.get(bound(1, 0)?..bound(2, list.len())?)
+            .ok_or("the bounds are out of range")?
+            .iter()
+            .cloned(),
+    )
+}
+
+fn holds(items: &[Value], wanted: &Value) -> Outcome<bool> {
+    for item in items {
+        if same(item, wanted, 0)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Leaves out each item that is `unwanted`, given the items kept before it.
+fn sift(items: &[Value], unwanted: impl Fn(&[Value], &Value) -> Outcome<bool>) -> Outcome<Value> {
+    let mut kept = Vec::new();
+    for item in items {
+        if !unwanted(&kept, item)? {
+            kept.push(item.clone());
+        }
+    }
+    Value::list(kept)
+}
+
+fn sort_alpha(args: Args<'_>) -> Outcome<Value> {
+    let items = args.list(0).unwrap_or(args.values);
+    let mut texts = items.iter().map(print::to_text).collect::<Outcome<Vec<_>>>()?;
+    // A sort cannot be stopped, and a short list can hold one huge string many times. Counting each copy bounds it.
+    let _charge = Charge::new(texts.iter().map(|text| text.len()).fold(0, usize::saturating_add))?;
+    texts.sort();
+    Value::list(texts.into_iter().map(Value::Text))
+}
+
+fn steps(start: i64, stop: i64, step: i64) -> Outcome<Value> {
+    let count = if step == 0 || (start < stop) != (step > 0) {
+        0
+    } else {
+        start.abs_diff(stop).div_ceil(step.unsigned_abs())
+    };
+    let count = usize::try_from(count).unwrap_or(usize::MAX);
+    // Refuses a huge list before any of it is built.
+    Charge::new(count.saturating_mul(size_of::<Value>()))?;
+    Value::list(
+        std::iter::successors(Some(start), |at| at.checked_add(step)).take(count).map(Value::Int),
+    )
+}

@@ -1,0 +1,128 @@
+//! The functions that a template can call: Go's own, and those of Helm that always give the same result.
+
+mod args;
+mod dicts;
+mod encoding;
+mod lists;
+mod logic;
+mod numbers;
+mod printf;
+mod regex;
+mod strings;
+mod to_json;
+mod to_yaml;
+
+use std::{collections::HashMap, ops::RangeInclusive, sync::LazyLock};
+
+pub(super) use self::args::Args;
+use super::{Outcome, value::Value};
+
+/// As the upper end of a count of arguments.
+const MANY: usize = usize::MAX;
+
+pub(super) struct Function {
+    pub(super) name: &'static str,
+    count: RangeInclusive<usize>,
+    pub(super) body: Body,
+}
+
+type Run = fn(Args<'_>) -> Outcome<Value>;
+
+/// All but the first two need the interpreter's help.
+#[derive(Clone, Copy)]
+pub(super) enum Body {
+    Plain(Run),
+    /// Its errors are the author's own words, and get no prefix.
+    Speaking(Run),
+    /// Evaluates arguments only until one has this truth.
+    FirstThatIs(bool),
+    Include,
+    Tpl,
+}
+
+const fn plain(name: &'static str, count: RangeInclusive<usize>, run: Run) -> Function {
+    Function { name, count, body: Body::Plain(run) }
+}
+
+impl Function {
+    pub(super) fn check_count(&self, given: usize) -> Outcome<()> {
+        let wanted = match (*self.count.start(), *self.count.end()) {
+            _ if self.count.contains(&given) => return Ok(()),
+            (min, MANY) => format!("at least {min}"),
+            (min, max) if min == max => min.to_string(),
+            (min, max) => format!("{min} to {max}"),
+        };
+        Err(format!(
+            "wrong number of arguments for {}: expected {wanted}, found {given}",
+            self.name
+        ))
+    }
+}
+
+static TEMPLATES: &[Function] = &[
+    Function { name: "include", count: 2..=2, body: Body::Include },
+    Function { name: "tpl", count: 2..=2, body: Body::Tpl },
+];
+
+pub(super) fn find(name: &str) -> Option<&'static Function> {
+    static BY_NAME: LazyLock<HashMap<&str, &Function>> = LazyLock::new(|| {
+        [
+            TEMPLATES,
+            dicts::ALL,
+            encoding::ALL,
+            lists::ALL,
+            logic::ALL,
+            numbers::ALL,
+            printf::ALL,
+            regex::ALL,
+            strings::ALL,
+        ]
+        .into_iter()
+        .flatten()
+        .map(|function| (function.name, function))
+        .collect()
+    });
+    // Helm's `mustToJson` reports the errors that its `toJson` hides. Here every function reports them.
+    let lenient = || {
+        let (initial, rest) = name.strip_prefix("must")?.split_at_checked(1)?;
+        BY_NAME.get(&*format!("{}{rest}", initial.to_ascii_lowercase()))
+    };
+    BY_NAME.get(name).or_else(lenient).copied()
+}
+
+/// Why a function that Helm or Sprig has is left out on purpose.
+pub(super) fn why_withheld(name: &str) -> Option<&'static str> {
+    Some(match name {
+        "randAlpha"
+        | "randAlphaNum"
+        | "randAscii"
+        | "randBytes"
+        | "randInt"
+        | "randNumeric"
+        | "shuffle"
+        | "uuidv4"
+        | "bcrypt"
+        | "htpasswd"
+        | "encryptAES"
+        | "genCA"
+        | "genCAWithKey"
+        | "genPrivateKey"
+        | "genSelfSignedCert"
+        | "genSelfSignedCertWithKey"
+        | "genSignedCert"
+        | "genSignedCertWithKey" => {
+            "it is random, so every synthesis would change the objects; pass the value in through an input"
+        }
+        "now" | "ago" | "date" | "dateInZone" | "dateModify" | "htmlDate" | "htmlDateInZone"
+        | "toDate" | "unixEpoch" => {
+            "templates have no clock, so that the same inputs always give the same objects"
+        }
+        "env" | "expandenv" => {
+            "templates cannot read the worker's environment; .Env holds the composition's variables"
+        }
+        "lookup" | "getHostByName" => {
+            "templates cannot reach the cluster or the network; bind the object as an input"
+        }
+        _ => return None,
+    })
+}

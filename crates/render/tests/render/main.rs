@@ -1,0 +1,10 @@
+//! Tests of the crate's public API, in one binary.
+#![cfg(test)]
+
+mod helm;
+mod limits;
+mod local;
+mod output;
+mod read;
+mod support;
+mod template;

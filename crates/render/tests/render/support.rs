@@ -1,0 +1,39 @@
+use std::time::{Duration, Instant};
+
+use rondo_render::{Input, Invocation, Output, template};
+use serde_json::json;
+
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Has the input `config`, and lacks the optional input `opt`.
+pub fn call() -> Invocation {
+    let object = json!({"metadata": {"name": "settings"}, "data": {"size": "large"}, "replicas": 3, "nothing": null});
+    Invocation {
+        composition: json!({"metadata": {"name": "shop"}}),
+        inputs: vec![Input { key: "config".into(), object }],
+        optional_refs: vec!["opt".into()],
+        env: vec![("REGION".into(), "north".into())],
+        timeout: PATIENCE,
+    }
+}
+
+pub async fn render(source: &str) -> Result<Output, String> {
+    template::run(source, call()).await.map_err(|error| error.to_string())
+}
+
+/// The text that `source` yields.
+pub async fn text(source: &str) -> Result<String, String> {
+    let output = render(&format!(
+        r#"{{{{ define "t" }}}}{source}{{{{ end }}}}v: {{{{ include "t" . | toJson }}}}"#
+    ))
+    .await?;
+    Ok(output.items[0]["v"].as_str().unwrap().into())
+}
+
+pub async fn until(what: &str, condition: impl Fn() -> bool) {
+    let started = Instant::now();
+    while !condition() {
+        assert!(started.elapsed() < PATIENCE, "waited in vain until {what}");
+        tokio::time::sleep(Duration::from_millis(5)).await;
+    }
+}
