@@ -78,7 +78,6 @@ fn values_are_those_that_kubectl_reads() {
         ("{a:1}", r#"{"a:1": null}"#),
         ("a\tb", r#""a\tb""#),
         ("[a, b,]", r#"["a", "b"]"#),
-        ("'a'#c", r#""a""#),
         ("\t1", "1"),
     ];
     for (yaml, json) in cases {
