@@ -1,1 +1,47 @@
-//! Internal to Rondo: its decisions, as pure functions
+//! Rondo's decisions, as pure functions from observed state to a plan: no runtime, client or clock.
+//!
+//! This crate is internal to Rondo, and its interface may change in any release.
+
+// What a Composition is owed.
+pub mod backoff;
+pub mod dependencies;
+pub mod inputs;
+pub mod lifecycle;
+pub mod rollout;
+pub mod schedule;
+pub mod selector;
+pub mod summary;
+pub mod symphony;
+pub mod tracking;
+
+// From a function's output to slices, and back.
+pub mod codec;
+pub mod mask;
+pub mod output;
+pub mod slicing;
+pub mod stored;
+pub mod synthesized;
+
+// From slices to objects.
+pub mod cascade;
+pub mod compare;
+pub mod desired;
+pub mod entry;
+pub mod expr;
+pub mod fields;
+pub mod health;
+pub mod marks;
+pub mod order;
+pub mod outcome;
+pub mod overrides;
+pub mod patch;
+pub mod policy;
+pub mod readiness;
+pub mod rejection;
+pub mod update;
+
+pub mod identity;
+pub mod meta;
+
+#[cfg(test)]
+mod fixtures;

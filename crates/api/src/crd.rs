@@ -1,0 +1,98 @@
+//! Generates the CustomResourceDefinitions from the types.
+
+use k8s_openapi::Resource;
+use kube_core::schema::StructuralSchemaRewriter;
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde_json::{Value, json};
+
+use crate::{Composition, ResourceSlice, Symphony, Synthesizer};
+
+/// The definitions of Composition, Synthesizer, ResourceSlice and Symphony.
+pub fn crds() -> Vec<Value> {
+    vec![
+        crd::<Composition>(
+            "Namespaced",
+            &[
+                ("Synthesizer", "string", ".spec.synthesizer.name"),
+                ("Age", "date", ".status.currentSynthesis.synthesized"),
+                ("Status", "string", ".status.simplified.status"),
+                ("Error", "string", ".status.simplified.error"),
+            ],
+        ),
+        crd::<Synthesizer>("Cluster", &[("Image", "string", ".spec.image")]),
+        crd::<ResourceSlice>("Namespaced", &[]),
+        crd::<Symphony>("Namespaced", &[]),
+    ]
+}
+
+fn crd<K: Resource + JsonSchema>(scope: &str, columns: &[(&str, &str, &str)]) -> Value {
+    let mut version = json!({
+        "name": K::VERSION,
+        "served": true,
+        "storage": true,
+        "subresources": {"status": {}},
+        "schema": {"openAPIV3Schema": schema::<K>()},
+    });
+    if !columns.is_empty() {
+        version["additionalPrinterColumns"] = columns
+            .iter()
+            .map(|(name, kind, path)| json!({"name": name, "type": kind, "jsonPath": path}))
+            .collect();
+    }
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{}.{}", K::URL_PATH_SEGMENT, K::GROUP)},
+        "spec": {
+            "group": K::GROUP,
+            "scope": scope,
+            "names": {
+                "kind": K::KIND,
+                "listKind": format!("{}List", K::KIND),
+                "plural": K::URL_PATH_SEGMENT,
+                "singular": K::KIND.to_lowercase(),
+            },
+            "versions": [version],
+        },
+    })
+}
+
+fn schema<K: JsonSchema>() -> Value {
+    let settings = SchemaSettings::openapi3().with(|settings| {
+        settings.inline_subschemas = true;
+        settings.meta_schema = None;
+    });
+    let generator = settings.with_transform(StructuralSchemaRewriter).into_generator();
+    let mut schema = generator.into_root_schema_for::<K>().to_value();
+    tidy(&mut schema, true);
+    schema["properties"]["apiVersion"] = json!({"type": "string"});
+    schema["properties"]["kind"] = json!({"type": "string"});
+    schema["properties"]["metadata"] = json!({"type": "object"});
+    schema
+}
+
+/// Drops `nullable`, so that the server prunes nulls as it does for Eno, and the long texts of Kubernetes' own types.
+fn tidy(schema: &mut Value, describe: bool) {
+    let Some(schema) = schema.as_object_mut() else { return };
+    schema.remove("nullable");
+    schema.remove("title");
+    if !describe {
+        schema.remove("description");
+    }
+    for nested in ["items", "additionalProperties"] {
+        if let Some(nested) = schema.get_mut(nested) {
+            tidy(nested, describe);
+        }
+    }
+    for (name, property) in
+        schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten()
+    {
+        let foreign = name == "podOverrides" || name == "labelSelector";
+        let description = property.get("description").cloned();
+        tidy(property, describe && !foreign);
+        if let Some(description) = description.filter(|_| describe) {
+            property["description"] = description;
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! Annotations, labels and finalizers.
+
+/// The prefix of Eno's keys. They are removed from an object before it is written.
+pub const ENO_PREFIX: &str = "eno.azure.io/";
+/// The prefix of Rondo's own keys.
+pub const RONDO_PREFIX: &str = "rondo.dev/";
+/// The finalizer on Compositions, Symphonies and ResourceSlices.
+pub const FINALIZER: &str = "eno.azure.io/cleanup";
+
+/// On an object or Composition: never create, update or delete.
+pub const DISABLE_RECONCILIATION: &str = "eno.azure.io/disable-reconciliation";
+/// On an object or Composition: create and delete only.
+pub const DISABLE_UPDATES: &str = "eno.azure.io/disable-updates";
+/// On an object or Composition: write the whole object, dropping the fields of others.
+pub const REPLACE: &str = "eno.azure.io/replace";
+/// On an object or Composition: `orphan` or `foreground`.
+pub const DELETION_STRATEGY: &str = "eno.azure.io/deletion-strategy";
+/// On an object or Composition: how often to compare in full.
+pub const RECONCILE_INTERVAL: &str = "eno.azure.io/reconcile-interval";
+/// On an object or Composition: compare in full at the default interval.
+pub const USE_DEFAULT_RECONCILE_INTERVAL: &str = "eno.azure.io/use-default-reconcile-interval";
+/// On an object, alone or with a suffix: a CEL readiness check.
+pub const READINESS: &str = "eno.azure.io/readiness";
+/// On an object: its place in the order of applying.
+pub const READINESS_GROUP: &str = "eno.azure.io/readiness-group";
+/// On an object: its place in the order of deleting a Composition.
+pub const DELETION_GROUP: &str = "eno.azure.io/deletion-group";
+/// On an object: whether its errors are swallowed.
+pub const FAIL_OPEN: &str = "eno.azure.io/fail-open";
+/// On an object: conditional changes to its manifest.
+pub const OVERRIDES: &str = "eno.azure.io/overrides";
+
+/// On an object or Composition: `correct`, `report` or `ignore`.
+pub const DRIFT: &str = "rondo.dev/drift";
+/// On an object or Composition: `none` or `auto`.
+pub const HEALTH: &str = "rondo.dev/health";
+/// On an object or Composition: `fail` or `recreate`.
+pub const ON_IMMUTABLE: &str = "rondo.dev/on-immutable";
+/// On an object, a live object or a Composition: `false` forbids deletion.
+pub const PRUNE: &str = "rondo.dev/prune";
+/// On an object or Composition: `true` sets an owner reference where Kubernetes allows one.
+pub const OWNER_REFERENCE: &str = "rondo.dev/owner-reference";
+/// On an object or Composition: `managed` or `referred`.
+pub const LIFECYCLE: &str = "rondo.dev/lifecycle";
+
+/// On a Composition: the most that one synthesis may prune, as a count or a percentage.
+pub const PRUNE_LIMIT: &str = "rondo.dev/prune-limit";
+/// On a Composition: the UUID of a synthesis that may pass the prune limit.
+pub const APPROVE_PRUNE: &str = "rondo.dev/approve-prune";
+/// On a Composition or input: whether changes cause no synthesis.
+pub const IGNORE_SIDE_EFFECTS: &str = "eno.azure.io/ignore-side-effects";
+/// On a Composition: forces a synthesis while it holds the newest UUID.
+pub const FORCE_RESYNTHESIS: &str = "eno.azure.io/force-resynthesis";
+/// On a Composition: let it go without clean-up once its Symphony is gone.
+pub const FORCE_DELETE_WHEN_SYMPHONY_GONE: &str = "eno.azure.io/forceDeleteWhenSymphonyGone";
+/// Label on a Composition whose Symphony is being deleted: its objects stay.
+pub const SYMPHONY_DELETING: &str = "eno.azure.io/symphony-deleting";
+/// On a Composition or Symphony: a field for the logs.
+pub const OPERATION_ID: &str = "eno.azure.io/operationID";
+/// On a Composition or Symphony: a field for the logs.
+pub const OPERATION_ORIGIN: &str = "eno.azure.io/operationOrigin";
+
+/// On an input: inputs that carry it must agree, and only a higher one is a change.
+pub const REVISION: &str = "eno.azure.io/revision";
+/// On an input: the Synthesizer generation that it was made for.
+pub const SYNTHESIZER_GENERATION: &str = "eno.azure.io/synthesizer-generation";
+/// On an input: the Composition generation that it was made for.
+pub const COMPOSITION_GENERATION: &str = "eno.azure.io/composition-generation";
+/// On a Namespace that was recreated so that what remained in it can be deleted.
+pub const RECREATION_REASON: &str = "eno.azure.io/recreation-reason";
+
+/// Label on an applied object: the set that owns it.
+pub const SET: &str = "rondo.dev/set";
+/// On an applied object: a digest of its identity and wanted content.
+pub const HASH: &str = "rondo.dev/hash";
+/// On an applied object: the namespace and name of the Composition that owns it.
+pub const OWNER: &str = "rondo.dev/owner";
+/// On an object in a remote cluster: the identity of the cluster that holds its Composition.
+pub const HOME: &str = "rondo.dev/home";
+/// On an applied object that outlives its Composition: `orphan` or `adopted`.
+pub const KEEP: &str = "rondo.dev/keep";
+/// With a set as suffix, on an applied object: another Composition wants it too.
+pub const CLAIM_PREFIX: &str = "claim.rondo.dev/";

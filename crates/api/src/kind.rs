@@ -1,0 +1,78 @@
+//! What the four kinds have in common.
+
+/// Declares a top-level kind. kube's derive is not used because it makes `spec` mandatory, and Eno does not.
+macro_rules! kind {
+    ($(#[$doc:meta])* $name:ident, $plural:literal, $scope:ident, $spec:ty, $status:ty) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, Default, PartialEq, serde::Deserialize, schemars::JsonSchema)]
+        pub struct $name {
+            /// Standard object metadata.
+            #[serde(default)]
+            #[schemars(skip)]
+            pub metadata: $crate::ObjectMeta,
+            /// What is wanted.
+            #[serde(default, skip_serializing_if = "crate::is_default")]
+            pub spec: $spec,
+            /// What Rondo has observed and done.
+            #[serde(default, skip_serializing_if = "crate::is_default")]
+            pub status: $status,
+        }
+
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                use serde::ser::SerializeMap;
+                let mut map = serializer.serialize_map(None)?;
+                map.serialize_entry("apiVersion", $crate::API_VERSION)?;
+                map.serialize_entry("kind", stringify!($name))?;
+                map.serialize_entry("metadata", &self.metadata)?;
+                map.serialize_entry("spec", &self.spec)?;
+                if !$crate::is_default(&self.status) {
+                    map.serialize_entry("status", &self.status)?;
+                }
+                map.end()
+            }
+        }
+
+        impl k8s_openapi::Resource for $name {
+            const API_VERSION: &'static str = $crate::API_VERSION;
+            const GROUP: &'static str = $crate::GROUP;
+            const KIND: &'static str = stringify!($name);
+            const VERSION: &'static str = "v1";
+            const URL_PATH_SEGMENT: &'static str = $plural;
+            type Scope = k8s_openapi::$scope;
+        }
+
+        impl k8s_openapi::Metadata for $name {
+            type Ty = $crate::ObjectMeta;
+            fn metadata(&self) -> &Self::Ty {
+                &self.metadata
+            }
+            fn metadata_mut(&mut self) -> &mut Self::Ty {
+                &mut self.metadata
+            }
+        }
+    };
+}
+
+/// Declares a struct of the API: camel-case names, and fields that may be absent unless they say `required`.
+macro_rules! fields {
+    ($(#[$doc:meta])* pub struct $name:ident { $($body:tt)* }) => {
+        $crate::kind::fields!(@ [$(#[$doc])*] $name [] $($body)*);
+    };
+    (@ $docs:tt $name:ident [$($done:tt)*] $(#[$attr:meta])* required $field:ident: $type:ty, $($rest:tt)*) => {
+        $crate::kind::fields!(@ $docs $name [$($done)* $(#[$attr])* pub $field: $type,] $($rest)*);
+    };
+    (@ $docs:tt $name:ident [$($done:tt)*] $(#[$attr:meta])* $field:ident: $type:ty, $($rest:tt)*) => {
+        $crate::kind::fields!(@ $docs $name [
+            $($done)* $(#[$attr])* #[serde(default, skip_serializing_if = "crate::is_default")] pub $field: $type,
+        ] $($rest)*);
+    };
+    (@ [$($doc:tt)*] $name:ident [$($done:tt)*]) => {
+        #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        #[serde(rename_all = "camelCase")]
+        $($doc)*
+        pub struct $name { $($done)* }
+    };
+}
+
+pub(crate) use {fields, kind};

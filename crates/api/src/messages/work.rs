@@ -1,0 +1,100 @@
+//! What the stages send each other. A message only says where to look: the cluster decides what is done.
+
+use crate::kind::fields;
+use crate::{KindRef, Severity};
+
+fields! {
+    /// The Composition and synthesis that a message is about.
+    #[derive(Eq, Hash)]
+    pub struct Job {
+        /// The Composition's namespace.
+        required namespace: String,
+        /// Its name.
+        required name: String,
+        /// Its UID.
+        required uid: String,
+        /// The UUID of the synthesis.
+        required synthesis: String,
+    }
+}
+
+fields! {
+    /// Asks for the function to be run. Subject: `rondo.work.synthesize.NS.NAME`.
+    pub struct SynthesizeWork {
+        /// The in-flight synthesis.
+        required job: Job,
+        /// The Synthesizer that the Composition resolves to.
+        required synthesizer: String,
+    }
+}
+
+fields! {
+    /// Hands over the sealed output of a function. Subject: `rondo.work.slice.NS.NAME`.
+    pub struct SliceWork {
+        /// The in-flight synthesis.
+        required job: Job,
+        /// The key that sealed the output.
+        #[serde(rename = "keyID")]
+        required key_id: String,
+        /// The output in base64, if it is small.
+        data: String,
+        /// Its name in the object store, if it is not.
+        object: String,
+    }
+}
+
+fields! {
+    /// Asks for a pass over the current synthesis. Subject: `rondo.work.apply.NS.NAME`.
+    pub struct ApplyWork {
+        /// The synthesis that the sender believes to be current.
+        required job: Job,
+        /// Comes back in the receipt.
+        token: String,
+        /// What deserves a look although the slices say that it is done.
+        hints: Hints,
+    }
+}
+
+fields! {
+    /// What deserves another look.
+    pub struct Hints {
+        /// Objects that seem to have changed.
+        changed: Vec<ObjectRef>,
+        /// Objects that carry the Composition's marks and seem to be in no slice.
+        strays: Vec<ObjectRef>,
+        /// Every object, when there are too many to list or they cannot be watched.
+        all: bool,
+        /// The reconcile intervals that have come round, in milliseconds.
+        due: Vec<i64>,
+    }
+}
+
+fields! {
+    /// An object in the target cluster.
+    #[derive(Eq, Hash, PartialOrd, Ord)]
+    pub struct ObjectRef {
+        /// Its kind.
+        #[serde(flatten)]
+        required kind: KindRef,
+        /// Its namespace, if it has one.
+        namespace: String,
+        /// Its name.
+        required name: String,
+    }
+}
+
+fields! {
+    /// Tells the watcher that a pass has ended. Subject: `rondo.receipt`, in no stream.
+    pub struct Receipt {
+        /// The synthesis that the pass found to be current.
+        required job: Job,
+        /// The token of the message that asked for it.
+        token: String,
+        /// The Composition's resourceVersion after the pass.
+        composition_version: String,
+        /// The newest resourceVersion among its slices after the pass.
+        slice_version: String,
+        /// Set if something failed that no watch will report as mended.
+        retry: Option<Severity>,
+    }
+}

@@ -1,0 +1,43 @@
+//! The words of `status.simplified.status` and of the conditions' `reason`.
+
+/// All objects are applied and ready.
+pub const READY: &str = "Ready";
+/// All objects are applied, and some are not ready.
+pub const NOT_READY: &str = "NotReady";
+/// Some objects are not applied yet.
+pub const RECONCILING: &str = "Reconciling";
+/// A synthesis is owed and has not begun.
+pub const PENDING_SYNTHESIS: &str = "PendingSynthesis";
+/// A synthesis is in flight.
+pub const SYNTHESIZING: &str = "Synthesizing";
+/// The last synthesis failed and will be tried again.
+pub const SYNTHESIS_BACKOFF: &str = "SynthesisBackoff";
+/// The Synthesizer does not exist, or the selector does not pick exactly one.
+pub const MISSING_SYNTHESIZER: &str = "MissingSynthesizer";
+/// A required input is unbound, absent or unreadable.
+pub const MISSING_INPUTS: &str = "MissingInputs";
+/// The inputs are out of lockstep.
+pub const MISMATCHED_INPUTS: &str = "MismatchedInputs";
+/// A Composition of `dependsOn` is absent or not ready.
+pub const WAITING_ON_DEPENDENCIES: &str = "WaitingOnDependencies";
+/// `dependsOn` leads to a cycle.
+pub const CIRCULAR_DEPENDENCY: &str = "CircularDependency";
+/// Deletion waits for Compositions that depend on this one.
+pub const WAITING_ON_DEPENDENTS: &str = "WaitingOnDependents";
+/// The objects are being deleted.
+pub const DELETING: &str = "Deleting";
+/// `spec.suspend` is set.
+pub const SUSPENDED: &str = "Suspended";
+
+/// An object could not be applied or deleted.
+pub const APPLY_FAILED: &str = "ApplyFailed";
+/// An object is not ready, not there or not gone yet.
+pub const WAITING_FOR_OBJECTS: &str = "WaitingForObjects";
+/// A deletion is held back by the prune limit or by what it would take along.
+pub const DELETION_HELD: &str = "DeletionHeld";
+/// The target cluster cannot be reached, or is not the one that it was.
+pub const TARGET_UNAVAILABLE: &str = "TargetUnavailable";
+/// A slice is missing or cannot be opened, which a new synthesis mends.
+pub const SLICES_LOST: &str = "SlicesLost";
+/// An annotation of the Composition is malformed.
+pub const INVALID_ANNOTATION: &str = "InvalidAnnotation";

@@ -1,0 +1,117 @@
+//! The ResourceSlice kind.
+
+use crate::Time;
+use crate::kind::{fields, kind};
+
+kind! {
+    /// A part of the output of a synthesis. Only Rondo writes these.
+    ResourceSlice, "resourceslices", NamespaceResourceScope, SliceSpec, SliceStatus
+}
+
+fields! {
+    /// The manifests of a slice.
+    pub struct SliceSpec {
+        /// The version of Rondo's slice format; absent if Eno wrote the slice.
+        format: i64,
+        /// The synthesis that wrote the slice.
+        #[serde(rename = "synthesisUUID")]
+        synthesis_uuid: String,
+        /// Wanted objects and tombstones.
+        resources: Vec<Manifest>,
+    }
+}
+
+fields! {
+    /// One object, or one part of a large one.
+    pub struct Manifest {
+        /// The object as JSON text, unless it is encoded.
+        manifest: String,
+        /// The object, if it is sealed or large.
+        encoded: Option<Encoded>,
+        /// Makes this a tombstone: the object is no longer wanted.
+        deleted: bool,
+        /// Identifies the synthesis since which the object has been wanted without a break.
+        since: String,
+        /// Set if an earlier synthesis applied the object.
+        prior: Option<Prior>,
+    }
+}
+
+fields! {
+    /// A compressed and perhaps sealed manifest.
+    pub struct Encoded {
+        /// The version of the encoding.
+        version: i64,
+        /// The object's identity and what deleting it takes, as JSON text.
+        header: String,
+        /// The key that sealed it, if it is sealed.
+        #[serde(rename = "keyID")]
+        key_id: String,
+        /// This part of the content, in base64.
+        data: String,
+        /// How many more parts follow, each as the next entry of the synthesis.
+        more: i64,
+    }
+}
+
+fields! {
+    /// What an earlier synthesis knew of an object.
+    pub struct Prior {
+        /// How it left the object; absent if Eno applied it.
+        live: Option<Live>,
+        /// Whether what it applied is this very manifest.
+        unchanged: bool,
+    }
+}
+
+fields! {
+    /// What became of the manifests of a slice.
+    pub struct SliceStatus {
+        /// One for each entry of the spec, in order.
+        resources: Vec<ResourceState>,
+    }
+}
+
+fields! {
+    /// What became of one manifest.
+    pub struct ResourceState {
+        /// Whether it has been applied or, for a tombstone, its deletion has begun.
+        reconciled: bool,
+        /// When it became ready.
+        ready: Option<Time>,
+        /// Whether Rondo is done with the object: it is gone, released or left alone.
+        deleted: bool,
+        /// Why it could not be applied or deleted.
+        reconciliation_error: String,
+        /// What it waits for.
+        waiting: String,
+        /// The synthesis that this describes, if the entry is looked at afresh for each one.
+        synthesis: String,
+        /// The object as last seen.
+        live: Option<Live>,
+        /// Whether any change to the object calls for another look.
+        follow: bool,
+        /// How often the object is compared in full, in milliseconds.
+        interval_millis: i64,
+        /// A digest of the operations that a Patch has applied.
+        patched: String,
+    }
+}
+
+fields! {
+    /// The fingerprint of a live object.
+    pub struct Live {
+        /// Its UID.
+        uid: String,
+        /// Its resourceVersion. An older view of the object says nothing about drift.
+        resource_version: String,
+        /// Its `rondo.dev/hash` mark; absent if the Composition does not own it.
+        mark: String,
+        /// A digest of the fields that Rondo's field manager holds.
+        fields: String,
+        /// Whether it has drifted and was left so.
+        drifted: bool,
+        /// Whether it has been removed and was left so.
+        gone: bool,
+    }
+}

@@ -1,0 +1,248 @@
+//! The status of a Composition.
+
+use std::collections::BTreeMap;
+
+use crate::Time;
+use crate::kind::fields;
+
+fields! {
+    /// What Rondo has observed of a Composition and done for it.
+    pub struct CompositionStatus {
+        /// The rest of the status in a word and a sentence.
+        simplified: Simplified,
+        /// `Ready`, `Reconciling` and `Stalled`.
+        #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+        conditions: Vec<Condition>,
+        /// The generation that `simplified` and `conditions` describe.
+        observed_generation: i64,
+        /// The synthesis that is running, or that failed and awaits its retry.
+        in_flight_synthesis: Option<Synthesis>,
+        /// The synthesis whose objects are applied.
+        current_synthesis: Option<Synthesis>,
+        /// The synthesis before the current one.
+        previous_synthesis: Option<Synthesis>,
+        /// The inputs as last seen.
+        input_revisions: Vec<InputRevision>,
+        /// The Compositions that this one waits for.
+        dependency_status: Option<DependencyStatus>,
+        /// Why no synthesis can start.
+        hold: Option<Cause>,
+        /// Where objects have been applied.
+        target: TargetStatus,
+        /// Requests for a synthesis that came over the bus.
+        requests: Requests,
+    }
+}
+
+fields! {
+    /// A status in a word and a sentence.
+    pub struct Simplified {
+        /// The state, such as `Ready`.
+        status: String,
+        /// What is wrong, if anything is.
+        error: String,
+    }
+}
+
+fields! {
+    /// A standard Kubernetes condition.
+    pub struct Condition {
+        /// What it is about.
+        required r#type: String,
+        /// `True` or `False`.
+        required status: String,
+        /// The cause in a word.
+        reason: String,
+        /// The cause in a sentence.
+        message: String,
+        /// The generation that it describes.
+        observed_generation: i64,
+        /// When `status` last changed.
+        last_transition_time: Option<Time>,
+    }
+}
+
+fields! {
+    /// One run of the Synthesizer, and what became of its output.
+    pub struct Synthesis {
+        /// Identifies the run. Only the in-flight UUID may commit.
+        uuid: String,
+        /// The generation of the Composition that it was made from.
+        observed_composition_generation: i64,
+        /// The generation of the Synthesizer that it was made from.
+        observed_synthesizer_generation: i64,
+        /// The UID of that Synthesizer.
+        #[serde(rename = "synthesizerUID")]
+        synthesizer_uid: String,
+        /// When it was dispatched.
+        initialized: Option<Time>,
+        /// When its pod was created.
+        pod_creation: Option<Time>,
+        /// When the function ended.
+        synthesized: Option<Time>,
+        /// When all of its objects had been applied.
+        reconciled: Option<Time>,
+        /// When all of its objects had become ready.
+        ready: Option<Time>,
+        /// When it failed.
+        canceled: Option<Time>,
+        /// Counts the tries, from 1.
+        attempts: i64,
+        /// Whether a rollout dispatched it.
+        deferred: bool,
+        /// Whether the Composition was ready when a rollout reached it, so that the rollout waits for it.
+        was_ready: bool,
+        /// The ids of the requests that it answers.
+        #[serde(rename = "requestIDs")]
+        request_ids: Vec<String>,
+        /// The slices that hold its output.
+        resource_slices: Vec<SliceRef>,
+        /// What the function reported.
+        results: Vec<FunctionResult>,
+        /// The inputs that it read.
+        input_revisions: Vec<InputRevision>,
+        /// How applying it goes.
+        progress: Option<Progress>,
+    }
+}
+
+fields! {
+    /// A ResourceSlice of the Composition's namespace.
+    pub struct SliceRef {
+        /// Its name.
+        name: String,
+    }
+}
+
+fields! {
+    /// A message from a function.
+    pub struct FunctionResult {
+        /// The text.
+        message: String,
+        /// `error` fails the synthesis.
+        severity: String,
+        /// Free-form details.
+        tags: BTreeMap<String, String>,
+    }
+}
+
+fields! {
+    /// The version of one input.
+    pub struct InputRevision {
+        /// The key of the ref.
+        key: String,
+        /// The object's resourceVersion.
+        resource_version: String,
+        /// Its `eno.azure.io/revision` annotation.
+        revision: Option<i64>,
+        /// Its `eno.azure.io/synthesizer-generation` annotation.
+        synthesizer_generation: Option<i64>,
+        /// Its `eno.azure.io/composition-generation` annotation.
+        composition_generation: Option<i64>,
+        /// Its `eno.azure.io/ignore-side-effects` annotation.
+        ignore_side_effects: Option<bool>,
+    }
+}
+
+fields! {
+    /// Whether other Compositions hold this one back.
+    pub struct DependencyStatus {
+        /// Whether they do.
+        blocked: bool,
+        /// `WaitingOnDependencies`, `CircularDependency` or `WaitingOnDependents`.
+        reason: String,
+        /// Which ones.
+        blocked_by: Vec<BlockedBy>,
+    }
+}
+
+fields! {
+    /// A Composition that holds another back.
+    pub struct BlockedBy {
+        /// Its name.
+        name: String,
+        /// Its namespace.
+        namespace: String,
+        /// `DependencyNotFound`, `DependencyNotReady` or `DependentNotDeleted`.
+        reason: String,
+    }
+}
+
+fields! {
+    /// The outcome of the applier's last pass over a synthesis.
+    pub struct Progress {
+        /// A digest of the labels and annotations that the Composition had.
+        context: String,
+        /// What is in the way.
+        cause: Option<Cause>,
+        /// Whether some objects carry an owner reference to the Composition.
+        owner_references: bool,
+    }
+}
+
+fields! {
+    /// Something that is in the way.
+    pub struct Cause {
+        /// The cause in a word.
+        reason: String,
+        /// The cause in a sentence.
+        message: String,
+        /// What it takes to go on.
+        severity: Severity,
+    }
+}
+
+/// What it takes to get past a cause.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    serde::Serialize,
+    serde::Deserialize,
+    schemars::JsonSchema,
+)]
+pub enum Severity {
+    /// Nothing is wrong; something else has to happen first.
+    #[default]
+    Waiting,
+    /// A fault that may pass by itself.
+    Retrying,
+    /// A fault that somebody has to mend.
+    Stalled,
+}
+
+fields! {
+    /// Where a Composition's objects have been applied.
+    pub struct TargetStatus {
+        /// The identity of the cluster: `local`, or one derived from a remote cluster.
+        cluster: String,
+        /// Every kind that a synthesis has held, so that its objects can be found by their marks.
+        kinds: Vec<KindRef>,
+    }
+}
+
+fields! {
+    /// A kind of object.
+    #[derive(Eq, Hash, PartialOrd, Ord)]
+    pub struct KindRef {
+        /// Its group and version.
+        api_version: String,
+        /// Its name.
+        kind: String,
+    }
+}
+
+fields! {
+    /// The ids of requests for a synthesis.
+    pub struct Requests {
+        /// Those that await their synthesis.
+        pending: Vec<String>,
+        /// The latest that were accepted; a repeat of one is ignored.
+        seen: Vec<String>,
+    }
+}

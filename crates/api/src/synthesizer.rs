@@ -1,0 +1,119 @@
+//! The Synthesizer kind.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::{Affinity, ResourceRequirements};
+use serde_json::Value;
+
+use crate::Time;
+use crate::kind::{fields, kind};
+
+kind! {
+    /// A template or program that turns inputs into Kubernetes objects.
+    Synthesizer, "synthesizers", ClusterResourceScope, SynthesizerSpec, SynthesizerStatus
+}
+
+fields! {
+    /// The function, and the inputs that it takes.
+    #[schemars(extend("x-kubernetes-validations" = [
+        {
+            "rule": "duration(self.execTimeout) <= duration(self.podTimeout)",
+            "message": "podTimeout must be greater than execTimeout",
+        },
+        {"rule": "!(has(self.template) && has(self.image))", "message": "set template or image, not both"},
+    ]))]
+    pub struct SynthesizerSpec {
+        /// A Go template that yields a YAML stream.
+        template: Option<String>,
+        /// A container image that holds the program.
+        image: String,
+        /// The program and its arguments.
+        #[schemars(extend("default" = ["synthesize"]))]
+        command: Vec<String>,
+        /// Ignored, as in Eno.
+        #[schemars(extend("default" = "10s"))]
+        exec_timeout: String,
+        /// Ignored, as in Eno.
+        #[schemars(extend("default" = "2m"))]
+        pod_timeout: String,
+        /// Settings of the pods that run the image.
+        pod_overrides: PodOverrides,
+        /// The inputs.
+        refs: Vec<Ref>,
+    }
+}
+
+fields! {
+    /// Settings of the pods that run a Synthesizer's image.
+    pub struct PodOverrides {
+        /// Their labels.
+        labels: BTreeMap<String, String>,
+        /// Their annotations.
+        annotations: BTreeMap<String, String>,
+        /// The container's requests and limits.
+        #[schemars(with = "Option<ResourceRequirements>")]
+        resources: Option<Value>,
+        /// Where they are scheduled.
+        #[schemars(with = "Option<Affinity>")]
+        affinity: Option<Value>,
+    }
+}
+
+fields! {
+    /// An input that a Synthesizer takes.
+    pub struct Ref {
+        /// The name under which the function sees it.
+        required key: String,
+        /// Its kind, and perhaps the very object.
+        required resource: RefResource,
+        /// Rolls its changes out in batches, like a change to the Synthesizer.
+        defer: bool,
+        /// Lets synthesis go on without it.
+        #[schemars(extend("default" = false))]
+        optional: bool,
+    }
+}
+
+fields! {
+    /// The kind of an input.
+    pub struct RefResource {
+        /// The API group; empty for the core group.
+        group: String,
+        /// The API version; the server's preferred one by default.
+        version: String,
+        /// The kind.
+        required kind: String,
+        /// Binds this object for every Composition.
+        name: String,
+        /// That object's namespace; the Composition's by default.
+        namespace: String,
+    }
+}
+
+fields! {
+    /// How changes to a Synthesizer are reaching its Compositions.
+    pub struct SynthesizerStatus {
+        /// The latest rollout of each shard, by subject prefix.
+        rollouts: BTreeMap<String, Rollout>,
+    }
+}
+
+fields! {
+    /// The progress of deferred changes through a Synthesizer's Compositions.
+    pub struct Rollout {
+        /// The generation of the Synthesizer.
+        generation: i64,
+        /// `Progressing`, `Paused` or `Complete`.
+        phase: String,
+        /// What it waits for.
+        message: String,
+        /// How many Compositions use the Synthesizer.
+        total: i64,
+        /// How many of them await their turn.
+        waiting: i64,
+        /// The size that the last batch was allowed.
+        batch: i64,
+        /// When the last batch began.
+        last_batch: Option<Time>,
+    }
+}

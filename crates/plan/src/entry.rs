@@ -1,0 +1,102 @@
+//! The objects of a synthesis as the applier sees them, and how they bear on each other.
+
+use std::collections::HashMap;
+
+use rondo_api::messages::ObjectRef;
+use serde_json::Value;
+
+use crate::identity::{self, is_crd, text};
+use crate::policy::Rules;
+use crate::stored::Stored;
+
+/// A stored object with its annotations parsed.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// What the slices say.
+    pub stored: Stored,
+    /// What its annotations say. A malformed one cannot have passed synthesis here, and is left out.
+    pub rules: Rules,
+}
+
+impl From<Stored> for Entry {
+    fn from(stored: Stored) -> Self {
+        Self { rules: Rules::parse(&stored.object.kind.kind, &stored.head).0, stored }
+    }
+}
+
+impl Entry {
+    /// Whether it is an object that should exist, rather than a tombstone or a Patch.
+    pub fn wanted(&self) -> bool {
+        !self.stored.deleted && !self.stored.patch
+    }
+
+    /// Whether Eno applied it and Rondo has not written it since.
+    pub fn left_by_eno(&self) -> bool {
+        let state = &self.stored.state;
+        self.stored.from_eno
+            && state.reconciled
+            && state.live.as_ref().is_none_or(|live| live.mark.is_empty())
+    }
+
+    /// Whether deleting this Namespace or CRD would delete `other`, which may turn out to be cluster-scoped.
+    pub fn contains(&self, other: &ObjectRef) -> bool {
+        let own = &self.stored.object;
+        if identity::is_namespace(&own.kind) {
+            return other.namespace == own.name && !identity::is_container(&other.kind);
+        }
+        is_crd(&own.kind)
+            && defined_by(&self.stored.head)
+                == (identity::group(&other.kind), other.kind.kind.as_str())
+    }
+}
+
+/// The group and kind that a CRD defines.
+pub fn defined_by(crd: &Value) -> (&str, &str) {
+    (text(crd, "/spec/group"), text(crd, "/spec/names/kind"))
+}
+
+/// Finds entries by what they name.
+#[derive(Debug, Default)]
+pub struct Index {
+    by_name: HashMap<(String, String, String), Vec<(String, usize)>>,
+    definitions: HashMap<(String, String), usize>,
+}
+
+fn name_key(object: &ObjectRef) -> (String, String, String) {
+    (identity::group(&object.kind).into(), object.kind.kind.clone(), object.name.clone())
+}
+
+impl Index {
+    /// Indexes the entries.
+    pub fn new(entries: &[Entry]) -> Self {
+        let mut index = Self::default();
+        for (position, entry) in entries.iter().enumerate() {
+            let object = &entry.stored.object;
+            index
+                .by_name
+                .entry(name_key(object))
+                .or_default()
+                .push((object.namespace.clone(), position));
+            if entry.wanted() && is_crd(&object.kind) {
+                let (group, kind) = defined_by(&entry.stored.head);
+                index.definitions.insert((group.into(), kind.into()), position);
+            }
+        }
+        index
+    }
+
+    /// The entries that name an object. One with no namespace is cluster-scoped, however an entry spells it.
+    pub fn naming<'a>(&'a self, object: &'a ObjectRef) -> impl Iterator<Item = usize> + 'a {
+        let candidates = self.by_name.get(&name_key(object)).into_iter().flatten();
+        candidates
+            .filter(|(namespace, _)| object.namespace.is_empty() || *namespace == object.namespace)
+            .map(|(_, index)| *index)
+    }
+
+    /// The wanted CRD that defines an object's kind.
+    pub fn definition(&self, object: &ObjectRef) -> Option<usize> {
+        self.definitions
+            .get(&(identity::group(&object.kind).into(), object.kind.kind.clone()))
+            .copied()
+    }
+}

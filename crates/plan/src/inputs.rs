@@ -1,0 +1,101 @@
+//! Which objects a Composition reads, and whether they have changed.
+
+use rondo_api::{Composition, InputRevision, Ref, Synthesizer, keys};
+
+use crate::identity::{Key, version_number};
+use crate::meta::{self, go_bool};
+
+/// The object that fills a ref, with the namespace defaulted, if anything is bound.
+pub fn bound(reference: &Ref, composition: &Composition) -> Option<Key> {
+    let (namespace, name) = if reference.resource.name.is_empty() {
+        let binding =
+            composition.spec.bindings.iter().find(|binding| binding.key == reference.key)?;
+        (&binding.resource.namespace, &binding.resource.name)
+    } else {
+        (&reference.resource.namespace, &reference.resource.name)
+    };
+    let own = composition.metadata.namespace.as_deref().unwrap_or_default();
+    (!name.is_empty()).then(|| Key::new(if namespace.is_empty() { own } else { namespace }, name))
+}
+
+/// Why a Composition's own binding is refused where bindings must stay in its namespace.
+///
+/// Refs that name their object are the Synthesizer's choice, and cluster-scoped objects are in no other namespace.
+pub fn trespass(reference: &Ref, composition: &Composition, object: &Key) -> Option<String> {
+    let elsewhere = !object.namespace.is_empty()
+        && composition.metadata.namespace.as_ref() != Some(&object.namespace);
+    (elsewhere && reference.resource.name.is_empty()).then(|| {
+        format!(
+            "input {:?} is bound to {object}, and bindings to other namespaces are forbidden",
+            reference.key
+        )
+    })
+}
+
+/// The revision of an input, from its resourceVersion and annotations.
+pub fn revision<'a>(
+    key: &str,
+    resource_version: &str,
+    annotation: impl Fn(&str) -> Option<&'a str>,
+) -> InputRevision {
+    let number =
+        |name| annotation(name).and_then(|text| text.parse().ok()).filter(|number| *number != 0);
+    InputRevision {
+        key: key.into(),
+        resource_version: resource_version.into(),
+        revision: number(keys::REVISION),
+        synthesizer_generation: number(keys::SYNTHESIZER_GENERATION),
+        composition_generation: number(keys::COMPOSITION_GENERATION),
+        ignore_side_effects: annotation(keys::IGNORE_SIDE_EFFECTS).and_then(go_bool),
+    }
+}
+
+/// Whether an input has moved on. Appearing and disappearing count; an older view of it does not.
+pub fn advanced(before: Option<&InputRevision>, now: Option<&InputRevision>) -> bool {
+    let (Some(before), Some(now)) = (before, now) else { return before.is_some() != now.is_some() };
+    if let (Some(before), Some(now)) = (before.revision, now.revision) {
+        return now > before;
+    }
+    match (version_number(&before.resource_version), version_number(&now.resource_version)) {
+        (0, _) | (_, 0) => before.resource_version != now.resource_version,
+        (before, now) => now > before,
+    }
+}
+
+/// Why these inputs must not be used together, if they must not.
+pub fn out_of_lockstep(
+    inputs: &[InputRevision],
+    synthesizer: &Synthesizer,
+    composition: &Composition,
+) -> Option<String> {
+    let mut revisions = inputs.iter().filter_map(|input| Some((&input.key, input.revision?)));
+    if let Some((key, revision)) = revisions.next()
+        && let Some((other_key, other)) = revisions.find(|(_, other)| *other != revision)
+    {
+        return Some(format!(
+            "input {key:?} is at revision {revision} and input {other_key:?} at revision {other}"
+        ));
+    }
+    inputs.iter().find_map(|input| {
+        let behind = |kind: &str, made_for: Option<i64>, present: i64| {
+            let made_for = made_for.filter(|generation| *generation < present)?;
+            Some(format!(
+                "input {:?} is for generation {made_for} of the {kind}, which is at {present}",
+                input.key
+            ))
+        };
+        behind("Synthesizer", input.synthesizer_generation, meta::generation(&synthesizer.metadata))
+            .or_else(|| {
+                behind(
+                    "Composition",
+                    input.composition_generation,
+                    meta::generation(&composition.metadata),
+                )
+            })
+    })
+}
+
+/// Whether two lists hold the same revisions, in any order.
+pub fn same(a: &[InputRevision], b: &[InputRevision]) -> bool {
+    a.len() == b.len() && a.iter().all(|input| b.contains(input))
+}

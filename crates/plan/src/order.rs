@@ -1,0 +1,123 @@
+//! The order in which objects are applied, and in which they go when their Composition is deleted.
+
+use std::collections::BTreeMap;
+
+use crate::entry::Entry;
+use crate::identity::is_container;
+use crate::policy::Group;
+
+/// One readiness group, as indexes of entries. Its steps go one after another, and the members of a step together.
+#[derive(Debug, Default, PartialEq)]
+pub struct Wave {
+    /// Namespaces and CRDs, then other objects, then Patches.
+    pub steps: [Vec<usize>; 3],
+    /// The tombstones, which wait for the steps.
+    pub tombstones: Vec<usize>,
+}
+
+/// The readiness groups, lowest first.
+pub fn waves(entries: &[Entry]) -> Vec<Wave> {
+    let mut waves: BTreeMap<i64, Wave> = BTreeMap::new();
+    for (index, Entry { stored, rules }) in entries.iter().enumerate() {
+        let wave = waves.entry(rules.group.number).or_default();
+        match stored {
+            _ if stored.deleted => wave.tombstones.push(index),
+            _ if stored.patch => wave.steps[2].push(index),
+            _ if is_container(&stored.object.kind) => wave.steps[0].push(index),
+            _ => wave.steps[1].push(index),
+        }
+    }
+    waves.into_values().collect()
+}
+
+/// Objects that are deleted together, once the stage before is done.
+#[derive(Debug, PartialEq)]
+pub struct Stage {
+    /// Their indexes.
+    pub members: Vec<usize>,
+    /// Whether they also wait for the objects that have no deletion group.
+    pub after_ungrouped: bool,
+}
+
+/// The objects with no deletion group, which go at once, and the stages of the rest.
+pub fn teardown(entries: &[Entry]) -> (Vec<usize>, Vec<Stage>) {
+    let mut ungrouped = Vec::new();
+    let mut stages: BTreeMap<(i64, bool, bool), Vec<usize>> = BTreeMap::new();
+    let latest = entries
+        .iter()
+        .filter_map(|entry| entry.rules.deletion_group)
+        .map(|group| group.number)
+        .max();
+    for (index, entry) in entries.iter().enumerate() {
+        let Some(Group { mut number, explicit }) = entry.rules.deletion_group else {
+            ungrouped.push(index);
+            continue;
+        };
+        // A Namespace or CRD takes its contents along, so it cannot go before them.
+        let container = is_container(&entry.stored.object.kind);
+        if container && latest > Some(number) {
+            let contents = entries.iter().filter(|other| entry.contains(&other.stored.object));
+            number = contents
+                .filter_map(|other| other.rules.deletion_group)
+                .map(|group| group.number)
+                .fold(number, i64::max);
+        }
+        stages.entry((number, container, container || !explicit)).or_default().push(index);
+    }
+    (
+        ungrouped,
+        stages
+            .into_iter()
+            .map(|((_, _, after_ungrouped), members)| Stage { members, after_ungrouped })
+            .collect(),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use rondo_api::keys;
+    use serde_json::json;
+
+    use super::*;
+    use crate::fixtures::entries;
+
+    /// The first is Namespace `n0`, which holds all the rest.
+    fn objects(groups: &[(usize, Option<i64>)], key: &str) -> Vec<Entry> {
+        let object = |(index, (kind, group)): (usize, &(usize, Option<i64>))| {
+            let kind = if index == 0 { "Namespace" } else { ["ConfigMap", "Pod"][*kind] };
+            let annotations = group.map(|group| json!({key: group.to_string()}));
+            json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": format!("n{index}"), "namespace": "n0", "annotations": annotations}})
+        };
+        entries(groups.iter().enumerate().map(object).collect())
+    }
+
+    fn groups() -> impl Strategy<Value = Vec<(usize, Option<i64>)>> {
+        prop::collection::vec(
+            (0..2usize, prop::option::of(prop::sample::select(vec![-100, -1, 0, 5, 100, 200]))),
+            1..12,
+        )
+    }
+
+    proptest! {
+        #[test]
+        fn every_object_is_applied_once_in_ascending_groups(groups in groups()) {
+            let entries = objects(&groups, keys::READINESS_GROUP);
+            let order: Vec<usize> = waves(&entries).into_iter().flat_map(|wave| wave.steps).flatten().collect();
+            prop_assert!(order.is_sorted_by_key(|index| (entries[*index].rules.group.number, *index != 0)));
+            let mut all = order;
+            all.sort();
+            prop_assert_eq!(all, (0..entries.len()).collect::<Vec<_>>());
+        }
+
+        #[test]
+        fn a_namespace_is_deleted_after_all_that_it_holds(groups in groups()) {
+            let entries = objects(&groups, keys::DELETION_GROUP);
+            let (ungrouped, stages) = teardown(&entries);
+            prop_assert_eq!(stages.last(), Some(&Stage { members: vec![0], after_ungrouped: true }));
+            let order: Vec<usize> = stages.into_iter().flat_map(|stage| stage.members).filter(|index| *index != 0).collect();
+            prop_assert!(order.is_sorted_by_key(|index| entries[*index].rules.deletion_group.map(|group| group.number)));
+            prop_assert_eq!(ungrouped.len() + order.len() + 1, entries.len());
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! Annotations, parsed once into types.
+
+mod limit;
+mod modes;
+mod rules;
+
+pub use limit::PruneLimit;
+pub use modes::{Deletion, Drift, Modes, Write};
+pub use rules::{Group, Rules};
+
+use std::time::Duration;
+
+/// An annotation whose value makes no sense.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("annotation {key} is {value}: {problem}")]
+pub struct Malformed {
+    key: String,
+    value: String,
+    problem: String,
+}
+
+impl Malformed {
+    fn new(key: &str, value: &str, problem: impl ToString) -> Self {
+        Self { key: key.into(), value: format!("{value:?}"), problem: problem.to_string() }
+    }
+}
+
+/// A non-negative duration in Go's syntax, such as `90s` or `1h30m`.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    match text.parse::<kube_core::Duration>() {
+        Ok(parsed) if !parsed.is_negative() && !text.is_empty() => Ok(parsed.into()),
+        _ => Err("expected a duration such as 90s or 1h30m".into()),
+    }
+}

@@ -1,0 +1,200 @@
+//! What synthesis a Composition is owed.
+
+use jiff::Timestamp;
+use rondo_api::{
+    Cause, Composition, InputRevision, Severity, Synthesis, Synthesizer, keys, reasons,
+};
+
+use crate::summary::{cause, first_few};
+use crate::{backoff, inputs, meta};
+
+/// Why a synthesis is owed. An earlier trigger is the more urgent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Trigger {
+    /// There has been none.
+    Initial,
+    /// The force annotation or a request asks for one.
+    Forced,
+    /// The spec has changed.
+    CompositionModified,
+    /// An input has changed.
+    InputModified,
+    /// The current slices cannot be read.
+    SlicesLost,
+    /// An input with `defer` has changed.
+    DeferredInputModified,
+    /// The Synthesizer has changed.
+    SynthesizerModified,
+    /// The last one failed.
+    Retry,
+}
+
+impl Trigger {
+    /// Whether it reaches Compositions through a rollout.
+    pub fn deferred(self) -> bool {
+        matches!(self, Self::DeferredInputModified | Self::SynthesizerModified)
+    }
+
+    /// The trigger in words.
+    pub fn explain(self) -> &'static str {
+        match self {
+            Self::Initial => "the Composition is new",
+            Self::Forced => "a synthesis was requested",
+            Self::CompositionModified => "the Composition changed",
+            Self::InputModified => "an input changed",
+            Self::SlicesLost => "the current slices are lost",
+            Self::DeferredInputModified => "a deferred input changed",
+            Self::SynthesizerModified => "the Synthesizer changed",
+            Self::Retry => "the last attempt failed",
+        }
+    }
+}
+
+/// When a synthesis is to be dispatched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Owed {
+    /// Not as things stand.
+    Nothing,
+    /// At once.
+    Now(Trigger),
+    /// When the rollout gets to it.
+    InTurn(Trigger),
+    /// When the backoff ends.
+    RetryAt(Timestamp),
+}
+
+/// What the watcher knows around a Composition whose Synthesizer exists.
+#[derive(Clone, Debug)]
+pub struct Surroundings<'a> {
+    /// The Synthesizer.
+    pub synthesizer: &'a Synthesizer,
+    /// The inputs that exist.
+    pub inputs: &'a [InputRevision],
+    /// A sentence for each input that cannot be done without and is not to be had.
+    pub missing: Vec<String>,
+    /// The dependencies that are in the way.
+    pub blocked: Option<Cause>,
+}
+
+/// What is owed to a Composition that is not being deleted, and what holds it up.
+pub fn decide(
+    composition: &Composition,
+    around: Surroundings,
+    now: Timestamp,
+) -> (Owed, Option<Cause>) {
+    if !around.missing.is_empty() {
+        return (
+            Owed::Nothing,
+            Some(cause(reasons::MISSING_INPUTS, Severity::Waiting, first_few(around.missing))),
+        );
+    }
+    if let Some(why) = inputs::out_of_lockstep(around.inputs, around.synthesizer, composition) {
+        return (Owed::Nothing, Some(cause(reasons::MISMATCHED_INPUTS, Severity::Waiting, why)));
+    }
+    if composition.spec.suspend {
+        return (Owed::Nothing, None);
+    }
+    let Some(trigger) = trigger(composition, &around) else { return (Owed::Nothing, None) };
+    if around.blocked.is_some() {
+        return (Owed::Nothing, around.blocked);
+    }
+    let in_flight = composition.status.in_flight_synthesis.as_ref();
+    let owed = match (trigger, in_flight) {
+        (Trigger::Retry, Some(failed)) => match retry_time(failed) {
+            time if time > now => Owed::RetryAt(time),
+            _ => Owed::Now(trigger),
+        },
+        _ if !trigger.deferred() => Owed::Now(trigger),
+        (_, Some(running)) if running.canceled.is_none() => Owed::Nothing,
+        // What is failing, or what a rollout broke, has nothing to lose by trying the change first.
+        (_, Some(_)) => Owed::Now(trigger),
+        (_, None) if unsettled(composition) => Owed::Now(trigger),
+        (_, None) => Owed::InTurn(trigger),
+    };
+    (owed, None)
+}
+
+/// The synthesis that changes are measured against.
+pub fn newest(composition: &Composition) -> Option<&Synthesis> {
+    composition
+        .status
+        .in_flight_synthesis
+        .as_ref()
+        .or(composition.status.current_synthesis.as_ref())
+}
+
+/// The in-flight synthesis, if it may still commit.
+pub fn running(composition: &Composition) -> Option<&Synthesis> {
+    composition.status.in_flight_synthesis.as_ref().filter(|synthesis| {
+        synthesis.canceled.is_none()
+            && synthesis.observed_composition_generation == meta::generation(&composition.metadata)
+            && !meta::deleting(&composition.metadata)
+    })
+}
+
+/// Whether the Composition was ready until a rollout reached it, and is not ready again.
+pub fn unsettled(composition: &Composition) -> bool {
+    newest(composition).is_some_and(|synthesis| synthesis.was_ready && synthesis.ready.is_none())
+}
+
+/// Whether a synthesis was made from this Synthesizer as it now is, or from a later generation than the one in view.
+pub fn up_to_date(synthesis: &Synthesis, synthesizer: &Synthesizer) -> bool {
+    let same = synthesis.synthesizer_uid.is_empty()
+        || synthesis.synthesizer_uid == meta::uid(&synthesizer.metadata);
+    let generation = synthesis.observed_synthesizer_generation;
+    same && (generation == 0 || generation >= meta::generation(&synthesizer.metadata))
+}
+
+fn retry_time(failed: &Synthesis) -> Timestamp {
+    let delay =
+        backoff::SYNTHESIS.delay(u32::try_from(failed.attempts).unwrap_or(u32::MAX), &failed.uuid);
+    failed
+        .canceled
+        .as_ref()
+        .and_then(|canceled| canceled.0.checked_add(delay).ok())
+        .unwrap_or(Timestamp::UNIX_EPOCH)
+}
+
+fn trigger(composition: &Composition, around: &Surroundings) -> Option<Trigger> {
+    let (meta, status) = (&composition.metadata, &composition.status);
+    let Some(baseline) = newest(composition) else { return Some(Trigger::Initial) };
+    let heeds = meta::annotation(meta, keys::IGNORE_SIDE_EFFECTS) != Some("true");
+    let input_changed = |deferred: bool| {
+        around.synthesizer.spec.refs.iter().filter(|reference| reference.defer == deferred).any(
+            |reference| {
+                let before =
+                    baseline.input_revisions.iter().find(|input| input.key == reference.key);
+                let now = around.inputs.iter().find(|input| input.key == reference.key);
+                // A ref that the Synthesizer has only just gained belongs to that change, and takes its turn with it.
+                let gained = before.is_none() && !up_to_date(baseline, around.synthesizer);
+                let heeded = now
+                    .or(before)
+                    .and_then(|input| input.ignore_side_effects)
+                    .map_or(heeds, |ignore| !ignore);
+                heeded && !gained && inputs::advanced(before, now)
+            },
+        )
+    };
+    let lost = baseline.progress.as_ref().and_then(|progress| progress.cause.as_ref());
+    let forced = meta::annotation(meta, keys::FORCE_RESYNTHESIS) == Some(&baseline.uuid);
+    [
+        (Trigger::Forced, forced || !status.requests.pending.is_empty()),
+        (
+            Trigger::CompositionModified,
+            baseline.observed_composition_generation != meta::generation(meta),
+        ),
+        (Trigger::InputModified, input_changed(false)),
+        (
+            Trigger::SlicesLost,
+            heeds && lost.is_some_and(|cause| cause.reason == reasons::SLICES_LOST),
+        ),
+        (Trigger::DeferredInputModified, input_changed(true)),
+        (Trigger::SynthesizerModified, heeds && !up_to_date(baseline, around.synthesizer)),
+        (Trigger::Retry, baseline.canceled.is_some()),
+    ]
+    .into_iter()
+    .find_map(|(trigger, applies)| applies.then_some(trigger))
+}
+
+#[cfg(test)]
+mod tests;

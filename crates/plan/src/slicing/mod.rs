@@ -1,0 +1,273 @@
+//! Turns an output and the current slices into the next slices.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use rondo_api::messages::Job;
+use rondo_api::{
+    Composition, KindRef, Manifest, ObjectMeta, Prior, ResourceSlice, SliceSpec, keys,
+};
+
+use crate::codec::{self, Cipher, Content, Unreadable};
+use crate::identity::{self, Identity, digest, is_patch, subject, suffixed};
+use crate::meta;
+use crate::stored::{self, FORMAT, Stored};
+
+/// With at most this much in its spec and [`MAX_ENTRIES`] states, a slice stays well under the server's 1.5 MiB.
+const MAX_BYTES: usize = 512 * 1024;
+const MAX_ENTRIES: usize = 400;
+/// What an entry takes beside its text: field names, `since` and `prior`.
+const ENTRY_OVERHEAD: usize = 400;
+
+/// The slices of the next synthesis.
+#[derive(Debug, Default)]
+pub struct Sliced {
+    /// The names of all of them, in order: those that are kept, then the new ones.
+    pub names: Vec<String>,
+    /// The ones to create.
+    pub created: Vec<ResourceSlice>,
+    /// The kinds of the objects that they hold.
+    pub kinds: BTreeSet<KindRef>,
+    /// How many objects await deletion.
+    pub tombstones: usize,
+}
+
+/// An object of the next synthesis.
+struct Next {
+    content: Content,
+    deleted: bool,
+    since: String,
+    prior: Option<Prior>,
+    /// The index of the stored object that says the very same.
+    stored_as: Option<usize>,
+}
+
+/// Slices `output` for the in-flight synthesis `uuid`. `current` holds those slices of the current one that exist.
+pub fn slice(
+    composition: &Composition,
+    uuid: &str,
+    output: Vec<Content>,
+    current: &[ResourceSlice],
+    cipher: &dyn Cipher,
+) -> Result<Sliced, Unreadable> {
+    let job = identity::job(composition, uuid);
+    let contents = stored::read(current, cipher, &job);
+    // Going on would drop the tombstones that only a newer release can read.
+    if let Some((_, newer)) =
+        contents.unreadable.iter().find(|(_, cause)| matches!(cause, Unreadable::Newer(_)))
+    {
+        return Err(newer.clone());
+    }
+    let mut sliced = Sliced::default();
+    let (next, buried) = compare(output, &contents.objects, &job, &mut sliced.kinds)?;
+    sliced.tombstones = next.iter().filter(|next| next.deleted).count();
+
+    let active_key = cipher.seal("", &[]).0;
+    let fit = |slice: &ResourceSlice| {
+        let mut keys = slice
+            .spec
+            .resources
+            .iter()
+            .filter_map(|entry| entry.encoded.as_ref())
+            .map(|encoded| &encoded.key_id);
+        slice.spec.format == FORMAT
+            && !meta::deleting(&slice.metadata)
+            && keys.all(|key| key.is_empty() || *key == active_key)
+            && !contents
+                .unreadable
+                .iter()
+                .any(|(name, _)| slice.metadata.name.as_ref() == Some(name))
+    };
+    let keep =
+        keepable(current, current.iter().map(fit).collect(), &contents.objects, &next, buried);
+    let is_kept =
+        |next: &Next| next.stored_as.is_some_and(|index| keep[contents.objects[index].places[0].0]);
+
+    let mut entries = Vec::new();
+    for next in next.into_iter().filter(|next| !is_kept(next)) {
+        let mut parts = codec::encode(&next.content, cipher, &job)?;
+        parts.iter_mut().for_each(|part| part.deleted = next.deleted);
+        if let Some(first) = parts.first_mut() {
+            (first.since, first.prior) = (next.since, next.prior);
+        }
+        entries.append(&mut parts);
+    }
+    sliced.created =
+        fill(entries).into_iter().map(|resources| build(composition, uuid, resources)).collect();
+    let kept = current.iter().zip(&keep).filter(|(_, keep)| **keep).map(|(slice, _)| slice);
+    sliced.names =
+        kept.chain(&sliced.created).filter_map(|slice| slice.metadata.name.clone()).collect();
+    Ok(sliced)
+}
+
+/// The output followed by its tombstones, and the finished tombstones that do no harm if they stay.
+fn compare(
+    output: Vec<Content>,
+    stored: &[Stored],
+    job: &Job,
+    kinds: &mut BTreeSet<KindRef>,
+) -> Result<(Vec<Next>, Vec<usize>), Unreadable> {
+    let by_identity: HashMap<(Identity, bool), usize> = stored
+        .iter()
+        .enumerate()
+        .map(|(index, old)| ((Identity::from(&old.object), old.patch), index))
+        .collect();
+    let mut spoken_for = HashSet::new();
+    let mut next = Vec::with_capacity(output.len());
+    for content in output {
+        let head = stored::head(&content.text)?;
+        let (object, patch) = (subject(&head, &job.namespace), is_patch(&head));
+        let identity = Identity::from(&object);
+        let old =
+            by_identity.get(&(identity.clone(), patch)).map(|index| (*index, &stored[*index]));
+        let wanted_before = old.filter(|(_, old)| !old.deleted);
+        let same_text = wanted_before.is_some_and(|(_, old)| same_manifest(old, &content));
+        next.push(Next {
+            since: match wanted_before {
+                Some((_, old)) if !old.since.is_empty() => old.since.clone(),
+                _ => digest(&[&job.synthesis], 8),
+            },
+            prior: old
+                .and_then(|(_, old)| old.applied())
+                .map(|prior| Prior { unchanged: prior.unchanged && same_text, ..prior }),
+            stored_as: wanted_before
+                .filter(|(_, old)| old.content.as_ref() == Ok(&content))
+                .map(|(index, _)| index),
+            deleted: false,
+            content,
+        });
+        if !patch {
+            kinds.insert(object.kind);
+        }
+        spoken_for.insert(identity);
+    }
+    let mut buried = Vec::new();
+    for (index, old) in stored.iter().enumerate().filter(|(_, old)| !old.patch) {
+        if !spoken_for.insert(Identity::from(&old.object)) {
+            continue;
+        }
+        if old.deleted && old.state.deleted {
+            buried.push(index);
+            continue;
+        }
+        kinds.insert(old.object.kind.clone());
+        let guarded = codec::guards_deletion(&old.head);
+        let source = old.content.as_ref().ok().filter(|_| guarded);
+        next.push(Next {
+            content: Content {
+                text: codec::stub(&old.head, guarded).to_string(),
+                sealed: source.is_some_and(|source| source.sealed),
+                secrets: source.map(|source| source.secrets.clone()).unwrap_or_default(),
+            },
+            deleted: true,
+            since: String::new(),
+            prior: old.applied().map(|prior| Prior { unchanged: false, ..prior }),
+            stored_as: (old.deleted && old.content.is_ok()).then_some(index),
+        });
+    }
+    Ok((next, buried))
+}
+
+/// Eno's JSON escapes differently, so its manifests are compared as values.
+fn same_manifest(old: &Stored, new: &Content) -> bool {
+    let value = |text: &str| serde_json::from_str::<serde_json::Value>(text).ok();
+    old.content.as_ref().is_ok_and(|was| {
+        was.text == new.text || old.from_eno && value(&was.text) == value(&new.text)
+    })
+}
+
+/// Which of the `fit` slices hold nothing that has changed.
+fn keepable(
+    current: &[ResourceSlice],
+    fit: Vec<bool>,
+    stored: &[Stored],
+    next: &[Next],
+    buried: Vec<usize>,
+) -> Vec<bool> {
+    let mut keep = fit;
+    let unchanged: HashSet<usize> = next.iter().filter_map(|next| next.stored_as).collect();
+    let buried: HashSet<usize> = buried.into_iter().collect();
+    let mut useful = vec![false; current.len()];
+    for (index, old) in stored.iter().enumerate() {
+        for (slice, _) in &old.places {
+            keep[*slice] &= unchanged.contains(&index) || buried.contains(&index);
+            useful[*slice] |= unchanged.contains(&index);
+        }
+    }
+    // Small slices are merged whenever something is written anyway, or they would pile up.
+    if keep.contains(&false) || next.iter().any(|next| next.stored_as.is_none()) {
+        for ((keep, slice), useful) in keep.iter_mut().zip(current).zip(useful) {
+            let entries = &slice.spec.resources;
+            *keep &= useful
+                && (entries.len() > MAX_ENTRIES / 4
+                    || entries.iter().map(size).sum::<usize>() > MAX_BYTES / 4);
+        }
+    }
+    // An object that spans slices stays or moves whole.
+    let spanning: Vec<_> =
+        stored.iter().filter(|old| old.places.len() > 1).map(|old| &old.places).collect();
+    while let Some(places) = spanning
+        .iter()
+        .find(|places| places.iter().any(|(slice, _)| keep[*slice] != keep[places[0].0]))
+    {
+        places.iter().for_each(|(slice, _)| keep[*slice] = false);
+    }
+    keep
+}
+
+fn size(entry: &Manifest) -> usize {
+    ENTRY_OVERHEAD
+        + codec::escaped_size(codec::readable(entry))
+        + entry.encoded.as_ref().map_or(0, |encoded| encoded.data.len())
+}
+
+fn fill(entries: Vec<Manifest>) -> Vec<Vec<Manifest>> {
+    let mut slices: Vec<Vec<Manifest>> = Vec::new();
+    let mut used = 0;
+    for entry in entries {
+        let size = size(&entry);
+        match slices.last_mut() {
+            Some(open) if open.len() < MAX_ENTRIES && used + size <= MAX_BYTES => {
+                used += size;
+                open.push(entry);
+            }
+            _ => {
+                used = size;
+                slices.push(vec![entry]);
+            }
+        }
+    }
+    slices
+}
+
+fn build(composition: &Composition, uuid: &str, resources: Vec<Manifest>) -> ResourceSlice {
+    let owner = &composition.metadata;
+    let content = serde_json::to_string(&resources).unwrap_or_default();
+    ResourceSlice {
+        metadata: ObjectMeta {
+            name: Some(suffixed(
+                owner.name.as_deref().unwrap_or_default(),
+                &digest(&[uuid, &content], 16),
+                253,
+            )),
+            namespace: owner.namespace.clone(),
+            finalizers: Some(vec![keys::FINALIZER.into()]),
+            owner_references: Some(vec![meta::controlled_by("Composition", owner)]),
+            ..Default::default()
+        },
+        spec: SliceSpec { format: FORMAT, synthesis_uuid: uuid.into(), resources },
+        ..Default::default()
+    }
+}
+
+/// Whether a slice is still of use to its Composition.
+pub fn in_use(composition: &Composition, name: &str, written_by: &str) -> bool {
+    let status = &composition.status;
+    let lists = |synthesis: &rondo_api::Synthesis| {
+        synthesis.resource_slices.iter().any(|slice| slice.name == name)
+    };
+    status.current_synthesis.iter().chain(&status.previous_synthesis).any(lists)
+        || status.in_flight_synthesis.as_ref().is_some_and(|synthesis| synthesis.uuid == written_by)
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,263 @@
+//! What the watcher remembers of slices and live objects, and when the two disagree.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use rondo_api::messages::ObjectRef;
+use rondo_api::{InputRevision, Live, ResourceSlice, keys};
+use serde_json::{Value, json};
+
+use crate::identity::{Key, subject, text, version_number};
+use crate::policy::Modes;
+use crate::{codec, fields, inputs, marks, meta, stored, update};
+
+/// An object of a slice, without its manifest.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tracked {
+    /// The object, with the namespace defaulted.
+    pub object: ObjectRef,
+    /// How the applier left it.
+    pub live: Option<Live>,
+    /// What the watcher has to look out for.
+    pub interest: Interest,
+}
+
+/// What the watcher looks out for in an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Interest {
+    /// Nothing: the applier has yet to get to it, or leaves it alone.
+    None,
+    /// A change to the fields that were applied.
+    Drift,
+    /// Any change.
+    Follow,
+    /// Its return, for it has been pruned.
+    Buried,
+}
+
+/// A slice, without its manifests.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Digest {
+    /// Its namespace and name.
+    pub key: Key,
+    /// Its UID.
+    pub uid: String,
+    /// The name of its Composition.
+    pub composition: String,
+    /// The UID of its Composition.
+    pub composition_uid: String,
+    /// The synthesis that wrote it.
+    pub written_by: String,
+    /// Whether its deletion has begun.
+    pub terminating: bool,
+    /// Its objects.
+    pub objects: Vec<Tracked>,
+    intervals: BTreeSet<i64>,
+    /// Eno records no intervals, so the distinct annotations that set them are kept.
+    eno_heads: Vec<Value>,
+}
+
+impl Digest {
+    /// Reduces a slice.
+    pub fn of(slice: &ResourceSlice) -> Self {
+        let owner = meta::controller(&slice.metadata, "Composition");
+        let mut digest = Self {
+            key: Key::of(&slice.metadata),
+            uid: meta::uid(&slice.metadata).into(),
+            composition: owner.map(|owner| owner.name.clone()).unwrap_or_default(),
+            composition_uid: owner.map(|owner| owner.uid.clone()).unwrap_or_default(),
+            written_by: slice.spec.synthesis_uuid.clone(),
+            terminating: meta::deleting(&slice.metadata),
+            ..Self::default()
+        };
+        for (index, entry) in slice.spec.resources.iter().enumerate() {
+            let Ok(head) = stored::head(codec::readable(entry)) else { continue };
+            let state = slice.status.resources.get(index).cloned().unwrap_or_default();
+            let interest = match &state.live {
+                _ if entry.deleted && state.deleted => Interest::Buried,
+                _ if state.follow => Interest::Follow,
+                Some(live) if state.reconciled && !state.deleted && !live.mark.is_empty() => {
+                    Interest::Drift
+                }
+                _ => Interest::None,
+            };
+            digest.intervals.extend((state.interval_millis > 0).then_some(state.interval_millis));
+            if slice.spec.format == 0 && !entry.deleted {
+                let names = [keys::RECONCILE_INTERVAL, keys::USE_DEFAULT_RECONCILE_INTERVAL];
+                let timing: Value = names
+                    .iter()
+                    .filter_map(|key| {
+                        Some((*key, head["metadata"]["annotations"].get(key)?.clone()))
+                    })
+                    .collect();
+                let timing = json!({"metadata": {"annotations": timing}});
+                digest.eno_heads.extend((!digest.eno_heads.contains(&timing)).then_some(timing));
+            }
+            digest.objects.push(Tracked {
+                object: subject(&head, &digest.key.namespace),
+                live: state.live,
+                interest,
+            });
+        }
+        digest.objects.shrink_to_fit();
+        digest
+    }
+
+    /// The reconcile intervals of its objects, in milliseconds.
+    pub fn intervals(&self, composition: impl Fn() -> Value, timing: Intervals) -> BTreeSet<i64> {
+        let modes =
+            self.eno_heads.iter().filter_map(|head| Modes::parse(head, &composition()).ok());
+        modes
+            .map(|modes| timing.millis(&modes))
+            .filter(|millis| *millis > 0)
+            .chain(self.intervals.iter().copied())
+            .collect()
+    }
+}
+
+/// The bounds on reconcile intervals.
+#[derive(Clone, Copy, Debug)]
+pub struct Intervals {
+    /// For objects that ask for the default.
+    pub default: Duration,
+    /// The shortest that is honoured.
+    pub minimum: Duration,
+}
+
+impl Intervals {
+    /// An object's interval in milliseconds; 0 if it has none.
+    pub fn millis(self, modes: &Modes) -> i64 {
+        let interval = modes.interval(self.default, self.minimum.max(Duration::from_millis(1)));
+        interval.map_or(0, |interval| i64::try_from(interval.as_millis()).unwrap_or(i64::MAX))
+    }
+}
+
+/// What a metadata watch shows of an object.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sighting {
+    /// Its UID.
+    pub uid: String,
+    /// Its revision as an input, without the key.
+    pub revision: InputRevision,
+    /// Whether its deletion has begun.
+    pub terminating: bool,
+    /// The marks, if they are Rondo's own work.
+    pub marks: Option<Box<Marks>>,
+}
+
+/// The marks of a sighted object.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Marks {
+    /// The set that owns it.
+    pub set: String,
+    /// Its hash mark.
+    pub mark: String,
+    /// A digest of the fields that Rondo holds.
+    pub fields: String,
+}
+
+impl Sighting {
+    /// Reduces the metadata of `object`.
+    pub fn of(live: &Value, object: &ObjectRef, manager: &str) -> Self {
+        let marks = (!marks::set_label(live).is_empty() && marks::genuine(live, object, manager))
+            .then(|| Marks {
+                set: marks::set_label(live).into(),
+                mark: marks::annotation(live, keys::HASH).into(),
+                fields: fields::fingerprint(marks::managed_fields(live), manager),
+            });
+        Self {
+            uid: text(live, "/metadata/uid").into(),
+            revision: inputs::revision("", text(live, "/metadata/resourceVersion"), |key| {
+                live["metadata"]["annotations"][key].as_str()
+            }),
+            terminating: update::terminating(live),
+            marks: marks.map(Box::new),
+        }
+    }
+}
+
+/// Why an object deserves another look.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Suspicion {
+    /// It is waited for, and has changed.
+    Changed,
+    /// What was applied seems to have been changed or removed.
+    Drifted,
+}
+
+impl Tracked {
+    /// Whether the applier left the object with the Composition's marks on it, so that the watch by label shows it.
+    pub fn owned(&self) -> bool {
+        self.live.as_ref().is_some_and(|live| !live.mark.is_empty())
+    }
+
+    /// Compares the record with what a watch shows. That watch has seen everything up to version `watched`.
+    pub fn suspect(&self, seen: Option<&Sighting>, watched: u64) -> Option<Suspicion> {
+        let changed = (self.interest == Interest::Follow).then_some(Suspicion::Changed);
+        if matches!(self.interest, Interest::None | Interest::Buried) {
+            return None;
+        }
+        let Some(record) = &self.live else { return seen.and(changed) };
+        let recorded = version_number(&record.resource_version);
+        let Some(seen) = seen else {
+            // Absence means nothing to a watch that has not reached the object's creation.
+            let missed = !record.gone && watched >= recorded;
+            return if self.owned() { Some(Suspicion::Drifted) } else { changed }
+                .filter(|_| missed);
+        };
+        let version = &seen.revision.resource_version;
+        if *version == record.resource_version || version_number(version) < recorded {
+            return None;
+        }
+        let same = |marks: &Marks| marks.mark == record.mark && marks.fields == record.fields;
+        let intact = !record.gone
+            && seen.uid == record.uid
+            && !seen.terminating
+            && seen.marks.as_deref().is_some_and(same);
+        if self.owned() && !intact { Some(Suspicion::Drifted) } else { changed }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn tracked(interest: Interest) -> Tracked {
+        let live = Live {
+            uid: "u".into(),
+            resource_version: "10".into(),
+            mark: "m".into(),
+            fields: "f".into(),
+            ..Default::default()
+        };
+        Tracked { object: ObjectRef::default(), live: Some(live), interest }
+    }
+
+    fn seen(version: &str, fields: &str) -> Sighting {
+        let marks = Marks { set: "s".into(), mark: "m".into(), fields: fields.into() };
+        Sighting {
+            uid: "u".into(),
+            revision: inputs::revision("", version, |_| None),
+            terminating: false,
+            marks: Some(marks.into()),
+        }
+    }
+
+    #[test]
+    fn a_watch_that_is_behind_raises_no_suspicion() {
+        let tracked = tracked(Interest::Drift);
+        assert_eq!(tracked.suspect(None, 9), None);
+        assert_eq!(tracked.suspect(Some(&seen("9", "other")), 9), None);
+        assert_eq!(tracked.suspect(None, 10), Some(Suspicion::Drifted));
+        assert_eq!(tracked.suspect(Some(&seen("11", "other")), 11), Some(Suspicion::Drifted));
+    }
+
+    #[test]
+    fn a_change_to_the_fields_of_others_matters_only_to_those_who_wait() {
+        assert_eq!(tracked(Interest::Drift).suspect(Some(&seen("11", "f")), 11), None);
+        assert_eq!(
+            tracked(Interest::Follow).suspect(Some(&seen("11", "f")), 11),
+            Some(Suspicion::Changed)
+        );
+    }
+}
