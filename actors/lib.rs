@@ -1,1 +1,19 @@
-//! Internal to Rondo: the watcher, synthesizer, slicer and applier
+//! The watcher, synthesizer, slicer and applier. They fetch, call the decisions of `rondo-plan`, and carry them out.
+//!
+//! This crate is internal to Rondo, and its interface may change in any release.
+
+mod applier;
+mod config;
+mod context;
+mod lanes;
+mod records;
+mod sealing;
+mod slicer;
+mod supervisor;
+mod synthesizer;
+mod targets;
+mod watcher;
+mod worker;
+
+pub use config::{Config, ImageRuntime, Leadership, Tenancy};
+pub use supervisor::{Running, start};

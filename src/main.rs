@@ -1,2 +1,21 @@
 //! The `rondo` command.
-fn main() {}
+
+mod cli;
+mod dev;
+mod manifests;
+mod options;
+mod process;
+mod run;
+
+use std::process::ExitCode;
+
+use cli::Command;
+
+fn main() -> ExitCode {
+    let result = cli::parse().and_then(|command| match command {
+        Command::Run(args) => run::run(args),
+        Command::Dev(args) => dev::run(args),
+        Command::Manifests(args) => manifests::run(&args),
+    });
+    result.unwrap_or_else(|error| process::complain(&error))
+}

@@ -35,10 +35,8 @@ fn crd<K: Resource + JsonSchema>(scope: &str, columns: &[(&str, &str, &str)]) ->
         "schema": {"openAPIV3Schema": schema::<K>()},
     });
     if !columns.is_empty() {
-        version["additionalPrinterColumns"] = columns
-            .iter()
-            .map(|(name, kind, path)| json!({"name": name, "type": kind, "jsonPath": path}))
-            .collect();
+        version["additionalPrinterColumns"] =
+            columns.iter().map(|(name, kind, path)| json!({"name": name, "type": kind, "jsonPath": path})).collect();
     }
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
@@ -85,9 +83,7 @@ fn tidy(schema: &mut Value, describe: bool) {
             tidy(nested, describe);
         }
     }
-    for (name, property) in
-        schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten()
-    {
+    for (name, property) in schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten() {
         let foreign = name == "podOverrides" || name == "labelSelector";
         let description = property.get("description").cloned();
         tidy(property, describe && !foreign);

@@ -16,9 +16,7 @@ mod synthesizer;
 
 pub use composition::*;
 pub use crd::crds;
-pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::{
-    LabelSelector, ObjectMeta, OwnerReference, Time,
-};
+pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta, OwnerReference, Time};
 pub use slice::*;
 pub use status::*;
 pub use symphony::*;

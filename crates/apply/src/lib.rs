@@ -1,1 +1,6 @@
-//! Internal to Rondo: applies a desired set of objects to one cluster
+//! A desired set of objects against one cluster: plan, apply, prune.
+//!
+//! This crate is internal to Rondo, and its interface may change in any release.
+
+pub mod cluster;
+pub mod pass;

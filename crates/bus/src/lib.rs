@@ -1,1 +1,64 @@
-//! Internal to Rondo: subjects, streams, locks and sealed payloads on NATS JetStream
+//! Subjects, streams, locks and sealed payloads on NATS JetStream.
+//!
+//! NATS holds nothing that cannot be rebuilt: whatever finds its stream gone creates it again.
+//! This crate is internal to Rondo, and its interface may change in any release.
+
+mod connect;
+mod keys;
+mod lock;
+mod names;
+mod payload;
+mod publish;
+mod queue;
+mod streams;
+mod wire;
+
+pub use connect::Address;
+pub use keys::Keys;
+pub use lock::Lock;
+pub use names::{Names, Stage};
+pub use payload::PayloadError;
+pub use queue::{Delivery, Queue};
+pub use wire::decode;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_nats::jetstream;
+
+/// How long a message or lock stays with a worker that has fallen silent.
+pub const PATIENCE: Duration = Duration::from_secs(10);
+
+/// Something that NATS did not do.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot {doing}: {cause}")]
+pub struct Error {
+    doing: String,
+    cause: String,
+}
+
+/// Turns a client error into ours.
+fn cannot<E: std::fmt::Display>(doing: impl Into<String>) -> impl FnOnce(E) -> Error {
+    |cause| Error { doing: doing.into(), cause: cause.to_string() }
+}
+
+/// A connection to NATS, under one subject prefix.
+#[derive(Clone)]
+pub struct Bus {
+    client: async_nats::Client,
+    jetstream: jetstream::Context,
+    names: Arc<Names>,
+    locks: Arc<tokio::sync::OnceCell<jetstream::kv::Store>>,
+}
+
+impl Bus {
+    /// The names of its subjects and streams.
+    pub fn names(&self) -> &Names {
+        &self.names
+    }
+
+    /// Waits, briefly, until what has been published has left this process.
+    pub async fn flush(&self) {
+        let _ = tokio::time::timeout(Duration::from_secs(1), self.client.flush()).await;
+    }
+}

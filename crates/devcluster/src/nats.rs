@@ -36,8 +36,7 @@ impl Nats {
     /// Starts a server and waits until it takes clients.
     pub fn start(programs: &Programs) -> Result<Nats, Error> {
         let folder = Folder::on_disk()?;
-        let (name, user, password) =
-            (format!("rondo-{}", random::token()?), random::token()?, random::token()?);
+        let (name, user, password) = (format!("rondo-{}", random::token()?), random::token()?, random::token()?);
         // In a file, because every local user can read a command line.
         let config = format!(
             "server_name: {name:?}\n\
@@ -112,9 +111,5 @@ fn greets_as(name: &str, port: &Port) -> io::Result<()> {
     let mut greeting = String::new();
     BufReader::new(port.connect()?.take(64 << 10)).read_line(&mut greeting)?;
     let info: Value = serde_json::from_str(greeting.trim_start_matches("INFO"))?;
-    if info["server_name"] == name {
-        Ok(())
-    } else {
-        Err(io::Error::other("another server has the port"))
-    }
+    if info["server_name"] == name { Ok(()) } else { Err(io::Error::other("another server has the port")) }
 }

@@ -24,9 +24,7 @@ pub(crate) struct Port {
 
 impl Port {
     /// Starts a server on a free port, and again on another if some other program got there first.
-    pub(crate) fn serve<T>(
-        mut start: impl FnMut(&Port) -> Result<T, Error>,
-    ) -> Result<(Port, T), Error> {
+    pub(crate) fn serve<T>(mut start: impl FnMut(&Port) -> Result<T, Error>) -> Result<(Port, T), Error> {
         let mut retries = 0..4;
         loop {
             let port = Port::claim()?;
@@ -47,10 +45,7 @@ impl Port {
             match UdpSocket::bind(address).and_then(|claim| is_free(address).map(|()| claim)) {
                 Err(_) if retries.next().is_some() => {}
                 claim => {
-                    return Ok(Port {
-                        address,
-                        _claim: claim.doing("finding a free port on 127.0.0.1")?,
-                    });
+                    return Ok(Port { address, _claim: claim.doing("finding a free port on 127.0.0.1")? });
                 }
             }
         }

@@ -12,14 +12,13 @@ pub struct Backoff {
 }
 
 /// After a failed synthesis. The status keeps whole seconds, so it starts above one.
-pub const SYNTHESIS: Backoff =
-    Backoff { first: Duration::from_secs(2), cap: Duration::from_secs(300) };
+pub const SYNTHESIS: Backoff = Backoff { first: Duration::from_secs(2), cap: Duration::from_secs(300) };
 /// After a fault that may pass by itself.
-pub const PASSING: Backoff =
-    Backoff { first: Duration::from_millis(200), cap: Duration::from_secs(20) };
+pub const PASSING: Backoff = Backoff { first: Duration::from_millis(200), cap: Duration::from_secs(20) };
 /// After a fault that somebody has to mend where Rondo cannot see it, such as a quota or a permission.
-pub const STALLED: Backoff =
-    Backoff { first: Duration::from_secs(1), cap: Duration::from_secs(300) };
+pub const STALLED: Backoff = Backoff { first: Duration::from_secs(1), cap: Duration::from_secs(300) };
+/// After a watch or a connection to the bus has broken.
+pub const WATCH: Backoff = Backoff { first: Duration::from_millis(200), cap: Duration::from_secs(5) };
 /// While a lock or a slot is taken.
 pub const BUSY: Backoff = Backoff { first: Duration::from_millis(20), cap: Duration::from_secs(2) };
 /// Between repairs of an object that somebody keeps changing.
@@ -35,8 +34,7 @@ impl Backoff {
 
 /// A number from 0 to 1 that depends only on its arguments.
 pub fn fraction(seed: &str, round: u32) -> f64 {
-    f64::from(u16::from_str_radix(&digest(&[seed, &round.to_string()], 4), 16).unwrap_or(0))
-        / f64::from(u16::MAX)
+    f64::from(u16::from_str_radix(&digest(&[seed, &round.to_string()], 4), 16).unwrap_or(0)) / f64::from(u16::MAX)
 }
 
 #[cfg(test)]

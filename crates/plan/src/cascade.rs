@@ -23,6 +23,11 @@ impl Dependent {
         Self { why: format!("{}, which is still wanted", describe(object)), lasting: false }
     }
 
+    /// An object that is to be deleted first, in its own turn.
+    pub fn pending(object: &ObjectRef) -> Self {
+        Self { why: format!("{}, which has yet to be pruned", describe(object)), lasting: false }
+    }
+
     /// An object that is to be kept.
     pub fn protected(object: &ObjectRef) -> Self {
         Self { why: format!("{}, which is protected", describe(object)), lasting: true }
@@ -30,17 +35,11 @@ impl Dependent {
 
     /// Judges a live object inside the Namespace, or of the CRD's kind.
     pub fn of(live: &Value, object: &ObjectRef, owner: &Owner) -> Option<Self> {
-        let foreign = |whose: &str| {
-            Some(Self { why: format!("{}, which {whose}", describe(object)), lasting: false })
-        };
-        let own_parts = ["Composition", "Symphony"]
-            .iter()
-            .any(|kind| is_kind(&object.kind, rondo_api::GROUP, kind));
+        let foreign = |whose: &str| Some(Self { why: format!("{}, which {whose}", describe(object)), lasting: false });
+        let own_parts = ["Composition", "Symphony"].iter().any(|kind| is_kind(&object.kind, rondo_api::GROUP, kind));
         match owner.judge(live, object, None) {
             _ if terminating(live) => None,
-            Ownership::Other(_) => {
-                foreign(&format!("belongs to Composition {}", marks::annotation(live, keys::OWNER)))
-            }
+            Ownership::Other(_) => foreign(&format!("belongs to Composition {}", marks::annotation(live, keys::OWNER))),
             _ if marks::protected(live) => Some(Self::protected(object)),
             _ if !owner.claimants(live).is_empty() => foreign("another Composition claims"),
             Ownership::Free if own_parts => foreign("has objects of its own"),

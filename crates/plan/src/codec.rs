@@ -78,13 +78,8 @@ pub fn pack(plain: &[u8]) -> Result<Vec<u8>, Unreadable> {
 /// Decompresses bytes, up to [`MAX_UNPACKED`].
 pub fn unpack(packed: &[u8]) -> Result<Vec<u8>, Unreadable> {
     match zstd::zstd_safe::get_frame_content_size(packed) {
-        Ok(Some(size)) if size <= MAX_UNPACKED as u64 => {
-            zstd::bulk::decompress(packed, size as usize).map_err(damaged)
-        }
-        _ => Err(damaged(format_args!(
-            "it does not state a size within the limit of {} MiB",
-            MAX_UNPACKED >> 20
-        ))),
+        Ok(Some(size)) if size <= MAX_UNPACKED as u64 => zstd::bulk::decompress(packed, size as usize).map_err(damaged),
+        _ => Err(damaged(format_args!("it does not state a size within the limit of {} MiB", MAX_UNPACKED >> 20))),
     }
 }
 
@@ -103,10 +98,7 @@ pub fn escaped_size(text: &str) -> usize {
 pub fn stub(manifest: &Value, with_overrides: bool) -> Value {
     let wanted = |key: &str| match key {
         keys::OVERRIDES => with_overrides,
-        keys::READINESS_GROUP
-        | keys::DELETION_GROUP
-        | keys::DELETION_STRATEGY
-        | keys::FAIL_OPEN => true,
+        keys::READINESS_GROUP | keys::DELETION_GROUP | keys::DELETION_STRATEGY | keys::FAIL_OPEN => true,
         keys::DISABLE_RECONCILIATION | keys::PRUNE | keys::LIFECYCLE => true,
         _ => false,
     };
@@ -114,7 +106,8 @@ pub fn stub(manifest: &Value, with_overrides: bool) -> Value {
     let annotations = source["annotations"].as_object().into_iter().flatten();
     let annotations: Map<_, _> =
         annotations.filter(|(key, _)| wanted(key)).map(|(k, v)| (k.clone(), v.clone())).collect();
-    let mut stub = json!({"apiVersion": manifest["apiVersion"], "kind": manifest["kind"], "metadata": {"name": source["name"]}});
+    let mut stub =
+        json!({"apiVersion": manifest["apiVersion"], "kind": manifest["kind"], "metadata": {"name": source["name"]}});
     if source["namespace"].is_string() {
         stub["metadata"]["namespace"] = source["namespace"].clone();
     }
@@ -132,19 +125,12 @@ pub fn stub(manifest: &Value, with_overrides: bool) -> Value {
 
 /// Whether a manifest's overrides can change the annotations that govern its deletion.
 pub fn guards_deletion(manifest: &Value) -> bool {
-    let parsed =
-        manifest["metadata"]["annotations"][keys::OVERRIDES].as_str().map(overrides::parse);
-    parsed
-        .and_then(Result::ok)
-        .is_some_and(|overrides| overrides.iter().any(|entry| entry.touches_annotations()))
+    let parsed = manifest["metadata"]["annotations"][keys::OVERRIDES].as_str().map(overrides::parse);
+    parsed.and_then(Result::ok).is_some_and(|overrides| overrides.iter().any(|entry| entry.touches_annotations()))
 }
 
 /// The entries that store one manifest for the synthesis of `job`: one, unless it is very large.
-pub fn encode(
-    content: &Content,
-    cipher: &dyn Cipher,
-    job: &Job,
-) -> Result<Vec<Manifest>, Unreadable> {
+pub fn encode(content: &Content, cipher: &dyn Cipher, job: &Job) -> Result<Vec<Manifest>, Unreadable> {
     if !content.sealed && escaped_size(&content.text) <= MAX_ENTRY {
         return Ok(vec![Manifest { manifest: content.text.clone(), ..Default::default() }]);
     }
@@ -155,26 +141,14 @@ pub fn encode(
     }
     let header = header.to_string();
     let manifest = RawValue::from_string(content.text.clone()).map_err(damaged)?;
-    let packed = pack(
-        &serde_json::to_vec(&Packed { manifest, secrets: content.secrets.clone() })
-            .map_err(damaged)?,
-    )?;
-    let (key_id, bytes) = if content.sealed {
-        cipher.seal(&(context("slice", job) + &header), &packed)
-    } else {
-        (String::new(), packed)
-    };
+    let packed = pack(&serde_json::to_vec(&Packed { manifest, secrets: content.secrets.clone() }).map_err(damaged)?)?;
+    let (key_id, bytes) =
+        if content.sealed { cipher.seal(&(context("slice", job) + &header), &packed) } else { (String::new(), packed) };
     let parts = bytes.chunks(MAX_ENTRY / 4 * 3);
     let last = parts.len() as i64 - 1;
     let entry = |(index, part): (usize, &[u8])| {
         let (data, more) = (BASE64_STANDARD.encode(part), last - index as i64);
-        let encoded = Encoded {
-            version: VERSION,
-            header: header.clone(),
-            key_id: key_id.clone(),
-            data,
-            more,
-        };
+        let encoded = Encoded { version: VERSION, header: header.clone(), key_id: key_id.clone(), data, more };
         Manifest { encoded: Some(encoded), ..Default::default() }
     };
     Ok(parts.enumerate().map(entry).collect())
@@ -188,10 +162,7 @@ pub fn readable(entry: &Manifest) -> &str {
 /// A header as a manifest to delete by. If overrides that cannot be read might protect the object, it is protected.
 pub fn stand_in(mut header: Value) -> Value {
     if header.as_object_mut().and_then(|header| header.remove(GUARDED)).is_some() {
-        json_patch::merge(
-            &mut header,
-            &json!({"metadata": {"annotations": {keys::PRUNE: "false"}}}),
-        );
+        json_patch::merge(&mut header, &json!({"metadata": {"annotations": {keys::PRUNE: "false"}}}));
     }
     header
 }

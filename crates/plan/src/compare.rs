@@ -132,8 +132,7 @@ mod tests {
 
     #[test]
     fn a_diff_holds_only_what_changed() {
-        let old =
-            json!({"same": {"a": 1}, "gone": {"a": 1}, "map": {"a": 1, "b": 2}, "list": [1, 2]});
+        let old = json!({"same": {"a": 1}, "gone": {"a": 1}, "map": {"a": 1, "b": 2}, "list": [1, 2]});
         let new = json!({"same": {"a": 1}, "new": {}, "map": {"a": 1, "b": 3}, "list": [1]});
         let expected = json!({"gone": null, "new": {}, "map": {"b": 3}, "list": [1]});
         assert_eq!(merge_diff(&old, &new), expected);

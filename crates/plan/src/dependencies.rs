@@ -14,9 +14,7 @@ const LISTED: usize = 50;
 pub fn of(composition: &Composition) -> impl Iterator<Item = Key> + '_ {
     let own = composition.metadata.namespace.as_deref().unwrap_or_default();
     let named = composition.spec.depends_on.iter().filter(|dependency| !dependency.name.is_empty());
-    named.map(move |other| {
-        Key::new(if other.namespace.is_empty() { own } else { &other.namespace }, &other.name)
-    })
+    named.map(move |other| Key::new(if other.namespace.is_empty() { own } else { &other.namespace }, &other.name))
 }
 
 /// What keeps a Composition from being synthesized, if anything does.
@@ -33,15 +31,7 @@ pub fn blocking_synthesis<'a>(
     }
     let blocker = |key: Key| match find(&key) {
         None => Some((key, "DependencyNotFound")),
-        Some(other)
-            if other
-                .status
-                .current_synthesis
-                .as_ref()
-                .is_some_and(|current| current.ready.is_some()) =>
-        {
-            None
-        }
+        Some(other) if other.status.current_synthesis.as_ref().is_some_and(|current| current.ready.is_some()) => None,
         Some(_) => Some((key, "DependencyNotReady")),
     };
     status(reasons::WAITING_ON_DEPENDENCIES, of(composition).filter_map(blocker))
@@ -57,9 +47,7 @@ pub fn blocking_deletion<'a>(
     // Deleting members of one cycle would wait for each other for ever.
     let waits = |other: &&Composition| {
         let key = Key::of(&other.metadata);
-        key != own
-            && !(meta::deleting(&other.metadata)
-                && (!meta::finalized(&other.metadata) || below.contains(&key)))
+        key != own && !(meta::deleting(&other.metadata) && (!meta::finalized(&other.metadata) || below.contains(&key)))
     };
     status(
         reasons::WAITING_ON_DEPENDENTS,
@@ -67,27 +55,27 @@ pub fn blocking_deletion<'a>(
     )
 }
 
-fn status(
-    reason: &str,
-    blockers: impl Iterator<Item = (Key, &'static str)>,
-) -> Option<DependencyStatus> {
-    let entry = |(key, reason): (Key, &str)| BlockedBy {
-        name: key.name,
-        namespace: key.namespace,
-        reason: reason.into(),
-    };
-    let blocked_by: Vec<_> = blockers.take(LISTED).map(entry).collect();
-    (!blocked_by.is_empty()).then(|| DependencyStatus {
-        blocked: true,
-        reason: reason.into(),
-        blocked_by,
-    })
+/// The watcher's word that a Composition's objects may now be deleted. Without it the applier cannot know that no
+/// dependent is left.
+pub fn cleared_for_deletion() -> DependencyStatus {
+    DependencyStatus { blocked: false, reason: reasons::DELETING.into(), blocked_by: Vec::new() }
 }
 
-fn closure<'a>(
-    composition: &Composition,
-    find: &impl Fn(&Key) -> Option<&'a Composition>,
-) -> HashSet<Key> {
+/// Whether the applier is to work on a Composition as it stands.
+pub fn applicable(composition: &Composition) -> bool {
+    let (metadata, status) = (&composition.metadata, &composition.status);
+    let cleared = meta::finalized(metadata) && status.dependency_status == Some(cleared_for_deletion());
+    status.current_synthesis.is_some() && !composition.spec.suspend && (!meta::deleting(metadata) || cleared)
+}
+
+fn status(reason: &str, blockers: impl Iterator<Item = (Key, &'static str)>) -> Option<DependencyStatus> {
+    let entry =
+        |(key, reason): (Key, &str)| BlockedBy { name: key.name, namespace: key.namespace, reason: reason.into() };
+    let blocked_by: Vec<_> = blockers.take(LISTED).map(entry).collect();
+    (!blocked_by.is_empty()).then(|| DependencyStatus { blocked: true, reason: reason.into(), blocked_by })
+}
+
+fn closure<'a>(composition: &Composition, find: &impl Fn(&Key) -> Option<&'a Composition>) -> HashSet<Key> {
     let (mut seen, mut open) = (HashSet::new(), of(composition).collect::<Vec<_>>());
     while let Some(key) = open.pop() {
         if seen.insert(key.clone()) {
@@ -98,10 +86,7 @@ fn closure<'a>(
 }
 
 /// A cycle that the Composition is in or depends on, with its first member repeated at the end.
-pub fn cycle<'a>(
-    composition: &Composition,
-    find: &impl Fn(&Key) -> Option<&'a Composition>,
-) -> Option<Vec<Key>> {
+pub fn cycle<'a>(composition: &Composition, find: &impl Fn(&Key) -> Option<&'a Composition>) -> Option<Vec<Key>> {
     let edges = |key: &Key| find(key).into_iter().flat_map(of).collect();
     find_cycle(Key::of(&composition.metadata), of(composition).collect(), edges)
 }
@@ -117,8 +102,7 @@ pub fn find_cycle<N: Clone + Eq + std::hash::Hash>(
     while let Some((_, remaining)) = path.last_mut() {
         match remaining.pop() {
             Some(next) if on_path.contains(&next) => {
-                let members =
-                    path.into_iter().map(|(node, _)| node).skip_while(|node| *node != next);
+                let members = path.into_iter().map(|(node, _)| node).skip_while(|node| *node != next);
                 return Some(members.chain([next.clone()]).collect());
             }
             Some(next) if finished.contains(&next) => {}

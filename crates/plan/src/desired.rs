@@ -24,11 +24,7 @@ const SERVER_METADATA: [&str; 8] = [
 
 /// Fields that the server or a controller fills in, and that a whole-object write must not erase.
 const SERVER_SET: [(&str, &str, &[&str]); 6] = [
-    (
-        "",
-        "Service",
-        &["/spec/clusterIP", "/spec/clusterIPs", "/spec/ipFamilies", "/spec/ipFamilyPolicy"],
-    ),
+    ("", "Service", &["/spec/clusterIP", "/spec/clusterIPs", "/spec/ipFamilies", "/spec/ipFamilyPolicy"]),
     ("", "PersistentVolumeClaim", &["/spec/storageClassName", "/spec/volumeName"]),
     ("", "PersistentVolume", &["/spec/claimRef"]),
     ("", "ServiceAccount", &["/secrets"]),
@@ -50,9 +46,7 @@ pub fn clean(mut manifest: Value, object: &ObjectRef) -> Value {
         Some(Value::Object(meta)) => meta,
         _ => Map::new(),
     };
-    meta.retain(|field, value| {
-        !SERVER_METADATA.contains(&field.as_str()) && field != "namespace" && !value.is_null()
-    });
+    meta.retain(|field, value| !SERVER_METADATA.contains(&field.as_str()) && field != "namespace" && !value.is_null());
     meta.insert("name".into(), object.name.as_str().into());
     if !object.namespace.is_empty() {
         meta.insert("namespace".into(), object.namespace.as_str().into());
@@ -83,9 +77,7 @@ pub fn unmarked(mut live: Value) -> Value {
 
 /// The server never stores `stringData`, so nobody would own what it set: removed keys would stay and drift go unseen.
 fn fold_string_data(secret: &mut Value) {
-    let Some(Value::Object(plain)) =
-        secret.as_object_mut().and_then(|secret| secret.remove("stringData"))
-    else {
+    let Some(Value::Object(plain)) = secret.as_object_mut().and_then(|secret| secret.remove("stringData")) else {
         return;
     };
     let text = |value: Value| match value {
@@ -93,10 +85,8 @@ fn fold_string_data(secret: &mut Value) {
         Value::Null => String::new(),
         other => other.to_string(),
     };
-    let data: Map<_, _> = plain
-        .into_iter()
-        .map(|(key, value)| (key, BASE64_STANDARD.encode(text(value)).into()))
-        .collect();
+    let data: Map<_, _> =
+        plain.into_iter().map(|(key, value)| (key, BASE64_STANDARD.encode(text(value)).into())).collect();
     json_patch::merge(secret, &json!({"data": data}));
 }
 
@@ -126,12 +116,10 @@ impl Desired {
     ) -> Self {
         let orphan = modes.deletion == Deletion::Orphan;
         // The garbage collector would delete what Rondo has been told to keep.
-        let allowed = owner.home.is_empty()
-            && object.namespace == owner.key.namespace
-            && modes.prune
-            && !orphan;
-        let owner_reference = (modes.owner_reference && allowed)
-            .then(|| json!({"apiVersion": API_VERSION, "kind": "Composition", "name": owner.key.name, "uid": owner.uid}));
+        let allowed = owner.home.is_empty() && object.namespace == owner.key.namespace && modes.prune && !orphan;
+        let owner_reference = (modes.owner_reference && allowed).then(
+            || json!({"apiVersion": API_VERSION, "kind": "Composition", "name": owner.key.name, "uid": owner.uid}),
+        );
         let salt = [
             since,
             if orphan { marks::ORPHAN } else { "" },
@@ -145,10 +133,9 @@ impl Desired {
     /// The content digest. What is never updated has a constant one, so that a change to it writes nothing.
     pub fn hash(content: &Value, modes: &Modes, key: Option<&[u8; 32]>) -> String {
         match modes.write {
-            Write::CreateOnly => marks::content_hash(
-                content["metadata"]["annotations"][keys::PRUNE].to_string().as_bytes(),
-                None,
-            ),
+            Write::CreateOnly => {
+                marks::content_hash(content["metadata"]["annotations"][keys::PRUNE].to_string().as_bytes(), None)
+            }
             _ => marks::content_hash(&serde_json::to_vec(content).unwrap_or_default(), key),
         }
     }
@@ -175,11 +162,8 @@ impl Desired {
             patch["metadata"]["annotations"][keys::PRUNE] = prune.clone();
         }
         if let Some(reference) = &self.owner_reference {
-            let mut references =
-                live["metadata"]["ownerReferences"].as_array().cloned().unwrap_or_default();
-            references.retain(|other| {
-                other["kind"] != "Composition" || other["name"] != reference["name"]
-            });
+            let mut references = live["metadata"]["ownerReferences"].as_array().cloned().unwrap_or_default();
+            references.retain(|other| other["kind"] != "Composition" || other["name"] != reference["name"]);
             references.push(reference.clone());
             patch["metadata"]["ownerReferences"] = references.into();
         }
@@ -197,35 +181,33 @@ impl Desired {
 /// Adds the preconditions that make a write fail unless the object is still as `live` shows it.
 pub fn pinned(mut body: Value, live: &Value) -> Value {
     let meta = &live["metadata"];
-    json_patch::merge(
-        &mut body,
-        &json!({"metadata": {"uid": meta["uid"], "resourceVersion": meta["resourceVersion"]}}),
-    );
+    combine(&mut body, json!({"metadata": {"uid": meta["uid"], "resourceVersion": meta["resourceVersion"]}}));
     body
+}
+
+/// Adds one merge patch to another. Unlike applying it, this keeps its nulls.
+pub fn combine(patch: &mut Value, more: Value) {
+    match (patch, more) {
+        (Value::Object(patch), Value::Object(more)) => {
+            more.into_iter().for_each(|(key, value)| combine(patch.entry(key).or_insert(Value::Null), value));
+        }
+        (patch, more) => *patch = more,
+    }
 }
 
 /// Sets the value at a pointer of plain keys, making the maps on the way.
 pub fn set(target: &mut Value, pointer: &str, value: Value) {
-    let patch = pointer
-        .rsplit('/')
-        .filter(|key| !key.is_empty())
-        .fold(value, |inner, key| json!({key: inner}));
+    let patch = pointer.rsplit('/').filter(|key| !key.is_empty()).fold(value, |inner, key| json!({key: inner}));
     json_patch::merge(target, &patch);
 }
 
 /// Completes the body of a whole-object write with what must survive it.
 pub fn preserve(body: &mut Value, live: &Value, object: &ObjectRef) {
-    let of_kind =
-        SERVER_SET.iter().filter(|(group, kind, _)| identity::is_kind(&object.kind, group, kind));
+    let of_kind = SERVER_SET.iter().filter(|(group, kind, _)| identity::is_kind(&object.kind, group, kind));
     let external = body["spec"]["type"] == "ExternalName";
-    for pointer in of_kind
-        .flat_map(|(_, _, pointers)| *pointers)
-        .filter(|_| !external)
-        .chain(&["/metadata/finalizers"])
+    for pointer in of_kind.flat_map(|(_, _, pointers)| *pointers).filter(|_| !external).chain(&["/metadata/finalizers"])
     {
-        if let (None | Some(Value::Null), Some(value)) =
-            (body.pointer(pointer), live.pointer(pointer))
-        {
+        if let (None | Some(Value::Null), Some(value)) = (body.pointer(pointer), live.pointer(pointer)) {
             set(body, pointer, value.clone());
         }
     }
@@ -239,18 +221,13 @@ pub fn preserve(body: &mut Value, live: &Value, object: &ObjectRef) {
     };
     let meta = &live["metadata"];
     let unset = |key: &str| body["metadata"]["annotations"].get(key).is_none();
-    let annotations = keep(&meta["annotations"], &|key| {
-        key.starts_with(keys::CLAIM_PREFIX) || key == keys::PRUNE && unset(key)
-    });
+    let annotations =
+        keep(&meta["annotations"], &|key| key.starts_with(keys::CLAIM_PREFIX) || key == keys::PRUNE && unset(key));
     set(body, "/metadata/annotations", annotations);
     set(body, "/metadata/labels", keep(&meta["labels"], &|key| key.ends_with("/prune")));
     if identity::is_kind(&object.kind, "batch", "Job") {
         let generated = |key: &str| key.ends_with("controller-uid") || key.ends_with("job-name");
-        set(
-            body,
-            "/spec/template/metadata/labels",
-            keep(&live["spec"]["template"]["metadata"]["labels"], &generated),
-        );
+        set(body, "/spec/template/metadata/labels", keep(&live["spec"]["template"]["metadata"]["labels"], &generated));
     }
 }
 

@@ -33,9 +33,7 @@ impl Entry {
     /// Whether Eno applied it and Rondo has not written it since.
     pub fn left_by_eno(&self) -> bool {
         let state = &self.stored.state;
-        self.stored.from_eno
-            && state.reconciled
-            && state.live.as_ref().is_none_or(|live| live.mark.is_empty())
+        self.stored.from_eno && state.reconciled && state.live.as_ref().is_none_or(|live| live.mark.is_empty())
     }
 
     /// Whether deleting this Namespace or CRD would delete `other`, which may turn out to be cluster-scoped.
@@ -44,9 +42,7 @@ impl Entry {
         if identity::is_namespace(&own.kind) {
             return other.namespace == own.name && !identity::is_container(&other.kind);
         }
-        is_crd(&own.kind)
-            && defined_by(&self.stored.head)
-                == (identity::group(&other.kind), other.kind.kind.as_str())
+        is_crd(&own.kind) && defined_by(&self.stored.head) == (identity::group(&other.kind), other.kind.kind.as_str())
     }
 }
 
@@ -72,11 +68,7 @@ impl Index {
         let mut index = Self::default();
         for (position, entry) in entries.iter().enumerate() {
             let object = &entry.stored.object;
-            index
-                .by_name
-                .entry(name_key(object))
-                .or_default()
-                .push((object.namespace.clone(), position));
+            index.by_name.entry(name_key(object)).or_default().push((object.namespace.clone(), position));
             if entry.wanted() && is_crd(&object.kind) {
                 let (group, kind) = defined_by(&entry.stored.head);
                 index.definitions.insert((group.into(), kind.into()), position);
@@ -95,8 +87,6 @@ impl Index {
 
     /// The wanted CRD that defines an object's kind.
     pub fn definition(&self, object: &ObjectRef) -> Option<usize> {
-        self.definitions
-            .get(&(identity::group(&object.kind).into(), object.kind.kind.clone()))
-            .copied()
+        self.definitions.get(&(identity::group(&object.kind).into(), object.kind.kind.clone())).copied()
     }
 }

@@ -15,20 +15,11 @@ pub struct Toy(pub &'static str);
 
 impl Cipher for Toy {
     fn seal(&self, context: &str, plain: &[u8]) -> (String, Vec<u8>) {
-        (
-            self.0.into(),
-            digest(&[self.0, context], 8).bytes().chain(plain.iter().map(|byte| !byte)).collect(),
-        )
+        (self.0.into(), digest(&[self.0, context], 8).bytes().chain(plain.iter().map(|byte| !byte)).collect())
     }
 
     fn open(&self, _: &str, context: &str, sealed: &[u8]) -> Option<Vec<u8>> {
-        Some(
-            sealed
-                .strip_prefix(digest(&[self.0, context], 8).as_bytes())?
-                .iter()
-                .map(|byte| !byte)
-                .collect(),
-        )
+        Some(sealed.strip_prefix(digest(&[self.0, context], 8).as_bytes())?.iter().map(|byte| !byte).collect())
     }
 
     fn hash_key(&self) -> [u8; 32] {

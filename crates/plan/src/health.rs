@@ -23,8 +23,7 @@ pub fn established(crd: &Value) -> Verdict {
 fn common(object: &Value) -> Result<(), String> {
     require(object["metadata"]["deletionTimestamp"].is_null(), "it is being deleted")?;
     let observed = object["status"]["observedGeneration"].as_i64();
-    if let (Some(generation), Some(observed)) =
-        (object["metadata"]["generation"].as_i64(), observed)
+    if let (Some(generation), Some(observed)) = (object["metadata"]["generation"].as_i64(), observed)
         && generation != observed
     {
         return Err(format!("its controller has seen generation {observed}, not {generation}"));
@@ -42,10 +41,9 @@ fn by_kind(object: &Value) -> Outcome {
         ("apps" | "extensions", "ReplicaSet") => replica_set(object),
         ("apps", "StatefulSet") => stateful_set(object),
         ("", "PersistentVolumeClaim") => require(status["phase"] == "Bound", "it is not bound"),
-        ("", "Service") => require(
-            spec["type"] != "LoadBalancer" || !text(&spec["clusterIP"]).is_empty(),
-            "it has no cluster IP",
-        ),
+        ("", "Service") => {
+            require(spec["type"] != "LoadBalancer" || !text(&spec["clusterIP"]).is_empty(), "it has no cluster IP")
+        }
         // Allowing no disruption is a valid state, so only the generation counts.
         ("policy", "PodDisruptionBudget") => Ok(()),
         ("", "Pod") => return pod(object),
@@ -100,8 +98,7 @@ fn stateful_set(object: &Value) -> Result<(), String> {
 
 fn daemon_set(status: &Value) -> Result<(), String> {
     // A new one reports that it wants no pods.
-    let wanted =
-        status["observedGeneration"].as_i64().and(status["desiredNumberScheduled"].as_i64());
+    let wanted = status["observedGeneration"].as_i64().and(status["desiredNumberScheduled"].as_i64());
     let wanted = wanted.ok_or("its controller has not seen it yet")?;
     at_least(status, "currentNumberScheduled", wanted, "pods are scheduled")?;
     at_least(status, "updatedNumberScheduled", wanted, "pods are updated")?;
@@ -143,8 +140,7 @@ fn job(object: &Value) -> Outcome {
         return Ok(transition_time(complete));
     }
     forbid(object, "Suspended", "True", "it is suspended")?;
-    let [active, succeeded, failed] =
-        ["active", "succeeded", "failed"].map(|field| count(&object["status"], field));
+    let [active, succeeded, failed] = ["active", "succeeded", "failed"].map(|field| count(&object["status"], field));
     Err(format!("it is not complete: {active} active, {succeeded} succeeded, {failed} failed"))
 }
 

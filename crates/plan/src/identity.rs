@@ -23,17 +23,12 @@ impl Key {
 
     /// Of an object.
     pub fn of(meta: &ObjectMeta) -> Self {
-        Self::new(
-            meta.namespace.as_deref().unwrap_or_default(),
-            meta.name.as_deref().unwrap_or_default(),
-        )
+        Self::new(meta.namespace.as_deref().unwrap_or_default(), meta.name.as_deref().unwrap_or_default())
     }
 
     /// From `namespace/name`.
     pub fn parse(text: &str) -> Option<Self> {
-        text.split_once('/')
-            .filter(|(a, b)| !a.is_empty() && !b.is_empty())
-            .map(|(a, b)| Self::new(a, b))
+        text.split_once('/').filter(|(a, b)| !a.is_empty() && !b.is_empty()).map(|(a, b)| Self::new(a, b))
     }
 }
 
@@ -55,12 +50,7 @@ impl fmt::Display for Key {
 /// Names one synthesis of a Composition in a message.
 pub fn job(composition: &Composition, synthesis: &str) -> Job {
     let Key { namespace, name } = Key::of(&composition.metadata);
-    Job {
-        namespace,
-        name,
-        uid: composition.metadata.uid.clone().unwrap_or_default(),
-        synthesis: synthesis.into(),
-    }
+    Job { namespace, name, uid: composition.metadata.uid.clone().unwrap_or_default(), synthesis: synthesis.into() }
 }
 
 /// An object, whatever the API version it is spoken of in.

@@ -54,18 +54,10 @@ pub fn dispatch(
     uuid: &str,
     now: Timestamp,
 ) {
-    let ready = composition
-        .status
-        .current_synthesis
-        .as_ref()
-        .is_some_and(|current| current.ready.is_some());
+    let ready = composition.status.current_synthesis.as_ref().is_some_and(|current| current.ready.is_some());
     let was_ready = trigger.deferred() && ready || schedule::unsettled(composition);
-    let retried = composition
-        .status
-        .in_flight_synthesis
-        .clone()
-        .filter(|_| trigger == Trigger::Retry)
-        .unwrap_or_default();
+    let retried =
+        composition.status.in_flight_synthesis.clone().filter(|_| trigger == Trigger::Retry).unwrap_or_default();
     withdraw(composition);
     let status = &mut composition.status;
     status.in_flight_synthesis = Some(Synthesis {
@@ -112,8 +104,7 @@ fn land(composition: &mut Composition, job: &Job, run: &Run, now: Timestamp) -> 
 /// Records that a synthesis failed; `run` has the error. False if it is no longer in flight.
 pub fn fail(composition: &mut Composition, job: &Job, run: &Run, now: Timestamp) -> bool {
     let Some(synthesis) = land(composition, job, run, now) else { return false };
-    composition.status.in_flight_synthesis =
-        Some(Synthesis { canceled: Some(stamp(now)), ..synthesis });
+    composition.status.in_flight_synthesis = Some(Synthesis { canceled: Some(stamp(now)), ..synthesis });
     true
 }
 
@@ -131,12 +122,7 @@ pub fn commit(
     let status = &mut composition.status;
     status.previous_synthesis = status.current_synthesis.replace(synthesis);
     for kind in kinds {
-        match status
-            .target
-            .kinds
-            .iter_mut()
-            .find(|known| known.kind == kind.kind && group(known) == group(kind))
-        {
+        match status.target.kinds.iter_mut().find(|known| known.kind == kind.kind && group(known) == group(kind)) {
             Some(known) => *known = kind.clone(),
             None => status.target.kinds.push(kind.clone()),
         }
@@ -161,12 +147,7 @@ pub fn presentable(mut results: Vec<FunctionResult>, mask: &Mask) -> Vec<Functio
     let present = |result: &FunctionResult| FunctionResult {
         message: show(&result.message, MAX_MESSAGE),
         severity: shorten(&result.severity, 32),
-        tags: result
-            .tags
-            .iter()
-            .take(8)
-            .map(|(key, value)| (show(key, 64), show(value, 256)))
-            .collect(),
+        tags: result.tags.iter().take(8).map(|(key, value)| (show(key, 64), show(value, 256))).collect(),
     };
     results.iter().take(MAX_RESULTS).map(present).collect()
 }

@@ -107,17 +107,13 @@ impl Owner {
         if foreign && (genuine || made_for(annotation(live, keys::HASH), object)) {
             let here = annotation(live, keys::HOME) == self.home;
             return Ownership::Other(
-                Key::parse(annotation(live, keys::OWNER))
-                    .filter(|key| here && set_of(key) == label),
+                Key::parse(annotation(live, keys::OWNER)).filter(|key| here && set_of(key) == label),
             );
         }
         let entries = managed_fields(live);
         let recorded = record.is_some_and(|record| match &record.live {
             Some(recorded) => recorded.uid == text(live, "/metadata/uid"),
-            None => {
-                entries.is_empty()
-                    || entries.iter().any(|entry| self.wrote(text(entry, "/manager")))
-            }
+            None => entries.is_empty() || entries.iter().any(|entry| self.wrote(text(entry, "/manager"))),
         });
         if recorded && !foreign { Ownership::Recorded } else { Ownership::Free }
     }
@@ -175,23 +171,14 @@ impl Owner {
                 let claim = format!("{}{}", keys::CLAIM_PREFIX, set_of(heir));
                 (
                     set_of(heir).into(),
-                    [(keys::OWNER.into(), heir.to_string().into()), (claim, Value::Null)]
-                        .into_iter()
-                        .collect(),
+                    [(keys::OWNER.into(), heir.to_string().into()), (claim, Value::Null)].into_iter().collect(),
                 )
             }
-            None => (
-                Value::Null,
-                ANNOTATIONS.iter().map(|key| (key.to_string(), Value::Null)).collect(),
-            ),
+            None => (Value::Null, ANNOTATIONS.iter().map(|key| (key.to_string(), Value::Null)).collect()),
         };
-        let mut patch =
-            json!({"metadata": {"labels": {keys::SET: label}, "annotations": annotations}});
-        let references =
-            live["metadata"]["ownerReferences"].as_array().map_or(&[][..], Vec::as_slice);
-        let ours = |reference: &&Value| {
-            reference["kind"] == "Composition" && reference["name"] == *self.key.name
-        };
+        let mut patch = json!({"metadata": {"labels": {keys::SET: label}, "annotations": annotations}});
+        let references = live["metadata"]["ownerReferences"].as_array().map_or(&[][..], Vec::as_slice);
+        let ours = |reference: &&Value| reference["kind"] == "Composition" && reference["name"] == *self.key.name;
         if references.iter().any(|reference| ours(&reference)) {
             patch["metadata"]["ownerReferences"] =
                 references.iter().filter(|reference| !ours(reference)).cloned().collect();

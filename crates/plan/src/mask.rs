@@ -29,9 +29,8 @@ impl Mask {
         if !is_secret(object) {
             return;
         }
-        let values = |field: &str| {
-            object[field].as_object().into_iter().flatten().filter_map(|(_, value)| value.as_str())
-        };
+        let values =
+            |field: &str| object[field].as_object().into_iter().flatten().filter_map(|(_, value)| value.as_str());
         for encoded in values("data") {
             self.learn_text(encoded);
             if let Ok(Ok(plain)) = BASE64_STANDARD.decode(encoded).map(String::from_utf8) {
@@ -43,8 +42,7 @@ impl Mask {
 
     fn learn_text(&mut self, value: &str) {
         let lines = value.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_LINE);
-        let mut spellings: Vec<String> =
-            [value, value.trim()].into_iter().chain(lines).map(String::from).collect();
+        let mut spellings: Vec<String> = [value, value.trim()].into_iter().chain(lines).map(String::from).collect();
         spellings.push(BASE64_STANDARD.encode(value));
         for spelling in spellings.into_iter().filter(|spelling| !spelling.is_empty()) {
             let quoted = Value::from(spelling.as_str()).to_string();
@@ -53,11 +51,7 @@ impl Mask {
             } else {
                 // Once escaped by a message that quotes it, and twice if that message is quoted in turn.
                 let escaped = unquote(&quoted);
-                self.extend([
-                    unquote(&Value::from(escaped.as_str()).to_string()),
-                    escaped,
-                    spelling,
-                ]);
+                self.extend([unquote(&Value::from(escaped.as_str()).to_string()), escaped, spelling]);
             }
         }
     }
@@ -72,8 +66,7 @@ impl Mask {
         if self.spellings.is_empty() {
             return Some(Vec::new());
         }
-        let matcher =
-            self.matcher.get_or_init(|| AhoCorasick::new(&self.spellings).ok()).as_ref()?;
+        let matcher = self.matcher.get_or_init(|| AhoCorasick::new(&self.spellings).ok()).as_ref()?;
         Some(matcher.try_find_overlapping_iter(text).ok()?.map(|found| found.range()).collect())
     }
 
@@ -82,8 +75,7 @@ impl Mask {
         let Some(ranges) = self.matches(text) else {
             return self.spellings.iter().cloned().collect();
         };
-        let found: BTreeSet<&str> =
-            ranges.into_iter().filter_map(|range| text.get(range)).collect();
+        let found: BTreeSet<&str> = ranges.into_iter().filter_map(|range| text.get(range)).collect();
         let mut spellings = BTreeSet::new();
         for spelling in found {
             spellings.extend(serde_json::from_str::<String>(&format!("\"{spelling}\"")));
@@ -144,8 +136,7 @@ mod tests {
 
     #[test]
     fn what_is_found_in_a_manifest_masks_errors_about_it() {
-        let found =
-            mask(json!({"a": "a\"b\"c"})).found_in(&json!({"label": "x-a\"b\"c"}).to_string());
+        let found = mask(json!({"a": "a\"b\"c"})).found_in(&json!({"label": "x-a\"b\"c"}).to_string());
         let mut later = Mask::default();
         later.extend(found);
         assert_eq!(later.hide("x-a\"b\"c, swordfish"), "x-***, swordfish");

@@ -43,9 +43,7 @@ pub fn finalized(meta: &ObjectMeta) -> bool {
 /// The controlling owner, if it is of this one of Rondo's kinds.
 pub fn controller<'a>(meta: &'a ObjectMeta, kind: &str) -> Option<&'a OwnerReference> {
     let mut owners = meta.owner_references.iter().flatten();
-    owners.find(|owner| {
-        owner.controller == Some(true) && owner.kind == kind && owner.api_version == API_VERSION
-    })
+    owners.find(|owner| owner.controller == Some(true) && owner.kind == kind && owner.api_version == API_VERSION)
 }
 
 /// A controlling, blocking reference to one of Rondo's kinds.

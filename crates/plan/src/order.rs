@@ -43,11 +43,7 @@ pub struct Stage {
 pub fn teardown(entries: &[Entry]) -> (Vec<usize>, Vec<Stage>) {
     let mut ungrouped = Vec::new();
     let mut stages: BTreeMap<(i64, bool, bool), Vec<usize>> = BTreeMap::new();
-    let latest = entries
-        .iter()
-        .filter_map(|entry| entry.rules.deletion_group)
-        .map(|group| group.number)
-        .max();
+    let latest = entries.iter().filter_map(|entry| entry.rules.deletion_group).map(|group| group.number).max();
     for (index, entry) in entries.iter().enumerate() {
         let Some(Group { mut number, explicit }) = entry.rules.deletion_group else {
             ungrouped.push(index);
@@ -66,10 +62,7 @@ pub fn teardown(entries: &[Entry]) -> (Vec<usize>, Vec<Stage>) {
     }
     (
         ungrouped,
-        stages
-            .into_iter()
-            .map(|((_, _, after_ungrouped), members)| Stage { members, after_ungrouped })
-            .collect(),
+        stages.into_iter().map(|((_, _, after_ungrouped), members)| Stage { members, after_ungrouped }).collect(),
     )
 }
 

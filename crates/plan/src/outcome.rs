@@ -31,38 +31,25 @@ impl Tally {
     /// Sums up the objects.
     pub fn of(objects: &[Standing], now: Timestamp) -> Self {
         let reconciled = objects.iter().all(|(_, state, _)| state.reconciled);
-        let times: Option<Vec<_>> =
-            objects.iter().map(|(_, state, _)| state.ready.clone()).collect();
-        let ready =
-            times.filter(|_| reconciled).map(|times| times.into_iter().max().unwrap_or(stamp(now)));
+        let times: Option<Vec<_>> = objects.iter().map(|(_, state, _)| state.ready.clone()).collect();
+        let ready = times.filter(|_| reconciled).map(|times| times.into_iter().max().unwrap_or(stamp(now)));
 
         let failed: Vec<_> = objects
             .iter()
             .filter(|(_, state, _)| !state.reconciled && !state.reconciliation_error.is_empty())
             .collect();
-        let waiting = objects
-            .iter()
-            .filter(|(_, state, _)| state.ready.is_none() && !state.waiting.is_empty());
-        let waits: Vec<_> = waiting
-            .map(|(object, state, _)| format!("{}: {}", describe(object), state.waiting))
-            .collect();
+        let waiting = objects.iter().filter(|(_, state, _)| state.ready.is_none() && !state.waiting.is_empty());
+        let waits: Vec<_> =
+            waiting.map(|(object, state, _)| format!("{}: {}", describe(object), state.waiting)).collect();
         let cause = if failed.is_empty() {
-            (!waits.is_empty())
-                .then(|| cause(reasons::WAITING_FOR_OBJECTS, Severity::Waiting, first_few(waits)))
+            (!waits.is_empty()).then(|| cause(reasons::WAITING_FOR_OBJECTS, Severity::Waiting, first_few(waits)))
         } else {
-            let worst =
-                failed.iter().filter_map(|(_, _, fault)| *fault).max_by_key(|fault| fault.severity);
+            let worst = failed.iter().filter_map(|(_, _, fault)| *fault).max_by_key(|fault| fault.severity);
             let sentence = |(object, state, fault): &&Standing| {
-                format!(
-                    "{}: {}",
-                    describe(object),
-                    fault.map_or(&state.reconciliation_error, |fault| &fault.message)
-                )
+                format!("{}: {}", describe(object), fault.map_or(&state.reconciliation_error, |fault| &fault.message))
             };
-            let (reason, severity) = worst
-                .map_or((reasons::APPLY_FAILED, Severity::Retrying), |worst| {
-                    (&worst.reason, worst.severity)
-                });
+            let (reason, severity) =
+                worst.map_or((reasons::APPLY_FAILED, Severity::Retrying), |worst| (&worst.reason, worst.severity));
             Some(cause(reason, severity, first_few(failed.iter().map(sentence).collect())))
         };
         Self { reconciled, ready, cause }
@@ -70,8 +57,7 @@ impl Tally {
 
     /// Writes it into the synthesis. Times that are set stay as they are.
     pub fn record(&self, synthesis: &mut Synthesis, progress: Progress, now: Timestamp) {
-        synthesis.reconciled =
-            synthesis.reconciled.take().or(Some(stamp(now))).filter(|_| self.reconciled);
+        synthesis.reconciled = synthesis.reconciled.take().or(Some(stamp(now))).filter(|_| self.reconciled);
         synthesis.ready = self.ready.clone().map(|time| synthesis.ready.take().unwrap_or(time));
         synthesis.progress = Some(Progress { cause: self.cause.clone(), ..progress });
     }

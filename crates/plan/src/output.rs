@@ -22,22 +22,17 @@ pub struct Invalid(String);
 /// The objects of a valid output, with identical copies counted once.
 pub fn validate(items: Vec<Value>, namespace: &str) -> Result<Vec<Value>, Invalid> {
     if items.len() > MAX_OBJECTS {
-        return Err(Invalid(format!(
-            "the output has {} objects, and the limit is {MAX_OBJECTS}",
-            items.len()
-        )));
+        return Err(Invalid(format!("the output has {} objects, and the limit is {MAX_OBJECTS}", items.len())));
     }
     let mut unique: Vec<Value> = Vec::with_capacity(items.len());
     let mut seen: HashMap<(Identity, bool), (usize, usize)> = HashMap::new();
     let mut groups = Vec::with_capacity(items.len());
     for (index, item) in items.into_iter().enumerate() {
         let position = index + 1;
-        check_identity(&item)
-            .map_err(|problem| Invalid(format!("object {position} of the output {problem}")))?;
+        check_identity(&item).map_err(|problem| Invalid(format!("object {position} of the output {problem}")))?;
         let object = subject(&item, namespace);
-        let rules = check_content(&object.kind.kind, &item).map_err(|problem| {
-            Invalid(format!("{} (object {position} of the output): {problem}", name(&item)))
-        })?;
+        let rules = check_content(&object.kind.kind, &item)
+            .map_err(|problem| Invalid(format!("{} (object {position} of the output): {problem}", name(&item))))?;
         match seen.entry((Identity::from(&object), is_patch(&item))) {
             Entry::Vacant(entry) => {
                 entry.insert((position, unique.len()));
@@ -68,20 +63,16 @@ fn name(item: &Value) -> String {
 pub fn same_but_for_namespace(a: &Value, b: &Value) -> bool {
     let bare = |manifest: &Value| {
         let mut manifest = manifest.clone();
-        manifest
-            .get_mut("metadata")
-            .and_then(Value::as_object_mut)
-            .map(|meta| meta.remove("namespace"));
+        manifest.get_mut("metadata").and_then(Value::as_object_mut).map(|meta| meta.remove("namespace"));
         manifest
     };
     bare(a) == bare(b)
 }
 
-fn check_identity(item: &Value) -> Result<(), String> {
+/// What is wrong with a manifest's apiVersion, kind, name or namespace, as the end of a sentence about it.
+pub fn check_identity(item: &Value) -> Result<(), String> {
     let patch: &[&str] = if is_patch(item) { &["/patch/apiVersion", "/patch/kind"] } else { &[] };
-    for pointer in
-        ["/apiVersion", "/kind", "/metadata/name", "/metadata/namespace"].iter().chain(patch)
-    {
+    for pointer in ["/apiVersion", "/kind", "/metadata/name", "/metadata/namespace"].iter().chain(patch) {
         let field = pointer[1..].replace('/', ".");
         let value = match item.pointer(pointer) {
             Some(Value::String(value)) => value.as_str(),
@@ -108,9 +99,7 @@ fn check_content(kind: &str, item: &Value) -> Result<Rules, String> {
         }
     }
     let (rules, malformed) = Rules::parse(kind, item);
-    if let Some(first) =
-        malformed.first().cloned().or_else(|| Modes::parse(item, &Value::Null).err())
-    {
+    if let Some(first) = malformed.first().cloned().or_else(|| Modes::parse(item, &Value::Null).err()) {
         return Err(first.to_string());
     }
     if is_patch(item) {
@@ -121,9 +110,7 @@ fn check_content(kind: &str, item: &Value) -> Result<Rules, String> {
         match &item[field] {
             Value::Null => {}
             Value::Object(values) => {
-                if let Some((key, _)) =
-                    values.iter().find(|(_, value)| !value.is_string() && !value.is_null())
-                {
+                if let Some((key, _)) = values.iter().find(|(_, value)| !value.is_string() && !value.is_null()) {
                     return Err(format!("{field}.{key} is not a string; quote it"));
                 }
             }
@@ -136,9 +123,7 @@ fn check_content(kind: &str, item: &Value) -> Result<Rules, String> {
 fn check_order(items: &[Value], groups: &[i64]) -> Result<(), Invalid> {
     let definitions: HashMap<(&str, &str), (&Value, i64)> = (items.iter().zip(groups))
         .filter(|(item, _)| !is_patch(item) && is_crd(&subject(item, "").kind))
-        .map(|(crd, group)| {
-            ((text(crd, "/spec/group"), text(crd, "/spec/names/kind")), (crd, *group))
-        })
+        .map(|(crd, group)| ((text(crd, "/spec/group"), text(crd, "/spec/names/kind")), (crd, *group)))
         .collect();
     for (item, group) in items.iter().zip(groups).filter(|_| !definitions.is_empty()) {
         let kind = subject(item, "").kind;
@@ -190,8 +175,7 @@ mod tests {
         for name in ["..", "a/status", "a%2fb"] {
             assert!(error(vec![map(name, "")]).ends_with("which Kubernetes does not allow"));
         }
-        let numbered =
-            json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a", "namespace": 7}});
+        let numbered = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a", "namespace": 7}});
         assert!(error(vec![numbered]).contains("metadata.namespace that is not a string"));
     }
 }

@@ -21,14 +21,10 @@ impl Patch {
             Value::Array(operations) => operations,
             _ => return Err("patch.ops is not a list".into()),
         };
-        if operations
-            .iter()
-            .any(|op| op["path"] == "/metadata/deletionTimestamp" && !text(op, "/value").is_empty())
-        {
+        if operations.iter().any(|op| op["path"] == "/metadata/deletionTimestamp" && !text(op, "/value").is_empty()) {
             return Ok(Self::Delete);
         }
-        let malformed =
-            |op: &Value| serde_json::from_value::<json_patch::PatchOperation>(op.clone()).is_err();
+        let malformed = |op: &Value| serde_json::from_value::<json_patch::PatchOperation>(op.clone()).is_err();
         match operations.iter().position(malformed) {
             Some(index) => Err(format!("patch.ops[{index}] is not a JSON Patch operation")),
             None => Ok(Self::Edit(operations.clone())),

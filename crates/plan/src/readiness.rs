@@ -98,10 +98,7 @@ mod tests {
     #[test]
     fn the_time_is_the_latest_of_each_check_s_first_match() {
         let at = |time: &str| Verdict::Ready(Some(time.parse().unwrap()));
-        assert_eq!(
-            verdict(&["self.status.conditions.filter(c, true)"]),
-            at("2024-01-01T00:00:00Z")
-        );
+        assert_eq!(verdict(&["self.status.conditions.filter(c, true)"]), at("2024-01-01T00:00:00Z"));
         assert_eq!(verdict(&[&only("New"), &only("Old"), "true"]), at("2024-02-01T00:00:00Z"));
     }
 

@@ -53,8 +53,7 @@ const IMMUTABLE: [&str; 7] = [
 
 impl Rejection {
     fn explain(&self) -> &str {
-        let schema_error =
-            self.message.split_once(UNTYPED).and_then(|(_, rest)| rest.split_once("): "));
+        let schema_error = self.message.split_once(UNTYPED).and_then(|(_, rest)| rest.split_once("): "));
         schema_error.map_or(&self.message, |(_, cause)| cause)
     }
 
@@ -81,45 +80,32 @@ impl Rejection {
     /// that field. The server defaulted it for an earlier value, as it does `rollingUpdate` for a Deployment.
     pub fn clear_defaults(&self, live: &Value, wanted: &Value) -> Option<Value> {
         let mut cleared = live.clone();
-        let offending = self.details.causes.iter().filter(|cause| {
-            ["FieldValueForbidden", "FieldValueInvalid"].contains(&cause.reason.as_str())
-        });
+        let offending = self
+            .details
+            .causes
+            .iter()
+            .filter(|cause| ["FieldValueForbidden", "FieldValueInvalid"].contains(&cause.reason.as_str()));
         for cause in offending.filter(|_| self.code == 422 && !self.immutable()) {
             let (parent, name) = cause.field.rsplit_once('.')?;
             let parent = format!("/{}", parent.replace(['.', '['], "/").replace(']', ""));
-            let siblings = wanted
-                .pointer(&parent)
-                .filter(|siblings| siblings.is_object() && siblings.get(name).is_none())?;
+            let siblings =
+                wanted.pointer(&parent).filter(|siblings| siblings.is_object() && siblings.get(name).is_none())?;
             let holder = cleared.pointer_mut(&parent)?;
             holder.as_object_mut()?.remove(name)?;
             // Only the choice itself: merged whole, a list would lose the items that others added.
-            let scalars = siblings
-                .as_object()?
-                .iter()
-                .filter(|(_, value)| !value.is_array() && !value.is_object());
-            json_patch::merge(
-                holder,
-                &scalars.map(|(key, value)| (key.clone(), value.clone())).collect(),
-            );
+            let scalars = siblings.as_object()?.iter().filter(|(_, value)| !value.is_array() && !value.is_object());
+            json_patch::merge(holder, &scalars.map(|(key, value)| (key.clone(), value.clone())).collect());
         }
         (cleared != *live).then(|| merge_diff(live, &cleared))
     }
 
     /// Whether the object `old`, which is no longer wanted, is what keeps `new` from being created.
-    pub fn blocked_by(
-        &self,
-        (new, manifest): (&ObjectRef, &Value),
-        (old, live): (&ObjectRef, &Value),
-    ) -> bool {
+    pub fn blocked_by(&self, (new, manifest): (&ObjectRef, &Value), (old, live): (&ObjectRef, &Value)) -> bool {
         if new.kind.kind != old.kind.kind || group(&new.kind) != group(&old.kind) {
             return false;
         }
         let addresses = |service: &Value| {
-            let ports = service["spec"]["ports"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .map(|port| &port["nodePort"]);
+            let ports = service["spec"]["ports"].as_array().into_iter().flatten().map(|port| &port["nodePort"]);
             ports
                 .chain([&service["spec"]["clusterIP"]])
                 .filter(|value| !value.is_null() && *value != "None")

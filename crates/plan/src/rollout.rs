@@ -33,11 +33,7 @@ pub enum Standing {
 /// A Composition's place in line: a shuffle that is stable for one generation of the Synthesizer.
 pub fn rank(synthesizer: &Synthesizer, composition_uid: &str) -> String {
     digest(
-        &[
-            meta::uid(&synthesizer.metadata),
-            &meta::generation(&synthesizer.metadata).to_string(),
-            composition_uid,
-        ],
+        &[meta::uid(&synthesizer.metadata), &meta::generation(&synthesizer.metadata).to_string(), composition_uid],
         16,
     )
 }
@@ -65,11 +61,7 @@ pub struct Step {
 impl Fleet {
     /// Goes on from the status that was last stored.
     pub fn resume(status: Rollout) -> Self {
-        Self {
-            last_batch: status.last_batch.as_ref().map(|time| time.0),
-            status,
-            ..Self::default()
-        }
+        Self { last_batch: status.last_batch.as_ref().map(|time| time.0), status, ..Self::default() }
     }
 
     /// Records a Composition's standing; `None` if it no longer uses the Synthesizer. True if that is news.
@@ -91,6 +83,11 @@ impl Fleet {
         true
     }
 
+    /// The Compositions.
+    pub fn members(&self) -> impl Iterator<Item = &Key> {
+        self.members.keys()
+    }
+
     /// Whether a Composition's turn has come.
     pub fn admits(&self, key: &Key) -> bool {
         self.admitted.contains(key)
@@ -109,26 +106,16 @@ impl Fleet {
             return step;
         }
         if self.status.generation != generation || self.status.phase == "Complete" {
-            self.status = Rollout {
-                generation,
-                last_batch: self.status.last_batch.take(),
-                ..Rollout::default()
-            };
+            self.status = Rollout { generation, last_batch: self.status.last_batch.take(), ..Rollout::default() };
         }
-        let due = self
-            .last_batch
-            .and_then(|last| last.checked_add(pace.cooldown).ok())
-            .filter(|due| *due > now);
+        let due = self.last_batch.and_then(|last| last.checked_add(pace.cooldown).ok()).filter(|due| *due > now);
         let clear = self.admitted.is_empty() && self.unsettled.is_empty() && due.is_none();
         if !self.line.is_empty() && (clear || pace.cooldown.is_zero()) {
             self.status.batch = match pace.cooldown.is_zero() {
                 true => self.line.len() as i64,
                 false => self.status.batch.saturating_mul(2).clamp(1, pace.max_batch.max(1).into()),
             };
-            step.admitted = (0..self.status.batch)
-                .map_while(|_| self.line.pop_first())
-                .map(|(_, key)| key)
-                .collect();
+            step.admitted = (0..self.status.batch).map_while(|_| self.line.pop_first()).map(|(_, key)| key).collect();
             self.admitted.extend(step.admitted.iter().cloned());
             (self.last_batch, self.status.last_batch) = (Some(now), Some(stamp(now)));
         } else {
@@ -147,14 +134,11 @@ impl Fleet {
                     format!("waiting for Composition {key}{others} to be ready again"),
                 )
             }
-            None if self.admitted.is_empty() => {
-                ("Progressing", "waiting for the cooldown to end".into())
-            }
+            None if self.admitted.is_empty() => ("Progressing", "waiting for the cooldown to end".into()),
             None => ("Progressing", "dispatching a batch".into()),
         };
         (self.status.phase, self.status.message) = (phase.into(), message);
-        (self.status.total, self.status.waiting) =
-            (self.members.len() as i64, self.line.len() as i64);
+        (self.status.total, self.status.waiting) = (self.members.len() as i64, self.line.len() as i64);
         step
     }
 }
@@ -170,10 +154,7 @@ mod tests {
     fn fleet(size: usize) -> Fleet {
         let mut fleet = Fleet::default();
         for index in 0..size {
-            fleet.set(
-                &Key::new("a", &index.to_string()),
-                Some(Standing::Waiting(format!("{index:04}"))),
-            );
+            fleet.set(&Key::new("a", &index.to_string()), Some(Standing::Waiting(format!("{index:04}"))));
         }
         fleet
     }
@@ -196,8 +177,7 @@ mod tests {
 
     #[test]
     fn an_unsettled_composition_pauses_the_rollout_and_a_new_generation_starts_small() {
-        let (mut fleet, pace, start) =
-            (fleet(9), Pace { cooldown: MINUTE, max_batch: 8 }, Timestamp::UNIX_EPOCH);
+        let (mut fleet, pace, start) = (fleet(9), Pace { cooldown: MINUTE, max_batch: 8 }, Timestamp::UNIX_EPOCH);
         let first = fleet.step(2, pace, start).admitted.remove(0);
         fleet.set(&first, Some(Standing::Unsettled));
         assert_eq!(fleet.step(2, pace, start + MINUTE * 9), Step::default());

@@ -11,16 +11,12 @@ pub fn synthesizer<'a>(
     reference: &SynthesizerRef,
     all: &'a BTreeMap<String, Synthesizer>,
 ) -> Result<&'a Synthesizer, String> {
-    let Some(selector) = reference.label_selector.clone().filter(|_| reference.name.is_empty())
-    else {
-        return all
-            .get(&reference.name)
-            .ok_or_else(|| format!("Synthesizer {:?} does not exist", reference.name));
+    let Some(selector) = reference.label_selector.clone().filter(|_| reference.name.is_empty()) else {
+        return all.get(&reference.name).ok_or_else(|| format!("Synthesizer {:?} does not exist", reference.name));
     };
-    let selector = Selector::try_from(selector)
-        .map_err(|error| format!("spec.synthesizer.labelSelector is invalid: {error}"))?;
-    let matching: Vec<_> =
-        all.iter().filter(|(_, candidate)| matches(&selector, &candidate.metadata)).collect();
+    let selector =
+        Selector::try_from(selector).map_err(|error| format!("spec.synthesizer.labelSelector is invalid: {error}"))?;
+    let matching: Vec<_> = all.iter().filter(|(_, candidate)| matches(&selector, &candidate.metadata)).collect();
     match matching.as_slice() {
         [(_, only)] => Ok(only),
         [] => Err(format!("no Synthesizer has the labels {selector}")),
@@ -47,8 +43,7 @@ pub struct Shard {
 impl Shard {
     /// Whether a Composition belongs to the shard.
     pub fn holds(&self, composition: &ObjectMeta) -> bool {
-        self.covers(composition.namespace.as_deref().unwrap_or_default())
-            && matches(&self.labels.0, composition)
+        self.covers(composition.namespace.as_deref().unwrap_or_default()) && matches(&self.labels.0, composition)
     }
 
     /// Whether Compositions of this namespace can belong to it.
@@ -70,9 +65,7 @@ impl FromStr for Labels {
             in_list = c == '(' || in_list && c != ')';
             c == ',' && !in_list
         });
-        let parse = |text: &str| {
-            term(text.trim()).ok_or_else(|| format!("{text:?} is not a label requirement"))
-        };
+        let parse = |text: &str| term(text.trim()).ok_or_else(|| format!("{text:?} is not a label requirement"));
         terms.filter(|_| !text.trim().is_empty()).map(parse).collect::<Result<_, _>>().map(Self)
     }
 }
@@ -80,9 +73,7 @@ impl FromStr for Labels {
 fn term(text: &str) -> Option<Expression> {
     let value = |text: &str| {
         let text = text.trim();
-        text.chars()
-            .all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c))
-            .then(|| text.to_string())
+        text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c)).then(|| text.to_string())
     };
     let key = |text: &str| value(text).filter(|key| !key.is_empty());
     if let Some((left, list)) = text.strip_suffix(')').and_then(|text| text.split_once('(')) {
@@ -113,11 +104,8 @@ mod tests {
     fn selectors_read_as_kubectl_reads_them() {
         let labels = Some([("tier".into(), "web".into()), ("zone".into(), "b".into())].into());
         let meta = ObjectMeta { labels, ..Default::default() };
-        let holds =
-            |text: &str| Shard { namespace: None, labels: text.parse().unwrap() }.holds(&meta);
-        for text in
-            ["", "tier=web, zone in (a, b),!legacy", "tier==web,zone", "other!=x", "zone notin (a)"]
-        {
+        let holds = |text: &str| Shard { namespace: None, labels: text.parse().unwrap() }.holds(&meta);
+        for text in ["", "tier=web, zone in (a, b),!legacy", "tier==web,zone", "other!=x", "zone notin (a)"] {
             assert!(holds(text), "{text}");
         }
         for text in ["tier!=web", "!zone", "zone in (a,c)", "tier=web,other"] {

@@ -72,24 +72,17 @@ pub struct Contents {
 pub fn read(slices: &[ResourceSlice], cipher: &dyn Cipher, job: &Job) -> Contents {
     let mut contents = Contents::default();
     let mut entries = (slices.iter().enumerate())
-        .flat_map(|(s, slice)| {
-            slice.spec.resources.iter().enumerate().map(move |(i, entry)| ((s, i), entry))
-        })
+        .flat_map(|(s, slice)| slice.spec.resources.iter().enumerate().map(move |(i, entry)| ((s, i), entry)))
         .peekable();
     while let Some((place, first)) = entries.next() {
         let mut parts = vec![(place, first)];
-        while let Some(next) =
-            entries.next_if(|(_, next)| parts.last().is_some_and(|(_, last)| continues(last, next)))
+        while let Some(next) = entries.next_if(|(_, next)| parts.last().is_some_and(|(_, last)| continues(last, next)))
         {
             parts.push(next);
         }
         let slice = &slices[place.0];
         let written_by = Job { synthesis: slice.spec.synthesis_uuid.clone(), ..job.clone() };
-        let content = codec::decode(
-            &parts.iter().map(|(_, part)| *part).collect::<Vec<_>>(),
-            cipher,
-            &written_by,
-        );
+        let content = codec::decode(&parts.iter().map(|(_, part)| *part).collect::<Vec<_>>(), cipher, &written_by);
         let head = match &content {
             _ if slice.spec.format > FORMAT => Err(Unreadable::Newer(slice.spec.format)),
             Err(newer @ Unreadable::Newer(_)) => Err(newer.clone()),
@@ -109,9 +102,7 @@ pub fn read(slices: &[ResourceSlice], cipher: &dyn Cipher, job: &Job) -> Content
                 from_eno: slice.spec.format == 0,
                 state: slice.status.resources.get(place.1).cloned().unwrap_or_default(),
             }),
-            Err(cause) => {
-                contents.unreadable.push((slice.metadata.name.clone().unwrap_or_default(), cause))
-            }
+            Err(cause) => contents.unreadable.push((slice.metadata.name.clone().unwrap_or_default(), cause)),
         }
     }
     contents
@@ -130,8 +121,7 @@ pub fn head(text: &str) -> Result<Value, Unreadable> {
 
     let damaged = |_| Unreadable::Damaged("it is not a JSON object".into());
     let fields: BTreeMap<String, &RawValue> = serde_json::from_str(text).map_err(damaged)?;
-    let definition =
-        fields.get("kind").is_some_and(|kind| kind.get() == "\"CustomResourceDefinition\"");
+    let definition = fields.get("kind").is_some_and(|kind| kind.get() == "\"CustomResourceDefinition\"");
     let mut head = serde_json::Map::new();
     for (name, raw) in fields {
         if matches!(name.as_str(), "apiVersion" | "kind" | "metadata" | "patch" | "guarded")
@@ -147,8 +137,7 @@ pub fn head(text: &str) -> Result<Value, Unreadable> {
     if let Some(meta) = head.get_mut("metadata").and_then(Value::as_object_mut) {
         meta.retain(|name, _| matches!(name.as_str(), "name" | "namespace" | "annotations"));
         if let Some(annotations) = meta.get_mut("annotations").and_then(Value::as_object_mut) {
-            annotations
-                .retain(|key, _| key.starts_with(ENO_PREFIX) || key.starts_with(RONDO_PREFIX));
+            annotations.retain(|key, _| key.starts_with(ENO_PREFIX) || key.starts_with(RONDO_PREFIX));
         }
     }
     let object = subject(&head, "");

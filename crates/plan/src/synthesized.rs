@@ -36,8 +36,7 @@ pub fn contents(objects: Vec<Value>, read_a_secret: bool, secrets: &Mask) -> Vec
     let content = |object: Value| {
         let text = object.to_string();
         let about_a_secret = crate::identity::is_kind(&subject(&object, "").kind, "", "Secret");
-        let secrets =
-            if is_secret(&object) && !read_a_secret { Vec::new() } else { secrets.found_in(&text) };
+        let secrets = if is_secret(&object) && !read_a_secret { Vec::new() } else { secrets.found_in(&text) };
         Content { sealed: read_a_secret || about_a_secret, secrets, text }
     };
     objects.into_iter().map(content).collect()

@@ -76,9 +76,7 @@ impl Digest {
             let interest = match &state.live {
                 _ if entry.deleted && state.deleted => Interest::Buried,
                 _ if state.follow => Interest::Follow,
-                Some(live) if state.reconciled && !state.deleted && !live.mark.is_empty() => {
-                    Interest::Drift
-                }
+                Some(live) if state.reconciled && !state.deleted && !live.mark.is_empty() => Interest::Drift,
                 _ => Interest::None,
             };
             digest.intervals.extend((state.interval_millis > 0).then_some(state.interval_millis));
@@ -86,18 +84,12 @@ impl Digest {
                 let names = [keys::RECONCILE_INTERVAL, keys::USE_DEFAULT_RECONCILE_INTERVAL];
                 let timing: Value = names
                     .iter()
-                    .filter_map(|key| {
-                        Some((*key, head["metadata"]["annotations"].get(key)?.clone()))
-                    })
+                    .filter_map(|key| Some((*key, head["metadata"]["annotations"].get(key)?.clone())))
                     .collect();
                 let timing = json!({"metadata": {"annotations": timing}});
                 digest.eno_heads.extend((!digest.eno_heads.contains(&timing)).then_some(timing));
             }
-            digest.objects.push(Tracked {
-                object: subject(&head, &digest.key.namespace),
-                live: state.live,
-                interest,
-            });
+            digest.objects.push(Tracked { object: subject(&head, &digest.key.namespace), live: state.live, interest });
         }
         digest.objects.shrink_to_fit();
         digest
@@ -105,8 +97,7 @@ impl Digest {
 
     /// The reconcile intervals of its objects, in milliseconds.
     pub fn intervals(&self, composition: impl Fn() -> Value, timing: Intervals) -> BTreeSet<i64> {
-        let modes =
-            self.eno_heads.iter().filter_map(|head| Modes::parse(head, &composition()).ok());
+        let modes = self.eno_heads.iter().filter_map(|head| Modes::parse(head, &composition()).ok());
         modes
             .map(|modes| timing.millis(&modes))
             .filter(|millis| *millis > 0)
@@ -159,12 +150,11 @@ pub struct Marks {
 impl Sighting {
     /// Reduces the metadata of `object`.
     pub fn of(live: &Value, object: &ObjectRef, manager: &str) -> Self {
-        let marks = (!marks::set_label(live).is_empty() && marks::genuine(live, object, manager))
-            .then(|| Marks {
-                set: marks::set_label(live).into(),
-                mark: marks::annotation(live, keys::HASH).into(),
-                fields: fields::fingerprint(marks::managed_fields(live), manager),
-            });
+        let marks = (!marks::set_label(live).is_empty() && marks::genuine(live, object, manager)).then(|| Marks {
+            set: marks::set_label(live).into(),
+            mark: marks::annotation(live, keys::HASH).into(),
+            fields: fields::fingerprint(marks::managed_fields(live), manager),
+        });
         Self {
             uid: text(live, "/metadata/uid").into(),
             revision: inputs::revision("", text(live, "/metadata/resourceVersion"), |key| {
@@ -202,18 +192,15 @@ impl Tracked {
         let Some(seen) = seen else {
             // Absence means nothing to a watch that has not reached the object's creation.
             let missed = !record.gone && watched >= recorded;
-            return if self.owned() { Some(Suspicion::Drifted) } else { changed }
-                .filter(|_| missed);
+            return if self.owned() { Some(Suspicion::Drifted) } else { changed }.filter(|_| missed);
         };
         let version = &seen.revision.resource_version;
         if *version == record.resource_version || version_number(version) < recorded {
             return None;
         }
         let same = |marks: &Marks| marks.mark == record.mark && marks.fields == record.fields;
-        let intact = !record.gone
-            && seen.uid == record.uid
-            && !seen.terminating
-            && seen.marks.as_deref().is_some_and(same);
+        let intact =
+            !record.gone && seen.uid == record.uid && !seen.terminating && seen.marks.as_deref().is_some_and(same);
         if self.owned() && !intact { Some(Suspicion::Drifted) } else { changed }
     }
 }
@@ -255,9 +242,6 @@ mod tests {
     #[test]
     fn a_change_to_the_fields_of_others_matters_only_to_those_who_wait() {
         assert_eq!(tracked(Interest::Drift).suspect(Some(&seen("11", "f")), 11), None);
-        assert_eq!(
-            tracked(Interest::Follow).suspect(Some(&seen("11", "f")), 11),
-            Some(Suspicion::Changed)
-        );
+        assert_eq!(tracked(Interest::Follow).suspect(Some(&seen("11", "f")), 11), Some(Suspicion::Changed));
     }
 }

@@ -14,11 +14,7 @@ pub fn observe(live: &Value, mark: &str, manager: &str) -> Live {
         uid: text(live, "/metadata/uid").into(),
         resource_version: text(live, "/metadata/resourceVersion").into(),
         mark: mark.into(),
-        fields: if mark.is_empty() {
-            String::new()
-        } else {
-            fields::fingerprint(marks::managed_fields(live), manager)
-        },
+        fields: if mark.is_empty() { String::new() } else { fields::fingerprint(marks::managed_fields(live), manager) },
         ..Default::default()
     }
 }
@@ -81,28 +77,19 @@ pub fn step(situation: Situation, live: &Value, marked: bool, manager: &str) -> 
     }
     // The mark is there without a record when a pass was cut short after its write.
     let Some(applied) = applied.filter(|_| !renew) else {
-        return if carries_mark {
-            Step::Compare(Purpose::Change)
-        } else {
-            Step::Write(Purpose::Change)
-        };
+        return if carries_mark { Step::Compare(Purpose::Change) } else { Step::Write(Purpose::Change) };
     };
     // Another mark under our own manager is a stale applier's doing, which is undone whatever the drift mode.
-    if live_mark != mark
-        && fields::holds(entries, manager, &["metadata", "annotations", keys::HASH])
-    {
+    if live_mark != mark && fields::holds(entries, manager, &["metadata", "annotations", keys::HASH]) {
         return Step::Write(Purpose::Change);
     }
     let now = observe(live, mark, manager);
-    let touched =
-        !carries_mark || applied.gone || (&now.uid, &now.fields) != (&applied.uid, &applied.fields);
+    let touched = !carries_mark || applied.gone || (&now.uid, &now.fields) != (&applied.uid, &applied.fields);
     match drift {
         _ if !touched && !applied.drifted && !due => Step::Keep,
         Drift::Ignore if !due => Step::Tolerate,
         Drift::Report => Step::Compare(Purpose::Report),
-        Drift::Correct
-            if touched && write == Write::Apply && fields::scaled_by(entries).is_none() =>
-        {
+        Drift::Correct if touched && write == Write::Apply && fields::scaled_by(entries).is_none() => {
             Step::Write(Purpose::Repair)
         }
         Drift::Correct | Drift::Ignore => Step::Compare(Purpose::Repair),
@@ -151,8 +138,7 @@ impl Migration {
     /// The `managedFields` after the migration, if it changes them.
     pub fn apply(&self, entries: &[Value], manager: &str, api_version: &str) -> Option<Vec<Value>> {
         let listed = |other: &str, _: &str| self.managers.iter().any(|name| name == other);
-        (!self.fields.is_empty())
-            .then(|| fields::absorb(entries, manager, api_version, &listed, &self.fields))?
+        (!self.fields.is_empty()).then(|| fields::absorb(entries, manager, api_version, &listed, &self.fields))?
     }
 }
 
@@ -182,13 +168,9 @@ pub fn groundwork(
     });
     rewrite(&|entries| migration.apply(entries, manager, api_version));
     let own = original.iter().find(|entry| {
-        entry["manager"] == manager
-            && entry["operation"] == "Apply"
-            && entry["apiVersion"] == api_version
+        entry["manager"] == manager && entry["operation"] == "Apply" && entry["apiVersion"] == api_version
     });
-    let held = own
-        .filter(|_| !fields::others(original, manager).is_empty())
-        .map(|own| project(live, &own["fieldsV1"]));
+    let held = own.filter(|_| !fields::others(original, manager).is_empty()).map(|own| project(live, &own["fieldsV1"]));
     // With `managedFields` wiped, claiming a dropped map would prune the keys of others along with ours.
     for earlier in previous.into_iter().chain(&held).filter(|_| !original.is_empty()) {
         rewrite(&|entries| fields::reclaim(entries, manager, api_version, earlier, next));
@@ -199,11 +181,9 @@ pub fn groundwork(
         patch["metadata"]["managedFields"] = entries.into();
     }
     // Eno applied `stringData`, which left the keys that it set without an owner.
-    let set_as_text =
-        own.and_then(|own| own["fieldsV1"]["f:stringData"].as_object()).into_iter().flatten();
-    for key in set_as_text
-        .filter_map(|(field, _)| field.strip_prefix("f:"))
-        .filter(|key| next["data"].get(key).is_none())
+    let set_as_text = own.and_then(|own| own["fieldsV1"]["f:stringData"].as_object()).into_iter().flatten();
+    for key in
+        set_as_text.filter_map(|(field, _)| field.strip_prefix("f:")).filter(|key| next["data"].get(key).is_none())
     {
         patch["data"][key] = Value::Null;
     }
@@ -216,11 +196,7 @@ pub fn disown(live: &Value, owner: &Owner) -> Value {
     let (claim, adopting) = (owner.claim_key(), marks::set_label(live) != owner.set);
     for field in ["labels", "annotations"] {
         for key in live["metadata"][field].as_object().into_iter().flat_map(Map::keys) {
-            if *key == claim
-                || adopting
-                    && key.starts_with("objectset.rio.cattle.io/")
-                    && !key.ends_with("/prune")
-            {
+            if *key == claim || adopting && key.starts_with("objectset.rio.cattle.io/") && !key.ends_with("/prune") {
                 patch["metadata"][field][key] = Value::Null;
             }
         }
@@ -248,9 +224,7 @@ fn project(live: &Value, set: &Value) -> Value {
                 }
                 let keys = named.as_object()?;
                 let mut item = project(
-                    items.iter().find(|item| {
-                        keys.iter().all(|(key, value)| item.get(key) == Some(value))
-                    })?,
+                    items.iter().find(|item| keys.iter().all(|(key, value)| item.get(key) == Some(value)))?,
                     set,
                 );
                 json_patch::merge(&mut item, &named);

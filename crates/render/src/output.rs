@@ -35,10 +35,7 @@ pub struct Output {
 
 pub(crate) fn parse(bytes: &[u8], stop: &Stop) -> Result<Output, Error> {
     let documents = read::documents(bytes, stop).map_err(Error::Output)?;
-    if documents
-        .iter()
-        .all(|document| document.value.as_object().is_some_and(|fields| fields.is_empty()))
-    {
+    if documents.iter().all(|document| document.value.as_object().is_some_and(|fields| fields.is_empty())) {
         return Err(Error::Blank);
     }
     gather(documents).map_err(Error::Output)
@@ -63,8 +60,7 @@ fn gather(documents: Vec<Document>) -> Result<Output, ReadError> {
 fn is_resource_list(value: &Value, alone: bool) -> bool {
     match list::text(value, "kind") {
         "ResourceList" => {
-            list::is_nameless(value)
-                || list::text(value, "apiVersion").starts_with("config.kubernetes.io/")
+            list::is_nameless(value) || list::text(value, "apiVersion").starts_with("config.kubernetes.io/")
         }
         // Eno looks at nothing but these two fields, so some of its functions write nothing else.
         "" => alone && (value.get("items").is_some() || value.get("results").is_some()),
@@ -79,8 +75,7 @@ fn read_results(results: &Value) -> Result<Vec<FunctionResult>, String> {
         Value::Array(results) => results,
         other => return Err(format!("results is {}, not a list", list::describe(other))),
     };
-    let read =
-        |(index, result)| read_result(result).map_err(|cause| format!("results[{index}]{cause}"));
+    let read = |(index, result)| read_result(result).map_err(|cause| format!("results[{index}]{cause}"));
     results.iter().enumerate().map(read).collect()
 }
 
@@ -90,10 +85,9 @@ fn read_result(result: &Value) -> Result<FunctionResult, String> {
     }
     let tags = match &result["tags"] {
         Value::Null => BTreeMap::new(),
-        Value::Object(tags) => tags
-            .iter()
-            .map(|(key, tag)| Ok((key.clone(), scalar(tag, "tags.*")?)))
-            .collect::<Result<_, String>>()?,
+        Value::Object(tags) => {
+            tags.iter().map(|(key, tag)| Ok((key.clone(), scalar(tag, "tags.*")?))).collect::<Result<_, String>>()?
+        }
         other => return Err(format!(".tags is {}, not an object", list::describe(other))),
     };
     let message = scalar(&result["message"], "message")?;

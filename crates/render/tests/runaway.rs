@@ -10,9 +10,7 @@ use std::{
 use rondo_render::{Invocation, template};
 
 async fn until_threads_are(count: usize) {
-    let is_ours = |task: &fs::DirEntry| {
-        fs::read(task.path().join("comm")).is_ok_and(|name| name == b"rondo-render\n")
-    };
+    let is_ours = |task: &fs::DirEntry| fs::read(task.path().join("comm")).is_ok_and(|name| name == b"rondo-render\n");
     let started = Instant::now();
     while fs::read_dir("/proc/self/task").unwrap().flatten().filter(is_ours).count() != count {
         assert!(started.elapsed() < Duration::from_secs(60), "there never were {count} threads");
@@ -22,13 +20,8 @@ async fn until_threads_are(count: usize) {
 
 #[tokio::test]
 async fn a_template_stops_at_its_time_limit_and_when_dropped() {
-    let call = |timeout| Invocation {
-        composition: ().into(),
-        inputs: vec![],
-        optional_refs: vec![],
-        env: vec![],
-        timeout,
-    };
+    let call =
+        |timeout| Invocation { composition: ().into(), inputs: vec![], optional_refs: vec![], env: vec![], timeout };
     for source in [
         "{{ range 9223372036854775807 }}{{ end }}",
         "{{ $l := list }}{{ range 80 }}{{ $l = list $l $l }}{{ end }}{{ deepEqual $l $l }}",

@@ -22,8 +22,7 @@ use crate::{
     process::{Folder, Server},
 };
 
-const READY: [&str; 3] =
-    ["/readyz", "/api/v1/namespaces/default", "/api/v1/namespaces/kube-system"];
+const READY: [&str; 3] = ["/readyz", "/api/v1/namespaces/default", "/api/v1/namespaces/kube-system"];
 
 /// Everything about the API server that outlasts a restart.
 pub(super) struct ApiServer {
@@ -35,11 +34,7 @@ pub(super) struct ApiServer {
 }
 
 impl ApiServer {
-    pub(super) fn configure(
-        program: &Path,
-        folder: &Arc<Folder>,
-        options: Options,
-    ) -> Result<ApiServer, Error> {
+    pub(super) fn configure(program: &Path, folder: &Arc<Folder>, options: Options) -> Result<ApiServer, Error> {
         let credentials = Credentials::generate()?;
         let mut flags = credentials.write(folder)?;
         if options.audit {
@@ -47,18 +42,10 @@ impl ApiServer {
         }
         if !options.controllers {
             // These wait for a controller: one to create service accounts, the other to remove finalizers.
-            flags.push(
-                "--disable-admission-plugins=ServiceAccount,StorageObjectInUseProtection".into(),
-            );
+            flags.push("--disable-admission-plugins=ServiceAccount,StorageObjectInUseProtection".into());
         }
         let audit_log = options.audit.then(|| folder.path().join(audit::LOG));
-        Ok(ApiServer {
-            folder: Arc::clone(folder),
-            audit_log,
-            program: program.into(),
-            flags,
-            credentials,
-        })
+        Ok(ApiServer { folder: Arc::clone(folder), audit_log, program: program.into(), flags, credentials })
     }
 
     pub(super) fn start(&self, port: &Port) -> Result<Server, Error> {
@@ -83,22 +70,11 @@ impl ApiServer {
 
     /// Succeeds if the server answers a GET of `path` with 200.
     pub(super) fn has(&self, port: &Port, path: &str) -> io::Result<()> {
-        probe::get(
-            port,
-            &self.certificates()?,
-            self.credentials.token(Identity::ControlPlane),
-            path,
-        )
+        probe::get(port, &self.certificates()?, self.credentials.token(Identity::ControlPlane), path)
     }
 
-    pub(super) fn write_kubeconfig(
-        &self,
-        name: &str,
-        port: &Port,
-        identity: Identity,
-    ) -> Result<PathBuf, Error> {
-        let authority =
-            STANDARD.encode(self.certificates().doing("reading the API server's certificate")?);
+    pub(super) fn write_kubeconfig(&self, name: &str, port: &Port, identity: Identity) -> Result<PathBuf, Error> {
+        let authority = STANDARD.encode(self.certificates().doing("reading the API server's certificate")?);
         let mut user = json!({ "token": self.credentials.token(identity) });
         if let Identity::AdminAs(name) = identity {
             user["as"] = json!(name);

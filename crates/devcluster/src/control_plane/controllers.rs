@@ -17,8 +17,7 @@ const CONTROLLERS: [&str; 8] = [
 ];
 
 pub(super) fn start(program: &Path, api_server: &ApiServer, port: &Port) -> Result<Server, Error> {
-    let kubeconfig =
-        api_server.write_kubeconfig("kubeconfig-controllers", port, Identity::ControlPlane)?;
+    let kubeconfig = api_server.write_kubeconfig("kubeconfig-controllers", port, Identity::ControlPlane)?;
     let mut command = Command::new(program);
     command.arg("--kubeconfig").arg(kubeconfig).args([
         &format!("--controllers={}", CONTROLLERS.join(",")),

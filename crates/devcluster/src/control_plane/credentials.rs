@@ -56,19 +56,16 @@ impl Credentials {
             ("service-account-key-file", "service-accounts.pub", public),
         ]
         .iter()
-        .map(|(flag, file, contents)| {
-            folder.write(file, contents).map(|_| format!("--{flag}={file}"))
-        })
+        .map(|(flag, file, contents)| folder.write(file, contents).map(|_| format!("--{flag}={file}")))
         .collect()
     }
 }
 
 fn key_pair() -> io::Result<(String, String)> {
     let (algorithm, random) = (&ECDSA_P256_SHA256_ASN1_SIGNING, SystemRandom::new());
-    let private = EcdsaKeyPair::generate_pkcs8(algorithm, &random)
-        .map_err(|e| io::Error::other(e.to_string()))?;
-    let pair = EcdsaKeyPair::from_pkcs8(algorithm, private.as_ref(), &random)
-        .map_err(|e| io::Error::other(e.to_string()))?;
+    let private = EcdsaKeyPair::generate_pkcs8(algorithm, &random).map_err(|e| io::Error::other(e.to_string()))?;
+    let pair =
+        EcdsaKeyPair::from_pkcs8(algorithm, private.as_ref(), &random).map_err(|e| io::Error::other(e.to_string()))?;
     let public = [P256_HEADER, pair.public_key().as_ref()].concat();
     Ok((pem("PRIVATE KEY", private.as_ref()), pem("PUBLIC KEY", &public)))
 }

@@ -25,9 +25,7 @@ pub(super) fn start(program: &Path, folder: &Arc<Folder>) -> Result<Server, Erro
         "--election-timeout=200",
     ]);
     // etcd refuses to start when a variable and a flag set the same thing.
-    for (variable, _) in
-        env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"ETCD_"))
-    {
+    for (variable, _) in env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"ETCD_")) {
         command.env_remove(variable);
     }
     if cfg!(target_arch = "aarch64") {
@@ -37,10 +35,6 @@ pub(super) fn start(program: &Path, folder: &Arc<Folder>) -> Result<Server, Erro
     // The socket's full path may be too long to connect to. The API server's readiness covers the rest.
     let socket = folder.path().join(URL.trim_start_matches("unix://"));
     Server::start(Program::Etcd, &command, folder, || {
-        if fs::metadata(&socket)?.file_type().is_socket() {
-            Ok(())
-        } else {
-            Err(io::Error::other("no socket"))
-        }
+        if fs::metadata(&socket)?.file_type().is_socket() { Ok(()) } else { Err(io::Error::other("no socket")) }
     })
 }

@@ -59,9 +59,7 @@ impl ControlPlane {
         let options = Options { controllers: manager.is_some(), ..options };
         let api_server = ApiServer::configure(&programs.api_server.path, &folder, options)?;
         let (port, running) = Port::serve(|port| api_server.start(port))?;
-        let controllers = manager
-            .map(|manager| controllers::start(&manager.path, &api_server, &port))
-            .transpose()?;
+        let controllers = manager.map(|manager| controllers::start(&manager.path, &api_server, &port)).transpose()?;
         Ok(ControlPlane {
             kubeconfig: api_server.write_kubeconfig("kubeconfig", &port, Identity::Admin)?,
             url: api_server::url(&port),

@@ -18,19 +18,14 @@ pub(super) fn get(port: &Port, authority: &[u8], token: &str, path: &str) -> io:
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(CertificateDer::pem_slice_iter(authority).flatten());
     #[allow(deprecated, reason = "loopback does not need post-quantum key exchange")]
-    let config =
-        ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
-            .with_safe_default_protocol_versions()
-            .map_err(io::Error::other)?
-            .with_root_certificates(roots)
-            .with_no_client_auth();
-    let tls = ClientConnection::new(Arc::new(config), port.address.ip().into())
-        .map_err(io::Error::other)?;
+    let config = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
+        .with_safe_default_protocol_versions()
+        .map_err(io::Error::other)?
+        .with_root_certificates(roots)
+        .with_no_client_auth();
+    let tls = ClientConnection::new(Arc::new(config), port.address.ip().into()).map_err(io::Error::other)?;
     let mut stream = StreamOwned::new(tls, socket);
-    let request = format!(
-        "GET {path} HTTP/1.0\r\nHost: {}\r\nAuthorization: Bearer {token}\r\n\r\n",
-        port.address
-    );
+    let request = format!("GET {path} HTTP/1.0\r\nHost: {}\r\nAuthorization: Bearer {token}\r\n\r\n", port.address);
     stream.write_all(request.as_bytes())?;
     let mut status = String::new();
     BufReader::new(stream).read_line(&mut status)?;

@@ -32,11 +32,7 @@ pub(crate) struct Guarded {
 
 impl Guarded {
     /// Takes the program, arguments and environment of `command`. Its output replaces `<name>.log`.
-    pub(crate) fn spawn(
-        name: &str,
-        command: &Command,
-        folder: &Arc<Folder>,
-    ) -> io::Result<Guarded> {
+    pub(crate) fn spawn(name: &str, command: &Command, folder: &Arc<Folder>) -> io::Result<Guarded> {
         let log = folder.path().join(format!("{name}.log"));
         let mut guardian = super::guardian(GUARDIAN);
         guardian.arg(&log).arg(command.get_program()).args(command.get_args());
@@ -46,11 +42,7 @@ impl Guarded {
                 None => guardian.env_remove(variable),
             };
         }
-        let guardian = guardian
-            .current_dir(folder.path())
-            .stdin(Stdio::piped())
-            .stdout(folder.lease()?)
-            .spawn()?;
+        let guardian = guardian.current_dir(folder.path()).stdin(Stdio::piped()).stdout(folder.lease()?).spawn()?;
         Ok(Guarded { guardian, log, _folder: Arc::clone(folder) })
     }
 
@@ -77,8 +69,7 @@ impl Guarded {
             file.read_to_end(&mut end)?;
             Ok(end)
         };
-        let end = read()
-            .unwrap_or_else(|error| format!("(reading {}: {error})", self.log.display()).into());
+        let end = read().unwrap_or_else(|error| format!("(reading {}: {error})", self.log.display()).into());
         let end = String::from_utf8_lossy(&end);
         let all: Vec<_> = end.lines().filter(|line| !line.trim().is_empty()).collect();
         all[all.len().saturating_sub(lines)..].join("\n")

@@ -21,11 +21,7 @@ pub(crate) use server::Server;
 fn guardian(script: &str) -> Command {
     let mut shell = Command::new("/bin/sh");
     // Holding the owner's output would keep whoever reads it waiting.
-    shell
-        .args(["-c", script, "rondo-guardian"])
-        .process_group(0)
-        .stdout(Stdio::null())
-        .stderr(Stdio::null());
+    shell.args(["-c", script, "rondo-guardian"]).process_group(0).stdout(Stdio::null()).stderr(Stdio::null());
     shell
 }
 

@@ -20,8 +20,7 @@ impl Server {
         folder: &Arc<Folder>,
         ready: impl Fn() -> io::Result<()>,
     ) -> Result<Server, Error> {
-        let mut process =
-            Guarded::spawn(program.name(), command, folder).doing(format!("starting {program}"))?;
+        let mut process = Guarded::spawn(program.name(), command, folder).doing(format!("starting {program}"))?;
         let mut check = Ok(());
         let mut ended = None;
         poll(PATIENCE, || {
@@ -31,15 +30,10 @@ impl Server {
         });
         match (ended, check) {
             (None, Ok(())) => Ok(Server(process)),
-            (Some(status), _) => {
-                Err(Error::Exited { program, status, log: process.log_tail(LOG_LINES) })
+            (Some(status), _) => Err(Error::Exited { program, status, log: process.log_tail(LOG_LINES) }),
+            (None, Err(cause)) => {
+                Err(Error::NotReady { program, waited: PATIENCE, cause, log: process.log_tail(LOG_LINES) })
             }
-            (None, Err(cause)) => Err(Error::NotReady {
-                program,
-                waited: PATIENCE,
-                cause,
-                log: process.log_tail(LOG_LINES),
-            }),
         }
     }
 

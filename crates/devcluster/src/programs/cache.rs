@@ -43,10 +43,7 @@ impl Cache {
             .ok()?
             .flatten()
             .filter_map(|entry| {
-                Some(Found {
-                    version: Version::find(entry.file_name().to_str()?)?,
-                    path: entry.path().join(name),
-                })
+                Some(Found { version: Version::find(entry.file_name().to_str()?)?, path: entry.path().join(name) })
             })
             .filter(|found| need.check(found.version).is_ok() && system::is_executable(&found.path))
             .max_by_key(|found| found.version)
@@ -71,10 +68,7 @@ impl Cache {
             }
             Ok(file)
         };
-        lock().doing(format!(
-            "locking {} (RONDO_CACHE_DIR chooses another folder)",
-            self.root.display()
-        ))
+        lock().doing(format!("locking {} (RONDO_CACHE_DIR chooses another folder)", self.root.display()))
     }
 
     /// Moves in a program that is already on the cache's file system.

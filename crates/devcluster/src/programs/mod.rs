@@ -42,11 +42,8 @@ impl Programs {
         let etcd = Search::new(Need::of(Program::Etcd), progress).find_or_install()?;
         let api_server = Search::new(Need::of(Program::ApiServer), progress).find_or_install()?;
         let mut search = Search::new(Need::controller_manager_for(api_server.version), progress);
-        let controller_manager = if cfg!(target_os = "linux") {
-            Some(search.find_or_install()?)
-        } else {
-            search.find()?
-        };
+        let controller_manager =
+            if cfg!(target_os = "linux") { Some(search.find_or_install()?) } else { search.find()? };
         if controller_manager.is_none() {
             progress(
                 "kube-controller-manager is not published for this system: \

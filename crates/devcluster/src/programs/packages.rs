@@ -17,21 +17,9 @@ Acquire::Languages \"none\";
 pub(super) fn conda(package: &str, staging: &Staging) -> Result<PathBuf, String> {
     let mut conda = CONDA.into_iter().find_map(tool).ok_or("no conda on PATH")?;
     let prefix = staging.path().join("environment");
-    conda.args([
-        "create",
-        "--yes",
-        "--quiet",
-        "--override-channels",
-        "--channel",
-        "conda-forge",
-        "--prefix",
-    ]);
+    conda.args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"]);
     // The environment is about to go, so keep it off the user's list.
-    conda
-        .arg(&prefix)
-        .arg(package)
-        .env("CONDA_REGISTER_ENVS", "false")
-        .env("MAMBA_REGISTER_ENVS", "false");
+    conda.arg(&prefix).arg(package).env("CONDA_REGISTER_ENVS", "false").env("MAMBA_REGISTER_ENVS", "false");
     staging.run(&conda)?;
     Ok(prefix.join("bin"))
 }
@@ -39,9 +27,8 @@ pub(super) fn conda(package: &str, staging: &Staging) -> Result<PathBuf, String>
 pub(super) fn apt(package: &str, staging: &Staging) -> Result<PathBuf, String> {
     let (apt, mut dpkg) = tool("apt-get").zip(tool("dpkg")).ok_or("no apt-get and dpkg on PATH")?;
     let cache = format!("-oDir::Cache={}", staging.folder("cache")?.display());
-    let apt_get = |arguments: &[&str]| {
-        staging.run(Command::new(apt.get_program()).args(["-q", &cache]).args(arguments))
-    };
+    let apt_get =
+        |arguments: &[&str]| staging.run(Command::new(apt.get_program()).args(["-q", &cache]).args(arguments));
     // The system's lists are empty in most containers, and may be too stale to download from.
     if apt_get(&["download", package]).is_err() {
         staging.folder("lists/partial")?;
@@ -49,8 +36,7 @@ pub(super) fn apt(package: &str, staging: &Staging) -> Result<PathBuf, String> {
         let lists = format!("-oDir::State::Lists={}", staging.path().join("lists").display());
         // One broken source fails the update, though the package may come from another.
         let update = apt_get(&["-c", "apt.conf", &lists, "update"]);
-        apt_get(&[&lists, "download", package])
-            .map_err(|download| update.err().unwrap_or(download))?;
+        apt_get(&[&lists, "download", package]).map_err(|download| update.err().unwrap_or(download))?;
     }
     let deb = fs::read_dir(staging.path())
         .map_err(|error| format!("looking for the package: {error}"))?
@@ -60,9 +46,7 @@ pub(super) fn apt(package: &str, staging: &Staging) -> Result<PathBuf, String> {
         .ok_or("apt-get downloaded no package")?;
     let root = staging.folder("root")?;
     staging.run(dpkg.arg("-x").arg(deb).arg(&root))?;
-    Ok(Some(root.join("usr/sbin"))
-        .filter(|sbin| sbin.is_dir())
-        .unwrap_or_else(|| root.join("usr/bin")))
+    Ok(Some(root.join("usr/sbin")).filter(|sbin| sbin.is_dir()).unwrap_or_else(|| root.join("usr/bin")))
 }
 
 pub(super) fn go(module: &str, staging: &Staging) -> Result<PathBuf, String> {

@@ -14,8 +14,7 @@ pub enum Program {
 }
 
 impl Program {
-    pub(super) const ALL: [Program; 4] =
-        [Program::Etcd, Program::ApiServer, Program::ControllerManager, Program::Nats];
+    pub(super) const ALL: [Program; 4] = [Program::Etcd, Program::ApiServer, Program::ControllerManager, Program::Nats];
 
     pub(crate) fn name(self) -> &'static str {
         match self {

@@ -31,16 +31,12 @@ impl Release {
     pub(super) fn of(need: Need) -> Release {
         let (os, processor) = system::platform();
         let mirror = system::variable("RONDO_DOWNLOAD_MIRROR");
-        let from = mirror.map_or("https://".into(), |url| {
-            format!("{}/", url.to_string_lossy().trim_end_matches('/'))
-        });
+        let from = mirror.map_or("https://".into(), |url| format!("{}/", url.to_string_lossy().trim_end_matches('/')));
         match need.program {
             Program::Etcd | Program::ApiServer => {
                 let tag = format!("envtest-v{KUBERNETES}");
                 Release {
-                    base: format!(
-                        "{from}github.com/kubernetes-sigs/controller-tools/releases/download/{tag}"
-                    ),
+                    base: format!("{from}github.com/kubernetes-sigs/controller-tools/releases/download/{tag}"),
                     file: format!("{tag}-{os}-{processor}.tar.gz"),
                     checksums: format!("{tag}-{os}-{processor}.tar.gz.sha512"),
                     algorithm: &SHA512,
@@ -70,18 +66,14 @@ impl Release {
 
     pub(super) fn fetch(&self, staging: &Staging) -> Result<PathBuf, String> {
         let checksums = self.download(&self.checksums, staging)?;
-        let checksums = fs::read_to_string(checksums)
-            .map_err(|error| format!("reading {}: {error}", self.checksums))?;
+        let checksums =
+            fs::read_to_string(checksums).map_err(|error| format!("reading {}: {error}", self.checksums))?;
         let published = checksum_of(&self.file, &checksums)
             .ok_or_else(|| format!("{} has no checksum for {}", self.checksums, self.file))?;
         let file = self.download(&self.file, staging)?;
-        let actual = digest(&file, self.algorithm)
-            .map_err(|error| format!("reading {}: {error}", self.file))?;
+        let actual = digest(&file, self.algorithm).map_err(|error| format!("reading {}: {error}", self.file))?;
         if !actual.eq_ignore_ascii_case(published) {
-            return Err(format!(
-                "{} has checksum {actual}, but {published} is published",
-                self.url()
-            ));
+            return Err(format!("{} has checksum {actual}, but {published} is published", self.url()));
         }
         let Some(inside) = &self.inside else {
             fs::set_permissions(&file, Permissions::from_mode(0o755))
@@ -95,9 +87,7 @@ impl Release {
 
     fn download(&self, name: &str, staging: &Staging) -> Result<PathBuf, String> {
         let url = format!("{}/{name}", self.base);
-        staging
-            .run(downloader()?.args([name, &url]))
-            .map_err(|reason| format!("downloading {url}: {reason}"))?;
+        staging.run(downloader()?.args([name, &url])).map_err(|reason| format!("downloading {url}: {reason}"))?;
         Ok(staging.path().join(name))
     }
 }
@@ -109,24 +99,17 @@ fn downloader() -> Result<Command, String> {
         command.args(flags.split(' '));
         Some(command)
     };
-    with(
-        "curl",
-        "-fsSL --proto-redir =https --retry 2 --connect-timeout 20 --speed-time 60 --output",
-    )
-    .or_else(|| with("wget", "-nv -t 2 -T 60 -O"))
-    .ok_or_else(|| "no curl or wget on PATH".into())
+    with("curl", "-fsSL --proto-redir =https --retry 2 --connect-timeout 20 --speed-time 60 --output")
+        .or_else(|| with("wget", "-nv -t 2 -T 60 -O"))
+        .ok_or_else(|| "no curl or wget on PATH".into())
 }
 
 /// Reads `sha256sum`'s format, in which the name may have a folder or a `*` before it, or a checksum on its own.
 fn checksum_of<'a>(file: &str, checksums: &'a str) -> Option<&'a str> {
     checksums.lines().find_map(|line| {
         let mut words = line.split_whitespace();
-        let checksum =
-            words.next().filter(|word| word.bytes().all(|byte| byte.is_ascii_hexdigit()))?;
-        words
-            .next()
-            .is_none_or(|name| name.rsplit(['/', '*']).next() == Some(file))
-            .then_some(checksum)
+        let checksum = words.next().filter(|word| word.bytes().all(|byte| byte.is_ascii_hexdigit()))?;
+        words.next().is_none_or(|name| name.rsplit(['/', '*']).next() == Some(file)).then_some(checksum)
     })
 }
 

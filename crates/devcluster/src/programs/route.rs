@@ -23,16 +23,10 @@ impl Route {
         let mut routes = match need.program {
             Program::Etcd => vec![Route::Conda("etcd".into()), Route::Apt("etcd-server")],
             Program::ApiServer | Program::ControllerManager => {
-                vec![Route::Conda(format!(
-                    "kubernetes-server={}.{}",
-                    need.kubernetes.0, need.kubernetes.1
-                ))]
+                vec![Route::Conda(format!("kubernetes-server={}.{}", need.kubernetes.0, need.kubernetes.1))]
             }
             Program::Nats => {
-                vec![
-                    Route::Apt("nats-server"),
-                    Route::Go(format!("github.com/nats-io/nats-server/v2@v{NATS}")),
-                ]
+                vec![Route::Apt("nats-server"), Route::Go(format!("github.com/nats-io/nats-server/v2@v{NATS}"))]
             }
         };
         routes.push(Route::Release(Release::of(need)));

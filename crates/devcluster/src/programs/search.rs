@@ -20,9 +20,9 @@ impl<'a> Search<'a> {
         let program = self.need.program;
         if let Some(chosen) = system::variable(program.variable()) {
             // Someone who names a program must not silently get another.
-            return system::examine(Path::new(&chosen), self.need).map(Some).map_err(|reason| {
-                Error::Override { program, reason: format!("{}: {reason}", chosen.display()) }
-            });
+            return system::examine(Path::new(&chosen), self.need)
+                .map(Some)
+                .map_err(|reason| Error::Override { program, reason: format!("{}: {reason}", chosen.display()) });
         }
         for path in system::on_path(program.name()) {
             match system::examine(&path, self.need) {
@@ -74,13 +74,9 @@ impl<'a> Search<'a> {
         (self.progress)(&format!("installing {program} from {route}"));
         let staging = Staging::new(cache)?;
         let unpacked = route.fetch(&staging)?;
-        let found = cache
-            .put(program, staging.pick(&unpacked, self.need)?)
-            .map_err(|error| error.to_string())?;
+        let found = cache.put(program, staging.pick(&unpacked, self.need)?).map_err(|error| error.to_string())?;
         // Some packages hold two of the programs. Keeping the other saves a download; failing to costs only that.
-        for other in
-            Program::ALL.map(Need::of).into_iter().filter(|other| cache.get(*other).is_none())
-        {
+        for other in Program::ALL.map(Need::of).into_iter().filter(|other| cache.get(*other).is_none()) {
             if let Ok(staged) = staging.pick(&unpacked, other) {
                 let _ = cache.put(other.program, staged);
             }

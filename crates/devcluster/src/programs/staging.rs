@@ -26,8 +26,7 @@ impl Staging {
 
     pub(super) fn folder(&self, name: &str) -> Result<PathBuf, String> {
         let path = self.path().join(name);
-        fs::create_dir_all(&path)
-            .map_err(|error| format!("creating {}: {error}", path.display()))?;
+        fs::create_dir_all(&path).map_err(|error| format!("creating {}: {error}", path.display()))?;
         Ok(path)
     }
 
@@ -37,10 +36,8 @@ impl Staging {
 
     /// Runs a tool in this folder. A failure quotes its last words.
     pub(super) fn run(&self, command: &Command) -> Result<(), String> {
-        let name =
-            Path::new(command.get_program()).file_name().unwrap_or_default().to_string_lossy();
-        let mut tool = Guarded::spawn(&name, command, &self.0)
-            .map_err(|error| format!("running {name}: {error}"))?;
+        let name = Path::new(command.get_program()).file_name().unwrap_or_default().to_string_lossy();
+        let mut tool = Guarded::spawn(&name, command, &self.0).map_err(|error| format!("running {name}: {error}"))?;
         let outcome = match tool.wait(PATIENCE) {
             Some(status) if status.success() => return Ok(()),
             Some(status) => format!("failed ({status})"),
@@ -54,9 +51,7 @@ impl Staging {
         let name = need.program.name();
         let alone = self.folder("picked")?.join(name);
         fs::canonicalize(unpacked.join(name))
-            .and_then(|file| {
-                fs::hard_link(&file, &alone).or_else(|_| fs::copy(&file, &alone).map(drop))
-            })
+            .and_then(|file| fs::hard_link(&file, &alone).or_else(|_| fs::copy(&file, &alone).map(drop)))
             .map_err(|error| format!("taking {name} from the package: {error}"))?;
         system::examine(&alone, need)
     }

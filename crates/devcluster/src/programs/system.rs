@@ -37,17 +37,9 @@ pub(super) fn platform() -> (&'static str, &'static str) {
 /// and leaves that off users' `PATH`.
 pub(super) fn on_path(name: &str) -> Vec<PathBuf> {
     let listed: Vec<_> = env::split_paths(&variable("PATH").unwrap_or_default()).collect();
-    let beside = listed
-        .iter()
-        .filter(|folder| folder.ends_with("bin"))
-        .map(|folder| folder.with_file_name("sbin"));
+    let beside = listed.iter().filter(|folder| folder.ends_with("bin")).map(|folder| folder.with_file_name("sbin"));
     let mut found = Vec::new();
-    for file in listed
-        .iter()
-        .cloned()
-        .chain(beside)
-        .filter_map(|folder| path::absolute(folder.join(name)).ok())
-    {
+    for file in listed.iter().cloned().chain(beside).filter_map(|folder| path::absolute(folder.join(name)).ok()) {
         if is_executable(&file) && !found.contains(&file) {
             found.push(file);
         }
@@ -66,10 +58,8 @@ pub(super) fn is_executable(path: &Path) -> bool {
 /// Runs the program to see whether it meets the need.
 pub(super) fn examine(path: &Path, need: Need) -> Result<Found, String> {
     let path = path::absolute(path).map_err(|error| error.to_string())?;
-    let output =
-        ask_version(&path).map_err(|reason| format!("running it with --version: {reason}"))?;
-    let version = Version::find(&output)
-        .ok_or_else(|| format!("no version in its answer {:?}", output.trim()))?;
+    let output = ask_version(&path).map_err(|reason| format!("running it with --version: {reason}"))?;
+    let version = Version::find(&output).ok_or_else(|| format!("no version in its answer {:?}", output.trim()))?;
     need.check(version)?;
     Ok(Found { path, version })
 }

@@ -13,9 +13,7 @@ use rondo_devcluster::{ControlPlane, Nats, Options, Program, Programs};
 use rustix::process::{Pid, Signal, kill_process_group};
 use tempfile::TempDir;
 
-use crate::support::{
-    PROGRAMS, assert_contains, child, eventually, is_child, processes_with, script,
-};
+use crate::support::{PROGRAMS, assert_contains, child, eventually, is_child, processes_with, script};
 
 /// A process that holds servers until its input ends, with its temporary files in `scratch`.
 struct Owner {
@@ -28,17 +26,10 @@ impl Owner {
     fn spawn(test: &str) -> Owner {
         let scratch = TempDir::new().unwrap();
         let mut command = child(test);
-        command
-            .env("TMPDIR", scratch.path())
-            .process_group(0)
-            .stdin(Stdio::piped())
-            .stderr(Stdio::piped());
+        command.env("TMPDIR", scratch.path()).process_group(0).stdin(Stdio::piped()).stderr(Stdio::piped());
         let mut process = command.stdout(Stdio::null()).spawn().unwrap();
-        let mut lines =
-            BufReader::new(process.stderr.as_mut().unwrap()).lines().map(Result::unwrap);
-        let note = lines
-            .find_map(|line| Some(line.strip_prefix("holding ")?.to_owned()))
-            .expect("the owner failed");
+        let mut lines = BufReader::new(process.stderr.as_mut().unwrap()).lines().map(Result::unwrap);
+        let note = lines.find_map(|line| Some(line.strip_prefix("holding ")?.to_owned())).expect("the owner failed");
         assert_ne!(processes_with(scratch.path().to_str().unwrap()), [""; 0]);
         Owner { process, scratch, note }
     }
@@ -50,9 +41,7 @@ impl Owner {
 
     fn assert_leaves_nothing(mut self) {
         self.process.wait().unwrap();
-        eventually("its processes end", || {
-            processes_with(self.scratch.path().to_str().unwrap()).is_empty()
-        });
+        eventually("its processes end", || processes_with(self.scratch.path().to_str().unwrap()).is_empty());
         assert_eq!(self.scratch.path().read_dir().unwrap().count(), 0);
     }
 }
@@ -83,8 +72,7 @@ fn a_killed_owner_leaves_nothing() {
 fn a_static_outlives_its_thread_but_not_its_process() {
     static NATS: OnceLock<Nats> = OnceLock::new();
     if is_child() {
-        let nats =
-            thread::spawn(|| NATS.get_or_init(|| Nats::start(&PROGRAMS).unwrap())).join().unwrap();
+        let nats = thread::spawn(|| NATS.get_or_init(|| Nats::start(&PROGRAMS).unwrap())).join().unwrap();
         return Owner::hold(address(nats));
     }
     let mut owner = Owner::spawn("cleanup::a_static_outlives_its_thread_but_not_its_process");
@@ -121,15 +109,8 @@ fn start_nats_after(prelude: &str, test: &str) -> String {
     let (bin, scratch) = (TempDir::new().unwrap(), TempDir::new().unwrap());
     let real = PROGRAMS.path(Program::Nats).unwrap().display();
     let wrapper = bin.path().join("nats-server");
-    script(
-        &wrapper,
-        &format!("if [ \"$1\" != --version ]; then {prelude}; fi; exec '{real}' \"$@\""),
-    );
-    let output = child(test)
-        .env("RONDO_NATS_SERVER", wrapper)
-        .env("TMPDIR", scratch.path())
-        .output()
-        .unwrap();
+    script(&wrapper, &format!("if [ \"$1\" != --version ]; then {prelude}; fi; exec '{real}' \"$@\""));
+    let output = child(test).env("RONDO_NATS_SERVER", wrapper).env("TMPDIR", scratch.path()).output().unwrap();
     assert_eq!(scratch.path().read_dir().unwrap().count(), 0);
     assert_eq!(processes_with(scratch.path().to_str().unwrap()), [""; 0]);
     String::from_utf8(output.stderr).unwrap()
@@ -147,14 +128,8 @@ fn a_server_that_dies_at_start_is_quoted() {
     if is_child() {
         return report_start();
     }
-    let report = start_nats_after(
-        "echo out of cheese >&2; exit 3",
-        "cleanup::a_server_that_dies_at_start_is_quoted",
-    );
-    assert_eq!(
-        report,
-        "starting nats-server: it ended (exit status: 3). Its log ends:\nout of cheese\n"
-    );
+    let report = start_nats_after("echo out of cheese >&2; exit 3", "cleanup::a_server_that_dies_at_start_is_quoted");
+    assert_eq!(report, "starting nats-server: it ended (exit status: 3). Its log ends:\nout of cheese\n");
 }
 
 #[test]

@@ -26,9 +26,8 @@ impl Machine {
         let machine = Machine { home: TempDir::new().unwrap(), mirror: Mirror::start(fault) };
         fs::create_dir(machine.path("bin")).unwrap();
         for tool in ["curl", "tar", "gzip", "rm"] {
-            let real = env::split_paths(&env::var_os("PATH").unwrap())
-                .map(|bin| bin.join(tool))
-                .find(|path| path.exists());
+            let real =
+                env::split_paths(&env::var_os("PATH").unwrap()).map(|bin| bin.join(tool)).find(|path| path.exists());
             symlink(real.unwrap(), machine.path("bin").join(tool)).unwrap();
         }
         machine
@@ -55,20 +54,13 @@ impl Machine {
 
     fn cached(&self) -> Vec<String> {
         let platform = self.path("cache").read_dir().unwrap().next().unwrap().unwrap().path();
-        platform
-            .read_dir()
-            .unwrap()
-            .map(|entry| entry.unwrap().file_name().into_string().unwrap())
-            .collect()
+        platform.read_dir().unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
     }
 
     #[track_caller]
     fn assert_no_trace_of_nats(&self) {
         let cached = self.cached();
-        assert!(
-            cached.iter().all(|name| name != "nats-server" && !name.starts_with("rondo-")),
-            "{cached:?}"
-        );
+        assert!(cached.iter().all(|name| name != "nats-server" && !name.starts_with("rondo-")), "{cached:?}");
     }
 }
 
@@ -115,13 +107,9 @@ fn a_bad_download_is_refused_with_every_reason_and_advice() {
         let machine = Machine::new(fault);
         let report = machine.locate();
         let (_, error) = report.split_once("cannot find or install nats-server:").expect(&report);
-        for part in [
-            reason,
-            "PATH: not found",
-            "no apt-get on PATH",
-            "nats-server 2.9.10 or later",
-            "RONDO_NATS_SERVER",
-        ] {
+        for part in
+            [reason, "PATH: not found", "no apt-get on PATH", "nats-server 2.9.10 or later", "RONDO_NATS_SERVER"]
+        {
             assert_contains(error, part);
         }
         machine.assert_no_trace_of_nats();
@@ -135,9 +123,7 @@ fn an_interrupted_install_is_done_again() {
     eventually("the download begins", || machine.mirror.downloads("nats") == 1);
     search.kill().unwrap();
     search.wait().unwrap();
-    eventually("the download ends", || {
-        processes_with(machine.home.path().to_str().unwrap()).is_empty()
-    });
+    eventually("the download ends", || processes_with(machine.home.path().to_str().unwrap()).is_empty());
     machine.assert_no_trace_of_nats();
 
     *machine.mirror.fault.lock().unwrap() = Fault::None;
@@ -161,9 +147,7 @@ fn an_override_wins_or_is_an_error() {
     let machine = Machine::new(Fault::None);
     script(&machine.path("bin/nats-server"), "echo nats-server: v2.11.0");
     script(&machine.path("mine"), "echo nats-server: v2.10.0");
-    let with = |name| {
-        report(machine.command().env("RONDO_NATS_SERVER", machine.path(name)).spawn().unwrap())
-    };
+    let with = |name| report(machine.command().env("RONDO_NATS_SERVER", machine.path(name)).spawn().unwrap());
     assert_contains(&with("mine"), &format!("using {}", machine.path("mine").display()));
     assert_contains(&with("absent"), "using nats-server from RONDO_NATS_SERVER: ");
 }
@@ -175,14 +159,8 @@ fn failing_package_managers_are_reported_in_order_and_left_behind() {
         script(&machine.path("bin").join(tool), "echo offline; exit 1");
     }
     let report = machine.locate();
-    assert_contains(
-        &report,
-        "etcd: passing over conda-forge: conda failed (exit status: 1): offline\n",
-    );
-    let routes: Vec<_> = report
-        .lines()
-        .filter_map(|line| line.strip_prefix("installing nats-server from "))
-        .collect();
+    assert_contains(&report, "etcd: passing over conda-forge: conda failed (exit status: 1): offline\n");
+    let routes: Vec<_> = report.lines().filter_map(|line| line.strip_prefix("installing nats-server from ")).collect();
     assert_eq!(routes, ["apt", "its Go module", "its publisher's release"]);
     assert_contains(&report, INSTALLED);
 }

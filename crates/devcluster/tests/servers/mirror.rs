@@ -39,16 +39,11 @@ impl Mirror {
         let (files, fault, requests) = (files(), mirror.fault.clone(), mirror.requests.clone());
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
-                let head = BufReader::new(&stream)
-                    .lines()
-                    .map_while(Result::ok)
-                    .take_while(|line| !line.is_empty());
-                let path =
-                    head.collect::<String>().split(' ').nth(1).unwrap_or_default().to_owned();
+                let head = BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+                let path = head.collect::<String>().split(' ').nth(1).unwrap_or_default().to_owned();
                 let fault = *fault.lock().unwrap();
                 requests.lock().unwrap().push(path.clone());
-                let body =
-                    files.iter().find(|(name, _)| *name == path).map(|(_, body)| body.clone());
+                let body = files.iter().find(|(name, _)| *name == path).map(|(_, body)| body.clone());
                 respond(stream, &path, body, fault);
             }
         });
@@ -66,11 +61,7 @@ fn is_archive(path: &str, name: &str) -> bool {
 }
 
 fn respond(mut stream: TcpStream, path: &str, body: Option<Vec<u8>>, fault: Fault) {
-    let affected = if fault == Fault::Unlisted {
-        path.ends_with("SHA256SUMS")
-    } else {
-        is_archive(path, "nats")
-    };
+    let affected = if fault == Fault::Unlisted { path.ends_with("SHA256SUMS") } else { is_archive(path, "nats") };
     let fault = if affected { fault } else { Fault::None };
     let Some(mut body) = body.filter(|_| fault != Fault::Missing) else {
         return stream.write_all(b"HTTP/1.0 404 Not Found\r\n\r\n").unwrap();
@@ -82,11 +73,7 @@ fn respond(mut stream: TcpStream, path: &str, body: Option<Vec<u8>>, fault: Faul
         _ => {}
     }
     write!(stream, "HTTP/1.0 200 OK\r\nContent-Length: {}\r\n\r\n", body.len()).unwrap();
-    let sent = if matches!(fault, Fault::Truncated | Fault::Stalled) {
-        body.len() / 2
-    } else {
-        body.len()
-    };
+    let sent = if matches!(fault, Fault::Truncated | Fault::Stalled) { body.len() / 2 } else { body.len() };
     let _ = stream.write_all(&body[..sent]);
     if fault == Fault::Stalled {
         let _ = stream.read(&mut [0]);
@@ -98,29 +85,23 @@ fn files() -> Vec<(String, Vec<u8>)> {
     let processor = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
 
     let envtest_name = format!("envtest-v1.34.1-{os}-{processor}.tar.gz");
-    let envtest_at = format!(
-        "/github.com/kubernetes-sigs/controller-tools/releases/download/envtest-v1.34.1/{envtest_name}"
-    );
+    let envtest_at =
+        format!("/github.com/kubernetes-sigs/controller-tools/releases/download/envtest-v1.34.1/{envtest_name}");
     let envtest = archive(
         "controller-tools/envtest",
         &[("etcd", "etcd Version: 3.6.4"), ("kube-apiserver", "Kubernetes v1.34.1")],
     );
 
-    let manager_at =
-        format!("/dl.k8s.io/release/v1.34.1/bin/{os}/{processor}/kube-controller-manager");
+    let manager_at = format!("/dl.k8s.io/release/v1.34.1/bin/{os}/{processor}/kube-controller-manager");
     let manager = b"#!/bin/sh\necho Kubernetes v1.34.1\n".to_vec();
 
     let nats_name = format!("nats-server-v2.15.3-{os}-{processor}");
     let nats_at = "/github.com/nats-io/nats-server/releases/download/v2.15.3";
     let nats = archive(&nats_name, &[("nats-server", "nats-server: v2.15.3")]);
-    let nats_sums =
-        format!("00  {nats_name}.tar.gz.sbom\n{}  {nats_name}.tar.gz\n", checksum(&SHA256, &nats));
+    let nats_sums = format!("00  {nats_name}.tar.gz.sbom\n{}  {nats_name}.tar.gz\n", checksum(&SHA256, &nats));
 
     vec![
-        (
-            format!("{envtest_at}.sha512"),
-            format!("{}  /{envtest_name}\n", checksum(&SHA512, &envtest)).into(),
-        ),
+        (format!("{envtest_at}.sha512"), format!("{}  /{envtest_name}\n", checksum(&SHA512, &envtest)).into()),
         (envtest_at, envtest),
         (format!("{manager_at}.sha256"), checksum(&SHA256, &manager).into()),
         (manager_at, manager),
@@ -134,14 +115,7 @@ fn archive(folder: &str, programs: &[(&str, &str)]) -> Vec<u8> {
     for (name, version) in programs {
         script(&root.path().join(folder).join(name), &format!("echo {version}"));
     }
-    assert!(
-        Command::new("tar")
-            .args(["-czf", "archive", folder])
-            .current_dir(&root)
-            .status()
-            .unwrap()
-            .success()
-    );
+    assert!(Command::new("tar").args(["-czf", "archive", folder]).current_dir(&root).status().unwrap().success());
     fs::read(root.path().join("archive")).unwrap()
 }
 

@@ -11,8 +11,7 @@ use crate::support::{PROGRAMS, assert_contains, processes_with};
 
 /// The user, password and address.
 fn parts(nats: &Nats) -> (&str, &str, &str) {
-    let (credentials, address) =
-        nats.url().strip_prefix("nats://").unwrap().split_once('@').unwrap();
+    let (credentials, address) = nats.url().strip_prefix("nats://").unwrap().split_once('@').unwrap();
     let (user, password) = credentials.split_once(':').unwrap();
     (user, password, address)
 }
@@ -25,10 +24,7 @@ fn request_with(password: &str, nats: &Nats, subject: &str, body: &str) -> Strin
     let mut lines = BufReader::new(stream.try_clone().unwrap()).lines().map(Result::unwrap);
     assert_contains(&lines.next().unwrap(), &format!(r#""version":"{}""#, nats.version()));
     let connect = json!({ "user": user, "pass": password, "verbose": false });
-    let commands = format!(
-        "CONNECT {connect}\r\nSUB reply 1\r\nPUB {subject} reply {}\r\n{body}\r\n",
-        body.len()
-    );
+    let commands = format!("CONNECT {connect}\r\nSUB reply 1\r\nPUB {subject} reply {}\r\n{body}\r\n", body.len());
     stream.write_all(commands.as_bytes()).unwrap();
     lines.find(|line| line.starts_with(['{', '-'])).unwrap()
 }

@@ -10,9 +10,8 @@ use std::{
 
 use rondo_devcluster::Programs;
 
-pub static PROGRAMS: LazyLock<Programs> = LazyLock::new(|| {
-    Programs::locate(&|line| eprintln!("{line}")).unwrap_or_else(|error| panic!("{error}"))
-});
+pub static PROGRAMS: LazyLock<Programs> =
+    LazyLock::new(|| Programs::locate(&|line| eprintln!("{line}")).unwrap_or_else(|error| panic!("{error}")));
 
 const CHILD: &str = "DEVCLUSTER_TEST_CHILD";
 
@@ -45,10 +44,7 @@ pub fn script(path: &Path, body: &str) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     // Another thread's fork could hold our own descriptor open, and a file open for writing cannot be run.
     let mut write = Command::new("/bin/sh");
-    write
-        .args(["-c", r#"printf '#!/bin/sh\n%s\n' "$1" >"$0" && chmod +x "$0""#])
-        .arg(path)
-        .arg(body);
+    write.args(["-c", r#"printf '#!/bin/sh\n%s\n' "$1" >"$0" && chmod +x "$0""#]).arg(path).arg(body);
     assert!(write.status().unwrap().success());
 }
 
@@ -60,9 +56,5 @@ pub fn mode(path: &Path) -> u32 {
 pub fn processes_with(text: &str) -> Vec<String> {
     let ps = Command::new("ps").args(["-A", "-ww", "-o", "args="]).output().unwrap();
     assert!(ps.status.success());
-    String::from_utf8_lossy(&ps.stdout)
-        .lines()
-        .filter(|line| line.contains(text))
-        .map(String::from)
-        .collect()
+    String::from_utf8_lossy(&ps.stdout).lines().filter(|line| line.contains(text)).map(String::from).collect()
 }

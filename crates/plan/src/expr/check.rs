@@ -7,8 +7,7 @@ use cel::common::ast::{CallExpr, EntryExpr, Expr as Node};
 
 use super::{COMPOSITION, ExprError, MAX_NESTING, PATH_MANAGED, SELF, library};
 
-const TYPES: [&str; 10] =
-    ["bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"];
+const TYPES: [&str; 10] = ["bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"];
 
 /// What an expression reads of its variables, so that the rest need not be converted.
 #[derive(Default)]
@@ -123,8 +122,7 @@ fn resolve(call: &mut CallExpr) -> Result<(), ExprError> {
         return Ok(());
     }
     let (function, method) = (library::function_arity(name), library::method_arity(name));
-    let is_macro =
-        ["has", "all", "exists", "exists_one", "map", "filter", "sortBy"].contains(&name);
+    let is_macro = ["has", "all", "exists", "exists_one", "map", "filter", "sortBy"].contains(&name);
     if function.is_none() && method.is_none() && !is_macro {
         return Err(ExprError::UnknownFunction(name.to_owned()));
     }

@@ -72,23 +72,12 @@ fn bytes(value: &dyn Val) -> usize {
 pub(super) fn has_surcharge(function: &str) -> bool {
     matches!(
         function,
-        "distinct"
-            | "indexOf"
-            | "lastIndexOf"
-            | "join"
-            | "lists.range"
-            | "matches"
-            | "replace"
-            | "split"
+        "distinct" | "indexOf" | "lastIndexOf" | "join" | "lists.range" | "matches" | "replace" | "split"
     )
 }
 
 /// Pays for such a call, beyond the `weight` of its arguments. A receiver comes first.
-pub(super) fn spend_on_call(
-    function: &str,
-    args: &[CowVal<'_, '_>],
-    weight: usize,
-) -> Result<(), ExecutionError> {
+pub(super) fn spend_on_call(function: &str, args: &[CowVal<'_, '_>], weight: usize) -> Result<(), ExecutionError> {
     let text = |index: usize| {
         let text = args.get(index).and_then(|arg| arg.downcast_ref::<CelString>());
         text.map_or("", |text| text.inner())
@@ -107,9 +96,7 @@ pub(super) fn spend_on_call(
         "matches" if pattern::depth(text(1)) > MAX_PATTERN_DEPTH => {
             return Err(stop(ExprError::PatternTooDeep));
         }
-        "matches" => {
-            pattern::price(text(1)).saturating_add(product(text(0).len(), pattern::states(text(1))))
-        }
+        "matches" => pattern::price(text(1)).saturating_add(product(text(0).len(), pattern::states(text(1)))),
         "replace" => product(occurrences(), 4 + text(2).len()),
         "split" => occurrences(),
         _ => 0,

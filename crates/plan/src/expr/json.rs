@@ -4,9 +4,7 @@ use std::collections::HashMap;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use cel::common::types::{
-    CelBool, CelDouble, CelInt, CelList, CelMap, CelMapKey, CelNull, CelString, CelUInt,
-};
+use cel::common::types::{CelBool, CelDouble, CelInt, CelList, CelMap, CelMapKey, CelNull, CelString, CelUInt};
 use cel::common::value::Val;
 use cel::objects::Key;
 use serde_json::{Number, Value};
@@ -35,9 +33,7 @@ fn import(value: &Value) -> Box<dyn Val + '_> {
             _ => Box::new(CelDouble::from(number.as_f64().unwrap_or(f64::NAN))),
         },
         Value::String(text) => Box::new(CelString::from(text.as_str())),
-        Value::Array(items) => {
-            Box::new(CelList::from(items.iter().map(import).collect::<Vec<_>>()))
-        }
+        Value::Array(items) => Box::new(CelList::from(items.iter().map(import).collect::<Vec<_>>())),
         Value::Object(map) => import_map(map.iter()),
     }
 }
@@ -55,12 +51,8 @@ pub(super) fn export(value: &cel::Value) -> Result<Value, ExprError> {
         Cel::Int(number) => Value::from(*number),
         Cel::UInt(number) => Value::from(*number),
         // Go writes 3.0 as 3, which is what an integer field needs.
-        Cel::Float(number) if number.fract() == 0.0 && number.abs() < i64::MAX as f64 => {
-            Value::from(*number as i64)
-        }
-        Cel::Float(number) => {
-            Number::from_f64(*number).ok_or(ExprError::NotJson("infinity or NaN"))?.into()
-        }
+        Cel::Float(number) if number.fract() == 0.0 && number.abs() < i64::MAX as f64 => Value::from(*number as i64),
+        Cel::Float(number) => Number::from_f64(*number).ok_or(ExprError::NotJson("infinity or NaN"))?.into(),
         Cel::String(text) => Value::from(text.as_str()),
         Cel::Bytes(data) => Value::from(STANDARD.encode(data.as_slice())),
         Cel::Timestamp(time) => {

@@ -30,8 +30,8 @@ pub(super) fn env() -> Result<Arc<Env>, ExprError> {
 /// How many arguments `name(..)` takes. An `Env` cannot be asked what it declares.
 pub(super) fn function_arity(name: &str) -> Option<RangeInclusive<usize>> {
     Some(match name {
-        "bool" | "bytes" | "double" | "duration" | "dyn" | "int" | "string" | "timestamp"
-        | "type" | "uint" | "size" => 1..=1,
+        "bool" | "bytes" | "double" | "duration" | "dyn" | "int" | "string" | "timestamp" | "type" | "uint"
+        | "size" => 1..=1,
         "base64.decode" | "base64.encode" | "lists.range" | "strings.quote" => 1..=1,
         "matches" | COMPARE_QUANTITIES => 2..=2,
         _ => return None,
@@ -43,8 +43,8 @@ pub(super) fn method_arity(name: &str) -> Option<RangeInclusive<usize>> {
     Some(match name {
         "size" | "lowerAscii" | "upperAscii" | "trim" | "reverse" | "distinct" | "sort" => 0..=0,
         "join" | "flatten" => 0..=1,
-        "getDate" | "getDayOfMonth" | "getDayOfWeek" | "getDayOfYear" | "getFullYear"
-        | "getHours" | "getMilliseconds" | "getMinutes" | "getMonth" | "getSeconds" => 0..=1,
+        "getDate" | "getDayOfMonth" | "getDayOfWeek" | "getDayOfYear" | "getFullYear" | "getHours"
+        | "getMilliseconds" | "getMinutes" | "getMonth" | "getSeconds" => 0..=1,
         "contains" | "startsWith" | "endsWith" | "matches" | "charAt" | "format" => 1..=1,
         "indexOf" | "lastIndexOf" | "split" | "substring" => 1..=2,
         "slice" => 2..=2,

@@ -35,9 +35,7 @@ fn rewrite(tree: &mut IdedExpr) -> usize {
         Node::List(list) => list.elements.iter_mut().map(|item| operand(item, WHOLE)).sum(),
         Node::Map(map) => (map.entries.iter_mut())
             .map(|entry| match &mut entry.expr {
-                EntryExpr::MapEntry(entry) => {
-                    operand(&mut entry.key, WHOLE) + operand(&mut entry.value, WHOLE)
-                }
+                EntryExpr::MapEntry(entry) => operand(&mut entry.key, WHOLE) + operand(&mut entry.value, WHOLE),
                 EntryExpr::StructField(_) => 0,
             })
             .sum(),
@@ -63,8 +61,7 @@ fn rewrite_call(call: &mut CallExpr) -> usize {
         let dispatcher = if call.target.is_some() { METHOD } else { FUNCTION };
         let name = std::mem::replace(&mut call.func_name, dispatcher.to_owned());
         let receiver = call.target.take().map(|target| *target);
-        call.args
-            .splice(..0, [literal(LiteralValue::String(name.into()))].into_iter().chain(receiver));
+        call.args.splice(..0, [literal(LiteralValue::String(name.into()))].into_iter().chain(receiver));
         return call.args.iter_mut().map(rewrite).sum();
     }
     let name = call.func_name.as_str();
@@ -141,9 +138,7 @@ fn key<'b, 'v>(args: Args<'b, 'v>) -> Outcome<'b, 'v> {
     // The interpreter's own error for such an index holds a copy of the whole list.
     let whole = |number: f64| number.fract() == 0.0 && number.abs() < i64::MAX as f64;
     match key.downcast_ref::<CelDouble>() {
-        Some(number) if !whole(*number.inner()) => {
-            Err(ExecutionError::IndexOutOfBounds(cel::Value::Null))
-        }
+        Some(number) if !whole(*number.inner()) => Err(ExecutionError::IndexOutOfBounds(cel::Value::Null)),
         _ => Ok(key),
     }
 }
@@ -163,8 +158,7 @@ fn iterated<'b, 'v>(mut args: Args<'b, 'v>) -> Outcome<'b, 'v> {
         // Hash order would give an override another value, and so a write, on every pass.
         let mut keys: Vec<_> = map.inner().keys().collect();
         keys.sort_unstable();
-        let keys: Vec<Box<dyn Val + 'v>> =
-            keys.into_iter().map(|key| key.inner().clone_as_boxed()).collect();
+        let keys: Vec<Box<dyn Val + 'v>> = keys.into_iter().map(|key| key.inner().clone_as_boxed()).collect();
         range = CowVal::owned(CelList::from(keys));
     }
     let turns = range.downcast_ref::<CelList>().map_or(0, |list| list.len());

@@ -22,8 +22,7 @@ pub(super) fn price(pattern: &str) -> usize {
     let wide = [r"\d", r"\D", r"\w", r"\W", r"\p", r"\P"].iter().any(|c| pattern.contains(c));
     let mut price = states(pattern).saturating_mul(if wide { 200 } else { 10 }).saturating_add(200);
     // Ignoring case takes a look at every character of every class.
-    let mut flags =
-        pattern.split("(?").skip(1).filter_map(|rest| rest.split([')', ':', '<']).next());
+    let mut flags = pattern.split("(?").skip(1).filter_map(|rest| rest.split([')', ':', '<']).next());
     if flags.any(|flags| flags.contains('i')) {
         let classes: usize = ["[", r"\p", r"\P"].iter().map(|c| pattern.matches(c).count()).sum();
         price = price.saturating_add(classes.saturating_mul(20_000));
@@ -65,14 +64,9 @@ mod tests {
 
     #[test]
     fn only_real_parentheses_close_a_group() {
-        for (pattern, expected) in [
-            ("(a)(b)(c)", 1),
-            (r"\(\(a", 0),
-            ("((a)+|b)*", 2),
-            (r"(\)(a))", 2),
-            ("([])]([)](a)))", 3),
-            ("a++{2}?", 3),
-        ] {
+        for (pattern, expected) in
+            [("(a)(b)(c)", 1), (r"\(\(a", 0), ("((a)+|b)*", 2), (r"(\)(a))", 2), ("([])]([)](a)))", 3), ("a++{2}?", 3)]
+        {
             assert_eq!(depth(pattern), expected, "{pattern}");
         }
     }

@@ -119,9 +119,7 @@ mod tests {
 
     #[test]
     fn refuses_what_is_no_quantity() {
-        for text in
-            ["", "Mi", ".", "1K", "1ki", "1 Gi", "1.2.3", "1e", "1e1.5", "--1", "1GiB", "1é"]
-        {
+        for text in ["", "Mi", ".", "1K", "1ki", "1 Gi", "1.2.3", "1e", "1e1.5", "--1", "1GiB", "1é"] {
             assert!(Quantity::parse(text).is_none(), "{text}");
         }
     }

@@ -32,10 +32,7 @@ fn reads_its_variables() {
         ("size(self)", json!(2)),
         ("composition.metadata.name", json!("shop")),
         ("composition.metadata.deletionTimestamp != null", json!(false)),
-        (
-            "[has(self.spec), has(self.status), has(self.spec.nothing.x)]",
-            json!([true, false, false]),
-        ),
+        ("[has(self.spec), has(self.status), has(self.spec.nothing.x)]", json!([true, false, false])),
         ("[1].map(self, self + .self.spec.replicas)", json!([4])),
         ("self.status.ready || true", json!(true)),
     ]);
@@ -71,10 +68,7 @@ fn has_the_standard_macros_and_functions() {
 fn has_the_extensions() {
     assert_values(&[
         ("'héllo'.charAt(1) + 'héllo'.substring(3) + 'abc'.substring(0, 1)", json!("éloa")),
-        (
-            "['abab'.indexOf('b'), 'abab'.indexOf('b', 2), 'abab'.lastIndexOf('a')]",
-            json!([1, 3, 2]),
-        ),
+        ("['abab'.indexOf('b'), 'abab'.indexOf('b', 2), 'abab'.lastIndexOf('a')]", json!([1, 3, 2])),
         ("' Ab '.trim().lowerAscii() + 'c'.upperAscii() + 'xy'.reverse()", json!("abCyx")),
         ("'aaa'.replace('a', 'b') + 'aaa'.replace('a', 'c', 1)", json!("bbbcaa")),
         ("'a,b,c'.split(',').join('-') + 'a,b,c'.split(',', 2).join()", json!("a-b-cab,c")),
@@ -131,10 +125,7 @@ fn errors_give_the_cause_and_no_data() {
         ("self.data.password + 1", "`add` does not apply to string and int"),
         ("int(self.data.password)", "`int` cannot convert its argument"),
         ("duration(self.data.password)", "`duration` cannot convert its argument"),
-        (
-            "''.matches(self.data.password + '(')",
-            "`matches` was given an invalid regular expression",
-        ),
+        ("''.matches(self.data.password + '(')", "`matches` was given an invalid regular expression"),
         ("self.spec.ports[2]", "an index is out of range"),
         ("1 / 0", "division by zero"),
         ("9223372036854775807 + 1", "`add` overflowed"),

@@ -70,16 +70,10 @@ mod tests {
     #[test]
     fn our_update_entry_folds_into_our_apply_entry() {
         let dated = |entry| with(entry, "time", "2024-01-01T00:00:00Z");
-        let entries = [
-            dated(apply("eno", data(&["a"]))),
-            update("eno", json!({"f:data": {".": {}, "f:b": {}}})),
-        ];
+        let entries = [dated(apply("eno", data(&["a"]))), update("eno", json!({"f:data": {".": {}, "f:b": {}}}))];
         let fold = |entries: &[Value]| absorb(entries, "eno", "v1", &|name, _| name == "eno", &[]);
         let result = fold(&entries).unwrap();
-        assert_eq!(
-            result,
-            [dated(apply("eno", json!({"f:data": {".": {}, "f:a": {}, "f:b": {}}})))]
-        );
+        assert_eq!(result, [dated(apply("eno", json!({"f:data": {".": {}, "f:a": {}, "f:b": {}}})))]);
         assert_eq!(fold(&result), None);
     }
 
@@ -93,8 +87,7 @@ mod tests {
         json_patch::merge(&mut all, &data(&["a"]));
         let scale = through("scale", "legacy", replicas());
         let status = through("status", "legacy", json!({"f:status": {}}));
-        let result =
-            from_legacy(&[update("legacy", all), scale.clone(), status.clone()], &[]).unwrap();
+        let result = from_legacy(&[update("legacy", all), scale.clone(), status.clone()], &[]).unwrap();
         assert_eq!(result, [update("legacy", spared), scale, status, apply("eno", data(&["a"]))]);
         assert_eq!(from_legacy(&result, &["metadata.finalizers", "spec"]), None);
     }

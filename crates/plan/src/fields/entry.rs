@@ -15,10 +15,7 @@ pub(super) fn counted(entries: &[Value]) -> impl Iterator<Item = &Value> {
 }
 
 /// Those of them that belong to `manager`.
-pub(super) fn of_manager<'a>(
-    entries: &'a [Value],
-    manager: &'a str,
-) -> impl Iterator<Item = &'a Value> {
+pub(super) fn of_manager<'a>(entries: &'a [Value], manager: &'a str) -> impl Iterator<Item = &'a Value> {
     counted(entries).filter(move |entry| text(entry, "manager") == manager)
 }
 
@@ -33,9 +30,8 @@ pub(super) fn transfer(
     take: impl Fn(&Value, &mut FieldSet) -> FieldSet,
 ) -> Option<Vec<Value>> {
     let is_main = |entry: &Value| entry.is_object() && text(entry, "subresource").is_empty();
-    let is_ours = |entry: &Value| {
-        is_main(entry) && text(entry, "manager") == manager && text(entry, "operation") == "Apply"
-    };
+    let is_ours =
+        |entry: &Value| is_main(entry) && text(entry, "manager") == manager && text(entry, "operation") == "Apply";
     let mut moved = claimed;
     let mut result = Vec::with_capacity(entries.len() + 1);
     for entry in entries {

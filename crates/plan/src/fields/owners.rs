@@ -19,9 +19,9 @@ fn reaches(entry: &Value, path: &[&str]) -> bool {
 /// Whether `manager` owns the very node at these steps of `fieldsV1`.
 pub(crate) fn owns_exactly(entries: &[Value], manager: &str, steps: &[String]) -> bool {
     of_manager(entries, manager).filter_map(|entry| entry["fieldsV1"].as_object()).any(|root| {
-        let node = steps.iter().try_fold(root, |node, step| {
-            node.iter().find(|(known, _)| same_step(step, known))?.1.as_object()
-        });
+        let node = steps
+            .iter()
+            .try_fold(root, |node, step| node.iter().find(|(known, _)| same_step(step, known))?.1.as_object());
         node.is_some_and(is_member)
     })
 }
@@ -42,8 +42,7 @@ pub fn others<'a>(entries: &'a [Value], manager: &str) -> Vec<&'a str> {
 
 /// The other managers that own fewer fields `after` than `before`, the latest writer first.
 pub fn losers(before: &[Value], after: &[Value], manager: &str) -> Vec<String> {
-    let owned =
-        |entries, name| of_manager(entries, name).map(FieldSet::of).collect::<FieldSet>().len();
+    let owned = |entries, name| of_manager(entries, name).map(FieldSet::of).collect::<FieldSet>().len();
     let names = others(before, manager).into_iter();
     names.filter(|name| owned(after, name) < owned(before, name)).map(str::to_owned).collect()
 }
@@ -115,11 +114,7 @@ mod tests {
             on(3, update("same", data(&["d"]))),
             on(4, apply("eno", data(&["x", "y", "z"]))),
         ];
-        let after = [
-            update("shrunk", data(&["a"])),
-            apply("same", data(&["d"])),
-            apply("eno", data(&["b", "c"])),
-        ];
+        let after = [update("shrunk", data(&["a"])), apply("same", data(&["d"])), apply("eno", data(&["b", "c"]))];
         assert_eq!(losers(&before, &after, "eno"), ["gone", "shrunk"]);
     }
 

@@ -22,15 +22,12 @@ pub fn reclaim(
 ) -> Option<Vec<Value>> {
     let mut claimed = FieldSet::default();
     if of_manager(entries, manager).all(|entry| FieldSet::of(entry).is_empty()) {
-        claimed =
-            unowned(previous, Some(next), Some(&counted(entries).map(FieldSet::of).collect()));
+        claimed = unowned(previous, Some(next), Some(&counted(entries).map(FieldSet::of).collect()));
         for path in ["status", "metadata.namespace", "metadata.creationTimestamp"] {
             claimed.take_under(path);
         }
     }
-    transfer(entries, manager, api_version, claimed, |_, owned| {
-        take_dropped(owned, previous, Some(next))
-    })
+    transfer(entries, manager, api_version, claimed, |_, owned| take_dropped(owned, previous, Some(next)))
 }
 
 /// Removes and returns the part of `owned` that is in `previous` and not in `next`.
@@ -85,12 +82,8 @@ fn unowned(previous: &Value, next: Option<&Value>, owned: Option<&FieldSet>) -> 
     let mut claimed = FieldSet::default();
     let steps: Vec<_> = match previous {
         Value::Null => return claimed,
-        Value::Object(map) => {
-            map.iter().map(|(name, value)| (format!("f:{name}"), value)).collect()
-        }
-        Value::Array(items)
-            if next.is_some() || owned.is_some_and(|set| !set.children.is_empty()) =>
-        {
+        Value::Object(map) => map.iter().map(|(name, value)| (format!("f:{name}"), value)).collect(),
+        Value::Array(items) if next.is_some() || owned.is_some_and(|set| !set.children.is_empty()) => {
             items.iter().filter_map(|item| Some((item_step(item, owned)?, item))).collect()
         }
         // Claiming a whole list is right whether or not it is keyed.

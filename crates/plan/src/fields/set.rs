@@ -88,14 +88,10 @@ impl FieldSet {
 
     /// Removes and returns all at or under a dotted path. Its names may have dots of their own.
     pub fn take_under(&mut self, path: &str) -> Self {
-        self.take_from_children(|step, child| {
-            match step.strip_prefix("f:").and_then(|name| path.strip_prefix(name)) {
-                Some("") => std::mem::take(child),
-                Some(rest) => {
-                    rest.strip_prefix('.').map(|rest| child.take_under(rest)).unwrap_or_default()
-                }
-                None => Self::default(),
-            }
+        self.take_from_children(|step, child| match step.strip_prefix("f:").and_then(|name| path.strip_prefix(name)) {
+            Some("") => std::mem::take(child),
+            Some(rest) => rest.strip_prefix('.').map(|rest| child.take_under(rest)).unwrap_or_default(),
+            None => Self::default(),
         })
     }
 }

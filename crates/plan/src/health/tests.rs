@@ -136,10 +136,7 @@ fn claims_services_and_budgets() {
 fn definitions() {
     let cases = [
         (json!({"status": null}), "it is not established"),
-        (
-            says("NamesAccepted", "False", "KindConflict"),
-            "its names are not accepted: KindConflict",
-        ),
+        (says("NamesAccepted", "False", "KindConflict"), "its names are not accepted: KindConflict"),
     ];
     let ready = says("Established", "True", "");
     assert_reasons("apiextensions.k8s.io/v1", "CustomResourceDefinition", ready, &cases);

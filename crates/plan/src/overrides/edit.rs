@@ -19,14 +19,13 @@ fn fits(node: Option<&Value>, path: &[Step]) -> bool {
         (Step::Key(_), None) => fits(None, rest),
         (Step::Key(key), Some(Value::Object(map))) => fits(map.get(key), rest),
         (Step::Key(_), _) => false,
-        (Step::Index(index), Some(Value::Array(items))) => {
-            items.get(*index).is_some_and(|item| fits(Some(item), rest))
-        }
+        (Step::Index(index), Some(Value::Array(items))) => items.get(*index).is_some_and(|item| fits(Some(item), rest)),
         (Step::Index(_), _) => false,
         // A container without `env` must not spoil `containers[*].env[name="x"]` for the others.
         (_, None) => true,
-        (_, Some(Value::Array(items))) => (items.iter().enumerate())
-            .all(|(index, item)| !selects(step, index, item) || fits(Some(item), rest)),
+        (_, Some(Value::Array(items))) => {
+            (items.iter().enumerate()).all(|(index, item)| !selects(step, index, item) || fits(Some(item), rest))
+        }
         _ => false,
     }
 }
@@ -52,8 +51,7 @@ fn store(node: &mut Value, path: &[Step], value: &Value) -> bool {
             let existed = map.contains_key(key);
             let child = map.entry(key).or_insert_with(|| Value::Object(Map::new()));
             let changed = store(child, rest, value);
-            let emptied =
-                changed && value.is_null() && child.as_object().is_some_and(Map::is_empty);
+            let emptied = changed && value.is_null() && child.as_object().is_some_and(Map::is_empty);
             if emptied || !(existed || changed) {
                 map.remove(key);
             }
@@ -88,10 +86,7 @@ mod tests {
     fn a_value_replaces_the_node_and_creates_its_parents() {
         let manifest = json!({"a": {"b": 1}});
         assert_eq!(written(manifest.clone(), "self.a", json!({"c": 2})), json!({"a": {"c": 2}}));
-        assert_eq!(
-            written(manifest, "self.a['x.y'].z", json!(2)),
-            json!({"a": {"b": 1, "x.y": {"z": 2}}})
-        );
+        assert_eq!(written(manifest, "self.a['x.y'].z", json!(2)), json!({"a": {"b": 1, "x.y": {"z": 2}}}));
     }
 
     #[test]
@@ -105,10 +100,7 @@ mod tests {
             written(list(), "self.l[*].env[n='x'].n", json!("y")),
             json!({"l": [{"n": "a"}, {"n": "b"}, {"n": "a", "env": [{"n": "y"}]}]})
         );
-        assert_eq!(
-            written(list(), "self.l[2]", Value::Null),
-            json!({"l": [{"n": "a"}, {"n": "b"}, null]})
-        );
+        assert_eq!(written(list(), "self.l[2]", Value::Null), json!({"l": [{"n": "a"}, {"n": "b"}, null]}));
     }
 
     #[test]

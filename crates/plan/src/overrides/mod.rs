@@ -75,9 +75,7 @@ pub fn parse(annotation: &str) -> Result<Vec<Override>, OverrideError> {
         // This is how Go writes a list that was never appended to.
         Value::Null => Ok(Vec::new()),
         Value::Array(entries) => (entries.iter().zip(1..))
-            .map(|(entry, number)| {
-                Override::parse(entry).map_err(|cause| OverrideError::Entry { number, cause })
-            })
+            .map(|(entry, number)| Override::parse(entry).map_err(|cause| OverrideError::Entry { number, cause }))
             .collect(),
         _ => Err(OverrideError::NotArray),
     }
@@ -86,13 +84,7 @@ pub fn parse(annotation: &str) -> Result<Vec<Override>, OverrideError> {
 /// Applies the overrides in order. One that does not apply, or does not fit, changes nothing.
 ///
 /// Expressions see `live`, never the manifest. `pathManagedByEno` asks about `manager`.
-pub fn apply(
-    overrides: &[Override],
-    manifest: &mut Value,
-    live: Option<&Value>,
-    composition: &Value,
-    manager: &str,
-) {
+pub fn apply(overrides: &[Override], manifest: &mut Value, live: Option<&Value>, composition: &Value, manager: &str) {
     let absent = json!({});
     let object = live.unwrap_or(&absent);
     let entries = object["metadata"]["managedFields"].as_array().map_or(&[][..], Vec::as_slice);
@@ -130,11 +122,8 @@ impl Override {
             Value::String(text) => Ok(Some(text.as_str()).filter(|text| !text.is_empty())),
             _ => Err(EntryError::NotString(name)),
         };
-        let expr = |name| {
-            text(name)?.map(Expr::parse).transpose().map_err(|error| EntryError::Expr(name, error))
-        };
-        let path =
-            path::parse(text("path")?.ok_or(EntryError::NoPath)?).map_err(EntryError::Path)?;
+        let expr = |name| text(name)?.map(Expr::parse).transpose().map_err(|error| EntryError::Expr(name, error));
+        let path = path::parse(text("path")?.ok_or(EntryError::NoPath)?).map_err(EntryError::Path)?;
         let source = match (field(entry, "value"), expr("valueExpression")?) {
             (value, None) => Source::Literal(value.clone()),
             (Value::Null, Some(expr)) => Source::Computed(expr),

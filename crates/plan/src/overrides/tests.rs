@@ -23,10 +23,7 @@ fn errors_name_the_entry_and_the_cause() {
             json!({"path": "self.a", "valueExpression": "nope"}),
             "`valueExpression` is not valid: there is no variable named `nope`",
         ),
-        (
-            json!({"path": "self.a", "value": 1, "valueExpression": "1"}),
-            "it has both `value` and `valueExpression`",
-        ),
+        (json!({"path": "self.a", "value": 1, "valueExpression": "1"}), "it has both `value` and `valueExpression`"),
     ] {
         let error = parse(&json!([{"path": "self.a"}, entry]).to_string()).unwrap_err();
         assert_eq!(error.to_string(), format!("override 2: {cause}"));
@@ -38,8 +35,7 @@ fn errors_name_the_entry_and_the_cause() {
 #[test]
 fn accepts_what_go_programs_write() {
     assert_eq!(parse("null"), Ok(Vec::new()));
-    let entry =
-        json!({"Path": "self.data.foo", "Value": 1, "condition": "", "valueExpression": ""});
+    let entry = json!({"Path": "self.data.foo", "Value": 1, "condition": "", "valueExpression": ""});
     assert_eq!(applied(json!([entry]), None), json!(1));
 }
 

@@ -25,9 +25,7 @@ impl FromStr for PruneLimit {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let parsed = match text.strip_suffix('%') {
             _ if text == "none" => Some(Self::None),
-            Some(number) => {
-                number.parse().ok().filter(|percent| *percent <= 100).map(Self::Percent)
-            }
+            Some(number) => number.parse().ok().filter(|percent| *percent <= 100).map(Self::Percent),
             None => text.parse().ok().map(Self::Count),
         };
         parsed.ok_or("expected none, a count such as 10, or a percentage such as 25%")
@@ -39,15 +37,9 @@ impl PruneLimit {
     pub fn of(composition: &ObjectMeta, synthesis: &str, default: Self) -> Result<Self, Malformed> {
         let limit = match annotation(composition, keys::PRUNE_LIMIT) {
             None | Some("") => default,
-            Some(text) => {
-                text.parse().map_err(|problem| Malformed::new(keys::PRUNE_LIMIT, text, problem))?
-            }
+            Some(text) => text.parse().map_err(|problem| Malformed::new(keys::PRUNE_LIMIT, text, problem))?,
         };
-        Ok(if annotation(composition, keys::APPROVE_PRUNE) == Some(synthesis) {
-            Self::None
-        } else {
-            limit
-        })
+        Ok(if annotation(composition, keys::APPROVE_PRUNE) == Some(synthesis) { Self::None } else { limit })
     }
 
     /// Why pruning `pruned` objects and keeping `kept` needs approval, if it does.
@@ -73,9 +65,8 @@ mod tests {
 
     #[test]
     fn the_limit_itself_is_allowed() {
-        let exceeded = |limit: &str, pruned, kept| {
-            limit.parse::<PruneLimit>().unwrap().exceeded(pruned, kept, "u").is_some()
-        };
+        let exceeded =
+            |limit: &str, pruned, kept| limit.parse::<PruneLimit>().unwrap().exceeded(pruned, kept, "u").is_some();
         assert!(!exceeded("2", 2, 0) && exceeded("2", 3, 100) && exceeded("0", 1, 9));
         assert!(!exceeded("25%", 1, 3) && exceeded("25%", 2, 5));
         assert!(!exceeded("none", 1000, 0));

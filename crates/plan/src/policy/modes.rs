@@ -84,13 +84,10 @@ pub struct Modes {
 impl Modes {
     /// Reads them from a manifest and its Composition. Of both, only `metadata.annotations` is looked at.
     pub fn parse(manifest: &Value, composition: &Value) -> Result<Self, Malformed> {
-        let source =
-            Cascade(&manifest["metadata"]["annotations"], &composition["metadata"]["annotations"]);
+        let source = Cascade(&manifest["metadata"]["annotations"], &composition["metadata"]["annotations"]);
         let referred = source.second_of(keys::LIFECYCLE, "managed", "referred")?;
-        let (disabled, create_only) = (
-            source.eno_flag(keys::DISABLE_RECONCILIATION)?,
-            source.eno_flag(keys::DISABLE_UPDATES)?,
-        );
+        let (disabled, create_only) =
+            (source.eno_flag(keys::DISABLE_RECONCILIATION)?, source.eno_flag(keys::DISABLE_UPDATES)?);
         let write = match source.eno_flag(keys::REPLACE)? {
             _ if disabled => Write::Disabled,
             _ if referred => Write::Referred,
@@ -98,13 +95,11 @@ impl Modes {
             true => Write::Replace,
             false => Write::Apply,
         };
-        let deletion = source.read(keys::DELETION_STRATEGY, |text| {
-            match text.to_ascii_lowercase().as_str() {
-                "orphan" => Ok(Deletion::Orphan),
-                "foreground" => Ok(Deletion::Foreground),
-                "background" => Ok(Deletion::Background),
-                _ => Err("expected orphan, foreground or background"),
-            }
+        let deletion = source.read(keys::DELETION_STRATEGY, |text| match text.to_ascii_lowercase().as_str() {
+            "orphan" => Ok(Deletion::Orphan),
+            "foreground" => Ok(Deletion::Foreground),
+            "background" => Ok(Deletion::Background),
+            _ => Err("expected orphan, foreground or background"),
         })?;
         Ok(Self {
             write,
@@ -121,9 +116,7 @@ impl Modes {
 
     /// How often the object is compared in full.
     pub fn interval(&self, default: Duration, minimum: Duration) -> Option<Duration> {
-        self.interval
-            .or(self.default_interval.then_some(default))
-            .map(|interval| interval.max(minimum))
+        self.interval.or(self.default_interval.then_some(default)).map(|interval| interval.max(minimum))
     }
 
     /// Whether Rondo neither writes nor deletes the object.
@@ -136,20 +129,12 @@ struct Cascade<'a>(&'a Value, &'a Value);
 
 impl Cascade<'_> {
     /// An empty value on the object wins over the Composition's, and means "unset".
-    fn read<T, E: ToString>(
-        &self,
-        key: &str,
-        parse: impl Fn(&str) -> Result<T, E>,
-    ) -> Result<Option<T>, Malformed> {
+    fn read<T, E: ToString>(&self, key: &str, parse: impl Fn(&str) -> Result<T, E>) -> Result<Option<T>, Malformed> {
         match self.0.get(key).or_else(|| self.1.get(key)) {
             None | Some(Value::Null) => Ok(None),
             Some(Value::String(text)) if text.is_empty() => Ok(None),
-            Some(Value::String(text)) => {
-                parse(text).map(Some).map_err(|problem| Malformed::new(key, text, problem))
-            }
-            Some(other) => {
-                Err(Malformed::new(key, &other.to_string(), "annotations are strings; quote it"))
-            }
+            Some(Value::String(text)) => parse(text).map(Some).map_err(|problem| Malformed::new(key, text, problem)),
+            Some(other) => Err(Malformed::new(key, &other.to_string(), "annotations are strings; quote it")),
         }
     }
 
@@ -179,10 +164,7 @@ mod tests {
     use super::*;
 
     fn parse(object: Value, composition: Value) -> Result<Modes, Malformed> {
-        Modes::parse(
-            &json!({"metadata": {"annotations": object}}),
-            &json!({"metadata": {"annotations": composition}}),
-        )
+        Modes::parse(&json!({"metadata": {"annotations": object}}), &json!({"metadata": {"annotations": composition}}))
     }
 
     #[test]
@@ -197,8 +179,7 @@ mod tests {
     fn an_explicit_interval_beats_the_default_and_is_clamped() {
         let (default, minimum) = (Duration::from_secs(300), Duration::from_secs(1));
         let composition = json!({keys::USE_DEFAULT_RECONCILE_INTERVAL: "true"});
-        let interval =
-            |object| parse(object, composition.clone()).unwrap().interval(default, minimum);
+        let interval = |object| parse(object, composition.clone()).unwrap().interval(default, minimum);
         assert_eq!(interval(json!({})), Some(default));
         assert_eq!(interval(json!({keys::RECONCILE_INTERVAL: "10ms"})), Some(minimum));
     }
@@ -213,10 +194,7 @@ mod tests {
             (keys::PRUNE, "no"),
         ] {
             let error = parse(json!({key: value}), json!({})).unwrap_err().to_string();
-            assert!(
-                error.starts_with(&format!("annotation {key} is \"{value}\": expected")),
-                "{error}"
-            );
+            assert!(error.starts_with(&format!("annotation {key} is \"{value}\": expected")), "{error}");
         }
     }
 }

@@ -74,39 +74,23 @@ impl Rules {
         for (key, value) in manifest["metadata"]["annotations"].as_object().into_iter().flatten() {
             match value {
                 Value::String(text) => {
-                    malformed.extend(
-                        rules
-                            .read(key, text)
-                            .err()
-                            .map(|problem| Malformed::new(key, text, problem)),
-                    );
+                    malformed.extend(rules.read(key, text).err().map(|problem| Malformed::new(key, text, problem)));
                 }
                 Value::Null => {}
-                other => malformed.push(Malformed::new(
-                    key,
-                    &other.to_string(),
-                    "annotations are strings; quote it",
-                )),
+                other => malformed.push(Malformed::new(key, &other.to_string(), "annotations are strings; quote it")),
             }
         }
         (rules, malformed)
     }
 
     fn read(&mut self, key: &str, text: &str) -> Result<(), String> {
-        let group = || {
-            text.parse()
-                .map(|number| Group { number, explicit: true })
-                .map_err(|_| "expected a whole number")
-        };
+        let group =
+            || text.parse().map(|number| Group { number, explicit: true }).map_err(|_| "expected a whole number");
         match key {
             keys::READINESS_GROUP => self.group = group()?,
             keys::DELETION_GROUP => self.deletion_group = Some(group()?),
-            keys::FAIL_OPEN => {
-                self.fail_open = Some(go_bool(text).ok_or("expected true or false")?)
-            }
-            keys::OVERRIDES => {
-                self.overrides = overrides::parse(text).map_err(|error| error.to_string())?
-            }
+            keys::FAIL_OPEN => self.fail_open = Some(go_bool(text).ok_or("expected true or false")?),
+            keys::OVERRIDES => self.overrides = overrides::parse(text).map_err(|error| error.to_string())?,
             _ if key.starts_with(keys::READINESS) => {
                 let expr = Expr::parse(text).map_err(|error| error.to_string())?;
                 self.checks.push(Check { name: key.into(), expr });

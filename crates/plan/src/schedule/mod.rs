@@ -1,9 +1,7 @@
 //! What synthesis a Composition is owed.
 
 use jiff::Timestamp;
-use rondo_api::{
-    Cause, Composition, InputRevision, Severity, Synthesis, Synthesizer, keys, reasons,
-};
+use rondo_api::{Cause, Composition, InputRevision, Severity, Synthesis, Synthesizer, keys, reasons};
 
 use crate::summary::{cause, first_few};
 use crate::{backoff, inputs, meta};
@@ -77,16 +75,9 @@ pub struct Surroundings<'a> {
 }
 
 /// What is owed to a Composition that is not being deleted, and what holds it up.
-pub fn decide(
-    composition: &Composition,
-    around: Surroundings,
-    now: Timestamp,
-) -> (Owed, Option<Cause>) {
+pub fn decide(composition: &Composition, around: Surroundings, now: Timestamp) -> (Owed, Option<Cause>) {
     if !around.missing.is_empty() {
-        return (
-            Owed::Nothing,
-            Some(cause(reasons::MISSING_INPUTS, Severity::Waiting, first_few(around.missing))),
-        );
+        return (Owed::Nothing, Some(cause(reasons::MISSING_INPUTS, Severity::Waiting, first_few(around.missing))));
     }
     if let Some(why) = inputs::out_of_lockstep(around.inputs, around.synthesizer, composition) {
         return (Owed::Nothing, Some(cause(reasons::MISMATCHED_INPUTS, Severity::Waiting, why)));
@@ -116,11 +107,7 @@ pub fn decide(
 
 /// The synthesis that changes are measured against.
 pub fn newest(composition: &Composition) -> Option<&Synthesis> {
-    composition
-        .status
-        .in_flight_synthesis
-        .as_ref()
-        .or(composition.status.current_synthesis.as_ref())
+    composition.status.in_flight_synthesis.as_ref().or(composition.status.current_synthesis.as_ref())
 }
 
 /// The in-flight synthesis, if it may still commit.
@@ -139,20 +126,14 @@ pub fn unsettled(composition: &Composition) -> bool {
 
 /// Whether a synthesis was made from this Synthesizer as it now is, or from a later generation than the one in view.
 pub fn up_to_date(synthesis: &Synthesis, synthesizer: &Synthesizer) -> bool {
-    let same = synthesis.synthesizer_uid.is_empty()
-        || synthesis.synthesizer_uid == meta::uid(&synthesizer.metadata);
+    let same = synthesis.synthesizer_uid.is_empty() || synthesis.synthesizer_uid == meta::uid(&synthesizer.metadata);
     let generation = synthesis.observed_synthesizer_generation;
     same && (generation == 0 || generation >= meta::generation(&synthesizer.metadata))
 }
 
 fn retry_time(failed: &Synthesis) -> Timestamp {
-    let delay =
-        backoff::SYNTHESIS.delay(u32::try_from(failed.attempts).unwrap_or(u32::MAX), &failed.uuid);
-    failed
-        .canceled
-        .as_ref()
-        .and_then(|canceled| canceled.0.checked_add(delay).ok())
-        .unwrap_or(Timestamp::UNIX_EPOCH)
+    let delay = backoff::SYNTHESIS.delay(u32::try_from(failed.attempts).unwrap_or(u32::MAX), &failed.uuid);
+    failed.canceled.as_ref().and_then(|canceled| canceled.0.checked_add(delay).ok()).unwrap_or(Timestamp::UNIX_EPOCH)
 }
 
 fn trigger(composition: &Composition, around: &Surroundings) -> Option<Trigger> {
@@ -160,34 +141,22 @@ fn trigger(composition: &Composition, around: &Surroundings) -> Option<Trigger> 
     let Some(baseline) = newest(composition) else { return Some(Trigger::Initial) };
     let heeds = meta::annotation(meta, keys::IGNORE_SIDE_EFFECTS) != Some("true");
     let input_changed = |deferred: bool| {
-        around.synthesizer.spec.refs.iter().filter(|reference| reference.defer == deferred).any(
-            |reference| {
-                let before =
-                    baseline.input_revisions.iter().find(|input| input.key == reference.key);
-                let now = around.inputs.iter().find(|input| input.key == reference.key);
-                // A ref that the Synthesizer has only just gained belongs to that change, and takes its turn with it.
-                let gained = before.is_none() && !up_to_date(baseline, around.synthesizer);
-                let heeded = now
-                    .or(before)
-                    .and_then(|input| input.ignore_side_effects)
-                    .map_or(heeds, |ignore| !ignore);
-                heeded && !gained && inputs::advanced(before, now)
-            },
-        )
+        around.synthesizer.spec.refs.iter().filter(|reference| reference.defer == deferred).any(|reference| {
+            let before = baseline.input_revisions.iter().find(|input| input.key == reference.key);
+            let now = around.inputs.iter().find(|input| input.key == reference.key);
+            // A ref that the Synthesizer has only just gained belongs to that change, and takes its turn with it.
+            let gained = before.is_none() && !up_to_date(baseline, around.synthesizer);
+            let heeded = now.or(before).and_then(|input| input.ignore_side_effects).map_or(heeds, |ignore| !ignore);
+            heeded && !gained && inputs::advanced(before, now)
+        })
     };
     let lost = baseline.progress.as_ref().and_then(|progress| progress.cause.as_ref());
     let forced = meta::annotation(meta, keys::FORCE_RESYNTHESIS) == Some(&baseline.uuid);
     [
         (Trigger::Forced, forced || !status.requests.pending.is_empty()),
-        (
-            Trigger::CompositionModified,
-            baseline.observed_composition_generation != meta::generation(meta),
-        ),
+        (Trigger::CompositionModified, baseline.observed_composition_generation != meta::generation(meta)),
         (Trigger::InputModified, input_changed(false)),
-        (
-            Trigger::SlicesLost,
-            heeds && lost.is_some_and(|cause| cause.reason == reasons::SLICES_LOST),
-        ),
+        (Trigger::SlicesLost, heeds && lost.is_some_and(|cause| cause.reason == reasons::SLICES_LOST)),
         (Trigger::DeferredInputModified, input_changed(true)),
         (Trigger::SynthesizerModified, heeds && !up_to_date(baseline, around.synthesizer)),
         (Trigger::Retry, baseline.canceled.is_some()),

@@ -22,16 +22,9 @@ impl World {
     fn new() -> Self {
         let kind = json!({"kind": "ConfigMap"});
         let refs = json!([{"key": "now", "resource": kind}, {"key": "later", "resource": kind, "defer": true, "optional": true}]);
-        let synthesizer =
-            from(json!({"metadata": {"uid": "s", "generation": 1}, "spec": {"refs": refs}}));
+        let synthesizer = from(json!({"metadata": {"uid": "s", "generation": 1}, "spec": {"refs": refs}}));
         let inputs = ["now", "later"].map(|key| inputs::revision(key, "1", |_| None)).into();
-        Self {
-            composition: composition(),
-            synthesizer,
-            inputs,
-            clock: Timestamp::UNIX_EPOCH,
-            dispatches: 0,
-        }
+        Self { composition: composition(), synthesizer, inputs, clock: Timestamp::UNIX_EPOCH, dispatches: 0 }
     }
 
     fn settled() -> Self {
@@ -42,12 +35,8 @@ impl World {
     }
 
     fn owed(&self) -> Owed {
-        let around = Surroundings {
-            synthesizer: &self.synthesizer,
-            inputs: &self.inputs,
-            missing: vec![],
-            blocked: None,
-        };
+        let around =
+            Surroundings { synthesizer: &self.synthesizer, inputs: &self.inputs, missing: vec![], blocked: None };
         decide(&self.composition, around, self.clock).0
     }
 
@@ -66,22 +55,13 @@ impl World {
     fn finish(&mut self, well: bool) -> bool {
         let (job, run) = (job(&self.composition, &self.dispatches.to_string()), Run::default());
         match well {
-            true => lifecycle::commit(
-                &mut self.composition,
-                &job,
-                &run,
-                &[],
-                &Default::default(),
-                self.clock,
-            ),
+            true => lifecycle::commit(&mut self.composition, &job, &run, &[], &Default::default(), self.clock),
             false => lifecycle::fail(&mut self.composition, &job, &run, self.clock),
         }
     }
 
     fn edit(&mut self, what: usize) {
-        let bump = |generation: &mut Option<i64>| {
-            *generation = generation.map(|generation| generation + 1)
-        };
+        let bump = |generation: &mut Option<i64>| *generation = generation.map(|generation| generation + 1);
         match what {
             0 => bump(&mut self.composition.metadata.generation),
             1 | 2 => self.inputs[what - 1].resource_version += "0",
@@ -90,11 +70,7 @@ impl World {
     }
 
     fn annotate(&mut self, key: &str, value: &str) {
-        self.composition
-            .metadata
-            .annotations
-            .get_or_insert_default()
-            .insert(key.into(), value.into());
+        self.composition.metadata.annotations.get_or_insert_default().insert(key.into(), value.into());
     }
 }
 
@@ -180,9 +156,7 @@ fn retries_count_their_attempts_and_wait_longer() {
     }
     assert_eq!(newest(&world.composition).unwrap().attempts, 13);
     assert!(
-        waits[..8].is_sorted()
-            && waits[0] <= Duration::from_secs(2)
-            && waits[11] <= Duration::from_secs(300),
+        waits[..8].is_sorted() && waits[0] <= Duration::from_secs(2) && waits[11] <= Duration::from_secs(300),
         "{waits:?}"
     );
 }
@@ -204,11 +178,7 @@ fn an_input_has_the_last_word_on_side_effects() {
 fn a_ref_that_a_synthesizer_gains_takes_its_turn_in_the_rollout() {
     let mut world = World::settled();
     world.edit(3);
-    world
-        .synthesizer
-        .spec
-        .refs
-        .push(from(json!({"key": "new", "resource": {"kind": "ConfigMap", "name": "shared"}})));
+    world.synthesizer.spec.refs.push(from(json!({"key": "new", "resource": {"kind": "ConfigMap", "name": "shared"}})));
     world.inputs.push(inputs::revision("new", "1", |_| None));
     assert_eq!(world.owed(), Owed::InTurn(Trigger::SynthesizerModified));
 }

@@ -3,9 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use rondo_api::messages::Job;
-use rondo_api::{
-    Composition, KindRef, Manifest, ObjectMeta, Prior, ResourceSlice, SliceSpec, keys,
-};
+use rondo_api::{Composition, KindRef, Manifest, ObjectMeta, Prior, ResourceSlice, SliceSpec, keys};
 
 use crate::codec::{self, Cipher, Content, Unreadable};
 use crate::identity::{self, Identity, digest, is_patch, subject, suffixed};
@@ -52,9 +50,7 @@ pub fn slice(
     let job = identity::job(composition, uuid);
     let contents = stored::read(current, cipher, &job);
     // Going on would drop the tombstones that only a newer release can read.
-    if let Some((_, newer)) =
-        contents.unreadable.iter().find(|(_, cause)| matches!(cause, Unreadable::Newer(_)))
-    {
+    if let Some((_, newer)) = contents.unreadable.iter().find(|(_, cause)| matches!(cause, Unreadable::Newer(_))) {
         return Err(newer.clone());
     }
     let mut sliced = Sliced::default();
@@ -63,24 +59,15 @@ pub fn slice(
 
     let active_key = cipher.seal("", &[]).0;
     let fit = |slice: &ResourceSlice| {
-        let mut keys = slice
-            .spec
-            .resources
-            .iter()
-            .filter_map(|entry| entry.encoded.as_ref())
-            .map(|encoded| &encoded.key_id);
+        let mut keys =
+            slice.spec.resources.iter().filter_map(|entry| entry.encoded.as_ref()).map(|encoded| &encoded.key_id);
         slice.spec.format == FORMAT
             && !meta::deleting(&slice.metadata)
             && keys.all(|key| key.is_empty() || *key == active_key)
-            && !contents
-                .unreadable
-                .iter()
-                .any(|(name, _)| slice.metadata.name.as_ref() == Some(name))
+            && !contents.unreadable.iter().any(|(name, _)| slice.metadata.name.as_ref() == Some(name))
     };
-    let keep =
-        keepable(current, current.iter().map(fit).collect(), &contents.objects, &next, buried);
-    let is_kept =
-        |next: &Next| next.stored_as.is_some_and(|index| keep[contents.objects[index].places[0].0]);
+    let keep = keepable(current, current.iter().map(fit).collect(), &contents.objects, &next, buried);
+    let is_kept = |next: &Next| next.stored_as.is_some_and(|index| keep[contents.objects[index].places[0].0]);
 
     let mut entries = Vec::new();
     for next in next.into_iter().filter(|next| !is_kept(next)) {
@@ -91,11 +78,9 @@ pub fn slice(
         }
         entries.append(&mut parts);
     }
-    sliced.created =
-        fill(entries).into_iter().map(|resources| build(composition, uuid, resources)).collect();
+    sliced.created = fill(entries).into_iter().map(|resources| build(composition, uuid, resources)).collect();
     let kept = current.iter().zip(&keep).filter(|(_, keep)| **keep).map(|(slice, _)| slice);
-    sliced.names =
-        kept.chain(&sliced.created).filter_map(|slice| slice.metadata.name.clone()).collect();
+    sliced.names = kept.chain(&sliced.created).filter_map(|slice| slice.metadata.name.clone()).collect();
     Ok(sliced)
 }
 
@@ -106,19 +91,15 @@ fn compare(
     job: &Job,
     kinds: &mut BTreeSet<KindRef>,
 ) -> Result<(Vec<Next>, Vec<usize>), Unreadable> {
-    let by_identity: HashMap<(Identity, bool), usize> = stored
-        .iter()
-        .enumerate()
-        .map(|(index, old)| ((Identity::from(&old.object), old.patch), index))
-        .collect();
+    let by_identity: HashMap<(Identity, bool), usize> =
+        stored.iter().enumerate().map(|(index, old)| ((Identity::from(&old.object), old.patch), index)).collect();
     let mut spoken_for = HashSet::new();
     let mut next = Vec::with_capacity(output.len());
     for content in output {
         let head = stored::head(&content.text)?;
         let (object, patch) = (subject(&head, &job.namespace), is_patch(&head));
         let identity = Identity::from(&object);
-        let old =
-            by_identity.get(&(identity.clone(), patch)).map(|index| (*index, &stored[*index]));
+        let old = by_identity.get(&(identity.clone(), patch)).map(|index| (*index, &stored[*index]));
         let wanted_before = old.filter(|(_, old)| !old.deleted);
         let same_text = wanted_before.is_some_and(|(_, old)| same_manifest(old, &content));
         next.push(Next {
@@ -129,9 +110,7 @@ fn compare(
             prior: old
                 .and_then(|(_, old)| old.applied())
                 .map(|prior| Prior { unchanged: prior.unchanged && same_text, ..prior }),
-            stored_as: wanted_before
-                .filter(|(_, old)| old.content.as_ref() == Ok(&content))
-                .map(|(index, _)| index),
+            stored_as: wanted_before.filter(|(_, old)| old.content.as_ref() == Ok(&content)).map(|(index, _)| index),
             deleted: false,
             content,
         });
@@ -170,9 +149,7 @@ fn compare(
 /// Eno's JSON escapes differently, so its manifests are compared as values.
 fn same_manifest(old: &Stored, new: &Content) -> bool {
     let value = |text: &str| serde_json::from_str::<serde_json::Value>(text).ok();
-    old.content.as_ref().is_ok_and(|was| {
-        was.text == new.text || old.from_eno && value(&was.text) == value(&new.text)
-    })
+    old.content.as_ref().is_ok_and(|was| was.text == new.text || old.from_eno && value(&was.text) == value(&new.text))
 }
 
 /// Which of the `fit` slices hold nothing that has changed.
@@ -197,17 +174,14 @@ fn keepable(
     if keep.contains(&false) || next.iter().any(|next| next.stored_as.is_none()) {
         for ((keep, slice), useful) in keep.iter_mut().zip(current).zip(useful) {
             let entries = &slice.spec.resources;
-            *keep &= useful
-                && (entries.len() > MAX_ENTRIES / 4
-                    || entries.iter().map(size).sum::<usize>() > MAX_BYTES / 4);
+            *keep &=
+                useful && (entries.len() > MAX_ENTRIES / 4 || entries.iter().map(size).sum::<usize>() > MAX_BYTES / 4);
         }
     }
     // An object that spans slices stays or moves whole.
-    let spanning: Vec<_> =
-        stored.iter().filter(|old| old.places.len() > 1).map(|old| &old.places).collect();
-    while let Some(places) = spanning
-        .iter()
-        .find(|places| places.iter().any(|(slice, _)| keep[*slice] != keep[places[0].0]))
+    let spanning: Vec<_> = stored.iter().filter(|old| old.places.len() > 1).map(|old| &old.places).collect();
+    while let Some(places) =
+        spanning.iter().find(|places| places.iter().any(|(slice, _)| keep[*slice] != keep[places[0].0]))
     {
         places.iter().for_each(|(slice, _)| keep[*slice] = false);
     }
@@ -244,11 +218,7 @@ fn build(composition: &Composition, uuid: &str, resources: Vec<Manifest>) -> Res
     let content = serde_json::to_string(&resources).unwrap_or_default();
     ResourceSlice {
         metadata: ObjectMeta {
-            name: Some(suffixed(
-                owner.name.as_deref().unwrap_or_default(),
-                &digest(&[uuid, &content], 16),
-                253,
-            )),
+            name: Some(suffixed(owner.name.as_deref().unwrap_or_default(), &digest(&[uuid, &content], 16), 253)),
             namespace: owner.namespace.clone(),
             finalizers: Some(vec![keys::FINALIZER.into()]),
             owner_references: Some(vec![meta::controlled_by("Composition", owner)]),
@@ -262,9 +232,7 @@ fn build(composition: &Composition, uuid: &str, resources: Vec<Manifest>) -> Res
 /// Whether a slice is still of use to its Composition.
 pub fn in_use(composition: &Composition, name: &str, written_by: &str) -> bool {
     let status = &composition.status;
-    let lists = |synthesis: &rondo_api::Synthesis| {
-        synthesis.resource_slices.iter().any(|slice| slice.name == name)
-    };
+    let lists = |synthesis: &rondo_api::Synthesis| synthesis.resource_slices.iter().any(|slice| slice.name == name);
     status.current_synthesis.iter().chain(&status.previous_synthesis).any(lists)
         || status.in_flight_synthesis.as_ref().is_some_and(|synthesis| synthesis.uuid == written_by)
 }

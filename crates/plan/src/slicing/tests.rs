@@ -18,20 +18,10 @@ fn noise(bytes: usize) -> String {
 }
 
 /// The slices of the next synthesis, and how many of them are new.
-fn next(
-    uuid: &str,
-    output: Vec<Value>,
-    current: &[ResourceSlice],
-    cipher: &Toy,
-) -> (Vec<ResourceSlice>, usize) {
+fn next(uuid: &str, output: Vec<Value>, current: &[ResourceSlice], cipher: &Toy) -> (Vec<ResourceSlice>, usize) {
     let sliced = slice(&composition(), uuid, contents(output), current, cipher).unwrap();
     let find = |name| {
-        current
-            .iter()
-            .chain(&sliced.created)
-            .find(|slice| slice.metadata.name.as_ref() == Some(name))
-            .unwrap()
-            .clone()
+        current.iter().chain(&sliced.created).find(|slice| slice.metadata.name.as_ref() == Some(name)).unwrap().clone()
     };
     (sliced.names.iter().map(find).collect(), sliced.created.len())
 }
@@ -40,14 +30,9 @@ fn next(
 fn settle(slices: &mut [ResourceSlice]) {
     for slice in slices {
         let live = Live { uid: "u".into(), mark: "m".into(), ..Default::default() };
-        let state = |deleted| ResourceState {
-            reconciled: true,
-            deleted,
-            live: Some(live.clone()),
-            ..Default::default()
-        };
-        slice.status.resources =
-            slice.spec.resources.iter().map(|entry| state(entry.deleted)).collect();
+        let state =
+            |deleted| ResourceState { reconciled: true, deleted, live: Some(live.clone()), ..Default::default() };
+        slice.status.resources = slice.spec.resources.iter().map(|entry| state(entry.deleted)).collect();
     }
 }
 
@@ -98,35 +83,27 @@ proptest! {
 #[test]
 fn only_the_slice_that_changed_is_written() {
     let cipher = Toy("k");
-    let output = |odd: &str| {
-        (0..2000)
-            .map(|n| object("ConfigMap", &n.to_string(), if n == 900 { odd } else { "" }))
-            .collect()
-    };
+    let output =
+        |odd: &str| (0..2000).map(|n| object("ConfigMap", &n.to_string(), if n == 900 { odd } else { "" })).collect();
     let (mut first, _) = next("1", output("a"), &[], &cipher);
     settle(&mut first);
     assert_eq!(next("2", output("a"), &first, &cipher), (first.clone(), 0));
 
     let (second, written) = next("2", output("b"), &first, &cipher);
     assert_eq!((second.len(), written), (5, 1));
-    let changed = read(&second, &cipher)
-        .into_iter()
-        .filter(|stored| stored.prior.as_ref().is_some_and(|prior| !prior.unchanged));
+    let changed =
+        read(&second, &cipher).into_iter().filter(|stored| stored.prior.as_ref().is_some_and(|prior| !prior.unchanged));
     assert_eq!(changed.map(|stored| stored.object.name).collect::<Vec<_>>(), ["900"]);
 }
 
 #[test]
 fn large_objects_span_slices_that_the_server_accepts() {
     let cipher = Toy("k");
-    let output = vec![
-        object("Secret", "big", &noise(2 << 20)),
-        object("ConfigMap", "quotes", &"\"<".repeat(250_000)),
-    ];
+    let output = vec![object("Secret", "big", &noise(2 << 20)), object("ConfigMap", "quotes", &"\"<".repeat(250_000))];
     let (slices, _) = next("1", output.clone(), &[], &cipher);
     assert!(slices.len() > 2);
     assert!(slices.iter().all(|slice| serde_json::to_vec(&slice.spec).unwrap().len() <= MAX_BYTES));
-    let texts: Vec<_> =
-        read(&slices, &cipher).into_iter().map(|stored| stored.content.unwrap().text).collect();
+    let texts: Vec<_> = read(&slices, &cipher).into_iter().map(|stored| stored.content.unwrap().text).collect();
     assert_eq!(texts, output.iter().map(Value::to_string).collect::<Vec<_>>());
     assert_eq!(next("2", output, &slices, &cipher).1, 0);
 }
@@ -135,17 +112,14 @@ fn large_objects_span_slices_that_the_server_accepts() {
 fn a_lost_key_loses_no_tombstone_and_no_protection() {
     let mut guarded = object("Secret", "guarded", "x");
     let path = format!("self.metadata.annotations[\"{}\"]", keys::DISABLE_RECONCILIATION);
-    guarded["metadata"]["annotations"] =
-        json!({keys::OVERRIDES: json!([{"path": path, "value": "true"}]).to_string()});
+    guarded["metadata"]["annotations"] = json!({keys::OVERRIDES: json!([{"path": path, "value": "true"}]).to_string()});
     let (slices, _) = next("1", vec![object("Secret", "plain", "x"), guarded], &[], &Toy("old"));
     assert_eq!(read(&slices, &Toy("new"))[0].content, Err(Unreadable::Sealed("old".into())));
 
     let after = read(&next("2", vec![], &slices, &Toy("new")).0, &Toy("new"));
     let protection: Vec<_> = after
         .iter()
-        .map(|stored| {
-            (stored.deleted, stored.head["metadata"]["annotations"][keys::PRUNE].as_str())
-        })
+        .map(|stored| (stored.deleted, stored.head["metadata"]["annotations"][keys::PRUNE].as_str()))
         .collect();
     assert_eq!(protection, [(true, None), (true, Some("false"))]);
 }
@@ -153,25 +127,18 @@ fn a_lost_key_loses_no_tombstone_and_no_protection() {
 #[test]
 fn a_tombstone_follows_group_and_kind_but_not_version_spelling_or_a_patch() {
     let cipher = Toy("k");
-    let named = |api_version: &str, name: &str| json!({"apiVersion": api_version, "kind": "Thing", "metadata": {"name": name}});
-    let (first, _) = next(
-        "1",
-        ["version", "group", "spelled", "patched"].map(|name| named("a.io/v1", name)).into(),
-        &[],
-        &cipher,
-    );
+    let named =
+        |api_version: &str, name: &str| json!({"apiVersion": api_version, "kind": "Thing", "metadata": {"name": name}});
+    let (first, _) =
+        next("1", ["version", "group", "spelled", "patched"].map(|name| named("a.io/v1", name)).into(), &[], &cipher);
     let mut spelled = named("a.io/v1", "spelled");
     spelled["metadata"]["namespace"] = json!("home");
     let patch = json!({
         "apiVersion": "eno.azure.io/v1", "kind": "Patch", "metadata": {"name": "patched"},
         "patch": {"apiVersion": "a.io/v1", "kind": "Thing"},
     });
-    let (second, _) = next(
-        "2",
-        vec![named("a.io/v2", "version"), named("b.io/v1", "group"), spelled, patch],
-        &first,
-        &cipher,
-    );
+    let (second, _) =
+        next("2", vec![named("a.io/v2", "version"), named("b.io/v1", "group"), spelled, patch], &first, &cipher);
     assert_eq!(tombstones(&second, &cipher), ["group"]);
 }
 
@@ -179,8 +146,5 @@ fn a_tombstone_follows_group_and_kind_but_not_version_spelling_or_a_patch() {
 fn a_slice_of_a_newer_format_stops_slicing() {
     let (mut slices, _) = next("1", vec![object("ConfigMap", "a", "")], &[], &Toy("k"));
     slices[0].spec.format = 2;
-    assert_eq!(
-        slice(&composition(), "2", vec![], &slices, &Toy("k")).unwrap_err(),
-        Unreadable::Newer(2)
-    );
+    assert_eq!(slice(&composition(), "2", vec![], &slices, &Toy("k")).unwrap_err(), Unreadable::Newer(2));
 }

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rondo_api::{
-    Composition, CompositionSpec, Dependency, ObjectMeta, Symphony, SymphonyStatus, Synthesis,
-    SynthesizerRef, Time, Variation, keys,
+    Composition, CompositionSpec, Dependency, ObjectMeta, Symphony, SymphonyStatus, Synthesis, SynthesizerRef, Time,
+    Variation, keys,
 };
 
 use crate::dependencies::find_cycle;
@@ -30,10 +30,9 @@ pub enum Action<'a> {
 /// What tells variations apart: the Synthesizer's name, or else its selector.
 fn slot(reference: &SynthesizerRef) -> String {
     match reference.name.as_str() {
-        "" => format!(
-            "selected-{}",
-            digest(&[&serde_json::to_string(&reference.label_selector).unwrap_or_default()], 6)
-        ),
+        "" => {
+            format!("selected-{}", digest(&[&serde_json::to_string(&reference.label_selector).unwrap_or_default()], 6))
+        }
         name => name.into(),
     }
 }
@@ -80,10 +79,7 @@ pub fn plan<'a>(symphony: &Symphony, owned: &[&'a Composition]) -> Vec<Action<'a
                 let metadata = ObjectMeta {
                     name: Some(name_of(slot)),
                     namespace: symphony.metadata.namespace.clone(),
-                    owner_references: Some(vec![meta::controlled_by(
-                        "Symphony",
-                        &symphony.metadata,
-                    )]),
+                    owner_references: Some(vec![meta::controlled_by("Symphony", &symphony.metadata)]),
                     ..Default::default()
                 };
                 let mut next = Composition { metadata, ..Default::default() };
@@ -97,9 +93,7 @@ pub fn plan<'a>(symphony: &Symphony, owned: &[&'a Composition]) -> Vec<Action<'a
     if !removals.is_empty() {
         return removals;
     }
-    changes.extend(
-        unwanted.into_iter().filter(|extra| !meta::deleting(&extra.metadata)).map(Action::Delete),
-    );
+    changes.extend(unwanted.into_iter().filter(|extra| !meta::deleting(&extra.metadata)).map(Action::Delete));
     if !changes.is_empty() {
         return changes;
     }
@@ -114,11 +108,7 @@ fn assign<'a>(
 ) -> (BTreeMap<String, &'a Composition>, Vec<&'a Composition>) {
     let mut owned = owned.to_vec();
     owned.sort_by_key(|member| {
-        (
-            !meta::deleting(&member.metadata),
-            member.metadata.creation_timestamp.clone(),
-            member.metadata.name.clone(),
-        )
+        (!meta::deleting(&member.metadata), member.metadata.creation_timestamp.clone(), member.metadata.name.clone())
     });
     let (mut members, mut unwanted) = (BTreeMap::new(), Vec::new());
     for member in owned {
@@ -132,20 +122,14 @@ fn assign<'a>(
 
 fn dissolve<'a>(symphony: &Symphony, owned: &[&'a Composition]) -> Vec<Action<'a>> {
     if owned.is_empty() {
-        return meta::finalized(&symphony.metadata)
-            .then_some(Action::Finalizer(false))
-            .into_iter()
-            .collect();
+        return meta::finalized(&symphony.metadata).then_some(Action::Finalizer(false)).into_iter().collect();
     }
     let step = |member: &&'a Composition| {
         if meta::label(&member.metadata, keys::SYMPHONY_DELETING) == Some("true") {
             return (!meta::deleting(&member.metadata)).then_some(Action::Delete(member));
         }
         let mut next = (*member).clone();
-        next.metadata
-            .labels
-            .get_or_insert_default()
-            .insert(keys::SYMPHONY_DELETING.into(), "true".into());
+        next.metadata.labels.get_or_insert_default().insert(keys::SYMPHONY_DELETING.into(), "true".into());
         Some(Action::Update(member, Box::new(next)))
     };
     owned.iter().filter_map(step).collect()
@@ -158,41 +142,26 @@ fn siblings(variation: &Variation) -> impl Iterator<Item = &String> {
 /// Why a variation's dependencies can never be met.
 fn flaw(slot: &String, variations: &BTreeMap<String, &Variation>) -> Option<String> {
     let edges = |slot: &&String| {
-        variations
-            .get(*slot)
-            .into_iter()
-            .flat_map(|variation| siblings(variation))
-            .collect::<Vec<_>>()
+        variations.get(*slot).into_iter().flat_map(|variation| siblings(variation)).collect::<Vec<_>>()
     };
-    if let Some(unknown) =
-        edges(&slot).into_iter().find(|sibling| !variations.contains_key(*sibling))
-    {
+    if let Some(unknown) = edges(&slot).into_iter().find(|sibling| !variations.contains_key(*sibling)) {
         return Some(format!("variation {slot} depends on {unknown}, which is not a variation"));
     }
-    let cycle: Vec<&str> =
-        find_cycle(slot, edges(&slot), edges)?.into_iter().map(String::as_str).collect();
+    let cycle: Vec<&str> = find_cycle(slot, edges(&slot), edges)?.into_iter().map(String::as_str).collect();
     Some(format!("variation {slot} depends on a cycle: {}", cycle.join(" -> ")))
 }
 
-fn spec(
-    symphony: &Symphony,
-    variation: &Variation,
-    name_of: impl Fn(&str) -> String,
-) -> CompositionSpec {
+fn spec(symphony: &Symphony, variation: &Variation, name_of: impl Fn(&str) -> String) -> CompositionSpec {
     let shared = &symphony.spec;
     let mut bindings: Vec<_> = (shared.bindings.iter())
-        .map(|binding| {
-            variation.bindings.iter().find(|own| own.key == binding.key).unwrap_or(binding)
-        })
+        .map(|binding| variation.bindings.iter().find(|own| own.key == binding.key).unwrap_or(binding))
         .chain(&variation.bindings)
         .cloned()
         .collect();
     let mut keys = BTreeSet::new();
     bindings.retain(|binding| keys.insert(binding.key.clone()));
-    let inherited = shared
-        .synthesis_env
-        .iter()
-        .filter(|env| variation.synthesis_env.iter().all(|own| own.name != env.name));
+    let inherited =
+        shared.synthesis_env.iter().filter(|env| variation.synthesis_env.iter().all(|own| own.name != env.name));
     let namespace = symphony.metadata.namespace.clone().unwrap_or_default();
     CompositionSpec {
         synthesizer: variation.synthesizer.clone(),
@@ -209,8 +178,7 @@ fn spec(
 fn dress(member: &mut Composition, variation: &Variation, spec: CompositionSpec) {
     merge(&mut member.metadata.labels, &variation.labels, true);
     merge(&mut member.metadata.annotations, &variation.annotations, true);
-    let CompositionSpec { target, service_account_name, suspend, .. } =
-        std::mem::take(&mut member.spec);
+    let CompositionSpec { target, service_account_name, suspend, .. } = std::mem::take(&mut member.spec);
     member.spec = CompositionSpec { target, service_account_name, suspend, ..spec };
 }
 
@@ -233,13 +201,11 @@ fn status(
     let current = |slot: &String| {
         let member = members.get(slot).filter(|member| !meta::deleting(&member.metadata))?;
         let current = member.status.current_synthesis.as_ref()?;
-        (current.observed_composition_generation == meta::generation(&member.metadata))
-            .then_some(current)
+        (current.observed_composition_generation == meta::generation(&member.metadata)).then_some(current)
     };
     let latest = |time: fn(&Synthesis) -> &Option<Time>| {
         let required = variations.iter().filter(|(_, variation)| !variation.optional);
-        let time =
-            |(slot, _)| time(current(slot).filter(|_| flaw(slot, variations).is_none())?).clone();
+        let time = |(slot, _)| time(current(slot).filter(|_| flaw(slot, variations).is_none())?).clone();
         required.map(time).collect::<Option<Vec<_>>>()?.into_iter().max()
     };
     SymphonyStatus {

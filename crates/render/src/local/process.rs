@@ -41,23 +41,15 @@ pub(super) async fn run(
     let status = status?;
     match (status.code(), status.signal().unwrap_or_default()) {
         (Some(0), _) => Ok(stdout),
-        (Some(code), _) => {
-            Err(Error::Failed { status: format!("exit status {code}"), stderr: tail.finished() })
+        (Some(code), _) => Err(Error::Failed { status: format!("exit status {code}"), stderr: tail.finished() }),
+        (None, signal) => {
+            Err(Error::Failed { status: format!("killed by signal {signal}"), stderr: tail.interrupted() })
         }
-        (None, signal) => Err(Error::Failed {
-            status: format!("killed by signal {signal}"),
-            stderr: tail.interrupted(),
-        }),
     }
 }
 
 /// Feeds and reads the pipes until the leader exits.
-async fn exchange(
-    group: &mut Group,
-    input: &[u8],
-    output: &mut Vec<u8>,
-    tail: &mut Tail,
-) -> Result<ExitStatus, Error> {
+async fn exchange(group: &mut Group, input: &[u8], output: &mut Vec<u8>, tail: &mut Tail) -> Result<ExitStatus, Error> {
     let failed = |cause| Error::Worker { doing: "follow the function's process", cause };
     let leader = &mut group.leader;
     let (Some(mut stdin), Some(mut stdout), Some(mut stderr)) =
@@ -118,12 +110,7 @@ struct Group {
 impl Group {
     fn spawn(command: std::process::Command) -> Result<Self, Error> {
         let mut command = Command::from(command);
-        command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .process_group(0)
-            .kill_on_drop(true);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).kill_on_drop(true);
         let leader = command.spawn().map_err(|cause| {
             let command = Path::new(command.as_std().get_program()).display().to_string();
             match Errno::from_io_error(&cause) {

@@ -19,13 +19,7 @@ pub(super) struct Scratch(PathBuf);
 impl Scratch {
     pub(super) fn create() -> io::Result<Self> {
         let permissions = Permissions::from_mode(OWNER_ONLY);
-        Ok(Self(
-            tempfile::Builder::new()
-                .prefix("rondo-run-")
-                .permissions(permissions)
-                .tempdir()?
-                .keep(),
-        ))
+        Ok(Self(tempfile::Builder::new().prefix("rondo-run-").permissions(permissions).tempdir()?.keep()))
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -67,9 +61,7 @@ fn make_writable(root: &Path) {
     while let Some(path) = pending.pop() {
         if path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir()) {
             let _ = fs::set_permissions(&path, Permissions::from_mode(OWNER_ONLY));
-            pending.extend(
-                fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path()),
-            );
+            pending.extend(fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path()));
         }
     }
 }

@@ -21,9 +21,7 @@ pub(crate) fn documents(text: &str, mut limits: Limits) -> Result<Vec<Document>,
         let raw = raw.map_err(|error| locate(&error, 1))?.get();
         let line = lines.advance_to(raw);
         let seed = Bounded { limits: &mut limits, depth: 0 };
-        let value = seed
-            .deserialize(&mut Deserializer::from_str(raw))
-            .map_err(|error| locate(&error, line))?;
+        let value = seed.deserialize(&mut Deserializer::from_str(raw)).map_err(|error| locate(&error, line))?;
         let mut item_lines = Vec::new();
         if value["items"].is_array()
             && raw.contains('\n')
@@ -54,8 +52,7 @@ struct Lines<'a> {
 impl Lines<'_> {
     fn advance_to(&mut self, slice: &str) -> usize {
         let offset = slice.as_ptr().addr().saturating_sub(self.text.as_ptr().addr());
-        self.line +=
-            self.text.get(self.offset..offset).map_or(0, |passed| passed.matches('\n').count());
+        self.line += self.text.get(self.offset..offset).map_or(0, |passed| passed.matches('\n').count());
         self.offset = offset;
         self.line
     }
@@ -64,11 +61,7 @@ impl Lines<'_> {
 fn locate(error: &serde_json::Error, first_line: usize) -> ReadError {
     let message = error.to_string();
     let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause).into();
-    ReadError {
-        line: first_line + error.line().saturating_sub(1),
-        column: Some(error.column().max(1)),
-        cause,
-    }
+    ReadError { line: first_line + error.line().saturating_sub(1), column: Some(error.column().max(1)), cause }
 }
 
 struct Bounded<'a> {

@@ -25,10 +25,7 @@ impl Limits {
     pub(super) fn spend(&mut self, bytes: usize) -> Result<(), String> {
         self.used = self.used.saturating_add(bytes);
         if self.used > self.max_memory {
-            return Err(format!(
-                "the values need more than the limit of {} MiB of memory",
-                self.max_memory >> 20
-            ));
+            return Err(format!("the values need more than the limit of {} MiB of memory", self.max_memory >> 20));
         }
         if self.stop.requested() {
             return Err("reading was stopped".into());

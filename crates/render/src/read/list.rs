@@ -21,29 +21,20 @@ pub(crate) fn expand(document: Document, objects: &mut Vec<Located>) -> Result<(
 }
 
 /// Adds the document's items to `objects`, whatever its kind.
-pub(crate) fn expand_items(
-    document: Document,
-    objects: &mut Vec<Located>,
-) -> Result<(), ReadError> {
+pub(crate) fn expand_items(document: Document, objects: &mut Vec<Located>) -> Result<(), ReadError> {
     let Document { value: mut list, line, item_lines } = document;
     let items = match list.get_mut("items").map(Value::take) {
         None | Some(Value::Null) => return Ok(()),
         Some(Value::Array(items)) => items,
         Some(other) => {
-            return Err(ReadError::on_line(
-                line,
-                format!("items is {}, not a list", describe(&other)),
-            ));
+            return Err(ReadError::on_line(line, format!("items is {}, not a list", describe(&other))));
         }
     };
     let item_type = item_type(&list);
     for (index, mut item) in items.into_iter().enumerate() {
         let line = item_lines.get(index).copied().unwrap_or(line);
         if !item.is_object() {
-            return Err(ReadError::on_line(
-                line,
-                format!("items[{index}] is {}, not an object", describe(&item)),
-            ));
+            return Err(ReadError::on_line(line, format!("items[{index}] is {}, not an object", describe(&item))));
         }
         if let Some((api_version, kind)) = item_type
             && text(&item, "apiVersion").is_empty()
@@ -60,8 +51,7 @@ pub(crate) fn expand_items(
 /// The API server leaves the type out of the items of, say, a `RoleList`.
 fn item_type(list: &Value) -> Option<(&str, &str)> {
     let api_version = text(list, "apiVersion");
-    let kind =
-        text(list, "kind").strip_suffix("List").filter(|kind| !matches!(*kind, "" | "Resource"))?;
+    let kind = text(list, "kind").strip_suffix("List").filter(|kind| !matches!(*kind, "" | "Resource"))?;
     (api_version.len() + kind.len() <= MAX_TYPE_BYTES).then_some((api_version, kind))
 }
 

@@ -58,11 +58,7 @@ pub fn objects(bytes: &[u8]) -> Result<Vec<Located>, ReadError> {
 pub(crate) fn documents(bytes: &[u8], stop: &Stop) -> Result<Vec<Document>, ReadError> {
     let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
     if malformed {
-        let line = 1 + text
-            .chars()
-            .take_while(|&c| c != char::REPLACEMENT_CHARACTER)
-            .filter(|&c| c == '\n')
-            .count();
+        let line = 1 + text.chars().take_while(|&c| c != char::REPLACEMENT_CHARACTER).filter(|&c| c == '\n').count();
         return Err(ReadError::on_line(line, format!("the text is not valid {}", encoding.name())));
     }
     let limits = || Limits::new(limits::MAX_MEMORY, stop);
@@ -71,8 +67,7 @@ pub(crate) fn documents(bytes: &[u8], stop: &Stop) -> Result<Vec<Document>, Read
     }
     // A brace may also open a YAML flow mapping. The reader that got further knows best what is wrong.
     json::documents(&text, limits()).or_else(|json| {
-        yaml::documents(&text, limits()).map_err(|yaml| {
-            if (yaml.line, yaml.column) > (json.line, json.column) { yaml } else { json }
-        })
+        yaml::documents(&text, limits())
+            .map_err(|yaml| if (yaml.line, yaml.column) > (json.line, json.column) { yaml } else { json })
     })
 }

@@ -18,11 +18,8 @@ pub(crate) fn resolve(text: &str) -> Plain {
         Some(_) if text.len() > 5 => Plain::Text,
         Some(_) => match text {
             "~" | "null" | "Null" | "NULL" => Plain::Null,
-            "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => {
-                Plain::Bool(true)
-            }
-            "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False"
-            | "FALSE" => Plain::Bool(false),
+            "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => Plain::Bool(true),
+            "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => Plain::Bool(false),
             _ => Plain::Text,
         },
     }
@@ -43,11 +40,7 @@ fn number(text: &str) -> Plain {
         Some(wide) if let Ok(int) = i64::try_from(wide) => Plain::Int(int),
         Some(wide) if u64::try_from(wide).is_ok() => Plain::Float(wide as f64),
         // A float that overflows stays text, which saves hashes such as 12e03456.
-        _ => digits
-            .parse()
-            .ok()
-            .filter(|float: &f64| float.is_finite())
-            .map_or(Plain::Text, Plain::Float),
+        _ => digits.parse().ok().filter(|float: &f64| float.is_finite()).map_or(Plain::Text, Plain::Float),
     }
 }
 

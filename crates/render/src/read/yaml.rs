@@ -89,11 +89,8 @@ impl Builder {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
                 if value == "<<"
                     && matches!(style, ScalarStyle::Plain { .. })
-                    && let Some(Open {
-                        node: Node { value: Value::Object(_), .. },
-                        key: key @ None,
-                        ..
-                    }) = self.open.last_mut()
+                    && let Some(Open { node: Node { value: Value::Object(_), .. }, key: key @ None, .. }) =
+                        self.open.last_mut()
                 {
                     *key = Some(Key::Merge);
                     return Ok(());
@@ -114,15 +111,10 @@ impl Builder {
                 None => Ok(()),
             },
             Event::Alias { anchor_id, .. } => {
-                let node = self
-                    .anchors
-                    .get(&anchor_id)
-                    .ok_or("an alias refers to a value that contains it")?;
+                let node = self.anchors.get(&anchor_id).ok_or("an alias refers to a value that contains it")?;
                 check_depth(self.open.len() + node.height)?;
-                self.alias_allowance = self
-                    .alias_allowance
-                    .checked_sub(node.bytes)
-                    .ok_or("aliases expand to more than the limit")?;
+                self.alias_allowance =
+                    self.alias_allowance.checked_sub(node.bytes).ok_or("aliases expand to more than the limit")?;
                 self.limits.spend(node.bytes)?;
                 self.finish(node.clone(), 0, line)
             }
@@ -134,13 +126,7 @@ impl Builder {
         }
     }
 
-    fn start(
-        &mut self,
-        value: Value,
-        bytes: usize,
-        anchor: usize,
-        line: usize,
-    ) -> Result<(), String> {
+    fn start(&mut self, value: Value, bytes: usize, anchor: usize, line: usize) -> Result<(), String> {
         check_depth(self.open.len() + 1)?;
         self.limits.spend(bytes)?;
         self.open.push(Open { node: Node { value, bytes, height: 1 }, key: None, anchor, line });
@@ -153,8 +139,7 @@ impl Builder {
             self.limits.spend(node.bytes)?;
             self.anchors.insert(anchor, node.clone());
         }
-        if matches!(&self.open[..], [Open { key: Some(Key::Name(name)), .. }, _] if name == "items")
-        {
+        if matches!(&self.open[..], [Open { key: Some(Key::Name(name)), .. }, _] if name == "items") {
             self.item_lines.push(line);
         }
         let Some(parent) = self.open.last_mut() else {
@@ -219,9 +204,7 @@ fn typed(text: Cow<'_, str>, style: ScalarStyle, tag: Option<&Tag>) -> Result<Va
         Plain::Null => Value::Null,
         Plain::Bool(truth) => truth.into(),
         Plain::Int(int) => int.into(),
-        Plain::Float(float) => {
-            scalar::from_float(float).ok_or("infinity and NaN have no JSON form")?
-        }
+        Plain::Float(float) => scalar::from_float(float).ok_or("infinity and NaN have no JSON form")?,
         Plain::Text => {
             // The scanner leaves spare room, which adds up over a million strings.
             let mut text = text.into_owned();
@@ -232,8 +215,6 @@ fn typed(text: Cow<'_, str>, style: ScalarStyle, tag: Option<&Tag>) -> Result<Va
 }
 
 fn binary(text: &str) -> Result<Value, String> {
-    let bytes = BASE64_STANDARD
-        .decode(text.replace(['\n', '\r'], ""))
-        .map_err(|_| "a !!binary value is not base64")?;
+    let bytes = BASE64_STANDARD.decode(text.replace(['\n', '\r'], "")).map_err(|_| "a !!binary value is not base64")?;
     Ok(String::from_utf8_lossy(&bytes).into())
 }

@@ -42,10 +42,7 @@ impl Charge {
     pub(super) fn grow(&mut self, bytes: usize) -> Outcome<()> {
         let in_use = IN_USE.get().saturating_add(bytes);
         if in_use > MAX_MEMORY {
-            return Err(format!(
-                "the template needs more than the limit of {} MiB of memory",
-                MAX_MEMORY >> 20
-            ));
+            return Err(format!("the template needs more than the limit of {} MiB of memory", MAX_MEMORY >> 20));
         }
         IN_USE.set(in_use);
         self.0 += bytes;

@@ -37,17 +37,10 @@ enum Flow {
 }
 
 impl Machine {
-    fn deeper<T>(
-        &mut self,
-        line: usize,
-        run: impl FnOnce(&mut Self) -> Result<T, Fault>,
-    ) -> Result<T, Fault> {
+    fn deeper<T>(&mut self, line: usize, run: impl FnOnce(&mut Self) -> Result<T, Fault>) -> Result<T, Fault> {
         budget::step().at(line)?;
         if self.depth == MAX_DEPTH {
-            return Err(format!(
-                "calls and blocks nest deeper than the limit of {MAX_DEPTH} levels"
-            ))
-            .at(line);
+            return Err(format!("calls and blocks nest deeper than the limit of {MAX_DEPTH} levels")).at(line);
         }
         self.depth += 1;
         let outcome = run(self);
@@ -55,39 +48,21 @@ impl Machine {
         outcome
     }
 
-    fn program(
-        &mut self,
-        program: &Program,
-        dot: Value,
-        line: usize,
-        out: &mut Buffer,
-    ) -> Result<(), Fault> {
+    fn program(&mut self, program: &Program, dot: Value, line: usize, out: &mut Buffer) -> Result<(), Fault> {
         self.definitions.push(program.definitions.clone());
         self.template(&program.main, dot, line, out)?;
         self.definitions.pop();
         Ok(())
     }
 
-    fn named(
-        &mut self,
-        name: &str,
-        dot: Value,
-        line: usize,
-        out: &mut Buffer,
-    ) -> Result<bool, Fault> {
+    fn named(&mut self, name: &str, dot: Value, line: usize, out: &mut Buffer) -> Result<bool, Fault> {
         match self.definitions.iter().rev().find_map(|definitions| definitions.get(name)).cloned() {
             Some(template) => self.template(&template, dot, line, out).map(|()| true),
             None => Ok(false),
         }
     }
 
-    fn template(
-        &mut self,
-        template: &Template,
-        dot: Value,
-        line: usize,
-        out: &mut Buffer,
-    ) -> Result<(), Fault> {
+    fn template(&mut self, template: &Template, dot: Value, line: usize, out: &mut Buffer) -> Result<(), Fault> {
         let _charge = Charge::new(template.slots * size_of::<Value>()).at(line)?;
         let mut frame = vec![dot.clone()];
         frame.resize(template.slots, Value::Null);
@@ -97,13 +72,7 @@ impl Machine {
         Ok(())
     }
 
-    fn block(
-        &mut self,
-        nodes: &[Node],
-        dot: &Value,
-        line: usize,
-        out: &mut Buffer,
-    ) -> Result<Flow, Fault> {
+    fn block(&mut self, nodes: &[Node], dot: &Value, line: usize, out: &mut Buffer) -> Result<Flow, Fault> {
         self.deeper(line, |machine| {
             for node in nodes {
                 if let flow @ (Flow::Break | Flow::Continue) = machine.node(node, dot, line, out)? {
@@ -114,13 +83,7 @@ impl Machine {
         })
     }
 
-    fn node(
-        &mut self,
-        node: &Node,
-        dot: &Value,
-        block_line: usize,
-        out: &mut Buffer,
-    ) -> Result<Flow, Fault> {
+    fn node(&mut self, node: &Node, dot: &Value, block_line: usize, out: &mut Buffer) -> Result<Flow, Fault> {
         match node {
             Node::Text { text, line } => out.push(text).at(*line)?,
             Node::Action(pipeline) => match self.pipeline(pipeline, dot)? {
@@ -134,12 +97,7 @@ impl Machine {
                 for Branch { condition, moves_dot, body } in branches {
                     let value = self.pipeline(condition, dot)?;
                     if value.is_true() {
-                        return self.block(
-                            body,
-                            if *moves_dot { &value } else { dot },
-                            condition.line,
-                            out,
-                        );
+                        return self.block(body, if *moves_dot { &value } else { dot }, condition.line, out);
                     }
                 }
                 return self.block(otherwise, dot, block_line, out);
@@ -150,9 +108,7 @@ impl Machine {
                 }
             }
             Node::Call { name, dot: argument, line } => {
-                let dot = argument
-                    .as_ref()
-                    .map_or(Ok(Value::Null), |argument| self.pipeline(argument, dot))?;
+                let dot = argument.as_ref().map_or(Ok(Value::Null), |argument| self.pipeline(argument, dot))?;
                 if !self.named(name, dot, *line, out)? {
                     return Err("no template has this name".into()).at(*line);
                 }
@@ -164,29 +120,20 @@ impl Machine {
     }
 
     /// Says whether there was anything to range over.
-    fn range(
-        &mut self,
-        over: &Pipeline,
-        body: &[Node],
-        dot: &Value,
-        out: &mut Buffer,
-    ) -> Result<bool, Fault> {
+    fn range(&mut self, over: &Pipeline, body: &[Node], dot: &Value, out: &mut Buffer) -> Result<bool, Fault> {
         let subject = self.pipeline(over, dot)?;
         let _charge;
         let turns: Box<dyn Iterator<Item = (Value, Value)>> = match &subject {
             Value::Missing(_) | Value::Null => return Ok(false),
             Value::List(list) => Box::new((0..).map(Value::Int).zip(list.iter().cloned())),
-            Value::Int(count) => {
-                Box::new((0..*count).map(|index| (Value::Int(index), Value::Int(index))))
-            }
+            Value::Int(count) => Box::new((0..*count).map(|index| (Value::Int(index), Value::Int(index)))),
             Value::Dict(dict) => {
                 let entries;
                 (entries, _charge) = dict.snapshot().at(over.line)?;
                 Box::new(entries.into_iter().map(|(key, value)| (Value::Text(key), value)))
             }
             other => {
-                return Err(format!("range: {}", other.unfit("a list, dict or integer")))
-                    .at(over.line);
+                return Err(format!("range: {}", other.unfit("a list, dict or integer"))).at(over.line);
             }
         };
         let mut ran = false;
@@ -222,9 +169,7 @@ impl Machine {
             Operand::Variable(slot) => Ok(self.frame[*slot].clone()),
             Operand::Call(call) => self.call(call, None, dot),
             Operand::Pipeline(pipeline) => self.pipeline(pipeline, dot),
-            Operand::Fields { base, names, source, line } => {
-                fields(self.operand(base, dot)?, names, source).at(*line)
-            }
+            Operand::Fields { base, names, source, line } => fields(self.operand(base, dot)?, names, source).at(*line),
         }
     }
 
@@ -248,12 +193,7 @@ impl Machine {
             Body::Speaking(run) => return run(args).at(*line),
             Body::FirstThatIs(_) => return Ok(args.last().clone()),
             Body::Include => {
-                if !self.named(
-                    args.text(0).map_err(blame)?,
-                    args.last().clone(),
-                    *line,
-                    &mut out,
-                )? {
+                if !self.named(args.text(0).map_err(blame)?, args.last().clone(), *line, &mut out)? {
                     return Err(blame("no template has this name".into()));
                 }
             }

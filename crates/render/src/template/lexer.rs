@@ -71,12 +71,7 @@ impl<'a> Lexer<'a, '_> {
 
     fn emit(&mut self, kind: Kind<'a>, bytes: usize) -> Outcome<()> {
         self.charge.grow(TOKEN_BYTES + bytes)?;
-        self.tokens.push(Token {
-            kind,
-            start: self.offset,
-            end: self.offset + bytes,
-            line: self.line,
-        });
+        self.tokens.push(Token { kind, start: self.offset, end: self.offset + bytes, line: self.line });
         self.skip(bytes);
         Ok(())
     }
@@ -108,9 +103,7 @@ impl<'a> Lexer<'a, '_> {
     fn close(&mut self) -> bool {
         if self.rest().starts_with("}}") {
             self.skip("}}".len());
-        } else if self.rest().starts_with(SPACE)
-            && self.rest().trim_start_matches(SPACE).starts_with("-}}")
-        {
+        } else if self.rest().starts_with(SPACE) && self.rest().trim_start_matches(SPACE).starts_with("-}}") {
             self.skip_space();
             self.skip("-}}".len());
             self.skip_space();
@@ -134,9 +127,7 @@ impl<'a> Lexer<'a, '_> {
             }
             match token(self.rest()) {
                 Ok((kind, bytes)) => self.emit(kind, bytes)?,
-                Err(cause)
-                    if self.rest().split("{{").next().is_some_and(|ahead| ahead.contains("}}")) =>
-                {
+                Err(cause) if self.rest().split("{{").next().is_some_and(|ahead| ahead.contains("}}")) => {
                     return Err(cause);
                 }
                 // What followed a forgotten `}}` was read as tokens, so the error in it would mislead.
@@ -163,10 +154,7 @@ fn token(rest: &str) -> Outcome<(Kind<'_>, usize)> {
         }
         [b'"', ..] => {
             let (bytes, length) = unquote(rest, '"')?;
-            (
-                Kind::String(String::from_utf8(bytes).map_err(|_| "a string is not valid UTF-8")?),
-                length,
-            )
+            (Kind::String(String::from_utf8(bytes).map_err(|_| "a string is not valid UTF-8")?), length)
         }
         [b'\'', ..] => {
             let (bytes, length) = unquote(rest, '\'')?;
@@ -174,8 +162,7 @@ fn token(rest: &str) -> Outcome<(Kind<'_>, usize)> {
                 [byte] => Some(char::from(byte)),
                 _ => String::from_utf8(bytes).ok().and_then(|text| text.parse().ok()),
             };
-            let character = character
-                .ok_or("single quotes hold one character; write a string in double quotes")?;
+            let character = character.ok_or("single quotes hold one character; write a string in double quotes")?;
             (Kind::Int(u32::from(character).into()), length)
         }
         [b'0'..=b'9' | b'+' | b'-', ..] | [b'.', b'0'..=b'9', ..] => number(rest)?,
@@ -189,10 +176,7 @@ fn token(rest: &str) -> Outcome<(Kind<'_>, usize)> {
         },
         _ => match name(rest)? {
             "" => {
-                return Err(format!(
-                    "unexpected {:?} in an action",
-                    rest.chars().next().unwrap_or_default()
-                ));
+                return Err(format!("unexpected {:?} in an action", rest.chars().next().unwrap_or_default()));
             }
             word => (Kind::Word(word), word.len()),
         },
@@ -200,16 +184,12 @@ fn token(rest: &str) -> Outcome<(Kind<'_>, usize)> {
 }
 
 fn name(rest: &str) -> Outcome<&str> {
-    let (name, after) =
-        rest.split_at(rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(rest.len()));
+    let (name, after) = rest.split_at(rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(rest.len()));
     if after.starts_with("-}}") {
         return Err("-}} needs a space before it".into());
     }
     if after.starts_with('-') {
-        return Err(
-            "a name cannot hold '-'; reach such a key with index, as in: index .Inputs \"my-key\""
-                .into(),
-        );
+        return Err("a name cannot hold '-'; reach such a key with index, as in: index .Inputs \"my-key\"".into());
     }
     Ok(name)
 }
@@ -233,15 +213,13 @@ fn unquote(literal: &str, quote: char) -> Outcome<(Vec<u8>, usize)> {
     let mut bytes = Vec::new();
     let mut rest = &literal[1..];
     loop {
-        let (plain, after) =
-            rest.split_at(rest.find([quote, '\\', '\n']).ok_or("unclosed string")?);
+        let (plain, after) = rest.split_at(rest.find([quote, '\\', '\n']).ok_or("unclosed string")?);
         bytes.extend_from_slice(plain.as_bytes());
         rest = &after[1..];
         match after.as_bytes()[0] {
             b'\n' => return Err("unclosed string".into()),
             b'\\' => {
-                rest = unescape(rest, &mut bytes)
-                    .ok_or("unknown escape in a string; backquotes need no escapes")?
+                rest = unescape(rest, &mut bytes).ok_or("unknown escape in a string; backquotes need no escapes")?
             }
             _ => return Ok((bytes, literal.len() - rest.len())),
         }

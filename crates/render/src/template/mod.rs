@@ -30,9 +30,7 @@ pub async fn run(source: &str, call: Invocation) -> Result<Output, Error> {
         budget::start(stop);
         let rendered = render(&source, call);
         value::break_cycles();
-        let text = rendered
-            .map_err(|Fault { line, cause }| Error::Template { line, cause })?
-            .into_string();
+        let text = rendered.map_err(|Fault { line, cause }| Error::Template { line, cause })?.into_string();
         output::parse(text.as_bytes(), stop)
     })
     .await
@@ -41,12 +39,7 @@ pub async fn run(source: &str, call: Invocation) -> Result<Output, Error> {
 fn render(source: &str, call: Invocation) -> Result<Buffer, Fault> {
     let program = parser::parse(source, None)?;
     let mut scope = json!({});
-    scope["Inputs"] = call
-        .inputs
-        .into_iter()
-        .map(|input| (input.key, input.object))
-        .collect::<Map<_, _>>()
-        .into();
+    scope["Inputs"] = call.inputs.into_iter().map(|input| (input.key, input.object)).collect::<Map<_, _>>().into();
     scope["Env"] = call.env.into_iter().collect();
     scope["Composition"] = call.composition;
     eval::render(&program, Value::from_json(scope).at(1)?)

@@ -22,9 +22,7 @@ const EXCERPT_BYTES: usize = 120;
 pub(super) fn parse(source: &str, caller: Option<usize>) -> Result<Program, Fault> {
     let program = Parser::new(source, caller).and_then(Parser::program);
     program.map_err(|fault| match caller {
-        Some(line) => {
-            Fault { line, cause: format!("tpl: line {} of its text: {}", fault.line, fault.cause) }
-        }
+        Some(line) => Fault { line, cause: format!("tpl: line {} of its text: {}", fault.line, fault.cause) },
         None => fault,
     })
 }
@@ -70,17 +68,7 @@ impl<'a> Parser<'a> {
         let later = lexer::tokens(source, &mut charge)?.into_iter();
         let next = Token { kind: Kind::End, start: 0, end: 0, line: 1 };
         let (scope, definitions) = Default::default();
-        let mut parser = Self {
-            source,
-            caller,
-            next,
-            later,
-            taken_to: 0,
-            nesting: 0,
-            scope,
-            definitions,
-            charge,
-        };
+        let mut parser = Self { source, caller, next, later, taken_to: 0, nesting: 0, scope, definitions, charge };
         parser.take();
         Ok(parser)
     }
@@ -118,11 +106,7 @@ impl<'a> Parser<'a> {
     }
 
     fn unexpected<T>(&self, wanted: &str) -> Result<T, Fault> {
-        let found = if self.next.kind == Kind::Close {
-            "}}"
-        } else {
-            self.excerpt(self.next.start, self.next.end)
-        };
+        let found = if self.next.kind == Kind::Close { "}}" } else { self.excerpt(self.next.start, self.next.end) };
         self.fail(format!("expected {wanted}, found {found}"))
     }
 
@@ -135,9 +119,7 @@ impl<'a> Parser<'a> {
         if self.caller.is_some() {
             return "something in the text given to tpl";
         }
-        self.source
-            .get(start..self.source.floor_char_boundary(end.min(start + EXCERPT_BYTES)))
-            .unwrap_or_default()
+        self.source.get(start..self.source.floor_char_boundary(end.min(start + EXCERPT_BYTES))).unwrap_or_default()
     }
 
     fn source_from(&self, start: usize) -> Result<Text, Fault> {
@@ -146,9 +128,7 @@ impl<'a> Parser<'a> {
 
     fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T, Fault>) -> Result<T, Fault> {
         if self.nesting == MAX_NESTING {
-            return self.fail(format!(
-                "blocks and parentheses nest deeper than the limit of {MAX_NESTING} levels"
-            ));
+            return self.fail(format!("blocks and parentheses nest deeper than the limit of {MAX_NESTING} levels"));
         }
         self.nesting += 1;
         let parsed = parse(self);
@@ -169,9 +149,7 @@ impl<'a> Parser<'a> {
         loop {
             let (line, source_line) = (self.line(), self.next.line);
             match self.take() {
-                Kind::Text(text) => {
-                    nodes.push(Node::Text { text: Text::new(text).at(source_line)?, line })
-                }
+                Kind::Text(text) => nodes.push(Node::Text { text: Text::new(text).at(source_line)?, line }),
                 Kind::Open if self.take_if(&Kind::Word("end")) => return Ok((nodes, Ending::End)),
                 Kind::Open if self.take_if(&Kind::Word("else")) => {
                     return Ok((nodes, Ending::Else));
@@ -216,9 +194,7 @@ impl<'a> Parser<'a> {
     fn body(&mut self, opened: usize) -> Result<(Vec<Node>, bool), Fault> {
         self.close()?;
         match self.nested(|parser| parser.scoped(Self::nodes))? {
-            (_, Ending::Source) => {
-                Err("the block that starts here has no {{end}}".into()).at(opened)
-            }
+            (_, Ending::Source) => Err("the block that starts here has no {{end}}".into()).at(opened),
             (nodes, ending) => Ok((nodes, ending == Ending::Else)),
         }
     }
@@ -258,8 +234,7 @@ impl<'a> Parser<'a> {
         let line = self.line();
         let defines = self.take() == Kind::Word("block");
         let name = self.template_name()?;
-        let dot =
-            if self.next.kind == Kind::Close && !defines { None } else { Some(self.pipeline(1)?) };
+        let dot = if self.next.kind == Kind::Close && !defines { None } else { Some(self.pipeline(1)?) };
         if defines {
             self.define(name.clone(), opened)?;
         }
@@ -285,10 +260,7 @@ impl<'a> Parser<'a> {
         let template = Template { body, slots: mem::replace(&mut self.scope, outer).slots };
         // As in Go, a blank definition gives way to any other.
         let is_blank = |template: &Template| {
-            template
-                .body
-                .iter()
-                .all(|node| matches!(node, Node::Text { text, .. } if text.trim().is_empty()))
+            template.body.iter().all(|node| matches!(node, Node::Text { text, .. } if text.trim().is_empty()))
         };
         if self.definitions.get(&name).is_none_or(|earlier| is_blank(earlier)) {
             self.definitions.insert(name, Rc::new(template));
@@ -324,8 +296,7 @@ impl<'a> Parser<'a> {
         let mut names = Vec::new();
         while names.len() < max
             && let Kind::Variable(name) = self.next.kind
-            && let [Token { kind: Kind::Declare | Kind::Assign | Kind::Comma, .. }, ..] =
-                self.later.as_slice()
+            && let [Token { kind: Kind::Declare | Kind::Assign | Kind::Comma, .. }, ..] = self.later.as_slice()
         {
             names.push(name);
             self.take();
@@ -377,9 +348,7 @@ impl<'a> Parser<'a> {
         };
         self.take();
         let mut arguments = Vec::new();
-        while takes_arguments
-            && !matches!(self.next.kind, Kind::Pipe | Kind::RightParen | Kind::Close)
-        {
+        while takes_arguments && !matches!(self.next.kind, Kind::Pipe | Kind::RightParen | Kind::Close) {
             if self.next.start == self.taken_to {
                 return self.unexpected("a space");
             }
@@ -415,9 +384,11 @@ impl<'a> Parser<'a> {
     fn term(&mut self) -> Result<Operand, Fault> {
         let term = match self.next.kind {
             Kind::Dot
-                if self.later.as_slice().first().is_some_and(|after| {
-                    matches!(after.kind, Kind::Field(_)) && after.start == self.next.end
-                }) =>
+                if self
+                    .later
+                    .as_slice()
+                    .first()
+                    .is_some_and(|after| matches!(after.kind, Kind::Field(_)) && after.start == self.next.end) =>
             {
                 return self.fail("a field name cannot start with two dots");
             }

@@ -60,10 +60,7 @@ pub(super) fn float(number: f64) -> String {
 
 /// Turns Rust's `1.5e7` into Go's `1.5e+07`.
 pub(super) fn go_exponent(text: &str) -> String {
-    match text
-        .split_once('e')
-        .and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?)))
-    {
+    match text.split_once('e').and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?))) {
         Some((digits, exponent)) => format!("{digits}e{exponent:+03}"),
         None => text.into(),
     }
@@ -91,11 +88,7 @@ pub(super) fn quoted(out: &mut Buffer, text: &str) -> Outcome<()> {
 }
 
 /// Writes `text`, with a replacement for each character that `escape` has one for.
-pub(super) fn escaped(
-    out: &mut Buffer,
-    text: &str,
-    escape: impl Fn(char) -> Option<String>,
-) -> Outcome<()> {
+pub(super) fn escaped(out: &mut Buffer, text: &str, escape: impl Fn(char) -> Option<String>) -> Outcome<()> {
     let mut done = 0;
     for (at, c) in text.char_indices() {
         if let Some(replacement) = escape(c) {
@@ -111,9 +104,7 @@ pub(super) fn escaped(
 pub(super) fn is_visible(c: char) -> bool {
     match c {
         ' '..='~' => true,
-        '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{206f}' => {
-            false
-        }
+        '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{206f}' => false,
         '\u{e000}'..='\u{f8ff}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => false,
         _ => !c.is_control() && !c.is_whitespace(),
     }

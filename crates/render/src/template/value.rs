@@ -92,16 +92,12 @@ impl Value {
         match json {
             Json::Null => Ok(Self::Null),
             Json::Bool(truth) => Ok(Self::Bool(truth)),
-            Json::Number(number) => {
-                Ok(number.as_i64().map_or(Self::Float(number.as_f64().unwrap_or(0.0)), Self::Int))
-            }
+            Json::Number(number) => Ok(number.as_i64().map_or(Self::Float(number.as_f64().unwrap_or(0.0)), Self::Int)),
             Json::String(text) => Self::text(text),
             Json::Array(items) => Self::try_list(items.into_iter().map(Self::from_json)),
-            Json::Object(fields) => Self::dict(
-                fields
-                    .into_iter()
-                    .map(|(key, field)| Ok((Text::new(key)?, Self::from_json(field)?))),
-            ),
+            Json::Object(fields) => {
+                Self::dict(fields.into_iter().map(|(key, field)| Ok((Text::new(key)?, Self::from_json(field)?))))
+            }
         }
     }
 
@@ -151,9 +147,7 @@ pub(super) fn descend(depth: usize) -> Outcome<usize> {
     const LIMIT: usize = 2 * MAX_DEPTH;
     budget::step()?;
     if depth >= LIMIT {
-        return Err(format!(
-            "a value holds itself, or is nested deeper than the limit of {LIMIT} levels"
-        ));
+        return Err(format!("a value holds itself, or is nested deeper than the limit of {LIMIT} levels"));
     }
     Ok(depth + 1)
 }
@@ -200,9 +194,7 @@ impl Dict {
 
     pub(super) fn insert(self: &Rc<Self>, key: Text, value: Value) -> Outcome<()> {
         if matches!(value, Value::List(_) | Value::Dict(_)) {
-            SUSPECTS.with_borrow_mut(|suspects| {
-                suspects.insert(Rc::as_ptr(self).addr(), Rc::downgrade(self))
-            });
+            SUSPECTS.with_borrow_mut(|suspects| suspects.insert(Rc::as_ptr(self).addr(), Rc::downgrade(self)));
         }
         let replaced = self.entries.borrow_mut().insert(key, value);
         self.charge.borrow_mut().grow(if replaced.is_some() { 0 } else { ENTRY_BYTES })
@@ -238,11 +230,10 @@ impl Drop for Dict {
 fn dismantle(mut pending: Vec<Value>) {
     while let Some(value) = pending.pop() {
         match value {
-            Value::List(mut list) => pending
-                .extend(Rc::get_mut(&mut list).into_iter().flat_map(|list| list.items.drain(..))),
-            Value::Dict(dict) if Rc::strong_count(&dict) == 1 => {
-                pending.extend(dict.entries.take().into_values())
+            Value::List(mut list) => {
+                pending.extend(Rc::get_mut(&mut list).into_iter().flat_map(|list| list.items.drain(..)))
             }
+            Value::Dict(dict) if Rc::strong_count(&dict) == 1 => pending.extend(dict.entries.take().into_values()),
             _ => {}
         }
     }

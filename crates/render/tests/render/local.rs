@@ -36,8 +36,7 @@ impl Note {
     async fn until_all_is_gone(&self) {
         let note = self.read();
         let (child, scratch) = note.trim().split_once(' ').unwrap();
-        let state =
-            || Command::new("ps").args(["-o", "stat=", "-p", child]).output().unwrap().stdout;
+        let state = || Command::new("ps").args(["-o", "stat=", "-p", child]).output().unwrap().stdout;
         until("the child is dead", || matches!(state().trim_ascii(), [] | [b'Z', ..])).await;
         until("the scratch folder is gone", || !Path::new(scratch).exists()).await;
     }
@@ -52,9 +51,7 @@ async fn stdin_is_a_resource_list() {
         json!({"name": "settings", "annotations": {"eno.azure.io/input-key": "config"}})
     );
 
-    let stdin =
-        shell(echo, Invocation { inputs: vec![], ..call() }).await.unwrap().items[0]["stdin"]
-            .take();
+    let stdin = shell(echo, Invocation { inputs: vec![], ..call() }).await.unwrap().items[0]["stdin"].take();
     let config = json!({"apiVersion": "v1", "kind": "ConfigMap", "optionalRefs": ["opt"]});
     assert_eq!(
         stdin,
@@ -66,10 +63,7 @@ async fn stdin_is_a_resource_list() {
 async fn large_input_may_be_read_or_ignored() {
     let mut call = call();
     call.inputs[0].object["data"]["size"] = "x".repeat(2 << 20).into();
-    assert_eq!(
-        run(&["cat"], call.clone()).await.unwrap().items[0]["data"],
-        call.inputs[0].object["data"]
-    );
+    assert_eq!(run(&["cat"], call.clone()).await.unwrap().items[0]["data"], call.inputs[0].object["data"]);
     assert_eq!(shell("echo kind: A", call).await.unwrap().items, [json!({"kind": "A"})]);
 }
 
@@ -90,24 +84,9 @@ async fn the_environment_is_clean_and_the_folder_is_private() {
 
 #[tokio::test]
 async fn variables_that_choose_the_program_are_refused() {
-    for name in [
-        "PATH",
-        "LD_PRELOAD",
-        "DYLD_LIBRARY_PATH",
-        "BASH_ENV",
-        "ENV",
-        "",
-        "A=B",
-        "1A",
-        "BASH_FUNC_f%%",
-    ] {
-        let message = run(&["cat"], Invocation { env: vec![(name.into(), "x".into())], ..call() })
-            .await
-            .unwrap_err();
-        assert!(
-            message.starts_with(&format!("environment variable {name:?} is refused because")),
-            "{message}"
-        );
+    for name in ["PATH", "LD_PRELOAD", "DYLD_LIBRARY_PATH", "BASH_ENV", "ENV", "", "A=B", "1A", "BASH_FUNC_f%%"] {
+        let message = run(&["cat"], Invocation { env: vec![(name.into(), "x".into())], ..call() }).await.unwrap_err();
+        assert!(message.starts_with(&format!("environment variable {name:?} is refused because")), "{message}");
     }
 }
 
@@ -124,14 +103,8 @@ async fn commands_are_found_as_the_worker_would_find_them() {
 
 #[tokio::test]
 async fn a_failure_carries_the_status_and_whole_lines_of_stderr() {
-    assert_eq!(
-        shell("echo kind: A; printf 'a\\nb' >&2; exit 2", call()).await.unwrap_err(),
-        "exit status 2: a\nb"
-    );
-    assert_eq!(
-        shell("printf 'a\\nhalf' >&2; kill -9 $$", call()).await.unwrap_err(),
-        "killed by signal 9: a"
-    );
+    assert_eq!(shell("echo kind: A; printf 'a\\nb' >&2; exit 2", call()).await.unwrap_err(), "exit status 2: a\nb");
+    assert_eq!(shell("printf 'a\\nhalf' >&2; kill -9 $$", call()).await.unwrap_err(), "killed by signal 9: a");
 
     let message = shell("yes whole-secret | head -n 50000 >&2; exit 1", call()).await.unwrap_err();
     assert_eq!(message, format!("exit status 1: {}", ["whole-secret"; 157].join("\n")));
@@ -141,19 +114,13 @@ async fn a_failure_carries_the_status_and_whole_lines_of_stderr() {
 
 #[tokio::test]
 async fn stdout_is_limited() {
-    assert_eq!(
-        run(&["yes"], call()).await.unwrap_err(),
-        "the output is larger than the limit of 128 MiB"
-    );
+    assert_eq!(run(&["yes"], call()).await.unwrap_err(), "the output is larger than the limit of 128 MiB");
 }
 
 #[tokio::test]
 async fn the_group_is_killed_when_the_leader_exits() {
     let note = Note::new();
-    assert_eq!(
-        shell(&note.script("echo kind: A"), call()).await.unwrap().items,
-        [json!({"kind": "A"})]
-    );
+    assert_eq!(shell(&note.script("echo kind: A"), call()).await.unwrap().items, [json!({"kind": "A"})]);
     note.until_all_is_gone().await;
 }
 
@@ -161,10 +128,7 @@ async fn the_group_is_killed_when_the_leader_exits() {
 async fn the_group_is_killed_at_the_time_limit() {
     let note = Note::new();
     let call = Invocation { timeout: Duration::from_secs(3), ..call() };
-    assert_eq!(
-        shell(&note.script("echo stuck >&2; wait"), call).await.unwrap_err(),
-        "timed out after 3s: stuck"
-    );
+    assert_eq!(shell(&note.script("echo stuck >&2; wait"), call).await.unwrap_err(), "timed out after 3s: stuck");
     note.until_all_is_gone().await;
 }
 

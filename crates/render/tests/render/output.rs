@@ -14,24 +14,14 @@ async fn every_form_gives_the_same_items() {
         "kind: ResourceList\nitems:\n- kind: A\n- kind: List\n  items: [{kind: B}]",
         "kind: A\n---\n---\nkind: B",
     ] {
-        assert_eq!(
-            render(form).await.unwrap().items,
-            [json!({"kind": "A"}), json!({"kind": "B"})],
-            "{form}"
-        );
+        assert_eq!(render(form).await.unwrap().items, [json!({"kind": "A"}), json!({"kind": "B"})], "{form}");
     }
 }
 
 #[tokio::test]
 async fn nothing_must_be_said_on_purpose() {
     for blank in ["", " \n", "# note\n---\n", "{}", "null", "{}\n---\n{}"] {
-        assert!(
-            render(blank)
-                .await
-                .unwrap_err()
-                .starts_with("the output is empty; to output no objects"),
-            "{blank}"
-        );
+        assert!(render(blank).await.unwrap_err().starts_with("the output is empty; to output no objects"), "{blank}");
     }
     let advice = render("").await.unwrap_err();
     let (_, advised) = advice.split_once("write ").unwrap();
@@ -42,19 +32,11 @@ async fn nothing_must_be_said_on_purpose() {
 
 #[tokio::test]
 async fn results_of_any_severity_are_returned() {
-    let output = render(
-        "results:\n- {message: bad, severity: error, tags: {a: b}, field: {}}\n- {message: fine}",
-    )
-    .await;
-    let bad = FunctionResult {
-        message: "bad".into(),
-        severity: "error".into(),
-        tags: [("a".into(), "b".into())].into(),
-    };
-    assert_eq!(
-        output.unwrap().results,
-        [bad, FunctionResult { message: "fine".into(), ..Default::default() }]
-    );
+    let output =
+        render("results:\n- {message: bad, severity: error, tags: {a: b}, field: {}}\n- {message: fine}").await;
+    let bad =
+        FunctionResult { message: "bad".into(), severity: "error".into(), tags: [("a".into(), "b".into())].into() };
+    assert_eq!(output.unwrap().results, [bad, FunctionResult { message: "fine".into(), ..Default::default() }]);
 }
 
 #[tokio::test]

@@ -4,11 +4,7 @@ use rondo_render::read::objects;
 use serde_json::{Value, json};
 
 fn read(text: impl AsRef<[u8]>) -> Vec<(usize, Value)> {
-    objects(text.as_ref())
-        .unwrap()
-        .into_iter()
-        .map(|located| (located.line, located.object))
-        .collect()
+    objects(text.as_ref()).unwrap().into_iter().map(|located| (located.line, located.object)).collect()
 }
 
 fn error(text: impl AsRef<[u8]>) -> String {
@@ -81,8 +77,7 @@ fn values_are_those_that_kubectl_reads() {
         ("\t1", "1"),
     ];
     for (yaml, json) in cases {
-        let found =
-            objects(format!("v: {yaml}").as_bytes()).map(|found| found[0].object["v"].clone());
+        let found = objects(format!("v: {yaml}").as_bytes()).map(|found| found[0].object["v"].clone());
         assert_eq!(found, Ok(serde_json::from_str(json).unwrap()), "{yaml}");
     }
 }
@@ -100,10 +95,7 @@ fn encodings_and_line_ends_do_not_matter() {
 #[test]
 fn empty_documents_are_skipped() {
     assert_eq!(read(""), []);
-    assert_eq!(
-        read("---\n# note\n---\nnull\n--- # note\na: 1\n...\n---\n"),
-        [(6, json!({"a": 1}))]
-    );
+    assert_eq!(read("---\n# note\n---\nnull\n--- # note\na: 1\n...\n---\n"), [(6, json!({"a": 1}))]);
 }
 
 #[test]
@@ -117,10 +109,7 @@ fn json_may_be_concatenated_or_mixed_with_yaml() {
 #[test]
 fn lists_are_expanded() {
     let yaml = "kind: List\nitems:\n- kind: A\n- apiVersion: r/v1\n  kind: RoleList\n  items: [{x: 1}]\n- kind: List\n";
-    assert_eq!(
-        read(yaml),
-        [(3, json!({"kind": "A"})), (4, json!({"apiVersion": "r/v1", "kind": "Role", "x": 1}))]
-    );
+    assert_eq!(read(yaml), [(3, json!({"kind": "A"})), (4, json!({"apiVersion": "r/v1", "kind": "Role", "x": 1}))]);
     let json = "{\"items\": [\n{\"kind\": \"A\"},\n{\"kind\": \"B\"}],\n\"kind\": \"List\"}";
     assert_eq!(read(json), [(2, json!({"kind": "A"})), (3, json!({"kind": "B"}))]);
 }
@@ -134,20 +123,10 @@ fn a_named_object_is_no_list_whatever_its_kind() {
 #[test]
 fn errors_give_a_position_and_none_of_the_input() {
     assert_eq!(error("a: 1\n---\nhunter2"), "line 3: the document is a string, not an object");
-    assert_eq!(
-        error("kind: List\nitems:\n- {}\n- hunter2"),
-        "line 4: items[1] is a string, not an object"
-    );
+    assert_eq!(error("kind: List\nitems:\n- {}\n- hunter2"), "line 4: items[1] is a string, not an object");
     assert_eq!(error("a:\n  b: .inf"), "line 2, column 6: infinity and NaN have no JSON form");
-    for value in [
-        "\"hunter2",
-        "*hunter2",
-        "@hunter2",
-        "!!int hunter2",
-        "!hunter2!x y",
-        "hunter2: x",
-        "{[hunter2]: 1}",
-    ] {
+    for value in ["\"hunter2", "*hunter2", "@hunter2", "!!int hunter2", "!hunter2!x y", "hunter2: x", "{[hunter2]: 1}"]
+    {
         let message = error(format!("a: 1\nb: {value}"));
         assert!(message.starts_with("line 2, column ") && !message.contains("hunter"), "{message}");
     }
@@ -155,44 +134,30 @@ fn errors_give_a_position_and_none_of_the_input() {
 
 #[test]
 fn nesting_is_limited() {
-    let nested = |key: &str, depth: usize| {
-        format!("{key} {}{}", "[".repeat(depth - 1), "]".repeat(depth - 1))
-    };
+    let nested = |key: &str, depth: usize| format!("{key} {}{}", "[".repeat(depth - 1), "]".repeat(depth - 1));
     let [(_, deepest)] = &read(nested("a:", 100))[..] else { panic!("expected one object") };
     serde_json::from_str::<Value>(&json!({"items": [{"manifest": deepest}]}).to_string()).unwrap();
-    let through_aliases = (0..200)
-        .fold("a0: &a0 []".to_owned(), |text, n| format!("{text}\na{0}: &a{0} [*a{n}]", n + 1));
+    let through_aliases =
+        (0..200).fold("a0: &a0 []".to_owned(), |text, n| format!("{text}\na{0}: &a{0} [*a{n}]", n + 1));
     let block = format!("a:\n{}x", "- ".repeat(100_000));
-    for text in [
-        nested("a:", 101),
-        nested("a:", 100_000),
-        nested("{\"a\":", 100_000) + "}",
-        through_aliases,
-        block,
-    ] {
+    for text in [nested("a:", 101), nested("a:", 100_000), nested("{\"a\":", 100_000) + "}", through_aliases, block] {
         assert!(error(text).ends_with("the nesting is deeper than the limit of 100 levels"));
     }
 }
 
 #[test]
 fn alias_expansion_is_limited() {
-    let bomb = (0..40).fold("a0: &a0 x".to_owned(), |text, n| {
-        format!("{text}\na{0}: &a{0} [*a{n}, *a{n}]", n + 1)
-    });
+    let bomb = (0..40).fold("a0: &a0 x".to_owned(), |text, n| format!("{text}\na{0}: &a{0} [*a{n}, *a{n}]", n + 1));
     assert!(error(bomb).ends_with("aliases expand to more than the limit"));
     assert!(error("a: &a [*a]").ends_with("an alias refers to a value that contains it"));
-    assert_eq!(
-        read(format!("a: &a {{k: v}}\nb: [{}]", "*a,".repeat(5000)))[0].1["b"][4999],
-        json!({"k": "v"})
-    );
+    assert_eq!(read(format!("a: &a {{k: v}}\nb: [{}]", "*a,".repeat(5000)))[0].1["b"][4999], json!({"k": "v"}));
 }
 
 #[test]
 fn twenty_thousand_objects_in_64_mib() {
     let filler = "x".repeat(3400);
-    let text: String = (0..20_000)
-        .map(|n| format!("---\nmetadata:\n  name: c{n}\ndata:\n  a: |\n    {filler}\n"))
-        .collect();
+    let text: String =
+        (0..20_000).map(|n| format!("---\nmetadata:\n  name: c{n}\ndata:\n  a: |\n    {filler}\n")).collect();
     assert!(text.len() > 64 << 20);
     let found = read(text);
     assert_eq!(

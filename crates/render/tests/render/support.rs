@@ -23,10 +23,8 @@ pub async fn render(source: &str) -> Result<Output, String> {
 
 /// The text that `source` yields.
 pub async fn text(source: &str) -> Result<String, String> {
-    let output = render(&format!(
-        r#"{{{{ define "t" }}}}{source}{{{{ end }}}}v: {{{{ include "t" . | toJson }}}}"#
-    ))
-    .await?;
+    let output =
+        render(&format!(r#"{{{{ define "t" }}}}{source}{{{{ end }}}}v: {{{{ include "t" . | toJson }}}}"#)).await?;
     Ok(output.items[0]["v"].as_str().unwrap().into())
 }
 

@@ -17,21 +17,12 @@ async fn a_missing_value_cannot_be_printed() {
         X | toString; X | upper; X | indent 2; X | int; add 1 X; cat `a` X; join `,` (list X); dict `a` X | toYaml; \
         X | sha256sum; or `` X; X | default X; len X; tpl X .; ternary X 1 true; lt X 1";
     for usage in uses.split("; ") {
-        for absent in [
-            ".Inputs.config.data.colour",
-            ".Inputs.opt.data.x",
-            ".Env.PATH",
-            "(get .Env `X`)",
-            "(index .Env `X`)",
-        ] {
-            let message = render(&format!("a: 1\nb: {{{{ {} }}}}", usage.replace('X', absent)))
-                .await
-                .unwrap_err();
+        for absent in
+            [".Inputs.config.data.colour", ".Inputs.opt.data.x", ".Env.PATH", "(get .Env `X`)", "(index .Env `X`)"]
+        {
+            let message = render(&format!("a: 1\nb: {{{{ {} }}}}", usage.replace('X', absent))).await.unwrap_err();
             let ending = format!("{} is missing", absent.trim_matches(['(', ')']));
-            assert!(
-                message.starts_with("template line 2: ") && message.ends_with(&ending),
-                "{usage}: {message}"
-            );
+            assert!(message.starts_with("template line 2: ") && message.ends_with(&ending), "{usage}: {message}");
         }
     }
     assert_eq!(
@@ -57,11 +48,7 @@ async fn a_missing_value_can_be_tested() {
         r#"{{ index X "k" "l" | default "a" }}"#,
         r#"{{ $v := X }}{{ (dict "v" $v).v.deeper | default "a" }}"#,
     ] {
-        assert_eq!(
-            text(&source.replace('X', ".Inputs.opt.data.x")).await.as_deref(),
-            Ok("a"),
-            "{source}"
-        );
+        assert_eq!(text(&source.replace('X', ".Inputs.opt.data.x")).await.as_deref(), Ok("a"), "{source}");
     }
 }
 
@@ -92,35 +79,24 @@ async fn errors_carry_their_line() {
         ("{{ tpl `\n\n{{ hunter2 }}` . }}", "tpl: line 3 of its text: a function is not defined"),
         ("{{ define `d` }}{{ .x }}{{ end }}\n{{ include `d` . }}", ".x is missing"),
     ] {
-        assert_eq!(
-            render(&format!("{{{{/* a\n*/ -}}}}\n{source}")).await,
-            Err(format!("template line 3: {cause}"))
-        );
+        assert_eq!(render(&format!("{{{{/* a\n*/ -}}}}\n{source}")).await, Err(format!("template line 3: {cause}")));
     }
 }
 
 #[tokio::test]
 async fn impure_functions_say_why_they_are_absent() {
-    for (call, why) in
-        [("randAlphaNum 8", "random"), ("now", "no clock"), ("env `HOME`", "worker's environment")]
-    {
+    for (call, why) in [("randAlphaNum 8", "random"), ("now", "no clock"), ("env `HOME`", "worker's environment")] {
         assert!(text(&format!("{{{{ {call} }}}}")).await.unwrap_err().contains(why), "{call}");
     }
 }
 
 #[tokio::test]
 async fn text_stays_text() {
-    let words = [
-        "yes", "0644", "1e3", "~", "<<", "---", "...", ".inf", "a", "é😀", "\u{feff}", "\u{2028}",
-        "\u{ffff}", "",
-    ];
-    let pieces: Vec<_> = ('\0'..='\u{a0}')
-        .filter(|c| !c.is_alphanumeric())
-        .map(String::from)
-        .chain(words.map(String::from))
-        .collect();
-    let mut texts =
-        vec!["k".repeat(300), "\u{1}".repeat(160), "a\n\n".into(), "a\n  b\n\nc\n".into()];
+    let words =
+        ["yes", "0644", "1e3", "~", "<<", "---", "...", ".inf", "a", "é😀", "\u{feff}", "\u{2028}", "\u{ffff}", ""];
+    let pieces: Vec<_> =
+        ('\0'..='\u{a0}').filter(|c| !c.is_alphanumeric()).map(String::from).chain(words.map(String::from)).collect();
+    let mut texts = vec!["k".repeat(300), "\u{1}".repeat(160), "a\n\n".into(), "a\n  b\n\nc\n".into()];
     for piece in &pieces {
         texts.extend(
             ["@", "@a", "a@", "@ a", "a @", "a@ b", "a\n@", "@\na", "a\n@\nb\n", "@@"]
@@ -143,10 +119,7 @@ nested:
     assert_eq!(items.len(), texts.len());
     for (item, text) in items.iter().zip(&texts) {
         let nested = json!({"alone": text, "list": [text], "dict": {text: text}});
-        assert_eq!(
-            item,
-            &json!({"quote": text, "json": text, "back": {text: text}, "nested": nested})
-        );
+        assert_eq!(item, &json!({"quote": text, "json": text, "back": {text: text}, "nested": nested}));
     }
 }
 

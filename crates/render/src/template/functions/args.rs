@@ -61,8 +61,7 @@ impl<'a> Args<'a> {
     }
 
     pub(super) fn count(self, index: usize) -> Outcome<usize> {
-        usize::try_from(self.int(index)?)
-            .map_err(|_| "expected an integer that is not negative".into())
+        usize::try_from(self.int(index)?).map_err(|_| "expected an integer that is not negative".into())
     }
 
     pub(super) fn list(self, index: usize) -> Outcome<&'a [Value]> {

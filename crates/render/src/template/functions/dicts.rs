@@ -12,15 +12,12 @@ pub(super) static ALL: &[Function] = &[
     plain("dict", 0..=MANY, dict),
     plain("index", 1..=MANY, index),
     plain("get", 2..=2, |a| {
-        let missing =
-            || Value::Missing(Missing { expression: a.source.clone(), equals_blank: true });
+        let missing = || Value::Missing(Missing { expression: a.source.clone(), equals_blank: true });
         Ok(look_up(a.any(0), a.text(1)?)?.unwrap_or_else(missing))
     }),
     plain("hasKey", 2..=2, |a| Ok(Value::Bool(look_up(a.any(0), a.text(1)?)?.is_some()))),
     plain("dig", 3..=MANY, dig),
-    plain("set", 3..=3, |a| {
-        a.dict(0)?.insert(a.text(1)?.clone(), a.any(2).clone()).map(|()| a.any(0).clone())
-    }),
+    plain("set", 3..=3, |a| a.dict(0)?.insert(a.text(1)?.clone(), a.any(2).clone()).map(|()| a.any(0).clone())),
     plain("unset", 2..=2, |a| {
         a.dict(0)?.remove(a.text(1)?);
         Ok(a.any(0).clone())
@@ -38,11 +35,7 @@ fn dict(args: Args<'_>) -> Outcome<Value> {
     if !args.values.len().is_multiple_of(2) {
         return Err("the last key has no value".into());
     }
-    Value::dict(
-        args.from(0)
-            .step_by(2)
-            .map(|index| Ok((args.printed(index)?, args.any(index + 1).clone()))),
-    )
+    Value::dict(args.from(0).step_by(2).map(|index| Ok((args.printed(index)?, args.any(index + 1).clone()))))
 }
 
 /// A dict that is absent has no keys.
@@ -60,9 +53,7 @@ fn index(args: Args<'_>) -> Outcome<Value> {
         value = match &value {
             Value::Missing(_) | Value::Null => return Ok(args.missing()),
             Value::Dict(dict) => dict.get(args.text(position)?).unwrap_or_else(|| args.missing()),
-            Value::List(list) => {
-                list.get(args.count(position)?).ok_or("the index is out of range")?.clone()
-            }
+            Value::List(list) => list.get(args.count(position)?).ok_or("the index is out of range")?.clone(),
             other => return Err(other.unfit("a list or dict")),
         };
     }
@@ -82,8 +73,7 @@ fn dig(args: Args<'_>) -> Outcome<Value> {
 }
 
 fn keys(args: Args<'_>) -> Outcome<Value> {
-    let dicts =
-        args.from(0).map(|index| Ok(args.dict(index)?.entries())).collect::<Outcome<Vec<_>>>()?;
+    let dicts = args.from(0).map(|index| Ok(args.dict(index)?.entries())).collect::<Outcome<Vec<_>>>()?;
     Value::list(dicts.iter().flat_map(|entries| entries.keys()).cloned().map(Value::Text))
 }
 
@@ -107,13 +97,8 @@ fn merge(target: &Rc<Dict>, source: &Dict, overwrite: bool, depth: usize) -> Out
     for (key, value) in entries {
         budget::step()?;
         match (target.get(&key), &value) {
-            (Some(Value::Dict(ours)), Value::Dict(theirs)) => {
-                merge(&ours, theirs, overwrite, depth)?
-            }
-            (ours, _)
-                if !overwrite
-                    && (matches!(value, Value::Null)
-                        || ours.as_ref().is_some_and(Value::is_true)) => {}
+            (Some(Value::Dict(ours)), Value::Dict(theirs)) => merge(&ours, theirs, overwrite, depth)?,
+            (ours, _) if !overwrite && (matches!(value, Value::Null) || ours.as_ref().is_some_and(Value::is_true)) => {}
             _ => target.insert(key, value)?,
         }
     }
@@ -124,9 +109,9 @@ fn deep_copy(value: &Value, depth: usize) -> Outcome<Value> {
     let depth = descend(depth)?;
     match value {
         Value::List(list) => Value::try_list(list.iter().map(|item| deep_copy(item, depth))),
-        Value::Dict(dict) => Value::dict(
-            dict.entries().iter().map(|(key, entry)| Ok((key.clone(), deep_copy(entry, depth)?))),
-        ),
+        Value::Dict(dict) => {
+            Value::dict(dict.entries().iter().map(|(key, entry)| Ok((key.clone(), deep_copy(entry, depth)?))))
+        }
         scalar => Ok(scalar.clone()),
     }
 }

@@ -26,9 +26,7 @@ pub(super) static ALL: &[Function] = &[
     plain("toYaml", 1..=1, |a| Value::written(|out| to_yaml::write(out, a.any(0)))),
     plain("toJson", 1..=1, |a| Value::written(|out| to_json::write(out, a.any(0), Style::Compact))),
     plain("toRawJson", 1..=1, |a| Value::written(|out| to_json::write(out, a.any(0), Style::Raw))),
-    plain("toPrettyJson", 1..=1, |a| {
-        Value::written(|out| to_json::write(out, a.any(0), Style::Pretty))
-    }),
+    plain("toPrettyJson", 1..=1, |a| Value::written(|out| to_json::write(out, a.any(0), Style::Pretty))),
     plain("fromYaml", 1..=1, |a| from_yaml(a)?.map_or_else(|| Value::dict([]), Ok)),
     plain("fromYamlArray", 1..=1, |a| from_yaml(a)?.map_or_else(|| Value::list([]), Ok)),
     plain("fromJson", 1..=1, from_json),
@@ -41,16 +39,14 @@ pub(super) static ALL: &[Function] = &[
 ];
 
 /// As lenient as Go's.
-const BASE64: GeneralPurpose = GeneralPurpose::new(
-    &alphabet::STANDARD,
-    GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true),
-);
+const BASE64: GeneralPurpose =
+    GeneralPurpose::new(&alphabet::STANDARD, GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true));
 
 type Reader = fn(&str, Limits) -> Result<Vec<Document>, ReadError>;
 
 fn first_document(text: &str, reader: Reader) -> Outcome<Option<Value>> {
-    let documents = reader(text, budget::reading_limits())
-        .map_err(|error| format!("its text is invalid at {error}"))?;
+    let documents =
+        reader(text, budget::reading_limits()).map_err(|error| format!("its text is invalid at {error}"))?;
     documents.into_iter().next().map(|document| Value::from_json(document.value)).transpose()
 }
 
@@ -63,9 +59,7 @@ fn from_json(args: Args<'_>) -> Outcome<Value> {
 }
 
 fn b64dec(args: Args<'_>) -> Outcome<Value> {
-    let bytes = BASE64
-        .decode(args.text(0)?.replace(['\r', '\n'], ""))
-        .map_err(|_| "the text is not base64")?;
+    let bytes = BASE64.decode(args.text(0)?.replace(['\r', '\n'], "")).map_err(|_| "the text is not base64")?;
     match String::from_utf8(bytes) {
         Ok(text) => Value::text(text),
         Err(error) => {

@@ -15,25 +15,14 @@ pub(super) static ALL: &[Function] = &[
     plain("append", 2..=2, |a| Value::list(a.list(0)?.iter().chain([a.any(1)]).cloned())),
     plain("prepend", 2..=2, |a| Value::list([a.any(1)].into_iter().chain(a.list(0)?).cloned())),
     plain("concat", 0..=MANY, |a| {
-        Value::list(
-            a.from(0)
-                .map(|index| a.list(index))
-                .collect::<Outcome<Vec<_>>>()?
-                .into_iter()
-                .flatten()
-                .cloned(),
-        )
+        Value::list(a.from(0).map(|index| a.list(index)).collect::<Outcome<Vec<_>>>()?.into_iter().flatten().cloned())
     }),
     plain("slice", 1..=3, slice),
     plain("has", 2..=2, |a| Ok(Value::Bool(!a.any(1).is_absent() && holds(a.list(1)?, a.any(0))?))),
-    plain("compact", 1..=1, |a| {
-        Value::list(a.list(0)?.iter().filter(|item| item.is_true()).cloned())
-    }),
+    plain("compact", 1..=1, |a| Value::list(a.list(0)?.iter().filter(|item| item.is_true()).cloned())),
     plain("uniq", 1..=1, |a| sift(a.list(0)?, holds)),
     plain("without", 1..=MANY, |a| sift(a.list(0)?, |_, item| holds(&a.values[1..], item))),
-    plain("toStrings", 1..=1, |a| {
-        Value::try_list(a.list(0)?.iter().map(|item| print::to_text(item).map(Value::Text)))
-    }),
+    plain("toStrings", 1..=1, |a| Value::try_list(a.list(0)?.iter().map(|item| print::to_text(item).map(Value::Text)))),
     plain("sortAlpha", 1..=1, sort_alpha),
     plain("until", 1..=1, |a| a.int(0).and_then(|stop| steps(0, stop, stop.signum()))),
     plain("untilStep", 3..=3, |a| steps(a.int(0)?, a.int(1)?, a.int(2)?)),
@@ -50,18 +39,12 @@ fn len(args: Args<'_>) -> Outcome<Value> {
 }
 
 fn slice(args: Args<'_>) -> Outcome<Value> {
-    let bound =
-        |index, default| if index < args.values.len() { args.count(index) } else { Ok(default) };
+    let bound = |index, default| if index < args.values.len() { args.count(index) } else { Ok(default) };
     if let Value::Text(text) = args.any(0) {
         return strings::cut(text, bound(1, 0)?, bound(2, text.len())?);
     }
     let list = args.list(0)?;
-    Value::list(
-        list.get(bound(1, 0)?..bound(2, list.len())?)
-            .ok_or("the bounds are out of range")?
-            .iter()
-            .cloned(),
-    )
+    Value::list(list.get(bound(1, 0)?..bound(2, list.len())?).ok_or("the bounds are out of range")?.iter().cloned())
 }
 
 fn holds(items: &[Value], wanted: &Value) -> Outcome<bool> {
@@ -94,15 +77,10 @@ fn sort_alpha(args: Args<'_>) -> Outcome<Value> {
 }
 
 fn steps(start: i64, stop: i64, step: i64) -> Outcome<Value> {
-    let count = if step == 0 || (start < stop) != (step > 0) {
-        0
-    } else {
-        start.abs_diff(stop).div_ceil(step.unsigned_abs())
-    };
+    let count =
+        if step == 0 || (start < stop) != (step > 0) { 0 } else { start.abs_diff(stop).div_ceil(step.unsigned_abs()) };
     let count = usize::try_from(count).unwrap_or(usize::MAX);
     // Refuses a huge list before any of it is built.
     Charge::new(count.saturating_mul(size_of::<Value>()))?;
-    Value::list(
-        std::iter::successors(Some(start), |at| at.checked_add(step)).take(count).map(Value::Int),
-    )
+    Value::list(std::iter::successors(Some(start), |at| at.checked_add(step)).take(count).map(Value::Int))
 }

@@ -47,12 +47,7 @@ fn required(args: Args<'_>) -> Outcome<Value> {
 fn message(args: Args<'_>) -> Outcome<String> {
     const MAX_BYTES: usize = 16 << 10;
     let text = args.text(0)?;
-    Ok(if text.len() > MAX_BYTES {
-        "the template failed with a message too long to show"
-    } else {
-        text
-    }
-    .into())
+    Ok(if text.len() > MAX_BYTES { "the template failed with a message too long to show" } else { text }.into())
 }
 
 fn ternary(args: Args<'_>) -> Outcome<Value> {
@@ -67,12 +62,8 @@ fn equals_any(args: Args<'_>) -> Outcome<bool> {
         budget::step()?;
         let equal = match (args.any(0), args.any(index)) {
             (Value::Missing(Missing { equals_blank: true, .. }), Value::Text(text))
-            | (Value::Text(text), Value::Missing(Missing { equals_blank: true, .. })) => {
-                text.is_empty()
-            }
-            (left, right) if left.is_absent() || right.is_absent() => {
-                left.is_absent() && right.is_absent()
-            }
+            | (Value::Text(text), Value::Missing(Missing { equals_blank: true, .. })) => text.is_empty(),
+            (left, right) if left.is_absent() || right.is_absent() => left.is_absent() && right.is_absent(),
             (Value::Bool(left), Value::Bool(right)) => left == right,
             (left, right) => compare(left, right)?.is_some_and(Ordering::is_eq),
         };
@@ -95,9 +86,7 @@ fn compare(left: &Value, right: &Value) -> Outcome<Option<Ordering>> {
         (Value::Int(left), Value::Float(right)) => Ok((*left as f64).partial_cmp(right)),
         (Value::Float(left), Value::Int(right)) => Ok(left.partial_cmp(&(*right as f64))),
         (Value::Float(left), Value::Float(right)) => Ok(left.partial_cmp(right)),
-        (missing @ Value::Missing(_), _) | (_, missing @ Value::Missing(_)) => {
-            Err(missing.unfit("a value"))
-        }
+        (missing @ Value::Missing(_), _) | (_, missing @ Value::Missing(_)) => Err(missing.unfit("a value")),
         _ => Err(format!("cannot compare {} with {}", left.describe(), right.describe())),
     }
 }

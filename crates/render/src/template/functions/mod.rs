@@ -52,10 +52,7 @@ impl Function {
             (min, max) if min == max => min.to_string(),
             (min, max) => format!("{min} to {max}"),
         };
-        Err(format!(
-            "wrong number of arguments for {}: expected {wanted}, found {given}",
-            self.name
-        ))
+        Err(format!("wrong number of arguments for {}: expected {wanted}, found {given}", self.name))
     }
 }
 
@@ -113,16 +110,10 @@ pub(super) fn why_withheld(name: &str) -> Option<&'static str> {
         | "genSignedCertWithKey" => {
             "it is random, so every synthesis would change the objects; pass the value in through an input"
         }
-        "now" | "ago" | "date" | "dateInZone" | "dateModify" | "htmlDate" | "htmlDateInZone"
-        | "toDate" | "unixEpoch" => {
-            "templates have no clock, so that the same inputs always give the same objects"
-        }
-        "env" | "expandenv" => {
-            "templates cannot read the worker's environment; .Env holds the composition's variables"
-        }
-        "lookup" | "getHostByName" => {
-            "templates cannot reach the cluster or the network; bind the object as an input"
-        }
+        "now" | "ago" | "date" | "dateInZone" | "dateModify" | "htmlDate" | "htmlDateInZone" | "toDate"
+        | "unixEpoch" => "templates have no clock, so that the same inputs always give the same objects",
+        "env" | "expandenv" => "templates cannot read the worker's environment; .Env holds the composition's variables",
+        "lookup" | "getHostByName" => "templates cannot reach the cluster or the network; bind the object as an input",
         _ => return None,
     })
 }

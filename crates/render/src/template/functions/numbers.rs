@@ -12,9 +12,7 @@ pub(super) static ALL: &[Function] = &[
     plain("atoi", 1..=1, |a| Ok(Value::Int(a.text(0)?.parse().unwrap_or(0)))),
     plain("float64", 1..=1, |a| finite(to_float(a.any(0))?)),
     plain("add", 1..=MANY, |a| fold(a, i64::checked_add)),
-    plain("add1", 1..=1, |a| {
-        to_int(a.any(0))?.checked_add(1).map(Value::Int).ok_or_else(|| OVERFLOW.into())
-    }),
+    plain("add1", 1..=1, |a| to_int(a.any(0))?.checked_add(1).map(Value::Int).ok_or_else(|| OVERFLOW.into())),
     plain("sub", 2..=2, |a| fold(a, i64::checked_sub)),
     plain("mul", 1..=MANY, |a| fold(a, i64::checked_mul)),
     plain("div", 2..=2, |a| divide(a, i64::checked_div)),
@@ -35,9 +33,7 @@ fn to_int(value: &Value) -> Outcome<i64> {
         Value::Bool(truth) => Ok((*truth).into()),
         Value::Text(text) => {
             let whole = text.trim_end_matches('0').strip_suffix('.').unwrap_or(text);
-            Ok(scalar::integer(&whole.replace('_', ""))
-                .and_then(|wide| wide.try_into().ok())
-                .unwrap_or(0))
+            Ok(scalar::integer(&whole.replace('_', "")).and_then(|wide| wide.try_into().ok()).unwrap_or(0))
         }
         other => Err(other.unfit("a number")),
     }
@@ -52,11 +48,7 @@ fn to_float(value: &Value) -> Outcome<f64> {
 }
 
 fn finite(float: f64) -> Outcome<Value> {
-    if float.is_finite() {
-        Ok(Value::Float(float))
-    } else {
-        Err("infinity and NaN have no JSON form".into())
-    }
+    if float.is_finite() { Ok(Value::Float(float)) } else { Err("infinity and NaN have no JSON form".into()) }
 }
 
 fn fold(args: Args<'_>, operation: fn(i64, i64) -> Option<i64>) -> Outcome<Value> {

@@ -5,11 +5,7 @@ use crate::template::{Outcome, print, text::Buffer, value::Value};
 
 pub(super) static ALL: &[Function] = &[
     plain("print", 0..=MANY, |a| {
-        spaced(
-            a,
-            |left, right| !matches!(left, Value::Text(_)) && !matches!(right, Value::Text(_)),
-            "",
-        )
+        spaced(a, |left, right| !matches!(left, Value::Text(_)) && !matches!(right, Value::Text(_)), "")
     }),
     plain("println", 0..=MANY, |a| spaced(a, |_, _| true, "\n")),
     plain("printf", 1..=MANY, |a| Value::written(|out| printf(out, a))),
@@ -101,8 +97,7 @@ impl<'a> Format<'a> {
 
     fn take_while(&mut self, test: fn(char) -> bool) -> &'a str {
         let taken;
-        (taken, self.rest) =
-            self.rest.split_at(self.rest.find(|c| !test(c)).unwrap_or(self.rest.len()));
+        (taken, self.rest) = self.rest.split_at(self.rest.find(|c| !test(c)).unwrap_or(self.rest.len()));
         taken
     }
 
@@ -132,20 +127,14 @@ impl Spec<'_> {
             ('T', _) => self.pad(out, "", type_name(value)),
             ('v' | 'd' | 'b' | 'o' | 'x' | 'X', Value::Int(int)) => self.integer(out, *int),
             ('c', Value::Int(int)) => {
-                let character = u32::try_from(*int)
-                    .ok()
-                    .and_then(char::from_u32)
-                    .unwrap_or(char::REPLACEMENT_CHARACTER);
+                let character =
+                    u32::try_from(*int).ok().and_then(char::from_u32).unwrap_or(char::REPLACEMENT_CHARACTER);
                 self.pad(out, "", &character.to_string())
             }
-            ('v' | 'e' | 'E' | 'f' | 'F' | 'g' | 'G', Value::Float(float)) => {
-                self.float(out, *float)
-            }
+            ('v' | 'e' | 'E' | 'f' | 'F' | 'g' | 'G', Value::Float(float)) => self.float(out, *float),
             ('e' | 'E' | 'f' | 'F' | 'g' | 'G', Value::Int(int)) => self.float(out, *int as f64),
             ('v' | 's', Value::Text(text)) => self.pad(out, "", self.clip(text)),
-            ('x' | 'X', Value::Text(text)) => {
-                self.pad(out, "", &self.cased(hex(self.clip(text).as_bytes())))
-            }
+            ('x' | 'X', Value::Text(text)) => self.pad(out, "", &self.cased(hex(self.clip(text).as_bytes()))),
             ('q', Value::Text(text)) => {
                 let mut quoted = Buffer::default();
                 print::quoted(&mut quoted, self.clip(text))?;
@@ -159,9 +148,7 @@ impl Spec<'_> {
     }
 
     fn clip<'t>(&self, text: &'t str) -> &'t str {
-        self.precision
-            .and_then(|count| text.char_indices().nth(count))
-            .map_or(text, |(end, _)| &text[..end])
+        self.precision.and_then(|count| text.char_indices().nth(count)).map_or(text, |(end, _)| &text[..end])
     }
 
     fn cased(&self, text: String) -> String {
@@ -188,8 +175,7 @@ impl Spec<'_> {
             'x' | 'X' => ("0x", format!("{size:0least$x}")),
             _ => ("", format!("{size:0least$}")),
         };
-        let prefix =
-            format!("{}{}", self.sign(int < 0), if self.flags.contains('#') { base } else { "" });
+        let prefix = format!("{}{}", self.sign(int < 0), if self.flags.contains('#') { base } else { "" });
         self.pad(out, &self.cased(prefix), &self.cased(digits))
     }
 
@@ -198,9 +184,7 @@ impl Spec<'_> {
         let digits = match self.verb {
             'f' | 'F' => format!("{size:.decimals$}"),
             'e' | 'E' => print::go_exponent(&format!("{size:.decimals$e}")),
-            _ => self
-                .precision
-                .map_or_else(|| print::float(size), |digits| significant(size, digits.max(1))),
+            _ => self.precision.map_or_else(|| print::float(size), |digits| significant(size, digits.max(1))),
         };
         self.pad(out, self.sign(float.is_sign_negative()), &self.cased(digits))
     }

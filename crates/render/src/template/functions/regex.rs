@@ -8,28 +8,20 @@ use super::{Args, Function, plain};
 use crate::template::{Outcome, budget::Charge, print, value::Value};
 
 pub(super) static ALL: &[Function] = &[
-    plain("regexMatch", 2..=2, |a| {
-        prepare(a).map(|(regex, text)| Value::Bool(regex.is_match(text)))
-    }),
+    plain("regexMatch", 2..=2, |a| prepare(a).map(|(regex, text)| Value::Bool(regex.is_match(text)))),
     plain("regexFind", 2..=2, |a| {
-        prepare(a).and_then(|(regex, text)| {
-            Value::text(regex.find(text).map_or("", |found| &text[found.range()]))
-        })
+        prepare(a).and_then(|(regex, text)| Value::text(regex.find(text).map_or("", |found| &text[found.range()])))
     }),
     plain("regexFindAll", 3..=3, |a| {
         let (regex, text) = prepare(a)?;
-        Value::try_list(
-            regex.find_iter(text).take(at_most(a)?).map(|found| Value::text(&text[found.range()])),
-        )
+        Value::try_list(regex.find_iter(text).take(at_most(a)?).map(|found| Value::text(&text[found.range()])))
     }),
     plain("regexReplaceAll", 3..=3, |a| replace(a, true)),
     plain("regexReplaceAllLiteral", 3..=3, |a| replace(a, false)),
     plain("regexSplit", 3..=3, split),
     plain("regexQuoteMeta", 1..=1, |a| {
         Value::written(|out| {
-            print::escaped(out, a.text(0)?, |c| {
-                r"\.+*?()|[]{}^$".contains(c).then(|| format!("\\{c}"))
-            })
+            print::escaped(out, a.text(0)?, |c| r"\.+*?()|[]{}^$".contains(c).then(|| format!("\\{c}")))
         })
     }),
 ];
@@ -76,10 +68,7 @@ fn compile(pattern: &str) -> Outcome<Regex> {
         // The whole message quotes the pattern, which may come from an input. Its last line is the cause alone.
         Err(ref error) if let Some(syntax) = error.syntax_error() => {
             let message = syntax.to_string();
-            Err(format!(
-                "the pattern is invalid: {}",
-                message.rsplit("error: ").next().unwrap_or_default()
-            ))
+            Err(format!("the pattern is invalid: {}", message.rsplit("error: ").next().unwrap_or_default()))
         }
         _ => Err(TOO_LARGE.into()),
     }
@@ -112,22 +101,13 @@ fn from_go(pattern: &str) -> String {
             [b'[', after @ ..] => {
                 in_class = true;
                 // A bracket that comes first does not close the class.
-                (
-                    if after.starts_with(b"^]") {
-                        3
-                    } else {
-                        1 + usize::from(after.starts_with(b"]"))
-                    },
-                    None,
-                )
+                (if after.starts_with(b"^]") { 3 } else { 1 + usize::from(after.starts_with(b"]")) }, None)
             }
             [b']', ..] => {
                 in_class = false;
                 (1, None)
             }
-            [b'{', after @ ..] if !after.first().is_some_and(u8::is_ascii_digit) => {
-                (1, Some(r"\{"))
-            }
+            [b'{', after @ ..] if !after.first().is_some_and(u8::is_ascii_digit) => (1, Some(r"\{")),
             _ => (c.len_utf8(), None),
         };
         rust.push_str(replacement.unwrap_or(&rest[..length]));
@@ -145,8 +125,7 @@ fn replace(args: Args<'_>, expands: bool) -> Outcome<Value> {
     let ((regex, text), replacement) = (prepare(args)?, args.text(2)?);
     let references = if expands { replacement.matches('$').count() } else { 0 };
     let expanded = |captures: &Captures, length: usize| {
-        Charge::new(references.saturating_mul(length))
-            .map(|_| captures.interpolate_string(text, replacement))
+        Charge::new(references.saturating_mul(length)).map(|_| captures.interpolate_string(text, replacement))
     };
     Value::written(|out| {
         let mut done = 0;
@@ -167,15 +146,11 @@ fn replace(args: Args<'_>, expands: bool) -> Outcome<Value> {
 fn split(args: Args<'_>) -> Outcome<Value> {
     let ((regex, text), most) = (prepare(args)?, at_most(args)?);
     // Go does not split at an empty match at either end.
-    let separators =
-        regex.find_iter(text).filter(|found| found.end() > 0 && found.start() < text.len());
+    let separators = regex.find_iter(text).filter(|found| found.end() > 0 && found.start() < text.len());
     let cuts = separators
         .map(|found| found.range())
         .take(most.saturating_sub(1))
         .chain(std::iter::once(text.len()..text.len()));
     let mut start = 0;
-    Value::try_list(
-        cuts.take(most)
-            .map(|cut| Value::text(&text[std::mem::replace(&mut start, cut.end)..cut.start])),
-    )
+    Value::try_list(cuts.take(most).map(|cut| Value::text(&text[std::mem::replace(&mut start, cut.end)..cut.start])))
 }

@@ -11,9 +11,7 @@ pub(super) static ALL: &[Function] = &[
     plain("toString", 1..=1, |a| a.printed(0).map(Value::Text)),
     plain("quote", 1..=MANY, |a| joined(a.values, " ", print::quoted)),
     plain("squote", 1..=MANY, |a| {
-        joined(a.values, " ", |out, text| {
-            ["'", text, "'"].iter().try_for_each(|part| out.push(part))
-        })
+        joined(a.values, " ", |out, text| ["'", text, "'"].iter().try_for_each(|part| out.push(part)))
     }),
     plain("cat", 0..=MANY, |a| joined(a.values, " ", Buffer::push)),
     plain("join", 2..=2, |a| joined(a.list(1).unwrap_or(&a.values[1..]), a.text(0)?, Buffer::push)),
@@ -32,12 +30,8 @@ pub(super) static ALL: &[Function] = &[
         pair(a).and_then(|(suffix, text)| Value::text(text.strip_suffix(suffix).unwrap_or(text)))
     }),
     plain("contains", 2..=2, |a| pair(a).map(|(part, text)| Value::Bool(text.contains(part)))),
-    plain("hasPrefix", 2..=2, |a| {
-        pair(a).map(|(prefix, text)| Value::Bool(text.starts_with(prefix)))
-    }),
-    plain("hasSuffix", 2..=2, |a| {
-        pair(a).map(|(suffix, text)| Value::Bool(text.ends_with(suffix)))
-    }),
+    plain("hasPrefix", 2..=2, |a| pair(a).map(|(prefix, text)| Value::Bool(text.starts_with(prefix)))),
+    plain("hasSuffix", 2..=2, |a| pair(a).map(|(suffix, text)| Value::Bool(text.ends_with(suffix)))),
     plain("trunc", 2..=2, trunc),
     plain("substr", 3..=3, substr),
     plain("repeat", 2..=2, |a| Value::written(|out| out.repeat(a.text(1)?, a.count(0)?))),
@@ -45,9 +39,7 @@ pub(super) static ALL: &[Function] = &[
     plain("splitList", 2..=2, |a| Value::try_list(pieces(a)?.map(Value::text))),
     plain("split", 2..=2, |a| {
         Value::dict(
-            pieces(a)?
-                .enumerate()
-                .map(|(index, piece)| Ok((Text::new(format!("_{index}"))?, Value::text(piece)?))),
+            pieces(a)?.enumerate().map(|(index, piece)| Ok((Text::new(format!("_{index}"))?, Value::text(piece)?))),
         )
     }),
 ];
@@ -56,11 +48,7 @@ fn pair(args: Args<'_>) -> Outcome<(&str, &str)> {
     Ok((args.text(0)?, args.text(1)?))
 }
 
-fn joined(
-    values: &[Value],
-    separator: &str,
-    write: fn(&mut Buffer, &str) -> Outcome<()>,
-) -> Outcome<Value> {
+fn joined(values: &[Value], separator: &str, write: fn(&mut Buffer, &str) -> Outcome<()>) -> Outcome<Value> {
     Value::written(|out| {
         values.iter().enumerate().try_for_each(|(index, value)| {
             out.push(if index > 0 { separator } else { "" })?;
@@ -94,8 +82,7 @@ fn title(args: Args<'_>) -> Outcome<Value> {
     let mut starts_word = true;
     let titled = args.text(0)?.chars().map(|c| {
         let shown = if starts_word { upper(c) } else { c };
-        starts_word =
-            if c.is_ascii() { !c.is_ascii_alphanumeric() && c != '_' } else { c.is_whitespace() };
+        starts_word = if c.is_ascii() { !c.is_ascii_alphanumeric() && c != '_' } else { c.is_whitespace() };
         shown
     });
     Value::text(titled.collect::<String>())
@@ -113,9 +100,7 @@ pub(super) fn cut(text: &str, start: usize, end: usize) -> Outcome<Value> {
     if start > end || end > text.len() {
         return Err("the bounds are out of range".into());
     }
-    Value::text(
-        text.get(text.ceil_char_boundary(start)..text.floor_char_boundary(end)).unwrap_or_default(),
-    )
+    Value::text(text.get(text.ceil_char_boundary(start)..text.floor_char_boundary(end)).unwrap_or_default())
 }
 
 fn trunc(args: Args<'_>) -> Outcome<Value> {

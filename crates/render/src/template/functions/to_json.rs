@@ -29,14 +29,10 @@ impl Writer<'_> {
             Value::Null => self.out.push("null"),
             Value::Float(number) => self.out.push(&float(*number)),
             Value::Text(text) => self.string(text),
-            Value::List(list) => {
-                self.members(["[", "]"], list.iter().map(|item| (None, item)), depth)
+            Value::List(list) => self.members(["[", "]"], list.iter().map(|item| (None, item)), depth),
+            Value::Dict(dict) => {
+                self.members(["{", "}"], dict.entries().iter().map(|(key, entry)| (Some(&**key), entry)), depth)
             }
-            Value::Dict(dict) => self.members(
-                ["{", "}"],
-                dict.entries().iter().map(|(key, entry)| (Some(&**key), entry)),
-                depth,
-            ),
             other => print::write(self.out, other),
         }
     }

@@ -25,9 +25,7 @@ fn node(out: &mut Buffer, value: &Value, indent: usize, depth: usize) -> Outcome
     let depth = descend(depth)?;
     match value {
         Value::Null => out.push("null"),
-        Value::Float(number) if number.fract() == 0.0 && number.abs() < 1e18 => {
-            out.push(&number.to_string())
-        }
+        Value::Float(number) if number.fract() == 0.0 && number.abs() < 1e18 => out.push(&number.to_string()),
         Value::Text(text) if suits_block(text) => block(out, text, indent),
         Value::Text(text) => inline(out, text),
         Value::List(list) if list.is_empty() => out.push("[]"),
@@ -39,14 +37,12 @@ fn node(out: &mut Buffer, value: &Value, indent: usize, depth: usize) -> Outcome
             node(out, item, indent + 2, depth)
         }),
         Value::Dict(dict) if dict.entries().is_empty() => out.push("{}"),
-        Value::Dict(dict) => {
-            dict.entries().iter().enumerate().try_for_each(|(index, (key, value))| {
-                if index > 0 {
-                    new_line(out, indent)?;
-                }
-                entry(out, key, value, indent, depth)
-            })
-        }
+        Value::Dict(dict) => dict.entries().iter().enumerate().try_for_each(|(index, (key, value))| {
+            if index > 0 {
+                new_line(out, indent)?;
+            }
+            entry(out, key, value, indent, depth)
+        }),
         other => print::write(out, other),
     }
 }
@@ -109,8 +105,7 @@ fn looks_typed(text: &str) -> bool {
         && text.matches('-').count() >= 2
         && text.bytes().all(|byte| byte.is_ascii_digit() || b"-:.+TtZ ".contains(&byte));
     let is_base_60 = text.split_once(':').is_some_and(|(first, rest)| {
-        first.parse::<i64>().is_ok()
-            && rest.split(':').all(|part| part.parse::<f64>().is_ok_and(|part| part < 60.0))
+        first.parse::<i64>().is_ok() && rest.split(':').all(|part| part.parse::<f64>().is_ok_and(|part| part < 60.0))
     });
     is_date || is_base_60 || text == "<<" || scalar::resolve(text) != Plain::Text
 }

@@ -1,0 +1,246 @@
+//! Gathers what a pass needs: the slices, the target and the goal.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use rondo_api::messages::ObjectRef;
+use rondo_api::{Cause, Composition, ResourceSlice, Severity, Symphony, keys, reasons};
+use rondo_apply::cluster::{Cluster, Path};
+use rondo_apply::pass::{self, Goal};
+use rondo_bus::Keys;
+use rondo_plan::codec::Unreadable;
+use rondo_plan::entry::Entry;
+use rondo_plan::identity::{self, Key, describe};
+use rondo_plan::marks::{self, Owner};
+use rondo_plan::policy::{Modes, PruneLimit};
+use rondo_plan::stored::{self, Contents};
+use rondo_plan::summary::{cause, first_few};
+use rondo_plan::{meta, update};
+use serde_json::Value;
+
+use super::Applier;
+use super::record::still_applies;
+use crate::records;
+use crate::targets::{self, LOCAL, Target, Unavailable};
+
+pub struct Prepared {
+    pub slices: Vec<ResourceSlice>,
+    pub entries: Vec<Entry>,
+    pub keys: Arc<Keys>,
+    pub cluster: Cluster,
+    pub owner: Owner,
+    pub goal: Goal,
+    /// Objects that carry the set's label, if the Composition is being deleted.
+    pub strays: Vec<ObjectRef>,
+}
+
+/// Why there is no pass.
+pub enum Stop {
+    /// This goes to the status.
+    Blocked(Cause),
+    /// The credentials are gone for good, so these objects are left where they are.
+    Abandon(Vec<ObjectRef>),
+    Superseded,
+    /// The cluster that holds the status is what failed.
+    Failed(anyhow::Error),
+}
+
+impl<E: Into<anyhow::Error>> From<E> for Stop {
+    fn from(error: E) -> Self {
+        Self::Failed(error.into())
+    }
+}
+
+fn unavailable(severity: Severity, message: impl Into<String>) -> Stop {
+    Stop::Blocked(cause(reasons::TARGET_UNAVAILABLE, severity, message))
+}
+
+impl Applier {
+    /// `composition` is replaced if its status is written on the way.
+    pub(super) async fn prepare(&self, composition: &mut Composition) -> Result<Prepared, Stop> {
+        let (context, config) = (&*self.context, &*self.context.config);
+        let mut goal = self.goal(composition).await?;
+        let (slices, missing) =
+            records::slices(&context.home, composition, composition.status.current_synthesis.as_ref()).await?;
+        let keys =
+            self.sealing.keys_for(&slices).await.map_err(|error| {
+                Stop::Blocked(cause(reasons::APPLY_FAILED, Severity::Retrying, format!("{error:#}")))
+            })?;
+        let contents = stored::read(&slices, &*keys, &identity::job(composition, ""));
+        check_slices(composition, &slices, &missing, &contents)?;
+        let entries: Vec<Entry> = contents.objects.into_iter().map(Entry::from).collect();
+
+        let target = context.targets.of(composition);
+        let stranded = self.stranded(composition).await?;
+        let cluster =
+            match context.targets.connect(&target, &config.tenancy.acting_for(&context.home, composition)).await {
+                Ok(cluster) => cluster,
+                Err(Unavailable::NoCredentials(_)) if stranded => {
+                    let left = entries.into_iter().filter(|entry| !entry.stored.patch && !entry.stored.state.deleted);
+                    return Err(Stop::Abandon(left.map(|entry| entry.stored.object).collect()));
+                }
+                Err(Unavailable::Failed(error)) => return Err(error.into()),
+                // A deletion has its deadline to watch for.
+                Err(why) if meta::deleting(&composition.metadata) => {
+                    return Err(unavailable(Severity::Retrying, why.to_string()));
+                }
+                Err(why) => return Err(unavailable(Severity::Stalled, why.to_string())),
+            };
+        let home = self.check_identity(composition, &target, &cluster).await?;
+        let key = Key::of(&composition.metadata);
+        let cluster = match target {
+            // That kubeconfig is the tenant's own, and says who they are.
+            Target::Secret(..) => cluster,
+            _ if stranded && config.tenancy.service_account(composition).is_some() && refused(&entries) => {
+                goal = Goal::Release;
+                cluster
+            }
+            _ => config.tenancy.acting_for(&cluster, composition),
+        };
+
+        let owner = Owner {
+            set: marks::set_of(&key),
+            uid: meta::uid(&composition.metadata).into(),
+            home,
+            manager: config.field_manager.clone(),
+            key,
+        };
+        let strays = match goal {
+            Goal::Apply(_) => Ok(Vec::new()),
+            _ => pass::labelled(&cluster, &composition.status.target.kinds, &owner.set, &owner.key.namespace).await,
+        };
+        let unlisted = |error| {
+            Stop::Blocked(cause(
+                reasons::APPLY_FAILED,
+                Severity::Retrying,
+                format!("cannot look for remaining objects: {error}"),
+            ))
+        };
+        Ok(Prepared { slices, entries, keys, cluster, owner, goal, strays: strays.map_err(unlisted)? })
+    }
+
+    async fn goal(&self, composition: &Composition) -> Result<Goal, Stop> {
+        let (home, metadata) = (&self.context.home, &composition.metadata);
+        let invalid = |error| {
+            Stop::Blocked(cause(reasons::INVALID_ANNOTATION, Severity::Stalled, format!("the Composition's {error}")))
+        };
+        Modes::parse(&Value::Null, &meta::cel_view(composition)).map_err(invalid)?;
+        if !meta::deleting(metadata) {
+            let uuid = composition.status.current_synthesis.as_ref().map_or("", |current| &current.uuid);
+            return PruneLimit::of(metadata, uuid, self.context.config.prune_limit).map(Goal::Apply).map_err(invalid);
+        }
+        let crds = Path::collection("apiextensions.k8s.io/v1", "customresourcedefinitions", "");
+        let mut leaving = vec![crds.clone().named("compositions.eno.azure.io")];
+        // The garbage collector may get to a Symphony's Compositions before the watcher has labelled them.
+        if let Some(symphony) = meta::controller(metadata, "Symphony") {
+            leaving.push(Path::of::<Symphony>(&Key::new(&Key::of(metadata).namespace, &symphony.name)));
+        }
+        for path in &leaving {
+            if home.get_metadata(path).await?.is_some_and(|found| update::terminating(&found)) {
+                return Ok(Goal::Release);
+            }
+        }
+        Ok(if meta::label(metadata, keys::SYMPHONY_DELETING) == Some("true") { Goal::Release } else { Goal::Delete })
+    }
+
+    /// Whether deletion has been waiting past its deadline in a namespace that is itself being deleted.
+    async fn stranded(&self, composition: &Composition) -> Result<bool, Stop> {
+        let deadline = composition
+            .metadata
+            .deletion_timestamp
+            .as_ref()
+            .and_then(|began| began.0.checked_add(self.context.config.release_deadline).ok());
+        if deadline.is_none_or(|deadline| deadline > Timestamp::now()) {
+            return Ok(false);
+        }
+        let namespace = Path::collection("v1", "namespaces", "").named(&Key::of(&composition.metadata).namespace);
+        Ok(self.context.home.get_metadata(&namespace).await?.is_none_or(|found| update::terminating(&found)))
+    }
+
+    /// Makes sure that the target is the cluster that it has always been. Returns the home mark for its objects.
+    async fn check_identity(
+        &self,
+        composition: &mut Composition,
+        target: &Target,
+        cluster: &Cluster,
+    ) -> Result<String, Stop> {
+        let (identity, home) = match target {
+            Target::Home => (LOCAL.to_string(), String::new()),
+            _ => {
+                let failed = |error: rondo_apply::cluster::Error| {
+                    unavailable(error.severity(), format!("the target cluster at {}: {error}", cluster.url()))
+                };
+                (
+                    targets::identity(cluster).await.map_err(failed)?,
+                    self.context.targets.home_identity().await?.to_string(),
+                )
+            }
+        };
+        match composition.status.target.cluster.as_str() {
+            // The local identity can wait for the write that ends the pass: it cannot change in between.
+            "" if identity == LOCAL => {}
+            "" => {
+                let record = |next: &mut Composition| {
+                    let first = next.status.target.cluster.is_empty();
+                    next.status.target.cluster = identity.clone();
+                    first && still_applies(composition, next)
+                };
+                let recorded = records::update_status(&self.context.home, composition.clone(), record).await?;
+                *composition = recorded.ok_or(Stop::Superseded)?;
+            }
+            recorded if recorded == identity => {}
+            recorded => {
+                let message = format!(
+                    "the objects are in cluster {recorded}, but the target is now cluster {identity}; restore the kubeconfig, or remove status.target.cluster to start over there"
+                );
+                return Err(unavailable(Severity::Stalled, message));
+            }
+        }
+        Ok(home)
+    }
+}
+
+/// Whether the last pass was refused by the server's access control.
+fn refused(entries: &[Entry]) -> bool {
+    entries.iter().any(|entry| entry.stored.state.reconciliation_error.contains("forbidden"))
+}
+
+/// Nothing is applied or pruned from a part of a synthesis. Deletion goes on, and finds the rest by its marks.
+fn check_slices(
+    composition: &Composition,
+    slices: &[ResourceSlice],
+    missing: &[String],
+    contents: &Contents,
+) -> Result<(), Stop> {
+    let damaged = |(slice, why): &(String, Unreadable)| format!("cannot read slice {slice}: {why}");
+    if let Some(newer) = contents.unreadable.iter().find(|(_, why)| matches!(why, Unreadable::Newer(_))) {
+        return Err(Stop::Blocked(cause(reasons::APPLY_FAILED, Severity::Stalled, damaged(newer))));
+    }
+    let heals = meta::annotation(&composition.metadata, keys::IGNORE_SIDE_EFFECTS) != Some("true");
+    let terminating = slices.iter().filter(|slice| heals && meta::deleting(&slice.metadata));
+    let unopened = contents.objects.iter().filter(|stored| !stored.deleted).filter_map(|stored| {
+        stored
+            .content
+            .as_ref()
+            .err()
+            .map(|why| format!("cannot read the manifest of {}: {why}", describe(&stored.object)))
+    });
+    let losses: Vec<_> = (missing.iter().map(|name| format!("slice {name} is missing")))
+        .chain(terminating.map(|slice| format!("slice {} is being deleted", Key::of(&slice.metadata).name)))
+        .chain(contents.unreadable.iter().map(damaged))
+        .chain(unopened)
+        .collect();
+    match first_few(losses) {
+        lost if lost.is_empty() || meta::deleting(&composition.metadata) => Ok(()),
+        lost if heals => Err(Stop::Blocked(cause(
+            reasons::SLICES_LOST,
+            Severity::Retrying,
+            format!("{lost}; a new synthesis will mend that"),
+        ))),
+        lost => Err(Stop::Blocked(cause(
+            reasons::SLICES_LOST,
+            Severity::Stalled,
+            format!("{lost}; side effects are ignored, so force a synthesis"),
+        ))),
+    }
+}

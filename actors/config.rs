@@ -1,0 +1,102 @@
+//! What a process is told at its start.
+
+use std::time::Duration;
+
+use rondo_api::Composition;
+use rondo_apply::cluster::Cluster;
+use rondo_apply::pass::Settings;
+use rondo_bus::{Address, Names};
+use rondo_plan::policy::PruneLimit;
+use rondo_plan::rollout::Pace;
+use rondo_plan::selector::Shard;
+
+/// The settings of all roles. Processes of one shard are given the same.
+#[derive(Clone)]
+pub struct Config {
+    /// The cluster that holds the Compositions.
+    pub cluster: kube::Config,
+    /// The cluster that receives objects by default, if it is another.
+    pub remote: Option<kube::Config>,
+    /// Where NATS is.
+    pub nats: Address,
+    /// The subject prefix.
+    pub names: Names,
+    /// Where the sealing key is kept.
+    pub system_namespace: String,
+    /// The Compositions to look after.
+    pub shard: Shard,
+    /// How one watcher becomes the active one; `None` if there is only one.
+    pub leadership: Option<Leadership>,
+    /// What Compositions may do.
+    pub tenancy: Tenancy,
+
+    /// How fast rollouts go.
+    pub pace: Pace,
+    /// How long a namespace must be gone before what remains in it is cleared; `None` never to do so.
+    pub namespace_cleanup: Option<Duration>,
+    /// How often an object is looked at while it is waited for and cannot be watched.
+    pub poll_interval: Duration,
+
+    /// How `spec.image` Synthesizers run.
+    pub image_runtime: ImageRuntime,
+    /// The most functions that run at once.
+    pub concurrency_limit: usize,
+    /// The time limit of one run.
+    pub run_timeout: Duration,
+    /// Whether secret manifests are sealed in slices.
+    pub seal_secrets: bool,
+
+    /// The field manager that writes objects.
+    pub field_manager: String,
+    /// The most Compositions that are applied at once.
+    pub max_concurrent_reconciles: usize,
+    /// How objects are applied.
+    pub apply: Settings,
+    /// The prune limit of Compositions that name none.
+    pub prune_limit: PruneLimit,
+    /// How long deletion waits for credentials that went with their namespace.
+    pub release_deadline: Duration,
+}
+
+/// How `spec.image` Synthesizers run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ImageRuntime {
+    /// In a pod.
+    Pod,
+    /// As a child of the worker, without the image.
+    Local,
+}
+
+/// The Lease that makes a watcher the active one.
+#[derive(Clone, Debug)]
+pub struct Leadership {
+    /// Its namespace and name.
+    pub lease: rondo_plan::identity::Key,
+    /// How long it lasts without renewal.
+    pub duration: Duration,
+}
+
+/// What the authors of Compositions may do.
+#[derive(Clone, Debug, Default)]
+pub struct Tenancy {
+    /// Impersonated for Compositions that name no ServiceAccount.
+    pub default_service_account: Option<String>,
+    /// Whether bindings must stay in the Composition's namespace.
+    pub no_cross_namespace_bindings: bool,
+}
+
+impl Tenancy {
+    /// The ServiceAccount that acts for a Composition, if one does.
+    pub(crate) fn service_account<'a>(&'a self, composition: &'a Composition) -> Option<&'a str> {
+        let own = composition.spec.service_account_name.as_deref().filter(|name| !name.is_empty());
+        own.or(self.default_service_account.as_deref())
+    }
+
+    /// A cluster as it is used for a Composition.
+    pub(crate) fn acting_for(&self, cluster: &Cluster, composition: &Composition) -> Cluster {
+        match self.service_account(composition) {
+            Some(name) => cluster.impersonating(composition.metadata.namespace.as_deref().unwrap_or_default(), name),
+            None => cluster.clone(),
+        }
+    }
+}

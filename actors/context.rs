@@ -1,0 +1,82 @@
+//! What one actor works with. Actors share none of it, also when they share a process.
+
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use rondo_api::messages::{EventData, EventType};
+use rondo_api::{Composition, Synthesis};
+use rondo_apply::cluster::{Cluster, Path};
+use rondo_bus::{Bus, Stage};
+use rondo_plan::backoff;
+use rondo_plan::identity::{self, Key};
+
+use crate::Config;
+use crate::targets::Targets;
+
+pub struct Context {
+    pub stage: Stage,
+    pub config: Arc<Config>,
+    /// The cluster that holds the Compositions.
+    pub home: Cluster,
+    pub bus: Bus,
+    pub targets: Targets,
+}
+
+impl Context {
+    /// Connects, waiting for servers that are not up yet. What no waiting mends is an error.
+    pub async fn connect(stage: Stage, config: Arc<Config>) -> Result<Self> {
+        let home = Cluster::connect(config.cluster.clone())?;
+        await_crds(&home).await?;
+        let bus =
+            Bus::connect(&config.nats, config.names.clone(), &format!("{}-{}", config.names.prefix(), stage.as_str()))
+                .await?;
+        let targets = Targets::new(home.clone(), config.remote.clone().map(Cluster::connect).transpose()?);
+        Ok(Self { stage, config, home, bus, targets })
+    }
+
+    /// Reports an event about one synthesis of a Composition.
+    pub async fn report(&self, kind: EventType, composition: &Composition, synthesis: &Synthesis, data: EventData) {
+        let job = identity::job(composition, &synthesis.uuid);
+        match kind {
+            EventType::Failed | EventType::Drifted => {
+                tracing::warn!(composition = %Key::from(&job), "{}: {}", kind.as_str(), data.message)
+            }
+            _ => tracing::info!(composition = %Key::from(&job), "{}: {}", kind.as_str(), data.message),
+        }
+        self.bus.report(self.stage, kind, &job, EventData { request_ids: synthesis.request_ids.clone(), ..data }).await;
+    }
+}
+
+/// The details of an event that has only a message.
+pub fn says(message: impl Into<String>) -> EventData {
+    EventData { message: message.into(), ..Default::default() }
+}
+
+/// `1 object`, `2 objects`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Waits until the API server has Rondo's own CRDs. Under Eno's it would silently drop the fields that Rondo adds.
+async fn await_crds(home: &Cluster) -> Result<()> {
+    for failures in 1.. {
+        let mut problem = None;
+        for (plural, added) in
+            [("compositions", "status/properties/hold"), ("resourceslices", "spec/properties/format")]
+        {
+            let path = Path::collection("apiextensions.k8s.io/v1", "customresourcedefinitions", "")
+                .named(&format!("{plural}.{}", rondo_api::GROUP));
+            let pointer = format!("/spec/versions/0/schema/openAPIV3Schema/properties/{added}");
+            problem = problem.or(match home.get::<serde_json::Value>(&path).await {
+                Ok(Some(crd)) if crd.pointer(&pointer).is_some() => None,
+                Ok(_) => Some("waiting for Rondo's CRDs: rondo manifests --crds-only | kubectl apply --server-side --force-conflicts -f -".into()),
+                Err(error) if matches!(error.code(), 401 | 403) => bail!("the API server at {} refuses Rondo's credentials: {error}", home.url()),
+                Err(error) => Some(format!("waiting for the API server at {}: {error}", home.url())),
+            });
+        }
+        let Some(problem) = problem else { break };
+        tracing::warn!("{problem}");
+        tokio::time::sleep(backoff::WATCH.delay(failures, "")).await;
+    }
+    Ok(())
+}

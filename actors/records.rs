@@ -1,0 +1,145 @@
+//! Reads and writes Rondo's own kinds. Every write is a compare-and-swap on what was read.
+
+use anyhow::Result;
+use futures::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
+use rondo_api::messages::{EventType, Job};
+use rondo_api::{Composition, ObjectMeta, ResourceSlice, Synthesis, keys};
+use rondo_apply::cluster::{Cluster, Error, Path, Verb};
+use rondo_plan::compare::merge_diff;
+use rondo_plan::identity::Key;
+use rondo_plan::summary::summarize;
+use rondo_plan::synthesized::Run;
+use rondo_plan::{lifecycle, meta};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::context::{Context, says};
+
+const CONFLICTS: usize = 8;
+
+/// One of Rondo's kinds.
+pub trait Kind: kube::Resource<DynamicType = ()> + DeserializeOwned {}
+impl<K: kube::Resource<DynamicType = ()> + DeserializeOwned> Kind for K {}
+
+pub async fn get<K: Kind>(cluster: &Cluster, key: &Key) -> Result<Option<K>, Error> {
+    cluster.get(&Path::of::<K>(key)).await
+}
+
+/// Sends a merge patch that fails unless the object is still the one described. Fields of newer releases survive it.
+pub async fn patch<K: Kind>(cluster: &Cluster, read: &ObjectMeta, mut patch: Value) -> Result<K, Error> {
+    let path = Path::of::<K>(&Key::of(read));
+    let path = if patch.get("status").is_some() { path.status() } else { path };
+    rondo_plan::desired::combine(
+        &mut patch,
+        json!({"metadata": {"uid": read.uid, "resourceVersion": read.resource_version}}),
+    );
+    cluster.write(Verb::Merge, &path.with("fieldManager", "rondo"), &patch).await
+}
+
+/// Adds or removes Rondo's finalizer.
+pub async fn set_finalizer<K: Kind>(cluster: &Cluster, read: &ObjectMeta, present: bool) -> Result<K, Error> {
+    let others = read.finalizers.iter().flatten().map(String::as_str).filter(|name| *name != keys::FINALIZER);
+    let finalizers: Vec<_> = others.chain(present.then_some(keys::FINALIZER)).collect();
+    patch(cluster, read, json!({"metadata": {"finalizers": finalizers}})).await
+}
+
+/// Creates one of Rondo's own objects, and its namespace if that is missing.
+pub async fn create_in_own_namespace(
+    cluster: &Cluster,
+    collection: &Path,
+    namespace: &str,
+    body: &Value,
+) -> Result<Value, Error> {
+    match cluster.write(Verb::Create, collection, body).await {
+        Err(error) if error.code() == 404 => {}
+        other => return other,
+    }
+    match cluster
+        .write::<Value>(
+            Verb::Create,
+            &Path::collection("v1", "namespaces", ""),
+            &json!({"metadata": {"name": namespace}}),
+        )
+        .await
+    {
+        Err(error) if error.code() != 409 => Err(error),
+        _ => cluster.write(Verb::Create, collection, body).await,
+    }
+}
+
+/// Deletes the object with this UID. Returns what remains of it, if finalizers hold it.
+pub async fn delete<K: Kind>(cluster: &Cluster, key: &Key, uid: &str) -> Result<Option<K>, Error> {
+    let path = Path::of::<K>(key);
+    match cluster
+        .write::<Value>(Verb::Delete, &path, &json!({"preconditions": {"uid": uid}, "propagationPolicy": "Background"}))
+        .await
+    {
+        Ok(answer) => Ok(serde_json::from_value::<K>(answer).ok().filter(|remains| meta::deleting(remains.meta()))),
+        Err(error) if error.absent(&path) => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+/// Writes `next`'s status over `read`'s, if they differ.
+pub async fn write_status(cluster: &Cluster, read: &Composition, next: &Composition) -> Result<Composition, Error> {
+    if read.status == next.status {
+        return Ok(read.clone());
+    }
+    patch(cluster, &read.metadata, json!({"status": merge_diff(&json!(read.status), &json!(next.status))})).await
+}
+
+/// Changes a status, starting again from a fresh read after a conflict. `None` if `change` declines or it is gone.
+pub async fn update_status(
+    cluster: &Cluster,
+    mut read: Composition,
+    change: impl Fn(&mut Composition) -> bool,
+) -> Result<Option<Composition>, Error> {
+    let (key, mut conflicts) = (Key::of(&read.metadata), 0);
+    loop {
+        let mut next = read.clone();
+        if !change(&mut next) {
+            return Ok(None);
+        }
+        summarize(&mut next, Timestamp::now());
+        match write_status(cluster, &read, &next).await {
+            Err(error) if matches!(error.code(), 404 | 409) && conflicts < CONFLICTS => conflicts += 1,
+            written => return written.map(Some),
+        }
+        let Some(fresh) = get(cluster, &key).await? else { return Ok(None) };
+        read = fresh;
+    }
+}
+
+/// Records that a synthesis has failed, if it is still in flight. `run` has the error.
+pub async fn fail_synthesis(context: &Context, composition: Composition, job: &Job, run: &Run) -> Result<()> {
+    let written =
+        update_status(&context.home, composition, |next| lifecycle::fail(next, job, run, Timestamp::now())).await?;
+    if let Some((composition, synthesis)) =
+        written.iter().find_map(|written| Some((written, written.status.in_flight_synthesis.as_ref()?)))
+    {
+        context
+            .report(
+                EventType::Failed,
+                composition,
+                synthesis,
+                says(lifecycle::first_error(&run.results).unwrap_or_default()),
+            )
+            .await;
+    }
+    Ok(())
+}
+
+/// Those slices of a synthesis that exist, in order, and the names of those that do not.
+pub async fn slices(
+    cluster: &Cluster,
+    composition: &Composition,
+    synthesis: Option<&Synthesis>,
+) -> Result<(Vec<ResourceSlice>, Vec<String>), Error> {
+    let namespace = composition.metadata.namespace.as_deref().unwrap_or_default();
+    let names = || synthesis.into_iter().flat_map(|synthesis| &synthesis.resource_slices).map(|slice| &slice.name);
+    let read = async |name: &String| get::<ResourceSlice>(cluster, &Key::new(namespace, name)).await;
+    let found: Vec<_> = stream::iter(names()).map(read).buffered(8).try_collect().await?;
+    let missing = names().zip(&found).filter(|(_, slice)| slice.is_none()).map(|(name, _)| name.clone()).collect();
+    Ok((found.into_iter().flatten().collect(), missing))
+}

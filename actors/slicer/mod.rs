@@ -1,0 +1,132 @@
+//! The slicer: compares an output with the current slices, writes the new ones and commits the synthesis.
+
+use std::rc::Rc;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
+use rondo_api::messages::{ApplyWork, EventType, Job, SliceWork};
+use rondo_api::{Composition, ResourceSlice, Severity};
+use rondo_apply::cluster::{self, Path, Verb};
+use rondo_bus::{Delivery, PayloadError, Stage};
+use rondo_plan::codec::Content;
+use rondo_plan::mask::Mask;
+use rondo_plan::synthesized::Synthesized;
+use rondo_plan::{lifecycle, slicing};
+use serde::de::IgnoredAny;
+use tokio_util::sync::CancellationToken;
+
+use crate::context::{Context, count, says};
+use crate::records;
+use crate::sealing::Sealing;
+use crate::worker::{self, Failure, Handler};
+
+const WIDTH: usize = 16;
+
+pub async fn run(context: Rc<Context>, stopping: &CancellationToken) {
+    worker::serve(context.clone(), Slicer { sealing: Sealing::new(&context), context }, WIDTH, stopping).await;
+}
+
+struct Slicer {
+    context: Rc<Context>,
+    sealing: Sealing,
+}
+
+impl Handler for Slicer {
+    type Message = SliceWork;
+
+    fn job(work: &SliceWork) -> Option<&Job> {
+        Some(&work.job)
+    }
+
+    async fn handle(&self, work: SliceWork, _: &Delivery) -> Result<(), Failure> {
+        let (context, job) = (&*self.context, &work.job);
+        let keys = self.sealing.keys(std::iter::once(work.key_id.as_str())).await?;
+        let output = match context.bus.open_output(&work, keys).await {
+            Ok(output) => output,
+            // If it is still owed, the watcher has the function run again.
+            Err(PayloadError::Gone) => return Ok(()),
+            Err(PayloadError::Unfit(why)) => return Err(Failure::Dead(why)),
+            Err(error) => return Err(error.into()),
+        };
+        let composition = match records::get::<Composition>(&context.home, &job.into()).await? {
+            Some(composition) if lifecycle::in_flight(&composition, job) => {
+                self.commit(composition, job, output).await?
+            }
+            other => other,
+        };
+        // Also when an earlier delivery committed it, and was cut short before it could say so.
+        let current = composition.and_then(|composition| composition.status.current_synthesis);
+        if current.is_some_and(|current| current.uuid == job.synthesis && current.progress.is_none()) {
+            context.bus.send(Stage::Applier, job, &ApplyWork { job: job.clone(), ..Default::default() }).await?;
+        }
+        context.bus.discard_output(&work).await;
+        Ok(())
+    }
+}
+
+impl Slicer {
+    /// Returns the Composition if the synthesis is now its current one.
+    async fn commit(
+        &self,
+        composition: Composition,
+        job: &Job,
+        output: Synthesized,
+    ) -> anyhow::Result<Option<Composition>> {
+        let (context, Synthesized { mut run, mut manifests }) = (&*self.context, output);
+        if !context.config.seal_secrets {
+            manifests =
+                manifests.into_iter().map(|content| Content { text: content.text, ..Default::default() }).collect();
+        }
+        let (current, _) =
+            records::slices(&context.home, &composition, composition.status.current_synthesis.as_ref()).await?;
+        let keys = self.sealing.keys_for(&current).await?;
+        let (owner, uuid) = (composition.clone(), job.synthesis.clone());
+        let sliced =
+            tokio::task::spawn_blocking(move || slicing::slice(&owner, &uuid, manifests, &current, &*keys)).await?;
+        let stored = match sliced {
+            Ok(sliced) => match self.store(&job.namespace, &sliced.created).await {
+                Ok(()) => Ok(sliced),
+                Err(error) if error.severity() == Severity::Stalled => Err(format!("cannot store the output: {error}")),
+                Err(error) => return Err(error.into()),
+            },
+            Err(error) => Err(format!("cannot read a current slice: {error}")),
+        };
+        let sliced = match stored {
+            Ok(sliced) => sliced,
+            Err(why) => {
+                run.results.extend(lifecycle::presentable(vec![lifecycle::error_result(why)], &Mask::default()));
+                return records::fail_synthesis(context, composition, job, &run).await.map(|()| None);
+            }
+        };
+
+        let commit =
+            |next: &mut Composition| lifecycle::commit(next, job, &run, &sliced.names, &sliced.kinds, Timestamp::now());
+        let committed = records::update_status(&context.home, composition, commit).await?;
+        if let Some((composition, synthesis)) =
+            committed.iter().find_map(|one| Some((one, one.status.current_synthesis.as_ref()?)))
+        {
+            let (written, all) = (sliced.created.len(), count(sliced.names.len(), "slice"));
+            let pruning = if sliced.tombstones > 0 {
+                format!(", {} to prune", count(sliced.tombstones, "object"))
+            } else {
+                String::new()
+            };
+            context
+                .report(EventType::Sliced, composition, synthesis, says(format!("wrote {written} of {all}{pruning}")))
+                .await;
+        }
+        Ok(committed)
+    }
+
+    /// A slice's name derives from its content, so one that exists already is the very same.
+    async fn store(&self, namespace: &str, slices: &[ResourceSlice]) -> Result<(), cluster::Error> {
+        let path = Path::all::<ResourceSlice>(namespace).with("fieldManager", "rondo");
+        let create =
+            async |slice: &ResourceSlice| match self.context.home.write::<IgnoredAny>(Verb::Create, &path, slice).await
+            {
+                Err(error) if error.code() != 409 => Err(error),
+                _ => Ok(()),
+            };
+        stream::iter(slices).map(create).buffer_unordered(4).try_collect().await
+    }
+}

@@ -1,0 +1,87 @@
+//! Calls a Synthesizer's function in its runtime, and checks what comes back.
+
+use rondo_api::messages::Job;
+use rondo_api::{Composition, FunctionResult, Synthesizer};
+use rondo_plan::codec::Content;
+use rondo_plan::identity::is_secret;
+use rondo_plan::mask::Mask;
+use rondo_plan::synthesized::{self, Run};
+use rondo_plan::{lifecycle, output};
+use rondo_render::{Error, Input, Invocation, local, template};
+use serde_json::json;
+
+use super::Problem;
+use crate::{Config, ImageRuntime};
+
+/// The manifests of a valid output. The function's own messages go to `run`, and its Secrets to `mask`.
+pub async fn call(
+    config: &Config,
+    synthesizer: &Synthesizer,
+    composition: &Composition,
+    job: &Job,
+    inputs: Vec<Input>,
+    run: &mut Run,
+    mask: &mut Mask,
+) -> Result<Vec<Content>, Problem> {
+    let (spec, read_a_secret) = (&synthesizer.spec, inputs.iter().any(|input| is_secret(&input.object)));
+    let mut visible = Composition { status: Default::default(), ..composition.clone() };
+    (visible.metadata.managed_fields, visible.metadata.resource_version) = (None, None);
+    let invocation = Invocation {
+        composition: json!(visible),
+        inputs,
+        optional_refs: spec
+            .refs
+            .iter()
+            .filter(|reference| reference.optional)
+            .map(|reference| reference.key.clone())
+            .collect(),
+        env: environment(synthesizer, composition, job),
+        timeout: config.run_timeout,
+    };
+    let result = match (&spec.template, config.image_runtime) {
+        (Some(source), _) => template::run(source, invocation).await,
+        (None, ImageRuntime::Local) => local::run(&spec.command, invocation).await,
+        (None, ImageRuntime::Pod) => {
+            let why = "this version of Rondo cannot run images in pods; use spec.template, or run spec.command with --image-runtime=local";
+            return Err(Problem::Lasting(format!("Synthesizer error: {why}")));
+        }
+    };
+    let output = result.map_err(|error| match error {
+        Error::Worker { .. } => Problem::Passing(error.to_string()),
+        _ => Problem::Lasting(format!("Synthesizer error: {error}")),
+    })?;
+
+    let of_inputs = mask.clone();
+    output.items.iter().for_each(|item| mask.learn(item));
+    let results = output.results.into_iter().map(|one| FunctionResult {
+        message: one.message,
+        severity: one.severity,
+        tags: one.tags,
+    });
+    run.results = lifecycle::presentable(results.collect(), mask);
+    if let Some(error) = lifecycle::first_error(&run.results) {
+        return Err(Problem::Lasting(error.into()));
+    }
+    let namespace = job.namespace.clone();
+    let check = move || {
+        output::validate(output.items, &namespace)
+            .map(|objects| synthesized::contents(objects, read_a_secret, &of_inputs))
+    };
+    let checked = tokio::task::spawn_blocking(check)
+        .await
+        .map_err(|_| Problem::Passing("checking the output panicked".into()))?;
+    checked.map_err(|invalid| Problem::Lasting(format!("Invalid output: {invalid}")))
+}
+
+/// Eno's four variables, then the Composition's own under other names.
+fn environment(synthesizer: &Synthesizer, composition: &Composition, job: &Job) -> Vec<(String, String)> {
+    let fixed = [
+        ("COMPOSITION_NAME", &job.name),
+        ("COMPOSITION_NAMESPACE", &job.namespace),
+        ("SYNTHESIS_UUID", &job.synthesis),
+        ("IMAGE", &synthesizer.spec.image),
+    ];
+    let own = composition.spec.synthesis_env.iter().map(|variable| (variable.name.as_str(), &variable.value));
+    let own = own.filter(|(name, _)| fixed.iter().all(|(taken, _)| taken != name));
+    fixed.into_iter().chain(own).map(|(name, value)| (name.into(), value.clone())).collect()
+}

@@ -1,0 +1,55 @@
+//! Reads the inputs of a run afresh.
+
+use futures::future::try_join_all;
+use rondo_api::{Composition, InputRevision, Ref, Synthesizer};
+use rondo_plan::identity::{Key, text};
+use rondo_plan::inputs;
+use rondo_render::Input;
+use serde_json::Value;
+
+use super::Problem;
+use crate::context::Context;
+
+/// The inputs that exist, in the order of the refs, and their revisions.
+pub async fn read(
+    context: &Context,
+    composition: &Composition,
+    synthesizer: &Synthesizer,
+) -> Result<(Vec<Input>, Vec<InputRevision>), Problem> {
+    let found =
+        try_join_all(synthesizer.spec.refs.iter().map(|reference| read_one(context, composition, reference))).await?;
+    let revision = |Input { key, object }: &Input| {
+        inputs::revision(key, text(object, "/metadata/resourceVersion"), |name| {
+            object["metadata"]["annotations"][name].as_str()
+        })
+    };
+    let found: Vec<Input> = found.into_iter().flatten().collect();
+    let revisions = found.iter().map(revision).collect();
+    Ok((found, revisions))
+}
+
+async fn read_one(context: &Context, composition: &Composition, reference: &Ref) -> Result<Option<Input>, Problem> {
+    let absent =
+        |lack: inputs::Lack| if reference.optional { Ok(None) } else { Err(Problem::Lasting(lack.explain(reference))) };
+    let failed = |error| Problem::of(&format!("read input {:?}", reference.key), &error);
+    let Some(bound) = inputs::bound(reference, composition) else { return absent(inputs::Lack::Unbound) };
+    let (home, tenancy, kind) = (&context.home, &context.config.tenancy, inputs::kind(reference));
+    let resource =
+        if reference.resource.version.is_empty() { home.resolve_any(&kind).await } else { home.resolve(&kind).await };
+    let Some(resource) = resource.map_err(failed)? else { return absent(inputs::Lack::Unserved) };
+    let object = Key::new(resource.scope(&bound.namespace), &bound.name);
+    if let Some(why) = inputs::trespass(reference, composition, &object).filter(|_| tenancy.no_cross_namespace_bindings)
+    {
+        return Err(Problem::Lasting(why));
+    }
+    match tenancy.acting_for(home, composition).get::<Value>(&resource.path(&object.namespace, &object.name)).await {
+        Ok(Some(object)) => Ok(Some(Input { key: reference.key.clone(), object })),
+        Ok(None) => absent(inputs::Lack::Absent(object)),
+        Err(error) => {
+            if error.code() == 404 {
+                home.forget(&resource.kind);
+            }
+            Err(failed(error))
+        }
+    }
+}

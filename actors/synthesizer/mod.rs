@@ -1,0 +1,177 @@
+//! The synthesizer: reads the inputs, runs the function, validates its output.
+
+mod function;
+mod inputs;
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
+use std::time::Duration;
+
+use rondo_api::messages::{EventType, Job, SynthesizeWork};
+use rondo_api::{Composition, Synthesis, Synthesizer};
+use rondo_apply::cluster::{self, Path, Source};
+use rondo_bus::{Delivery, PayloadError};
+use rondo_plan::identity::Key;
+use rondo_plan::mask::Mask;
+use rondo_plan::synthesized::{Run, Synthesized};
+use rondo_plan::{lifecycle, meta, schedule, selector};
+use tokio_util::sync::CancellationToken;
+
+use crate::context::{Context, count, says};
+use crate::lanes::Lanes;
+use crate::records;
+use crate::sealing::Sealing;
+use crate::worker::{self, Failure, Handler};
+
+/// How often a long run checks that it is still wanted.
+const STILL_WANTED: Duration = Duration::from_secs(1);
+/// After so many deliveries a passing fault is shown in the status, as a failed attempt.
+const QUIET_RETRIES: u32 = 3;
+const CACHED_SYNTHESIZERS: usize = 256;
+
+pub async fn run(context: Rc<Context>, stopping: &CancellationToken) {
+    let limit = context.config.concurrency_limit;
+    let handler = Runner {
+        sealing: Sealing::new(&context),
+        lanes: Lanes::new(limit),
+        synthesizers: RefCell::default(),
+        context: context.clone(),
+    };
+    // A few more than can run, so that a message of another Synthesizer can get past those that wait for a slot.
+    worker::serve(context, handler, limit + limit.div_ceil(2), stopping).await;
+}
+
+/// Why a run gave no output.
+enum Problem {
+    /// Somebody has to mend it.
+    Lasting(String),
+    /// It may pass.
+    Passing(String),
+}
+
+impl Problem {
+    fn of(doing: &str, error: &cluster::Error) -> Self {
+        let message = format!("cannot {doing}: {error}");
+        if error.severity() == rondo_api::Severity::Stalled { Self::Lasting(message) } else { Self::Passing(message) }
+    }
+}
+
+struct Runner {
+    context: Rc<Context>,
+    sealing: Sealing,
+    lanes: Lanes,
+    /// By UID. One is used only if it is at least as new as the dispatch asks for.
+    synthesizers: RefCell<HashMap<String, Rc<Synthesizer>>>,
+}
+
+impl Handler for Runner {
+    type Message = SynthesizeWork;
+
+    fn job(work: &SynthesizeWork) -> Option<&Job> {
+        Some(&work.job)
+    }
+
+    async fn handle(&self, work: SynthesizeWork, delivery: &Delivery) -> Result<(), Failure> {
+        let (context, job) = (&*self.context, &work.job);
+        let _slot = self.lanes.enter(&work.synthesizer).await.ok_or(Failure::Busy)?;
+        let composition = records::get::<Composition>(&context.home, &job.into()).await?;
+        let Some(composition) = composition.filter(|found| lifecycle::in_flight(found, job)) else { return Ok(()) };
+        let Some(synthesis) = schedule::running(&composition) else { return Ok(()) };
+
+        let (mut run, mut mask) = (Run::default(), Mask::default());
+        let result = tokio::select! {
+            result = self.synthesize(&composition, synthesis, job, &mut run, &mut mask) => result,
+            () = self.cancelled(job) => return Ok(()),
+        };
+        match result {
+            Ok(objects) => {
+                context.report(EventType::Synthesized, &composition, synthesis, says(count(objects, "object"))).await
+            }
+            Err(Problem::Passing(why)) if delivery.attempt() <= QUIET_RETRIES => {
+                return Err(anyhow::anyhow!(mask.hide(&why)).into());
+            }
+            Err(Problem::Passing(why) | Problem::Lasting(why)) => {
+                if lifecycle::first_error(&run.results).is_none() {
+                    run.results.extend(lifecycle::presentable(vec![lifecycle::error_result(why)], &mask));
+                }
+                records::fail_synthesis(context, composition, job, &run).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Runner {
+    /// Runs the function and hands its output to the slicer. `run` and `mask` gather what is learnt on the way.
+    async fn synthesize(
+        &self,
+        composition: &Composition,
+        synthesis: &Synthesis,
+        job: &Job,
+        run: &mut Run,
+        mask: &mut Mask,
+    ) -> Result<usize, Problem> {
+        let context = &*self.context;
+        let synthesizer = self.synthesizer(composition, synthesis).await?;
+        run.synthesizer_uid = meta::uid(&synthesizer.metadata).into();
+        run.synthesizer_generation = meta::generation(&synthesizer.metadata);
+
+        let (inputs, revisions) = inputs::read(context, composition, &synthesizer).await?;
+        inputs.iter().for_each(|input| mask.learn(&input.object));
+        if let Some(why) = rondo_plan::inputs::out_of_lockstep(run.inputs.insert(revisions), &synthesizer, composition)
+        {
+            return Err(Problem::Lasting(why));
+        }
+        let manifests = function::call(&context.config, &synthesizer, composition, job, inputs, run, mask).await?;
+
+        let objects = manifests.len();
+        let keys =
+            self.sealing.keys(std::iter::empty()).await.map_err(|error| Problem::Passing(format!("{error:#}")))?;
+        match context.bus.send_output(job, Synthesized { run: run.clone(), manifests }, keys).await {
+            Ok(()) => Ok(objects),
+            Err(PayloadError::Unfit(why)) => Err(Problem::Lasting(why)),
+            Err(error) => Err(Problem::Passing(error.to_string())),
+        }
+    }
+
+    /// The Synthesizer that the Composition names. The message's word for it is not trusted.
+    async fn synthesizer(&self, composition: &Composition, synthesis: &Synthesis) -> Result<Rc<Synthesizer>, Problem> {
+        let cached = self.synthesizers.borrow().get(&synthesis.synthesizer_uid).cloned();
+        if let Some(cached) =
+            cached.filter(|cached| meta::generation(&cached.metadata) >= synthesis.observed_synthesizer_generation)
+        {
+            return Ok(cached);
+        }
+        let (home, reference) = (&self.context.home, &composition.spec.synthesizer);
+        let candidates = match reference.name.as_str() {
+            "" => {
+                let source = Source { path: Path::all::<Synthesizer>(""), metadata_only: false };
+                home.list(&source, |json| serde_json::from_str(json).ok()).await.map(|(all, _)| all)
+            }
+            name => records::get(home, &Key::new("", name)).await.map(Vec::from_iter),
+        };
+        let candidates = candidates.map_err(|error| Problem::of("read the Synthesizer", &error))?;
+        let candidates: BTreeMap<_, _> =
+            candidates.into_iter().map(|one: Synthesizer| (Key::of(&one.metadata).name, one)).collect();
+        let found = Rc::new(selector::synthesizer(reference, &candidates).map_err(Problem::Lasting)?.clone());
+        let mut cache = self.synthesizers.borrow_mut();
+        if cache.len() >= CACHED_SYNTHESIZERS {
+            cache.clear();
+        }
+        cache.insert(meta::uid(&found.metadata).into(), found.clone());
+        Ok(found)
+    }
+
+    /// Ends when the synthesis has been replaced or its Composition is being deleted.
+    async fn cancelled(&self, job: &Job) {
+        loop {
+            tokio::time::sleep(STILL_WANTED).await;
+            if let Ok(found) = records::get::<Composition>(&self.context.home, &job.into()).await
+                && !found.is_some_and(|found| lifecycle::in_flight(&found, job))
+            {
+                return;
+            }
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! The clusters that objects are applied to.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use rondo_api::Composition;
+use rondo_apply::cluster::{self, Cluster, Path, vet_kubeconfig};
+use rondo_plan::identity::{Key, digest, text};
+use serde_json::Value;
+
+/// The identity that the status records for the cluster that holds the Compositions.
+pub const LOCAL: &str = "local";
+const DEFAULT_KEYS: [&str; 3] = ["kubeconfig", "value", "value.yaml"];
+/// A client that has not been asked for in this long is let go, with its connections.
+const IDLE: Duration = Duration::from_secs(600);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Which cluster a Composition's objects go to.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Target {
+    Home,
+    /// The one of `--remote-kubeconfig`.
+    Remote,
+    /// The one of a Secret's entry.
+    Secret(Key, String),
+}
+
+/// Why a target cannot be used.
+#[derive(Debug)]
+pub enum Unavailable {
+    /// The Secret does not exist, or may not be read.
+    NoCredentials(String),
+    /// The Secret does not hold a usable kubeconfig.
+    BadCredentials(String),
+    Failed(cluster::Error),
+}
+
+impl std::fmt::Display for Unavailable {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::NoCredentials(why) | Self::BadCredentials(why) => f.write_str(why),
+            Self::Failed(error) => error.fmt(f),
+        }
+    }
+}
+
+pub struct Targets {
+    home: Cluster,
+    remote: Option<Cluster>,
+    /// By a digest of the kubeconfig, so that rotated credentials get a new client.
+    clients: RefCell<HashMap<String, (Cluster, Instant)>>,
+    home_identity: OnceCell<String>,
+}
+
+impl Targets {
+    pub fn new(home: Cluster, remote: Option<Cluster>) -> Self {
+        Self { home, remote, clients: RefCell::default(), home_identity: OnceCell::new() }
+    }
+
+    pub fn of(&self, composition: &Composition) -> Target {
+        let namespace = composition.metadata.namespace.as_deref().unwrap_or_default();
+        match composition.spec.target.as_ref().and_then(|target| target.kubeconfig_secret.as_ref()) {
+            Some(secret) => Target::Secret(Key::new(namespace, &secret.name), secret.key.clone()),
+            None if self.remote.is_some() => Target::Remote,
+            None => Target::Home,
+        }
+    }
+
+    /// A client for a target. `reader` is who reads its Secret.
+    pub async fn connect(&self, target: &Target, reader: &Cluster) -> Result<Cluster, Unavailable> {
+        let (secret, entry) = match target {
+            Target::Home => return Ok(self.home.clone()),
+            Target::Remote => return Ok(self.remote.as_ref().unwrap_or(&self.home).clone()),
+            Target::Secret(secret, entry) => (secret, entry.as_str()),
+        };
+        let data = match reader
+            .get::<Value>(&Path::collection("v1", "secrets", &secret.namespace).named(&secret.name))
+            .await
+        {
+            Ok(Some(mut found)) => found["data"].take(),
+            Ok(None) => {
+                return Err(Unavailable::NoCredentials(format!("the kubeconfig Secret {secret} does not exist")));
+            }
+            Err(error) if error.code() == 403 => return Err(Unavailable::NoCredentials(error.to_string())),
+            Err(error) => return Err(Unavailable::Failed(error)),
+        };
+        let bad = |why: &dyn std::fmt::Display| {
+            Unavailable::BadCredentials(format!("cannot use the kubeconfig in Secret {secret}: {why}"))
+        };
+        let entries = if entry.is_empty() { DEFAULT_KEYS.as_slice() } else { std::slice::from_ref(&entry) };
+        let encoded = entries
+            .iter()
+            .find_map(|entry| data[*entry].as_str())
+            .ok_or_else(|| bad(&format_args!("it has no key {}", entries.join(" or "))))?;
+        let id = digest(&[encoded], 32);
+        if let Some((cluster, used)) = self.clients.borrow_mut().get_mut(&id) {
+            *used = Instant::now();
+            return Ok(cluster.clone());
+        }
+        let kubeconfig = BASE64_STANDARD.decode(encoded).unwrap_or_default();
+        let config = vet_kubeconfig(&String::from_utf8_lossy(&kubeconfig)).await.map_err(|error| bad(&error))?;
+        let cluster = Cluster::connect(config).map_err(|error| bad(&error))?;
+        let mut clients = self.clients.borrow_mut();
+        clients.retain(|_, (_, used)| used.elapsed() < IDLE);
+        clients.insert(id, (cluster.clone(), Instant::now()));
+        Ok(cluster)
+    }
+
+    /// The identity of the cluster that holds the Compositions, as others know it.
+    pub async fn home_identity(&self) -> Result<&str, cluster::Error> {
+        if let Some(known) = self.home_identity.get() {
+            return Ok(known);
+        }
+        let found = identity(&self.home).await?;
+        Ok(self.home_identity.get_or_init(|| found))
+    }
+}
+
+/// What tells one cluster from another: the UID of `kube-system`, or the address where that may not be read.
+pub async fn identity(cluster: &Cluster) -> Result<String, cluster::Error> {
+    let path = Path::collection("v1", "namespaces", "").named("kube-system");
+    let silent = |_| cluster::Error::Unreachable(format!("no answer in {} s", PROBE_TIMEOUT.as_secs()));
+    match tokio::time::timeout(PROBE_TIMEOUT, cluster.get_metadata(&path)).await.map_err(silent)? {
+        Ok(Some(namespace)) => Ok(text(&namespace, "/metadata/uid").into()),
+        Err(error) if error.code() != 403 => Err(error),
+        Ok(None) | Err(_) => Ok(cluster.url().into()),
+    }
+}

@@ -1,0 +1,246 @@
+//! The cache of Rondo's own kinds, indexed so that a change reaches only those whom it concerns.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::hash::Hash;
+use std::rc::Rc;
+
+use rondo_api::{Composition, ObjectMeta, Symphony, Synthesizer};
+use rondo_apply::cluster::Change;
+use rondo_plan::identity::{Key, version_number};
+use rondo_plan::tracking::Digest;
+use rondo_plan::{dependencies, marks, meta};
+
+use super::agenda::{Agenda, Item, Written};
+
+/// A map to sets, without empty ones.
+pub struct Index<K, V>(HashMap<K, BTreeSet<V>>);
+
+impl<K, V> Default for Index<K, V> {
+    fn default() -> Self {
+        Self(HashMap::new())
+    }
+}
+
+impl<K: Eq + Hash, V: Ord + Clone> Index<K, V> {
+    pub fn get(&self, key: &K) -> impl Iterator<Item = V> + use<'_, K, V> {
+        self.0.get(key).into_iter().flatten().cloned()
+    }
+
+    pub fn set(&mut self, key: K, value: &V, present: bool) {
+        if present {
+            self.0.entry(key).or_default().insert(value.clone());
+        } else if self.0.get_mut(&key).is_some_and(|values| values.remove(value) && values.is_empty()) {
+            self.0.remove(&key);
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Fleet {
+    /// Those of other shards too.
+    pub compositions: BTreeMap<Key, Rc<Composition>>,
+    pub synthesizers: BTreeMap<String, Synthesizer>,
+    pub symphonies: BTreeMap<Key, Rc<Symphony>>,
+    pub slices: BTreeMap<Key, Rc<Digest>>,
+    /// How far the watches of Compositions and slices have come.
+    pub versions: (u64, u64),
+    /// Compositions by those that they depend on.
+    pub dependents: Index<Key, Key>,
+    /// Compositions by the Symphony that controls them.
+    pub members: Index<Key, Key>,
+    /// Compositions by the slices that they list.
+    pub users: Index<Key, Key>,
+    /// Compositions by their set label.
+    pub sets: HashMap<String, Key>,
+    /// Compositions by the name of their Synthesizer; under no name if they select one.
+    by_synthesizer: Index<String, Key>,
+    /// Slices by the Composition that owns them.
+    owned: Index<Key, Key>,
+    listed: HashSet<&'static str>,
+}
+
+/// A change as pairs of a key and what is now under it.
+fn updates<T, K: Ord + Clone, V>(
+    change: Change<T>,
+    known: &BTreeMap<K, V>,
+    key: impl Fn(&T) -> K,
+) -> Vec<(K, Option<T>)> {
+    match change {
+        Change::Listed(items) => {
+            let mut all: BTreeMap<K, Option<T>> = known.keys().map(|key| (key.clone(), None)).collect();
+            all.extend(items.into_iter().map(|item| (key(&item), Some(item))));
+            all.into_iter().collect()
+        }
+        Change::Applied(item) => vec![(key(&item), Some(item))],
+        Change::Removed(item) => vec![(key(&item), None)],
+        Change::Failed(_) | Change::Resumed => Vec::new(),
+    }
+}
+
+fn version(metadata: &ObjectMeta) -> u64 {
+    version_number(meta::version(metadata))
+}
+
+fn replace<K: Ord + Clone, V>(map: &mut BTreeMap<K, V>, key: &K, value: Option<V>) -> Option<V> {
+    match value {
+        Some(value) => map.insert(key.clone(), value),
+        None => map.remove(key),
+    }
+}
+
+impl Fleet {
+    /// Whether all four kinds have been listed. Before that, absence means nothing.
+    pub fn complete(&self) -> bool {
+        self.listed.len() == 4
+    }
+
+    pub fn composition(&self, key: &Key) -> Option<&Composition> {
+        self.compositions.get(key).map(Rc::as_ref)
+    }
+
+    /// Whether anything of Rondo's is in a namespace.
+    pub fn occupies(&self, namespace: &str) -> bool {
+        let start = Key::new(namespace, "");
+        let firsts = [
+            self.compositions.range(&start..).next().map(|(key, _)| key),
+            self.symphonies.range(&start..).next().map(|(key, _)| key),
+            self.slices.range(&start..).next().map(|(key, _)| key),
+        ];
+        firsts.into_iter().flatten().any(|key| key.namespace == namespace)
+    }
+
+    fn note_list<T>(&mut self, kind: &'static str, change: &Change<T>) {
+        self.listed.extend(matches!(change, Change::Listed(_)).then_some(kind));
+    }
+
+    pub fn compositions_changed(&mut self, change: Change<Box<Composition>>, reached: u64, agenda: &mut Agenda) {
+        self.note_list("compositions", &change);
+        self.versions.0 = reached;
+        // The answer to a write may have been here first.
+        if let Change::Applied(new) = &change
+            && self
+                .compositions
+                .get(&Key::of(&new.metadata))
+                .is_some_and(|known| version(&known.metadata) >= version(&new.metadata))
+        {
+            return;
+        }
+        for (key, new) in updates(change, &self.compositions, |one| Key::of(&one.metadata)) {
+            self.put_composition(key, new.map(Rc::from), agenda);
+        }
+    }
+
+    fn put_composition(&mut self, key: Key, new: Option<Rc<Composition>>, agenda: &mut Agenda) {
+        let old = replace(&mut self.compositions, &key, new.clone());
+        let sibling = |name: &str| Key::new(&key.namespace, name);
+        for (composition, present) in old.iter().map(|old| (old, false)).chain(new.iter().map(|new| (new, true))) {
+            self.by_synthesizer.set(composition.spec.synthesizer.name.clone(), &key, present);
+            dependencies::of(composition).for_each(|dependency| self.dependents.set(dependency, &key, present));
+            if let Some(symphony) = meta::controller(&composition.metadata, "Symphony") {
+                self.members.set(sibling(&symphony.name), &key, present);
+                agenda.now(Item::Symphony(sibling(&symphony.name)));
+            }
+            let syntheses = composition.status.current_synthesis.iter().chain(&composition.status.previous_synthesis);
+            for slice in syntheses.flat_map(|synthesis| &synthesis.resource_slices) {
+                self.users.set(sibling(&slice.name), &key, present);
+                agenda.now(Item::Slice(sibling(&slice.name)));
+            }
+        }
+        match (&old, &new) {
+            (None, Some(_)) => drop(self.sets.insert(marks::set_of(&key), key.clone())),
+            (_, None) => {
+                self.sets.remove(&marks::set_of(&key));
+                agenda.forget(&Item::Composition(key.clone()));
+            }
+            _ => {}
+        }
+        self.owned.get(&key).for_each(|slice| agenda.now(Item::Slice(slice)));
+        self.tell_neighbours(&key, old.as_deref(), new.as_deref(), agenda);
+        agenda.now(Item::Composition(key));
+    }
+
+    /// Wakes the Compositions that `dependsOn` ties to one that has changed, if the change matters to them.
+    fn tell_neighbours(&self, key: &Key, old: Option<&Composition>, new: Option<&Composition>, agenda: &mut Agenda) {
+        let edges = |one: Option<&Composition>| one.into_iter().flat_map(dependencies::of).collect::<Vec<_>>();
+        let standing = |one: &Composition| {
+            let ready = one.status.current_synthesis.as_ref().is_some_and(|current| current.ready.is_some());
+            (ready, meta::deleting(&one.metadata), meta::finalized(&one.metadata))
+        };
+        let rewired = edges(old) != edges(new);
+        if rewired || old.map(standing) != new.map(standing) {
+            agenda.compositions(self.dependents.get(key).chain(edges(old)).chain(edges(new)));
+        }
+        // A cycle that opens or closes concerns everything above it.
+        let (mut seen, mut open) = (HashSet::new(), Vec::from_iter((rewired && self.complete()).then(|| key.clone())));
+        while let Some(below) = open.pop() {
+            open.extend(self.dependents.get(&below).filter(|above| seen.insert(above.clone())));
+        }
+        agenda.compositions(seen);
+    }
+
+    pub fn synthesizers_changed(&mut self, change: Change<Box<Synthesizer>>, agenda: &mut Agenda) {
+        self.note_list("synthesizers", &change);
+        let essence =
+            |one: &Synthesizer| (one.metadata.uid.clone(), one.metadata.generation, one.metadata.labels.clone());
+        for (name, new) in updates(change, &self.synthesizers, |one| Key::of(&one.metadata).name) {
+            let now = new.as_deref().map(essence);
+            if replace(&mut self.synthesizers, &name, new.map(|new| *new)).as_ref().map(essence) != now {
+                agenda.compositions(self.by_synthesizer.get(&name).chain(self.by_synthesizer.get(&String::new())));
+            }
+            agenda.now(Item::Rollout(name));
+        }
+    }
+
+    pub fn symphonies_changed(&mut self, change: Change<Box<Symphony>>, agenda: &mut Agenda) {
+        self.note_list("symphonies", &change);
+        for (key, new) in updates(change, &self.symphonies, |one| Key::of(&one.metadata)) {
+            if new.is_none() {
+                agenda.compositions(self.members.get(&key));
+                agenda.forget(&Item::Symphony(key.clone()));
+            }
+            replace(&mut self.symphonies, &key, new.map(Rc::from));
+            agenda.now(Item::Symphony(key));
+        }
+    }
+
+    pub fn slices_changed(&mut self, change: Change<Digest>, reached: u64, agenda: &mut Agenda) {
+        self.note_list("slices", &change);
+        self.versions.1 = reached;
+        for (key, new) in updates(change, &self.slices, |one| one.key.clone()) {
+            let new = new.map(Rc::new);
+            let old = replace(&mut self.slices, &key, new.clone());
+            for (slice, present) in old.iter().map(|old| (old, false)).chain(new.iter().map(|new| (new, true))) {
+                self.owned.set(Key::new(&key.namespace, &slice.composition), &key, present);
+            }
+            agenda.compositions(self.users.get(&key));
+            match new {
+                Some(_) => agenda.now(Item::Slice(key)),
+                None => agenda.forget(&Item::Slice(key)),
+            }
+        }
+    }
+
+    /// Takes in the answers to writes, where they are ahead of the watches.
+    pub fn written(&mut self, written: Written, agenda: &mut Agenda) {
+        for mut composition in written.compositions {
+            let (key, new) = (Key::of(&composition.metadata), version(&composition.metadata));
+            if new > self.versions.0 && self.compositions.get(&key).is_none_or(|known| version(&known.metadata) < new) {
+                composition.metadata.managed_fields = None;
+                self.put_composition(key, Some(Rc::new(composition)), agenda);
+            }
+        }
+        let ahead = |known: &ObjectMeta, new: &ObjectMeta| known.uid == new.uid && version(known) < version(new);
+        if let Some(new) = written.symphony.filter(|new| {
+            self.symphonies.get(&Key::of(&new.metadata)).is_some_and(|known| ahead(&known.metadata, &new.metadata))
+        }) {
+            self.symphonies_changed(Change::Applied(new.into()), agenda);
+        }
+        if let Some(new) = written.synthesizer.filter(|new| {
+            self.synthesizers
+                .get(&Key::of(&new.metadata).name)
+                .is_some_and(|known| ahead(&known.metadata, &new.metadata))
+        }) {
+            self.synthesizers_changed(Change::Applied(new.into()), agenda);
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! The task behind one metadata watch.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures::future::join;
+use rondo_api::{KindRef, keys};
+use rondo_apply::cluster::{Change, Cluster, Error, Path, Resource, Source};
+use rondo_plan::backoff;
+use rondo_plan::identity::{self, Key, text};
+use rondo_plan::tracking::Sighting;
+use serde_json::Value;
+use tokio::sync::Notify;
+use tokio::time::sleep;
+
+use super::{News, Scope, WatchId};
+use crate::context::Context;
+use crate::watcher::Event;
+use crate::watcher::agenda::Tasks;
+
+/// Discovery trails a new CRD by a moment, so it is asked a few times.
+const DISCOVERY_TRIES: u32 = 6;
+
+pub async fn follow(context: Rc<Context>, tasks: Tasks, id: WatchId) {
+    let spec = &*id.0;
+    let tell = |news| tasks.send(Event::Objects(id.clone(), news));
+    // Metadata is the same in every version, so whichever the server prefers will do.
+    let kind = identity::kind(&format!("{}/", spec.group), &spec.kind);
+    for failures in 1.. {
+        let round = async {
+            let cluster = context
+                .targets
+                .connect(&spec.access.0, &context.home)
+                .await
+                .map_err(|why| News::Unreachable(why.to_string()))?;
+            let failed = |error| News::Changed(Change::Failed(error), 0);
+            let resource = match cluster.resolve_any(&kind).await.map_err(failed)? {
+                Some(resource) => resource,
+                None => {
+                    tell(News::Unserved);
+                    arrival(&cluster, &kind).await.map_err(failed)?
+                }
+            };
+            tell(News::Served(resource.clone()));
+            let sight = |json: &str| {
+                let live: Value = serde_json::from_str(json).ok()?;
+                let key = Key::new(text(&live, "/metadata/namespace"), text(&live, "/metadata/name"));
+                let sighting =
+                    Sighting::of(&live, &identity::object(&resource.kind, &key), &context.config.field_manager);
+                Some((key, sighting))
+            };
+            cluster
+                .watch(&source(&resource, &spec.scope), sight, |change, reached| tell(News::Changed(change, reached)))
+                .await;
+            cluster.forget(&resource.kind);
+            Ok(())
+        };
+        round.await.unwrap_or_else(tell);
+        sleep(backoff::WATCH.delay(failures, &spec.kind)).await;
+    }
+}
+
+fn source(resource: &Resource, scope: &Scope) -> Source {
+    let path = match scope {
+        Scope::All => resource.collection(""),
+        Scope::Marked => resource.collection("").with("labelSelector", keys::SET),
+        Scope::Named(key) => {
+            let name = key.name.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");
+            resource.collection(&key.namespace).with("fieldSelector", &format!("metadata.name={name}"))
+        }
+    };
+    Source { path, metadata_only: true }
+}
+
+/// Waits for a kind to be served, by watching for CRDs and API services of its group.
+async fn arrival(cluster: &Cluster, kind: &KindRef) -> Result<Resource, Error> {
+    let (suffix, stirred) = (format!(".{}", identity::group(kind)), Notify::new());
+    let watch = async |api_version: &str, plural: &str| {
+        let source = Source { path: Path::collection(api_version, plural, ""), metadata_only: true };
+        let in_group =
+            |json: &str| text(&serde_json::from_str(json).ok()?, "/metadata/name").ends_with(&suffix).then_some(());
+        // A failure stirs it too, so where these may not be watched it falls back on polling.
+        cluster.watch(&source, in_group, |_, _| stirred.notify_one()).await;
+        std::future::pending::<()>().await;
+    };
+    let watching = join(
+        watch("apiextensions.k8s.io/v1", "customresourcedefinitions"),
+        watch("apiregistration.k8s.io/v1", "apiservices"),
+    );
+    let asking = async {
+        loop {
+            stirred.notified().await;
+            for tries in 0..DISCOVERY_TRIES {
+                if let Some(resource) = cluster.resolve_any(kind).await? {
+                    return Ok(resource);
+                }
+                sleep(Duration::from_millis(25 << tries)).await;
+            }
+        }
+    };
+    tokio::select! {
+        found = asking => found,
+        _ = watching => Err(Error::Garbled("the watches ended".into())),
+    }
+}

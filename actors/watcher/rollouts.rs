@@ -1,0 +1,90 @@
+//! Runs each Synthesizer's rollout, and keeps its status.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rondo_api::Synthesizer;
+use rondo_plan::compare::merge_diff;
+use rondo_plan::identity::Key;
+use rondo_plan::meta;
+use rondo_plan::rollout::{Fleet, Standing};
+use serde_json::json;
+use tokio::time::Instant;
+
+use super::Watcher;
+use super::agenda::{Item, Priority, Written};
+use crate::records;
+
+/// The least time between writes of a status that only counts differently.
+const STATUS_PAUSE: Duration = Duration::from_secs(1);
+
+pub struct Rollout {
+    fleet: Fleet,
+    /// Members whose standing is not known yet. Nobody is admitted until it is.
+    unknown: BTreeSet<Key>,
+    written: Option<Instant>,
+}
+
+impl Rollout {
+    pub fn admits(&self, key: &Key) -> bool {
+        self.fleet.admits(key)
+    }
+
+    pub fn members(&self) -> Vec<Key> {
+        self.fleet.members().cloned().collect()
+    }
+}
+
+impl Watcher {
+    /// Records where a Composition stands: `None` if it has left the Synthesizer, `Some(None)` if that is unknown.
+    pub(super) fn stand(&mut self, key: &Key, synthesizer: Option<String>, standing: Option<Option<Standing>>) {
+        let Some(name) = synthesizer else { return };
+        let rollout = self.rollouts.entry(name.clone()).or_insert_with(|| {
+            let stored = self
+                .fleet
+                .synthesizers
+                .get(&name)
+                .and_then(|one| one.status.rollouts.get(self.context.config.names.prefix()));
+            Rollout {
+                fleet: Fleet::resume(stored.cloned().unwrap_or_default()),
+                unknown: BTreeSet::new(),
+                written: None,
+            }
+        });
+        let learnt = rollout.unknown.remove(key);
+        rollout.unknown.extend((standing == Some(None)).then(|| key.clone()));
+        if rollout.fleet.set(key, standing.map(|standing| standing.unwrap_or(Standing::Settled))) || learnt {
+            self.agenda.now(Item::Rollout(name));
+        }
+    }
+
+    pub(super) fn rollout(&mut self, name: &str) {
+        let (config, item) = (&self.context.config, Item::Rollout(name.into()));
+        let Some(synthesizer) = self.fleet.synthesizers.get(name) else {
+            self.rollouts.remove(name);
+            return;
+        };
+        let Some(rollout) = self.rollouts.get_mut(name).filter(|rollout| rollout.unknown.is_empty()) else { return };
+        let step = rollout.fleet.step(meta::generation(&synthesizer.metadata), config.pace, Timestamp::now());
+        step.wake.into_iter().for_each(|time| self.agenda.at_time(time, item.clone()));
+        let batch_began = !step.admitted.is_empty();
+        self.agenda.compositions(step.admitted);
+
+        let stored = synthesizer.status.rollouts.get(config.names.prefix());
+        let Some(status) = rollout.fleet.status().filter(|status| Some(*status) != stored) else { return };
+        if let Some(time) =
+            rollout.written.map(|written| written + STATUS_PAUSE).filter(|time| *time > Instant::now() && !batch_began)
+        {
+            return self.agenda.at(time, item);
+        }
+        rollout.written = Some(Instant::now());
+        let patch =
+            json!({"status": {"rollouts": {config.names.prefix(): merge_diff(&json!(stored), &json!(status))}}});
+        let (context, metadata) = (self.context.clone(), synthesizer.metadata.clone());
+        self.agenda.write(item, Priority::Status, async move {
+            let synthesizer = records::patch::<Synthesizer>(&context.home, &metadata, patch).await?;
+            Ok(Written { synthesizer: Some(synthesizer), ..Written::default() })
+        });
+    }
+}

@@ -1,0 +1,247 @@
+//! Compares one Composition's slices with what the watches show, and names what deserves another look.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::rc::Rc;
+use std::time::Duration;
+
+use rondo_api::KindRef;
+use rondo_api::messages::ObjectRef;
+use rondo_plan::backoff;
+use rondo_plan::identity::Key;
+use rondo_plan::tracking::{Digest, Interest, Suspicion, Tracked};
+use tokio::time::Instant;
+
+use super::objects::{Access, Health, Interests, Objects, Scope, WatchId};
+
+/// The most objects that one Composition has watched by name. Any more are polled.
+const BY_NAME: usize = 100;
+/// So many repairs in quick succession are made at once; after that it is a fight.
+const FREE_REPAIRS: u32 = 3;
+/// An object that has stayed put for this long is no longer fought over.
+const TRUCE: Duration = Duration::from_secs(120);
+
+type Place = (WatchId, Key);
+
+#[derive(Default)]
+struct Slot {
+    /// The entries that name the object: a Patch and a manifest may both.
+    entries: Vec<(Rc<Digest>, usize)>,
+    /// The version of the object that the applier was last pointed at; empty for its absence.
+    hinted: Option<String>,
+    /// How many repairs have come in a row, and when the last did.
+    fight: Option<(u32, Instant)>,
+}
+
+impl Slot {
+    fn tracked(&self) -> impl Iterator<Item = &Tracked> {
+        self.entries.iter().map(|(slice, index)| &slice.objects[*index])
+    }
+
+    /// When the next repair may be asked for.
+    fn next_repair(&self, name: &str) -> Option<Instant> {
+        let (count, last) = self.fight.filter(|(count, _)| *count >= FREE_REPAIRS)?;
+        Some(last + backoff::FIGHT.delay(count - FREE_REPAIRS + 1, name))
+    }
+}
+
+/// What a tracker is built from.
+#[derive(Clone)]
+pub struct Basis {
+    pub access: Access,
+    pub synthesis: String,
+    pub kinds: Vec<KindRef>,
+    pub slices: Vec<Rc<Digest>>,
+    /// Whether those are all of the synthesis's slices. If not, nothing can be called a stray.
+    pub complete: bool,
+}
+
+impl PartialEq for Basis {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.access, &self.synthesis, &self.kinds, self.complete)
+            == (&other.access, &other.synthesis, &other.kinds, other.complete)
+            && self.slices.iter().map(Rc::as_ptr).eq(other.slices.iter().map(Rc::as_ptr))
+    }
+}
+
+/// What a comparison found.
+#[derive(Default)]
+pub struct Findings {
+    pub changed: Vec<ObjectRef>,
+    /// Whether there is a stray that the applier has not been told of.
+    pub new_stray: bool,
+    /// When a repair that a fight holds back may be asked for.
+    pub later: Option<Instant>,
+}
+
+/// What cannot be watched.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Blind {
+    #[default]
+    Nothing,
+    /// Objects that may drift.
+    Settled,
+    /// Objects that are waited for.
+    Awaited,
+}
+
+#[derive(Default)]
+pub struct Tracker {
+    basis: Option<Basis>,
+    outdated: bool,
+    slots: HashMap<Place, Slot>,
+    /// Places that have changed since they were last compared.
+    unchecked: HashSet<Place>,
+    /// By place, with the UID that the applier was told of.
+    strays: HashMap<Place, String>,
+    pub blind: Blind,
+}
+
+impl Tracker {
+    pub fn built_on(&self, basis: &Basis) -> bool {
+        !self.outdated && self.basis.as_ref() == Some(basis)
+    }
+
+    /// Has it built again, because a watch has listed or failed.
+    pub fn invalidate(&mut self) {
+        self.outdated = true;
+    }
+
+    /// Forgets what the applier was told, because it may not have acted on it.
+    pub fn invalidate_hints(&mut self) {
+        self.basis = None;
+    }
+
+    pub fn touch(&mut self, id: &WatchId, object: &Key) {
+        if self.basis.as_ref().is_some_and(|basis| basis.access == id.0.access) && id.0.scope != Scope::All {
+            let place = (id.clone(), object.clone());
+            // An object that comes back and goes again between two checks is absent anew.
+            self.slots
+                .get_mut(&place)
+                .into_iter()
+                .for_each(|slot| drop(slot.hinted.take_if(|version| version.is_empty())));
+            self.unchecked.insert(place);
+        }
+    }
+
+    /// Indexes the slices' objects, and returns the watches that they need.
+    pub fn build(&mut self, basis: Basis, set: &String, objects: &Objects) -> Interests {
+        let same_synthesis = self.basis.as_ref().is_some_and(|old| old.synthesis == basis.synthesis);
+        let (mut interests, mut slots) = (Interests::default(), HashMap::<Place, Slot>::new());
+        let mut marked: HashMap<&KindRef, WatchId> = HashMap::new();
+        let mut named = 0;
+        self.blind = Blind::Nothing;
+        for (slice, index) in
+            basis.slices.iter().flat_map(|slice| (0..slice.objects.len()).map(move |index| (slice, index)))
+        {
+            let tracked = &slice.objects[index];
+            let (kind, object) = (&tracked.object.kind, Key::new(&tracked.object.namespace, &tracked.object.name));
+            let by_label =
+                marked.entry(kind).or_insert_with(|| WatchId::new(&basis.access, kind, Scope::Marked)).clone();
+            let by_name = tracked.interest == Interest::Follow && !tracked.owned();
+            named += usize::from(by_name);
+            let own_watch =
+                (by_name && named <= BY_NAME).then(|| WatchId::new(&basis.access, kind, Scope::Named(object.clone())));
+            let view = match &own_watch {
+                Some(id) => objects.find(&mut interests, id.clone(), &object),
+                None if tracked.owned() => objects.find(&mut interests, by_label.clone(), &object),
+                None => objects.view(&by_label, &object),
+            };
+            if matches!(view.health, Health::Denied(_)) || by_name && own_watch.is_none() {
+                self.blind = self.blind.max(match tracked.interest {
+                    Interest::Follow => Blind::Awaited,
+                    Interest::Drift => Blind::Settled,
+                    Interest::None | Interest::Buried => Blind::Nothing,
+                });
+            }
+            // Under the watch by label too, so that it is not taken for a stray.
+            let listed = own_watch.is_some().then(|| (by_label.clone(), objects.view(&by_label, &object).key));
+            for place in listed.into_iter().chain([(own_watch.unwrap_or(by_label), view.key)]) {
+                slots
+                    .entry(place)
+                    .or_insert_with(|| Slot { entries: Vec::with_capacity(1), ..Slot::default() })
+                    .entries
+                    .push((slice.clone(), index));
+            }
+        }
+        for (place, slot) in &mut slots {
+            if let Some(old) = self.slots.remove(place) {
+                slot.fight = old.fight;
+                slot.hinted = (same_synthesis && old.tracked().eq(slot.tracked())).then_some(old.hinted).flatten();
+            }
+        }
+        if !same_synthesis {
+            self.strays.clear();
+        }
+        self.unchecked.extend(slots.keys().chain(self.strays.keys()).cloned());
+        for kind in &basis.kinds {
+            let id = WatchId::new(&basis.access, kind, Scope::Marked);
+            self.unchecked.extend(objects.marked(&id, set).into_iter().map(|object| (id.clone(), object)));
+            interests.add(&id, None);
+        }
+        drop(marked);
+        (self.slots, self.basis, self.outdated) = (slots, Some(basis), false);
+        interests
+    }
+
+    /// Compares the places that have changed. What it returns counts as passed on to the applier.
+    pub fn check(&mut self, set: &str, objects: &Objects) -> Findings {
+        let (mut findings, now) = (Findings::default(), Instant::now());
+        let complete = self.basis.as_ref().is_some_and(|basis| basis.complete);
+        for place in std::mem::take(&mut self.unchecked) {
+            let view = objects.view(&place.0, &place.1);
+            if !matches!(view.health, Health::Live | Health::Unserved) {
+                continue;
+            }
+            let version = view.sighting.map(|seen| seen.revision.resource_version.clone()).unwrap_or_default();
+            let by_label = place.0.0.scope == Scope::Marked;
+            let mut slot = self.slots.get_mut(&place);
+
+            let ours = view.sighting.filter(|seen| {
+                by_label && complete && !seen.terminating && seen.marks.as_ref().is_some_and(|marks| marks.set == set)
+            });
+            let accounts_for = |uid: &str, one: &Tracked| {
+                one.interest != Interest::Buried || one.live.as_ref().is_some_and(|live| live.uid == uid)
+            };
+            match ours
+                .filter(|seen| !slot.iter().flat_map(|slot| slot.tracked()).any(|one| accounts_for(&seen.uid, one)))
+            {
+                Some(seen) => {
+                    findings.new_stray |=
+                        self.strays.insert(place.clone(), seen.uid.clone()).as_ref() != Some(&seen.uid)
+                }
+                None => drop(self.strays.remove(&place)),
+            }
+
+            let Some(slot) = slot.take() else { continue };
+            let suspicions = slot
+                .tracked()
+                .filter(|one| one.owned() == by_label)
+                .filter_map(|one| one.suspect(view.sighting, view.reached));
+            let Some(suspicion) = suspicions.max_by_key(|suspicion| *suspicion == Suspicion::Drifted) else {
+                slot.hinted = None;
+                continue;
+            };
+            if slot.hinted.as_ref() == Some(&version) {
+                continue;
+            }
+            if suspicion == Suspicion::Drifted {
+                if let Some(time) = slot.next_repair(&place.1.name).filter(|time| *time > now) {
+                    findings.later = findings.later.into_iter().chain([time]).min();
+                    self.unchecked.insert(place);
+                    continue;
+                }
+                slot.fight =
+                    Some((slot.fight.filter(|(_, last)| now < *last + TRUCE).map_or(1, |(count, _)| count + 1), now));
+            }
+            slot.hinted = Some(version);
+            findings.changed.extend(slot.tracked().next().map(|one| one.object.clone()));
+        }
+        findings
+    }
+
+    /// All the strays that are known. Every pass is told of them, since no slice remembers them.
+    pub fn strays(&self, objects: &Objects) -> Vec<ObjectRef> {
+        let strays: BTreeSet<_> = self.strays.keys().filter_map(|(id, object)| objects.reference(id, object)).collect();
+        strays.into_iter().collect()
+    }
+}

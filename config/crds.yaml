@@ -1,0 +1,1694 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: compositions.eno.azure.io
+spec:
+  group: eno.azure.io
+  names:
+    kind: Composition
+    listKind: CompositionList
+    plural: compositions
+    singular: composition
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.synthesizer.name
+      name: Synthesizer
+      type: string
+    - jsonPath: .status.currentSynthesis.synthesized
+      name: Age
+      type: date
+    - jsonPath: .status.simplified.status
+      name: Status
+      type: string
+    - jsonPath: .status.simplified.error
+      name: Error
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: "One instance of a Synthesizer: the inputs it is given, and the objects that result."
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What is wanted.
+            properties:
+              bindings:
+                description: The objects that fill the Synthesizer's refs.
+                items:
+                  description: Fills one ref of the Synthesizer with an object.
+                  properties:
+                    key:
+                      description: The key of the ref.
+                      type: string
+                    resource:
+                      description: The object.
+                      properties:
+                        name:
+                          description: The object's name.
+                          type: string
+                        namespace:
+                          description: The object's namespace; the Composition's by default.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                  required:
+                  - key
+                  - resource
+                  type: object
+                type: array
+              dependsOn:
+                description: >-
+                  Compositions that must be ready before this one is synthesized, and that are
+                  deleted after it.
+                items:
+                  description: Another Composition.
+                  properties:
+                    name:
+                      description: Its name.
+                      type: string
+                    namespace:
+                      description: Its namespace; this Composition's by default.
+                      type: string
+                  type: object
+                maxItems: 50
+                type: array
+              serviceAccountName:
+                description: >-
+                  A ServiceAccount of this namespace that is impersonated to read inputs and to
+                  write objects.
+                type: string
+              suspend:
+                description: Stops synthesis, applying, repair and deletion until it is unset.
+                type: boolean
+              synthesisEnv:
+                description: Environment variables of the synthesis; `.Env` in a template.
+                items:
+                  description: An environment variable.
+                  properties:
+                    name:
+                      description: Its name.
+                      maxLength: 100
+                      type: string
+                    value:
+                      description: Its value.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 500
+                type: array
+              synthesizer:
+                description: The Synthesizer that renders the objects.
+                properties:
+                  labelSelector:
+                    description: Used when there is no name. It must match exactly one Synthesizer.
+                    properties:
+                      matchExpressions:
+                        items:
+                          properties:
+                            key:
+                              type: string
+                            operator:
+                              type: string
+                            values:
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        type: object
+                    type: object
+                  name:
+                    description: The Synthesizer's name.
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: at least one of name or labelSelector must be set
+                  rule: has(self.name) || has(self.labelSelector)
+              target:
+                description: The cluster that receives the objects, if it is not the default one. Immutable.
+                maxProperties: 1
+                minProperties: 1
+                properties:
+                  kubeconfigSecret:
+                    description: A Secret of this namespace that holds a kubeconfig.
+                    properties:
+                      key:
+                        description: >-
+                          The key. By default the first of `kubeconfig`, `value` and `value.yaml` that
+                          the Secret has.
+                        type: string
+                      name:
+                        description: The Secret's name.
+                        type: string
+                    required:
+                    - name
+                    type: object
+                type: object
+            type: object
+            x-kubernetes-validations:
+            - message: "spec.target is immutable: create another Composition for another cluster"
+              rule: >-
+                has(self.target) == has(oldSelf.target) && (!has(self.target) || self.target ==
+                oldSelf.target)
+          status:
+            description: What Rondo has observed and done.
+            properties:
+              conditions:
+                description: "`Ready`, `Reconciling` and `Stalled`."
+                items:
+                  description: A standard Kubernetes condition.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause in a sentence.
+                      type: string
+                    observedGeneration:
+                      description: The generation that it describes.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: The cause in a word.
+                      type: string
+                    status:
+                      description: "`True` or `False`."
+                      type: string
+                    type:
+                      description: What it is about.
+                      type: string
+                  required:
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              currentSynthesis:
+                description: The synthesis whose objects are applied.
+                properties:
+                  attempts:
+                    description: Counts the tries, from 1.
+                    format: int64
+                    type: integer
+                  canceled:
+                    description: When it failed.
+                    format: date-time
+                    type: string
+                  deferred:
+                    description: Whether a rollout dispatched it.
+                    type: boolean
+                  initialized:
+                    description: When it was dispatched.
+                    format: date-time
+                    type: string
+                  inputRevisions:
+                    description: The inputs that it read.
+                    items:
+                      description: The version of one input.
+                      properties:
+                        compositionGeneration:
+                          description: Its `eno.azure.io/composition-generation` annotation.
+                          format: int64
+                          type: integer
+                        ignoreSideEffects:
+                          description: Its `eno.azure.io/ignore-side-effects` annotation.
+                          type: boolean
+                        key:
+                          description: The key of the ref.
+                          type: string
+                        resourceVersion:
+                          description: The object's resourceVersion.
+                          type: string
+                        revision:
+                          description: Its `eno.azure.io/revision` annotation.
+                          format: int64
+                          type: integer
+                        synthesizerGeneration:
+                          description: Its `eno.azure.io/synthesizer-generation` annotation.
+                          format: int64
+                          type: integer
+                      type: object
+                    type: array
+                  observedCompositionGeneration:
+                    description: The generation of the Composition that it was made from.
+                    format: int64
+                    type: integer
+                  observedSynthesizerGeneration:
+                    description: The generation of the Synthesizer that it was made from.
+                    format: int64
+                    type: integer
+                  podCreation:
+                    description: When its pod was created.
+                    format: date-time
+                    type: string
+                  progress:
+                    description: How applying it goes.
+                    properties:
+                      cause:
+                        description: What is in the way.
+                        properties:
+                          message:
+                            description: The cause in a sentence.
+                            type: string
+                          reason:
+                            description: The cause in a word.
+                            type: string
+                          severity:
+                            description: What it takes to go on.
+                            enum:
+                            - Waiting
+                            - Retrying
+                            - Stalled
+                            type: string
+                        type: object
+                      context:
+                        description: A digest of the labels and annotations that the Composition had.
+                        type: string
+                      ownerReferences:
+                        description: Whether some objects carry an owner reference to the Composition.
+                        type: boolean
+                    type: object
+                  ready:
+                    description: When all of its objects had become ready.
+                    format: date-time
+                    type: string
+                  reconciled:
+                    description: When all of its objects had been applied.
+                    format: date-time
+                    type: string
+                  requestIDs:
+                    description: The ids of the requests that it answers.
+                    items:
+                      type: string
+                    type: array
+                  resourceSlices:
+                    description: The slices that hold its output.
+                    items:
+                      description: A ResourceSlice of the Composition's namespace.
+                      properties:
+                        name:
+                          description: Its name.
+                          type: string
+                      type: object
+                    type: array
+                  results:
+                    description: What the function reported.
+                    items:
+                      description: A message from a function.
+                      properties:
+                        message:
+                          description: The text.
+                          type: string
+                        severity:
+                          description: "`error` fails the synthesis."
+                          type: string
+                        tags:
+                          additionalProperties:
+                            type: string
+                          description: Free-form details.
+                          type: object
+                      type: object
+                    type: array
+                  synthesized:
+                    description: When the function ended.
+                    format: date-time
+                    type: string
+                  synthesizerUID:
+                    description: The UID of that Synthesizer.
+                    type: string
+                  uuid:
+                    description: Identifies the run. Only the in-flight UUID may commit.
+                    type: string
+                  wasReady:
+                    description: >-
+                      Whether the Composition was ready when a rollout reached it, so that the
+                      rollout waits for it.
+                    type: boolean
+                type: object
+              dependencyStatus:
+                description: The Compositions that this one waits for.
+                properties:
+                  blocked:
+                    description: Whether they do.
+                    type: boolean
+                  blockedBy:
+                    description: Which ones.
+                    items:
+                      description: A Composition that holds another back.
+                      properties:
+                        name:
+                          description: Its name.
+                          type: string
+                        namespace:
+                          description: Its namespace.
+                          type: string
+                        reason:
+                          description: "`DependencyNotFound`, `DependencyNotReady` or `DependentNotDeleted`."
+                          type: string
+                      type: object
+                    type: array
+                  reason:
+                    description: "`WaitingOnDependencies`, `CircularDependency` or `WaitingOnDependents`."
+                    type: string
+                type: object
+              hold:
+                description: Why no synthesis can start.
+                properties:
+                  message:
+                    description: The cause in a sentence.
+                    type: string
+                  reason:
+                    description: The cause in a word.
+                    type: string
+                  severity:
+                    description: What it takes to go on.
+                    enum:
+                    - Waiting
+                    - Retrying
+                    - Stalled
+                    type: string
+                type: object
+              inFlightSynthesis:
+                description: The synthesis that is running, or that failed and awaits its retry.
+                properties:
+                  attempts:
+                    description: Counts the tries, from 1.
+                    format: int64
+                    type: integer
+                  canceled:
+                    description: When it failed.
+                    format: date-time
+                    type: string
+                  deferred:
+                    description: Whether a rollout dispatched it.
+                    type: boolean
+                  initialized:
+                    description: When it was dispatched.
+                    format: date-time
+                    type: string
+                  inputRevisions:
+                    description: The inputs that it read.
+                    items:
+                      description: The version of one input.
+                      properties:
+                        compositionGeneration:
+                          description: Its `eno.azure.io/composition-generation` annotation.
+                          format: int64
+                          type: integer
+                        ignoreSideEffects:
+                          description: Its `eno.azure.io/ignore-side-effects` annotation.
+                          type: boolean
+                        key:
+                          description: The key of the ref.
+                          type: string
+                        resourceVersion:
+                          description: The object's resourceVersion.
+                          type: string
+                        revision:
+                          description: Its `eno.azure.io/revision` annotation.
+                          format: int64
+                          type: integer
+                        synthesizerGeneration:
+                          description: Its `eno.azure.io/synthesizer-generation` annotation.
+                          format: int64
+                          type: integer
+                      type: object
+                    type: array
+                  observedCompositionGeneration:
+                    description: The generation of the Composition that it was made from.
+                    format: int64
+                    type: integer
+                  observedSynthesizerGeneration:
+                    description: The generation of the Synthesizer that it was made from.
+                    format: int64
+                    type: integer
+                  podCreation:
+                    description: When its pod was created.
+                    format: date-time
+                    type: string
+                  progress:
+                    description: How applying it goes.
+                    properties:
+                      cause:
+                        description: What is in the way.
+                        properties:
+                          message:
+                            description: The cause in a sentence.
+                            type: string
+                          reason:
+                            description: The cause in a word.
+                            type: string
+                          severity:
+                            description: What it takes to go on.
+                            enum:
+                            - Waiting
+                            - Retrying
+                            - Stalled
+                            type: string
+                        type: object
+                      context:
+                        description: A digest of the labels and annotations that the Composition had.
+                        type: string
+                      ownerReferences:
+                        description: Whether some objects carry an owner reference to the Composition.
+                        type: boolean
+                    type: object
+                  ready:
+                    description: When all of its objects had become ready.
+                    format: date-time
+                    type: string
+                  reconciled:
+                    description: When all of its objects had been applied.
+                    format: date-time
+                    type: string
+                  requestIDs:
+                    description: The ids of the requests that it answers.
+                    items:
+                      type: string
+                    type: array
+                  resourceSlices:
+                    description: The slices that hold its output.
+                    items:
+                      description: A ResourceSlice of the Composition's namespace.
+                      properties:
+                        name:
+                          description: Its name.
+                          type: string
+                      type: object
+                    type: array
+                  results:
+                    description: What the function reported.
+                    items:
+                      description: A message from a function.
+                      properties:
+                        message:
+                          description: The text.
+                          type: string
+                        severity:
+                          description: "`error` fails the synthesis."
+                          type: string
+                        tags:
+                          additionalProperties:
+                            type: string
+                          description: Free-form details.
+                          type: object
+                      type: object
+                    type: array
+                  synthesized:
+                    description: When the function ended.
+                    format: date-time
+                    type: string
+                  synthesizerUID:
+                    description: The UID of that Synthesizer.
+                    type: string
+                  uuid:
+                    description: Identifies the run. Only the in-flight UUID may commit.
+                    type: string
+                  wasReady:
+                    description: >-
+                      Whether the Composition was ready when a rollout reached it, so that the
+                      rollout waits for it.
+                    type: boolean
+                type: object
+              inputRevisions:
+                description: The inputs as last seen.
+                items:
+                  description: The version of one input.
+                  properties:
+                    compositionGeneration:
+                      description: Its `eno.azure.io/composition-generation` annotation.
+                      format: int64
+                      type: integer
+                    ignoreSideEffects:
+                      description: Its `eno.azure.io/ignore-side-effects` annotation.
+                      type: boolean
+                    key:
+                      description: The key of the ref.
+                      type: string
+                    resourceVersion:
+                      description: The object's resourceVersion.
+                      type: string
+                    revision:
+                      description: Its `eno.azure.io/revision` annotation.
+                      format: int64
+                      type: integer
+                    synthesizerGeneration:
+                      description: Its `eno.azure.io/synthesizer-generation` annotation.
+                      format: int64
+                      type: integer
+                  type: object
+                type: array
+              observedGeneration:
+                description: The generation that `simplified` and `conditions` describe.
+                format: int64
+                type: integer
+              previousSynthesis:
+                description: The synthesis before the current one.
+                properties:
+                  attempts:
+                    description: Counts the tries, from 1.
+                    format: int64
+                    type: integer
+                  canceled:
+                    description: When it failed.
+                    format: date-time
+                    type: string
+                  deferred:
+                    description: Whether a rollout dispatched it.
+                    type: boolean
+                  initialized:
+                    description: When it was dispatched.
+                    format: date-time
+                    type: string
+                  inputRevisions:
+                    description: The inputs that it read.
+                    items:
+                      description: The version of one input.
+                      properties:
+                        compositionGeneration:
+                          description: Its `eno.azure.io/composition-generation` annotation.
+                          format: int64
+                          type: integer
+                        ignoreSideEffects:
+                          description: Its `eno.azure.io/ignore-side-effects` annotation.
+                          type: boolean
+                        key:
+                          description: The key of the ref.
+                          type: string
+                        resourceVersion:
+                          description: The object's resourceVersion.
+                          type: string
+                        revision:
+                          description: Its `eno.azure.io/revision` annotation.
+                          format: int64
+                          type: integer
+                        synthesizerGeneration:
+                          description: Its `eno.azure.io/synthesizer-generation` annotation.
+                          format: int64
+                          type: integer
+                      type: object
+                    type: array
+                  observedCompositionGeneration:
+                    description: The generation of the Composition that it was made from.
+                    format: int64
+                    type: integer
+                  observedSynthesizerGeneration:
+                    description: The generation of the Synthesizer that it was made from.
+                    format: int64
+                    type: integer
+                  podCreation:
+                    description: When its pod was created.
+                    format: date-time
+                    type: string
+                  progress:
+                    description: How applying it goes.
+                    properties:
+                      cause:
+                        description: What is in the way.
+                        properties:
+                          message:
+                            description: The cause in a sentence.
+                            type: string
+                          reason:
+                            description: The cause in a word.
+                            type: string
+                          severity:
+                            description: What it takes to go on.
+                            enum:
+                            - Waiting
+                            - Retrying
+                            - Stalled
+                            type: string
+                        type: object
+                      context:
+                        description: A digest of the labels and annotations that the Composition had.
+                        type: string
+                      ownerReferences:
+                        description: Whether some objects carry an owner reference to the Composition.
+                        type: boolean
+                    type: object
+                  ready:
+                    description: When all of its objects had become ready.
+                    format: date-time
+                    type: string
+                  reconciled:
+                    description: When all of its objects had been applied.
+                    format: date-time
+                    type: string
+                  requestIDs:
+                    description: The ids of the requests that it answers.
+                    items:
+                      type: string
+                    type: array
+                  resourceSlices:
+                    description: The slices that hold its output.
+                    items:
+                      description: A ResourceSlice of the Composition's namespace.
+                      properties:
+                        name:
+                          description: Its name.
+                          type: string
+                      type: object
+                    type: array
+                  results:
+                    description: What the function reported.
+                    items:
+                      description: A message from a function.
+                      properties:
+                        message:
+                          description: The text.
+                          type: string
+                        severity:
+                          description: "`error` fails the synthesis."
+                          type: string
+                        tags:
+                          additionalProperties:
+                            type: string
+                          description: Free-form details.
+                          type: object
+                      type: object
+                    type: array
+                  synthesized:
+                    description: When the function ended.
+                    format: date-time
+                    type: string
+                  synthesizerUID:
+                    description: The UID of that Synthesizer.
+                    type: string
+                  uuid:
+                    description: Identifies the run. Only the in-flight UUID may commit.
+                    type: string
+                  wasReady:
+                    description: >-
+                      Whether the Composition was ready when a rollout reached it, so that the
+                      rollout waits for it.
+                    type: boolean
+                type: object
+              requests:
+                description: Requests for a synthesis that came over the bus.
+                properties:
+                  pending:
+                    description: Those that await their synthesis.
+                    items:
+                      type: string
+                    type: array
+                  seen:
+                    description: The latest that were accepted; a repeat of one is ignored.
+                    items:
+                      type: string
+                    type: array
+                type: object
+              simplified:
+                description: The rest of the status in a word and a sentence.
+                properties:
+                  error:
+                    description: What is wrong, if anything is.
+                    type: string
+                  status:
+                    description: The state, such as `Ready`.
+                    type: string
+                type: object
+              target:
+                description: Where objects have been applied.
+                properties:
+                  cluster:
+                    description: "The identity of the cluster: `local`, or one derived from a remote cluster."
+                    type: string
+                  kinds:
+                    description: >-
+                      Every kind that a synthesis has held, so that its objects can be found by their
+                      marks.
+                    items:
+                      description: A kind of object.
+                      properties:
+                        apiVersion:
+                          description: Its group and version.
+                          type: string
+                        kind:
+                          description: Its name.
+                          type: string
+                      type: object
+                    type: array
+                type: object
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: synthesizers.eno.azure.io
+spec:
+  group: eno.azure.io
+  names:
+    kind: Synthesizer
+    listKind: SynthesizerList
+    plural: synthesizers
+    singular: synthesizer
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.image
+      name: Image
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: A template or program that turns inputs into Kubernetes objects.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What is wanted.
+            properties:
+              command:
+                default:
+                - synthesize
+                description: The program and its arguments.
+                items:
+                  type: string
+                type: array
+              execTimeout:
+                default: 10s
+                description: Ignored, as in Eno.
+                type: string
+              image:
+                description: A container image that holds the program.
+                type: string
+              podOverrides:
+                description: Settings of the pods that run the image.
+                properties:
+                  affinity:
+                    properties:
+                      nodeAffinity:
+                        properties:
+                          preferredDuringSchedulingIgnoredDuringExecution:
+                            items:
+                              properties:
+                                preference:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchFields:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                  type: object
+                                weight:
+                                  format: int32
+                                  type: integer
+                              required:
+                              - preference
+                              - weight
+                              type: object
+                            type: array
+                          requiredDuringSchedulingIgnoredDuringExecution:
+                            properties:
+                              nodeSelectorTerms:
+                                items:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchFields:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                  type: object
+                                type: array
+                            required:
+                            - nodeSelectorTerms
+                            type: object
+                        type: object
+                      podAffinity:
+                        properties:
+                          preferredDuringSchedulingIgnoredDuringExecution:
+                            items:
+                              properties:
+                                podAffinityTerm:
+                                  properties:
+                                    labelSelector:
+                                      properties:
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          type: object
+                                      type: object
+                                    matchLabelKeys:
+                                      items:
+                                        type: string
+                                      type: array
+                                    mismatchLabelKeys:
+                                      items:
+                                        type: string
+                                      type: array
+                                    namespaceSelector:
+                                      properties:
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          type: object
+                                      type: object
+                                    namespaces:
+                                      items:
+                                        type: string
+                                      type: array
+                                    topologyKey:
+                                      type: string
+                                  required:
+                                  - topologyKey
+                                  type: object
+                                weight:
+                                  format: int32
+                                  type: integer
+                              required:
+                              - podAffinityTerm
+                              - weight
+                              type: object
+                            type: array
+                          requiredDuringSchedulingIgnoredDuringExecution:
+                            items:
+                              properties:
+                                labelSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                matchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                mismatchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                namespaceSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                namespaces:
+                                  items:
+                                    type: string
+                                  type: array
+                                topologyKey:
+                                  type: string
+                              required:
+                              - topologyKey
+                              type: object
+                            type: array
+                        type: object
+                      podAntiAffinity:
+                        properties:
+                          preferredDuringSchedulingIgnoredDuringExecution:
+                            items:
+                              properties:
+                                podAffinityTerm:
+                                  properties:
+                                    labelSelector:
+                                      properties:
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          type: object
+                                      type: object
+                                    matchLabelKeys:
+                                      items:
+                                        type: string
+                                      type: array
+                                    mismatchLabelKeys:
+                                      items:
+                                        type: string
+                                      type: array
+                                    namespaceSelector:
+                                      properties:
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          type: object
+                                      type: object
+                                    namespaces:
+                                      items:
+                                        type: string
+                                      type: array
+                                    topologyKey:
+                                      type: string
+                                  required:
+                                  - topologyKey
+                                  type: object
+                                weight:
+                                  format: int32
+                                  type: integer
+                              required:
+                              - podAffinityTerm
+                              - weight
+                              type: object
+                            type: array
+                          requiredDuringSchedulingIgnoredDuringExecution:
+                            items:
+                              properties:
+                                labelSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                matchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                mismatchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                namespaceSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                namespaces:
+                                  items:
+                                    type: string
+                                  type: array
+                                topologyKey:
+                                  type: string
+                              required:
+                              - topologyKey
+                              type: object
+                            type: array
+                        type: object
+                    type: object
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    type: object
+                  labels:
+                    additionalProperties:
+                      type: string
+                    type: object
+                  resources:
+                    properties:
+                      claims:
+                        items:
+                          properties:
+                            name:
+                              type: string
+                            request:
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        type: array
+                      limits:
+                        additionalProperties:
+                          x-kubernetes-int-or-string: true
+                        type: object
+                      requests:
+                        additionalProperties:
+                          x-kubernetes-int-or-string: true
+                        type: object
+                    type: object
+                type: object
+              podTimeout:
+                default: 2m
+                description: Ignored, as in Eno.
+                type: string
+              refs:
+                description: The inputs.
+                items:
+                  description: An input that a Synthesizer takes.
+                  properties:
+                    defer:
+                      description: Rolls its changes out in batches, like a change to the Synthesizer.
+                      type: boolean
+                    key:
+                      description: The name under which the function sees it.
+                      type: string
+                    optional:
+                      default: false
+                      description: Lets synthesis go on without it.
+                      type: boolean
+                    resource:
+                      description: Its kind, and perhaps the very object.
+                      properties:
+                        group:
+                          description: The API group; empty for the core group.
+                          type: string
+                        kind:
+                          description: The kind.
+                          type: string
+                        name:
+                          description: Binds this object for every Composition.
+                          type: string
+                        namespace:
+                          description: That object's namespace; the Composition's by default.
+                          type: string
+                        version:
+                          description: The API version; the server's preferred one by default.
+                          type: string
+                      required:
+                      - kind
+                      type: object
+                  required:
+                  - key
+                  - resource
+                  type: object
+                type: array
+              template:
+                description: A Go template that yields a YAML stream.
+                type: string
+            type: object
+            x-kubernetes-validations:
+            - message: podTimeout must be greater than execTimeout
+              rule: duration(self.execTimeout) <= duration(self.podTimeout)
+            - message: set template or image, not both
+              rule: "!(has(self.template) && has(self.image))"
+          status:
+            description: What Rondo has observed and done.
+            properties:
+              rollouts:
+                additionalProperties:
+                  description: The progress of deferred changes through a Synthesizer's Compositions.
+                  properties:
+                    batch:
+                      description: The size that the last batch was allowed.
+                      format: int64
+                      type: integer
+                    generation:
+                      description: The generation of the Synthesizer.
+                      format: int64
+                      type: integer
+                    lastBatch:
+                      description: When the last batch began.
+                      format: date-time
+                      type: string
+                    message:
+                      description: What it waits for.
+                      type: string
+                    phase:
+                      description: "`Progressing`, `Paused` or `Complete`."
+                      type: string
+                    total:
+                      description: How many Compositions use the Synthesizer.
+                      format: int64
+                      type: integer
+                    waiting:
+                      description: How many of them await their turn.
+                      format: int64
+                      type: integer
+                  type: object
+                description: The latest rollout of each shard, by subject prefix.
+                type: object
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: resourceslices.eno.azure.io
+spec:
+  group: eno.azure.io
+  names:
+    kind: ResourceSlice
+    listKind: ResourceSliceList
+    plural: resourceslices
+    singular: resourceslice
+  scope: Namespaced
+  versions:
+  - name: v1
+    schema:
+      openAPIV3Schema:
+        description: A part of the output of a synthesis. Only Rondo writes these.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What is wanted.
+            properties:
+              format:
+                description: The version of Rondo's slice format; absent if Eno wrote the slice.
+                format: int64
+                type: integer
+              resources:
+                description: Wanted objects and tombstones.
+                items:
+                  description: One object, or one part of a large one.
+                  properties:
+                    deleted:
+                      description: "Makes this a tombstone: the object is no longer wanted."
+                      type: boolean
+                    encoded:
+                      description: The object, if it is sealed or large.
+                      properties:
+                        data:
+                          description: This part of the content, in base64.
+                          type: string
+                        header:
+                          description: The object's identity and what deleting it takes, as JSON text.
+                          type: string
+                        keyID:
+                          description: The key that sealed it, if it is sealed.
+                          type: string
+                        more:
+                          description: How many more parts follow, each as the next entry of the synthesis.
+                          format: int64
+                          type: integer
+                        version:
+                          description: The version of the encoding.
+                          format: int64
+                          type: integer
+                      type: object
+                    manifest:
+                      description: The object as JSON text, unless it is encoded.
+                      type: string
+                    prior:
+                      description: Set if an earlier synthesis applied the object.
+                      properties:
+                        live:
+                          description: How it left the object; absent if Eno applied it.
+                          properties:
+                            drifted:
+                              description: Whether it has drifted and was left so.
+                              type: boolean
+                            fields:
+                              description: A digest of the fields that Rondo's field manager holds.
+                              type: string
+                            gone:
+                              description: Whether it has been removed and was left so.
+                              type: boolean
+                            mark:
+                              description: Its `rondo.dev/hash` mark; absent if the Composition does not own it.
+                              type: string
+                            resourceVersion:
+                              description: Its resourceVersion. An older view of the object says nothing about drift.
+                              type: string
+                            uid:
+                              description: Its UID.
+                              type: string
+                          type: object
+                        unchanged:
+                          description: Whether what it applied is this very manifest.
+                          type: boolean
+                      type: object
+                    since:
+                      description: Identifies the synthesis since which the object has been wanted without a break.
+                      type: string
+                  type: object
+                type: array
+              synthesisUUID:
+                description: The synthesis that wrote the slice.
+                type: string
+            type: object
+          status:
+            description: What Rondo has observed and done.
+            properties:
+              resources:
+                description: One for each entry of the spec, in order.
+                items:
+                  description: What became of one manifest.
+                  properties:
+                    deleted:
+                      description: "Whether Rondo is done with the object: it is gone, released or left alone."
+                      type: boolean
+                    follow:
+                      description: Whether any change to the object calls for another look.
+                      type: boolean
+                    intervalMillis:
+                      description: How often the object is compared in full, in milliseconds.
+                      format: int64
+                      type: integer
+                    live:
+                      description: The object as last seen.
+                      properties:
+                        drifted:
+                          description: Whether it has drifted and was left so.
+                          type: boolean
+                        fields:
+                          description: A digest of the fields that Rondo's field manager holds.
+                          type: string
+                        gone:
+                          description: Whether it has been removed and was left so.
+                          type: boolean
+                        mark:
+                          description: Its `rondo.dev/hash` mark; absent if the Composition does not own it.
+                          type: string
+                        resourceVersion:
+                          description: Its resourceVersion. An older view of the object says nothing about drift.
+                          type: string
+                        uid:
+                          description: Its UID.
+                          type: string
+                      type: object
+                    patched:
+                      description: A digest of the operations that a Patch has applied.
+                      type: string
+                    ready:
+                      description: When it became ready.
+                      format: date-time
+                      type: string
+                    reconciled:
+                      description: Whether it has been applied or, for a tombstone, its deletion has begun.
+                      type: boolean
+                    reconciliationError:
+                      description: Why it could not be applied or deleted.
+                      type: string
+                    synthesis:
+                      description: >-
+                        The synthesis that this describes, if the entry is looked at afresh for each
+                        one.
+                      type: string
+                    waiting:
+                      description: What it waits for.
+                      type: string
+                  type: object
+                type: array
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: symphonies.eno.azure.io
+spec:
+  group: eno.azure.io
+  names:
+    kind: Symphony
+    listKind: SymphonyList
+    plural: symphonies
+    singular: symphony
+  scope: Namespaced
+  versions:
+  - name: v1
+    schema:
+      openAPIV3Schema:
+        description: A group of Compositions that share bindings.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What is wanted.
+            properties:
+              bindings:
+                description: Bindings that all of them get.
+                items:
+                  description: Fills one ref of the Synthesizer with an object.
+                  properties:
+                    key:
+                      description: The key of the ref.
+                      type: string
+                    resource:
+                      description: The object.
+                      properties:
+                        name:
+                          description: The object's name.
+                          type: string
+                        namespace:
+                          description: The object's namespace; the Composition's by default.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                  required:
+                  - key
+                  - resource
+                  type: object
+                type: array
+              synthesisEnv:
+                description: Environment variables that all of them get.
+                items:
+                  description: An environment variable.
+                  properties:
+                    name:
+                      description: Its name.
+                      maxLength: 100
+                      type: string
+                    value:
+                      description: Its value.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 50
+                type: array
+              variations:
+                description: One for each Composition.
+                items:
+                  description: One Composition of a Symphony.
+                  properties:
+                    annotations:
+                      additionalProperties:
+                        type: string
+                      description: Annotations to set on it. An empty value removes one.
+                      type: object
+                    bindings:
+                      description: Bindings that add to the Symphony's or replace them.
+                      items:
+                        description: Fills one ref of the Synthesizer with an object.
+                        properties:
+                          key:
+                            description: The key of the ref.
+                            type: string
+                          resource:
+                            description: The object.
+                            properties:
+                              name:
+                                description: The object's name.
+                                type: string
+                              namespace:
+                                description: The object's namespace; the Composition's by default.
+                                type: string
+                            required:
+                            - name
+                            type: object
+                        required:
+                        - key
+                        - resource
+                        type: object
+                      type: array
+                    dependsOn:
+                      description: Variations that must be ready first.
+                      items:
+                        description: Another variation of the same Symphony.
+                        properties:
+                          synthesizer:
+                            description: The name of its Synthesizer.
+                            type: string
+                        type: object
+                      maxItems: 50
+                      type: array
+                    labels:
+                      additionalProperties:
+                        type: string
+                      description: Labels to set on it. An empty value removes one.
+                      type: object
+                    optional:
+                      description: Leaves it out of the Symphony's status.
+                      type: boolean
+                    synthesisEnv:
+                      description: Environment variables that add to the Symphony's or replace them.
+                      items:
+                        description: An environment variable.
+                        properties:
+                          name:
+                            description: Its name.
+                            maxLength: 100
+                            type: string
+                          value:
+                            description: Its value.
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      maxItems: 25
+                      type: array
+                    synthesizer:
+                      description: Its Synthesizer, which also identifies the variation.
+                      properties:
+                        labelSelector:
+                          description: Used when there is no name. It must match exactly one Synthesizer.
+                          properties:
+                            matchExpressions:
+                              items:
+                                properties:
+                                  key:
+                                    type: string
+                                  operator:
+                                    type: string
+                                  values:
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                          type: object
+                        name:
+                          description: The Synthesizer's name.
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                      - message: at least one of name or labelSelector must be set
+                        rule: has(self.name) || has(self.labelSelector)
+                  type: object
+                type: array
+            type: object
+          status:
+            description: What Rondo has observed and done.
+            properties:
+              error:
+                description: Why some variation has no up-to-date Composition.
+                type: string
+              observedGeneration:
+                description: The generation that this describes.
+                format: int64
+                type: integer
+              ready:
+                description: When the last became ready.
+                format: date-time
+                type: string
+              reconciled:
+                description: When the last was reconciled.
+                format: date-time
+                type: string
+              synthesized:
+                description: When the last was synthesized.
+                format: date-time
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

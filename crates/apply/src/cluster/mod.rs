@@ -1,0 +1,251 @@
+//! A thin JSON client for one API server.
+
+mod connect;
+mod discovery;
+mod path;
+mod watch;
+
+pub use connect::{ConnectError, load_config, vet_kubeconfig};
+pub use discovery::Resource;
+pub use path::Path;
+pub use watch::{Change, Source};
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::{Method, Request, Response, header};
+use kube::client::Body;
+use rondo_api::Severity;
+use rondo_plan::backoff;
+use rondo_plan::rejection::Rejection;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::sync::Semaphore;
+use tokio::time::{sleep, timeout};
+
+/// Longer than the server's own limit on a request, so that its answer is the usual end.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
+/// The most requests in flight to one server. Waiters are served in order, so no caller starves.
+const CONCURRENCY: usize = 32;
+const THROTTLED_TRIES: u32 = 5;
+const JSON: &str = "application/json";
+const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+
+/// Why a request failed.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    /// The server refused it.
+    #[error(transparent)]
+    Rejected(Box<Rejection>),
+    /// No answer came. A write may have taken effect all the same.
+    #[error("cannot reach the API server: {0}")]
+    Unreachable(String),
+    /// The answer was not what was asked for.
+    #[error("cannot read the API server's answer: {0}")]
+    Garbled(String),
+}
+
+impl Error {
+    /// The server's refusal, if that is what this is.
+    pub fn rejection(&self) -> Option<&Rejection> {
+        match self {
+            Self::Rejected(rejection) => Some(rejection),
+            _ => None,
+        }
+    }
+
+    /// The HTTP status; 0 if there was none.
+    pub fn code(&self) -> u16 {
+        self.rejection().map_or(0, |rejection| rejection.code)
+    }
+
+    /// Whether somebody has to mend it.
+    pub fn severity(&self) -> Severity {
+        self.rejection().map_or(Severity::Retrying, Rejection::severity)
+    }
+
+    /// Whether the server says that the object at this path does not exist. A 404 for the whole kind, or from a
+    /// proxy, says no such thing.
+    pub fn absent(&self, path: &Path) -> bool {
+        self.rejection().is_some_and(|rejection| rejection.code == 404 && rejection.details.name == path.name())
+    }
+
+    fn unreachable(error: impl std::error::Error) -> Self {
+        let root = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source()).last();
+        Self::Unreachable(root.map(ToString::to_string).unwrap_or_default())
+    }
+
+    fn silent() -> Self {
+        Self::Unreachable(format!("no answer in {} s", REQUEST_TIMEOUT.as_secs()))
+    }
+}
+
+/// A way of changing an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verb {
+    /// POST to a collection.
+    Create,
+    /// PUT.
+    Replace,
+    /// A forced server-side apply.
+    Apply,
+    /// A JSON merge patch.
+    Merge,
+    /// A JSON patch.
+    JsonPatch,
+    /// DELETE, with options as the body.
+    Delete,
+}
+
+/// One API server, as one user.
+#[derive(Clone)]
+pub struct Cluster {
+    client: kube::Client,
+    shared: Arc<Shared>,
+    impersonated: Option<Arc<str>>,
+}
+
+struct Shared {
+    url: String,
+    permits: Semaphore,
+    discovery: discovery::Cache,
+}
+
+impl Cluster {
+    /// The server's address.
+    pub fn url(&self) -> &str {
+        &self.shared.url
+    }
+
+    /// The same server, as a ServiceAccount.
+    pub fn impersonating(&self, namespace: &str, service_account: &str) -> Self {
+        Self {
+            impersonated: Some(format!("system:serviceaccount:{namespace}:{service_account}").into()),
+            ..self.clone()
+        }
+    }
+
+    /// Reads an object, or finds that it does not exist.
+    pub async fn get<T: DeserializeOwned>(&self, path: &Path) -> Result<Option<T>, Error> {
+        self.get_as(path, JSON).await
+    }
+
+    /// Reads an object's metadata, or finds that it does not exist.
+    pub async fn get_metadata(&self, path: &Path) -> Result<Option<Value>, Error> {
+        self.get_as(path, METADATA).await
+    }
+
+    async fn get_as<T: DeserializeOwned>(&self, path: &Path, accept: &str) -> Result<Option<T>, Error> {
+        match self.call(Method::GET, path, accept, None).await {
+            Err(error) if error.absent(path) => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
+    /// Changes an object, and returns the server's answer.
+    pub async fn write<T: DeserializeOwned>(
+        &self,
+        verb: Verb,
+        path: &Path,
+        body: &impl serde::Serialize,
+    ) -> Result<T, Error> {
+        let (method, content_type) = match verb {
+            Verb::Create => (Method::POST, JSON),
+            Verb::Replace => (Method::PUT, JSON),
+            Verb::Apply => (Method::PATCH, "application/apply-patch+yaml"),
+            Verb::Merge => (Method::PATCH, "application/merge-patch+json"),
+            Verb::JsonPatch => (Method::PATCH, "application/json-patch+json"),
+            Verb::Delete => (Method::DELETE, JSON),
+        };
+        let text = serde_json::to_string(body).map_err(|error| Error::Garbled(error.to_string()))?;
+        match verb {
+            Verb::Apply => {
+                self.call(method, &path.clone().with("force", "true"), JSON, Some((content_type, yaml_safe(text))))
+                    .await
+            }
+            _ => self.call(method, path, JSON, Some((content_type, text))).await,
+        }
+    }
+
+    async fn call<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &Path,
+        accept: &str,
+        body: Option<(&str, String)>,
+    ) -> Result<T, Error> {
+        let body = body.map(|(content_type, text)| (content_type, bytes::Bytes::from(text)));
+        // Held while throttled too, so that a struggling server gets fewer requests.
+        let _permit = self.shared.permits.acquire().await;
+        let mut tries = 0;
+        loop {
+            tries += 1;
+            let exchange = async {
+                let response = self.send(method.clone(), path, accept, body.clone()).await?;
+                let pause =
+                    response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+                Ok((pause, async { accepted(response).await?.collect_bytes().await.map_err(Error::unreachable) }.await))
+            };
+            match timeout(REQUEST_TIMEOUT, exchange).await.map_err(|_| Error::silent())?? {
+                (pause, Err(error)) if error.code() == 429 && tries < THROTTLED_TRIES => {
+                    sleep(
+                        Duration::from_secs(pause.unwrap_or(0).min(10)) + backoff::PASSING.delay(tries, path.as_str()),
+                    )
+                    .await;
+                }
+                (_, answer) => return decode(&answer?),
+            }
+        }
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        path: &Path,
+        accept: &str,
+        body: Option<(&str, bytes::Bytes)>,
+    ) -> Result<Response<Body>, Error> {
+        let mut request = Request::builder().method(method).uri(path.as_str()).header(header::ACCEPT, accept);
+        if let Some(user) = &self.impersonated {
+            request = request.header("Impersonate-User", &**user);
+        }
+        let request = match body {
+            Some((content_type, bytes)) => request.header(header::CONTENT_TYPE, content_type).body(bytes.into()),
+            None => request.body(Body::empty()),
+        };
+        self.client.send(request.map_err(Error::unreachable)?).await.map_err(Error::unreachable)
+    }
+}
+
+/// The body of a successful response.
+async fn accepted(response: Response<Body>) -> Result<Body, Error> {
+    let status = response.status();
+    if status.is_success() {
+        return Ok(response.into_body());
+    }
+    let bytes = response.into_body().collect_bytes().await.map_err(Error::unreachable)?;
+    // Whatever answers in place of an API server must not get its words into a status.
+    let mut rejection: Rejection = serde_json::from_slice(&bytes).unwrap_or_default();
+    rejection.code = status.as_u16();
+    if rejection.message.is_empty() {
+        rejection.message = format!("the API server answered {status}");
+    }
+    Err(Error::Rejected(rejection.into()))
+}
+
+fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
+    // serde's own message may quote a value.
+    serde_json::from_slice(bytes)
+        .map_err(|error| Error::Garbled(format!("{:?} error at byte {}", error.classify(), error.column())))
+}
+
+/// The server reads an apply as YAML, which refuses or folds some characters that JSON leaves unescaped.
+fn yaml_safe(json: String) -> String {
+    let special =
+        |c: char| matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
+    if !json.contains(special) {
+        return json;
+    }
+    json.chars().map(|c| if special(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() }).collect()
+}

@@ -1,0 +1,183 @@
+//! Lists a collection and follows it. Unlike kube's watcher this reports the version that it has reached, without
+//! which an object's absence says nothing, and lets the caller reduce each object before any is kept.
+
+use std::time::Duration;
+
+use http::Method;
+use http_body_util::BodyExt;
+use rondo_plan::backoff;
+use rondo_plan::identity::version_number;
+use rondo_plan::rejection::Rejection;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+
+use super::{Cluster, Error, JSON, METADATA, METADATA_LIST, Path, REQUEST_TIMEOUT, accepted, decode};
+
+/// The server sends a bookmark every minute, so a longer silence is a dead connection.
+const SILENCE: Duration = Duration::from_secs(150);
+
+/// What is listed or watched.
+#[derive(Clone, Debug)]
+pub struct Source {
+    /// The collection, with its selectors.
+    pub path: Path,
+    /// Whether the metadata is enough.
+    pub metadata_only: bool,
+}
+
+/// What a watch reports.
+#[derive(Debug)]
+pub enum Change<T> {
+    /// All that there is, replacing what was known.
+    Listed(Vec<T>),
+    /// An object was added or changed.
+    Applied(T),
+    /// An object was deleted, or no longer matches.
+    Removed(T),
+    /// The server could not be asked. The watch goes on trying, and says so when it has `Resumed` or `Listed`.
+    Failed(Error),
+    /// It is following again from where it was.
+    Resumed,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Position {
+    resource_version: String,
+    r#continue: String,
+}
+
+#[derive(Deserialize)]
+struct Page {
+    #[serde(default)]
+    metadata: Position,
+    items: Option<Vec<Box<RawValue>>>,
+}
+
+#[derive(Deserialize)]
+struct Line<'a> {
+    r#type: &'a str,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+#[derive(Deserialize)]
+struct Versioned {
+    metadata: Position,
+}
+
+impl Cluster {
+    /// Lists a collection in pages, and returns what `reduce` keeps of each object's JSON with the list's version.
+    pub async fn list<T>(
+        &self,
+        source: &Source,
+        reduce: impl Fn(&str) -> Option<T>,
+    ) -> Result<(Vec<T>, String), Error> {
+        let (accept, page_size) = if source.metadata_only { (METADATA_LIST, "1000") } else { (JSON, "100") };
+        let first = source.path.clone().with("limit", page_size);
+        let (mut items, mut path) = (Vec::new(), first.clone());
+        loop {
+            let page: Page = self.call(Method::GET, &path, accept, None).await?;
+            items.extend(page.items.iter().flatten().filter_map(|item| reduce(item.get())));
+            if page.metadata.r#continue.is_empty() {
+                return Ok((items, page.metadata.resource_version));
+            }
+            path = first.clone().with("continue", &page.metadata.r#continue);
+        }
+    }
+
+    /// Reports a collection and every change to it, each with the version reached. It ends only when the server no
+    /// longer has the collection.
+    pub async fn watch<T>(
+        &self,
+        source: &Source,
+        reduce: impl Fn(&str) -> Option<T>,
+        mut report: impl FnMut(Change<T>, u64),
+    ) -> Error {
+        let (mut position, mut failures) = (None::<String>, 0);
+        loop {
+            let began = Instant::now();
+            let round = async {
+                let (version, resumed) = match &mut position {
+                    Some(version) => (version, failures > 0),
+                    none => {
+                        let (items, version) = self.list(source, &reduce).await?;
+                        report(Change::Listed(items), version_number(&version));
+                        (none.insert(version), false)
+                    }
+                };
+                self.follow(source, version, resumed, &reduce, &mut report).await
+            };
+            match round.await {
+                Ok(()) => failures = 0,
+                Err(error) if error.code() == 404 => return error,
+                // The history has expired, or the server is behind us after a restore.
+                Err(error) if error.code() == 410 || error.to_string().contains("Too large resource version") => {
+                    position = None
+                }
+                Err(error) => {
+                    failures = if began.elapsed() > REQUEST_TIMEOUT { 1 } else { failures + 1 };
+                    let backoff = if error.severity() == rondo_api::Severity::Stalled {
+                        backoff::STALLED
+                    } else {
+                        backoff::WATCH
+                    };
+                    report(Change::Failed(error), 0);
+                    sleep(backoff.delay(failures, source.path.as_str())).await;
+                }
+            }
+            // A server that ends every watch at once must not be asked in a tight loop.
+            sleep_until(began + Duration::from_millis(250)).await;
+        }
+    }
+
+    async fn follow<T>(
+        &self,
+        source: &Source,
+        version: &mut String,
+        resumed: bool,
+        reduce: &impl Fn(&str) -> Option<T>,
+        report: &mut impl FnMut(Change<T>, u64),
+    ) -> Result<(), Error> {
+        let path = source
+            .path
+            .clone()
+            .with("watch", "true")
+            .with("allowWatchBookmarks", "true")
+            .with("resourceVersion", version);
+        let open = async {
+            accepted(self.send(Method::GET, &path, if source.metadata_only { METADATA } else { JSON }, None).await?)
+                .await
+        };
+        let mut body = timeout(REQUEST_TIMEOUT, open).await.map_err(|_| Error::silent())??;
+        if resumed {
+            report(Change::Resumed, version_number(version));
+        }
+        let mut buffer = Vec::new();
+        while let Ok(Some(frame)) = timeout(SILENCE, body.frame()).await {
+            let Ok(data) = frame.map_err(Error::unreachable)?.into_data() else { continue };
+            for piece in data.split_inclusive(|byte| *byte == b'\n') {
+                buffer.extend_from_slice(piece);
+                if !piece.ends_with(b"\n") {
+                    continue;
+                }
+                let text = std::mem::take(&mut buffer);
+                let line: Line =
+                    serde_json::from_slice(&text).map_err(|_| Error::Garbled("it is not a watch event".into()))?;
+                let object = line.object.get();
+                if line.r#type == "ERROR" {
+                    return Err(Error::Rejected(decode::<Rejection>(object.as_bytes())?.into()));
+                }
+                *version = decode::<Versioned>(object.as_bytes())?.metadata.resource_version;
+                let change = match line.r#type {
+                    "BOOKMARK" => None,
+                    "DELETED" => reduce(object).map(Change::Removed),
+                    _ => reduce(object).map(Change::Applied),
+                };
+                change.into_iter().for_each(|change| report(change, version_number(version)));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,79 @@
+//! Looks at what deleting a Namespace or CRD would take along.
+
+use futures::{StreamExt, TryStreamExt, stream};
+use rondo_plan::cascade::Dependent;
+use rondo_plan::entry::defined_by;
+use rondo_plan::identity::{self, Key, is_namespace, text};
+use rondo_plan::summary::first_few;
+use serde_json::Value;
+
+use super::outcome::Fault;
+use super::write::Place;
+use super::{Goal, Pass, WIDTH};
+use crate::cluster::{Error, Resource, Source};
+
+impl Pass<'_> {
+    /// Whether a Namespace or CRD has to be released instead of deleted. It fails if deletion has to wait.
+    pub(super) async fn must_outlive(&self, index: usize, place: &Place, live: &Value) -> Result<bool, Fault> {
+        let pruning = matches!(self.task.goal, Goal::Apply(_));
+        let mut dependents = self.own_dependents(index, pruning).await?;
+        if dependents.is_empty() {
+            let found = self.live_dependents(place, live).await;
+            dependents = found.map_err(|error| {
+                Fault::held(format!("it is not deleted, because what it holds cannot be listed: {error}"))
+            })?;
+        }
+        match dependents.iter().any(|dependent| dependent.lasting) {
+            _ if dependents.is_empty() => Ok(false),
+            true if !pruning => Ok(true),
+            _ => {
+                let reasons = first_few(dependents.into_iter().map(|dependent| dependent.why).collect());
+                Err(Fault::held(format!("it is not deleted, because that would delete {reasons}")))
+            }
+        }
+    }
+
+    /// What this synthesis wants, keeps or has yet to prune in there.
+    async fn own_dependents(&self, index: usize, pruning: bool) -> Result<Vec<Dependent>, Fault> {
+        let container = &self.entries[index];
+        let mut dependents = Vec::new();
+        for other in self.entries.iter().filter(|other| container.contains(&other.stored.object) && !other.stored.patch)
+        {
+            let (object, state) = (&other.stored.object, &other.stored.state);
+            let dependent = match &state.live {
+                _ if pruning && other.wanted() => Dependent::wanted(object),
+                Some(live) if state.deleted && !live.gone => Dependent::protected(object),
+                _ if !state.reconciled => Dependent::pending(object),
+                _ => continue,
+            };
+            // A cluster-scoped object has the Composition's namespace only on paper.
+            let resource = self.task.cluster.resolve_any(&object.kind).await?;
+            if resource.is_some_and(|resource| resource.namespaced || !is_namespace(&container.stored.object.kind)) {
+                dependents.push(dependent);
+            }
+        }
+        Ok(dependents)
+    }
+
+    async fn live_dependents(&self, place: &Place, live: &Value) -> Result<Vec<Dependent>, Error> {
+        let cluster = self.task.cluster;
+        let (kinds, namespace) = if is_namespace(&place.object.kind) {
+            (cluster.namespaced_kinds().await?, place.object.name.as_str())
+        } else {
+            let (group, kind) = defined_by(live);
+            (cluster.resolve_any(&identity::kind(&format!("{group}/"), kind)).await?.into_iter().collect(), "")
+        };
+        let inspect = async |resource: &Resource| {
+            let judge = |json: &str| {
+                let item: Value = serde_json::from_str(json).ok()?;
+                let key = Key::new(text(&item, "/metadata/namespace"), text(&item, "/metadata/name"));
+                Dependent::of(&item, &identity::object(&resource.kind, &key), self.task.owner)
+            };
+            cluster
+                .list(&Source { path: resource.collection(namespace), metadata_only: true }, judge)
+                .await
+                .map(|(found, _)| found)
+        };
+        stream::iter(&kinds).map(inspect).buffered(WIDTH).try_concat().await
+    }
+}

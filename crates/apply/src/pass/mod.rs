@@ -1,0 +1,224 @@
+//! One pass over the objects of a synthesis: as far as it can go without waiting.
+//!
+//! A pass keeps nothing. What it learns goes into each entry's state, and the next pass starts from there.
+
+mod cascade;
+mod converge;
+mod outcome;
+mod patch;
+mod prune;
+mod remove;
+mod share;
+mod state;
+mod write;
+
+pub use outcome::{Action, Change, Drifted, Report};
+pub use prune::labelled;
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use futures::future::LocalBoxFuture;
+use futures::{StreamExt, stream};
+use jiff::Timestamp;
+use rondo_api::messages::{Hints, ObjectRef};
+use rondo_plan::entry::{Entry, Index};
+use rondo_plan::identity::Key;
+use rondo_plan::marks::Owner;
+use rondo_plan::order;
+use rondo_plan::policy::{Drift, PruneLimit};
+use rondo_plan::tracking::Intervals;
+use rondo_plan::update::Migration;
+use serde_json::Value;
+
+use self::outcome::{Fault, Outcome};
+use crate::cluster::{Cluster, Error};
+
+/// The most objects that one pass has in flight.
+const WIDTH: usize = 16;
+
+/// How a process applies objects.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The drift mode of objects that name none.
+    pub drift: Drift,
+    /// Whether errors are swallowed for objects that do not say.
+    pub fail_open: bool,
+    /// Whether merge patches stand in for server-side apply.
+    pub disable_ssa: bool,
+    /// Whether cluster-scoped objects are refused.
+    pub no_cluster_scoped: bool,
+    /// The bounds on reconcile intervals.
+    pub intervals: Intervals,
+    /// Whose fields are taken over.
+    pub migration: Migration,
+}
+
+/// Whether a Composition exists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Presence {
+    /// It does.
+    Alive,
+    /// It is being deleted.
+    Leaving,
+    /// It does not.
+    Gone,
+}
+
+/// What a pass needs to ask of the cluster that holds the Compositions.
+pub trait Record {
+    /// Whether the synthesis is still current, by a read that began at most `age` before this call.
+    fn is_current(&self, age: Duration) -> LocalBoxFuture<'_, Result<bool, Error>>;
+    /// An object's manifest in the previous synthesis.
+    fn previous<'a>(&'a self, object: &'a ObjectRef) -> LocalBoxFuture<'a, Result<Option<Value>, Error>>;
+    /// Whether another Composition exists.
+    fn presence<'a>(&'a self, composition: &'a Key) -> LocalBoxFuture<'a, Result<Presence, Error>>;
+}
+
+/// What a pass is to achieve.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Goal {
+    /// The wanted objects exist, and the others do not.
+    Apply(PruneLimit),
+    /// The Composition is being deleted, and its objects with it.
+    Delete,
+    /// The Composition is being deleted, and its objects stay.
+    Release,
+}
+
+/// What a pass works with.
+pub struct Task<'a> {
+    /// The target.
+    pub cluster: &'a Cluster,
+    /// The cluster that holds the Compositions.
+    pub record: &'a dyn Record,
+    /// The process's settings.
+    pub settings: &'a Settings,
+    /// The Composition.
+    pub owner: &'a Owner,
+    /// The Composition as expressions see it.
+    pub composition: &'a Value,
+    /// A digest of that view.
+    pub context: &'a str,
+    /// The UUID of the synthesis.
+    pub synthesis: &'a str,
+    /// The key for hashes of sealed manifests.
+    pub hash_key: [u8; 32],
+    /// What deserves another look.
+    pub hints: &'a Hints,
+    /// What is to be achieved.
+    pub goal: Goal,
+    /// Makes every write a dry run, and takes everything to be ready, so that the report is a plan.
+    pub dry_run: bool,
+}
+
+struct Pass<'a> {
+    task: Task<'a>,
+    entries: Vec<Entry>,
+    index: Index,
+    /// Entries that are looked at although their state says that they are done.
+    recheck: HashSet<usize>,
+    /// The faults that entries have met in this pass.
+    faults: Vec<Option<Fault>>,
+    report: Report,
+}
+
+/// Makes one pass. The report's first entries are the given ones with their new states; strays follow.
+pub async fn run(task: Task<'_>, entries: Vec<Entry>) -> Report {
+    let index = Index::new(&entries);
+    let recheck = task.hints.changed.iter().flat_map(|object| index.naming(object)).collect();
+    let mut pass = Pass { faults: vec![None; entries.len()], task, entries, index, recheck, report: Report::default() };
+    match pass.task.goal {
+        Goal::Apply(limit) => pass.apply(limit).await,
+        Goal::Delete | Goal::Release => pass.tear_down().await,
+    }
+    let faults = pass.faults.into_iter().map(|fault| fault.map(|fault| fault.cause)).collect();
+    Report { entries: pass.entries, faults, ..pass.report }
+}
+
+impl Pass<'_> {
+    async fn apply(&mut self, limit: PruneLimit) {
+        self.add_strays(self.task.hints.strays.clone()).await;
+        let brake = self.brake(limit);
+        let (mut prunable, mut reached) = (Vec::new(), Vec::new());
+        let mut waves = order::waves(&self.entries).into_iter();
+        for wave in waves.by_ref() {
+            for step in &wave.steps {
+                self.each(step, async |pass, index| pass.attempt(index).await).await;
+            }
+            reached.extend(&wave.tombstones);
+            let members = || wave.steps.iter().flatten().copied();
+            if self.all(members(), |state| state.reconciled) {
+                // A group that an annotation chose is an order that its author relies on. The other tombstones
+                // wait for the end, so that an output which the server rejects leaves everything as it was.
+                let (now, later): (Vec<_>, Vec<_>) =
+                    wave.tombstones.iter().partition(|index| self.prunes_in_its_group(**index));
+                prunable.extend(later);
+                self.prune(&now, &brake).await;
+            }
+            if !self.all(members(), |state| state.ready.is_some()) || self.report.superseded {
+                break;
+            }
+        }
+        waves.flat_map(|wave| wave.steps).flatten().for_each(|index| self.hold_back(index));
+        let failed = |entry: &Entry| {
+            !entry.stored.deleted
+                && !entry.stored.state.reconciled
+                && !entry.stored.state.reconciliation_error.is_empty()
+        };
+        if self.entries.iter().any(failed) {
+            prunable = self.in_the_way(reached).await;
+        }
+        self.prune(&prunable, &brake).await;
+    }
+
+    async fn attempt(&self, index: usize) -> Option<Outcome> {
+        let result = match self.entries[index].stored.patch {
+            true => self.patch(index).await,
+            false => self.converge(index).await,
+        };
+        match result {
+            Ok(outcome) => outcome,
+            Err(fault) => Some(self.failed(index, fault).await),
+        }
+    }
+
+    /// Runs `work` on some entries together. It returns nothing for an entry that stays as it is.
+    async fn each(&mut self, indexes: &[usize], work: impl AsyncFn(&Self, usize) -> Option<Outcome>) {
+        if self.report.superseded {
+            return;
+        }
+        let (pass, work, superseded) = (&*self, &work, &std::cell::Cell::new(false));
+        let run = |index: &usize| {
+            let index = *index;
+            async move {
+                let outcome = if superseded.get() { None } else { work(pass, index).await }?;
+                superseded.set(superseded.get() || outcome.superseded());
+                Some((index, outcome))
+            }
+        };
+        let mut outcomes: Vec<_> =
+            stream::iter(indexes).map(run).buffer_unordered(WIDTH).filter_map(std::future::ready).collect().await;
+        outcomes.sort_by_key(|(index, _)| *index);
+        self.report.superseded = superseded.get();
+        for (index, outcome) in outcomes.into_iter().filter(|(_, outcome)| !outcome.superseded()) {
+            // A Patch and the object that it is aimed at undo each other's record.
+            if let Some(change) = outcome.change.as_ref().filter(|change| change.action != Action::Unchanged) {
+                self.recheck.extend(self.index.naming(&change.object).filter(|other| *other != index));
+            }
+            self.entries[index].stored.state = outcome.state;
+            self.faults[index] = outcome.fault;
+            self.report.changes.extend(outcome.change);
+            self.report.drifted.extend(outcome.drifted);
+            self.report.owner_references |= outcome.owner_reference;
+        }
+    }
+
+    fn all(&self, indexes: impl IntoIterator<Item = usize>, test: impl Fn(&rondo_api::ResourceState) -> bool) -> bool {
+        self.task.dry_run || indexes.into_iter().all(|index| test(&self.entries[index].stored.state))
+    }
+
+    fn now(&self) -> rondo_api::Time {
+        rondo_plan::lifecycle::stamp(Timestamp::now())
+    }
+}

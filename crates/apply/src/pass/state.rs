@@ -1,0 +1,170 @@
+//! Reads and builds the state of an entry: whether it needs a look, and what to record after one.
+
+use rondo_api::{Live, ResourceState, Time, reasons};
+use rondo_plan::entry::Entry;
+use rondo_plan::policy::{Modes, Write};
+use rondo_plan::readiness::Verdict;
+use rondo_plan::update::{observe, terminating};
+use rondo_plan::{health, identity, lifecycle, readiness};
+use serde_json::Value;
+
+use super::outcome::{Fault, Outcome};
+use super::{Goal, Pass};
+
+impl Pass<'_> {
+    /// The modes of an entry before its overrides have had their say.
+    pub(super) fn static_modes(&self, entry: &Entry) -> Result<Modes, Fault> {
+        Ok(Modes::parse(&entry.stored.head, self.task.composition)?)
+    }
+
+    /// What `state.synthesis` holds once an entry has had its look in this synthesis. Plain objects need no look for
+    /// each synthesis, so theirs is empty and a slice of them is not rewritten.
+    pub(super) fn token(&self, index: usize) -> String {
+        let (entry, task) = (&self.entries[index], &self.task);
+        let special = |modes: Modes| modes.auto_health || matches!(modes.write, Write::Replace | Write::Referred);
+        if !entry.rules.overrides.is_empty() {
+            format!("{}/{}", task.synthesis, task.context)
+        } else if !entry.rules.checks.is_empty()
+            || self.patched(index).is_some()
+            || self.static_modes(entry).is_ok_and(special)
+        {
+            task.synthesis.into()
+        } else {
+            String::new()
+        }
+    }
+
+    /// The Patch that is aimed at an entry's object; the entry itself, if it is one.
+    pub(super) fn patched(&self, index: usize) -> Option<usize> {
+        self.index.naming(&self.entries[index].stored.object).find(|other| self.entries[*other].stored.patch)
+    }
+
+    /// Whether an entry's state is about this synthesis.
+    pub(super) fn seen_in_this_synthesis(&self, index: usize) -> bool {
+        let stored = &self.entries[index].stored;
+        stored.from_eno || stored.state.synthesis.starts_with(self.task.synthesis)
+    }
+
+    /// Whether an entry's reconcile interval has come round.
+    pub(super) fn due(&self, entry: &Entry) -> bool {
+        let Self { task, .. } = self;
+        let declared = || self.static_modes(entry).map_or(0, |modes| task.settings.intervals.millis(&modes));
+        task.hints.due.iter().any(|due| *due == entry.stored.state.interval_millis || *due == declared())
+    }
+
+    /// Whether something calls for a look at an entry's live object.
+    pub(super) fn wants_a_look(&self, index: usize) -> bool {
+        let entry = &self.entries[index];
+        let state = &entry.stored.state;
+        self.task.hints.all
+            || self.recheck.contains(&index)
+            || self.due(entry)
+            || !state.reconciliation_error.is_empty()
+            || state.synthesis != self.token(index) && !entry.left_by_eno()
+    }
+
+    /// Leaves an entry for a later pass, because an earlier group is not ready.
+    pub(super) fn hold_back(&mut self, index: usize) {
+        let afresh = !self.token(index).is_empty() && !self.seen_in_this_synthesis(index);
+        let changed = self.recheck.contains(&index) && !self.entries[index].left_by_eno();
+        let state = &mut self.entries[index].stored.state;
+        if afresh {
+            (state.ready, state.waiting) = (None, String::new());
+        }
+        // The hint will not come again, so the state has to remember it.
+        state.reconciled &= !changed;
+    }
+
+    /// When an entry became ready, if that still counts: readiness lasts until the next synthesis.
+    fn latched(&self, index: usize) -> Option<Time> {
+        let lasts = self.seen_in_this_synthesis(index) || self.token(index).is_empty();
+        self.entries[index].stored.state.ready.clone().filter(|_| lasts)
+    }
+
+    /// The state of an entry that is reconciled, with its readiness judged on `live`.
+    pub(super) fn settled(
+        &self,
+        index: usize,
+        modes: &Modes,
+        live: Option<&Value>,
+        record: Option<Live>,
+    ) -> ResourceState {
+        let entry = &self.entries[index];
+        let verdict = match (self.latched(index), live) {
+            (_, Some(live)) if terminating(live) && !modes.hands_off() && !entry.stored.patch => {
+                Verdict::Waiting("it is being deleted, and will be created again once it is gone".into())
+            }
+            (Some(time), _) => Verdict::Ready(Some(time.0)),
+            (None, Some(live)) => self.judge(entry, modes, live),
+            (None, None) if entry.rules.checks.is_empty() => Verdict::Ready(None),
+            (None, None) => Verdict::Waiting("it does not exist, so its readiness checks cannot pass".into()),
+        };
+        let (ready, waiting) = match verdict {
+            Verdict::Ready(time) => (Some(time.map_or_else(|| self.now(), lifecycle::stamp)), String::new()),
+            Verdict::Waiting(why) => (None, why),
+        };
+        // Eno's objects are left alone, so there is nothing that their overrides could react to.
+        let untouched = entry.left_by_eno() && record.as_ref().is_none_or(|record| record.mark.is_empty());
+        ResourceState {
+            reconciled: true,
+            follow: ready.is_none() || !entry.rules.overrides.is_empty() && !untouched,
+            synthesis: self.token(index),
+            interval_millis: self.task.settings.intervals.millis(modes),
+            live: record,
+            ready,
+            waiting,
+            ..Default::default()
+        }
+    }
+
+    /// The state of an entry whose object is not ours to write.
+    pub(super) fn observed(&self, index: usize, modes: &Modes, live: Option<&Value>) -> ResourceState {
+        self.settled(index, modes, live, live.map(|live| observe(live, "", "")))
+    }
+
+    fn judge(&self, entry: &Entry, modes: &Modes, live: &Value) -> Verdict {
+        if identity::is_crd(&entry.stored.object.kind)
+            && let waiting @ Verdict::Waiting(_) = health::established(live)
+        {
+            return waiting;
+        }
+        match entry.rules.checks.as_slice() {
+            [] if modes.auto_health => health::judge(live),
+            checks => readiness::judge(checks, live, self.task.composition),
+        }
+    }
+
+    /// The state of an entry that has to wait before anything is done to it.
+    pub(super) fn postponed(&self, index: usize, why: String) -> ResourceState {
+        let old = &self.entries[index].stored.state;
+        ResourceState { waiting: why, live: old.live.clone(), patched: old.patched.clone(), ..Default::default() }
+    }
+
+    /// What is recorded when an entry fails. What was known of its object stays known.
+    pub(super) async fn failed(&self, index: usize, fault: Fault) -> Outcome {
+        let entry = &self.entries[index];
+        let old = &entry.stored.state;
+        let mut state =
+            ResourceState { ready: self.latched(index), follow: false, waiting: String::new(), ..old.clone() };
+        (state.reconciled, state.deleted) = (false, false);
+        if state.ready.is_none() && !entry.stored.patch {
+            state.synthesis = self.token(index);
+        }
+        let fail_open = entry.rules.fail_open.unwrap_or(self.task.settings.fail_open)
+            && fault.cause.reason == reasons::APPLY_FAILED;
+        if let Some(modes) = self.static_modes(entry).ok().filter(|_| fail_open && !fault.superseded) {
+            if !matches!(self.task.goal, Goal::Apply(_)) {
+                let waits = modes.deletion == rondo_plan::policy::Deletion::Foreground;
+                (state.reconciled, state.deleted) = (!waits, !waits);
+            } else if entry.stored.deleted || entry.rules.checks.is_empty() {
+                (state.reconciled, state.ready) = (true, state.ready.or(Some(self.now())));
+            } else {
+                let live = self.locate(&entry.stored.object).await.ok().flatten().and_then(|(_, live)| live);
+                let judged = self.observed(index, &modes, live.as_ref());
+                (state.reconciled, state.ready, state.waiting) = (true, judged.ready, judged.waiting);
+            }
+        }
+        state.reconciliation_error = fault.cause.message.clone();
+        Outcome { fault: Some(fault), ..Outcome::of(state) }
+    }
+}

@@ -1,0 +1,294 @@
+//! The requests that read, create and change an object.
+
+use std::time::Duration;
+
+use rondo_api::messages::ObjectRef;
+use rondo_plan::desired::{self, pinned};
+use rondo_plan::identity::{is_container, text};
+use rondo_plan::marks::{self, Ownership};
+use rondo_plan::policy::Write;
+use rondo_plan::update::{self, observe, terminating};
+use rondo_plan::{compare, fields, overrides};
+use serde_json::{Value, json};
+
+use super::Pass;
+use super::converge::Wish;
+use super::outcome::{Action, Fault, Outcome};
+use crate::cluster::{Path, Resource, Verb};
+
+/// How old the last check that the synthesis is current may be for a write. A stale write is undone; a delete
+/// could not be, and has a check of its own.
+const FRESH_ENOUGH: Duration = Duration::from_secs(1);
+
+/// Where an object is in the target cluster.
+#[derive(Clone, Debug)]
+pub(super) struct Place {
+    pub resource: Resource,
+    /// The object, without a namespace if it has none.
+    pub object: ObjectRef,
+}
+
+impl Place {
+    fn new(resource: Resource, object: &ObjectRef) -> Self {
+        Self { object: resource.normalise(object), resource }
+    }
+
+    pub fn path(&self) -> Path {
+        self.resource.path(&self.object.namespace, &self.object.name)
+    }
+}
+
+impl Pass<'_> {
+    /// Where an object is, if the cluster has its kind in that version.
+    pub(super) async fn place(&self, object: &ObjectRef) -> Result<Option<Place>, Fault> {
+        Ok(self.task.cluster.resolve(&object.kind).await?.map(|resource| Place::new(resource, object)))
+    }
+
+    /// An object in whichever version the cluster has. `None` if it has no such kind, and so no such object.
+    pub(super) async fn locate(&self, object: &ObjectRef) -> Result<Option<(Place, Option<Value>)>, Fault> {
+        let attempt = async || {
+            let Some(resource) = self.task.cluster.resolve_any(&object.kind).await? else { return Ok(None) };
+            let place = Place::new(resource, object);
+            self.read(&place).await.map(|live| Some((place, live)))
+        };
+        match attempt().await {
+            Err(Fault { rejection: Some(rejection), .. }) if rejection.code == 404 => attempt().await,
+            found => found,
+        }
+    }
+
+    pub(super) async fn read(&self, place: &Place) -> Result<Option<Value>, Fault> {
+        self.task.cluster.get(&place.path()).await.map_err(|error| self.fault(place, error))
+    }
+
+    fn fault(&self, place: &Place, error: crate::cluster::Error) -> Fault {
+        if error.rejection().is_some_and(|rejection| rejection.code == 404 && rejection.details.name.is_empty()) {
+            self.task.cluster.forget(&place.resource.kind);
+        }
+        error.into()
+    }
+
+    async fn fence(&self, age: Duration) -> Result<(), Fault> {
+        match self.task.dry_run || self.task.record.is_current(age).await? {
+            true => Ok(()),
+            false => Err(Fault { superseded: true, ..Fault::default() }),
+        }
+    }
+
+    /// Sends a write as `manager`. An object that vanished since it was read counts as a conflict.
+    pub(super) async fn send_as(
+        &self,
+        manager: &str,
+        verb: Verb,
+        place: &Place,
+        body: &Value,
+        dry_run: bool,
+    ) -> Result<Value, Fault> {
+        self.fence(FRESH_ENOUGH).await?;
+        let path = if verb == Verb::Create { place.resource.collection(&place.object.namespace) } else { place.path() };
+        let mut path = path.with("fieldManager", manager);
+        if dry_run || self.task.dry_run {
+            path = path.with("dryRun", "All");
+        }
+        self.task.cluster.write(verb, &path, body).await.map_err(|error| {
+            let vanished = error.absent(&path)
+                && error.rejection().is_some_and(|rejection| rejection.missing_namespace().is_none());
+            let mut fault = self.fault(place, error);
+            fault.rejection.iter_mut().filter(|_| vanished).for_each(|rejection| rejection.code = 409);
+            fault
+        })
+    }
+
+    /// Changes an object by a merge patch, if it is still as `live` shows it.
+    pub(super) async fn merge(&self, place: &Place, live: &Value, patch: Value) -> Result<Value, Fault> {
+        self.send_as(&self.task.owner.manager, Verb::Merge, place, &pinned(patch, live), false).await
+    }
+
+    /// Deletes an object if it is still as `live` shows it, and the synthesis is still current after that read.
+    /// Returns what remains of it.
+    pub(super) async fn delete(&self, place: &Place, live: &Value) -> Result<Option<Value>, Fault> {
+        self.fence(Duration::ZERO).await?;
+        let mut options =
+            json!({"propagationPolicy": "Background", "preconditions": pinned(json!({}), live)["metadata"]});
+        if self.task.dry_run {
+            options["dryRun"] = json!(["All"]);
+        }
+        match self.task.cluster.write::<Value>(Verb::Delete, &place.path(), &options).await {
+            Ok(answer) => Ok(Some(answer).filter(|answer| terminating(answer) && !self.task.dry_run)),
+            Err(error) if error.absent(&place.path()) => Ok(None),
+            Err(error) => Err(self.fault(place, error)),
+        }
+    }
+
+    fn server_side(&self, wish: &Wish) -> bool {
+        wish.modes.write == Write::Apply && !self.task.settings.disable_ssa
+    }
+
+    /// Creates an object, or fails with a conflict if it exists.
+    pub(super) async fn create(&self, wish: &Wish<'_>) -> Result<Value, Fault> {
+        self.try_create(wish, false).await
+    }
+
+    async fn try_create(&self, wish: &Wish<'_>, dry_run: bool) -> Result<Value, Fault> {
+        let owner = self.task.owner;
+        let mut body = wish.desired.marked(owner, false);
+        if !self.server_side(wish) {
+            return self.send_as(&owner.manager, Verb::Create, wish.place, &body, dry_run).await;
+        }
+        // The server ignores a resourceVersion when it creates, and no existing object has this one.
+        desired::set(&mut body, "/metadata/resourceVersion", "1".into());
+        self.send_as(&owner.manager, Verb::Apply, wish.place, &body, dry_run).await
+    }
+
+    /// Puts our marks on an object that is otherwise never updated.
+    pub(super) async fn mark(&self, wish: &Wish<'_>, live: &Value, adopted: bool) -> Result<Value, Fault> {
+        let owner = self.task.owner;
+        let mut live = live.clone();
+        // A label that is already there would stay with whoever put it there, and not count as our mark.
+        if marks::set_label(&live) == owner.set
+            && !marks::genuine(&live, &wish.place.object, &owner.manager)
+            && !self.task.dry_run
+        {
+            live = self.merge(wish.place, &live, owner.release(&live, None)).await?;
+        }
+        let mut patch = wish.desired.marks(owner, adopted, &live);
+        desired::combine(&mut patch, update::disown(&live, owner));
+        self.merge(wish.place, &live, patch).await
+    }
+
+    /// What the object would be after writing `body`.
+    pub(super) async fn preview(&self, wish: &Wish<'_>, live: &Value, body: Value) -> Result<Value, Fault> {
+        self.put(wish, live, body, true).await
+    }
+
+    /// Writes an existing object.
+    pub(super) async fn update(&self, wish: &Wish<'_>, live: &Value, adopted: bool) -> Result<Value, Fault> {
+        let body = wish.desired.marked(self.task.owner, adopted);
+        let live = self.prepare(wish, live, &body).await?;
+        let fault = match self.put(wish, &live, body.clone(), false).await {
+            Err(fault) => fault,
+            written => return written,
+        };
+        let Some(patch) = fault.rejection.as_ref().and_then(|rejection| rejection.clear_defaults(&live, &body)) else {
+            return Err(fault);
+        };
+        let cleared =
+            self.merge(wish.place, &live, patch).await.map_err(|other| if other.superseded { other } else { fault })?;
+        if self.task.dry_run {
+            return Ok(cleared);
+        }
+        let live = self.prepare(wish, &cleared, &body).await?;
+        self.put(wish, &live, body, false).await
+    }
+
+    /// Makes the changes that have to precede a write, and returns the object after them.
+    async fn prepare(&self, wish: &Wish<'_>, live: &Value, body: &Value) -> Result<Value, Fault> {
+        let owner = self.task.owner;
+        let patch = if self.server_side(wish) {
+            // The previous manifest matters only where somebody else holds fields.
+            let shared = !fields::others(marks::managed_fields(live), &owner.manager).is_empty();
+            let previous = if shared { self.previous(wish, live).await? } else { None };
+            update::groundwork(live, body, previous.as_ref(), owner, &self.task.settings.migration)
+        } else {
+            Some(update::disown(live, owner)).filter(|patch| *patch != json!({"metadata": {}}))
+        };
+        match patch.filter(|_| !self.task.dry_run) {
+            Some(patch) => self.merge(wish.place, live, patch).await,
+            None => Ok(live.clone()),
+        }
+    }
+
+    /// What the previous synthesis wanted, under the present overrides.
+    async fn previous(&self, wish: &Wish<'_>, live: &Value) -> Result<Option<Value>, Fault> {
+        let Some(mut manifest) = self.task.record.previous(&wish.entry.stored.object).await? else { return Ok(None) };
+        overrides::apply(
+            &wish.entry.rules.overrides,
+            &mut manifest,
+            Some(live),
+            self.task.composition,
+            &self.task.owner.manager,
+        );
+        // What it dropped is gone already if this synthesis has been applied; a field that is back is somebody else's.
+        let pending =
+            wish.entry.stored.state.live.as_ref().is_none_or(|live| live.mark.is_empty()) && !wish.entry.left_by_eno();
+        Ok(pending.then(|| desired::clean(manifest, &wish.place.object)))
+    }
+
+    async fn put(&self, wish: &Wish<'_>, live: &Value, mut body: Value, dry_run: bool) -> Result<Value, Fault> {
+        let verb = match wish.modes.write {
+            Write::Replace => Verb::Replace,
+            _ if self.task.settings.disable_ssa => Verb::Merge,
+            _ => Verb::Apply,
+        };
+        update::yield_replicas(&mut body, live, verb != Verb::Apply);
+        if verb == Verb::Replace {
+            desired::preserve(&mut body, live, &wish.place.object);
+        } else if verb == Verb::Merge {
+            let mut previous = self.previous(wish, live).await?;
+            previous.iter_mut().for_each(|previous| update::yield_replicas(previous, live, false));
+            let marked = !marks::set_label(&body).is_empty();
+            let adopted = marks::annotation(&body, rondo_api::keys::KEEP) == marks::ADOPTED;
+            body = compare::merge_update(previous.as_ref(), &body);
+            if marked {
+                desired::combine(&mut body, wish.desired.marks(self.task.owner, adopted, live));
+            }
+        }
+        self.send_as(&self.task.owner.manager, verb, wish.place, &pinned(body, live), dry_run).await
+    }
+
+    /// Deletes and creates an object whose immutable fields have to change, if that is allowed.
+    pub(super) async fn recreate(
+        &self,
+        wish: &Wish<'_>,
+        live: &Value,
+        ownership: &Ownership,
+        mut fault: Fault,
+    ) -> Result<Outcome, Fault> {
+        let refusal = match ownership {
+            _ if !wish.modes.recreate => "rondo.dev/on-immutable: recreate would delete and create it",
+            _ if !wish.modes.prune || marks::protected(live) => {
+                "it is not recreated, because it is protected from pruning"
+            }
+            _ if is_container(&wish.place.object.kind) => {
+                "it is not recreated, because that would delete all that it holds"
+            }
+            Ownership::Free | Ownership::Other(_) => {
+                "it is not recreated, because this Composition does not own it yet"
+            }
+            Ownership::Marked | Ownership::Recorded => "",
+        };
+        if !refusal.is_empty() {
+            fault.cause.message = format!("{} ({refusal})", fault.cause.message);
+            return Err(fault);
+        }
+        // The server validates before it finds the name taken, so a conflict shows that the new object is valid.
+        let body = wish.desired.marked(self.task.owner, false);
+        if let Err(fault) = self.send_as(&self.task.owner.manager, Verb::Create, wish.place, &body, true).await
+            && !fault.conflict()
+            && !fault
+                .rejection
+                .as_ref()
+                .is_some_and(|rejection| rejection.blocked_by((&wish.place.object, &body), (&wish.place.object, live)))
+        {
+            return Err(fault);
+        }
+        let remains = if terminating(live) { Some(live.clone()) } else { self.delete(wish.place, live).await? };
+        let outcome = match remains {
+            None if self.task.dry_run => Outcome::default(),
+            None => self.done(wish, &self.try_create(wish, false).await?),
+            Some(remains) => {
+                let mut state =
+                    self.postponed(wish.index, "it is being deleted so that an immutable field can change".into());
+                state.live = Some(observe(
+                    &remains,
+                    marks::annotation(&remains, rondo_api::keys::HASH),
+                    &self.task.owner.manager,
+                ));
+                state.follow = true;
+                Outcome::of(state)
+            }
+        };
+        let begun = text(live, "/metadata/deletionTimestamp").is_empty();
+        Ok(if begun { outcome.with(Action::Recreated, &wish.place.object, Vec::new()) } else { outcome })
+    }
+}

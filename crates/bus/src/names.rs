@@ -1,0 +1,106 @@
+//! Every name on the bus derives from one prefix, so that shards can share a server.
+
+use std::str::FromStr;
+
+use rondo_api::messages::Job;
+
+/// A stage that takes messages from a queue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Stage {
+    /// Takes requests.
+    Watcher,
+    /// Runs functions.
+    Synthesizer,
+    /// Writes slices.
+    Slicer,
+    /// Applies objects.
+    Applier,
+}
+
+impl Stage {
+    /// All four, in the order of the pipeline.
+    pub const ALL: [Self; 4] = [Self::Watcher, Self::Synthesizer, Self::Slicer, Self::Applier];
+
+    /// The name of the role, and of its consumer.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Watcher => "watcher",
+            Self::Synthesizer => "synthesizer",
+            Self::Slicer => "slicer",
+            Self::Applier => "applier",
+        }
+    }
+}
+
+impl FromStr for Stage {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Self::ALL
+            .into_iter()
+            .find(|stage| stage.as_str() == text)
+            .ok_or("expected watcher, synthesizer, slicer or applier")
+    }
+}
+
+/// A subject prefix.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Names(String);
+
+impl Default for Names {
+    fn default() -> Self {
+        Self("rondo".into())
+    }
+}
+
+impl FromStr for Names {
+    type Err = &'static str;
+
+    /// The prefix must do as a subject token, a stream name and a Lease name, and no two may give the same of any.
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let plain = text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
+        match plain && (1..=48).contains(&text.len()) && !text.starts_with('-') && !text.ends_with('-') {
+            true => Ok(Self(text.into())),
+            false => Err("expected up to 48 lower-case letters, digits and inner dashes"),
+        }
+    }
+}
+
+impl Names {
+    /// The prefix itself.
+    pub fn prefix(&self) -> &str {
+        &self.0
+    }
+
+    /// The name of the Lease that the active watcher holds.
+    pub fn lease(&self) -> String {
+        format!("{}-watcher", self.0)
+    }
+
+    /// The subject that forces a synthesis.
+    pub fn requests(&self) -> String {
+        self.subject("request.synthesize")
+    }
+
+    /// The subject of a stage's work for one Composition.
+    pub fn work(&self, stage: Stage, job: &Job) -> String {
+        format!("{}.{}.{}", self.queue(stage), job.namespace, job.name)
+    }
+
+    pub(crate) fn queue(&self, stage: Stage) -> String {
+        self.subject(match stage {
+            Stage::Watcher => "request",
+            Stage::Synthesizer => "work.synthesize",
+            Stage::Slicer => "work.slice",
+            Stage::Applier => "work.apply",
+        })
+    }
+
+    pub(crate) fn subject(&self, rest: &str) -> String {
+        format!("{}.{rest}", self.0)
+    }
+
+    pub(crate) fn stream(&self, suffix: &str) -> String {
+        format!("{}_{suffix}", self.0.to_ascii_uppercase())
+    }
+}

@@ -1,0 +1,95 @@
+//! Sends work, receipts, events and dead letters, and listens to those that need no queue.
+
+use async_nats::Subscriber;
+use futures::{Stream, StreamExt};
+use rondo_api::messages::{DeadLetter, Event, EventData, EventType, Job, Receipt, VERSION};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::wire::{decode, encode, trace_headers};
+use crate::{Bus, Error, Stage, cannot};
+
+const DEAD_BODY: usize = 64 * 1024;
+
+impl Bus {
+    /// Queues work for a stage, and waits until the server has it.
+    pub async fn send(&self, stage: Stage, job: &Job, message: &impl Serialize) -> Result<(), Error> {
+        self.store(self.names.work(stage, job), &job.synthesis, encode(message)?).await
+    }
+
+    async fn store(&self, subject: String, synthesis: &str, body: bytes::Bytes) -> Result<(), Error> {
+        self.with_streams(async || {
+            let sent =
+                self.jetstream.publish_with_headers(subject.clone(), trace_headers(synthesis), body.clone()).await;
+            let doing = || format!("publish to {subject}");
+            sent.map_err(cannot(doing()))?.await.map(drop).map_err(cannot(doing()))
+        })
+        .await
+    }
+
+    /// Sends what may be lost, without ever making the sender wait for NATS.
+    async fn announce(&self, subject: String, synthesis: &str, body: Result<bytes::Bytes, Error>) {
+        let Ok(body) = body else { return };
+        let sending = self.client.publish_with_headers(subject.clone(), trace_headers(synthesis), body);
+        if !matches!(tokio::time::timeout(std::time::Duration::from_secs(1), sending).await, Ok(Ok(()))) {
+            tracing::debug!(subject, "dropped a message that NATS did not take");
+        }
+    }
+
+    /// Tells the watcher that a pass has ended. If this is lost, the watcher asks again.
+    pub async fn send_receipt(&self, receipt: &Receipt) {
+        self.announce(self.names.subject("receipt"), &receipt.job.synthesis, encode(receipt)).await;
+    }
+
+    /// Reports an event. The names and the version in `data` are filled in.
+    pub async fn report(&self, stage: Stage, kind: EventType, job: &Job, data: EventData) {
+        let Job { namespace, name, synthesis, .. } = job.clone();
+        let event = Event {
+            r#type: format!("dev.rondo.{}", kind.as_str()),
+            subject: format!("{namespace}/{name}"),
+            time: jiff::Timestamp::now().to_string(),
+            source: format!("/{}/{}", self.names.prefix(), stage.as_str()),
+            id: uuid::Uuid::new_v4().to_string(),
+            specversion: "1.0".into(),
+            data: EventData { namespace, name, synthesis, version: VERSION, ..data },
+        };
+        let subject = self.names.subject(&format!("event.{}.{}.{}", kind.as_str(), job.namespace, job.name));
+        self.announce(
+            subject,
+            &job.synthesis,
+            serde_json::to_vec(&event).map(Into::into).map_err(cannot("encode an event")),
+        )
+        .await;
+    }
+
+    /// Keeps a message that a stage cannot handle, with the reason.
+    pub async fn bury(&self, stage: Stage, subject: &str, body: &[u8], reason: &str) -> Result<(), Error> {
+        let body = String::from_utf8_lossy(&body[..body.len().min(DEAD_BODY)]).into();
+        let reason = rondo_plan::mask::shorten(reason, 2048);
+        let letter = DeadLetter { reason, subject: subject.into(), body, version: VERSION };
+        let letter = serde_json::to_vec(&letter).map_err(cannot("encode a dead letter"))?;
+        self.store(self.names.subject(&format!("dead.{}", stage.as_str())), "", letter.into()).await
+    }
+
+    /// The receipts from now on.
+    pub async fn receipts(&self) -> Result<impl Stream<Item = Receipt> + use<>, Error> {
+        Ok(parsed(self.subscribe("receipt").await?))
+    }
+
+    /// The events from now on.
+    pub async fn events(&self) -> Result<impl Stream<Item = Event> + use<>, Error> {
+        Ok(parsed(self.subscribe("event.>").await?))
+    }
+
+    async fn subscribe(&self, rest: &str) -> Result<Subscriber, Error> {
+        let subject = self.names.subject(rest);
+        let subscriber =
+            self.client.subscribe(subject.clone()).await.map_err(cannot(format!("subscribe to {subject}")))?;
+        self.flush().await;
+        Ok(subscriber)
+    }
+}
+
+fn parsed<T: DeserializeOwned>(subscriber: Subscriber) -> impl Stream<Item = T> {
+    subscriber.filter_map(|message| std::future::ready(decode(&message.payload).ok()))
+}

@@ -1,0 +1,99 @@
+//! Takes messages from a stage's queue.
+
+use std::time::Duration;
+
+use async_nats::jetstream::consumer::{AckPolicy, PullConsumer, pull};
+use async_nats::jetstream::{AckKind, Message};
+use futures::{Stream, StreamExt};
+
+use crate::{Bus, Error, PATIENCE, Stage, cannot};
+
+/// How long a pull stays open. It bounds the delay when the server has forgotten the pull.
+const PULL: Duration = Duration::from_secs(2);
+
+/// One stage's durable consumer.
+pub struct Queue(PullConsumer);
+
+/// A message that has to be answered, or it comes again.
+pub struct Delivery(Message);
+
+impl Bus {
+    /// Opens a stage's queue, creating whatever is missing.
+    pub async fn queue(&self, stage: Stage) -> Result<Queue, Error> {
+        self.ensure_streams().await?;
+        let stream = self.names.stream(if stage == Stage::Watcher { "REQUESTS" } else { "WORK" });
+        let config = pull::Config {
+            durable_name: Some(stage.as_str().into()),
+            filter_subject: format!("{}.>", self.names.queue(stage)),
+            ack_policy: AckPolicy::Explicit,
+            ack_wait: PATIENCE,
+            // Messages that wait out a backoff count as pending, and must not block the rest.
+            max_ack_pending: -1,
+            max_deliver: -1,
+            ..Default::default()
+        };
+        let doing = format!("create the consumer {} of {stream}", stage.as_str());
+        let stream = self.jetstream.get_stream_no_info(stream).await.map_err(cannot(&doing))?;
+        stream.get_or_create_consumer(stage.as_str(), config).await.map(Queue).map_err(cannot(doing))
+    }
+}
+
+impl Queue {
+    /// Up to `count` messages, as they come; the stream ends when it has them all or after a moment.
+    pub async fn pull(&self, count: usize) -> Result<impl Stream<Item = Result<Delivery, Error>> + use<>, Error> {
+        let batch = self.0.batch().max_messages(count).expires(PULL).messages().await.map_err(cannot("pull work"))?;
+        Ok(batch.map(|message| message.map(Delivery).map_err(cannot("pull work"))))
+    }
+
+    /// Whether the server still has the consumer. An old server ignores pulls from one that it has lost.
+    pub async fn check(&self) -> Result<(), Error> {
+        self.0.get_info().await.map(drop).map_err(cannot("find the consumer"))
+    }
+}
+
+impl Delivery {
+    /// The subject that it came on.
+    pub fn subject(&self) -> &str {
+        &self.0.subject
+    }
+
+    /// Its body.
+    pub fn body(&self) -> &[u8] {
+        &self.0.payload
+    }
+
+    /// How often it has been delivered, from 1.
+    pub fn attempt(&self) -> u32 {
+        self.0.info().map_or(1, |info| u32::try_from(info.delivered).unwrap_or(u32::MAX))
+    }
+
+    /// The same for every delivery of this message, and for no other message.
+    pub fn id(&self) -> String {
+        self.0
+            .info()
+            .map(|info| format!("{}-{}", info.published.unix_timestamp(), info.stream_sequence))
+            .unwrap_or_default()
+    }
+
+    /// Takes it off the queue.
+    pub async fn finish(&self) {
+        self.answer(AckKind::Ack).await;
+    }
+
+    /// Has it delivered again after a delay.
+    pub async fn retry(&self, delay: Duration) {
+        self.answer(AckKind::Nak(Some(delay))).await;
+    }
+
+    /// Says that it is still being handled.
+    pub async fn keep(&self) {
+        self.answer(AckKind::Progress).await;
+    }
+
+    /// A lost answer only brings the message again.
+    async fn answer(&self, kind: AckKind) {
+        if !matches!(tokio::time::timeout(PATIENCE, self.0.ack_with(kind)).await, Ok(Ok(()))) {
+            tracing::debug!(subject = self.subject(), "could not answer a message");
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! The form of a message: JSON with a version, and W3C trace headers.
+
+use async_nats::HeaderMap;
+use bytes::Bytes;
+use rondo_api::messages::VERSION;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, cannot};
+
+#[derive(Serialize)]
+struct Versioned<'a, T> {
+    version: u32,
+    #[serde(flatten)]
+    message: &'a T,
+}
+
+#[derive(Deserialize)]
+struct Version {
+    version: Option<u32>,
+}
+
+pub(crate) fn encode(message: &impl Serialize) -> Result<Bytes, Error> {
+    serde_json::to_vec(&Versioned { version: VERSION, message }).map(Bytes::from).map_err(cannot("encode a message"))
+}
+
+/// Reads a message, or says why it cannot be handled. One without a version is taken to have the present one.
+pub fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T, String> {
+    let malformed = |error: serde_json::Error| format!("it is not a valid message: {error}");
+    if !body.trim_ascii_start().starts_with(b"{") {
+        return Err("it is not a JSON object".into());
+    }
+    match serde_json::from_slice::<Version>(body).map_err(malformed)?.version {
+        None | Some(VERSION) => serde_json::from_slice(body).map_err(malformed),
+        Some(other) => Err(format!("it has version {other}, and this Rondo reads version {VERSION}")),
+    }
+}
+
+/// The UUID of a synthesis is also the id of its trace, so every stage joins the same one without being told.
+pub(crate) fn trace_headers(synthesis: &str) -> HeaderMap {
+    let fresh = uuid::Uuid::new_v4();
+    let trace = uuid::Uuid::try_parse(synthesis).unwrap_or(fresh);
+    let mut headers = HeaderMap::new();
+    headers.insert("traceparent", format!("00-{}-{:016x}-01", trace.simple(), fresh.as_u64_pair().1));
+    headers
+}

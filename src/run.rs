@@ -1,0 +1,58 @@
+//! `rondo run`
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::pin::pin;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use rondo_apply::cluster::load_config;
+use rondo_bus::{Address, Stage};
+
+use crate::options::{Defaults, Options, Runtime};
+use crate::process;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The actors that this process runs
+    #[arg(long, value_delimiter = ',', default_value = "watcher,synthesizer,slicer,applier")]
+    roles: Vec<Stage>,
+    /// The cluster that holds the Compositions [default: KUBECONFIG, ~/.kube/config, or the pod's own]
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The context of the kubeconfig
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+    /// The NATS servers, separated by commas
+    #[arg(long, value_name = "URLS", env = "NATS_URL", default_value = "nats://127.0.0.1:4222")]
+    nats_url: String,
+    /// A NATS credentials file
+    #[arg(long, value_name = "FILE", env = "NATS_CREDS")]
+    nats_creds: Option<PathBuf>,
+    #[command(flatten)]
+    options: Options,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    process::log(if args.options.debug { "debug" } else { "info" });
+    actix::System::new().block_on(async {
+        let mut interrupted = pin!(process::interruption()?);
+        let cluster = load_config(args.kubeconfig.as_deref(), args.context.as_deref()).await?;
+        let nats = Address { urls: args.nats_url, credentials: args.nats_creds };
+        let config = args
+            .options
+            .config(cluster, nats, Defaults { runtime: Runtime::Pod, cooldown: Duration::from_secs(60) })
+            .await?;
+        let roles = Vec::from_iter(BTreeSet::from_iter(args.roles));
+        let running = tokio::select! {
+            running = rondo_actors::start(config, &roles) => running?,
+            () = &mut interrupted => return Ok(ExitCode::SUCCESS),
+        };
+        tracing::info!("running the {}", roles.iter().map(|role| role.as_str()).collect::<Vec<_>>().join(", "));
+        interrupted.await;
+        tracing::info!("finishing the work in hand");
+        running.stop(Duration::from_secs(20)).await;
+        Ok(ExitCode::SUCCESS)
+    })
+}
