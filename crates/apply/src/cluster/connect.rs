@@ -69,10 +69,18 @@ impl Cluster {
         // Requests and watches have limits of their own, and a broken API group must fail at once, not be retried.
         (config.read_timeout, config.default_retry) = (None, false);
         config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("rondo/", env!("CARGO_PKG_VERSION")))));
+        // The client would put these on every request, over the ServiceAccount that a request is to be made as.
+        let user = &mut config.auth_info;
+        let named = |header: &'static str| move |value: String| (header, value);
+        let persona = (user.impersonate.take().map(named("Impersonate-User")).into_iter())
+            .chain(user.impersonate_uid.take().map(named("Impersonate-Uid")))
+            .chain(user.impersonate_groups.take().into_iter().flatten().map(named("Impersonate-Group")))
+            .collect();
+        user.impersonate_user_extra = None;
         let url = config.cluster_url.to_string().trim_end_matches('/').to_string();
         let client = kube::Client::try_from(config)
             .map_err(|error| ConnectError(format!("cannot make a client for {url}: {error}")))?;
         let shared = Shared { url, permits: Semaphore::new(CONCURRENCY), discovery: Default::default() };
-        Ok(Self { client, shared: Arc::new(shared), impersonated: None })
+        Ok(Self { client, shared: Arc::new(shared), persona })
     }
 }

@@ -103,7 +103,8 @@ pub enum Verb {
 pub struct Cluster {
     client: kube::Client,
     shared: Arc<Shared>,
-    impersonated: Option<Arc<str>>,
+    /// The impersonation headers.
+    persona: Arc<[(&'static str, String)]>,
 }
 
 struct Shared {
@@ -120,10 +121,8 @@ impl Cluster {
 
     /// The same server, as a ServiceAccount.
     pub fn impersonating(&self, namespace: &str, service_account: &str) -> Self {
-        Self {
-            impersonated: Some(format!("system:serviceaccount:{namespace}:{service_account}").into()),
-            ..self.clone()
-        }
+        let user = format!("system:serviceaccount:{namespace}:{service_account}");
+        Self { persona: [("Impersonate-User", user)].into(), ..self.clone() }
     }
 
     /// Reads an object, or finds that it does not exist.
@@ -207,8 +206,8 @@ impl Cluster {
         body: Option<(&str, bytes::Bytes)>,
     ) -> Result<Response<Body>, Error> {
         let mut request = Request::builder().method(method).uri(path.as_str()).header(header::ACCEPT, accept);
-        if let Some(user) = &self.impersonated {
-            request = request.header("Impersonate-User", &**user);
+        for (name, value) in &*self.persona {
+            request = request.header(*name, value);
         }
         let request = match body {
             Some((content_type, bytes)) => request.header(header::CONTENT_TYPE, content_type).body(bytes.into()),

@@ -49,7 +49,12 @@ impl Path {
 
     /// This object's status.
     pub fn status(self) -> Self {
-        self.join("status")
+        self.subresource("status")
+    }
+
+    /// A part of this object that has a path of its own.
+    pub fn subresource(self, name: &str) -> Self {
+        self.join(name)
     }
 
     /// With one more query parameter.

@@ -1,0 +1,105 @@
+//! The command line.
+
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::process::{Command, Output, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::support::*;
+
+fn rondo(folder: &Path, arguments: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_rondo"));
+    command.current_dir(folder).args(arguments).stdin(Stdio::null());
+    command
+}
+
+fn said(output: &Output) -> String {
+    String::from_utf8_lossy(&[output.stdout.as_slice(), &output.stderr].concat()).into_owned()
+}
+
+#[test]
+fn the_crds_in_config_are_those_of_the_types() {
+    let printed = said(&rondo(Path::new("."), &["manifests", "--crds-only"]).output().unwrap());
+    assert_eq!(parse(&printed), rondo_api::crds());
+    assert!(
+        printed == include_str!("../../config/crds.yaml"),
+        "run: cargo run -- manifests --crds-only > config/crds.yaml"
+    );
+}
+
+#[test]
+fn flags_beat_variables_which_beat_the_file_and_mistakes_are_named() {
+    let folder = tempfile::tempdir().unwrap();
+    let refusal = |file: &str, variable: Option<&str>, flags: &[&str]| {
+        std::fs::write(folder.path().join("rondo.toml"), file).unwrap();
+        let mut command = rondo(folder.path(), &["run", "--config=rondo.toml"]);
+        let output = command.args(flags).envs(variable.map(|value| ("RONDO_KUBECONFIG", value))).output().unwrap();
+        assert!(!output.status.success());
+        said(&output)
+    };
+    let file = "kubeconfig = 'from-file'\nroles = ['slicer']\nfail-open = true";
+    assert_has(&refusal(file, None, &[]), "kubeconfig from-file");
+    assert_has(&refusal(file, Some("from-variable"), &[]), "kubeconfig from-variable");
+    assert_has(&refusal(file, Some("from-variable"), &["--kubeconfig=from-flag"]), "kubeconfig from-flag");
+    assert_has(&refusal("rolls = []", None, &[]), "rolls is not a setting");
+    assert_has(&refusal("\ndrift = ", None, &[]), "rondo.toml: line 2");
+    assert_has(&refusal("drift = 'maybe'", None, &[]), "expected correct, report or ignore");
+    assert_has(
+        &refusal("", plane().kubeconfig().to_str(), &["--resource-filter=true"]),
+        "--resource-filter is not supported yet",
+    );
+}
+
+#[test]
+fn the_demo_creates_updates_and_prunes_and_leaves_nothing_after_ctrl_c() {
+    programs();
+    let folder = tempfile::tempdir().unwrap();
+    let mut child = rondo(folder.path(), &["dev", "--demo"]).stdout(Stdio::piped()).spawn().unwrap();
+    let lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let story = lines.take_while(|line| !line.starts_with("Following")).collect::<Vec<_>>().join("\n");
+    let variable = |name: &str| {
+        story
+            .lines()
+            .find_map(|line| line.trim().strip_prefix(&format!("export {name}=")))
+            .unwrap_or_default()
+            .to_string()
+    };
+    let private = Path::new(&variable("KUBECONFIG")).parent().map(Path::to_path_buf).unwrap_or_default();
+    let mode =
+        private.metadata().map(|metadata| std::os::unix::fs::PermissionsExt::mode(&metadata.permissions()) & 0o777);
+    kill_process(Pid::from_child(&child), Signal::INT).unwrap();
+    assert!(child.wait().unwrap().success());
+
+    for line in ["+ Namespace tenant-globex", "~ ResourceQuota tenant-acme/plan", "- Service tenant-acme/cache"] {
+        assert_has(&story, line);
+    }
+    assert_eq!(mode.unwrap(), 0o700);
+    assert!(!private.exists());
+    assert!(
+        !said(&Command::new("ps").args(["-A", "-ww", "-o", "args"]).output().unwrap())
+            .contains(private.to_str().unwrap())
+    );
+    assert!(std::net::TcpStream::connect(variable("NATS_URL").rsplit('@').next().unwrap()).is_err());
+}
+
+#[test]
+fn dev_once_fails_with_the_cause_unless_all_becomes_ready() {
+    programs();
+    let folder = tempfile::tempdir().unwrap();
+    let dev = |text: &str| {
+        std::fs::write(folder.path().join("app.yaml"), text).unwrap();
+        let output = rondo(folder.path(), &["dev", "--once", "-f", "."]).output().unwrap();
+        (output.status.code(), said(&output))
+    };
+    let (status, output) = dev("apiVersion: v1\nkind: ConfigMap\n");
+    assert_eq!((status, output.trim()), (Some(1), "error: ./app.yaml:1: the object has no metadata.name"));
+
+    let example = include_str!("../../examples/hello.yaml");
+    let (status, output) = dev(example);
+    assert_eq!(status, Some(0), "{output}");
+    assert_has(&output, "+ ConfigMap default/hello-greeting");
+    let (status, output) = dev(&example.replace(".Env.WHO", ".Env.NOBODY"));
+    assert_eq!(status, Some(1));
+    assert_has(output.rsplit("error: not everything became ready").next().unwrap(), "NOBODY");
+}

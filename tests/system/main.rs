@@ -1,0 +1,29 @@
+//! The `rondo` binary against a real kube-apiserver and a real NATS server, filed by behaviour.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod support;
+
+mod bad_input;
+mod bus;
+mod commands;
+mod deletion;
+mod dependencies;
+mod drift;
+mod inputs;
+mod modes;
+mod overrides;
+mod ownership;
+mod patches;
+mod pipeline;
+mod pruning;
+mod quiet;
+mod readiness;
+mod samples;
+mod scheduling;
+mod secrets;
+mod slices;
+mod symphony;
+mod takeover;
+mod targets;
+mod tenancy;
+mod updates;

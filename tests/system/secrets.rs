@@ -1,0 +1,124 @@
+//! Secret values stay secret.
+
+use rondo_api::API_VERSION;
+
+use crate::support::*;
+
+const VALUE: &str = "hunter2 and more!";
+
+fn reading_a_secret(world: &World) -> App<'_> {
+    world.apply(&secret("login", json!({"password": VALUE})));
+    world.app("app").input("login", json!({"resource": {"kind": "Secret"}}))
+}
+
+#[track_caller]
+fn assert_nowhere(world: &World) {
+    let on_the_bus = world
+        .bus
+        .messages(&world.namespace)
+        .into_iter()
+        .map(|message| String::from_utf8_lossy(&message.payload).into_owned());
+    let stored = [(API_VERSION, "Composition"), (API_VERSION, "ResourceSlice"), ("v1", "Event")]
+        .map(|(version, kind)| json!(world.list(version, kind)).to_string());
+    for text in on_the_bus.chain(stored).chain([world.log()]) {
+        assert!(!text.contains("hunter2") && !text.contains(&base64(VALUE)[..12]), "{text}");
+    }
+}
+
+#[test]
+fn all_that_is_made_from_a_secret_is_sealed_and_errors_about_it_are_masked() {
+    let world = World::new();
+    let app = reading_a_secret(&world);
+    app.template(&echo(".Inputs.login.data.password | b64dec")).ready();
+    assert_eq!(world.live(&kv("app-out", ""))["data"]["k"], VALUE);
+    assert!(app.slices()[0]["spec"]["resources"][0]["encoded"]["keyID"].is_string());
+    assert_nowhere(&world);
+
+    let as_label = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: {l: {{ .Inputs.login.data.password | b64dec | quote }}}}}";
+    assert_has(&app.template(as_label).fails("Invalid value"), "***");
+    assert_has(&app.template("{{ fail (.Inputs.login.data.password | b64dec) }}").fails("Synthesizer error"), "***");
+    assert_has(
+        &app.script("grep -o '\"password\":\"[^\"]*\"' >&2; exit 1").fails("exit status 1"),
+        "\"password\":\"***\"",
+    );
+    assert_nowhere(&world);
+}
+
+#[test]
+fn a_rejected_secret_is_named_without_its_values() {
+    let world = World::new();
+    let app = world.app("app");
+    assert_has(
+        &app.emit(&[&secret("db", json!({"password": VALUE, "port": 5432}))]).fails("Secret db"),
+        "stringData.port is not a string",
+    );
+    let mislabelled = secret("db", json!({"password": VALUE})).with(json!({"metadata": {"labels": {"l": VALUE}}}));
+    assert_has(&app.emit(&[&mislabelled]).fails("Invalid value"), "***");
+    assert_nowhere(&world);
+}
+
+#[test]
+fn a_secret_of_one_mebibyte_fits() {
+    let world = World::new();
+    let file = world.folder.path().join("output");
+    let big = object("v1", "Secret", "big").with(json!({"data": {"k": base64(noise((1 << 20) - 1))}}));
+    std::fs::write(&file, resource_list(&[&big])).unwrap();
+    let app = world.app("app");
+    app.script(&format!("cat {}", file.display())).ready();
+    assert!(world.live(&big)["data"] == big["data"] && app.slices().len() > 1);
+    assert!(world.heard("work.slice")[0]["object"].is_string(), "large output goes through the object store");
+    app.delete().gone();
+    assert!(!world.exists(&big));
+}
+
+#[test]
+fn losing_the_key_costs_a_synthesis_and_nothing_else() {
+    let world = World::new();
+    let (kept, key) = (
+        secret("kept", json!({"k": VALUE})),
+        object("v1", "Secret", "rondo-sealing-key").within(&world.unique("system")),
+    );
+    let app = world.running(&[&kept]);
+    let doomed = world.app("doomed");
+    doomed.emit(&[&secret("doomed", json!({"k": VALUE}))]).ready();
+    let (uuid, uid) = (app.uuid(), world.live(&kept).uid());
+
+    world.stop();
+    world.delete(&key);
+    world.delete(&doomed.synthesizer);
+    world.edit(&kept, json!({"data": {"k": base64("tampered")}}));
+    doomed.delete();
+    world.start(&[]);
+    app.ready_after(&uuid);
+    assert_eq!((world.live(&kept).uid(), world.live(&kept)["data"]["k"].take()), (uid, base64(VALUE).into()));
+    doomed.gone();
+    assert!(!world.exists(&secret("doomed", json!({}))));
+}
+
+#[test]
+fn an_older_key_still_opens_after_a_rotation() {
+    let world = World::new();
+    let (kept, key) = (
+        secret("kept", json!({"k": VALUE})),
+        object("v1", "Secret", "rondo-sealing-key").within(&world.unique("system")),
+    );
+    let app = world.running(&[&kept]);
+    let (uuid, key_id) = (app.uuid(), || app.slices()[0]["spec"]["resources"][0]["encoded"]["keyID"].clone());
+    let old_id = key_id();
+    world.edit(&key, json!({"data": {"old": world.live(&key)["data"]["key"], "key": base64(noise(32))}}));
+    world.start(&[]);
+    world.delete(&kept);
+    world.until(&kept, |_| true);
+    assert_eq!(app.uuid(), uuid);
+    app.resynthesize();
+    assert_ne!(key_id(), old_id);
+}
+
+#[test]
+fn sealing_can_be_turned_off_for_slices_but_not_for_the_bus() {
+    let world = World::with(&["--seal-secrets=false"]);
+    let plain = secret("plain", json!({"k": VALUE}));
+    let app = world.running(&[&plain]);
+    assert_eq!(app.slices()[0]["spec"]["resources"][0]["manifest"], plain.to_string());
+    assert!(world.heard("work.slice")[0]["keyID"].as_str().is_some_and(|id| !id.is_empty()));
+}

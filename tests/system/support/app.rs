@@ -1,0 +1,214 @@
+//! A Composition and its Synthesizer.
+
+use rondo_api::API_VERSION;
+use rondo_plan::identity::text;
+use serde_json::{Value, json};
+
+use super::{Manifest, World, until};
+
+pub struct App<'a> {
+    world: &'a World,
+    /// The Composition as it is to be created.
+    pub composition: Value,
+    pub synthesizer: Value,
+}
+
+impl<'a> App<'a> {
+    pub fn new(world: &'a World, name: &str) -> Self {
+        let synthesizer = json!({"apiVersion": API_VERSION, "kind": "Synthesizer", "metadata": {"name": world.unique(name)}, "spec": {}});
+        let spec = json!({"synthesizer": {"name": synthesizer.name()}});
+        Self {
+            world,
+            composition: json!({"apiVersion": API_VERSION, "kind": "Composition", "metadata": {"name": name}, "spec": spec}),
+            synthesizer,
+        }
+    }
+
+    /// Another Composition of the same Synthesizer.
+    pub fn sibling(&self, name: &str) -> Self {
+        let composition = self.composition.clone().with(json!({"metadata": {"name": name}}));
+        Self { world: self.world, composition, synthesizer: self.synthesizer.clone() }
+    }
+
+    pub fn spec(self, spec: Value) -> Self {
+        Self { composition: self.composition.with(json!({"spec": spec})), ..self }
+    }
+
+    pub fn noted(self, key: &str, value: &str) -> Self {
+        Self { composition: self.composition.note(key, value), ..self }
+    }
+
+    /// Takes a ConfigMap of the key's name as an input. `more` goes into the ref.
+    pub fn input(self, key: &str, more: Value) -> Self {
+        self.reference(json!({"key": key, "resource": {"version": "v1", "kind": "ConfigMap"}}).with(more))
+            .bind(key, key)
+    }
+
+    pub fn reference(mut self, reference: Value) -> Self {
+        push(&mut self.synthesizer["spec"]["refs"], reference);
+        self
+    }
+
+    pub fn bind(mut self, key: &str, name: &str) -> Self {
+        push(&mut self.composition["spec"]["bindings"], json!({"key": key, "resource": {"name": name}}));
+        self
+    }
+
+    /// Sets the Synthesizer's function, and creates the Composition if it does not exist.
+    pub fn function(&self, spec: Value) -> &Self {
+        self.world.apply(&self.synthesizer.clone().with(json!({"spec": spec})));
+        self.create()
+    }
+
+    pub fn create(&self) -> &Self {
+        if !self.world.exists(&self.composition) {
+            self.world.apply(&self.composition);
+        }
+        self
+    }
+
+    pub fn template(&self, template: &str) -> &Self {
+        self.function(json!({"template": template}))
+    }
+
+    pub fn script(&self, script: &str) -> &Self {
+        self.function(json!({"image": "none", "command": ["sh", "-c", script]}))
+    }
+
+    /// Has the Synthesizer output these objects.
+    pub fn emit(&self, objects: &[&Value]) -> &Self {
+        self.template(&super::resource_list(objects))
+    }
+
+    pub fn get(&self) -> Value {
+        self.world.live(&self.composition)
+    }
+
+    pub fn current(&self) -> Value {
+        self.get()["status"]["currentSynthesis"].take()
+    }
+
+    pub fn uuid(&self) -> String {
+        text(&self.current(), "/uuid").into()
+    }
+
+    /// Waits until the status is about the present Composition and Synthesizer, and passes a test.
+    #[track_caller]
+    pub fn until(&self, what: &str, test: impl Fn(&Value) -> bool) -> Value {
+        let generation =
+            self.world.get(&self.synthesizer).map(|synthesizer| synthesizer["metadata"]["generation"].clone());
+        let last = Shown(Default::default());
+        until(&format!("{} to be {what}", self.composition.name()), || {
+            let mut found = self.get();
+            let status = found["status"].take();
+            let newest = status.get("inFlightSynthesis").or(status.get("currentSynthesis"));
+            let exempt = status.get("hold").is_some() || found.terminating() || found["spec"]["suspend"] == true;
+            let fresh = exempt
+                || newest
+                    .zip(generation.as_ref())
+                    .is_none_or(|(newest, wanted)| newest["observedSynthesizerGeneration"] == *wanted);
+            last.0.replace(status.clone());
+            (fresh && status["observedGeneration"] == found["metadata"]["generation"] && test(&status))
+                .then_some(status)
+        })
+    }
+
+    /// Waits for a word of `simplified.status`, with this part in the `Ready` condition's message.
+    #[track_caller]
+    pub fn is(&self, word: &str, part: &str) -> Value {
+        let test = |status: &Value| {
+            status["simplified"]["status"] == word && text(status, "/conditions/0/message").contains(part)
+        };
+        self.until(&format!("{word}: {part}"), test)
+    }
+
+    #[track_caller]
+    pub fn ready(&self) -> Value {
+        self.is("Ready", "")
+    }
+
+    /// Waits until `simplified.error` has this part, and returns it whole.
+    #[track_caller]
+    pub fn fails(&self, part: &str) -> String {
+        text(
+            &self.until(&format!("failing with {part:?}"), |status| text(status, "/simplified/error").contains(part)),
+            "/simplified/error",
+        )
+        .into()
+    }
+
+    /// Waits until another synthesis than `uuid` is ready, and returns its UUID.
+    #[track_caller]
+    pub fn ready_after(&self, uuid: &str) -> String {
+        let test =
+            |status: &Value| status["simplified"]["status"] == "Ready" && status["currentSynthesis"]["uuid"] != uuid;
+        text(&self.until("ready again", test), "/currentSynthesis/uuid").into()
+    }
+
+    pub fn annotate(&self, key: &str, value: &str) -> &Self {
+        self.world.edit(&self.composition, json!({"metadata": {"annotations": {key: value}}}));
+        self
+    }
+
+    /// Forces a synthesis, and waits until it is ready.
+    #[track_caller]
+    pub fn resynthesize(&self) {
+        let uuid = self.uuid();
+        self.annotate(rondo_api::keys::FORCE_RESYNTHESIS, &uuid).ready_after(&uuid);
+    }
+
+    /// Has the watcher look at the Composition and the applier make a pass, and waits for that.
+    #[track_caller]
+    pub fn nudge(&self) {
+        self.annotate("example.com/nudge", &uuid::Uuid::new_v4().to_string());
+        self.world.until(&self.composition, |found| {
+            let context = rondo_plan::meta::context(&serde_json::from_value(found.clone()).unwrap());
+            found["status"]["currentSynthesis"]["progress"]["context"] == context
+        });
+    }
+
+    /// Waits until the watcher has recorded an input as it now is, which it does with any dispatch that it causes.
+    #[track_caller]
+    pub fn has_seen(&self, input: &Value) -> Value {
+        let version = self.world.live(input)["metadata"]["resourceVersion"].take();
+        let seen = |status: &Value| {
+            status["inputRevisions"]
+                .as_array()
+                .is_some_and(|all| all.iter().any(|one| one["resourceVersion"] == version))
+        };
+        self.until("aware of its input", seen)
+    }
+
+    pub fn slices(&self) -> Vec<Value> {
+        let names = self.current()["resourceSlices"].as_array().cloned().unwrap_or_default();
+        names
+            .iter()
+            .map(|slice| self.world.live(&super::object(API_VERSION, "ResourceSlice", text(slice, "/name"))))
+            .collect()
+    }
+
+    pub fn delete(&self) -> &Self {
+        self.world.delete(&self.composition);
+        self
+    }
+
+    #[track_caller]
+    pub fn gone(&self) {
+        self.world.until_gone(&self.composition);
+    }
+}
+
+fn push(list: &mut Value, item: Value) {
+    *list = list.as_array().into_iter().flatten().cloned().chain([item]).collect();
+}
+
+/// The last status seen, printed if the wait fails.
+struct Shown(std::cell::RefCell<Value>);
+
+impl Drop for Shown {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("the last status: {}", rondo_plan::mask::shorten(&self.0.borrow().to_string(), 3000));
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! The control planes, and a blocking client that names objects by their manifests.
+
+use std::sync::OnceLock;
+
+use rondo_apply::cluster::{Cluster, Error, Path, Source, Verb, load_config};
+use rondo_devcluster::{ControlPlane, Options};
+use rondo_plan::identity::{self, describe, subject};
+use serde_json::{Value, json};
+
+use super::{Manifest, block_on, programs, until, wait};
+
+/// The cluster that holds the Compositions of most tests.
+pub fn plane() -> &'static ControlPlane {
+    static PLANE: OnceLock<ControlPlane> = OnceLock::new();
+    PLANE.get_or_init(|| Kube::private_plane(Options { audit: true, controllers: true }))
+}
+
+/// A second cluster, to apply objects to.
+pub fn remote_plane() -> &'static ControlPlane {
+    static PLANE: OnceLock<ControlPlane> = OnceLock::new();
+    PLANE.get_or_init(|| ControlPlane::start(programs(), Options { audit: false, controllers: false }).unwrap())
+}
+
+/// One line of the audit log.
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub verb: String,
+    pub resource: String,
+    pub name: String,
+    pub dry_run: bool,
+}
+
+impl Request {
+    pub fn writes(&self) -> bool {
+        !["get", "list", "watch"].contains(&self.verb.as_str()) && !self.dry_run
+    }
+}
+
+pub struct Kube {
+    pub cluster: Cluster,
+    /// For manifests that name none.
+    pub namespace: String,
+}
+
+impl Kube {
+    /// A cluster with Rondo's CRDs.
+    pub fn private_plane(options: Options) -> ControlPlane {
+        let plane = ControlPlane::start(programs(), options).unwrap();
+        let kube = Self::new(&plane, "default");
+        rondo_api::crds().iter().for_each(|crd| kube.define(crd));
+        plane
+    }
+
+    /// A client, with its namespace created.
+    pub fn new(plane: &ControlPlane, namespace: &str) -> Self {
+        let cluster =
+            block_on(async { Cluster::connect(load_config(Some(plane.kubeconfig()), None).await.unwrap()).unwrap() });
+        let kube = Self { cluster, namespace: namespace.into() };
+        kube.apply(&super::namespace(namespace));
+        kube
+    }
+
+    pub fn path(&self, object: &Value) -> Path {
+        let object = subject(object, &self.namespace);
+        until("the kind", || block_on(self.cluster.resolve(&object.kind)).ok()?).path(&object.namespace, &object.name)
+    }
+
+    pub fn write(&self, verb: Verb, path: Path, manager: &str, body: &Value) -> Result<Value, Error> {
+        block_on(self.cluster.write(verb, &path.with("fieldManager", manager), body))
+    }
+
+    /// Applies a CRD, and waits until its kind is served.
+    pub fn define(&self, crd: &Value) {
+        self.apply(crd);
+        let (group, kind) = rondo_plan::entry::defined_by(crd);
+        until("the kind", || block_on(self.cluster.resolve_any(&identity::kind(&format!("{group}/"), kind))).ok()?);
+    }
+
+    pub fn apply(&self, object: &Value) -> Value {
+        self.apply_as("test", object)
+    }
+
+    pub fn apply_as(&self, manager: &str, object: &Value) -> Value {
+        self.write(Verb::Apply, self.path(object), manager, object).unwrap()
+    }
+
+    /// Creates an object as a client that knows nothing of server-side apply.
+    pub fn create_as(&self, manager: &str, object: &Value) -> Value {
+        let named = subject(object, &self.namespace);
+        let resource = block_on(self.cluster.resolve(&named.kind)).unwrap().unwrap();
+        self.write(Verb::Create, resource.collection(&named.namespace), manager, object).unwrap()
+    }
+
+    /// Merge-patches an object as the field manager `meddler`.
+    pub fn edit(&self, object: &Value, patch: Value) -> Value {
+        self.write(Verb::Merge, self.path(object), "meddler", &patch).unwrap()
+    }
+
+    pub fn set_status(&self, object: &Value, status: Value) -> Value {
+        self.write(Verb::Merge, self.path(object).status(), "meddler", &json!({"status": status})).unwrap()
+    }
+
+    pub fn delete(&self, object: &Value) {
+        block_on(self.cluster.write::<Value>(
+            Verb::Delete,
+            &self.path(object),
+            &json!({"propagationPolicy": "Background"}),
+        ))
+        .unwrap();
+    }
+
+    /// Deletes an object whatever its finalizers.
+    pub fn destroy(&self, object: &Value) {
+        self.unblock(object);
+        self.delete(object);
+    }
+
+    pub fn unblock(&self, object: &Value) {
+        self.edit(object, json!({"metadata": {"finalizers": null}}));
+    }
+
+    pub fn get(&self, object: &Value) -> Option<Value> {
+        block_on(self.cluster.get(&self.path(object))).unwrap()
+    }
+
+    #[track_caller]
+    pub fn live(&self, object: &Value) -> Value {
+        self.get(object).unwrap_or_else(|| panic!("{} does not exist", describe(&subject(object, ""))))
+    }
+
+    pub fn exists(&self, object: &Value) -> bool {
+        self.get(object).is_some()
+    }
+
+    #[track_caller]
+    pub fn until(&self, object: &Value, test: impl Fn(&Value) -> bool) -> Value {
+        until(&describe(&subject(object, "")), || self.get(object).filter(&test))
+    }
+
+    #[track_caller]
+    pub fn until_gone(&self, object: &Value) {
+        wait(&format!("{} to go", object.name()), || !self.exists(object));
+    }
+
+    /// The objects of a kind in the namespace.
+    pub fn list(&self, api_version: &str, kind: &str) -> Vec<Value> {
+        let resource = block_on(self.cluster.resolve(&identity::kind(api_version, kind))).unwrap().unwrap();
+        let source = Source { path: resource.collection(&self.namespace), metadata_only: false };
+        block_on(self.cluster.list(&source, |json| serde_json::from_str(json).ok())).unwrap().0
+    }
+}

@@ -1,0 +1,72 @@
+//! Shared servers, and builders with which a test reads as given, when, then.
+
+mod app;
+mod kube;
+mod nats;
+mod objects;
+mod world;
+
+pub use app::App;
+pub use kube::{Kube, Request, plane, remote_plane};
+pub use objects::*;
+pub use serde_json::{Value, json};
+pub use world::{Process, World};
+
+use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use rondo_devcluster::Programs;
+
+/// Generous, because it is only ever reached by a test that fails.
+const PATIENCE: Duration = Duration::from_secs(90);
+
+pub fn programs() -> &'static Programs {
+    static PROGRAMS: OnceLock<Programs> = OnceLock::new();
+    PROGRAMS.get_or_init(|| Programs::locate(&|line| eprintln!("{line}")).unwrap_or_else(|error| panic!("{error}")))
+}
+
+pub fn block_on<T>(future: impl Future<Output = T>) -> T {
+    static RUNTIME: OnceLock<tokio::runtime::Runtime> = OnceLock::new();
+    RUNTIME.get_or_init(|| tokio::runtime::Runtime::new().unwrap()).block_on(future)
+}
+
+/// Waits until `look` finds something.
+#[track_caller]
+pub fn until<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+    let began = Instant::now();
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(began.elapsed() < PATIENCE, "gave up waiting for {what}");
+        std::thread::sleep((began.elapsed() / 10).clamp(Duration::from_millis(20), Duration::from_millis(250)));
+    }
+}
+
+/// Waits until `test` holds.
+#[track_caller]
+pub fn wait(what: &str, mut test: impl FnMut() -> bool) {
+    until(what, || test().then_some(()));
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in {text:?}");
+}
+
+/// A file that another project wrote. They are not part of this one; without them a test says that it is skipped.
+pub fn sample(name: &str) -> Option<String> {
+    let folder = std::env::var_os("RONDO_SAMPLES").map_or_else(|| PathBuf::from("../shared/data"), PathBuf::from);
+    if !folder.is_dir() {
+        // Past the capture of test output, so that the skip is seen.
+        std::io::Write::write_all(&mut std::io::stderr(), format!("skipped: {name} needs RONDO_SAMPLES\n").as_bytes())
+            .unwrap();
+        return None;
+    }
+    Some(std::fs::read_to_string(folder.join(name)).unwrap())
+}
+
+pub fn parse(text: &str) -> Vec<Value> {
+    rondo_render::read::objects(text.as_bytes()).unwrap().into_iter().map(|located| located.object).collect()
+}

@@ -1,0 +1,170 @@
+//! Manifests.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use rondo_api::{API_VERSION, keys};
+use rondo_plan::identity::text;
+use serde_json::{Value, json};
+
+pub trait Manifest: Sized {
+    /// With a merge patch applied.
+    fn with(self, patch: Value) -> Value;
+
+    fn note(self, key: &str, value: &str) -> Value {
+        self.with(json!({"metadata": {"annotations": {key: value}}}))
+    }
+
+    fn within(self, namespace: &str) -> Value {
+        self.with(json!({"metadata": {"namespace": namespace}}))
+    }
+
+    fn group(self, group: i64) -> Value {
+        self.note(keys::READINESS_GROUP, &group.to_string())
+    }
+
+    /// Not ready until somebody sets `data.ready`.
+    fn gated(self) -> Value {
+        self.note(keys::READINESS, "has(self.data) && has(self.data.ready)")
+    }
+
+    /// With a finalizer that nobody removes.
+    fn sticky(self) -> Value {
+        self.with(json!({"metadata": {"finalizers": ["example.com/hold"]}}))
+    }
+
+    fn overridden(self, overrides: Value) -> Value {
+        self.note(keys::OVERRIDES, &overrides.to_string())
+    }
+
+    fn name(&self) -> &str;
+    fn uid(&self) -> String;
+    fn version(&self) -> u64;
+    fn terminating(&self) -> bool;
+    /// Whether it carries any of Rondo's marks.
+    fn marked(&self) -> bool;
+}
+
+impl Manifest for Value {
+    fn with(mut self, patch: Value) -> Value {
+        json_patch::merge(&mut self, &patch);
+        self
+    }
+
+    fn name(&self) -> &str {
+        text(self, "/metadata/name")
+    }
+
+    fn uid(&self) -> String {
+        text(self, "/metadata/uid").into()
+    }
+
+    fn version(&self) -> u64 {
+        text(self, "/metadata/resourceVersion").parse().unwrap()
+    }
+
+    fn terminating(&self) -> bool {
+        rondo_plan::update::terminating(self)
+    }
+
+    fn marked(&self) -> bool {
+        let keys = ["labels", "annotations"]
+            .into_iter()
+            .filter_map(|field| self["metadata"][field].as_object())
+            .flat_map(|map| map.keys());
+        keys.into_iter().any(|key| rondo_plan::marks::is_mark(key))
+    }
+}
+
+pub fn object(api_version: &str, kind: &str, name: &str) -> Value {
+    json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}})
+}
+
+pub fn namespace(name: &str) -> Value {
+    object("v1", "Namespace", name)
+}
+
+pub fn map(name: &str, data: Value) -> Value {
+    object("v1", "ConfigMap", name).with(json!({"data": data}))
+}
+
+/// A ConfigMap with `data.k`.
+pub fn kv(name: &str, value: &str) -> Value {
+    map(name, json!({"k": value}))
+}
+
+pub fn secret(name: &str, string_data: Value) -> Value {
+    object("v1", "Secret", name).with(json!({"stringData": string_data}))
+}
+
+pub fn base64(bytes: impl AsRef<[u8]>) -> String {
+    BASE64_STANDARD.encode(bytes)
+}
+
+/// Bytes that do not compress.
+pub fn noise(length: usize) -> Vec<u8> {
+    std::iter::repeat_with(|| uuid::Uuid::new_v4().into_bytes()).flatten().take(length).collect()
+}
+
+/// An object that the server rejects.
+pub fn invalid(name: &str) -> Value {
+    map(name, json!({"not a key": "x"}))
+}
+
+fn pod(image: &str) -> Value {
+    json!({"metadata": {"labels": {"app": "web"}}, "spec": {"containers": [{"name": "main", "image": image}]}})
+}
+
+pub fn deployment(name: &str, image: &str) -> Value {
+    object("apps/v1", "Deployment", name)
+        .with(json!({"spec": {"selector": {"matchLabels": {"app": "web"}}, "template": pod(image)}}))
+}
+
+pub fn job(name: &str, image: &str) -> Value {
+    object("batch/v1", "Job", name)
+        .with(json!({"spec": {"template": pod(image).with(json!({"spec": {"restartPolicy": "Never"}}))}}))
+}
+
+pub fn service(name: &str) -> Value {
+    object("v1", "Service", name).with(json!({"spec": {"ports": [{"port": 80}]}}))
+}
+
+/// The definition of `Widget` in a group, which takes any content.
+pub fn widget_crd(group: &str) -> Value {
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    object("apiextensions.k8s.io/v1", "CustomResourceDefinition", &format!("widgets.{group}.example.com")).with(json!({"spec": {
+        "group": format!("{group}.example.com"),
+        "scope": "Namespaced",
+        "names": {"kind": "Widget", "plural": "widgets"},
+        "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema, "subresources": {"status": {}}}],
+    }}))
+}
+
+pub fn widget(group: &str, name: &str) -> Value {
+    object(&format!("{group}.example.com/v1"), "Widget", name)
+}
+
+/// Eno's Patch pseudo-kind, aimed at an object.
+pub fn patch(target: &Value, operations: Value) -> Value {
+    object(API_VERSION, "Patch", target.name())
+        .with(json!({"patch": {"apiVersion": target["apiVersion"], "kind": target["kind"], "ops": operations}}))
+}
+
+pub fn deleting_patch(target: &Value) -> Value {
+    patch(target, json!([{"op": "add", "path": "/metadata/deletionTimestamp", "value": "now"}]))
+}
+
+pub fn resource_list(objects: &[&Value]) -> String {
+    json!({"apiVersion": "config.kubernetes.io/v1", "kind": "ResourceList", "items": objects}).to_string()
+}
+
+/// A template for the ConfigMap `NAME-out`, whose `data.k` is an expression.
+pub fn echo(expression: &str) -> String {
+    format!(
+        "apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {{{{ .Composition.metadata.name }}}}-out}}\ndata: {{k: {{{{ {expression} | quote }}}}}}"
+    )
+}
+
+/// Whether a field manager has an entry on a live object.
+pub fn managed_by(live: &Value, manager: &str) -> bool {
+    rondo_plan::marks::managed_fields(live).iter().any(|entry| entry["manager"] == manager)
+}

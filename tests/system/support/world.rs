@@ -1,0 +1,220 @@
+//! One test's namespace, subject prefix and Rondo processes.
+
+use std::cell::RefCell;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rondo_devcluster::{ControlPlane, Nats};
+use rondo_plan::identity::text;
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::nats::{self, Listener};
+use super::{App, Kube, Request, block_on, plane, until, wait};
+
+/// A `rondo run`. Dropping it kills it.
+pub struct Process(Child);
+
+impl Process {
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.0), signal).unwrap();
+    }
+
+    /// Ends it in good order.
+    pub fn stop(mut self) {
+        self.signal(Signal::TERM);
+        assert!(until("the process to end", || self.0.try_wait().unwrap()).success());
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+pub struct World {
+    kube: Kube,
+    pub bus: Listener,
+    pub folder: TempDir,
+    kubeconfig: PathBuf,
+    audit_log: Option<PathBuf>,
+    nats_url: String,
+    process: RefCell<Option<Process>>,
+}
+
+impl std::ops::Deref for World {
+    type Target = Kube;
+
+    fn deref(&self) -> &Kube {
+        &self.kube
+    }
+}
+
+impl World {
+    /// With all four roles running.
+    pub fn new() -> Self {
+        Self::with(&[])
+    }
+
+    pub fn with(flags: &[&str]) -> Self {
+        let world = Self::idle();
+        world.start(flags);
+        world
+    }
+
+    /// With nothing running yet.
+    pub fn idle() -> Self {
+        Self::on(plane(), nats::shared())
+    }
+
+    pub fn on_own_nats(nats: &Nats) -> Self {
+        Self::on(plane(), nats)
+    }
+
+    pub fn on_own_plane(plane: &ControlPlane) -> Self {
+        Self::on(plane, nats::shared())
+    }
+
+    fn on(plane: &ControlPlane, nats: &Nats) -> Self {
+        static COUNT: AtomicUsize = AtomicUsize::new(0);
+        let name = format!("t{:03}", COUNT.fetch_add(1, Ordering::Relaxed));
+        Self {
+            kube: Kube::new(plane, &name),
+            bus: Listener::new(nats.url(), &name),
+            folder: tempfile::tempdir().unwrap(),
+            kubeconfig: plane.kubeconfig_as(&format!("rondo-{name}")).unwrap(),
+            audit_log: plane.audit_log().map(PathBuf::from),
+            nats_url: nats.url().into(),
+            process: RefCell::new(None),
+        }
+    }
+
+    /// A name that no other test uses, for what is cluster-scoped.
+    pub fn unique(&self, name: &str) -> String {
+        format!("{}-{name}", self.namespace)
+    }
+
+    /// Starts a process that the caller keeps.
+    pub fn spawn(&self, flags: &[&str]) -> Process {
+        let log = File::options().create(true).append(true).open(self.folder.path().join("log")).unwrap();
+        let mut command = Command::new(env!("CARGO_BIN_EXE_rondo"));
+        // As variables, so that flags can override them.
+        command.arg("run").args(flags).stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).envs([
+            ("KUBECONFIG", self.kubeconfig.to_str().unwrap()),
+            ("NATS_URL", &self.nats_url),
+            ("RONDO_SUBJECT_PREFIX", &self.namespace),
+            ("RONDO_COMPOSITION_NAMESPACE", &self.namespace),
+            ("RONDO_SYSTEM_NAMESPACE", &self.unique("system")),
+            ("RONDO_IMAGE_RUNTIME", "local"),
+            ("RONDO_ROLLOUT_COOLDOWN", "0"),
+            ("RONDO_DEBUG", "true"),
+        ]);
+        Process(command.spawn().unwrap())
+    }
+
+    /// Starts the world's own process, in place of any that runs.
+    pub fn start(&self, flags: &[&str]) {
+        self.stop();
+        let before = self.log().matches("running the ").count();
+        self.process.replace(Some(self.spawn(flags)));
+        wait("Rondo to start", || self.log().matches("running the ").count() > before);
+    }
+
+    pub fn stop(&self) {
+        self.process.take().into_iter().for_each(Process::stop);
+    }
+
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(self.folder.path().join("log")).unwrap_or_default()
+    }
+
+    /// A Composition with a Synthesizer of its own; neither exists yet.
+    pub fn app(&self, name: &str) -> App<'_> {
+        App::new(self, name)
+    }
+
+    /// A Composition `app` that outputs these objects and is ready.
+    pub fn running(&self, objects: &[&Value]) -> App<'_> {
+        let app = self.app("app");
+        app.emit(objects).ready();
+        app
+    }
+
+    /// Takes a new Composition all the way, which gives whatever was about to happen its chance to.
+    pub fn barrier(&self) {
+        let probe = self.app(&format!("probe-{}", &uuid::Uuid::new_v4().simple().to_string()[..8]));
+        probe.emit(&[]).ready();
+    }
+
+    pub fn publish(&self, subject: &str, body: impl ToString) {
+        let jetstream = async_nats::jetstream::new(self.bus.client.clone());
+        let send = async || {
+            jetstream.publish(format!("{}.{subject}", self.namespace), body.to_string().into()).await.ok()?.await.ok()
+        };
+        // The test's own subscription hides that there is no stream yet, so look for one first.
+        until("the streams", || {
+            block_on(jetstream.get_stream(format!("OBJ_{}_PAYLOADS", self.namespace.to_uppercase()))).ok()
+        });
+        until("NATS to take the message", || block_on(send()));
+    }
+
+    /// The bodies of the messages heard so far whose subjects begin so, after the prefix.
+    pub fn heard(&self, subject_start: &str) -> Vec<Value> {
+        self.bus.bodies(&format!("{}.{subject_start}", self.namespace))
+    }
+
+    /// Waits for an event of a type whose message has this part.
+    #[track_caller]
+    pub fn event(&self, kind: &str, part: &str) -> Value {
+        let find = || {
+            self.heard(&format!("event.{kind}.")).into_iter().find(|event| text(event, "/data/message").contains(part))
+        };
+        until(&format!("a {kind} event that says {part:?}"), find)
+    }
+
+    /// What this world's Rondo has asked of the API server, by the audit log.
+    pub fn requests(&self) -> Vec<Request> {
+        let user = format!("\"rondo-{}\"", self.namespace);
+        let lines = BufReader::new(File::open(self.audit_log.as_ref().unwrap()).unwrap()).lines().map_while(Result::ok);
+        let request = |event: Value| Request {
+            verb: text(&event, "/verb").into(),
+            resource: text(&event, "/objectRef/resource").into(),
+            name: text(&event, "/objectRef/name").into(),
+            dry_run: text(&event, "/requestURI").contains("dryRun"),
+        };
+        lines
+            .filter(|line| line.contains(&user))
+            .filter_map(|line| serde_json::from_str(&line).ok())
+            .map(request)
+            .collect()
+    }
+
+    /// The names of the objects of a resource that Rondo has written, in order.
+    pub fn written(&self, resource: &str) -> Vec<String> {
+        self.requests()
+            .into_iter()
+            .filter(|request| request.writes() && request.resource == resource)
+            .map(|request| request.name)
+            .collect()
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        self.process.take();
+        if std::thread::panicking() {
+            let log = self.log();
+            let tail: Vec<_> =
+                log.lines().rev().take(40).map(|line| line.chars().take(400).collect::<String>()).collect();
+            eprintln!("the end of the log:\n{}", tail.into_iter().rev().collect::<Vec<_>>().join("\n"));
+        } else {
+            assert!(!self.log().contains("panicked"), "{}", self.log());
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Symphonies.
+
+use rondo_api::{API_VERSION, keys};
+
+use crate::support::*;
+
+/// A variation whose Synthesizer outputs these objects.
+fn variation(world: &World, name: &str, objects: &[&Value]) -> Value {
+    let synthesizer =
+        world.apply(&world.app(name).synthesizer.with(json!({"spec": {"template": resource_list(objects)}})));
+    json!({"synthesizer": {"name": synthesizer.name()}})
+}
+
+#[track_caller]
+fn ready_with(world: &World, variations: Value) -> Value {
+    let applied =
+        world.apply(&object(API_VERSION, "Symphony", "all").with(json!({"spec": {"variations": variations}})));
+    world.until(&applied, |live| {
+        live["status"]["observedGeneration"] == applied["metadata"]["generation"] && live["status"]["ready"].is_string()
+    })
+}
+
+#[test]
+fn variations_come_in_order_and_go_with_their_objects() {
+    let world = World::new();
+    let (db, web) = (kv("db", "1"), kv("web", "1"));
+    let first = variation(&world, "db", &[&db]).with(json!({"labels": {"tier": "data"}}));
+    let second = variation(&world, "web", &[&web]).with(json!({"dependsOn": [{"synthesizer": world.unique("db")}]}));
+    let optional = json!({"synthesizer": {"name": world.unique("missing")}, "optional": true});
+    ready_with(&world, json!([second, first, optional]));
+    assert_eq!(world.written("configmaps"), ["db", "web"]);
+    let members = world.list(API_VERSION, "Composition");
+    assert_eq!((members.len(), &members[0]["metadata"]["labels"]["tier"]), (3, &json!("data")));
+
+    ready_with(&world, json!([first]));
+    world.until_gone(&web);
+    wait("one Composition", || world.list(API_VERSION, "Composition").len() == 1);
+}
+
+#[test]
+fn deleting_a_symphony_leaves_its_objects_needs_no_applier_and_a_new_one_adopts_them() {
+    let world = World::new();
+    let a = kv("a", "1");
+    let variations = json!([variation(&world, "one", &[&a])]);
+    let symphony = ready_with(&world, variations.clone());
+    let before = world.live(&a);
+    world.start(&["--roles=watcher"]);
+    world.delete(&symphony);
+    world.until_gone(&symphony);
+    wait("the slices to go", || world.list(API_VERSION, "ResourceSlice").is_empty());
+    assert_eq!(world.live(&a), before);
+
+    world.start(&[]);
+    ready_with(&world, variations);
+    let after = world.live(&a);
+    assert!(
+        after.uid() == before.uid()
+            && after["metadata"]["labels"][keys::SET] != before["metadata"]["labels"][keys::SET]
+    );
+}
+
+#[test]
+fn an_annotation_that_moves_between_variations_moves_the_object() {
+    let world = World::new();
+    let only_if_active = json!([{
+        "path": format!("self.metadata.annotations[\"{}\"]", keys::DISABLE_RECONCILIATION),
+        "value": "true",
+        "condition": "!('active' in composition.metadata.annotations)",
+    }]);
+    let [blue, green] = ["blue", "green"]
+        .map(|name| variation(&world, name, &[&kv("shared", name).overridden(only_if_active.clone())]));
+    let mut uids = Vec::new();
+    for (active, values) in [("blue", ["yes", ""]), ("green", ["", "yes"]), ("blue", ["yes", ""])] {
+        let noted = |variation: &Value, value| variation.clone().with(json!({"annotations": {"active": value}}));
+        ready_with(&world, json!([noted(&blue, values[0]), noted(&green, values[1])]));
+        uids.push(world.until(&kv("shared", ""), |live| live["data"]["k"] == active).uid());
+    }
+    assert!(uids.iter().all(|uid| *uid == uids[0]));
+}
+
+#[test]
+fn a_composition_whose_symphony_is_gone_can_be_let_go_at_once() {
+    let world = World::new();
+    let a = kv("a", "1");
+    let app = world.running(&[&a]);
+    world.start(&["--roles=watcher"]);
+    app.delete().is("Deleting", "");
+    let owner =
+        json!({"apiVersion": API_VERSION, "kind": "Symphony", "name": "gone", "uid": "gone", "controller": true});
+    world.edit(&app.composition, json!({"metadata": {"ownerReferences": [owner], "annotations": {keys::FORCE_DELETE_WHEN_SYMPHONY_GONE: "true"}}}));
+    app.gone();
+    assert!(world.exists(&a));
+}

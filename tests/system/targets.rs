@@ -1,0 +1,115 @@
+//! Objects in another cluster.
+
+use rondo_api::keys;
+use rondo_apply::cluster::Verb;
+use rondo_devcluster::ControlPlane;
+
+use crate::support::*;
+
+fn kubeconfig(plane: &ControlPlane) -> String {
+    std::fs::read_to_string(plane.kubeconfig()).unwrap()
+}
+
+fn give_access(world: &World, kubeconfig: &str) {
+    world.apply(&object("v1", "Secret", "access").with(json!({"data": {"kubeconfig": base64(kubeconfig)}})));
+}
+
+fn remote_app<'a>(world: &'a World, name: &str) -> App<'a> {
+    world.app(name).spec(json!({"target": {"kubeconfigSecret": {"name": "access"}}}))
+}
+
+fn waits_repairs_and_prunes(app: &App, world: &World, remote: &Kube) {
+    let (gate, later) = (kv("gate", "1").gated(), deployment("later", "one"));
+    app.emit(&[&gate, &later]).is("Reconciling", "gate");
+    remote.edit(&gate, json!({"data": {"ready": "yes"}}));
+    app.ready();
+    remote.delete(&later);
+    remote.until(&later, |_| true);
+    app.emit(&[&gate]).ready();
+    assert!(!remote.exists(&later) && !world.exists(&gate));
+    app.delete().gone();
+    assert!(!remote.exists(&gate));
+}
+
+#[test]
+fn a_kubeconfig_secret_leads_to_another_cluster() {
+    let world = World::new();
+    let (remote, app) = (Kube::new(remote_plane(), &world.namespace), remote_app(&world, "app"));
+    app.emit(&[]).fails("access does not exist");
+    let retarget = world.write(Verb::Merge, world.path(&app.composition), "test", &json!({"spec": {"target": null}}));
+    assert_has(&retarget.unwrap_err().to_string(), "immutable");
+    give_access(&world, &kubeconfig(remote_plane()));
+    waits_repairs_and_prunes(&app, &world, &remote);
+}
+
+#[test]
+fn the_remote_kubeconfig_is_the_default_target() {
+    let world = World::with(&["--remote-kubeconfig", remote_plane().kubeconfig().to_str().unwrap()]);
+    waits_repairs_and_prunes(&world.app("app"), &world, &Kube::new(remote_plane(), &world.namespace));
+}
+
+#[test]
+fn a_dead_forbidden_or_different_target_stalls_only_its_own_and_deletes_nothing() {
+    let world = World::with(&["--max-concurrent-reconciles=2"]);
+    let (remote, app, good) =
+        (Kube::new(remote_plane(), &world.namespace), remote_app(&world, "remote"), kubeconfig(remote_plane()));
+    let (kept, dropped) = (kv("kept", "1"), kv("dropped", "1"));
+    give_access(&world, &good);
+    app.emit(&[&kept, &dropped]).ready();
+
+    // It accepts connections, and never answers.
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    give_access(&world, &good.replace(remote_plane().url(), &format!("https://{}", silent.local_addr().unwrap())));
+    (0..4).for_each(|number| drop(remote_app(&world, &format!("waiting{number}")).emit(&[]).get()));
+    world.running(&[&kv("local", "1")]);
+    drop(silent);
+    app.fails("cannot reach the API server");
+    app.emit(&[&kept]).fails("cannot reach the API server");
+
+    let mut running_a_program = parse(&good).remove(0);
+    running_a_program["users"][0]["user"] =
+        json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "true"}});
+    give_access(&world, &running_a_program.to_string());
+    app.fails("it sets exec");
+    give_access(&world, &kubeconfig(plane()));
+    app.fails("but the target is now cluster");
+    assert!(remote.exists(&dropped) && !world.exists(&kept));
+
+    give_access(&world, &std::fs::read_to_string(remote_plane().kubeconfig_as("rotated").unwrap()).unwrap());
+    app.ready();
+    assert!(!remote.exists(&dropped));
+    remote.delete(&kept);
+    remote.until(&kept, |_| true);
+}
+
+#[test]
+fn objects_are_left_after_a_deadline_when_the_namespace_took_the_credentials() {
+    let world = World::with(&["--release-deadline=2s"]);
+    let (remote, app, a) = (Kube::new(remote_plane(), &world.namespace), remote_app(&world, "app"), kv("a", "1"));
+    give_access(&world, &kubeconfig(remote_plane()));
+    app.emit(&[&a]).ready();
+    world.delete(&object("v1", "Secret", "access"));
+    app.delete().fails("access does not exist");
+    world.delete(&namespace(&world.namespace));
+    world.event("deleted", &format!("ConfigMap {}/a", world.namespace));
+    world.until_gone(&namespace(&world.namespace));
+    assert!(remote.live(&a)["metadata"]["annotations"][keys::HOME].is_string());
+}
+
+#[test]
+fn where_watching_is_forbidden_rondo_polls_and_says_so() {
+    let world = World::with(&["--readiness-poll-interval=1s", "--default-reconcile-interval=1s"]);
+    let remote = Kube::new(remote_plane(), &world.namespace);
+    crate::tenancy::grant(&remote, "limited", &["configmaps"]);
+    let mut limited = parse(&kubeconfig(remote_plane())).remove(0);
+    limited["users"][0]["user"]["as"] = format!("system:serviceaccount:{}:limited", world.namespace).into();
+    give_access(&world, &limited.to_string());
+    let (app, gate) = (remote_app(&world, "app"), kv("gate", "1").gated());
+    app.emit(&[&gate]).is("NotReady", "");
+    remote.edit(&gate, json!({"data": {"ready": "yes"}}));
+    app.ready();
+    remote.edit(&gate, json!({"data": {"k": "by hand"}}));
+    remote.until(&gate, |live| live["data"]["k"] == "1");
+    assert_has(&world.log(), "are polled");
+    app.delete().gone();
+}
