@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use rondo_api::messages::{EventData, EventType};
-use rondo_api::{Composition, Synthesis};
+use rondo_api::{Composition, Synthesis, keys};
 use rondo_apply::cluster::{Cluster, Path};
 use rondo_bus::{Bus, Stage};
-use rondo_plan::backoff;
 use rondo_plan::identity::{self, Key};
+use rondo_plan::{backoff, meta};
 
 use crate::Config;
 use crate::targets::Targets;
@@ -37,11 +37,14 @@ impl Context {
     /// Reports an event about one synthesis of a Composition.
     pub async fn report(&self, kind: EventType, composition: &Composition, synthesis: &Synthesis, data: EventData) {
         let job = identity::job(composition, &synthesis.uuid);
+        let (key, what) = (Key::from(&job), kind.as_str());
+        let [operation, origin] =
+            [keys::OPERATION_ID, keys::OPERATION_ORIGIN].map(|name| meta::log_field(composition, name));
         match kind {
             EventType::Failed | EventType::Drifted => {
-                tracing::warn!(composition = %Key::from(&job), "{}: {}", kind.as_str(), data.message)
+                tracing::warn!(composition = %key, operation, origin, "{what}: {}", data.message)
             }
-            _ => tracing::info!(composition = %Key::from(&job), "{}: {}", kind.as_str(), data.message),
+            _ => tracing::info!(composition = %key, operation, origin, "{what}: {}", data.message),
         }
         self.bus.report(self.stage, kind, &job, EventData { request_ids: synthesis.request_ids.clone(), ..data }).await;
     }
@@ -64,8 +67,7 @@ async fn await_crds(home: &Cluster) -> Result<()> {
         for (plural, added) in
             [("compositions", "status/properties/hold"), ("resourceslices", "spec/properties/format")]
         {
-            let path = Path::collection("apiextensions.k8s.io/v1", "customresourcedefinitions", "")
-                .named(&format!("{plural}.{}", rondo_api::GROUP));
+            let path = Path::crd(&format!("{plural}.{}", rondo_api::GROUP));
             let pointer = format!("/spec/versions/0/schema/openAPIV3Schema/properties/{added}");
             problem = problem.or(match home.get::<serde_json::Value>(&path).await {
                 Ok(Some(crd)) if crd.pointer(&pointer).is_some() => None,

@@ -13,7 +13,7 @@ use tokio::time::{Instant, timeout_at};
 const JAMMED: Duration = Duration::from_millis(500);
 
 pub struct Lanes {
-    all: Arc<Semaphore>,
+    all: Lane,
     each: usize,
     lanes: RefCell<HashMap<String, Weak<Lane>>>,
 }
@@ -29,35 +29,52 @@ pub struct Slot {
     _lane: Rc<Lane>,
 }
 
+impl Lane {
+    fn new(slots: usize) -> Self {
+        Self { slots: Arc::new(Semaphore::new(slots)), moved: Cell::new(Instant::now()) }
+    }
+
+    /// Waits for a slot for as long as the lane keeps moving.
+    async fn enter(&self) -> Option<OwnedSemaphorePermit> {
+        let mut turn = std::pin::pin!(self.slots.clone().acquire_owned());
+        loop {
+            let moved = self.moved.get();
+            match timeout_at(moved + JAMMED, &mut turn).await {
+                Ok(permit) => {
+                    self.moved.set(Instant::now());
+                    return permit.ok();
+                }
+                Err(_) if self.moved.get() == moved => return None,
+                Err(_) => {}
+            }
+        }
+    }
+}
+
 impl Lanes {
     /// `total` slots, of which a quarter, and at least one of several, is out of any one lane's reach.
     pub fn new(total: usize) -> Self {
         let each = total.saturating_sub((total / 4).max(1)).max(1);
-        Self { all: Arc::new(Semaphore::new(total)), each, lanes: RefCell::default() }
+        Self { all: Lane::new(total), each, lanes: RefCell::default() }
     }
 
-    /// Takes a slot, waiting for as long as the lane keeps moving.
+    /// Takes a slot, unless this lane is jammed. It waits for other lanes, as is right where all work needs a slot.
     pub async fn enter(&self, name: &str) -> Option<Slot> {
         let lane = self.lane(name);
-        let mut turn = std::pin::pin!(lane.slots.clone().acquire_owned());
-        let own = loop {
-            let moved = lane.moved.get();
-            match timeout_at(moved + JAMMED, &mut turn).await {
-                Ok(permit) => break permit.ok()?,
-                Err(_) if lane.moved.get() == moved => return None,
-                Err(_) => {}
-            }
-        };
-        let shared = self.all.clone().acquire_owned().await.ok()?;
-        lane.moved.set(Instant::now());
-        Some(Slot { _permits: [own, shared], _lane: lane })
+        Some(Slot { _permits: [lane.enter().await?, self.all.slots.clone().acquire_owned().await.ok()?], _lane: lane })
+    }
+
+    /// Takes a slot, unless this lane or all of them together are jammed, so that work which needs none gets past.
+    pub async fn enter_unless_full(&self, name: &str) -> Option<Slot> {
+        let lane = self.lane(name);
+        Some(Slot { _permits: [lane.enter().await?, self.all.enter().await?], _lane: lane })
     }
 
     fn lane(&self, name: &str) -> Rc<Lane> {
         let mut lanes = self.lanes.borrow_mut();
         lanes.get(name).and_then(Weak::upgrade).unwrap_or_else(|| {
             lanes.retain(|_, lane| lane.strong_count() > 0);
-            let lane = Rc::new(Lane { slots: Arc::new(Semaphore::new(self.each)), moved: Cell::new(Instant::now()) });
+            let lane = Rc::new(Lane::new(self.each));
             lanes.insert(name.into(), Rc::downgrade(&lane));
             lane
         })

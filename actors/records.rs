@@ -26,6 +26,17 @@ pub async fn get<K: Kind>(cluster: &Cluster, key: &Key) -> Result<Option<K>, Err
     cluster.get(&Path::of::<K>(key)).await
 }
 
+/// Like [`get`], for when Rondo may be half uninstalled: an object whose CRD is gone does not exist either.
+pub async fn get_if_served<K: Kind>(cluster: &Cluster, key: &Key) -> Result<Option<K>, Error> {
+    match get(cluster, key).await {
+        Err(error) if error.code() == 404 => {
+            let crd = Path::crd(&format!("{}.{}", K::plural(&()), K::group(&())));
+            cluster.get_metadata(&crd).await?.map_or(Ok(None), |_| Err(error))
+        }
+        found => found,
+    }
+}
+
 /// Sends a merge patch that fails unless the object is still the one described. Fields of newer releases survive it.
 pub async fn patch<K: Kind>(cluster: &Cluster, read: &ObjectMeta, mut patch: Value) -> Result<K, Error> {
     let path = Path::of::<K>(&Key::of(read));

@@ -31,8 +31,10 @@ pub enum Target {
 /// Why a target cannot be used.
 #[derive(Debug)]
 pub enum Unavailable {
-    /// The Secret does not exist, or may not be read.
+    /// The Secret does not exist.
     NoCredentials(String),
+    /// It may not be read.
+    Refused(String),
     /// The Secret does not hold a usable kubeconfig.
     BadCredentials(String),
     Failed(cluster::Error),
@@ -41,7 +43,7 @@ pub enum Unavailable {
 impl std::fmt::Display for Unavailable {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Self::NoCredentials(why) | Self::BadCredentials(why) => f.write_str(why),
+            Self::NoCredentials(why) | Self::Refused(why) | Self::BadCredentials(why) => f.write_str(why),
             Self::Failed(error) => error.fmt(f),
         }
     }
@@ -64,7 +66,7 @@ impl Targets {
         let namespace = composition.metadata.namespace.as_deref().unwrap_or_default();
         match composition.spec.target.as_ref().and_then(|target| target.kubeconfig_secret.as_ref()) {
             Some(secret) => Target::Secret(Key::new(namespace, &secret.name), secret.key.clone()),
-            None if self.remote.is_some() => Target::Remote,
+            None if self.remote.is_some() && composition.spec.target.is_none() => Target::Remote,
             None => Target::Home,
         }
     }
@@ -84,7 +86,7 @@ impl Targets {
             Ok(None) => {
                 return Err(Unavailable::NoCredentials(format!("the kubeconfig Secret {secret} does not exist")));
             }
-            Err(error) if error.code() == 403 => return Err(Unavailable::NoCredentials(error.to_string())),
+            Err(error) if error.code() == 403 => return Err(Unavailable::Refused(error.to_string())),
             Err(error) => return Err(Unavailable::Failed(error)),
         };
         let bad = |why: &dyn std::fmt::Display| {

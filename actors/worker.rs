@@ -1,5 +1,7 @@
 //! The loop that every queue is read with: pull, bound, heartbeat, ack, back off, dead-letter, catch panics.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::rc::Rc;
@@ -18,8 +20,10 @@ use tracing::Instrument;
 
 use crate::context::Context;
 
-/// A message that has panicked on this many deliveries is given up.
-const PANICS: u32 = 3;
+/// A message that panics after this many failures is given up.
+const PANICS: u32 = 2;
+/// Messages that another replica finished are never heard of again, so their counts are dropped in bulk.
+const COUNTED: usize = 10_000;
 
 /// Why a message is not done.
 #[derive(Debug)]
@@ -38,6 +42,17 @@ impl<E: Into<anyhow::Error>> From<E> for Failure {
     }
 }
 
+/// One go at a message.
+#[derive(Clone, Copy)]
+pub struct Attempt<'a> {
+    pub delivery: &'a Delivery,
+    /// How often it has failed in this process. Deliveries that only found a slot taken do not count.
+    pub failures: u32,
+}
+
+/// The failures of messages that will come again, by their ids.
+type Failures = RefCell<HashMap<String, u32>>;
+
 /// What a stage does with one message. It may come twice, late, or from a stranger.
 pub trait Handler: 'static {
     type Message: DeserializeOwned;
@@ -45,15 +60,18 @@ pub trait Handler: 'static {
     /// The Composition that a message is about, if its subject names one.
     fn job(message: &Self::Message) -> Option<&Job>;
 
-    async fn handle(&self, message: Self::Message, delivery: &Delivery) -> Result<(), Failure>;
+    async fn handle(&self, message: Self::Message, attempt: Attempt<'_>) -> Result<(), Failure>;
 }
 
 /// Handles the stage's messages, up to `width` at a time, until it is told to stop.
 pub async fn serve<H: Handler>(context: Rc<Context>, handler: H, width: usize, stopping: &CancellationToken) {
     let (handler, slots, mut tasks) = (Rc::new(handler), Arc::new(Semaphore::new(width)), JoinSet::new());
+    let counts = Rc::<Failures>::default();
     let mut start = |delivery, slot: Option<OwnedSemaphorePermit>| {
         while tasks.try_join_next().is_some() {}
-        tasks.spawn_local(process(context.clone(), handler.clone(), delivery).map(|()| drop(slot)).in_current_span());
+        tasks.spawn_local(
+            process(context.clone(), handler.clone(), counts.clone(), delivery).map(|()| drop(slot)).in_current_span(),
+        );
     };
     let pulling = async {
         let mut failures = 0;
@@ -96,16 +114,18 @@ async fn pull(
     }
 }
 
-async fn process<H: Handler>(context: Rc<Context>, handler: Rc<H>, delivery: Delivery) {
+async fn process<H: Handler>(context: Rc<Context>, handler: Rc<H>, counts: Rc<Failures>, delivery: Delivery) {
+    let failures = counts.borrow_mut().remove(&delivery.id()).unwrap_or(0);
     let span = tracing::info_span!("message", subject = delivery.subject());
     let attempt = async {
         let message = rondo_bus::decode::<H::Message>(delivery.body()).map_err(Failure::Dead)?;
         if H::job(&message).is_some_and(|job| context.bus.names().work(context.stage, job) != delivery.subject()) {
             return Err(Failure::Dead("it is about another Composition than its subject names".into()));
         }
-        match AssertUnwindSafe(handler.handle(message, &delivery)).catch_unwind().await {
+        match AssertUnwindSafe(handler.handle(message, Attempt { delivery: &delivery, failures })).catch_unwind().await
+        {
             Ok(result) => result,
-            Err(_) if delivery.attempt() >= PANICS => Err(Failure::Dead("handling it panics".into())),
+            Err(_) if failures >= PANICS => Err(Failure::Dead("handling it panics".into())),
             Err(_) => Err(anyhow::anyhow!("handling it panicked").into()),
         }
     };
@@ -129,11 +149,19 @@ async fn process<H: Handler>(context: Rc<Context>, handler: Rc<H>, delivery: Del
             }
             other => other.err(),
         };
+        let failures = failures + u32::from(matches!(failure, Some(Failure::Retry(_))));
+        if failure.is_some() && failures > 0 {
+            let mut counts = counts.borrow_mut();
+            if counts.len() >= COUNTED {
+                counts.clear();
+            }
+            counts.insert(delivery.id(), failures);
+        }
         match failure {
             None => delivery.finish().await,
             Some(Failure::Retry(error)) => {
-                tracing::warn!(attempt = delivery.attempt(), "will try again: {error:#}");
-                delivery.retry(backoff::PASSING.delay(delivery.attempt(), delivery.subject())).await;
+                tracing::warn!(failures, "will try again: {error:#}");
+                delivery.retry(backoff::PASSING.delay(failures, delivery.subject())).await;
             }
             Some(_) => delivery.retry(backoff::BUSY.delay(delivery.attempt(), delivery.subject())).await,
         }

@@ -157,6 +157,20 @@ spec:
                     required:
                     - name
                     type: object
+                  manifestWork:
+                    description: >-
+                      A managed cluster of the Open Cluster Management hub that holds this
+                      Composition.
+                    properties:
+                      cluster:
+                        description: Its name, which is the hub's namespace for its ManifestWorks.
+                        maxLength: 63
+                        minLength: 1
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - cluster
+                    type: object
                 type: object
             type: object
             x-kubernetes-validations:
@@ -244,6 +258,9 @@ spec:
                           description: Its `eno.azure.io/synthesizer-generation` annotation.
                           format: int64
                           type: integer
+                        uid:
+                          description: The object's UID.
+                          type: string
                       type: object
                     type: array
                   observedCompositionGeneration:
@@ -429,6 +446,9 @@ spec:
                           description: Its `eno.azure.io/synthesizer-generation` annotation.
                           format: int64
                           type: integer
+                        uid:
+                          description: The object's UID.
+                          type: string
                       type: object
                     type: array
                   observedCompositionGeneration:
@@ -553,6 +573,9 @@ spec:
                       description: Its `eno.azure.io/synthesizer-generation` annotation.
                       format: int64
                       type: integer
+                    uid:
+                      description: The object's UID.
+                      type: string
                   type: object
                 type: array
               observedGeneration:
@@ -603,6 +626,9 @@ spec:
                           description: Its `eno.azure.io/synthesizer-generation` annotation.
                           format: int64
                           type: integer
+                        uid:
+                          description: The object's UID.
+                          type: string
                       type: object
                     type: array
                   observedCompositionGeneration:
@@ -1385,8 +1411,16 @@ spec:
                         live:
                           description: How it left the object; absent if Eno applied it.
                           properties:
+                            awaited:
+                              description: >-
+                                Whether it was already terminating when it was applied, so that it has to be
+                                created again.
+                              type: boolean
                             drifted:
                               description: Whether it has drifted and was left so.
+                              type: boolean
+                            failed:
+                              description: Whether it is a Job that has failed.
                               type: boolean
                             fields:
                               description: A digest of the fields that Rondo's field manager holds.
@@ -1438,8 +1472,16 @@ spec:
                     live:
                       description: The object as last seen.
                       properties:
+                        awaited:
+                          description: >-
+                            Whether it was already terminating when it was applied, so that it has to be
+                            created again.
+                          type: boolean
                         drifted:
                           description: Whether it has drifted and was left so.
+                          type: boolean
+                        failed:
+                          description: Whether it is a Job that has failed.
                           type: boolean
                         fields:
                           description: A digest of the fields that Rondo's field manager holds.

@@ -10,12 +10,12 @@ use rondo_actors::{Config, ImageRuntime, Leadership, Tenancy};
 use rondo_apply::cluster::load_config;
 use rondo_apply::pass::Settings;
 use rondo_bus::{Address, Names};
+use rondo_plan::groundwork::Migration;
 use rondo_plan::identity::Key;
 use rondo_plan::policy::{self, Drift, PruneLimit};
 use rondo_plan::rollout::Pace;
 use rondo_plan::selector::{Labels, Shard};
 use rondo_plan::tracking::Intervals;
-use rondo_plan::update::Migration;
 
 const YEAR: Duration = Duration::from_secs(365 * 86_400);
 
@@ -117,7 +117,7 @@ pub struct Options {
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = positive, help_heading = "Synthesizer")]
     pod_timeout: Duration,
     /// Seal Secrets, and all that is made from one, in slices
-    #[arg(long, switch = true, help_heading = "Synthesizer")]
+    #[arg(long, switch = true, help_heading = "Slicer")]
     seal_secrets: bool,
 
     /// Apply objects to this cluster, unless a Composition names its own

@@ -32,11 +32,10 @@ pub async fn blocked(context: &Context, composition: Composition, cause: Cause) 
 /// Lets a Composition go although its objects are out of reach.
 pub async fn abandon(context: &Context, composition: Composition, objects: Vec<ObjectRef>) -> Result<End> {
     let names: Vec<_> = objects.iter().map(describe).collect();
-    let message = format!(
-        "its namespace took the credentials with it, so {} stay behind: {}",
-        count(names.len(), "object"),
-        names.join(", ")
-    );
+    let message = match count(names.len(), "object") {
+        _ if names.is_empty() => "it had no objects".into(),
+        count => format!("its namespace took the credentials with it, and {count} had to stay: {}", names.join(", ")),
+    };
     let changes = names
         .into_iter()
         .take(story::LISTED)

@@ -11,9 +11,8 @@ use anyhow::Result;
 use rondo_api::Composition;
 use rondo_api::messages::{ApplyWork, Hints, Job, Receipt};
 use rondo_apply::pass::{self, Task};
-use rondo_bus::Delivery;
 use rondo_plan::codec::Cipher;
-use rondo_plan::{dependencies, identity, meta};
+use rondo_plan::{dependencies, hub, identity, meta};
 use tokio_util::sync::CancellationToken;
 
 use self::prepare::{Prepared, Stop};
@@ -23,7 +22,7 @@ use crate::lanes::Lanes;
 use crate::records;
 use crate::sealing::Sealing;
 use crate::targets::Target;
-use crate::worker::{self, Failure, Handler};
+use crate::worker::{self, Attempt, Failure, Handler};
 
 /// How often a pass starts over for a newer synthesis before its message goes to the back of the queue.
 const RESTARTS: usize = 3;
@@ -57,7 +56,7 @@ impl Handler for Applier {
         Some(&work.job)
     }
 
-    async fn handle(&self, work: ApplyWork, _: &Delivery) -> Result<(), Failure> {
+    async fn handle(&self, work: ApplyWork, _: Attempt<'_>) -> Result<(), Failure> {
         let lock = self.context.bus.lock(&work.job).await?.ok_or(Failure::Busy)?;
         let passes = async {
             for _ in 0..RESTARTS {
@@ -82,7 +81,9 @@ impl Applier {
             return Ok(End::Recorded(Receipt { job: work.job.clone(), ..Default::default() }));
         };
         let _slot = match context.targets.of(&composition) {
-            Target::Secret(secret, _) => Some(self.remotes.enter(&secret.to_string()).await.ok_or(Failure::Busy)?),
+            Target::Secret(secret, _) => {
+                Some(self.remotes.enter_unless_full(&secret.to_string()).await.ok_or(Failure::Busy)?)
+            }
             Target::Home | Target::Remote => None,
         };
         Ok(self.apply(composition, &work.hints).await?)
@@ -113,6 +114,7 @@ impl Applier {
             synthesis: &job.synthesis,
             hash_key: keys.hash_key(),
             hints: &Hints { strays: [hints.strays.as_slice(), &strays].concat(), ..hints.clone() },
+            managed_cluster: hub::managed_cluster(&composition),
             goal,
             dry_run: false,
         };

@@ -15,7 +15,7 @@ use rondo_plan::marks::{self, Owner};
 use rondo_plan::policy::{Modes, PruneLimit};
 use rondo_plan::stored::{self, Contents};
 use rondo_plan::summary::{cause, first_few};
-use rondo_plan::{meta, update};
+use rondo_plan::{hub, meta, update};
 use serde_json::Value;
 
 use super::Applier;
@@ -71,11 +71,17 @@ impl Applier {
         let entries: Vec<Entry> = contents.objects.into_iter().map(Entry::from).collect();
 
         let target = context.targets.of(composition);
+        // The target's identity is recorded before anything is applied, so without it there is nothing to delete.
+        let untouched =
+            composition.status.target.cluster.is_empty() && !entries.iter().any(|entry| entry.stored.from_eno);
+        if meta::deleting(&composition.metadata) && untouched && matches!(target, Target::Secret(..)) {
+            return Err(Stop::Abandon(Vec::new()));
+        }
         let stranded = self.stranded(composition).await?;
         let cluster =
             match context.targets.connect(&target, &config.tenancy.acting_for(&context.home, composition)).await {
                 Ok(cluster) => cluster,
-                Err(Unavailable::NoCredentials(_)) if stranded => {
+                Err(Unavailable::NoCredentials(_) | Unavailable::Refused(_)) if stranded => {
                     let left = entries.into_iter().filter(|entry| !entry.stored.patch && !entry.stored.state.deleted);
                     return Err(Stop::Abandon(left.map(|entry| entry.stored.object).collect()));
                 }
@@ -107,6 +113,7 @@ impl Applier {
         };
         let strays = match goal {
             Goal::Apply(_) => Ok(Vec::new()),
+            _ if hub::managed_cluster(composition).is_some() => Ok(Vec::new()),
             _ => pass::labelled(&cluster, &composition.status.target.kinds, &owner.set, &owner.key.namespace).await,
         };
         let unlisted = |error| {
@@ -129,18 +136,23 @@ impl Applier {
             let uuid = composition.status.current_synthesis.as_ref().map_or("", |current| &current.uuid);
             return PruneLimit::of(metadata, uuid, self.context.config.prune_limit).map(Goal::Apply).map_err(invalid);
         }
-        let crds = Path::collection("apiextensions.k8s.io/v1", "customresourcedefinitions", "");
-        let mut leaving = vec![crds.clone().named("compositions.eno.azure.io")];
-        // The garbage collector may get to a Symphony's Compositions before the watcher has labelled them.
-        if let Some(symphony) = meta::controller(metadata, "Symphony") {
-            leaving.push(Path::of::<Symphony>(&Key::new(&Key::of(metadata).namespace, &symphony.name)));
-        }
-        for path in &leaving {
-            if home.get_metadata(path).await?.is_some_and(|found| update::terminating(&found)) {
-                return Ok(Goal::Release);
+        let uninstalling = home
+            .get_metadata(&Path::crd("compositions.eno.azure.io"))
+            .await?
+            .is_none_or(|crd| update::terminating(&crd));
+        // The garbage collector may get to a Composition before the watcher has labelled it, or because a restore
+        // gave its Symphony a new UID.
+        let dissolved = match meta::controller(metadata, "Symphony") {
+            Some(owner) if !uninstalling => {
+                let symphony =
+                    records::get_if_served::<Symphony>(home, &Key::new(&Key::of(metadata).namespace, &owner.name))
+                        .await?;
+                symphony.is_none_or(|found| meta::uid(&found.metadata) != owner.uid || meta::deleting(&found.metadata))
             }
-        }
-        Ok(if meta::label(metadata, keys::SYMPHONY_DELETING) == Some("true") { Goal::Release } else { Goal::Delete })
+            _ => false,
+        };
+        let labelled = meta::label(metadata, keys::SYMPHONY_DELETING) == Some("true");
+        Ok(if uninstalling || dissolved || labelled { Goal::Release } else { Goal::Delete })
     }
 
     /// Whether deletion has been waiting past its deadline in a namespace that is itself being deleted.

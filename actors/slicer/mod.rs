@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use rondo_api::messages::{ApplyWork, EventType, Job, SliceWork};
 use rondo_api::{Composition, ResourceSlice, Severity};
 use rondo_apply::cluster::{self, Path, Verb};
-use rondo_bus::{Delivery, PayloadError, Stage};
+use rondo_bus::{PayloadError, Stage};
 use rondo_plan::codec::Content;
 use rondo_plan::mask::Mask;
 use rondo_plan::synthesized::Synthesized;
@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 use crate::context::{Context, count, says};
 use crate::records;
 use crate::sealing::Sealing;
-use crate::worker::{self, Failure, Handler};
+use crate::worker::{self, Attempt, Failure, Handler};
 
 const WIDTH: usize = 16;
 
@@ -38,7 +38,7 @@ impl Handler for Slicer {
         Some(&work.job)
     }
 
-    async fn handle(&self, work: SliceWork, _: &Delivery) -> Result<(), Failure> {
+    async fn handle(&self, work: SliceWork, _: Attempt<'_>) -> Result<(), Failure> {
         let (context, job) = (&*self.context, &work.job);
         let keys = self.sealing.keys(std::iter::once(work.key_id.as_str())).await?;
         let output = match context.bus.open_output(&work, keys).await {

@@ -2,7 +2,7 @@
 
 use futures::future::try_join_all;
 use rondo_api::{Composition, InputRevision, Ref, Synthesizer};
-use rondo_plan::identity::{Key, text};
+use rondo_plan::identity::Key;
 use rondo_plan::inputs;
 use rondo_render::Input;
 use serde_json::Value;
@@ -18,13 +18,8 @@ pub async fn read(
 ) -> Result<(Vec<Input>, Vec<InputRevision>), Problem> {
     let found =
         try_join_all(synthesizer.spec.refs.iter().map(|reference| read_one(context, composition, reference))).await?;
-    let revision = |Input { key, object }: &Input| {
-        inputs::revision(key, text(object, "/metadata/resourceVersion"), |name| {
-            object["metadata"]["annotations"][name].as_str()
-        })
-    };
     let found: Vec<Input> = found.into_iter().flatten().collect();
-    let revisions = found.iter().map(revision).collect();
+    let revisions = found.iter().map(|input| inputs::revision_of(&input.key, &input.object)).collect();
     Ok((found, revisions))
 }
 
@@ -34,9 +29,15 @@ async fn read_one(context: &Context, composition: &Composition, reference: &Ref)
     let failed = |error| Problem::of(&format!("read input {:?}", reference.key), &error);
     let Some(bound) = inputs::bound(reference, composition) else { return absent(inputs::Lack::Unbound) };
     let (home, tenancy, kind) = (&context.home, &context.config.tenancy, inputs::kind(reference));
-    let resource =
-        if reference.resource.version.is_empty() { home.resolve_any(&kind).await } else { home.resolve(&kind).await };
-    let Some(resource) = resource.map_err(failed)? else { return absent(inputs::Lack::Unserved) };
+    let Some(resource) = home.resolve_any(&kind).await.map_err(failed)? else { return absent(inputs::Lack::Unserved) };
+    // Not even an optional input is absent because it was asked for in the wrong version.
+    if !reference.resource.version.is_empty() && resource.kind != kind {
+        let (key, wanted, served) = (&reference.key, &kind.api_version, &resource.kind.api_version);
+        return Err(Problem::Lasting(format!(
+            "input {key:?} asks for {wanted}, but the cluster has {} as {served}",
+            kind.kind
+        )));
+    }
     let object = Key::new(resource.scope(&bound.namespace), &bound.name);
     if let Some(why) = inputs::trespass(reference, composition, &object).filter(|_| tenancy.no_cross_namespace_bindings)
     {

@@ -11,7 +11,7 @@ use std::time::Duration;
 use rondo_api::messages::{EventType, Job, SynthesizeWork};
 use rondo_api::{Composition, Synthesis, Synthesizer};
 use rondo_apply::cluster::{self, Path, Source};
-use rondo_bus::{Delivery, PayloadError};
+use rondo_bus::PayloadError;
 use rondo_plan::identity::Key;
 use rondo_plan::mask::Mask;
 use rondo_plan::synthesized::{Run, Synthesized};
@@ -22,11 +22,11 @@ use crate::context::{Context, count, says};
 use crate::lanes::Lanes;
 use crate::records;
 use crate::sealing::Sealing;
-use crate::worker::{self, Failure, Handler};
+use crate::worker::{self, Attempt, Failure, Handler};
 
 /// How often a long run checks that it is still wanted.
 const STILL_WANTED: Duration = Duration::from_secs(1);
-/// After so many deliveries a passing fault is shown in the status, as a failed attempt.
+/// After so many tries a passing fault is shown in the status, as a failed attempt.
 const QUIET_RETRIES: u32 = 3;
 const CACHED_SYNTHESIZERS: usize = 256;
 
@@ -72,7 +72,7 @@ impl Handler for Runner {
         Some(&work.job)
     }
 
-    async fn handle(&self, work: SynthesizeWork, delivery: &Delivery) -> Result<(), Failure> {
+    async fn handle(&self, work: SynthesizeWork, attempt: Attempt<'_>) -> Result<(), Failure> {
         let (context, job) = (&*self.context, &work.job);
         let _slot = self.lanes.enter(&work.synthesizer).await.ok_or(Failure::Busy)?;
         let composition = records::get::<Composition>(&context.home, &job.into()).await?;
@@ -88,7 +88,7 @@ impl Handler for Runner {
             Ok(objects) => {
                 context.report(EventType::Synthesized, &composition, synthesis, says(count(objects, "object"))).await
             }
-            Err(Problem::Passing(why)) if delivery.attempt() <= QUIET_RETRIES => {
+            Err(Problem::Passing(why)) if attempt.failures < QUIET_RETRIES => {
                 return Err(anyhow::anyhow!(mask.hide(&why)).into());
             }
             Err(Problem::Passing(why) | Problem::Lasting(why)) => {

@@ -46,8 +46,8 @@ pub enum Priority {
 #[derive(Default)]
 pub struct Written {
     pub compositions: Vec<Composition>,
-    pub symphony: Option<Symphony>,
-    pub synthesizer: Option<Synthesizer>,
+    pub symphony: Option<Box<Symphony>>,
+    pub synthesizer: Option<Box<Synthesizer>>,
 }
 
 impl From<Composition> for Written {

@@ -12,8 +12,7 @@ use crate::records;
 /// A slice that the garbage collector has orphaned names no owner, and belongs to whoever lists it.
 fn needs(composition: &Composition, slice: &Digest) -> bool {
     let metadata = &composition.metadata;
-    (!meta::deleting(metadata) || meta::finalized(metadata))
-        && slicing::in_use(composition, &slice.key.name, &slice.written_by)
+    (!meta::deleting(metadata) || meta::finalized(metadata)) && slicing::in_use(composition, slice)
 }
 
 impl Watcher {
@@ -30,8 +29,11 @@ impl Watcher {
         let context = self.context.clone();
         self.agenda.write(Item::Slice(key.clone()), Priority::Cleanup, async move {
             // The cache may be older than the slice. What a read after it does not need, nothing ever will.
-            let live =
-                if owner.name.is_empty() { None } else { records::get::<Composition>(&context.home, &owner).await? };
+            let live = if owner.name.is_empty() {
+                None
+            } else {
+                records::get_if_served::<Composition>(&context.home, &owner).await?
+            };
             if !live.is_some_and(|live| needs(&live, &slice))
                 && let Some(held) = records::delete::<ResourceSlice>(&context.home, &slice.key, &slice.uid).await?
                 && meta::finalized(&held.metadata)

@@ -233,14 +233,14 @@ impl Fleet {
         if let Some(new) = written.symphony.filter(|new| {
             self.symphonies.get(&Key::of(&new.metadata)).is_some_and(|known| ahead(&known.metadata, &new.metadata))
         }) {
-            self.symphonies_changed(Change::Applied(new.into()), agenda);
+            self.symphonies_changed(Change::Applied(new), agenda);
         }
         if let Some(new) = written.synthesizer.filter(|new| {
             self.synthesizers
                 .get(&Key::of(&new.metadata).name)
                 .is_some_and(|known| ahead(&known.metadata, &new.metadata))
         }) {
-            self.synthesizers_changed(Change::Applied(new.into()), agenda);
+            self.synthesizers_changed(Change::Applied(new), agenda);
         }
     }
 }

@@ -2,10 +2,9 @@
 
 use std::rc::Rc;
 
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, stream};
 use rondo_api::Composition;
 use rondo_api::messages::{Job, Request};
-use rondo_bus::Delivery;
 use rondo_plan::identity::Key;
 use rondo_plan::lifecycle;
 use tokio::sync::oneshot;
@@ -15,7 +14,7 @@ use super::Event;
 use super::agenda::Tasks;
 use crate::context::Context;
 use crate::records;
-use crate::worker::{self, Failure, Handler};
+use crate::worker::{self, Attempt, Failure, Handler};
 
 const WIDTH: usize = 8;
 const MAX_ID: usize = 128;
@@ -36,7 +35,7 @@ impl Handler for Requests {
         None
     }
 
-    async fn handle(&self, request: Request, delivery: &Delivery) -> Result<(), Failure> {
+    async fn handle(&self, request: Request, Attempt { delivery, .. }: Attempt<'_>) -> Result<(), Failure> {
         let subject = self.context.bus.names().requests();
         if delivery.subject() != subject {
             return Err(Failure::Dead(format!("the only request is {subject}")));
@@ -52,8 +51,10 @@ impl Handler for Requests {
                 let members = members
                     .await?
                     .ok_or_else(|| Failure::Dead(format!("Synthesizer {synthesizer:?} does not exist")))?;
+                // One that cannot be written must not keep the request from the rest.
                 let record = async |key: Key| self.record(&key, &id).await.map(drop);
-                Ok(stream::iter(members).map(record).buffer_unordered(WIDTH).try_collect::<()>().await?)
+                let results: Vec<_> = stream::iter(members).map(record).buffer_unordered(WIDTH).collect().await;
+                Ok(results.into_iter().collect::<anyhow::Result<()>>()?)
             }
             (namespace, name, "") if is_name(namespace) && is_name(name) => {
                 let key = Key::new(namespace, name);

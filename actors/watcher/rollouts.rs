@@ -9,6 +9,7 @@ use rondo_plan::compare::merge_diff;
 use rondo_plan::identity::Key;
 use rondo_plan::meta;
 use rondo_plan::rollout::{Fleet, Standing};
+use rondo_plan::schedule::Trigger;
 use serde_json::json;
 use tokio::time::Instant;
 
@@ -19,7 +20,15 @@ use crate::records;
 /// The least time between writes of a status that only counts differently.
 const STATUS_PAUSE: Duration = Duration::from_secs(1);
 
+/// The most syntheses of one Synthesizer that are in flight before only urgent ones are dispatched. The queue knows
+/// no priorities, so this is what lets those overtake a change to a whole fleet.
+const WINDOW: usize = 256;
+
+#[derive(Default)]
 pub struct Rollout {
+    running: BTreeSet<Key>,
+    /// Members that wait for room in the window, the most urgent first.
+    throttled: BTreeSet<(Trigger, Key)>,
     fleet: Fleet,
     /// Members whose standing is not known yet. Nobody is admitted until it is.
     unknown: BTreeSet<Key>,
@@ -39,6 +48,9 @@ impl Rollout {
 impl Watcher {
     /// Records where a Composition stands: `None` if it has left the Synthesizer, `Some(None)` if that is unknown.
     pub(super) fn stand(&mut self, key: &Key, synthesizer: Option<String>, standing: Option<Option<Standing>>) {
+        if standing.is_none() {
+            self.runs(key, synthesizer.as_ref(), false);
+        }
         let Some(name) = synthesizer else { return };
         let rollout = self.rollouts.entry(name.clone()).or_insert_with(|| {
             let stored = self
@@ -46,11 +58,7 @@ impl Watcher {
                 .synthesizers
                 .get(&name)
                 .and_then(|one| one.status.rollouts.get(self.context.config.names.prefix()));
-            Rollout {
-                fleet: Fleet::resume(stored.cloned().unwrap_or_default()),
-                unknown: BTreeSet::new(),
-                written: None,
-            }
+            Rollout { fleet: Fleet::resume(stored.cloned().unwrap_or_default()), ..Rollout::default() }
         });
         let learnt = rollout.unknown.remove(key);
         rollout.unknown.extend((standing == Some(None)).then(|| key.clone()));
@@ -59,13 +67,43 @@ impl Watcher {
         }
     }
 
+    /// Records whether a Composition's synthesis is in flight. One that ends makes room for the next.
+    pub(super) fn runs(&mut self, key: &Key, synthesizer: Option<&String>, running: bool) {
+        let Some(rollout) = synthesizer.and_then(|name| self.rollouts.get_mut(name)) else { return };
+        if running {
+            rollout.running.insert(key.clone());
+        } else if rollout.running.remove(key) {
+            self.agenda.compositions(rollout.throttled.pop_first().map(|(_, next)| next));
+        }
+    }
+
+    /// Whether there is room for a dispatch. If not, the Composition is looked at again when there is.
+    pub(super) fn has_room(&mut self, key: &Key, synthesizer: &str, trigger: Trigger) -> bool {
+        let Some(rollout) = self.rollouts.get_mut(synthesizer) else { return true };
+        let room = trigger.urgent() || rollout.running.len() < WINDOW || rollout.running.contains(key);
+        if !room {
+            rollout.throttled.insert((trigger, key.clone()));
+            self.agenda.after(STATUS_PAUSE, Item::Rollout(synthesizer.into()));
+        }
+        room
+    }
+
     pub(super) fn rollout(&mut self, name: &str) {
         let (config, item) = (&self.context.config, Item::Rollout(name.into()));
         let Some(synthesizer) = self.fleet.synthesizers.get(name) else {
             self.rollouts.remove(name);
             return;
         };
-        let Some(rollout) = self.rollouts.get_mut(name).filter(|rollout| rollout.unknown.is_empty()) else { return };
+        let Some(rollout) = self.rollouts.get_mut(name) else { return };
+        // Some of those that were called may not have needed their place any more.
+        if !rollout.throttled.is_empty() {
+            let room = (WINDOW / 2).saturating_sub(rollout.running.len());
+            self.agenda.compositions((0..room).map_while(|_| rollout.throttled.pop_first()).map(|(_, key)| key));
+            self.agenda.after(STATUS_PAUSE, item.clone());
+        }
+        if !rollout.unknown.is_empty() {
+            return;
+        }
         let step = rollout.fleet.step(meta::generation(&synthesizer.metadata), config.pace, Timestamp::now());
         step.wake.into_iter().for_each(|time| self.agenda.at_time(time, item.clone()));
         let batch_began = !step.admitted.is_empty();
@@ -84,7 +122,7 @@ impl Watcher {
         let (context, metadata) = (self.context.clone(), synthesizer.metadata.clone());
         self.agenda.write(item, Priority::Status, async move {
             let synthesizer = records::patch::<Synthesizer>(&context.home, &metadata, patch).await?;
-            Ok(Written { synthesizer: Some(synthesizer), ..Written::default() })
+            Ok(Written { synthesizer: Some(synthesizer.into()), ..Written::default() })
         });
     }
 }

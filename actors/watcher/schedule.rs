@@ -62,8 +62,13 @@ impl Watcher {
                 {
                     standing = Some(Standing::Unsettled);
                 }
-                if let Some(trigger) = trigger {
-                    lifecycle::dispatch(&mut next, synthesizer, trigger, &uuid::Uuid::new_v4().to_string(), now);
+                if let Some(why) = trigger {
+                    let mut dispatched = next.clone();
+                    lifecycle::dispatch(&mut dispatched, synthesizer, why, &uuid::Uuid::new_v4().to_string(), now);
+                    match self.has_room(key, name.as_deref().unwrap_or_default(), why) {
+                        true => next = dispatched,
+                        false => trigger = None,
+                    }
                 }
             }
             // A watch has yet to list its inputs.
@@ -75,6 +80,7 @@ impl Watcher {
             self.stand(key, std::mem::replace(&mut track.synthesizer, name.clone()), None);
         }
         self.stand(key, name.clone(), Some(standing.clone()));
+        self.runs(key, name.as_ref(), schedule::running(composition).is_some());
         self.keep_queued(key, composition, name.unwrap_or_default(), track);
         match (meta::deleting(metadata), meta::finalized(metadata)) {
             (true, true) => self.delete(key, composition),
@@ -145,6 +151,12 @@ impl Watcher {
                 // Not even an optional input is taken for absent because it cannot be seen.
                 (Health::Denied(why) | Health::Failing(why), _) => {
                     Some(format!("input {:?} cannot be watched: {why}", reference.key))
+                }
+                // The last run has seen more than a watch that is broken.
+                (Health::Live, _) if watch.troubled && reference.optional => {
+                    let read = schedule::newest(composition).into_iter().flat_map(|newest| &newest.input_revisions);
+                    found.extend(read.filter(|input| input.key == reference.key).cloned());
+                    None
                 }
                 (Health::Live, None) => lack(Lack::Absent(watch.key)),
                 (Health::Live, Some(seen)) => {

@@ -74,7 +74,7 @@ fn follow<T: 'static>(
 async fn receipts(context: Rc<Context>, tasks: Tasks) {
     for failures in 1.. {
         match context.bus.receipts().await {
-            Ok(receipts) => receipts.for_each(|receipt| std::future::ready(tasks.send(Event::Receipt(receipt)))).await,
+            Ok(receipts) => receipts.for_each(async |receipt| tasks.send(Event::Receipt(receipt))).await,
             Err(error) => tracing::warn!("{error}"),
         }
         sleep(backoff::WATCH.delay(failures, "")).await;

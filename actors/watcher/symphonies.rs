@@ -2,7 +2,7 @@
 
 use futures::FutureExt;
 use futures::future::{LocalBoxFuture, join_all};
-use rondo_api::{Composition, Symphony};
+use rondo_api::{Composition, Severity, Symphony};
 use rondo_apply::cluster::{Cluster, Error, Path, Verb};
 use rondo_plan::compare::merge_diff;
 use rondo_plan::identity::Key;
@@ -30,9 +30,16 @@ impl Watcher {
         if writes.is_empty() {
             return;
         }
+        let home = self.context.home.clone();
         self.agenda.write(Item::Symphony(key.clone()), Priority::Status, async move {
             let mut all = Written::default();
             for written in join_all(writes).await {
+                if let Some(refusal) = written.as_ref().err().filter(|error| error.severity() == Severity::Stalled) {
+                    let status = symphony::refused(&symphony, &refusal.to_string());
+                    if status != symphony.status {
+                        perform(home.clone(), &symphony, Action::Status(status)).await?;
+                    }
+                }
                 let Written { compositions, symphony, .. } = written?;
                 all.compositions.extend(compositions);
                 all.symphony = all.symphony.or(symphony);
@@ -44,7 +51,7 @@ impl Watcher {
 
 fn perform(home: Cluster, symphony: &Symphony, action: Action) -> LocalBoxFuture<'static, Result<Written, Error>> {
     let metadata = symphony.metadata.clone();
-    let own = |symphony| Written { symphony: Some(symphony), ..Written::default() };
+    let own = |symphony: Symphony| Written { symphony: Some(symphony.into()), ..Written::default() };
     match action {
         Action::Finalizer(present) => {
             async move { records::set_finalizer(&home, &metadata, present).await.map(own) }.boxed_local()

@@ -202,12 +202,12 @@ impl Tracker {
             let accounts_for = |uid: &str, one: &Tracked| {
                 one.interest != Interest::Buried || one.live.as_ref().is_some_and(|live| live.uid == uid)
             };
-            match ours
-                .filter(|seen| !slot.iter().flat_map(|slot| slot.tracked()).any(|one| accounts_for(&seen.uid, one)))
-            {
+            match ours.filter(|seen| {
+                !slot.iter().flat_map(|slot| slot.tracked()).any(|one| accounts_for(&seen.revision.uid, one))
+            }) {
                 Some(seen) => {
-                    findings.new_stray |=
-                        self.strays.insert(place.clone(), seen.uid.clone()).as_ref() != Some(&seen.uid)
+                    findings.new_stray |= self.strays.insert(place.clone(), seen.revision.uid.clone()).as_ref()
+                        != Some(&seen.revision.uid)
                 }
                 None => drop(self.strays.remove(&place)),
             }

@@ -10,7 +10,7 @@ use rondo_api::messages::{ApplyWork, Hints, Receipt};
 use rondo_api::{Composition, Severity, Synthesis};
 use rondo_bus::Stage;
 use rondo_plan::identity::{self, Key, version_number};
-use rondo_plan::{backoff, dependencies, marks, meta};
+use rondo_plan::{backoff, dependencies, hub, marks, meta};
 use tokio::time::Instant;
 
 use super::agenda::Item;
@@ -47,6 +47,8 @@ pub struct Wake {
     intervals: BTreeMap<i64, Instant>,
     poll: Option<Instant>,
     access: Option<Access>,
+    /// The versions of its ManifestWorks.
+    works: Option<Vec<String>>,
 }
 
 impl Wake {
@@ -158,9 +160,13 @@ impl Watcher {
         let mut work = ApplyWork { job: identity::job(composition, &current.uuid), ..Default::default() };
         if track.wake.synthesis != current.uuid {
             track.wake.synthesis = current.uuid.clone();
+            // No receipt will name a synthesis that has been replaced.
+            if self.outbox.pass(key).is_some_and(|owed| owed.token.is_empty()) {
+                self.outbox.settle(key, Stage::Applier);
+            }
             if track.wake.passed != current.uuid && current.progress.is_none() {
                 track.wake.failures = 0;
-                match self.outbox.pass(key).is_some_and(|owed| !owed.token.is_empty()) {
+                match self.outbox.pass(key).is_some() {
                     true => track.wake.wanted = true,
                     false => self.outbox.expect(Work::Apply(work.clone()), &mut self.agenda),
                 }
@@ -234,6 +240,9 @@ impl Watcher {
         track: &mut Track,
         hints: &mut Hints,
     ) -> bool {
+        if hub::managed_cluster(composition).is_some() {
+            return self.works_changed(key, track);
+        }
         let Some(access) = self.access(key, composition) else { return false };
         let rotated = track.wake.access.replace(access.clone()).is_some_and(|old| old != access);
         let slices: Vec<_> = current
@@ -258,6 +267,21 @@ impl Watcher {
         findings.later.into_iter().for_each(|time| self.agenda.at(time, Item::Composition(key.clone())));
         hints.changed = findings.changed;
         rotated || findings.new_stray || !hints.changed.is_empty()
+    }
+
+    /// Whether a Composition's ManifestWorks have changed since a pass was last asked for. They are its only record
+    /// of what is delivered, so the first sight of them counts as a change.
+    fn works_changed(&mut self, key: &Key, track: &mut Track) -> bool {
+        let (id, mut interests) = (WatchId::home(&hub::kind(), Scope::Marked), Interests::default());
+        interests.add(&id, None);
+        self.objects.subscribe(key, Purpose::Outputs, interests);
+        let health = self.objects.view(&id, key).health;
+        track.tracker.blind = if matches!(health, Health::Denied(_)) { Blind::Awaited } else { Blind::Nothing };
+        let works = self.objects.marked(&id, &marks::set_of(key)).into_iter();
+        let versions =
+            works.filter_map(|work| Some(self.objects.view(&id, &work).sighting?.revision.resource_version.clone()));
+        let seen = (health == Health::Live).then(|| versions.collect());
+        seen.is_some() && std::mem::replace(&mut track.wake.works, seen.clone()) != seen
     }
 
     /// How a Composition's target is reached; `None` until its Secret has been looked for.

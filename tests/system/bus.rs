@@ -119,3 +119,16 @@ fn work_that_dies_with_its_worker_is_done_by_another() {
     let _heir = world.spawn(&["--roles=synthesizer"]);
     assert_eq!(app.ready()["currentSynthesis"]["attempts"], 1);
 }
+
+#[test]
+fn repairs_go_on_after_syntheses_that_no_pass_ever_saw() {
+    let world = World::with(&["--roles=watcher,synthesizer,slicer"]);
+    let (app, a) = (world.app("app"), kv("a", "last"));
+    for value in ["first", "second", "last"] {
+        app.emit(&[&kv("a", value)]).is("Reconciling", "");
+    }
+    let _applier = world.spawn(&["--roles=applier"]);
+    app.ready();
+    world.delete(&a);
+    world.until(&a, |live| live["data"] == a["data"]);
+}

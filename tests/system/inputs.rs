@@ -114,3 +114,11 @@ fn an_input_made_for_an_older_generation_blocks_until_it_is_raised() {
         app.ready();
     }
 }
+
+#[test]
+fn an_optional_input_in_a_version_that_is_not_served_is_an_error() {
+    let world = World::new();
+    world.apply(&kv("config", "1"));
+    let app = world.app("app").input("config", json!({"optional": true, "resource": {"version": "v1beta1"}}));
+    app.emit(&[]).fails("asks for v1beta1, but the cluster has ConfigMap as v1");
+}

@@ -140,10 +140,35 @@ fn owner_references_are_set_only_where_kubernetes_allows_them() {
         (kv("near", "1"), kv("far", "1").within(&elsewhere.namespace), namespace(&world.unique("global")));
     let app = world.app("app").noted(keys::OWNER_REFERENCE, "true");
     app.emit(&[&near, &far, &global]).ready();
-    let owners =
-        [&near, &far, &global].map(|object| world.live(object)["metadata"]["ownerReferences"][0]["uid"].take());
+    let owners = [&near, &far, &global]
+        .map(|object| world.live(object)["metadata"]["ownerReferences"].pointer("/0/uid").cloned().unwrap_or_default());
     assert_eq!(owners, [app.get().uid().into(), Value::Null, Value::Null]);
     world.edit(&near, json!({"metadata": {"annotations": {keys::PRUNE: "false"}}}));
     app.delete().gone();
     assert!(world.live(&near)["metadata"]["ownerReferences"].is_null());
+}
+
+#[test]
+fn two_compositions_can_swap_objects() {
+    let world = World::new();
+    let (first, second) = (world.running(&[&kv("x", "first")]), world.app("second"));
+    second.emit(&[&kv("y", "second")]).ready();
+    // Both syntheses are in place before either is applied.
+    world.start(&["--roles=watcher,synthesizer,slicer"]);
+    first.emit(&[&kv("y", "first")]).is("Reconciling", "");
+    second.emit(&[&kv("x", "second")]).is("Reconciling", "");
+    world.start(&[]);
+    first.ready();
+    second.ready();
+    assert_eq!(["x", "y"].map(|name| world.live(&kv(name, ""))["data"]["k"].take()), ["second", "first"]);
+}
+
+#[test]
+fn an_object_that_holds_its_own_port_is_adopted_in_every_mode() {
+    let world = World::new();
+    let fixed =
+        service("fixed").with(json!({"spec": {"type": "NodePort", "ports": [{"port": 80, "nodePort": 30021}]}}));
+    let uid = world.apply(&fixed).uid();
+    world.running(&[&fixed.clone().note(keys::REPLACE, "true")]);
+    assert!(world.live(&fixed).marked() && world.live(&fixed).uid() == uid);
 }

@@ -90,3 +90,39 @@ fn an_object_that_becomes_a_patch_stays_for_good() {
     app.delete().gone();
     assert_eq!(world.live(&a)["data"]["k"], "2");
 }
+
+#[test]
+fn an_object_stays_also_if_its_patch_is_dropped_before_it_has_run() {
+    let world = World::new();
+    let a = kv("a", "1");
+    let app = world.running(&[&a]);
+    world.start(&["--roles=watcher,synthesizer,slicer"]);
+    app.emit(&[&set_k(&a, "2")]).is("Reconciling", "");
+    app.emit(&[]).is("Reconciling", "");
+    world.start(&[]);
+    app.ready();
+    app.delete().gone();
+    assert!(!world.live(&a).marked());
+}
+
+#[test]
+fn a_deleting_patch_reruns_a_job_that_has_a_ttl() {
+    let world = World::new();
+    let again = job("again", "one").with(json!({"spec": {"ttlSecondsAfterFinished": 600}}));
+    let app = world.running(&[&deleting_patch(&again).group(-1), &again]);
+    let uid = world.live(&again).uid();
+    app.resynthesize();
+    assert_ne!(world.live(&again).uid(), uid);
+}
+
+#[test]
+fn a_deleting_patch_spares_what_is_anothers_or_holds_something_of_anothers() {
+    let world = World::new();
+    let space = world.apply(&namespace(&world.unique("space")));
+    let theirs = kv("theirs", "1").within(space.name());
+    world.running(&[&theirs]);
+    let app = world.app("patcher");
+    app.emit(&[&deleting_patch(&theirs).within(space.name())]).fails("the Patch would delete it, but Composition");
+    app.emit(&[&deleting_patch(&space)]).fails("theirs, which belongs to Composition");
+    assert!(world.exists(&theirs) && !world.live(&space).terminating());
+}

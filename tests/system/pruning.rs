@@ -23,14 +23,21 @@ fn tombstones_are_carried_through_failures_syntheses_and_restarts() {
 }
 
 #[test]
-fn a_tombstone_is_done_when_its_object_is_gone_and_holds_no_group_back() {
+fn a_tombstone_is_done_when_its_object_is_gone_and_only_a_chosen_group_waits_for_that() {
     let world = World::new();
     let (stuck, later) =
         (kv("stuck", "1").sticky().note(keys::READINESS, "self.data.k == '1'").group(1), kv("later", "1").group(2));
     let app = world.running(&[&stuck]);
-    app.emit(&[&later]).is("NotReady", "stuck: it is being deleted");
-    assert!(world.exists(&later));
+    let in_use = kv("in-use", "1").sticky();
+    app.emit(&[&later, &in_use]).is("Reconciling", "stuck: it is being deleted");
+    assert!(!world.exists(&later));
     world.unblock(&stuck);
+    app.ready();
+
+    // Like a claim that stays until the workload of a later group has stopped using it.
+    app.emit(&[&kv("later", "2").group(2)]).is("NotReady", "in-use: it is being deleted");
+    assert_eq!(world.live(&later)["data"]["k"], "2");
+    world.unblock(&in_use);
     app.ready();
 }
 
@@ -172,4 +179,35 @@ fn a_crd_stays_while_another_set_has_objects_of_it_and_what_was_adopted_stays_fo
             .map(|object| world.live(object))
             .all(|live| !live.terminating() && !live.marked())
     );
+}
+
+#[test]
+fn a_namespace_outlives_an_object_that_was_kept_several_syntheses_ago() {
+    let world = World::new();
+    let space = namespace(&world.unique("made"));
+    let kept = kv("kept", "1").within(space.name());
+    let app = world.running(&[&space, &kept]);
+    app.emit(&[&space, &kept.clone().note(keys::DISABLE_RECONCILIATION, "true")]).ready();
+    app.emit(&[&space, &kv("a", "1")]).ready();
+    for value in ["2", "3"] {
+        app.emit(&[&kv("a", value)]).fails("kept, which is protected");
+    }
+    assert!(!world.live(&space).terminating());
+    world.delete(&kept);
+    app.nudge();
+    world.until_gone(&space);
+}
+
+#[test]
+fn an_object_that_is_wanted_again_while_it_terminates_comes_back_in_any_drift_mode() {
+    let world = World::with(&["--drift=ignore"]);
+    let a = kv("a", "1");
+    let app = world.running(&[&a]);
+    let uid = world.edit(&a, json!({}).sticky()).uid();
+    app.emit(&[]).is("NotReady", "it is being deleted");
+    app.emit(&[&a]).is("NotReady", "will be created again");
+    app.emit(&[&a, &kv("b", "1")]).is("NotReady", "will be created again");
+    world.unblock(&a);
+    app.ready();
+    assert_ne!(world.live(&a).uid(), uid);
 }

@@ -231,3 +231,40 @@ fn ignoring_side_effects_is_overruled_by_the_input() {
     deaf.nudge();
     assert_eq!(deaf.uuid(), uuid);
 }
+
+#[test]
+fn a_new_composition_overtakes_a_change_to_a_whole_fleet() {
+    let world = World::new();
+    world.apply(&kv("config", "1"));
+    let first = world.app("app0").input("config", json!({}));
+    first.emit(&[]);
+    (1..300).for_each(|number| drop(world.apply(&first.sibling(&format!("app{number}")).composition)));
+    let statuses = || {
+        world
+            .list(rondo_api::API_VERSION, "Composition")
+            .into_iter()
+            .map(|mut one| one["status"].take())
+            .collect::<Vec<_>>()
+    };
+    let all_ready = |input: &Value| {
+        let made_from = |status: &Value| {
+            status["currentSynthesis"]["inputRevisions"][0]["resourceVersion"] == input["metadata"]["resourceVersion"]
+        };
+        wait("the fleet", || {
+            statuses().iter().all(|status| status["simplified"]["status"] == "Ready" && made_from(status))
+        });
+    };
+    all_ready(&world.live(&kv("config", "")));
+
+    world.start(&["--roles=watcher"]);
+    let edited = world.apply(&kv("config", "2"));
+    wait("the change to be seen", || {
+        statuses()
+            .iter()
+            .all(|status| status["inputRevisions"][0]["resourceVersion"] == edited["metadata"]["resourceVersion"])
+    });
+    assert!(statuses().iter().any(|status| status.get("inFlightSynthesis").is_none()));
+    first.sibling("new").create().is("Synthesizing", "");
+    world.start(&[]);
+    all_ready(&edited);
+}

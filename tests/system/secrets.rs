@@ -122,3 +122,14 @@ fn sealing_can_be_turned_off_for_slices_but_not_for_the_bus() {
     assert_eq!(app.slices()[0]["spec"]["resources"][0]["manifest"], plain.to_string());
     assert!(world.heard("work.slice")[0]["keyID"].as_str().is_some_and(|id| !id.is_empty()));
 }
+
+#[test]
+fn a_rejected_patch_does_not_quote_its_target() {
+    let world = World::new();
+    let theirs = world.apply(&secret("theirs", json!({"password": VALUE})));
+    world
+        .app("app")
+        .emit(&[&patch(&theirs, json!([{"op": "add", "path": "/data/x", "value": "not base64!"}]))])
+        .fails("base64");
+    assert_nowhere(&world);
+}

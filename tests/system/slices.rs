@@ -30,6 +30,7 @@ fn lost_slices_are_healed_unless_side_effects_are_ignored() {
         let (uuid, slice) = (app.uuid(), app.slices().remove(0));
         lose(&world, &slice);
         app.ready_after(&uuid);
+        world.until_gone(&slice);
     }
     let uuid = app.annotate(keys::IGNORE_SIDE_EFFECTS, "true").uuid();
     app.nudge();

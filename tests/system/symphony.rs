@@ -91,3 +91,32 @@ fn a_composition_whose_symphony_is_gone_can_be_let_go_at_once() {
     app.gone();
     assert!(world.exists(&a));
 }
+
+#[test]
+fn a_composition_that_the_server_refuses_shows_in_the_symphony() {
+    let world = World::new();
+    let fine = variation(&world, "one", &[]);
+    let symphony = ready_with(&world, json!([fine]));
+    world
+        .edit(&symphony, json!({"spec": {"variations": [fine.clone().with(json!({"labels": {"l": "not a label"}}))]}}));
+    let refused = world
+        .until(&symphony, |live| live["status"]["error"].as_str().is_some_and(|error| error.contains("not a label")));
+    assert!(refused["status"]["ready"].is_null());
+    world.edit(&symphony, json!({"spec": {"variations": [fine]}}));
+    world.until(&symphony, |live| live["status"]["ready"].is_string() && live["status"]["error"].is_null());
+}
+
+#[test]
+fn a_composition_that_has_lost_its_symphony_leaves_its_objects() {
+    let world = World::new();
+    let a = kv("a", "1");
+    let app = world.running(&[&a]);
+    world.stop();
+    app.delete();
+    let owner =
+        json!({"apiVersion": API_VERSION, "kind": "Symphony", "name": "restored", "uid": "old", "controller": true});
+    world.edit(&app.composition, json!({"metadata": {"ownerReferences": [owner]}}));
+    world.start(&[]);
+    app.gone();
+    assert!(!world.live(&a).marked());
+}

@@ -113,3 +113,28 @@ fn where_watching_is_forbidden_rondo_polls_and_says_so() {
     assert_has(&world.log(), "are polled");
     app.delete().gone();
 }
+
+#[test]
+fn a_composition_that_never_reached_its_target_can_be_deleted() {
+    let world = World::new();
+    let app = remote_app(&world, "app");
+    app.emit(&[&kv("a", "1")]).fails("access does not exist");
+    app.delete().gone();
+}
+
+#[test]
+fn the_objects_of_a_namesake_in_another_cluster_are_not_pruned() {
+    let world = World::new();
+    let (remote, app, theirs) =
+        (Kube::new(remote_plane(), &world.namespace), remote_app(&world, "app"), kv("theirs", "1"));
+    give_access(&world, &kubeconfig(remote_plane()));
+    app.emit(&[&theirs]).ready();
+    world.start(&["--roles=watcher,synthesizer,slicer"]);
+    app.emit(&[]).is("Reconciling", "");
+    let taken = json!({"metadata": {"annotations": {keys::HOME: "another cluster"}}});
+    let taken = remote.write(Verb::Merge, remote.path(&theirs), "eno", &taken).unwrap();
+    world.start(&[]);
+    app.ready();
+    app.delete().gone();
+    assert_eq!(remote.live(&theirs), taken);
+}

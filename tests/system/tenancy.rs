@@ -78,4 +78,8 @@ fn flags_confine_bindings_and_objects_to_namespaces() {
         .emit(&[&global, &kv("a", "1")])
         .fails("--no-cluster-scoped forbids");
     assert!(world.exists(&kv("a", "")) && !world.exists(&global));
+    world
+        .app("patcher")
+        .emit(&[&deleting_patch(&namespace(&elsewhere.namespace))])
+        .fails("--no-cluster-scoped forbids");
 }

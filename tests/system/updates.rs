@@ -127,3 +127,20 @@ fn a_job_that_its_ttl_removed_is_ready_and_not_run_again() {
     app.emit(&[&once.clone().with(json!({"spec": {"backoffLimit": 1}}))]).is("NotReady", "");
     assert!(world.exists(&once));
 }
+
+#[test]
+fn a_job_that_was_seen_to_fail_stays_unready_when_it_is_removed() {
+    let world = World::new();
+    let once = job("once", "one").with(json!({"spec": {"ttlSecondsAfterFinished": 600}})).note(keys::HEALTH, "auto");
+    let app = world.app("app");
+    app.emit(&[&once]).is("NotReady", "");
+    let (now, holds) = (jiff::Timestamp::now().to_string(), |kind: &str| json!({"type": kind, "status": "True"}));
+    world.set_status(
+        &once,
+        json!({"startTime": now, "failed": 1, "conditions": [holds("FailureTarget"), holds("Failed")]}),
+    );
+    app.is("NotReady", "failed");
+    world.delete(&once);
+    app.is("NotReady", "its TTL has removed it");
+    app.emit(&[&once, &kv("a", "1")]).is("NotReady", "its TTL has removed it");
+}

@@ -15,11 +15,12 @@ use tokio::time::sleep;
 
 use super::{News, Scope, WatchId};
 use crate::context::Context;
+use crate::targets::Unavailable;
 use crate::watcher::Event;
 use crate::watcher::agenda::Tasks;
 
-/// Discovery trails a new CRD by a moment, so it is asked a few times.
-const DISCOVERY_TRIES: u32 = 6;
+/// Discovery trails a new CRD by a moment, so it is asked at growing intervals, for about a minute.
+const DISCOVERY_TRIES: u32 = 11;
 
 pub async fn follow(context: Rc<Context>, tasks: Tasks, id: WatchId) {
     let spec = &*id.0;
@@ -28,11 +29,15 @@ pub async fn follow(context: Rc<Context>, tasks: Tasks, id: WatchId) {
     let kind = identity::kind(&format!("{}/", spec.group), &spec.kind);
     for failures in 1.. {
         let round = async {
-            let cluster = context
-                .targets
-                .connect(&spec.access.0, &context.home)
-                .await
-                .map_err(|why| News::Unreachable(why.to_string()))?;
+            let cluster = match context.targets.connect(&spec.access.0, &context.home).await {
+                Ok(cluster) => cluster,
+                // Only a change to the Secret mends that, and it brings watches of its own.
+                Err(why @ (Unavailable::NoCredentials(_) | Unavailable::BadCredentials(_))) => {
+                    tell(News::Unreachable(why.to_string()));
+                    std::future::pending().await
+                }
+                Err(why) => return Err(News::Unreachable(why.to_string())),
+            };
             let failed = |error| News::Changed(Change::Failed(error), 0);
             let resource = match cluster.resolve_any(&kind).await.map_err(failed)? {
                 Some(resource) => resource,
@@ -88,13 +93,14 @@ async fn arrival(cluster: &Cluster, kind: &KindRef) -> Result<Resource, Error> {
         watch("apiregistration.k8s.io/v1", "apiservices"),
     );
     let asking = async {
+        let mut tries = DISCOVERY_TRIES;
         loop {
-            stirred.notified().await;
-            for tries in 0..DISCOVERY_TRIES {
-                if let Some(resource) = cluster.resolve_any(kind).await? {
-                    return Ok(resource);
-                }
-                sleep(Duration::from_millis(25 << tries)).await;
+            tokio::select! {
+                () = stirred.notified() => tries = 0,
+                () = sleep(Duration::from_millis(25 << tries)), if tries < DISCOVERY_TRIES => tries += 1,
+            }
+            if let Some(resource) = cluster.resolve_any(kind).await? {
+                return Ok(resource);
             }
         }
     };

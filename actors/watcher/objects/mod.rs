@@ -98,6 +98,8 @@ impl Interests {
 /// What a watch shows of one object.
 pub struct View<'a> {
     pub health: Health,
+    /// Whether it is known to be behind.
+    pub troubled: bool,
     /// The object, without a namespace if its kind is known to have none.
     pub key: Key,
     pub sighting: Option<&'a Sighting>,
@@ -144,13 +146,19 @@ impl Objects {
 
     pub fn view(&self, id: &WatchId, object: &Key) -> View<'_> {
         let Some(watch) = self.watches.get(id) else {
-            return View { health: Health::Starting, key: object.clone(), sighting: None, reached: 0 };
+            return View { health: Health::Starting, troubled: false, key: object.clone(), sighting: None, reached: 0 };
         };
         let key = Key::new(
             watch.resource.as_ref().map_or(&object.namespace, |resource| resource.scope(&object.namespace)),
             &object.name,
         );
-        View { health: watch.health.clone(), sighting: watch.sightings.get(&key), reached: watch.reached, key }
+        View {
+            health: watch.health.clone(),
+            troubled: watch.troubled,
+            sighting: watch.sightings.get(&key),
+            reached: watch.reached,
+            key,
+        }
     }
 
     /// Views an object, and notes the interest in it.
@@ -247,7 +255,7 @@ impl Watch {
         old.as_ref().and_then(set).into_iter().for_each(|set| self.by_set.set(set, &key, false));
         new_set.iter().for_each(|set| self.by_set.set(set.clone(), &key, true));
         let interested = self.interested.get(&key).into_iter().flatten().map(|one| Key::clone(one)).collect();
-        Concern::Object(key, interested, new_set)
+        Concern::Object(key, interested, new_set.or(old.as_ref().and_then(set)))
     }
 
     fn take(&mut self, id: &WatchId, news: News) -> Concern {

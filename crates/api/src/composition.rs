@@ -95,6 +95,17 @@ fields! {
     pub struct Target {
         /// A Secret of this namespace that holds a kubeconfig.
         kubeconfig_secret: Option<SecretKey>,
+        /// A managed cluster of the Open Cluster Management hub that holds this Composition.
+        manifest_work: Option<ManagedCluster>,
+    }
+}
+
+fields! {
+    /// A cluster that an Open Cluster Management hub manages.
+    pub struct ManagedCluster {
+        /// Its name, which is the hub's namespace for its ManifestWorks.
+        #[schemars(length(min = 1, max = 63), pattern(r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"))]
+        required cluster: String,
     }
 }
 

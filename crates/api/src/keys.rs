@@ -55,9 +55,9 @@ pub const FORCE_RESYNTHESIS: &str = "eno.azure.io/force-resynthesis";
 pub const FORCE_DELETE_WHEN_SYMPHONY_GONE: &str = "eno.azure.io/forceDeleteWhenSymphonyGone";
 /// Label on a Composition whose Symphony is being deleted: its objects stay.
 pub const SYMPHONY_DELETING: &str = "eno.azure.io/symphony-deleting";
-/// On a Composition or Symphony: a field for the logs.
+/// On a Composition: a field for the logs.
 pub const OPERATION_ID: &str = "eno.azure.io/operationID";
-/// On a Composition or Symphony: a field for the logs.
+/// On a Composition: a field for the logs.
 pub const OPERATION_ORIGIN: &str = "eno.azure.io/operationOrigin";
 
 /// On an input: inputs that carry it must agree, and only a higher one is a change.

@@ -113,5 +113,9 @@ fields! {
         drifted: bool,
         /// Whether it has been removed and was left so.
         gone: bool,
+        /// Whether it was already terminating when it was applied, so that it has to be created again.
+        awaited: bool,
+        /// Whether it is a Job that has failed.
+        failed: bool,
     }
 }

@@ -131,6 +131,8 @@ fields! {
     pub struct InputRevision {
         /// The key of the ref.
         key: String,
+        /// The object's UID.
+        uid: String,
         /// The object's resourceVersion.
         resource_version: String,
         /// Its `eno.azure.io/revision` annotation.

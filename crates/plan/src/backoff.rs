@@ -20,7 +20,7 @@ pub const STALLED: Backoff = Backoff { first: Duration::from_secs(1), cap: Durat
 /// After a watch or a connection to the bus has broken.
 pub const WATCH: Backoff = Backoff { first: Duration::from_millis(200), cap: Duration::from_secs(5) };
 /// While a lock or a slot is taken.
-pub const BUSY: Backoff = Backoff { first: Duration::from_millis(20), cap: Duration::from_secs(2) };
+pub const BUSY: Backoff = Backoff { first: Duration::from_millis(20), cap: Duration::from_secs(5) };
 /// Between repairs of an object that somebody keeps changing.
 pub const FIGHT: Backoff = Backoff { first: Duration::from_secs(1), cap: Duration::from_secs(60) };
 

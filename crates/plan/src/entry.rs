@@ -33,16 +33,11 @@ impl Entry {
     /// Whether Eno applied it and Rondo has not written it since.
     pub fn left_by_eno(&self) -> bool {
         let state = &self.stored.state;
-        self.stored.from_eno && state.reconciled && state.live.as_ref().is_none_or(|live| live.mark.is_empty())
-    }
-
-    /// Whether deleting this Namespace or CRD would delete `other`, which may turn out to be cluster-scoped.
-    pub fn contains(&self, other: &ObjectRef) -> bool {
-        let own = &self.stored.object;
-        if identity::is_namespace(&own.kind) {
-            return other.namespace == own.name && !identity::is_container(&other.kind);
-        }
-        is_crd(&own.kind) && defined_by(&self.stored.head) == (identity::group(&other.kind), other.kind.kind.as_str())
+        self.stored.from_eno
+            && state.reconciled
+            && !state.deleted
+            && state.reconciliation_error.is_empty()
+            && state.live.as_ref().is_none_or(|live| live.mark.is_empty())
     }
 }
 

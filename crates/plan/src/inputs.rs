@@ -2,7 +2,9 @@
 
 use rondo_api::{Composition, InputRevision, KindRef, Ref, RefResource, Synthesizer, keys};
 
-use crate::identity::{Key, version_number};
+use serde_json::Value;
+
+use crate::identity::{Key, text, version_number};
 use crate::meta::{self, go_bool};
 
 /// The object that fills a ref, with the namespace defaulted, if anything is bound.
@@ -72,7 +74,15 @@ pub fn revision<'a>(key: &str, resource_version: &str, annotation: impl Fn(&str)
         synthesizer_generation: number(keys::SYNTHESIZER_GENERATION),
         composition_generation: number(keys::COMPOSITION_GENERATION),
         ignore_side_effects: annotation(keys::IGNORE_SIDE_EFFECTS).and_then(go_bool),
+        ..Default::default()
     }
+}
+
+/// The revision of a live object as the input `key`.
+pub fn revision_of(key: &str, live: &Value) -> InputRevision {
+    let revision =
+        revision(key, text(live, "/metadata/resourceVersion"), |name| live["metadata"]["annotations"][name].as_str());
+    InputRevision { uid: text(live, "/metadata/uid").into(), ..revision }
 }
 
 /// Whether an input has moved on. Appearing and disappearing count; an older view of it does not.
@@ -109,7 +119,8 @@ pub fn out_of_lockstep(
     })
 }
 
-/// Whether two lists hold the same revisions, in any order.
+/// Whether two lists hold the same revisions, in any order. Eno records no UIDs, so they are not compared.
 pub fn same(a: &[InputRevision], b: &[InputRevision]) -> bool {
-    a.len() == b.len() && a.iter().all(|input| b.contains(input))
+    let bare = |input: &InputRevision| InputRevision { uid: String::new(), ..input.clone() };
+    a.len() == b.len() && a.iter().all(|one| b.iter().any(|other| one.key == other.key && bare(one) == bare(other)))
 }

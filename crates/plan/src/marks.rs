@@ -101,7 +101,13 @@ impl Owner {
     pub fn judge(&self, live: &Value, object: &ObjectRef, record: Option<&Prior>) -> Ownership {
         let (label, genuine) = (set_label(live), genuine(live, object, &self.manager));
         if label == self.set && genuine {
-            return Ownership::Marked;
+            // A namesake in another cluster may want it still; only wanting it ourselves makes it ours.
+            let home = annotation(live, keys::HOME);
+            return if home.is_empty() || self.home.is_empty() || home == self.home {
+                Ownership::Marked
+            } else {
+                Ownership::Free
+            };
         }
         let foreign = !label.is_empty() && label != self.set;
         if foreign && (genuine || made_for(annotation(live, keys::HASH), object)) {

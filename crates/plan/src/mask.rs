@@ -6,9 +6,9 @@ use std::sync::OnceLock;
 use aho_corasick::AhoCorasick;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::identity::is_secret;
+use crate::identity::{is_patch, is_secret};
 
 const HIDDEN: &str = "***";
 /// A shorter value would garble every message, so it is hidden only where it stands alone in quotes.
@@ -24,8 +24,14 @@ pub struct Mask {
 }
 
 impl Mask {
-    /// Learns the values of an object, if it is a Secret.
+    /// Learns the values of an object, if it is a Secret or a Patch of one.
     pub fn learn(&mut self, object: &Value) {
+        if is_patch(object) && is_secret(&object["patch"]) {
+            for value in object["patch"]["ops"].as_array().into_iter().flatten().map(|operation| &operation["value"]) {
+                let values = if value.is_object() { value.clone() } else { json!({"": value}) };
+                self.learn(&json!({"apiVersion": "v1", "kind": "Secret", "data": values}));
+            }
+        }
         if !is_secret(object) {
             return;
         }
@@ -116,8 +122,6 @@ pub fn shorten(text: &str, limit: usize) -> String {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn mask(values: Value) -> Mask {

@@ -80,6 +80,13 @@ pub fn context(composition: &Composition) -> String {
     digest(&[&view.to_string()], 12)
 }
 
+/// One of Eno's fields for the logs: the annotation, or else the variable of the same name without its prefix.
+pub fn log_field<'a>(composition: &'a Composition, key: &str) -> Option<&'a str> {
+    let variable =
+        || composition.spec.synthesis_env.iter().find(|one| key.strip_prefix(keys::ENO_PREFIX) == Some(&one.name));
+    annotation(&composition.metadata, key).or_else(|| variable().map(|one| one.value.as_str()))
+}
+
 /// A boolean as Go spells it.
 pub fn go_bool(text: &str) -> Option<bool> {
     match text {

@@ -52,7 +52,7 @@ pub fn teardown(entries: &[Entry]) -> (Vec<usize>, Vec<Stage>) {
         // A Namespace or CRD takes its contents along, so it cannot go before them.
         let container = is_container(&entry.stored.object.kind);
         if container && latest > Some(number) {
-            let contents = entries.iter().filter(|other| entry.contains(&other.stored.object));
+            let contents = entries.iter().filter(|other| entry.stored.contains(&other.stored.object));
             number = contents
                 .filter_map(|other| other.rules.deletion_group)
                 .map(|group| group.number)

@@ -59,6 +59,8 @@ impl Tally {
     pub fn record(&self, synthesis: &mut Synthesis, progress: Progress, now: Timestamp) {
         synthesis.reconciled = synthesis.reconciled.take().or(Some(stamp(now))).filter(|_| self.reconciled);
         synthesis.ready = self.ready.clone().map(|time| synthesis.ready.take().unwrap_or(time));
+        // A rollout is done with it, and must not be paused by whatever befalls it later.
+        synthesis.was_ready &= synthesis.ready.is_none();
         synthesis.progress = Some(Progress { cause: self.cause.clone(), ..progress });
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::identity::{digest, text};
+use crate::identity::text;
 
 /// What a Patch does to its target.
 #[derive(Clone, Debug, PartialEq)]
@@ -33,10 +33,11 @@ impl Patch {
 
     /// Changes when the operations do. `key` is the hash key of a sealed manifest.
     pub fn digest(&self, key: Option<&[u8; 32]>) -> String {
-        let operations = match self {
-            Self::Edit(operations) => Value::from(operations.as_slice()).to_string(),
+        match self {
+            Self::Edit(operations) => {
+                crate::marks::content_hash(Value::from(operations.as_slice()).to_string().as_bytes(), key)
+            }
             Self::Delete => "delete".into(),
-        };
-        digest(&[&crate::marks::content_hash(operations.as_bytes(), key)], 16)
+        }
     }
 }

@@ -53,6 +53,10 @@ const IMMUTABLE: [&str; 7] = [
 
 impl Rejection {
     fn explain(&self) -> &str {
+        // This complaint quotes the whole patched object, which may be a Secret.
+        if let Some((_, quoted)) = self.message.split_once("patch: Invalid value: ") {
+            return quoted.rsplit_once("\": ").map_or("the patch is invalid", |(_, cause)| cause);
+        }
         let schema_error = self.message.split_once(UNTYPED).and_then(|(_, rest)| rest.split_once("): "));
         schema_error.map_or(&self.message, |(_, cause)| cause)
     }

@@ -5,7 +5,7 @@ use rondo_api::{Manifest, Prior, ResourceSlice, ResourceState};
 use serde_json::Value;
 
 use crate::codec::{self, Cipher, Content, Unreadable};
-use crate::identity::{is_patch, subject};
+use crate::identity::{self, is_patch, subject};
 
 /// The version of the slice format that is written, and the newest that is read.
 pub const FORMAT: i64 = 1;
@@ -39,6 +39,15 @@ pub struct Stored {
 }
 
 impl Stored {
+    /// Whether deleting this Namespace or CRD would delete `other`, which may turn out to be cluster-scoped.
+    pub fn contains(&self, other: &ObjectRef) -> bool {
+        if identity::is_namespace(&self.object.kind) {
+            return other.namespace == self.object.name && !identity::is_container(&other.kind);
+        }
+        let kind = (identity::group(&other.kind), other.kind.kind.as_str());
+        identity::is_crd(&self.object.kind) && crate::entry::defined_by(&self.head) == kind
+    }
+
     /// The proof, if there is any, that this Composition has applied the object. `unchanged` is about this manifest.
     pub fn applied(&self) -> Option<Prior> {
         let state = &self.state;

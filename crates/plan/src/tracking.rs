@@ -7,7 +7,7 @@ use rondo_api::messages::ObjectRef;
 use rondo_api::{InputRevision, Live, ResourceSlice, keys};
 use serde_json::{Value, json};
 
-use crate::identity::{Key, subject, text, version_number};
+use crate::identity::{Key, subject, version_number};
 use crate::policy::Modes;
 use crate::{codec, fields, inputs, marks, meta, stored, update};
 
@@ -126,8 +126,6 @@ impl Intervals {
 /// What a metadata watch shows of an object.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sighting {
-    /// Its UID.
-    pub uid: String,
     /// Its revision as an input, without the key.
     pub revision: InputRevision,
     /// Whether its deletion has begun.
@@ -156,10 +154,7 @@ impl Sighting {
             fields: fields::fingerprint(marks::managed_fields(live), manager),
         });
         Self {
-            uid: text(live, "/metadata/uid").into(),
-            revision: inputs::revision("", text(live, "/metadata/resourceVersion"), |key| {
-                live["metadata"]["annotations"][key].as_str()
-            }),
+            revision: inputs::revision_of("", live),
             terminating: update::terminating(live),
             marks: marks.map(Box::new),
         }
@@ -199,8 +194,10 @@ impl Tracked {
             return None;
         }
         let same = |marks: &Marks| marks.mark == record.mark && marks.fields == record.fields;
-        let intact =
-            !record.gone && seen.uid == record.uid && !seen.terminating && seen.marks.as_deref().is_some_and(same);
+        let intact = !record.gone
+            && seen.revision.uid == record.uid
+            && !seen.terminating
+            && seen.marks.as_deref().is_some_and(same);
         if self.owned() && !intact { Some(Suspicion::Drifted) } else { changed }
     }
 }
@@ -223,8 +220,7 @@ mod tests {
     fn seen(version: &str, fields: &str) -> Sighting {
         let marks = Marks { set: "s".into(), mark: "m".into(), fields: fields.into() };
         Sighting {
-            uid: "u".into(),
-            revision: inputs::revision("", version, |_| None),
+            revision: inputs::revision_of("", &json!({"metadata": {"uid": "u", "resourceVersion": version}})),
             terminating: false,
             marks: Some(marks.into()),
         }

@@ -153,7 +153,7 @@ impl World {
     }
 
     pub fn publish(&self, subject: &str, body: impl ToString) {
-        let jetstream = async_nats::jetstream::new(self.bus.client.clone());
+        let jetstream = block_on(async { async_nats::jetstream::new(self.bus.client.clone()) });
         let send = async || {
             jetstream.publish(format!("{}.{subject}", self.namespace), body.to_string().into()).await.ok()?.await.ok()
         };

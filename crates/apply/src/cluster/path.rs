@@ -42,6 +42,11 @@ impl Path {
         Self::all::<K>(&key.namespace).named(&key.name)
     }
 
+    /// A CustomResourceDefinition.
+    pub fn crd(name: &str) -> Self {
+        Self::collection("apiextensions.k8s.io/v1", "customresourcedefinitions", "").named(name)
+    }
+
     /// An object of this collection.
     pub fn named(self, name: &str) -> Self {
         Self { name: name.into(), ..self.join(name) }

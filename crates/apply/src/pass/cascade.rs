@@ -37,13 +37,18 @@ impl Pass<'_> {
     async fn own_dependents(&self, index: usize, pruning: bool) -> Result<Vec<Dependent>, Fault> {
         let container = &self.entries[index];
         let mut dependents = Vec::new();
-        for other in self.entries.iter().filter(|other| container.contains(&other.stored.object) && !other.stored.patch)
+        for other in
+            self.entries.iter().filter(|other| container.stored.contains(&other.stored.object) && !other.stored.patch)
         {
             let (object, state) = (&other.stored.object, &other.stored.state);
             let dependent = match &state.live {
                 _ if pruning && other.wanted() => Dependent::wanted(object),
-                Some(live) if state.deleted && !live.gone => Dependent::protected(object),
-                _ if !state.reconciled => Dependent::pending(object),
+                Some(live) if state.deleted && !live.gone => match self.locate(object).await? {
+                    Some((_, Some(_))) => Dependent::protected(object),
+                    _ => continue,
+                },
+                // Tombstones wait for a Patch, so it cannot wait for them.
+                _ if !state.reconciled && !container.stored.patch => Dependent::pending(object),
                 _ => continue,
             };
             // A cluster-scoped object has the Composition's namespace only on paper.

@@ -1,19 +1,16 @@
-//! Brings one wanted object to what its manifest says.
+//! Works out what a wanted object should be, and whether that takes any request.
 
 use rondo_api::messages::ObjectRef;
 use rondo_api::{Live, Prior, ResourceState};
 use rondo_plan::desired::{self, Desired};
 use rondo_plan::entry::Entry;
-use rondo_plan::identity::{self, describe, text};
-use rondo_plan::marks::{self, Ownership};
 use rondo_plan::output::same_but_for_namespace;
 use rondo_plan::policy::{Drift, Modes, Write};
-use rondo_plan::update::{self, Purpose, Situation, Step, observe};
-use rondo_plan::{compare, fields, overrides};
+use rondo_plan::{identity, overrides};
 use serde_json::Value;
 
 use super::Pass;
-use super::outcome::{Action, Drifted, Fault, Outcome};
+use super::outcome::{Action, Fault, Outcome};
 use super::write::Place;
 
 /// How often a write is tried again on a fresh read when the object has changed in between.
@@ -31,11 +28,11 @@ pub(super) struct Wish<'a> {
 
 impl Wish<'_> {
     /// How the object was left when this very content was applied, if it was.
-    fn applied(&self) -> Option<&Live> {
+    pub fn applied(&self) -> Option<&Live> {
         let record = self.record.as_ref()?;
         // With overrides the mark tells; the manifest alone does not.
         let same = record.unchanged || !self.entry.rules.overrides.is_empty() || self.entry.stored.state.live.is_some();
-        record.live.as_ref().filter(|live| same && live.mark == self.desired.mark)
+        record.live.as_ref().filter(|live| same && live.mark == self.desired.mark && !live.awaited)
     }
 }
 
@@ -64,34 +61,53 @@ impl Pass<'_> {
             return self.duplicate(index, twin).map(Some);
         }
 
-        let mut live = None;
-        let mut unread = entry.rules.overrides.is_empty() && !modes.hands_off() && !entry.left_by_eno();
-        for tries in 1.. {
-            if !unread {
-                live = self.read(&place).await?;
-            }
-            let manifest = self.manifest(entry, live.as_ref())?;
-            let wish = self.wish(index, &place, manifest)?;
-            if unread
-                && !look
-                && let Some(outcome) = self.skip(&wish)
-            {
-                return Ok(Some(outcome));
-            }
-            // An object that we have no record of is created without a read; a conflict says that it exists.
-            if unread && (wish.record.is_some() || state.live.is_some()) {
-                live = self.read(&place).await?;
-            }
-            let result = self.settle(&wish, live.as_ref()).await;
-            match result {
-                Err(fault) if fault.conflict() && tries < TRIES => unread = false,
-                Err(fault) => return self.explain(&wish, fault).map(Some),
-                Ok(outcome) => {
-                    return Ok(Some(Outcome { owner_reference: wish.desired.has_owner_reference(), ..outcome }));
+        self.attend(index, &place, look).await.map(Some)
+    }
+
+    /// Reads as little as it can, and writes until the object is as its manifest says.
+    async fn attend(&self, index: usize, place: &Place, look: bool) -> Result<Outcome, Fault> {
+        let entry = &self.entries[index];
+        let state = &entry.stored.state;
+        let mut read =
+            !entry.rules.overrides.is_empty() || self.static_modes(entry)?.hands_off() || entry.left_by_eno();
+        let mut live = if read { self.read(place).await? } else { None };
+        let mut wish = self.wish(index, place, live.as_ref())?;
+        if !read
+            && !look
+            && let Some(outcome) = self.skip(&wish)
+        {
+            return Ok(outcome);
+        }
+        // Only an object that we have no record of is created without a read.
+        if !read && (wish.record.is_some() || state.live.is_some() || !state.reconciliation_error.is_empty()) {
+            (live, read) = (self.read(place).await?, true);
+        }
+        let (mut tries, mut earlier) = (0, None::<Outcome>);
+        loop {
+            tries += 1;
+            match self.settle(&wish, live.as_ref()).await {
+                // Any refusal of that may mean that it exists: the server finds a port taken before the name.
+                Err(fault) if fault.conflict() && tries < TRIES || !read && fault.rejection.is_some() => {
+                    (live, read) = (self.read(place).await?, true);
+                    wish = self.wish(index, place, live.as_ref())?;
+                }
+                Err(fault) => return self.explain(&wish, fault),
+                Ok(mut outcome) => {
+                    outcome.owner_reference = wish.desired.has_owner_reference();
+                    if let Some(earlier) = earlier.take() {
+                        (outcome.change, outcome.drifted) = (earlier.change, earlier.drifted);
+                    }
+                    // Overrides may have something else to say about what has just been written.
+                    live = outcome.written.take().filter(|_| tries < TRIES && !self.task.dry_run);
+                    let Some(written) = &live else { return Ok(outcome) };
+                    let next = self.wish(index, place, Some(written))?;
+                    if next.desired.mark == wish.desired.mark {
+                        return Ok(outcome);
+                    }
+                    (wish, earlier) = (next, Some(outcome));
                 }
             }
         }
-        Ok(None)
     }
 
     /// An entry's manifest, after its overrides have looked at `live`.
@@ -102,11 +118,12 @@ impl Pass<'_> {
         Ok(manifest)
     }
 
-    fn wish<'a>(&'a self, index: usize, place: &'a Place, manifest: Value) -> Result<Wish<'a>, Fault> {
+    fn wish<'a>(&'a self, index: usize, place: &'a Place, live: Option<&Value>) -> Result<Wish<'a>, Fault> {
         let (entry, task) = (&self.entries[index], &self.task);
+        let manifest = self.manifest(entry, live)?;
         let modes = Modes::parse(&manifest, task.composition)?;
-        if task.settings.no_cluster_scoped && !place.resource.namespaced && !modes.hands_off() {
-            return Err(Fault::stalled("it is cluster-scoped, which --no-cluster-scoped forbids"));
+        if !modes.hands_off() {
+            self.check_scope(place)?;
         }
         let key = entry.stored.content.as_ref()?.sealed.then_some(&task.hash_key);
         let content = desired::clean(manifest, &place.object);
@@ -121,205 +138,11 @@ impl Pass<'_> {
         let state = match old.reconciled {
             true => ResourceState { interval_millis: self.task.settings.intervals.millis(&wish.modes), ..old.clone() },
             // It was held back with a hint, or it is a CRD that may not have been established yet.
-            false if old.live.is_some() || identity::is_crd(&wish.place.object.kind) => return None,
+            false if old.live.is_some() || applied.failed || identity::is_crd(&wish.place.object.kind) => return None,
             false => self.settled(wish.index, &wish.modes, None, Some(applied.clone())),
         };
         let outcome = Outcome { owner_reference: wish.desired.has_owner_reference(), ..Outcome::of(state) };
         Some(outcome.with(Action::Unchanged, &wish.place.object, Vec::new()))
-    }
-
-    fn drift(&self, wish: &Wish) -> Drift {
-        // Once a later Patch has had its way with an object, repairing it would undo the Patch.
-        let after = |patch: &usize| self.entries[*patch].rules.group.number >= wish.entry.rules.group.number;
-        match self.patched(wish.index).filter(after).is_some_and(|patch| self.seen_in_this_synthesis(patch)) {
-            true => Drift::Ignore,
-            false => wish.modes.drift.unwrap_or(self.task.settings.drift),
-        }
-    }
-
-    fn situation<'a>(&self, wish: &'a Wish) -> Situation<'a> {
-        let (drift, patched) = (self.drift(wish), self.patched(wish.index).is_some());
-        Situation {
-            write: wish.modes.write,
-            drift,
-            mark: &wish.desired.mark,
-            applied: wish.applied(),
-            due: self.due(wish.entry) && !(patched && drift == Drift::Ignore),
-            renew: (wish.modes.write == Write::Replace || patched) && !self.seen_in_this_synthesis(wish.index),
-        }
-    }
-
-    async fn settle(&self, wish: &Wish<'_>, live: Option<&Value>) -> Result<Outcome, Fault> {
-        let (owner, object) = (self.task.owner, &wish.place.object);
-        if wish.modes.hands_off() {
-            return self.leave_alone(wish, live).await;
-        }
-        if wish.entry.left_by_eno() && !self.due(wish.entry) {
-            return Ok(Outcome::of(self.observed(wish.index, &wish.modes, live)));
-        }
-        let Some(live) = live else { return self.absent(wish).await };
-        let ownership = owner.judge(live, object, wish.record.as_ref());
-        if let Ownership::Other(other) = &ownership
-            && let Some(outcome) = self.share(wish, live, other.as_ref()).await?
-        {
-            return Ok(outcome);
-        }
-        if wish.entry.left_by_eno() && self.as_eno_left_it(wish, live).await? {
-            return Ok(Outcome::of(wish.entry.stored.state.clone()));
-        }
-        let adopted = identity::is_container(&object.kind) && owner.adopted(live, &ownership);
-        let step = update::step(self.situation(wish), live, ownership == Ownership::Marked, &owner.manager);
-        let (after, purpose) = match step {
-            Step::Keep => return Ok(self.done(wish, live).with(Action::Unchanged, object, Vec::new())),
-            Step::Tolerate => return Ok(self.tolerated(wish, Some(live), String::new())),
-            Step::Mark => (self.mark(wish, live, adopted).await?, Purpose::Change),
-            Step::Write(purpose) | Step::Compare(purpose) => {
-                let compared = match step {
-                    Step::Compare(_) => self.compare(wish, live, adopted, purpose).await?,
-                    _ => None,
-                };
-                if let Some(outcome) = compared {
-                    return Ok(outcome);
-                }
-                match self.update(wish, live, adopted).await {
-                    Err(fault) if fault.rejection.as_ref().is_some_and(|rejection| rejection.immutable()) => {
-                        return self.recreate(wish, live, &ownership, fault).await;
-                    }
-                    after => (after?, purpose),
-                }
-            }
-        };
-        let changed = changed_fields(live, &after);
-        let rewritten = text(&after, "/metadata/resourceVersion") != text(live, "/metadata/resourceVersion");
-        let action = match ownership {
-            Ownership::Free | Ownership::Other(_) => Action::Adopted,
-            _ if changed.is_empty() => Action::Unchanged,
-            _ => Action::Updated,
-        };
-        let drifted = (purpose == Purpose::Repair && rewritten)
-            .then(|| self.drifted(object, &after, blame(live, &after, &owner.manager), "repaired"));
-        Ok(Outcome { drifted, ..self.done(wish, &after) }.with(action, object, changed))
-    }
-
-    /// Dry-runs the write. `None` means that it has to be made.
-    async fn compare(
-        &self,
-        wish: &Wish<'_>,
-        live: &Value,
-        adopted: bool,
-        purpose: Purpose,
-    ) -> Result<Option<Outcome>, Fault> {
-        let manager = &self.task.owner.manager;
-        let after = match self.preview(wish, live, wish.desired.marked(self.task.owner, adopted)).await {
-            Err(fault) if purpose != Purpose::Report && !fault.conflict() => return Ok(None),
-            after => after?,
-        };
-        let fingerprint = |object: &Value| fields::fingerprint(marks::managed_fields(object), manager);
-        // A field that we no longer hold could change unseen, even if it has our value now.
-        let holds_all = purpose == Purpose::Report || fingerprint(live) == fingerprint(&after);
-        Ok(match purpose {
-            _ if holds_all && compare::changed_paths(live, &after).is_empty() => {
-                Some(self.done(wish, live).with(Action::Unchanged, &wish.place.object, Vec::new()))
-            }
-            Purpose::Report => Some(self.tolerated(wish, Some(live), blame(live, &after, manager))),
-            Purpose::Change | Purpose::Repair => None,
-        })
-    }
-
-    /// Whether a full comparison finds an object of Eno's in order, so that it need not be marked yet.
-    async fn as_eno_left_it(&self, wish: &Wish<'_>, live: &Value) -> Result<bool, Fault> {
-        if wish.modes.write == Write::CreateOnly {
-            return Ok(true);
-        }
-        Ok(changed_fields(live, &self.preview(wish, live, wish.desired.content.clone()).await?).is_empty())
-    }
-
-    async fn absent(&self, wish: &Wish<'_>) -> Result<Outcome, Fault> {
-        let (object, situation) = (&wish.place.object, self.situation(wish));
-        let ran = wish.applied().is_some() || wish.record.as_ref().is_some_and(|record| record.unchanged);
-        if ran && update::expires(&wish.desired.content) {
-            let last = wish.record.clone().and_then(|record| record.live).unwrap_or_default();
-            let record = Live { mark: wish.desired.mark.clone(), gone: true, ..last };
-            let state = self.settled(wish.index, &wish.modes, None, Some(record));
-            let ready = state.ready.clone().or(Some(self.now()));
-            return Ok(Outcome::of(ResourceState { ready, waiting: String::new(), follow: false, ..state }));
-        }
-        let purpose = update::absent(situation);
-        if purpose == Purpose::Report {
-            return Ok(self.tolerated(
-                wish,
-                None,
-                if situation.drift == Drift::Report { "was deleted".into() } else { String::new() },
-            ));
-        }
-        let created = self.create(wish).await?;
-        let expected = self.patched(wish.index).is_some();
-        let drifted = (purpose == Purpose::Repair && !expected)
-            .then(|| self.drifted(object, &created, "was deleted".into(), "created again"));
-        Ok(Outcome { drifted, ..self.done(wish, &created) }.with(Action::Created, object, Vec::new()))
-    }
-
-    /// The outcome for an object that is ours and as it should be.
-    pub(super) fn done(&self, wish: &Wish, live: &Value) -> Outcome {
-        Outcome::of(self.settled(
-            wish.index,
-            &wish.modes,
-            Some(live),
-            Some(observe(live, &wish.desired.mark, &self.task.owner.manager)),
-        ))
-    }
-
-    /// The outcome for drift that stays. It is reported, once, if there is something to `say`.
-    fn tolerated(&self, wish: &Wish, live: Option<&Value>, say: String) -> Outcome {
-        let applied = wish.applied().cloned().unwrap_or_default();
-        // Somebody else's object of the same name must not go on record as ours.
-        let record = match live.filter(|live| text(live, "/metadata/uid") == applied.uid) {
-            Some(live) => Live { drifted: true, ..observe(live, &wish.desired.mark, &self.task.owner.manager) },
-            None => Live { drifted: true, gone: true, ..applied },
-        };
-        let mut state = self.settled(wish.index, &wish.modes, live, Some(record));
-        let mut drifted = None;
-        if !say.is_empty() {
-            let notice = self.drifted(&wish.place.object, live.unwrap_or(&Value::Null), say, "left as it is");
-            let old = &wish.entry.stored.state;
-            let news = old.live.as_ref().is_none_or(|was| !was.drifted)
-                || old.ready.is_some() && old.waiting != notice.message;
-            if state.ready.is_some() {
-                state.waiting = notice.message.clone();
-            }
-            (state.follow, drifted) = (true, news.then_some(notice));
-        }
-        Outcome { drifted, ..Outcome::of(state) }
-    }
-
-    fn drifted(&self, object: &ObjectRef, live: &Value, what: String, remedy: &str) -> Drifted {
-        Drifted {
-            object: object.clone(),
-            uid: text(live, "/metadata/uid").into(),
-            message: format!("{} {what}; {remedy}", describe(object)),
-        }
-    }
-
-    /// A disabled or referred object: never written, except to take back what we had put on it.
-    async fn leave_alone(&self, wish: &Wish<'_>, live: Option<&Value>) -> Result<Outcome, Fault> {
-        let released = match live {
-            Some(live) => self.let_go(wish.place, live, wish.record.as_ref()).await?,
-            None => false,
-        };
-        let state = match (wish.modes.write, live) {
-            (Write::Referred, None) => {
-                let state = self.postponed(wish.index, "it is referred to, and does not exist".into());
-                ResourceState { follow: true, live: None, synthesis: self.token(wish.index), ..state }
-            }
-            (write, _) => {
-                ResourceState { deleted: write == Write::Disabled, ..self.observed(wish.index, &wish.modes, live) }
-            }
-        };
-        Ok(if released {
-            Outcome::of(state).with(Action::Released, &wish.place.object, Vec::new())
-        } else {
-            Outcome::of(state)
-        })
     }
 
     /// Why a custom resource has to wait for its CRD, if it has to.
@@ -376,18 +199,4 @@ impl Pass<'_> {
             _ => Err(fault),
         }
     }
-}
-
-/// The fields in which two states of an object differ, marks apart.
-pub(super) fn changed_fields(before: &Value, after: &Value) -> Vec<String> {
-    compare::changed_paths(&desired::unmarked(before.clone()), &desired::unmarked(after.clone()))
-}
-
-/// Who had changed what, judging by what our write undid.
-fn blame(before: &Value, after: &Value, manager: &str) -> String {
-    let fields = rondo_plan::summary::first_few(compare::changed_paths(before, after)).replace("; ", ", ");
-    let culprits = fields::losers(marks::managed_fields(before), marks::managed_fields(after), manager);
-    // The server keeps no record of who removed a field.
-    let by = if culprits.is_empty() { String::new() } else { format!(" by {}", culprits.join(" and ")) };
-    if fields.is_empty() { format!("had fields taken over{by}") } else { format!("was changed{by} ({fields})") }
 }

@@ -4,10 +4,12 @@
 
 mod cascade;
 mod converge;
+mod hub;
 mod outcome;
 mod patch;
 mod prune;
 mod remove;
+mod settle;
 mod share;
 mod state;
 mod write;
@@ -23,12 +25,12 @@ use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use rondo_api::messages::{Hints, ObjectRef};
 use rondo_plan::entry::{Entry, Index};
+use rondo_plan::groundwork::Migration;
 use rondo_plan::identity::Key;
 use rondo_plan::marks::Owner;
 use rondo_plan::order;
 use rondo_plan::policy::{Drift, PruneLimit};
 use rondo_plan::tracking::Intervals;
-use rondo_plan::update::Migration;
 use serde_json::Value;
 
 use self::outcome::{Fault, Outcome};
@@ -106,6 +108,8 @@ pub struct Task<'a> {
     pub hash_key: [u8; 32],
     /// What deserves another look.
     pub hints: &'a Hints,
+    /// The managed cluster to deliver to, if the target is only its hub.
+    pub managed_cluster: Option<&'a str>,
     /// What is to be achieved.
     pub goal: Goal,
     /// Makes every write a dry run, and takes everything to be ready, so that the report is a plan.
@@ -128,9 +132,10 @@ pub async fn run(task: Task<'_>, entries: Vec<Entry>) -> Report {
     let index = Index::new(&entries);
     let recheck = task.hints.changed.iter().flat_map(|object| index.naming(object)).collect();
     let mut pass = Pass { faults: vec![None; entries.len()], task, entries, index, recheck, report: Report::default() };
-    match pass.task.goal {
-        Goal::Apply(limit) => pass.apply(limit).await,
-        Goal::Delete | Goal::Release => pass.tear_down().await,
+    match (pass.task.managed_cluster, pass.task.goal) {
+        (Some(cluster), _) => pass.deliver(cluster).await,
+        (None, Goal::Apply(limit)) => pass.apply(limit).await,
+        (None, Goal::Delete | Goal::Release) => pass.tear_down().await,
     }
     let faults = pass.faults.into_iter().map(|fault| fault.map(|fault| fault.cause)).collect();
     Report { entries: pass.entries, faults, ..pass.report }
@@ -148,15 +153,16 @@ impl Pass<'_> {
             }
             reached.extend(&wave.tombstones);
             let members = || wave.steps.iter().flatten().copied();
+            let (now, later): (Vec<_>, Vec<_>) =
+                wave.tombstones.iter().partition(|index| self.prunes_in_its_group(**index));
             if self.all(members(), |state| state.reconciled) {
                 // A group that an annotation chose is an order that its author relies on. The other tombstones
                 // wait for the end, so that an output which the server rejects leaves everything as it was.
-                let (now, later): (Vec<_>, Vec<_>) =
-                    wave.tombstones.iter().partition(|index| self.prunes_in_its_group(**index));
                 prunable.extend(later);
                 self.prune(&now, &brake).await;
             }
-            if !self.all(members(), |state| state.ready.is_some()) || self.report.superseded {
+            let cleared = self.all(now, |state| !state.follow);
+            if !cleared || !self.all(members(), |state| state.ready.is_some()) || self.report.superseded {
                 break;
             }
         }

@@ -97,6 +97,8 @@ pub(super) struct Outcome {
     pub change: Option<Change>,
     pub drifted: Option<Drifted>,
     pub owner_reference: bool,
+    /// The object as it was left, if it has overrides to look at it.
+    pub written: Option<serde_json::Value>,
 }
 
 impl Outcome {

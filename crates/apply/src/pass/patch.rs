@@ -1,7 +1,7 @@
 //! Carries out a Patch, once for each synthesis and target.
 
 use rondo_api::ResourceState;
-use rondo_plan::identity::text;
+use rondo_plan::identity::{is_container, text};
 use rondo_plan::marks::{self, Ownership};
 use rondo_plan::patch::Patch;
 use rondo_plan::policy::Modes;
@@ -9,8 +9,9 @@ use rondo_plan::update::{observe, terminating};
 use serde_json::{Value, json};
 
 use super::Pass;
-use super::converge::{TRIES, changed_fields};
+use super::converge::TRIES;
 use super::outcome::{Action, Fault, Outcome};
+use super::settle::changed_fields;
 use super::write::Place;
 use crate::cluster::Verb;
 
@@ -42,12 +43,19 @@ impl Pass<'_> {
         let finish =
             |live: Option<&Value>| ResourceState { patched: digest.clone(), ..self.observed(index, &modes, live) };
         let (Some(place), Some(Some(live))) = (place, live.take()) else { return Ok(Outcome::of(finish(None))) };
+        let ours = self.index.naming(&place.object).map(|other| &self.entries[other]).find(|other| other.wanted());
+        let mut live = live;
+        // An object that turned into a Patch is no longer ours, and must not look like a stray later.
+        if ours.is_none() && self.task.owner.judge(&live, &place.object, None) == Ownership::Marked {
+            self.let_go(&place, &live, None).await?;
+            live = self.read(&place).await?.unwrap_or(live);
+        }
         if modes.hands_off() {
             return Ok(Outcome::of(self.observed(index, &modes, Some(&live))));
         }
+        self.check_scope(&place)?;
 
         let state = &entry.stored.state;
-        let ours = self.index.naming(&place.object).map(|other| &self.entries[other]).find(|other| other.wanted());
         // An object of a later group has taken over from the Patch; deleting it again would flap.
         let retired = ours.is_some_and(|object| object.rules.group.number > entry.rules.group.number);
         let done_once = self.seen_in_this_synthesis(index)
@@ -61,12 +69,6 @@ impl Pass<'_> {
             }
             Patch::Delete => self.delete_target(index, &place, &live, finish(None)).await,
             Patch::Edit(operations) => {
-                let mut live = live;
-                // An object that turned into a Patch is no longer ours, and must not look like a stray later.
-                if ours.is_none() && self.task.owner.judge(&live, &place.object, None) == Ownership::Marked {
-                    self.let_go(&place, &live, None).await?;
-                    live = self.read(&place).await?.unwrap_or(live);
-                }
                 if operations.is_empty() || done_once && (same_target || retired) {
                     return Ok(Outcome::of(finish(Some(&live))));
                 }
@@ -101,6 +103,9 @@ impl Pass<'_> {
         }
         if marks::protected(live) {
             return Err(Fault::held("the Patch would delete it, but it is protected from pruning"));
+        }
+        if is_container(&place.object.kind) && !terminating(live) && self.must_outlive(index, place, live).await? {
+            return Err(Fault::held("the Patch would delete it, but it holds something that is protected"));
         }
         let remains = if terminating(live) { Some(live.clone()) } else { self.delete(place, live).await? };
         let state = match remains {

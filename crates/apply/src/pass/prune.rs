@@ -121,6 +121,11 @@ impl Pass<'_> {
         let refusals = self.faults.iter().zip(&self.entries).filter(|(_, entry)| entry.wanted());
         let refusals: Vec<_> =
             refusals.filter_map(|(fault, entry)| Some((fault.as_ref()?.rejection.as_ref()?, entry))).collect();
+        // Two Compositions that swap objects would each wait for the other. Handing one over deletes nothing.
+        let contested = self
+            .entries
+            .iter()
+            .any(|entry| entry.wanted() && entry.stored.state.follow && !entry.stored.state.reconciled);
         let mut blocking = Vec::new();
         for index in tombstones {
             let old = &self.entries[index].stored;
@@ -129,7 +134,7 @@ impl Pass<'_> {
             // One whose deletion has begun has nothing more to lose.
             if old.state.reconciled {
                 blocking.push(index);
-            } else if !rivals.is_empty()
+            } else if (!rivals.is_empty() || contested)
                 && let Ok(Some((place, Some(live)))) = self.locate(&old.object).await
             {
                 let blocks = |(rejection, new): &&(&Box<_>, &Entry)| {
@@ -140,7 +145,8 @@ impl Pass<'_> {
                         (&place.object, &live),
                     )
                 };
-                blocking.extend(rivals.iter().any(blocks).then_some(index));
+                let claimed = contested && self.heir(&live).await.is_ok_and(|heir| heir.is_some());
+                blocking.extend((claimed || rivals.iter().any(blocks)).then_some(index));
             }
         }
         blocking
@@ -191,7 +197,7 @@ impl Pass<'_> {
 }
 
 /// A tombstone that is in no slice.
-fn stray(object: ObjectRef, head: Value) -> Entry {
+pub(super) fn stray(object: ObjectRef, head: Value) -> Entry {
     let stored = Stored {
         places: Vec::new(),
         object,

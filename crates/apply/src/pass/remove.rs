@@ -94,7 +94,9 @@ impl Pass<'_> {
         }
         if keep {
             let released = self.let_go(&place, &live, record.as_ref()).await?;
-            let outcome = Outcome::of(self.finished(Some(observe(&live, "", ""))));
+            // Another set's object speaks for itself; of any other that stays, only this record tells.
+            let kept = (!matches!(ownership, Ownership::Other(_))).then(|| observe(&live, "", ""));
+            let outcome = Outcome::of(self.finished(kept));
             return Ok(if released { outcome.with(Action::Released, &place.object, Vec::new()) } else { outcome });
         }
 

@@ -4,7 +4,7 @@ use rondo_api::{Live, ResourceState, Time, reasons};
 use rondo_plan::entry::Entry;
 use rondo_plan::policy::{Modes, Write};
 use rondo_plan::readiness::Verdict;
-use rondo_plan::update::{observe, terminating};
+use rondo_plan::update::{expires, observe, terminating};
 use rondo_plan::{health, identity, lifecycle, readiness};
 use serde_json::Value;
 
@@ -49,7 +49,11 @@ impl Pass<'_> {
     pub(super) fn due(&self, entry: &Entry) -> bool {
         let Self { task, .. } = self;
         let declared = || self.static_modes(entry).map_or(0, |modes| task.settings.intervals.millis(&modes));
-        task.hints.due.iter().any(|due| *due == entry.stored.state.interval_millis || *due == declared())
+        task.hints
+            .due
+            .iter()
+            .filter(|due| **due > 0)
+            .any(|due| *due == entry.stored.state.interval_millis || *due == declared())
     }
 
     /// Whether something calls for a look at an entry's live object.
@@ -91,7 +95,12 @@ impl Pass<'_> {
     ) -> ResourceState {
         let entry = &self.entries[index];
         let verdict = match (self.latched(index), live) {
-            (_, Some(live)) if terminating(live) && !modes.hands_off() && !entry.stored.patch => {
+            (_, Some(live))
+                if terminating(live)
+                    && !(expires(live) && record.as_ref().is_some_and(|one| !one.awaited))
+                    && !modes.hands_off()
+                    && !entry.stored.patch =>
+            {
                 Verdict::Waiting("it is being deleted, and will be created again once it is gone".into())
             }
             (Some(time), _) => Verdict::Ready(Some(time.0)),
@@ -147,9 +156,6 @@ impl Pass<'_> {
         let mut state =
             ResourceState { ready: self.latched(index), follow: false, waiting: String::new(), ..old.clone() };
         (state.reconciled, state.deleted) = (false, false);
-        if state.ready.is_none() && !entry.stored.patch {
-            state.synthesis = self.token(index);
-        }
         let fail_open = entry.rules.fail_open.unwrap_or(self.task.settings.fail_open)
             && fault.cause.reason == reasons::APPLY_FAILED;
         if let Some(modes) = self.static_modes(entry).ok().filter(|_| fail_open && !fault.superseded) {
@@ -163,6 +169,11 @@ impl Pass<'_> {
                 let judged = self.observed(index, &modes, live.as_ref());
                 (state.reconciled, state.ready, state.waiting) = (true, judged.ready, judged.waiting);
             }
+        }
+        if state.reconciled && matches!(self.task.goal, Goal::Apply(_)) && !entry.stored.deleted {
+            // Or each retry would stamp its readiness anew.
+            state.synthesis = self.token(index);
+            state.patched.clear();
         }
         state.reconciliation_error = fault.cause.message.clone();
         Outcome { fault: Some(fault), ..Outcome::of(state) }

@@ -8,7 +8,7 @@ use rondo_plan::identity::{is_container, text};
 use rondo_plan::marks::{self, Ownership};
 use rondo_plan::policy::Write;
 use rondo_plan::update::{self, observe, terminating};
-use rondo_plan::{compare, fields, overrides};
+use rondo_plan::{compare, fields, groundwork, overrides};
 use serde_json::{Value, json};
 
 use super::Pass;
@@ -29,7 +29,7 @@ pub(super) struct Place {
 }
 
 impl Place {
-    fn new(resource: Resource, object: &ObjectRef) -> Self {
+    pub fn new(resource: Resource, object: &ObjectRef) -> Self {
         Self { object: resource.normalise(object), resource }
     }
 
@@ -57,6 +57,13 @@ impl Pass<'_> {
         }
     }
 
+    pub(super) fn check_scope(&self, place: &Place) -> Result<(), Fault> {
+        match self.task.settings.no_cluster_scoped && !place.resource.namespaced {
+            true => Err(Fault::stalled("it is cluster-scoped, which --no-cluster-scoped forbids")),
+            false => Ok(()),
+        }
+    }
+
     pub(super) async fn read(&self, place: &Place) -> Result<Option<Value>, Fault> {
         self.task.cluster.get(&place.path()).await.map_err(|error| self.fault(place, error))
     }
@@ -68,7 +75,7 @@ impl Pass<'_> {
         error.into()
     }
 
-    async fn fence(&self, age: Duration) -> Result<(), Fault> {
+    pub(super) async fn fence(&self, age: Duration) -> Result<(), Fault> {
         match self.task.dry_run || self.task.record.is_current(age).await? {
             true => Ok(()),
             false => Err(Fault { superseded: true, ..Fault::default() }),
@@ -152,7 +159,7 @@ impl Pass<'_> {
             live = self.merge(wish.place, &live, owner.release(&live, None)).await?;
         }
         let mut patch = wish.desired.marks(owner, adopted, &live);
-        desired::combine(&mut patch, update::disown(&live, owner));
+        desired::combine(&mut patch, groundwork::disown(&live, owner));
         self.merge(wish.place, &live, patch).await
     }
 
@@ -167,6 +174,13 @@ impl Pass<'_> {
         let live = self.prepare(wish, live, &body).await?;
         let fault = match self.put(wish, &live, body.clone(), false).await {
             Err(fault) => fault,
+            Ok(written) if self.task.dry_run && self.server_side(wish) => {
+                // The dry run could not see the groundwork, without which it prunes less than a real one.
+                return Ok(match self.groundwork(wish, &live, &body).await? {
+                    Some(patch) => groundwork::foresee(written, patch, &self.task.owner.manager),
+                    None => written,
+                });
+            }
             written => return written,
         };
         let Some(patch) = fault.rejection.as_ref().and_then(|rejection| rejection.clear_defaults(&live, &body)) else {
@@ -183,19 +197,21 @@ impl Pass<'_> {
 
     /// Makes the changes that have to precede a write, and returns the object after them.
     async fn prepare(&self, wish: &Wish<'_>, live: &Value, body: &Value) -> Result<Value, Fault> {
-        let owner = self.task.owner;
-        let patch = if self.server_side(wish) {
-            // The previous manifest matters only where somebody else holds fields.
-            let shared = !fields::others(marks::managed_fields(live), &owner.manager).is_empty();
-            let previous = if shared { self.previous(wish, live).await? } else { None };
-            update::groundwork(live, body, previous.as_ref(), owner, &self.task.settings.migration)
-        } else {
-            Some(update::disown(live, owner)).filter(|patch| *patch != json!({"metadata": {}}))
-        };
-        match patch.filter(|_| !self.task.dry_run) {
+        match self.groundwork(wish, live, body).await?.filter(|_| !self.task.dry_run) {
             Some(patch) => self.merge(wish.place, live, patch).await,
             None => Ok(live.clone()),
         }
+    }
+
+    async fn groundwork(&self, wish: &Wish<'_>, live: &Value, body: &Value) -> Result<Option<Value>, Fault> {
+        let owner = self.task.owner;
+        if !self.server_side(wish) {
+            return Ok(Some(groundwork::disown(live, owner)).filter(|patch| *patch != json!({"metadata": {}})));
+        }
+        // The previous manifest matters only where somebody else holds fields.
+        let shared = !fields::others(marks::managed_fields(live), &owner.manager).is_empty();
+        let previous = if shared { self.previous(wish, live).await? } else { None };
+        Ok(groundwork::before_apply(live, body, previous.as_ref(), owner, &self.task.settings.migration))
     }
 
     /// What the previous synthesis wanted, under the present overrides.

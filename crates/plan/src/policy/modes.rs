@@ -119,6 +119,11 @@ impl Modes {
         self.interval.or(self.default_interval.then_some(default)).map(|interval| interval.max(minimum))
     }
 
+    /// Whether the object asks for a reconcile interval.
+    pub fn timed(&self) -> bool {
+        self.interval.is_some() || self.default_interval
+    }
+
     /// Whether Rondo neither writes nor deletes the object.
     pub fn hands_off(&self) -> bool {
         matches!(self.write, Write::Referred | Write::Disabled)

@@ -33,6 +33,11 @@ impl Trigger {
         matches!(self, Self::DeferredInputModified | Self::SynthesizerModified)
     }
 
+    /// Whether somebody is likely to be waiting for it, rather than it being one of a whole fleet's.
+    pub fn urgent(self) -> bool {
+        self <= Self::CompositionModified
+    }
+
     /// The trigger in words.
     pub fn explain(self) -> &'static str {
         match self {
@@ -144,8 +149,9 @@ fn trigger(composition: &Composition, around: &Surroundings) -> Option<Trigger> 
         around.synthesizer.spec.refs.iter().filter(|reference| reference.defer == deferred).any(|reference| {
             let before = baseline.input_revisions.iter().find(|input| input.key == reference.key);
             let now = around.inputs.iter().find(|input| input.key == reference.key);
-            // A ref that the Synthesizer has only just gained belongs to that change, and takes its turn with it.
-            let gained = before.is_none() && !up_to_date(baseline, around.synthesizer);
+            // A ref that the Synthesizer has just gained or repointed belongs to that change, and takes its turn.
+            let other = |before: &InputRevision| !before.uid.is_empty() && now.is_some_and(|now| now.uid != before.uid);
+            let gained = before.is_none_or(other) && !up_to_date(baseline, around.synthesizer);
             let heeded = now.or(before).and_then(|input| input.ignore_side_effects).map_or(heeds, |ignore| !ignore);
             heeded && !gained && inputs::advanced(before, now)
         })

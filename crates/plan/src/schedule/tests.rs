@@ -184,6 +184,18 @@ fn a_ref_that_a_synthesizer_gains_takes_its_turn_in_the_rollout() {
 }
 
 #[test]
+fn so_does_a_ref_that_it_points_at_another_object() {
+    let mut world = World::new();
+    world.inputs[0].uid = "first".into();
+    world.dispatch(Trigger::Initial);
+    world.finish(true);
+    [3, 1].into_iter().for_each(|what| world.edit(what));
+    assert_eq!(world.owed(), Owed::Now(Trigger::InputModified));
+    world.inputs[0].uid = "second".into();
+    assert_eq!(world.owed(), Owed::InTurn(Trigger::SynthesizerModified));
+}
+
+#[test]
 fn a_recreated_synthesizer_is_a_change_although_its_generation_is_the_same() {
     let mut world = World::settled();
     world.synthesizer.metadata.uid = Some("another".into());

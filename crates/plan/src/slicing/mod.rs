@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use rondo_api::messages::Job;
+use rondo_api::messages::{Job, ObjectRef};
 use rondo_api::{Composition, KindRef, Manifest, ObjectMeta, Prior, ResourceSlice, SliceSpec, keys};
+use serde_json::json;
 
 use crate::codec::{self, Cipher, Content, Unreadable};
 use crate::identity::{self, Identity, digest, is_patch, subject, suffixed};
 use crate::meta;
 use crate::stored::{self, FORMAT, Stored};
+use crate::tracking::Digest;
 
 /// With at most this much in its spec and [`MAX_ENTRIES`] states, a slice stays well under the server's 1.5 MiB.
 const MAX_BYTES: usize = 512 * 1024;
@@ -119,31 +121,57 @@ fn compare(
         }
         spoken_for.insert(identity);
     }
+    let is_pending = |old: &&Stored| !(old.deleted && old.state.deleted);
+    let containers: Vec<_> =
+        stored.iter().filter(|old| identity::is_container(&old.object.kind)).filter(is_pending).collect();
     let mut buried = Vec::new();
-    for (index, old) in stored.iter().enumerate().filter(|(_, old)| !old.patch) {
-        if !spoken_for.insert(Identity::from(&old.object)) {
+    // Manifests before Patches, since both may name one object.
+    for (index, old) in
+        [false, true].into_iter().flat_map(|patch| stored.iter().enumerate().filter(move |(_, old)| old.patch == patch))
+    {
+        // An object that became a Patch has our marks until that Patch has run, and would be taken for a stray.
+        let unreleased = old.patch && !old.from_eno && old.state.patched.is_empty();
+        if old.patch && !unreleased || !spoken_for.insert(Identity::from(&old.object)) {
             continue;
         }
-        if old.deleted && old.state.deleted {
+        // Nothing else remembers that an object was kept, and what holds it must not be deleted.
+        let stays = old.state.live.as_ref().is_some_and(|live| !live.gone);
+        let sheltered =
+            !is_pending(&old) && stays && containers.iter().any(|container| container.contains(&old.object));
+        if is_pending(&old) || sheltered {
+            kinds.insert(old.object.kind.clone());
+            next.push(tombstone(index, old, unreleased || sheltered));
+        } else {
             buried.push(index);
-            continue;
         }
-        kinds.insert(old.object.kind.clone());
-        let guarded = codec::guards_deletion(&old.head);
-        let source = old.content.as_ref().ok().filter(|_| guarded);
-        next.push(Next {
-            content: Content {
-                text: codec::stub(&old.head, guarded).to_string(),
-                sealed: source.is_some_and(|source| source.sealed),
-                secrets: source.map(|source| source.secrets.clone()).unwrap_or_default(),
-            },
-            deleted: true,
-            since: String::new(),
-            prior: old.applied().map(|prior| Prior { unchanged: false, ..prior }),
-            stored_as: (old.deleted && old.content.is_ok()).then_some(index),
-        });
     }
     Ok((next, buried))
+}
+
+/// The tombstone of a stored object. A `protected` one only ever releases it.
+fn tombstone(index: usize, old: &Stored, protected: bool) -> Next {
+    let guarded = !protected && codec::guards_deletion(&old.head);
+    let source = old.content.as_ref().ok().filter(|_| guarded);
+    let ObjectRef { kind, namespace, name } = &old.object;
+    let stub = match protected {
+        true => json!({
+            "apiVersion": kind.api_version,
+            "kind": kind.kind,
+            "metadata": {"name": name, "namespace": namespace, "annotations": {keys::PRUNE: "false"}},
+        }),
+        false => codec::stub(&old.head, guarded),
+    };
+    Next {
+        content: Content {
+            text: stub.to_string(),
+            sealed: source.is_some_and(|source| source.sealed),
+            secrets: source.map(|source| source.secrets.clone()).unwrap_or_default(),
+        },
+        deleted: true,
+        since: String::new(),
+        prior: old.applied().map(|prior| Prior { unchanged: false, ..prior }),
+        stored_as: (old.deleted && old.content.is_ok()).then_some(index),
+    }
 }
 
 /// Eno's JSON escapes differently, so its manifests are compared as values.
@@ -229,12 +257,13 @@ fn build(composition: &Composition, uuid: &str, resources: Vec<Manifest>) -> Res
     }
 }
 
-/// Whether a slice is still of use to its Composition.
-pub fn in_use(composition: &Composition, name: &str, written_by: &str) -> bool {
+/// Whether a slice is still of use to its Composition. A previous one is not worth holding up its deletion for.
+pub fn in_use(composition: &Composition, slice: &Digest) -> bool {
     let status = &composition.status;
-    let lists = |synthesis: &rondo_api::Synthesis| synthesis.resource_slices.iter().any(|slice| slice.name == name);
-    status.current_synthesis.iter().chain(&status.previous_synthesis).any(lists)
-        || status.in_flight_synthesis.as_ref().is_some_and(|synthesis| synthesis.uuid == written_by)
+    let lists =
+        |synthesis: &rondo_api::Synthesis| synthesis.resource_slices.iter().any(|one| one.name == slice.key.name);
+    status.current_synthesis.iter().chain(status.previous_synthesis.iter().filter(|_| !slice.terminating)).any(lists)
+        || status.in_flight_synthesis.as_ref().is_some_and(|synthesis| synthesis.uuid == slice.written_by)
 }
 
 #[cfg(test)]

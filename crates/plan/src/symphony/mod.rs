@@ -101,6 +101,12 @@ pub fn plan<'a>(symphony: &Symphony, owned: &[&'a Composition]) -> Vec<Action<'a
     (status != symphony.status).then_some(Action::Status(status)).into_iter().collect()
 }
 
+/// The status of a Symphony one of whose writes the server has refused.
+pub fn refused(symphony: &Symphony, refusal: &str) -> SymphonyStatus {
+    let error = crate::mask::shorten(refusal, 1000);
+    SymphonyStatus { observed_generation: meta::generation(&symphony.metadata), error, ..Default::default() }
+}
+
 /// Each variation's Composition, and the rest. Of duplicates the newest stays.
 fn assign<'a>(
     variations: &BTreeMap<String, &Variation>,

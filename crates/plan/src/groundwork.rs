@@ -1,0 +1,152 @@
+//! What has to change in an object's bookkeeping before a write can do all that is meant.
+
+use serde_json::{Map, Value, json};
+
+use crate::compare::merge_update;
+use crate::fields;
+use crate::identity::text;
+use crate::marks::{self, Owner};
+
+/// Field managers whose fields Rondo takes over.
+#[derive(Clone, Debug, Default)]
+pub struct Migration {
+    /// Their names.
+    pub managers: Vec<String>,
+    /// The dotted paths under which it does so.
+    pub fields: Vec<String>,
+}
+
+impl Migration {
+    /// The `managedFields` after the migration, if it changes them.
+    pub fn apply(&self, entries: &[Value], manager: &str, api_version: &str) -> Option<Vec<Value>> {
+        let listed = |other: &str, _: &str| self.managers.iter().any(|name| name == other);
+        (!self.fields.is_empty()).then(|| fields::absorb(entries, manager, api_version, &listed, &self.fields))?
+    }
+}
+
+/// The merge patch that must precede a server-side apply of `next`, if any must: it makes ours the fields that the
+/// apply is to remove, and takes away what would let an earlier owner delete the object.
+pub fn before_apply(
+    live: &Value,
+    next: &Value,
+    previous: Option<&Value>,
+    owner: &Owner,
+    migration: &Migration,
+) -> Option<Value> {
+    let (manager, api_version) = (owner.manager.as_str(), text(next, "/apiVersion"));
+    let original = marks::managed_fields(live);
+    let mut entries = original.to_vec();
+    let mut rewrite = |change: &dyn Fn(&[Value]) -> Option<Vec<Value>>| {
+        entries = change(&entries).unwrap_or(std::mem::take(&mut entries))
+    };
+    rewrite(&|entries| {
+        fields::absorb(
+            entries,
+            manager,
+            api_version,
+            &|other, operation| other == manager && operation == "Update",
+            &[],
+        )
+    });
+    rewrite(&|entries| migration.apply(entries, manager, api_version));
+    let own = original.iter().find(|entry| {
+        entry["manager"] == manager && entry["operation"] == "Apply" && entry["apiVersion"] == api_version
+    });
+    let held = own.filter(|_| !fields::others(original, manager).is_empty()).map(|own| project(live, &own["fieldsV1"]));
+    // With `managedFields` wiped, claiming a dropped map would prune the keys of others along with ours.
+    for earlier in previous.into_iter().chain(&held).filter(|_| !original.is_empty()) {
+        rewrite(&|entries| fields::reclaim(entries, manager, api_version, earlier, next));
+    }
+
+    let mut patch = disown(live, owner);
+    if entries != original {
+        patch["metadata"]["managedFields"] = entries.into();
+    }
+    // Eno applied `stringData`, which left the keys that it set without an owner.
+    let set_as_text = own.and_then(|own| own["fieldsV1"]["f:stringData"].as_object()).into_iter().flatten();
+    for key in
+        set_as_text.filter_map(|(field, _)| field.strip_prefix("f:")).filter(|key| next["data"].get(key).is_none())
+    {
+        patch["data"][key] = Value::Null;
+    }
+    (patch != json!({"metadata": {}})).then_some(patch)
+}
+
+/// The merge patch that removes wrangler's set membership, and our own claim, from an object that becomes ours.
+pub fn disown(live: &Value, owner: &Owner) -> Value {
+    let mut patch = json!({"metadata": {}});
+    let (claim, adopting) = (owner.claim_key(), marks::set_label(live) != owner.set);
+    for field in ["labels", "annotations"] {
+        for key in live["metadata"][field].as_object().into_iter().flat_map(Map::keys) {
+            if *key == claim || adopting && key.starts_with("objectset.rio.cattle.io/") && !key.ends_with("/prune") {
+                patch["metadata"][field][key] = Value::Null;
+            }
+        }
+    }
+    patch
+}
+
+/// The part of a live value that a field set names: what that manager last applied, as far as it still holds it.
+fn project(live: &Value, set: &Value) -> Value {
+    let members = || set.as_object().into_iter().flatten().filter(|(member, _)| *member != ".");
+    match live {
+        _ if members().next().is_none() && !live.is_object() => live.clone(),
+        Value::Object(map) => {
+            let field = |(member, set): (&String, &Value)| {
+                let name = member.strip_prefix("f:")?;
+                Some((name.to_string(), project(map.get(name)?, set)))
+            };
+            Value::Object(members().filter_map(field).collect())
+        }
+        Value::Array(items) => {
+            let item = |(member, set): (&String, &Value)| {
+                let named: Value = serde_json::from_str(member.get(2..)?).ok()?;
+                if member.starts_with("v:") {
+                    return Some(named);
+                }
+                let keys = named.as_object()?;
+                let mut item = project(
+                    items.iter().find(|item| keys.iter().all(|(key, value)| item.get(key) == Some(value)))?,
+                    set,
+                );
+                json_patch::merge(&mut item, &named);
+                Some(item)
+            };
+            Value::Array(members().filter_map(item).collect())
+        }
+        scalar => scalar.clone(),
+    }
+}
+
+/// The result of an apply that follows the `groundwork` patch, from a dry run that did not: what the groundwork makes
+/// ours alone and the apply does not set is gone. Items of lists are not followed.
+pub fn foresee(mut applied: Value, mut groundwork: Value, manager: &str) -> Value {
+    let held = |entries: &[Value], ours: bool| {
+        let entries =
+            entries.iter().filter(|entry| (entry["manager"] == manager && entry["operation"] == "Apply") == ours);
+        entries.fold(json!({}), |mut all, entry| {
+            json_patch::merge(&mut all, &project(&applied, &entry["fieldsV1"]));
+            all
+        })
+    };
+    let handed = groundwork["metadata"].as_object_mut().and_then(|meta| meta.remove("managedFields"));
+    let handed = handed.as_ref().and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
+    let mut surviving = held(handed, false);
+    json_patch::merge(&mut surviving, &held(marks::managed_fields(&applied), true));
+    let removals = only_nulls(merge_update(Some(&held(handed, true)), &surviving));
+    for patch in [removals.unwrap_or(json!({})), groundwork] {
+        json_patch::merge(&mut applied, &patch);
+    }
+    applied
+}
+
+fn only_nulls(patch: Value) -> Option<Value> {
+    match patch {
+        Value::Null => Some(Value::Null),
+        Value::Object(map) => {
+            let kept: Map<_, _> = map.into_iter().filter_map(|(key, value)| Some((key, only_nulls(value)?))).collect();
+            (!kept.is_empty()).then(|| kept.into())
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,167 @@
+//! Decides which ManifestWork holds which object.
+//!
+//! The works themselves are the record. The agent deletes whatever leaves a work, so an object that is to survive
+//! that leaves in steps: it is named in an orphaning rule, the agent acts on the rule, and only then does it go.
+
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+
+use super::Work;
+use crate::compare::merge_diff;
+use crate::identity::{Identity, subject};
+
+/// The hub's limit on the manifests of one work.
+pub const LIMIT: usize = 500 * 1024;
+/// New objects fill a work to this size, which leaves them room to grow and keeps each update small.
+const FILL: usize = 64 * 1024;
+
+/// What becomes of a delivered object that is no longer wanted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    /// It is deleted, once all that is wanted has been applied.
+    Delete,
+    /// It stays in the managed cluster.
+    Release,
+    /// It stays in its work.
+    Hold,
+}
+
+/// What a work should be. With no manifests it is to be deleted.
+#[derive(Clone, Debug, Default)]
+pub struct Draft<'a> {
+    /// The number that ends its name.
+    pub number: u64,
+    /// The work as it is, unless it is new.
+    pub live: Option<&'a Work>,
+    /// Its objects.
+    pub manifests: Vec<Value>,
+    rules: Vec<Value>,
+}
+
+impl Draft<'_> {
+    /// The least merge patch that makes the work what it should be; for a new work, its content.
+    pub fn patch(&self) -> Option<Value> {
+        let live = self.live.map_or(&Value::Null, |work| &work.live["spec"]);
+        let mut spec = if live.is_object() { live.clone() } else { json!({}) };
+        crate::desired::combine(&mut spec, json!({"workload": {"manifests": self.manifests}}));
+        // Somebody who has set the whole work to `Orphan` wants more protection than the rules would give.
+        if self.rules != self.live.map_or(&[][..], Work::rules) && live["deleteOption"]["propagationPolicy"] != "Orphan"
+        {
+            let option = match self.rules.as_slice() {
+                [] => json!({"propagationPolicy": "Foreground", "selectivelyOrphans": null}),
+                rules => {
+                    json!({"propagationPolicy": "SelectivelyOrphan", "selectivelyOrphans": {"orphaningRules": rules}})
+                }
+            };
+            json_patch::merge(&mut spec, &json!({"deleteOption": option}));
+        }
+        (spec != *live).then(|| json!({"spec": merge_diff(live, &spec)}))
+    }
+}
+
+/// A manifest's size as the hub counts it, where `<`, `>` and `&` take six bytes each.
+pub fn size(manifest: &Value) -> usize {
+    let text = manifest.to_string();
+    text.len() + 5 * text.bytes().filter(|byte| matches!(byte, b'<' | b'>' | b'&' | 0xE2)).count()
+}
+
+fn identity(manifest: &Value) -> Identity {
+    Identity::from(&subject(manifest, ""))
+}
+
+/// The next state of the works, one step nearer to holding just `wanted`. No manifest may pass [`LIMIT`].
+pub fn lay_out<'a>(works: &'a [Work], wanted: &[Value], fate: impl Fn(&Value) -> Fate) -> Vec<Draft<'a>> {
+    let by_identity: HashMap<Identity, &Value> = wanted.iter().map(|manifest| (identity(manifest), manifest)).collect();
+    let mut staying: Vec<&Work> = works.iter().filter(|work| !work.leaving()).collect();
+    staying.sort_by_key(|work| work.number);
+    // An object only ever moves to a new work, so of two that hold it the later is its home.
+    let homes: HashMap<Identity, (&Work, &Value)> = staying
+        .iter()
+        .flat_map(|work| work.manifests().iter().map(move |manifest| (identity(manifest), (*work, manifest))))
+        .collect();
+    let arrived = |object: &Identity| {
+        homes
+            .get(object)
+            .is_some_and(|(home, held)| by_identity.get(object) == Some(held) && home.says(object, "Applied", "True"))
+    };
+    let all_arrived = by_identity.keys().all(arrived);
+
+    let (mut drafts, mut movers) = (Vec::new(), Vec::new());
+    for work in staying {
+        let mut draft = Draft { number: work.number, live: Some(work), ..Default::default() };
+        let mut used: usize = work.manifests().iter().map(size).sum();
+        for held in work.manifests() {
+            let object = identity(held);
+            let at_home = homes.get(&object).is_some_and(|(home, _)| home.number == work.number);
+            let stays = match by_identity.get(&object) {
+                Some(next) if at_home && used - size(held) + size(next) <= LIMIT.max(used) => {
+                    used = used - size(held) + size(next);
+                    draft.manifests.push((*next).clone());
+                    continue;
+                }
+                Some(next) if at_home => {
+                    movers.push(*next);
+                    true
+                }
+                Some(_) => !(orphaned(work, &object, &mut draft.rules) && arrived(&object)),
+                None => match fate(held) {
+                    Fate::Delete => !all_arrived,
+                    Fate::Release => !orphaned(work, &object, &mut draft.rules),
+                    Fate::Hold => true,
+                },
+            };
+            draft.manifests.extend(stays.then(|| held.clone()));
+        }
+        keep_rules_of_the_departed(work, &mut draft);
+        drafts.push(draft);
+    }
+
+    let first_new = works.iter().map(|work| work.number.saturating_add(1)).max().unwrap_or(0);
+    let newcomers = wanted.iter().filter(|manifest| !homes.contains_key(&identity(manifest)));
+    place(
+        &mut drafts,
+        first_new,
+        movers.into_iter().map(|manifest| (manifest, true)).chain(newcomers.map(|manifest| (manifest, false))),
+    );
+    drafts
+}
+
+/// Whether an object can leave a work without being deleted. If not, `rules` gets what brings that about.
+fn orphaned(work: &Work, object: &Identity, rules: &mut Vec<Value>) -> bool {
+    let Some(rule) = work.report(object).and_then(Work::rule_for) else {
+        // The agent has looked, and does not even know the kind.
+        return work.observed() && work.report(object).is_some();
+    };
+    let in_force = work.rules().contains(&rule) || work.live["spec"]["deleteOption"]["propagationPolicy"] == "Orphan";
+    rules.push(rule);
+    in_force && (work.says(object, "Applied", "True") || work.says(object, "Available", "False"))
+}
+
+/// A rule outlasts its manifest until the agent has stopped reporting the object.
+fn keep_rules_of_the_departed(work: &Work, draft: &mut Draft) {
+    let held: Vec<_> = work.manifests().iter().filter_map(|manifest| work.report(&identity(manifest))).collect();
+    let departed = work.reports().iter().filter(|report| !held.contains(report)).filter_map(Work::rule_for);
+    draft.rules.extend(departed.filter(|rule| work.rules().contains(rule)));
+    draft.rules.sort_by_key(Value::to_string);
+}
+
+/// Puts each manifest in the first work with room, or in a new one if it is moving or there is none.
+fn place<'m>(drafts: &mut Vec<Draft>, mut next_number: u64, manifests: impl Iterator<Item = (&'m Value, bool)>) {
+    let mut used: Vec<usize> = drafts.iter().map(|draft| draft.manifests.iter().map(size).sum()).collect();
+    for (manifest, moving) in manifests {
+        let size = size(manifest);
+        // A rule that is still there for it would leave it behind when its own time comes.
+        let fits = |(draft, used): (&Draft, &usize)| {
+            used + size <= FILL && draft.rules.is_empty() && !(moving && draft.live.is_some())
+        };
+        let index = drafts.iter().zip(&used).position(fits).unwrap_or_else(|| {
+            drafts.push(Draft { number: next_number, ..Default::default() });
+            used.push(0);
+            next_number = next_number.saturating_add(1);
+            drafts.len() - 1
+        });
+        used[index] += size;
+        drafts[index].manifests.push(manifest.clone());
+    }
+}

@@ -1,0 +1,155 @@
+//! Delivery as ManifestWorks, against Open Cluster Management's own CRD. The tests write the status in the agent's place.
+
+use rondo_api::keys;
+use rondo_plan::identity::text;
+
+use crate::support::*;
+
+const WORK: &str = "work.open-cluster-management.io/v1";
+
+/// A world whose namespace is also that of a managed cluster.
+fn hub() -> Option<World> {
+    let crd = parse(&sample("ocm/manifestworks.crd.yaml")?).remove(0);
+    let world = World::new();
+    world.define(&crd);
+    Some(world)
+}
+
+fn delivered(world: &World) -> App<'_> {
+    world.app("app").spec(json!({"target": {"manifestWork": {"cluster": world.namespace}}}))
+}
+
+fn manifests(work: &Value) -> Vec<Value> {
+    work["spec"]["workload"]["manifests"].as_array().cloned().unwrap_or_default()
+}
+
+/// The names of the objects in each work.
+fn layout(world: &World) -> Vec<Vec<String>> {
+    world
+        .list(WORK, "ManifestWork")
+        .iter()
+        .map(|work| manifests(work).iter().map(|one| one.name().into()).collect())
+        .collect()
+}
+
+fn orphaned(work: &Value) -> Vec<String> {
+    let rules = work["spec"]["deleteOption"]["selectivelyOrphans"]["orphaningRules"].as_array().into_iter().flatten();
+    rules.map(|rule| text(rule, "/name").into()).collect()
+}
+
+/// Reports on a work as it was read.
+fn report(world: &World, work: &Value, applied: &str) {
+    let condition = |kind: &str, status: &str| {
+        let (generation, time) = (&work["metadata"]["generation"], "2024-05-06T07:08:09Z");
+        json!({"type": kind, "status": status, "observedGeneration": generation, "reason": kind, "message": "so says the agent", "lastTransitionTime": time})
+    };
+    let conditions = json!([condition("Applied", applied), condition("Available", "True")]);
+    let one = |(ordinal, manifest): (usize, &Value)| {
+        let (kind, meta) = (text(manifest, "/kind"), &manifest["metadata"]);
+        let resource = format!("{}s", kind.to_lowercase());
+        json!({"resourceMeta": {"ordinal": ordinal, "kind": kind, "resource": resource, "name": meta["name"], "namespace": meta["namespace"]}, "conditions": conditions})
+    };
+    let reports: Vec<_> = manifests(work).iter().enumerate().map(one).collect();
+    let status = json!({"status": {"conditions": conditions, "resourceStatus": {"manifests": reports}}});
+    if let Err(error) = world.write(rondo_apply::cluster::Verb::Merge, world.path(work).status(), "agent", &status) {
+        assert_eq!(error.code(), 404, "{error}");
+    }
+}
+
+/// Reports success on every work until `done`, and shows each to `check` first.
+#[track_caller]
+fn agent_until(world: &World, done: impl Fn() -> bool, mut check: impl FnMut(&[Value])) {
+    wait("the works to settle", || {
+        let works = world.list(WORK, "ManifestWork");
+        check(&works);
+        works.iter().for_each(|work| report(world, work, "True"));
+        done()
+    });
+}
+
+fn is_ready(app: &App) -> bool {
+    app.get()["status"]["simplified"]["status"] == "Ready"
+}
+
+#[test]
+fn objects_are_delivered_judged_by_the_agents_word_and_written_only_when_they_differ() {
+    let Some(world) = hub() else { return };
+    let (app, web) = (delivered(&world), deployment("web", "one"));
+    let with_null =
+        resource_list(&[&kv("a", "1"), &web]).replace("\"labels\":", "\"creationTimestamp\":null,\"labels\":");
+    app.template(&with_null).is("NotReady", "the agent has yet to report");
+    let first = world.list(WORK, "ManifestWork").remove(0);
+    assert_eq!(manifests(&first), [kv("a", "1").within(&world.namespace), web.clone().within(&world.namespace)]);
+    report(&world, &first, "False");
+    app.is("NotReady", "so says the agent");
+    report(&world, &first, "True");
+    app.ready();
+    app.resynthesize();
+    world.start(&[]);
+    app.nudge();
+    assert!(world.written("manifestworks").len() == 1 && !world.exists(&web));
+
+    app.emit(&[&kv("a", "2")]).is("NotReady", "the agent has yet to report");
+    assert_eq!(layout(&world), [["a", "web"]], "nothing is pruned before the rest has been applied");
+    agent_until(&world, || is_ready(&app), |_| {});
+    assert_eq!(layout(&world), [["a"]]);
+
+    world.edit(&first, json!({"metadata": {"labels": {"theirs": "x"}}, "spec": {"workload": {"manifests": [kv("a", "by hand").within(&world.namespace)]}}}));
+    let repaired = world.until(&first, |work| manifests(work)[0]["data"]["k"] == "2");
+    assert_eq!((repaired.uid(), &repaired["metadata"]["labels"]["theirs"]), (first.uid(), &json!("x")));
+    app.delete().gone();
+    assert!(layout(&world).is_empty());
+}
+
+#[test]
+fn objects_keep_their_work_and_one_that_outgrows_it_is_orphaned_before_it_moves() {
+    let Some(world) = hub() else { return };
+    let app = delivered(&world);
+    let sized = |name: &str, kib: usize| kv(name, &"x".repeat(kib << 10));
+    app.emit(&[&sized("a", 20), &sized("b", 20), &sized("c", 40)]).is("NotReady", "");
+    app.emit(&[&sized("c", 1), &sized("b", 300), &sized("a", 20)]).is("NotReady", "");
+    assert_eq!(layout(&world), [vec!["a", "b"], vec!["c"]]);
+
+    app.emit(&[&sized("c", 1), &sized("b", 300), &sized("a", 300)]).is("NotReady", "");
+    let mut was_orphaned = false;
+    agent_until(
+        &world,
+        || layout(&world) == [["b"], ["c"], ["a"]] && is_ready(&app),
+        |works| {
+            was_orphaned |= orphaned(&works[0]) == ["a"] && manifests(&works[0]).len() == 2;
+            assert!(was_orphaned || manifests(&works[0]).len() == 2);
+        },
+    );
+    assert!(was_orphaned);
+}
+
+#[test]
+fn what_is_to_outlive_the_composition_is_orphaned_before_its_work_goes() {
+    let Some(world) = hub() else { return };
+    let app = delivered(&world);
+    app.emit(&[&namespace("spoke"), &kv("kept", "1").note(keys::DELETION_STRATEGY, "orphan"), &kv("plain", "1")]);
+    agent_until(&world, || is_ready(&app), |_| {});
+    let work = world.list(WORK, "ManifestWork").remove(0);
+    app.delete().is("Deleting", "when the agent has caught up");
+    assert_eq!(
+        (orphaned(&world.live(&work)), layout(&world).remove(0)),
+        (vec!["kept".into(), "spoke".into()], vec!["spoke".into(), "kept".into()])
+    );
+    agent_until(&world, || !world.exists(&app.composition), |_| {});
+    assert!(!world.exists(&work));
+}
+
+#[test]
+fn what_cannot_cross_the_hub_is_refused_and_nothing_is_delivered() {
+    let Some(world) = hub() else { return };
+    let (app, fine) = (delivered(&world), kv("fine", "1"));
+    for (object, why) in [
+        (kv("a", "1").gated(), "eno.azure.io/readiness cannot cross"),
+        (kv("a", "1").group(3), "eno.azure.io/readiness-group cannot cross"),
+        (deleting_patch(&kv("a", "")), "a Patch cannot cross"),
+        (kv("a", &"x".repeat(600_000)), "a ManifestWork holds 512000"),
+    ] {
+        app.emit(&[&fine, &object]).fails(why);
+    }
+    assert!(layout(&world).is_empty());
+}

@@ -1,0 +1,136 @@
+//! A dry run of a pass says what the real one does.
+
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::LocalBoxFuture;
+use rondo_api::messages::{Hints, ObjectRef};
+use rondo_api::{Composition, ResourceSlice, keys};
+use rondo_apply::cluster::Error;
+use rondo_apply::pass::{self, Change, Goal, Presence, Record, Settings, Task};
+use rondo_bus::Keys;
+use rondo_plan::identity::{self, Key};
+use rondo_plan::marks::{self, Owner};
+use rondo_plan::tracking::Intervals;
+use rondo_plan::{meta, slicing, stored, synthesized};
+
+use crate::support::*;
+
+/// A plan is for a synthesis that has not been committed, so there is no record to ask.
+struct Uncommitted;
+
+impl Record for Uncommitted {
+    fn is_current(&self, _: Duration) -> LocalBoxFuture<'_, Result<bool, Error>> {
+        async { Ok(true) }.boxed_local()
+    }
+
+    fn previous<'a>(&'a self, _: &'a ObjectRef) -> LocalBoxFuture<'a, Result<Option<Value>, Error>> {
+        async { Ok(None) }.boxed_local()
+    }
+
+    fn presence<'a>(&'a self, _: &'a Key) -> LocalBoxFuture<'a, Result<Presence, Error>> {
+        async { Ok(Presence::Alive) }.boxed_local()
+    }
+}
+
+/// The change set of one pass towards a new output.
+fn changes(world: &World, app: &App, output: &[&Value], dry_run: bool) -> Vec<Change> {
+    let composition: Composition = serde_json::from_value(app.get()).unwrap();
+    let current: Vec<ResourceSlice> = serde_json::from_value(app.slices().into()).unwrap();
+    let (keys, key) = (Keys::new(&[1; 32], []).unwrap(), Key::of(&composition.metadata));
+    let contents =
+        synthesized::contents(output.iter().map(|object| (*object).clone()).collect(), false, &Default::default());
+    let sliced = slicing::slice(&composition, "next", contents, &current, &keys).unwrap();
+    let entries = stored::read(&sliced.created, &keys, &identity::job(&composition, "next"))
+        .objects
+        .into_iter()
+        .map(Into::into)
+        .collect();
+    let intervals = Intervals { default: Duration::ZERO, minimum: Duration::ZERO };
+    let task = Task {
+        cluster: &world.cluster,
+        record: &Uncommitted,
+        settings: &Settings {
+            drift: Default::default(),
+            fail_open: false,
+            disable_ssa: false,
+            no_cluster_scoped: false,
+            intervals,
+            migration: Default::default(),
+        },
+        owner: &Owner {
+            set: marks::set_of(&key),
+            uid: meta::uid(&composition.metadata).into(),
+            home: String::new(),
+            manager: "eno".into(),
+            key,
+        },
+        composition: &meta::cel_view(&composition),
+        context: "",
+        synthesis: "next",
+        hash_key: [0; 32],
+        hints: &Hints::default(),
+        managed_cluster: None,
+        goal: Goal::Apply(Default::default()),
+        dry_run,
+    };
+    let mut report = block_on(pass::run(task, entries));
+    assert!(report.faults.iter().all(Option::is_none), "{:?}", report.faults);
+    report.changes.sort_by_key(|change| change.object.name.clone());
+    report.changes
+}
+
+#[test]
+fn a_plan_writes_nothing_and_equals_the_real_change_set() {
+    let world = World::new();
+    let recreated = |image| job("recreated", image).note(keys::ON_IMMUTABLE, "recreate");
+    let (same, protected, shared) =
+        (kv("unchanged", "1"), kv("released", "1").note(keys::PRUNE, "false"), |data| map("updated-shared", data));
+    let old = [
+        &same,
+        &kv("updated", "1"),
+        &recreated("one"),
+        &kv("deleted", "1"),
+        &protected,
+        &shared(json!({"dropped": "1"})),
+    ];
+    world.apply_as("helm", &shared(json!({"dropped": "1"})));
+    let app = world.running(&old);
+    world.apply(&kv("adopted", "theirs"));
+    world.stop();
+
+    let space = namespace(&world.unique("new"));
+    let inside = kv("created", "1").within(space.name());
+    let new = [
+        &same,
+        &kv("updated", "2"),
+        &recreated("two"),
+        &kv("adopted", "ours"),
+        &space,
+        &inside,
+        &shared(json!({"new": "1"})),
+    ];
+    let snapshot = || (old.map(|object| world.get(object)), new.map(|object| world.get(object)));
+    let before = snapshot();
+    let plan = changes(&world, &app, &new, true);
+    assert_eq!(snapshot(), before);
+
+    let lines: Vec<_> = plan
+        .iter()
+        .map(|change| format!("{} {} {}", change.object.name, change.action.as_str(), change.fields.join(" ")))
+        .collect();
+    let created_space = format!("{} created", space.name());
+    let expected = [
+        "adopted adopted data.k",
+        "created created",
+        "deleted deleted",
+        "recreated recreated",
+        "released released",
+        &created_space,
+        "unchanged unchanged",
+        "updated updated data.k",
+        "updated-shared updated data.dropped data.new",
+    ];
+    assert_eq!(lines.iter().map(|line| line.trim()).collect::<Vec<_>>(), expected);
+    assert_eq!(changes(&world, &app, &new, false), plan);
+}
