@@ -139,7 +139,7 @@ fn a_job_that_was_seen_to_fail_stays_unready_when_it_is_removed() {
         &once,
         json!({"startTime": now, "failed": 1, "conditions": [holds("FailureTarget"), holds("Failed")]}),
     );
-    app.is("NotReady", "failed");
+    app.is("NotReady", "it has failed");
     world.delete(&once);
     app.is("NotReady", "its TTL has removed it");
     app.emit(&[&once, &kv("a", "1")]).is("NotReady", "its TTL has removed it");
