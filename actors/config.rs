@@ -15,8 +15,8 @@ use rondo_plan::selector::Shard;
 pub struct Config {
     /// The cluster that holds the Compositions.
     pub cluster: kube::Config,
-    /// The cluster that receives objects by default, if it is another.
-    pub remote: Option<kube::Config>,
+    /// The kubeconfig of the cluster that receives objects by default, if it is another.
+    pub remote: Option<std::path::PathBuf>,
     /// Where NATS is.
     pub nats: Address,
     /// The subject prefix.

@@ -30,7 +30,7 @@ impl Context {
         let bus =
             Bus::connect(&config.nats, config.names.clone(), &format!("{}-{}", config.names.prefix(), stage.as_str()))
                 .await?;
-        let targets = Targets::new(home.clone(), config.remote.clone().map(Cluster::connect).transpose()?);
+        let targets = Targets::new(home.clone(), config.remote.clone());
         Ok(Self { stage, config, home, bus, targets })
     }
 

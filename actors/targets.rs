@@ -2,12 +2,13 @@
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use rondo_api::Composition;
-use rondo_apply::cluster::{self, Cluster, Path, vet_kubeconfig};
+use rondo_apply::cluster::{self, Cluster, ConnectError, Path, load_config, vet_kubeconfig};
 use rondo_plan::identity::{Key, digest, text};
 use serde_json::Value;
 
@@ -33,7 +34,7 @@ pub enum Target {
 pub enum Unavailable {
     /// The Secret does not exist.
     NoCredentials(String),
-    /// It may not be read.
+    /// The Secret or file cannot be read, which no watch will report as mended.
     Refused(String),
     /// The Secret does not hold a usable kubeconfig.
     BadCredentials(String),
@@ -51,14 +52,14 @@ impl std::fmt::Display for Unavailable {
 
 pub struct Targets {
     home: Cluster,
-    remote: Option<Cluster>,
+    remote: Option<PathBuf>,
     /// By a digest of the kubeconfig, so that rotated credentials get a new client.
     clients: RefCell<HashMap<String, (Cluster, Instant)>>,
     home_identity: OnceCell<String>,
 }
 
 impl Targets {
-    pub fn new(home: Cluster, remote: Option<Cluster>) -> Self {
+    pub fn new(home: Cluster, remote: Option<PathBuf>) -> Self {
         Self { home, remote, clients: RefCell::default(), home_identity: OnceCell::new() }
     }
 
@@ -75,7 +76,7 @@ impl Targets {
     pub async fn connect(&self, target: &Target, reader: &Cluster) -> Result<Cluster, Unavailable> {
         let (secret, entry) = match target {
             Target::Home => return Ok(self.home.clone()),
-            Target::Remote => return Ok(self.remote.as_ref().unwrap_or(&self.home).clone()),
+            Target::Remote => return self.default_remote().await,
             Target::Secret(secret, entry) => (secret, entry.as_str()),
         };
         let data = match reader
@@ -97,14 +98,29 @@ impl Targets {
             .iter()
             .find_map(|entry| data[*entry].as_str())
             .ok_or_else(|| bad(&format_args!("it has no key {}", entries.join(" or "))))?;
-        let id = digest(&[encoded], 32);
+        let kubeconfig = String::from_utf8_lossy(&BASE64_STANDARD.decode(encoded).unwrap_or_default()).into_owned();
+        self.client(digest(&["secret", &kubeconfig], 32), vet_kubeconfig(&kubeconfig))
+            .await
+            .map_err(|error| bad(&error))
+    }
+
+    /// The file is read each time, since whoever rotates its credentials tells nobody.
+    async fn default_remote(&self) -> Result<Cluster, Unavailable> {
+        let Some(file) = &self.remote else { return Ok(self.home.clone()) };
+        let id = digest(&["file", &tokio::fs::read_to_string(file).await.unwrap_or_default()], 32);
+        self.client(id, load_config(Some(file), None)).await.map_err(|error| Unavailable::Refused(error.to_string()))
+    }
+
+    async fn client(
+        &self,
+        id: String,
+        config: impl Future<Output = Result<kube::Config, ConnectError>>,
+    ) -> Result<Cluster, ConnectError> {
         if let Some((cluster, used)) = self.clients.borrow_mut().get_mut(&id) {
             *used = Instant::now();
             return Ok(cluster.clone());
         }
-        let kubeconfig = BASE64_STANDARD.decode(encoded).unwrap_or_default();
-        let config = vet_kubeconfig(&String::from_utf8_lossy(&kubeconfig)).await.map_err(|error| bad(&error))?;
-        let cluster = Cluster::connect(config).map_err(|error| bad(&error))?;
+        let cluster = Cluster::connect(config.await?)?;
         let mut clients = self.clients.borrow_mut();
         clients.retain(|_, (_, used)| used.elapsed() < IDLE);
         clients.insert(id, (cluster.clone(), Instant::now()));

@@ -1378,6 +1378,12 @@ spec:
                 items:
                   description: One object, or one part of a large one.
                   properties:
+                    among:
+                      description: >-
+                        For a tombstone, how many objects were wanted before it was dropped. The prune
+                        limit is a share of that.
+                      format: int64
+                      type: integer
                     deleted:
                       description: "Makes this a tombstone: the object is no longer wanted."
                       type: boolean

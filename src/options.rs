@@ -193,13 +193,12 @@ impl Options {
             namespace: given(self.leader_election_namespace).unwrap_or(self.system_namespace.clone()),
             name: given(self.leader_election_id).unwrap_or(self.subject_prefix.lease()),
         };
-        let remote = match &self.remote_kubeconfig {
-            Some(file) => Some(load_config(Some(file), None).await?),
-            None => None,
-        };
+        if let Some(file) = &self.remote_kubeconfig {
+            load_config(Some(file), None).await?;
+        }
         Ok(Config {
             cluster,
-            remote,
+            remote: self.remote_kubeconfig,
             nats,
             names: self.subject_prefix,
             system_namespace: self.system_namespace,

@@ -97,7 +97,7 @@ impl Applier {
         let cluster = match target {
             // That kubeconfig is the tenant's own, and says who they are.
             Target::Secret(..) => cluster,
-            _ if stranded && config.tenancy.service_account(composition).is_some() && refused(&entries) => {
+            _ if stranded && config.tenancy.service_account(composition).is_some() && refused(composition) => {
                 goal = Goal::Release;
                 cluster
             }
@@ -213,8 +213,11 @@ impl Applier {
 }
 
 /// Whether the last pass was refused by the server's access control.
-fn refused(entries: &[Entry]) -> bool {
-    entries.iter().any(|entry| entry.stored.state.reconciliation_error.contains("forbidden"))
+fn refused(composition: &Composition) -> bool {
+    let progress = composition.status.current_synthesis.as_ref().and_then(|current| current.progress.as_ref());
+    progress
+        .and_then(|progress| progress.cause.as_ref())
+        .is_some_and(|cause| cause.message.contains("is forbidden: User"))
 }
 
 /// Nothing is applied or pruned from a part of a synthesis. Deletion goes on, and finds the rest by its marks.

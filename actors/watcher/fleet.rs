@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::hash::Hash;
 use std::rc::Rc;
 
-use rondo_api::{Composition, ObjectMeta, Symphony, Synthesizer};
+use rondo_api::{Composition, ObjectMeta, Symphony, Synthesis, Synthesizer};
 use rondo_apply::cluster::Change;
 use rondo_plan::identity::{Key, version_number};
 use rondo_plan::tracking::Digest;
@@ -96,6 +96,11 @@ impl Fleet {
 
     pub fn composition(&self, key: &Key) -> Option<&Composition> {
         self.compositions.get(key).map(Rc::as_ref)
+    }
+
+    /// Those slices of a Composition's synthesis that exist.
+    pub fn slices_of(&self, key: &Key, synthesis: &Synthesis) -> impl Iterator<Item = &Rc<Digest>> {
+        synthesis.resource_slices.iter().filter_map(|slice| self.slices.get(&Key::new(&key.namespace, &slice.name)))
     }
 
     /// Whether anything of Rondo's is in a namespace.

@@ -65,7 +65,7 @@ fn follow<T: 'static>(
                 change => sender.send(event(change, version)),
             };
             let error = home.watch(&source, reduce, report).await;
-            tracing::warn!(path = source.path.as_str(), "waiting for the CRD: {error}");
+            tracing::warn!(path = source.path.as_str(), "will list again: {error}");
             sleep(backoff::WATCH.delay(failures, "")).await;
         }
     })

@@ -245,11 +245,7 @@ impl Watcher {
         }
         let Some(access) = self.access(key, composition) else { return false };
         let rotated = track.wake.access.replace(access.clone()).is_some_and(|old| old != access);
-        let slices: Vec<_> = current
-            .resource_slices
-            .iter()
-            .filter_map(|slice| self.fleet.slices.get(&Key::new(&key.namespace, &slice.name)).cloned())
-            .collect();
+        let slices: Vec<_> = self.fleet.slices_of(key, current).cloned().collect();
         let complete = slices.len() == current.resource_slices.len();
         let basis = Basis {
             access,
@@ -310,10 +306,7 @@ impl Watcher {
         hints: &mut Hints,
     ) -> bool {
         let (config, now, wake) = (&self.context.config, Instant::now(), &mut track.wake);
-        let slices = current
-            .resource_slices
-            .iter()
-            .filter_map(|slice| self.fleet.slices.get(&Key::new(&key.namespace, &slice.name)));
+        let slices = self.fleet.slices_of(key, current);
         let intervals: BTreeSet<i64> =
             slices.flat_map(|slice| slice.intervals(|| meta::cel_view(composition), config.apply.intervals)).collect();
         let after = |period: Duration| now + period.min(LONGEST).mul_f64(1.0 + backoff::fraction(&track.uid, 0) / 10.0);

@@ -34,8 +34,8 @@ fn a_function_that_fails_hangs_or_prints_rubbish() {
             (script("echo the last words >&2; exit 2"), &["exit status 2", "Synthesizer error: ", "the last words"]),
             (script("echo '{\"items\": [ oops'"), &["line ", "Synthesizer error: "]),
             (json!({"command": ["no-such-command"]}), &["no-such-command", "Synthesizer error: ", "PATH"]),
-            (script("true"), &["Synthesizer error: ", "ResourceList"]),
-            (script("echo {}"), &["Synthesizer error: ", "ResourceList"]),
+            (script("true"), &["ResourceList", "Synthesizer error: "]),
+            (script("echo {}"), &["ResourceList", "Synthesizer error: "]),
             (script("exec sleep 600"), &["2s", "Synthesizer error: "]),
         ],
     );

@@ -41,7 +41,7 @@ fn deletion_groups_wait_for_a_foreground_object_and_for_nothing_else() {
 }
 
 #[test]
-fn what_workloads_lean_on_waits_for_them() {
+fn the_default_deletion_group_waits_until_ungrouped_objects_are_done() {
     let world = World::new();
     let (web, config) =
         (deployment("web", "one").sticky().note(keys::DELETION_STRATEGY, "foreground"), kv("config", "1"));

@@ -61,3 +61,15 @@ fn deletion_goes_in_reverse_order_also_across_a_restart() {
     db.gone();
     assert_eq!(world.written("configmaps")[3..], ["top", "app", "db"]);
 }
+
+#[test]
+fn a_dependency_may_be_in_another_namespace_and_shard() {
+    let (ours, theirs) = (World::new(), World::new());
+    let app = ours.app("app").spec(json!({"dependsOn": [{"name": "app", "namespace": theirs.namespace}]}));
+    app.emit(&[]).is("WaitingOnDependencies", &theirs.namespace);
+    let dependency = theirs.running(&[]);
+    app.ready();
+    dependency.delete().is("WaitingOnDependents", &ours.namespace);
+    app.delete();
+    dependency.gone();
+}

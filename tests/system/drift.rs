@@ -93,3 +93,19 @@ fn a_fight_backs_off_and_never_loses_the_last_change() {
     // A lower bound, which no slowness of the machine can break: the last three wait about 1, 2 and 4 s.
     assert!(time(&events[5]).duration_since(time(&events[1])).as_secs() >= 5);
 }
+
+#[test]
+fn watches_and_repairs_go_on_after_the_api_server_restarts() {
+    let plane = Kube::private_plane(rondo_devcluster::Options { audit: false, controllers: false });
+    let world = World::on_own_plane(&plane);
+    world.start(&[]);
+    let (input, out) = (world.apply(&kv("config", "1")), kv("app-out", ""));
+    let app = world.app("app").input("config", json!({}));
+    app.template(&echo(".Inputs.config.data.k")).ready();
+    plane.restart_api_server().unwrap();
+    wait("a new connection", || block_on(world.cluster.get::<Value>(&world.path(&out))).is_ok());
+    world.delete(&out);
+    world.until(&out, |_| true);
+    world.edit(&input, json!({"data": {"k": "2"}}));
+    world.until(&out, |live| live["data"]["k"] == "2");
+}

@@ -56,12 +56,11 @@ fn report(world: &World, work: &Value, applied: &str) {
     }
 }
 
-/// Reports success on every work until `done`, and shows each to `check` first.
+/// Reports success on every work until `done`.
 #[track_caller]
-fn agent_until(world: &World, done: impl Fn() -> bool, mut check: impl FnMut(&[Value])) {
+fn agent_until(world: &World, done: impl Fn() -> bool) {
     wait("the works to settle", || {
         let works = world.list(WORK, "ManifestWork");
-        check(&works);
         works.iter().for_each(|work| report(world, work, "True"));
         done()
     });
@@ -91,7 +90,7 @@ fn objects_are_delivered_judged_by_the_agents_word_and_written_only_when_they_di
 
     app.emit(&[&kv("a", "2")]).is("NotReady", "the agent has yet to report");
     assert_eq!(layout(&world), [["a", "web"]], "nothing is pruned before the rest has been applied");
-    agent_until(&world, || is_ready(&app), |_| {});
+    agent_until(&world, || is_ready(&app));
     assert_eq!(layout(&world), [["a"]]);
 
     world.edit(&first, json!({"metadata": {"labels": {"theirs": "x"}}, "spec": {"workload": {"manifests": [kv("a", "by hand").within(&world.namespace)]}}}));
@@ -102,7 +101,7 @@ fn objects_are_delivered_judged_by_the_agents_word_and_written_only_when_they_di
 }
 
 #[test]
-fn objects_keep_their_work_and_one_that_outgrows_it_is_orphaned_before_it_moves() {
+fn objects_keep_their_work_and_one_that_outgrows_it_arrives_elsewhere_before_it_leaves() {
     let Some(world) = hub() else { return };
     let app = delivered(&world);
     let sized = |name: &str, kib: usize| kv(name, &"x".repeat(kib << 10));
@@ -111,16 +110,29 @@ fn objects_keep_their_work_and_one_that_outgrows_it_is_orphaned_before_it_moves(
     assert_eq!(layout(&world), [vec!["a", "b"], vec!["c"]]);
 
     app.emit(&[&sized("c", 1), &sized("b", 300), &sized("a", 300)]).is("NotReady", "");
-    let mut was_orphaned = false;
-    agent_until(
-        &world,
-        || layout(&world) == [["b"], ["c"], ["a"]] && is_ready(&app),
-        |works| {
-            was_orphaned |= orphaned(&works[0]) == ["a"] && manifests(&works[0]).len() == 2;
-            assert!(was_orphaned || manifests(&works[0]).len() == 2);
-        },
-    );
-    assert!(was_orphaned);
+    let works = world.list(WORK, "ManifestWork");
+    works[..2].iter().for_each(|work| report(&world, work, "True"));
+    app.nudge();
+    assert_eq!(layout(&world), [vec!["a", "b"], vec!["c"], vec!["a"]]);
+    agent_until(&world, || layout(&world) == [["b"], ["c"], ["a"]] && is_ready(&app));
+}
+
+#[test]
+fn the_prune_limit_holds_and_a_released_work_is_taken_back() {
+    let Some(world) = hub() else { return };
+    let app = delivered(&world).noted(keys::PRUNE_LIMIT, "50%");
+    app.emit(&[&kv("old", "1")]);
+    agent_until(&world, || is_ready(&app));
+    let work = world.list(WORK, "ManifestWork").remove(0);
+    world.edit(&work, json!({"metadata": {"labels": null}}));
+    world.until(&work, |live| live["metadata"]["labels"][keys::SET].is_string());
+
+    app.emit(&[&kv("new", "1")]).fails("pruning 1 of 1 objects");
+    report(&world, &world.live(&work), "True");
+    app.nudge();
+    assert_eq!(layout(&world), [["old", "new"]]);
+    app.annotate(keys::APPROVE_PRUNE, &app.uuid());
+    agent_until(&world, || layout(&world) == [["new"]]);
 }
 
 #[test]
@@ -128,14 +140,16 @@ fn what_is_to_outlive_the_composition_is_orphaned_before_its_work_goes() {
     let Some(world) = hub() else { return };
     let app = delivered(&world);
     app.emit(&[&namespace("spoke"), &kv("kept", "1").note(keys::DELETION_STRATEGY, "orphan"), &kv("plain", "1")]);
-    agent_until(&world, || is_ready(&app), |_| {});
+    app.is("NotReady", "");
     let work = world.list(WORK, "ManifestWork").remove(0);
+    report(&world, &work, "True");
+    world.until(&work, |live| orphaned(live).len() == 2);
     app.delete().is("Deleting", "when the agent has caught up");
     assert_eq!(
         (orphaned(&world.live(&work)), layout(&world).remove(0)),
         (vec!["kept".into(), "spoke".into()], vec!["spoke".into(), "kept".into()])
     );
-    agent_until(&world, || !world.exists(&app.composition), |_| {});
+    agent_until(&world, || !world.exists(&app.composition));
     assert!(!world.exists(&work));
 }
 

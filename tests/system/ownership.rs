@@ -166,9 +166,11 @@ fn two_compositions_can_swap_objects() {
 #[test]
 fn an_object_that_holds_its_own_port_is_adopted_in_every_mode() {
     let world = World::new();
-    let fixed =
-        service("fixed").with(json!({"spec": {"type": "NodePort", "ports": [{"port": 80, "nodePort": 30021}]}}));
-    let uid = world.apply(&fixed).uid();
-    world.running(&[&fixed.clone().note(keys::REPLACE, "true")]);
-    assert!(world.live(&fixed).marked() && world.live(&fixed).uid() == uid);
+    for (port, mode) in [(30021, "example.com/none"), (30022, keys::REPLACE), (30023, keys::DISABLE_UPDATES)] {
+        let spec = json!({"spec": {"type": "NodePort", "ports": [{"port": 80, "nodePort": port}]}});
+        let fixed = service(&format!("on-{port}")).with(spec);
+        let uid = world.apply(&fixed).uid();
+        world.running(&[&fixed.clone().note(mode, "true")]);
+        assert!(world.live(&fixed).marked() && world.live(&fixed).uid() == uid);
+    }
 }

@@ -34,6 +34,10 @@ fn a_patch_is_applied_once_for_each_synthesis_and_never_deletes_its_target() {
 
     app.resynthesize();
     assert_eq!(world.live(&config)["data"]["k"], "patched");
+    world.delete(&config);
+    world.apply(&kv("same", "another"));
+    app.nudge();
+    assert_eq!(world.live(&config)["data"]["k"], "patched");
     app.emit(&[&append]).ready();
     app.delete().gone();
     assert!(!world.live(&config).marked() && world.exists(&account));

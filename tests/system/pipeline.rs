@@ -65,6 +65,10 @@ fn a_stage_that_is_not_running_makes_work_wait() {
     let world = World::with(&["--roles=watcher"]);
     let (app, a) = (world.app("app"), kv("a", "1"));
     let uuid = app.emit(&[&a]).is("Synthesizing", "queued")["inFlightSynthesis"]["uuid"].take();
+    let renewals = || world.written("leases").len();
+    let began = renewals();
+    wait("the watcher to have had time to look at the queue", || renewals() > began + 1);
+    assert_eq!(world.heard("work.synthesize").len(), 1, "a queue that merely waits is not filled again");
     let _synthesizer = world.spawn(&["--roles=synthesizer"]);
     world.event("synthesized", "");
     app.is("Synthesizing", "");
@@ -73,14 +77,13 @@ fn a_stage_that_is_not_running_makes_work_wait() {
     assert!(!world.exists(&a));
     let _applier = world.spawn(&["--roles=applier"]);
     assert_eq!(app.ready()["currentSynthesis"]["uuid"], uuid);
-    assert_eq!(world.heard("work.synthesize").len(), 1, "a queue that merely waits is not filled again");
 }
 
 #[test]
-fn replicas_share_the_work_and_a_standby_takes_over() {
+fn replicas_write_each_object_once_and_a_standby_takes_over_after_a_stop_or_a_crash() {
     let world = World::new();
     world.barrier();
-    let _second = world.spawn(&[]);
+    let second = world.spawn(&[]);
     let first = world.app("app0");
     first.template(&echo(".Composition.metadata.name"));
     let apps: Vec<_> = (1..12).map(|number| first.sibling(&format!("app{number}"))).collect();
@@ -93,6 +96,11 @@ fn replicas_share_the_work_and_a_standby_takes_over() {
     first.template(&echo("\"changed\""));
     apps.iter().for_each(|app| drop(app.ready()));
     assert_eq!(world.live(&kv("app7-out", ""))["data"]["k"], "changed");
+
+    world.start(&[]);
+    drop(second);
+    first.template(&echo("\"again\"")).ready();
+    assert_eq!(world.log().matches("took the Lease").count(), 3);
 }
 
 #[test]

@@ -138,6 +138,9 @@ fn the_prune_limit_holds_prunes_until_that_synthesis_is_approved() {
     assert!(!world.exists(all[2]));
 
     app.annotate(keys::PRUNE_LIMIT, "49%").emit(&all[..1]).fails("passes the limit of 49%");
+    for newcomers in [&all[2..4], &all[2..]] {
+        app.emit(&[&all[..1], newcomers].concat()).fails("pruning 1 of 2 objects");
+    }
     app.delete().gone();
 }
 

@@ -233,7 +233,7 @@ fn ignoring_side_effects_is_overruled_by_the_input() {
 }
 
 #[test]
-fn a_new_composition_overtakes_a_change_to_a_whole_fleet() {
+fn a_change_to_a_whole_fleet_is_dispatched_in_a_window_that_new_compositions_pass() {
     let world = World::new();
     world.apply(&kv("config", "1"));
     let first = world.app("app0").input("config", json!({}));
@@ -267,4 +267,28 @@ fn a_new_composition_overtakes_a_change_to_a_whole_fleet() {
     first.sibling("new").create().is("Synthesizing", "");
     world.start(&[]);
     all_ready(&edited);
+}
+
+#[test]
+fn a_change_to_the_spec_an_input_or_the_synthesizer_cuts_a_backoff_short() {
+    let world = World::with(&["--rollout-cooldown=1h"]);
+    let (input, app) = (world.apply(&kv("config", "1")), world.app("app").input("config", json!({"defer": true})));
+    app.template("{{ fail \"broken\" }}");
+    let edits = [
+        (&app.composition, json!({"spec": {"synthesisEnv": [{"name": "A"}]}})),
+        (&input, json!({"data": {"k": "2"}})),
+        (&app.synthesizer, json!({"spec": {"template": "{{ fail \"still broken\" }}"}})),
+    ];
+    for (object, edit) in edits {
+        // So many attempts take the longest backoff, which is longer than this test's patience.
+        let failed = until("a long backoff", || {
+            let (found, patch) = (app.get(), json!({"status": {"inFlightSynthesis": {"attempts": 30}}}));
+            found["status"]["inFlightSynthesis"].get("canceled")?;
+            let patch = rondo_plan::desired::pinned(patch, &found);
+            world.write(rondo_apply::cluster::Verb::Merge, world.path(&found).status(), "test", &patch).ok()
+        });
+        world.edit(object, edit);
+        let uuid = &failed["status"]["inFlightSynthesis"]["uuid"];
+        assert!(app.until("tried anew", |status| status["inFlightSynthesis"]["uuid"] != *uuid)["inFlightSynthesis"]["attempts"].as_i64() < Some(30));
+    }
 }

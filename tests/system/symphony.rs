@@ -23,12 +23,17 @@ fn ready_with(world: &World, variations: Value) -> Value {
 #[test]
 fn variations_come_in_order_and_go_with_their_objects() {
     let world = World::new();
-    let (db, web) = (kv("db", "1"), kv("web", "1"));
+    let (db, web) = (kv("db", "1").gated(), kv("web", "1"));
     let first = variation(&world, "db", &[&db]).with(json!({"labels": {"tier": "data"}}));
     let second = variation(&world, "web", &[&web]).with(json!({"dependsOn": [{"synthesizer": world.unique("db")}]}));
     let optional = json!({"synthesizer": {"name": world.unique("missing")}, "optional": true});
-    ready_with(&world, json!([second, first, optional]));
-    assert_eq!(world.written("configmaps"), ["db", "web"]);
+    let variations = json!([second, first, optional]);
+    world.apply(&object(API_VERSION, "Symphony", "all").with(json!({"spec": {"variations": variations}})));
+    let waits = |member: &Value| member["status"]["dependencyStatus"]["blockedBy"][0]["reason"] == "DependencyNotReady";
+    wait("web to wait for db", || world.exists(&db) && world.list(API_VERSION, "Composition").iter().any(waits));
+    assert!(!world.exists(&web));
+    world.edit(&db, json!({"data": {"ready": "yes"}}));
+    ready_with(&world, variations);
     let members = world.list(API_VERSION, "Composition");
     assert_eq!((members.len(), &members[0]["metadata"]["labels"]["tier"]), (3, &json!("data")));
 
@@ -119,4 +124,21 @@ fn a_composition_that_has_lost_its_symphony_leaves_its_objects() {
     world.start(&[]);
     app.gone();
     assert!(!world.live(&a).marked());
+}
+
+#[test]
+fn variations_share_settings_and_a_cycle_among_them_is_reported() {
+    let world = World::new();
+    let named = |name: &str| json!({"synthesizer": {"name": name}});
+    let env = |name, value| json!({"name": name, "value": value});
+    let variations = json!([
+        named("own").with(json!({"synthesisEnv": [env("A", "own")]})),
+        named("loop").with(json!({"dependsOn": [{"synthesizer": "loop"}]}))
+    ]);
+    let spec = json!({"variations": variations, "synthesisEnv": [env("A", "shared"), env("B", "shared")], "bindings": [{"key": "k", "resource": {"name": "n"}}]});
+    let symphony = world.apply(&object(API_VERSION, "Symphony", "all").with(json!({"spec": spec})));
+    world.until(&symphony, |live| live["status"]["error"] == "variation loop depends on a cycle: loop -> loop");
+    let members = world.list(API_VERSION, "Composition");
+    assert_eq!((members.len(), &members[0]["spec"]["bindings"]), (1, &spec["bindings"]));
+    assert_eq!(members[0]["spec"]["synthesisEnv"], json!([env("A", "own"), env("B", "shared")]));
 }

@@ -26,7 +26,7 @@ fn as_eno_leaves_it<'a>(world: &'a World, name: &str, objects: &[&Value], pendin
     let slice = object(API_VERSION, "ResourceSlice", &format!("{name}-x7k2p"));
     world.create_as(
         "eno-executor",
-        &slice.clone().with(json!({"metadata": {"ownerReferences": [owner]}, "spec": {"resources": manifests}})),
+        &slice.clone().with(json!({"metadata": {"ownerReferences": [owner], "finalizers": pending.as_ref().map(|_| [keys::FINALIZER])}, "spec": {"resources": manifests}})),
     );
     let states: Vec<_> = objects
         .iter()
@@ -75,8 +75,13 @@ fn rondo_finishes_enos_jobs_and_touches_nothing_that_was_ready() {
         json!({"inFlightSynthesis": in_flight, "simplified": {"status": "Synthesizing"}}),
     );
     let pruning = as_eno_leaves_it(&world, "pruning", &[&kv("stays", "1")], Some(&kv("tombstone", "1")));
-    let deleting = as_eno_leaves_it(&world, "deleting", &[&kv("doomed", "1")], None);
-    deleting.delete();
+    // Eno stores values that Rondo refuses, and takes them to mean "off".
+    let (doomed, unclear) =
+        (kv("doomed", "1").note(keys::REPLACE, "True"), kv("unclear", "1").note(keys::DELETION_STRATEGY, "orphaned"));
+    let deleting = as_eno_leaves_it(&world, "deleting", &[&doomed, &unclear], None);
+    let restarted =
+        json!({"uuid": "for-deletion", "observedCompositionGeneration": 2, "reconciled": null, "ready": null});
+    world.set_status(&deleting.delete().composition, json!({"currentSynthesis": restarted}));
     let untouched = || {
         [
             ready.get(),
@@ -99,7 +104,7 @@ fn rondo_finishes_enos_jobs_and_touches_nothing_that_was_ready() {
     assert_eq!(world.live(&kv("midway", ""))["data"]["k"], "2");
     assert_eq!(pruning.ready()["currentSynthesis"]["uuid"], "pruning-uuid");
     deleting.gone();
-    assert!(!world.exists(&kv("tombstone", "")) && !world.exists(&kv("doomed", "")));
+    assert!(!world.exists(&kv("tombstone", "")) && !world.exists(&doomed) && world.exists(&unclear));
     wait("two comparisons at the interval", || {
         world.requests().iter().filter(|request| request.name == "timed" && request.dry_run).count() > 1
     });

@@ -43,9 +43,16 @@ fn a_kubeconfig_secret_leads_to_another_cluster() {
 }
 
 #[test]
-fn the_remote_kubeconfig_is_the_default_target() {
-    let world = World::with(&["--remote-kubeconfig", remote_plane().kubeconfig().to_str().unwrap()]);
-    waits_repairs_and_prunes(&world.app("app"), &world, &Kube::new(remote_plane(), &world.namespace));
+fn the_remote_kubeconfig_is_the_default_target_and_may_be_rotated() {
+    let (world, good) = (World::idle(), kubeconfig(remote_plane()));
+    let (file, app) = (world.folder.path().join("remote"), world.app("app"));
+    let mut expired = parse(&good).remove(0);
+    expired["users"][0]["user"]["token"] = "expired".into();
+    std::fs::write(&file, expired.to_string()).unwrap();
+    world.start(&["--remote-kubeconfig", file.to_str().unwrap()]);
+    app.emit(&[&kv("gate", "1")]).fails("Unauthorized");
+    std::fs::write(&file, good).unwrap();
+    waits_repairs_and_prunes(&app, &world, &Kube::new(remote_plane(), &world.namespace));
 }
 
 #[test]

@@ -32,6 +32,8 @@ fields! {
         deleted: bool,
         /// Identifies the synthesis since which the object has been wanted without a break.
         since: String,
+        /// For a tombstone, how many objects were wanted before it was dropped. The prune limit is a share of that.
+        among: i64,
         /// Set if an earlier synthesis applied the object.
         prior: Option<Prior>,
     }

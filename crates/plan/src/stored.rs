@@ -30,6 +30,8 @@ pub struct Stored {
     pub head: Value,
     /// See [`Manifest::since`].
     pub since: String,
+    /// See [`Manifest::among`].
+    pub among: i64,
     /// See [`Manifest::prior`].
     pub prior: Option<Prior>,
     /// Whether Eno wrote the slice.
@@ -107,6 +109,7 @@ pub fn read(slices: &[ResourceSlice], cipher: &dyn Cipher, job: &Job) -> Content
                 content,
                 head,
                 since: first.since.clone(),
+                among: first.among,
                 prior: first.prior.clone(),
                 from_eno: slice.spec.format == 0,
                 state: slice.status.resources.get(place.1).cloned().unwrap_or_default(),

@@ -88,7 +88,7 @@ impl Cluster {
     }
 
     /// Reports a collection and every change to it, each with the version reached. It ends only when the server no
-    /// longer has the collection.
+    /// longer has the collection or refuses the credentials, for which the caller may have a remedy.
     pub async fn watch<T>(
         &self,
         source: &Source,
@@ -112,6 +112,10 @@ impl Cluster {
             match round.await {
                 Ok(()) => failures = 0,
                 Err(error) if error.code() == 404 => return error,
+                Err(error) if error.code() == 401 => {
+                    report(Change::Failed(error.clone()), 0);
+                    return error;
+                }
                 // The history has expired, or the server is behind us after a restore.
                 Err(error) if error.code() == 410 || error.to_string().contains("Too large resource version") => {
                     position = None

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use rondo_api::messages::ObjectRef;
 use rondo_api::{ResourceState, keys};
+use rondo_plan::desired;
 use rondo_plan::hub::{self, Draft, Fate, Work};
 use rondo_plan::identity::{self, Identity, Key, is_container, subject, suffixed, text};
-use rondo_plan::marks::{self, Ownership};
-use rondo_plan::policy::{Deletion, Modes, PruneLimit, Write};
-use rondo_plan::{codec, desired};
+use rondo_plan::marks;
+use rondo_plan::policy::{Deletion, Modes, Write};
 use serde_json::{Value, json};
 
 use super::outcome::{Action, Change, Fault};
@@ -67,7 +67,7 @@ impl Pass<'_> {
         }
         let resource = self.task.cluster.resolve(&hub::kind()).await.map_err(|error| general(error.into()))?;
         let works = match &resource {
-            Some(resource) => self.works(resource, cluster).await.map_err(general)?,
+            Some(resource) => self.works(resource, cluster, &wanted).await.map_err(general)?,
             None if applying => {
                 return Err(general(Fault::stalled("this cluster is not an Open Cluster Management hub")));
             }
@@ -76,7 +76,9 @@ impl Pass<'_> {
 
         let entry_of: HashMap<Identity, usize> =
             objects.iter().enumerate().map(|(index, object)| (object.into(), index)).collect();
-        let fate = |held: &Value| self.fate(held, entry_of.get(&Identity::from(&subject(held, ""))).copied());
+        let entry = |manifest: &Value| entry_of.get(&Identity::from(&subject(manifest, ""))).copied();
+        let fate = |held: &Value| self.fate(held, entry(held), !applying);
+        let lasting = |manifest: &Value| self.fate(manifest, entry(manifest), true) == Fate::Release;
         let brake = self.hub_brake(&works, &wanted, fate);
         let after = match &resource {
             Some(resource) if self.task.goal == Goal::Release => self.abandon(resource, cluster, &works).await,
@@ -84,7 +86,7 @@ impl Pass<'_> {
                 let braked = |held: &Value| {
                     Some(fate(held)).filter(|fate| brake.is_none() || *fate != Fate::Delete).unwrap_or(Fate::Hold)
                 };
-                self.write_works(resource, cluster, &works, hub::lay_out(&works, &wanted, braked)).await
+                self.write_works(resource, cluster, &works, hub::lay_out(&works, &wanted, lasting, braked)).await
             }
             None => Ok(Vec::new()),
         };
@@ -96,15 +98,19 @@ impl Pass<'_> {
         Ok(())
     }
 
-    /// An entry's object as its manifest names it. Where neither the hub nor the output knows a kind's scope it has a
-    /// namespace, which the agent drops if need be.
+    /// An entry's object as its manifest names it. Where neither the hub nor the output knows a kind's scope, the
+    /// manifest has to say whether it has a namespace.
     async fn as_delivered(&self, index: usize) -> Result<ObjectRef, Fault> {
-        let object = &self.entries[index].stored.object;
-        let namespaced = match self.index.definition(object) {
-            Some(crd) => self.entries[crd].stored.head["spec"]["scope"] != "Cluster",
-            None => self.task.cluster.resolve(&object.kind).await?.is_none_or(|resource| resource.namespaced),
+        let stored = &self.entries[index].stored;
+        let namespaced = match self.index.definition(&stored.object) {
+            Some(crd) => Some(self.entries[crd].stored.head["spec"]["scope"] != "Cluster"),
+            None => self.task.cluster.resolve(&stored.object.kind).await?.map(|resource| resource.namespaced),
         };
-        Ok(ObjectRef { namespace: if namespaced { object.namespace.clone() } else { String::new() }, ..object.clone() })
+        let namespaced = namespaced.unwrap_or(!text(&stored.head, "/metadata/namespace").is_empty());
+        Ok(ObjectRef {
+            namespace: if namespaced { stored.object.namespace.clone() } else { String::new() },
+            ..stored.object.clone()
+        })
     }
 
     /// An entry's manifest as it goes into a work; none if its reconciliation is disabled.
@@ -116,7 +122,7 @@ impl Pass<'_> {
         if self.task.settings.no_cluster_scoped && object.namespace.is_empty() {
             return Err(Fault::stalled("it is cluster-scoped, which --no-cluster-scoped forbids"));
         }
-        let mut manifest = hub::without_nulls(desired::clean(self.manifest(entry, None)?, object));
+        let mut manifest = hub::as_stored(desired::clean(self.manifest(entry, None)?, object));
         if modes.deletion == Deletion::Orphan {
             desired::combine(&mut manifest, json!({"metadata": {"annotations": {keys::KEEP: marks::ORPHAN}}}));
         }
@@ -128,40 +134,61 @@ impl Pass<'_> {
         }
     }
 
-    /// This Composition's works, in order.
-    async fn works(&self, resource: &Resource, cluster: &str) -> Result<Vec<Work>, Fault> {
-        let owner = self.task.owner;
-        let path = resource.collection(cluster).with("labelSelector", &format!("{}={}", keys::SET, owner.set));
-        let ours = |json: &str| {
-            let live: Value = serde_json::from_str(json).ok()?;
-            let number = text(&live, "/metadata/name").strip_prefix(&self.work_name(""))?.parse().ok()?;
-            (owner.judge(&live, &subject(&live, ""), None) == Ownership::Marked).then_some(Work { number, live })
-        };
-        let (mut works, _) = self.task.cluster.list(&Source { path, metadata_only: false }, ours).await?;
+    /// A work as one of ours. Its name holds a digest of the set, so that and the label are proof enough.
+    fn own_work(&self, json: &str) -> Option<Work> {
+        let live: Value = serde_json::from_str(json).ok()?;
+        Some(Work { number: text(&live, "/metadata/name").strip_prefix(&self.work_name(""))?.parse().ok()?, live })
+    }
+
+    /// This Composition's works, in order. If they lack some of `wanted`, works that it once released come back first.
+    async fn works(&self, resource: &Resource, cluster: &str, wanted: &[Value]) -> Result<Vec<Work>, Fault> {
+        let (target, all) = (self.task.cluster, resource.collection(cluster));
+        let path = all.clone().with("labelSelector", &format!("{}={}", keys::SET, self.task.owner.set));
+        let (mut works, _) = target.list(&Source { path, metadata_only: false }, |json| self.own_work(json)).await?;
+        let held = holders(&works);
+        if wanted.iter().any(|manifest| !held.contains_key(&Identity::from(&subject(manifest, "")))) {
+            let unlabelled =
+                Source { path: all.with("labelSelector", &format!("!{}", keys::SET)), metadata_only: true };
+            for Work { number, live } in target.list(&unlabelled, |json| self.own_work(json)).await?.0 {
+                works.push(Work {
+                    number,
+                    live: self.merge(&self.work_place(resource, cluster, number), &live, self.work_marks()).await?,
+                });
+            }
+        }
         works.sort_by_key(|work| work.number);
         Ok(works)
     }
 
-    /// What becomes of a delivered object that is not wanted.
-    fn fate(&self, held: &Value, entry: Option<usize>) -> Fate {
-        let head = entry.map_or_else(|| codec::stub(held, false), |index| self.entries[index].stored.head.clone());
-        let Ok(modes) = Modes::parse(&head, self.task.composition) else { return Fate::Hold };
+    fn work_marks(&self) -> Value {
+        let owner = self.task.owner;
+        json!({"metadata": {"labels": {keys::SET: owner.set}, "annotations": {keys::OWNER: owner.key.to_string()}}})
+    }
+
+    /// What becomes of a delivered object when it is pruned or, if `deleting`, when the Composition is deleted.
+    fn fate(&self, held: &Value, entry: Option<usize>, deleting: bool) -> Fate {
+        let stored = entry.map(|index| &self.entries[index].stored);
+        let Ok(modes) = Modes::for_removal(stored.map_or(held, |stored| &stored.head), self.task.composition) else {
+            return Fate::Hold;
+        };
         let orphan = modes.deletion == Deletion::Orphan
             || entry.is_none() && marks::annotation(held, keys::KEEP) == marks::ORPHAN;
         // From here nobody can see what a Namespace or CRD would take along.
-        let protected = is_container(&subject(held, "").kind) || !modes.prune || modes.hands_off();
-        if protected || orphan && self.task.goal == Goal::Delete { Fate::Release } else { Fate::Delete }
+        let protected = is_container(&subject(held, "").kind)
+            || marks::protected(held)
+            || stored.is_some_and(|stored| stored.patch);
+        if protected || !modes.prune || modes.hands_off() || orphan && deleting { Fate::Release } else { Fate::Delete }
     }
 
     fn hub_brake(&self, works: &[Work], wanted: &[Value], fate: impl Fn(&Value) -> Fate) -> Option<String> {
-        let limit = if let Goal::Apply(limit) = self.task.goal { limit } else { PruneLimit::None };
+        let Goal::Apply(limit) = self.task.goal else { return None };
         let mut unwanted = holders(works);
-        let kept =
-            wanted.iter().filter(|manifest| unwanted.remove(&Identity::from(&subject(manifest, ""))).is_some()).count();
-        limit.exceeded(
+        for manifest in wanted {
+            unwanted.remove(&Identity::from(&subject(manifest, "")));
+        }
+        self.exceeded(
+            limit,
             unwanted.values().filter(|(work, held)| !work.leaving() && fate(held) == Fate::Delete).count(),
-            kept,
-            self.task.synthesis,
         )
     }
 
@@ -206,8 +233,8 @@ impl Pass<'_> {
                     Some(self.merge(&place, &work.live, patch).await?)
                 }
                 (None, content) => {
-                    let metadata = json!({"name": place.object.name, "labels": {keys::SET: owner.set}, "annotations": {keys::OWNER: owner.key.to_string()}});
-                    let mut body = json!({"apiVersion": resource.kind.api_version, "kind": resource.kind.kind, "metadata": metadata});
+                    let mut body = desired::clean(json!({}), &place.object);
+                    desired::combine(&mut body, self.work_marks());
                     desired::combine(&mut body, content.unwrap_or_default());
                     Some(self.send_as(&owner.manager, Verb::Create, &place, &body, false).await?)
                 }

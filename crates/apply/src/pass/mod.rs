@@ -161,7 +161,8 @@ impl Pass<'_> {
                 prunable.extend(later);
                 self.prune(&now, &brake).await;
             }
-            let cleared = self.all(now, |state| !state.follow);
+            // The prune limit holds back only prunes.
+            let cleared = self.all(now, |state| state.ready.is_some() || brake.is_some() && !state.follow);
             if !cleared || !self.all(members(), |state| state.ready.is_some()) || self.report.superseded {
                 break;
             }

@@ -10,7 +10,7 @@ use rondo_plan::entry::{Entry, Index};
 use rondo_plan::identity::{self, Key, is_container, text};
 use rondo_plan::marks::Ownership;
 use rondo_plan::order;
-use rondo_plan::policy::PruneLimit;
+use rondo_plan::policy::{Modes, PruneLimit};
 use rondo_plan::stored::Stored;
 use serde_json::Value;
 
@@ -90,12 +90,19 @@ impl Pass<'_> {
             let stored = &entry.stored;
             stored.deleted
                 && !stored.state.reconciled
-                && self.static_modes(entry).is_ok_and(|modes| modes.prune && !modes.hands_off())
+                && Modes::for_removal(&stored.head, self.task.composition)
+                    .is_ok_and(|modes| modes.prune && !modes.hands_off())
         };
-        let fresh = identity::digest(&[self.task.synthesis], 8);
-        let kept = self.entries.iter().filter(|entry| entry.wanted() && entry.stored.since != fresh).count();
-        (limit != PruneLimit::None)
-            .then(|| limit.exceeded(self.entries.iter().filter(doomed).count(), kept, self.task.synthesis))?
+        (limit != PruneLimit::None).then(|| self.exceeded(limit, self.entries.iter().filter(doomed).count()))?
+    }
+
+    /// Objects that have come since must not make a prune look smaller, so each tombstone remembers how many there were.
+    pub(super) fn exceeded(&self, limit: PruneLimit, pruned: usize) -> Option<String> {
+        let pending =
+            self.entries.iter().map(|entry| &entry.stored).filter(|stored| stored.deleted && !stored.state.deleted);
+        let before = pending.filter_map(|stored| usize::try_from(stored.among).ok().filter(|among| *among > 0)).min();
+        let kept = || self.entries.iter().filter(|entry| entry.wanted()).count();
+        limit.exceeded(pruned, before.map_or_else(kept, |before| before.saturating_sub(pruned)), self.task.synthesis)
     }
 
     pub(super) fn prunes_in_its_group(&self, index: usize) -> bool {
@@ -206,6 +213,7 @@ pub(super) fn stray(object: ObjectRef, head: Value) -> Entry {
         content: Ok(Content::default()),
         head,
         since: String::new(),
+        among: 0,
         prior: None,
         from_eno: false,
         state: Default::default(),

@@ -74,7 +74,7 @@ impl Pass<'_> {
         let ownership = owner.judge(&live, &place.object, record.as_ref());
         let mut head = entry.stored.head.clone();
         overrides::apply(&entry.rules.overrides, &mut head, Some(&live), self.task.composition, &owner.manager);
-        let modes = Modes::parse(&head, self.task.composition)?;
+        let modes = Modes::for_removal(&head, self.task.composition)?;
         let container = is_container(&place.object.kind);
         let orphaned = modes.deletion == Deletion::Orphan
             || entry.stored.places.is_empty() && marks::annotation(&live, keys::KEEP) == marks::ORPHAN;

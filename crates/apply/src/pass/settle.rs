@@ -55,6 +55,15 @@ impl Pass<'_> {
         }
         let adopted = identity::is_container(&object.kind) && owner.adopted(live, &ownership);
         let step = update::step(self.situation(wish), live, ownership == Ownership::Marked, &owner.manager);
+        let migrates = || {
+            let (entries, api_version) = (marks::managed_fields(live), &object.kind.api_version);
+            self.server_side(wish) && self.task.settings.migration.apply(entries, &owner.manager, api_version).is_some()
+        };
+        let step = if matches!(step, Step::Keep | Step::Compare(Purpose::Change | Purpose::Repair)) && migrates() {
+            Step::Write(Purpose::Change)
+        } else {
+            step
+        };
         let (after, purpose) = match step {
             Step::Keep => return Ok(self.done(wish, live).with(Action::Unchanged, object, Vec::new())),
             Step::Tolerate => return Ok(self.tolerated(wish, Some(live), String::new())),

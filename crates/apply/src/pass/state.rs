@@ -26,6 +26,7 @@ impl Pass<'_> {
             format!("{}/{}", task.synthesis, task.context)
         } else if !entry.rules.checks.is_empty()
             || self.patched(index).is_some()
+            || !task.settings.migration.managers.is_empty()
             || self.static_modes(entry).is_ok_and(special)
         {
             task.synthesis.into()

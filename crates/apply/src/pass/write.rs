@@ -127,7 +127,7 @@ impl Pass<'_> {
         }
     }
 
-    fn server_side(&self, wish: &Wish) -> bool {
+    pub(super) fn server_side(&self, wish: &Wish) -> bool {
         wish.modes.write == Write::Apply && !self.task.settings.disable_ssa
     }
 

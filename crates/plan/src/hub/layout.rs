@@ -1,7 +1,7 @@
 //! Decides which ManifestWork holds which object.
 //!
-//! The works themselves are the record. The agent deletes whatever leaves a work, so an object that is to survive
-//! that leaves in steps: it is named in an orphaning rule, the agent acts on the rule, and only then does it go.
+//! The works themselves are the record. The agent deletes an object that leaves a work, unless another work has it or
+//! the agent has acted on an orphaning rule for it. So an object that is to survive leaves only after one of those.
 
 use std::collections::HashMap;
 
@@ -60,10 +60,10 @@ impl Draft<'_> {
     }
 }
 
-/// A manifest's size as the hub counts it, where `<`, `>` and `&` take six bytes each.
+/// A manifest's size as the hub counts it, where `<`, `>` and `&` take six bytes each and its frame four.
 pub fn size(manifest: &Value) -> usize {
     let text = manifest.to_string();
-    text.len() + 5 * text.bytes().filter(|byte| matches!(byte, b'<' | b'>' | b'&' | 0xE2)).count()
+    4 + text.len() + 5 * text.bytes().filter(|byte| matches!(byte, b'<' | b'>' | b'&' | 0xE2)).count()
 }
 
 fn identity(manifest: &Value) -> Identity {
@@ -71,7 +71,14 @@ fn identity(manifest: &Value) -> Identity {
 }
 
 /// The next state of the works, one step nearer to holding just `wanted`. No manifest may pass [`LIMIT`].
-pub fn lay_out<'a>(works: &'a [Work], wanted: &[Value], fate: impl Fn(&Value) -> Fate) -> Vec<Draft<'a>> {
+///
+/// `lasting` tells the wanted objects that are to outlive their work, so that their rules are in force before need.
+pub fn lay_out<'a>(
+    works: &'a [Work],
+    wanted: &[Value],
+    lasting: impl Fn(&Value) -> bool,
+    fate: impl Fn(&Value) -> Fate,
+) -> Vec<Draft<'a>> {
     let by_identity: HashMap<Identity, &Value> = wanted.iter().map(|manifest| (identity(manifest), manifest)).collect();
     let mut staying: Vec<&Work> = works.iter().filter(|work| !work.leaving()).collect();
     staying.sort_by_key(|work| work.number);
@@ -91,25 +98,39 @@ pub fn lay_out<'a>(works: &'a [Work], wanted: &[Value], fate: impl Fn(&Value) ->
     for work in staying {
         let mut draft = Draft { number: work.number, live: Some(work), ..Default::default() };
         let mut used: usize = work.manifests().iter().map(size).sum();
+        // While a work holds a kind that it cannot map, the agent loses track of what else leaves it.
+        let confused = work.manifests().iter().any(|held| work.unmapped(&identity(held)));
         for held in work.manifests() {
             let object = identity(held);
             let at_home = homes.get(&object).is_some_and(|(home, _)| home.number == work.number);
-            let stays = match by_identity.get(&object) {
+            let next = by_identity.get(&object).copied();
+            let fate = next.map_or_else(|| fate(held), |next| if lasting(next) { Fate::Release } else { Fate::Delete });
+            let ruled = work.rule(&object).filter(|rule| work.rules().contains(rule));
+            let safe = match fate {
+                Fate::Release => orphaned(work, &object, &mut draft.rules),
+                Fate::Delete => true,
+                Fate::Hold => {
+                    draft.rules.extend(ruled.clone());
+                    false
+                }
+            };
+            let stays = match next {
                 Some(next) if at_home && used - size(held) + size(next) <= LIMIT.max(used) => {
                     used = used - size(held) + size(next);
-                    draft.manifests.push((*next).clone());
+                    draft.manifests.push(next.clone());
                     continue;
                 }
                 Some(next) if at_home => {
-                    movers.push(*next);
+                    movers.push(next);
                     true
                 }
-                Some(_) => !(orphaned(work, &object, &mut draft.rules) && arrived(&object)),
-                None => match fate(held) {
-                    Fate::Delete => !all_arrived,
-                    Fate::Release => !orphaned(work, &object, &mut draft.rules),
-                    Fate::Hold => true,
-                },
+                Some(_) => !(safe && arrived(&object)),
+                // The agent has to own it again, and to have seen that, or it would be left behind.
+                None if fate == Fate::Delete => {
+                    let tracked = wanted.is_empty() || work.observed() && !confused;
+                    !(work.unmapped(&object) || all_arrived && tracked && ruled.is_none())
+                }
+                None => !safe,
             };
             draft.manifests.extend(stays.then(|| held.clone()));
         }
@@ -129,13 +150,11 @@ pub fn lay_out<'a>(works: &'a [Work], wanted: &[Value], fate: impl Fn(&Value) ->
 
 /// Whether an object can leave a work without being deleted. If not, `rules` gets what brings that about.
 fn orphaned(work: &Work, object: &Identity, rules: &mut Vec<Value>) -> bool {
-    let Some(rule) = work.report(object).and_then(Work::rule_for) else {
-        // The agent has looked, and does not even know the kind.
-        return work.observed() && work.report(object).is_some();
-    };
+    let Some(rule) = work.rule(object) else { return work.unmapped(object) };
     let in_force = work.rules().contains(&rule) || work.live["spec"]["deleteOption"]["propagationPolicy"] == "Orphan";
     rules.push(rule);
-    in_force && (work.says(object, "Applied", "True") || work.says(object, "Available", "False"))
+    in_force
+        && (work.says(object, "Applied", "True") || work.says(object, "Available", "False") || work.unmapped(object))
 }
 
 /// A rule outlasts its manifest until the agent has stopped reporting the object.
@@ -144,6 +163,7 @@ fn keep_rules_of_the_departed(work: &Work, draft: &mut Draft) {
     let departed = work.reports().iter().filter(|report| !held.contains(report)).filter_map(Work::rule_for);
     draft.rules.extend(departed.filter(|rule| work.rules().contains(rule)));
     draft.rules.sort_by_key(Value::to_string);
+    draft.rules.dedup();
 }
 
 /// Puts each manifest in the first work with room, or in a new one if it is moving or there is none.
@@ -151,10 +171,7 @@ fn place<'m>(drafts: &mut Vec<Draft>, mut next_number: u64, manifests: impl Iter
     let mut used: Vec<usize> = drafts.iter().map(|draft| draft.manifests.iter().map(size).sum()).collect();
     for (manifest, moving) in manifests {
         let size = size(manifest);
-        // A rule that is still there for it would leave it behind when its own time comes.
-        let fits = |(draft, used): (&Draft, &usize)| {
-            used + size <= FILL && draft.rules.is_empty() && !(moving && draft.live.is_some())
-        };
+        let fits = |(draft, used): (&Draft, &usize)| used + size <= FILL && !(moving && draft.live.is_some());
         let index = drafts.iter().zip(&used).position(fits).unwrap_or_else(|| {
             drafts.push(Draft { number: next_number, ..Default::default() });
             used.push(0);

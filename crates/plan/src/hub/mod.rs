@@ -46,15 +46,30 @@ pub fn unsupported(entry: &Entry, modes: &Modes) -> Option<&'static str> {
     .find_map(|(feature, used)| used.then_some(feature))
 }
 
-/// A manifest as the hub stores it, so that the two compare equal: a merge patch drops nulls.
-pub fn without_nulls(value: Value) -> Value {
+/// A cleaned manifest as the hub stores it, so that the two compare equal.
+pub fn as_stored(mut manifest: Value) -> Value {
+    if let Some(metadata) = manifest.get_mut("metadata").and_then(Value::as_object_mut) {
+        let known = ["name", "namespace", "labels", "annotations", "finalizers", "ownerReferences"];
+        metadata.retain(|field, value| {
+            known.contains(&field.as_str()) && value.as_array().is_none_or(|items| !items.is_empty())
+        });
+    }
+    plain(manifest)
+}
+
+/// Without the nulls that a merge patch drops, and with whole numbers as the server writes them.
+fn plain(value: Value) -> Value {
     match value {
-        Value::Object(map) => map
-            .into_iter()
-            .filter(|(_, value)| !value.is_null())
-            .map(|(key, value)| (key, without_nulls(value)))
-            .collect(),
-        Value::Array(items) => items.into_iter().map(without_nulls).collect(),
+        Value::Object(map) => {
+            map.into_iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key, plain(value))).collect()
+        }
+        Value::Array(items) => items.into_iter().map(plain).collect(),
+        Value::Number(number) => {
+            match number.as_f64().filter(|float| number.is_f64() && float.fract() == 0.0 && float.abs() < 9e15) {
+                Some(whole) => (whole as i64).into(),
+                None => number.into(),
+            }
+        }
         scalar => scalar,
     }
 }

@@ -27,7 +27,7 @@ impl Model {
     /// Makes one pass, and says whether it wrote anything.
     fn pass(&mut self, wanted: &[Value]) -> bool {
         let (before, mut wrote) = (std::mem::take(&mut self.works), false);
-        for draft in lay_out(&before, wanted, fate) {
+        for draft in lay_out(&before, wanted, |manifest| fate(manifest) == Fate::Release, fate) {
             assert!(draft.manifests.iter().map(size).sum::<usize>() <= LIMIT);
             let mut live = draft.live.map_or(json!({"metadata": {"generation": 0}}), |work| work.live.clone());
             if let Some(patch) = draft.patch() {

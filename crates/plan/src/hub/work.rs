@@ -38,8 +38,29 @@ impl Work {
         list(&self.live["spec"]["workload"]["manifests"])
     }
 
+    /// The orphaning rules that the agent heeds.
     pub(super) fn rules(&self) -> &[Value] {
-        list(&self.live["spec"]["deleteOption"]["selectivelyOrphans"]["orphaningRules"])
+        let option = &self.live["spec"]["deleteOption"];
+        if option["propagationPolicy"] == "SelectivelyOrphan" {
+            list(&option["selectivelyOrphans"]["orphaningRules"])
+        } else {
+            &[]
+        }
+    }
+
+    /// The rule that has the agent leave an object alone. It takes the kind's plural, which only the agent knows, and
+    /// which it stops reporting when a manifest names a version that it cannot map.
+    pub(super) fn rule(&self, object: &Identity) -> Option<Value> {
+        let named = |rule: &&Value| {
+            (text(rule, "/group"), text(rule, "/name")) == (&object.group, &object.key.name)
+                && [object.key.namespace.as_str(), ""].contains(&text(rule, "/namespace"))
+        };
+        self.report(object).and_then(Self::rule_for).or_else(|| self.rules().iter().find(named).cloned())
+    }
+
+    /// Whether the agent has looked at an object and cannot map its kind.
+    pub(super) fn unmapped(&self, object: &Identity) -> bool {
+        self.observed() && self.report(object).is_some_and(|report| Self::rule_for(report).is_none())
     }
 
     /// A condition, if it is about the present spec.
@@ -59,7 +80,7 @@ impl Work {
         list(&self.live["status"]["resourceStatus"]["manifests"])
     }
 
-    /// What the agent last said of an object. It drops a namespace that the kind turns out not to have.
+    /// What the agent last said of an object. It reports no namespace for a kind that has none.
     pub fn report(&self, object: &Identity) -> Option<&Value> {
         self.reports().iter().find(|report| {
             let field = |name: &str| report["resourceMeta"][name].as_str().unwrap_or_default();
@@ -74,7 +95,6 @@ impl Work {
             && self.report(object).is_some_and(|report| condition(report, name)["status"] == status)
     }
 
-    /// The rule that has the agent leave a reported object alone. It takes the kind's plural, which only the agent knows.
     pub(super) fn rule_for(report: &Value) -> Option<Value> {
         let field = |name: &str| report["resourceMeta"][name].as_str().unwrap_or_default();
         let rule = json!({"group": field("group"), "resource": field("resource"), "namespace": field("namespace"), "name": field("name")});

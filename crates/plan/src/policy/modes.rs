@@ -114,6 +114,14 @@ impl Modes {
         })
     }
 
+    /// The modes that govern removing an object. Eno stored annotations that are malformed here, and they must not
+    /// make removal impossible: the others are ignored, and one that may have been meant to protect does.
+    pub fn for_removal(manifest: &Value, composition: &Value) -> Result<Self, Malformed> {
+        let protected = || serde_json::json!({"metadata": {"annotations": {keys::PRUNE: "false"}}});
+        Self::parse(&crate::codec::stub(manifest, false), composition)
+            .or_else(|_| Self::parse(&protected(), composition))
+    }
+
     /// How often the object is compared in full.
     pub fn interval(&self, default: Duration, minimum: Duration) -> Option<Duration> {
         self.interval.or(self.default_interval.then_some(default)).map(|interval| interval.max(minimum))

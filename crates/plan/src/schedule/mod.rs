@@ -150,8 +150,12 @@ fn trigger(composition: &Composition, around: &Surroundings) -> Option<Trigger> 
             let before = baseline.input_revisions.iter().find(|input| input.key == reference.key);
             let now = around.inputs.iter().find(|input| input.key == reference.key);
             // A ref that the Synthesizer has just gained or repointed belongs to that change, and takes its turn.
-            let other = |before: &InputRevision| !before.uid.is_empty() && now.is_some_and(|now| now.uid != before.uid);
-            let gained = before.is_none_or(other) && !up_to_date(baseline, around.synthesizer);
+            let other = |before: &InputRevision| {
+                !reference.resource.name.is_empty()
+                    && !before.uid.is_empty()
+                    && now.is_some_and(|now| now.uid != before.uid)
+            };
+            let gained = heeds && before.is_none_or(other) && !up_to_date(baseline, around.synthesizer);
             let heeded = now.or(before).and_then(|input| input.ignore_side_effects).map_or(heeds, |ignore| !ignore);
             heeded && !gained && inputs::advanced(before, now)
         })

@@ -186,6 +186,7 @@ fn a_ref_that_a_synthesizer_gains_takes_its_turn_in_the_rollout() {
 #[test]
 fn so_does_a_ref_that_it_points_at_another_object() {
     let mut world = World::new();
+    world.synthesizer.spec.refs[0].resource.name = "named".into();
     world.inputs[0].uid = "first".into();
     world.dispatch(Trigger::Initial);
     world.finish(true);
@@ -193,6 +194,11 @@ fn so_does_a_ref_that_it_points_at_another_object() {
     assert_eq!(world.owed(), Owed::Now(Trigger::InputModified));
     world.inputs[0].uid = "second".into();
     assert_eq!(world.owed(), Owed::InTurn(Trigger::SynthesizerModified));
+
+    // A Composition that ignores side effects has no turn to wait for.
+    world.annotate(keys::IGNORE_SIDE_EFFECTS, "true");
+    world.inputs[0].ignore_side_effects = Some(false);
+    assert_eq!(world.owed(), Owed::Now(Trigger::InputModified));
 }
 
 #[test]

@@ -36,6 +36,7 @@ struct Next {
     content: Content,
     deleted: bool,
     since: String,
+    among: i64,
     prior: Option<Prior>,
     /// The index of the stored object that says the very same.
     stored_as: Option<usize>,
@@ -76,7 +77,7 @@ pub fn slice(
         let mut parts = codec::encode(&next.content, cipher, &job)?;
         parts.iter_mut().for_each(|part| part.deleted = next.deleted);
         if let Some(first) = parts.first_mut() {
-            (first.since, first.prior) = (next.since, next.prior);
+            (first.since, first.among, first.prior) = (next.since, next.among, next.prior);
         }
         entries.append(&mut parts);
     }
@@ -114,6 +115,7 @@ fn compare(
                 .map(|prior| Prior { unchanged: prior.unchanged && same_text, ..prior }),
             stored_as: wanted_before.filter(|(_, old)| old.content.as_ref() == Ok(&content)).map(|(index, _)| index),
             deleted: false,
+            among: 0,
             content,
         });
         if !patch {
@@ -124,6 +126,7 @@ fn compare(
     let is_pending = |old: &&Stored| !(old.deleted && old.state.deleted);
     let containers: Vec<_> =
         stored.iter().filter(|old| identity::is_container(&old.object.kind)).filter(is_pending).collect();
+    let among = stored.iter().filter(|old| !old.deleted && !old.patch).count() as i64;
     let mut buried = Vec::new();
     // Manifests before Patches, since both may name one object.
     for (index, old) in
@@ -140,7 +143,8 @@ fn compare(
             !is_pending(&old) && stays && containers.iter().any(|container| container.contains(&old.object));
         if is_pending(&old) || sheltered {
             kinds.insert(old.object.kind.clone());
-            next.push(tombstone(index, old, unreleased || sheltered));
+            let tombstone = tombstone(index, old, unreleased || sheltered);
+            next.push(if old.deleted { tombstone } else { Next { among, ..tombstone } });
         } else {
             buried.push(index);
         }
@@ -169,6 +173,7 @@ fn tombstone(index: usize, old: &Stored, protected: bool) -> Next {
         },
         deleted: true,
         since: String::new(),
+        among: old.among,
         prior: old.applied().map(|prior| Prior { unchanged: false, ..prior }),
         stored_as: (old.deleted && old.content.is_ok()).then_some(index),
     }

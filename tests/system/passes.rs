@@ -1,4 +1,4 @@
-//! A dry run of a pass says what the real one does.
+//! Single passes, made by the test: dry runs, and ones that have fallen behind.
 
 use std::time::Duration;
 
@@ -16,12 +16,12 @@ use rondo_plan::{meta, slicing, stored, synthesized};
 
 use crate::support::*;
 
-/// A plan is for a synthesis that has not been committed, so there is no record to ask.
-struct Uncommitted;
+/// These passes are for a synthesis that was never committed, so the test says whether it is current.
+struct Uncommitted<F>(F);
 
-impl Record for Uncommitted {
-    fn is_current(&self, _: Duration) -> LocalBoxFuture<'_, Result<bool, Error>> {
-        async { Ok(true) }.boxed_local()
+impl<F: AsyncFn(Duration) -> bool> Record for Uncommitted<F> {
+    fn is_current(&self, age: Duration) -> LocalBoxFuture<'_, Result<bool, Error>> {
+        (self.0)(age).map(Ok).boxed_local()
     }
 
     fn previous<'a>(&'a self, _: &'a ObjectRef) -> LocalBoxFuture<'a, Result<Option<Value>, Error>> {
@@ -34,7 +34,7 @@ impl Record for Uncommitted {
 }
 
 /// The change set of one pass towards a new output.
-fn changes(world: &World, app: &App, output: &[&Value], dry_run: bool) -> Vec<Change> {
+fn changes(world: &World, app: &App, output: &[&Value], dry_run: bool, record: &dyn Record) -> Vec<Change> {
     let composition: Composition = serde_json::from_value(app.get()).unwrap();
     let current: Vec<ResourceSlice> = serde_json::from_value(app.slices().into()).unwrap();
     let (keys, key) = (Keys::new(&[1; 32], []).unwrap(), Key::of(&composition.metadata));
@@ -49,7 +49,7 @@ fn changes(world: &World, app: &App, output: &[&Value], dry_run: bool) -> Vec<Ch
     let intervals = Intervals { default: Duration::ZERO, minimum: Duration::ZERO };
     let task = Task {
         cluster: &world.cluster,
-        record: &Uncommitted,
+        record,
         settings: &Settings {
             drift: Default::default(),
             fail_open: false,
@@ -111,8 +111,8 @@ fn a_plan_writes_nothing_and_equals_the_real_change_set() {
         &shared(json!({"new": "1"})),
     ];
     let snapshot = || (old.map(|object| world.get(object)), new.map(|object| world.get(object)));
-    let before = snapshot();
-    let plan = changes(&world, &app, &new, true);
+    let (before, current) = (snapshot(), Uncommitted(async |_| true));
+    let plan = changes(&world, &app, &new, true, &current);
     assert_eq!(snapshot(), before);
 
     let lines: Vec<_> = plan
@@ -132,5 +132,25 @@ fn a_plan_writes_nothing_and_equals_the_real_change_set() {
         "updated-shared updated data.dropped data.new",
     ];
     assert_eq!(lines.iter().map(|line| line.trim()).collect::<Vec<_>>(), expected);
-    assert_eq!(changes(&world, &app, &new, false), plan);
+    assert_eq!(changes(&world, &app, &new, false, &current), plan);
+}
+
+#[test]
+fn a_stale_pass_deletes_nothing_even_if_it_stalls_after_its_last_check() {
+    let world = World::new();
+    let a = kv("a", "1");
+    let app = world.running(&[&a]);
+    world.stop();
+    // Only a check made after the read finds that the synthesis has been replaced.
+    assert_eq!(changes(&world, &app, &[], false, &Uncommitted(async |age: Duration| !age.is_zero())), []);
+
+    // The check passes, and before the delete arrives a newer synthesis revives the object.
+    let (path, checks) = (world.path(&a), std::cell::Cell::new(0));
+    let overtaken = async |_| {
+        let revival = json!({"data": {"revived": "yes"}});
+        world.cluster.write::<Value>(rondo_apply::cluster::Verb::Merge, &path, &revival).await.unwrap();
+        checks.replace(checks.get() + 1) == 0
+    };
+    assert_eq!(changes(&world, &app, &[], false, &Uncommitted(overtaken)), []);
+    assert!(checks.get() == 2 && world.exists(&a));
 }
