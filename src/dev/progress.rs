@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep};
 
 use super::screen;
 
-/// The cluster is this process's own, so asking it is cheap.
+/// The least time between looks at the cluster. A large fleet takes long to list, and is looked at less often.
 const LOOK: Duration = Duration::from_millis(100);
 /// How long everything that is not ready has to be stuck before waiting is given up.
 const STUCK: Duration = Duration::from_secs(5);
@@ -55,9 +55,10 @@ impl Progress {
         let (cluster, began) = (self.cluster.clone(), Instant::now());
         let mut moved = began;
         loop {
+            let asked = Instant::now();
             let (count, laggards) = self.showing(survey(&cluster, &test)).await?;
             // An event follows its write, so the last one may still be on its way.
-            self.showing(sleep(LOOK)).await;
+            self.showing(sleep(if laggards.is_empty() { LOOK } else { LOOK.max(asked.elapsed() * 5) })).await;
             if laggards.is_empty() {
                 return Ok(count);
             }
