@@ -36,7 +36,7 @@ fn a_function_that_fails_hangs_or_prints_rubbish() {
             (json!({"command": ["no-such-command"]}), &["no-such-command", "Synthesizer error: ", "PATH"]),
             (script("true"), &["ResourceList", "Synthesizer error: "]),
             (script("echo {}"), &["ResourceList", "Synthesizer error: "]),
-            (script("exec sleep 600"), &["2s", "Synthesizer error: "]),
+            (script(HANG), &["2s", "Synthesizer error: "]),
         ],
     );
 }

@@ -110,9 +110,7 @@ fn work_that_dies_with_its_worker_is_done_by_another() {
     let (began, app) = (world.folder.path().join("began"), world.app("app"));
     let doomed = world.spawn(&["--roles=synthesizer"]);
     let (flag, output) = (began.display(), resource_list(&[&kv("a", "1")]));
-    app.script(&format!(
-        "if [ -e {flag} ]; then echo '{output}'; else touch {flag}; while kill -0 $PPID; do sleep 0.2; done; fi"
-    ));
+    app.script(&format!("if [ -e {flag} ]; then echo '{output}'; else touch {flag}; {HANG}; fi"));
     wait("the function to begin", || began.exists());
     doomed.signal(Signal::KILL);
     drop(doomed);

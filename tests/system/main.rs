@@ -24,6 +24,7 @@ mod samples;
 mod scheduling;
 mod secrets;
 mod slices;
+mod storm;
 mod symphony;
 mod takeover;
 mod targets;

@@ -44,11 +44,7 @@ fn a_change_cancels_a_running_function_and_kills_it() {
     let world = World::with(&["--pod-timeout=10m", "--concurrency-limit=1"]);
     let pid = world.folder.path().join("pid");
     let app = world.app("app");
-    app.script(&format!(
-        "[ -n \"$GO\" ] || {{ echo $$ > {}; exec sleep 600; }}; echo '{}'",
-        pid.display(),
-        resource_list(&[])
-    ));
+    app.script(&format!("[ -n \"$GO\" ] || {{ echo $$ > {}; {HANG}; }}; echo '{}'", pid.display(), resource_list(&[])));
     let pid = until("the function to begin", || std::fs::read_to_string(&pid).ok()?.trim().parse().ok());
     world.edit(&app.composition, json!({"spec": {"synthesisEnv": [{"name": "GO", "value": "1"}]}}));
     app.ready();
@@ -61,7 +57,7 @@ fn a_change_cancels_a_running_function_and_kills_it() {
 fn no_synthesizer_takes_every_slot() {
     let world = World::with(&["--pod-timeout=10m", "--concurrency-limit=3"]);
     let (runs, hung) = (world.folder.path().join("runs"), world.app("hung"));
-    hung.script(&format!("echo >> {}; while kill -0 $PPID; do sleep 0.5; done", runs.display()));
+    hung.script(&format!("echo >> {}; {HANG}", runs.display()));
     (0..8).for_each(|number| drop(hung.sibling(&format!("hung{number}")).create().is("Synthesizing", "")));
     let running = || std::fs::read_to_string(&runs).unwrap_or_default().len();
     wait("its share to be running", || running() == 2);
@@ -74,7 +70,7 @@ fn a_new_composition_runs_once_those_that_hold_the_slots_time_out() {
     let world = World::with(&["--pod-timeout=1s", "--concurrency-limit=1"]);
     // The stored default of `execTimeout` is 10 s, and is ignored.
     let hung = world.app("hung");
-    hung.script("exec sleep 600").sibling("hung-too").create().is("Synthesizing", "");
+    hung.script(HANG).sibling("hung-too").create().is("Synthesizing", "");
     world.running(&[&kv("a", "1")]);
     hung.fails("1s");
 }

@@ -153,6 +153,9 @@ pub fn deleting_patch(target: &Value) -> Value {
     patch(target, json!([{"op": "add", "path": "/metadata/deletionTimestamp", "value": "now"}]))
 }
 
+/// A script that hangs, and ends with its worker even if that is killed.
+pub const HANG: &str = "while kill -0 $PPID; do sleep 0.2; done";
+
 pub fn resource_list(objects: &[&Value]) -> String {
     json!({"apiVersion": "config.kubernetes.io/v1", "kind": "ResourceList", "items": objects}).to_string()
 }

@@ -107,6 +107,7 @@ impl World {
         // As variables, so that flags can override them.
         command.arg("run").args(flags).stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).envs([
             ("KUBECONFIG", self.kubeconfig.to_str().unwrap()),
+            ("TMPDIR", self.folder.path().to_str().unwrap()),
             ("NATS_URL", &self.nats_url),
             ("RONDO_SUBJECT_PREFIX", &self.namespace),
             ("RONDO_COMPOSITION_NAMESPACE", &self.namespace),
