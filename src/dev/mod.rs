@@ -66,14 +66,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
         screen::note(&format!("export NATS_URL={}", nats.url()));
 
         let mut progress = Progress::start(&cluster, &bus, args.timeout).await?;
-        let session = async {
+        let script = async {
             if args.demo {
                 demo::play(&cluster, &mut progress).await?;
             }
-            session(&cluster, &manifests, &mut progress, once).await
+            apply_and_follow(&cluster, &manifests, &mut progress, once).await
         };
         let status = tokio::select! {
-            result = session => result.map(|()| ExitCode::SUCCESS),
+            result = script => result.map(|()| ExitCode::SUCCESS),
             () = &mut interrupted => Ok(if once { ExitCode::from(INTERRUPTED) } else { ExitCode::SUCCESS }),
         };
         running.stop(Duration::ZERO).await;
@@ -81,7 +81,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
     })
 }
 
-async fn session(cluster: &Cluster, manifests: &[Manifest], progress: &mut Progress, once: bool) -> Result<()> {
+async fn apply_and_follow(
+    cluster: &Cluster,
+    manifests: &[Manifest],
+    progress: &mut Progress,
+    once: bool,
+) -> Result<()> {
     if !manifests.is_empty() {
         screen::heading(&format!("Applying {} object{}", manifests.len(), if manifests.len() == 1 { "" } else { "s" }));
         progress.showing(files::apply(cluster, manifests)).await?;

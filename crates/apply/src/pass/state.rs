@@ -95,13 +95,10 @@ impl Pass<'_> {
         record: Option<Live>,
     ) -> ResourceState {
         let entry = &self.entries[index];
+        let expired = |live| expires(live) && record.as_ref().is_some_and(|record| !record.awaited);
+        let returns = |live| !(modes.hands_off() || entry.stored.patch || expired(live));
         let verdict = match (self.latched(index), live) {
-            (_, Some(live))
-                if terminating(live)
-                    && !(expires(live) && record.as_ref().is_some_and(|one| !one.awaited))
-                    && !modes.hands_off()
-                    && !entry.stored.patch =>
-            {
+            (_, Some(live)) if terminating(live) && returns(live) => {
                 Verdict::Waiting("it is being deleted, and will be created again once it is gone".into())
             }
             (Some(time), _) => Verdict::Ready(Some(time.0)),
