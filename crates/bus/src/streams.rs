@@ -9,7 +9,6 @@ use futures::TryStreamExt;
 use crate::{Bus, Error, PATIENCE, cannot};
 
 const HOUR: Duration = Duration::from_secs(3600);
-const MIB: i64 = 1 << 20;
 
 impl Bus {
     /// Creates whatever is missing. What exists is left as it is, so an operator may tune it.
@@ -34,8 +33,9 @@ impl Bus {
                 discard: DiscardPolicy::New,
                 ..stream("REQUESTS", "request.>")
             },
-            Config { max_age: HOUR * 24, max_bytes: 256 * MIB, ..stream("EVENTS", "event.>") },
-            Config { max_age: HOUR * 24 * 7, max_bytes: 64 * MIB, ..stream("DEAD", "dead.>") },
+            // Bounded by count, because the server sets a limit in bytes aside at once, and a small one has none to spare.
+            Config { max_age: HOUR * 24, max_messages: 200_000, ..stream("EVENTS", "event.>") },
+            Config { max_age: HOUR * 24 * 7, max_messages: 1000, ..stream("DEAD", "dead.>") },
             Config {
                 name: format!("KV_{locks}"),
                 subjects: vec![format!("$KV.{locks}.>")],

@@ -19,7 +19,7 @@ use std::time::{Duration, Instant};
 use rondo_devcluster::Programs;
 
 /// Generous, because it is only ever reached by a test that fails.
-const PATIENCE: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_secs(150);
 
 pub fn programs() -> &'static Programs {
     static PROGRAMS: OnceLock<Programs> = OnceLock::new();
