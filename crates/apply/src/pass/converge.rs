@@ -123,7 +123,7 @@ impl Pass<'_> {
         let manifest = self.manifest(entry, live)?;
         let modes = Modes::parse(&manifest, task.composition)?;
         if !modes.hands_off() {
-            self.check_scope(place)?;
+            self.check_scope(&place.object)?;
         }
         let key = entry.stored.content.as_ref()?.sealed.then_some(&task.hash_key);
         let content = desired::clean(manifest, &place.object);

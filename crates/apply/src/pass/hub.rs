@@ -119,9 +119,7 @@ impl Pass<'_> {
         if let Some(feature) = hub::unsupported(entry, &modes) {
             return Err(Fault::stalled(format!("{feature} cannot cross a ManifestWork hub")));
         }
-        if self.task.settings.no_cluster_scoped && object.namespace.is_empty() {
-            return Err(Fault::stalled("it is cluster-scoped, which --no-cluster-scoped forbids"));
-        }
+        self.check_scope(object)?;
         let mut manifest = hub::as_stored(desired::clean(self.manifest(entry, None)?, object));
         if modes.deletion == Deletion::Orphan {
             desired::combine(&mut manifest, json!({"metadata": {"annotations": {keys::KEEP: marks::ORPHAN}}}));

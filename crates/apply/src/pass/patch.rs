@@ -53,7 +53,7 @@ impl Pass<'_> {
         if modes.hands_off() {
             return Ok(Outcome::of(self.observed(index, &modes, Some(&live))));
         }
-        self.check_scope(&place)?;
+        self.check_scope(&place.object)?;
 
         let state = &entry.stored.state;
         // An object of a later group has taken over from the Patch; deleting it again would flap.

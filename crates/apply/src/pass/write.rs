@@ -57,8 +57,8 @@ impl Pass<'_> {
         }
     }
 
-    pub(super) fn check_scope(&self, place: &Place) -> Result<(), Fault> {
-        match self.task.settings.no_cluster_scoped && !place.resource.namespaced {
+    pub(super) fn check_scope(&self, object: &ObjectRef) -> Result<(), Fault> {
+        match self.task.settings.no_cluster_scoped && object.namespace.is_empty() {
             true => Err(Fault::stalled("it is cluster-scoped, which --no-cluster-scoped forbids")),
             false => Ok(()),
         }
@@ -133,18 +133,14 @@ impl Pass<'_> {
 
     /// Creates an object, or fails with a conflict if it exists.
     pub(super) async fn create(&self, wish: &Wish<'_>) -> Result<Value, Fault> {
-        self.try_create(wish, false).await
-    }
-
-    async fn try_create(&self, wish: &Wish<'_>, dry_run: bool) -> Result<Value, Fault> {
         let owner = self.task.owner;
         let mut body = wish.desired.marked(owner, false);
         if !self.server_side(wish) {
-            return self.send_as(&owner.manager, Verb::Create, wish.place, &body, dry_run).await;
+            return self.send_as(&owner.manager, Verb::Create, wish.place, &body, false).await;
         }
         // The server ignores a resourceVersion when it creates, and no existing object has this one.
         desired::set(&mut body, "/metadata/resourceVersion", "1".into());
-        self.send_as(&owner.manager, Verb::Apply, wish.place, &body, dry_run).await
+        self.send_as(&owner.manager, Verb::Apply, wish.place, &body, false).await
     }
 
     /// Puts our marks on an object that is otherwise never updated.
@@ -216,6 +212,12 @@ impl Pass<'_> {
 
     /// What the previous synthesis wanted, under the present overrides.
     async fn previous(&self, wish: &Wish<'_>, live: &Value) -> Result<Option<Value>, Fault> {
+        // What it dropped is gone already if this synthesis has been applied; a field that is back is somebody else's.
+        let pending =
+            wish.entry.stored.state.live.as_ref().is_none_or(|live| live.mark.is_empty()) && !wish.entry.left_by_eno();
+        if !pending {
+            return Ok(None);
+        }
         let Some(mut manifest) = self.task.record.previous(&wish.entry.stored.object).await? else { return Ok(None) };
         overrides::apply(
             &wish.entry.rules.overrides,
@@ -224,10 +226,7 @@ impl Pass<'_> {
             self.task.composition,
             &self.task.owner.manager,
         );
-        // What it dropped is gone already if this synthesis has been applied; a field that is back is somebody else's.
-        let pending =
-            wish.entry.stored.state.live.as_ref().is_none_or(|live| live.mark.is_empty()) && !wish.entry.left_by_eno();
-        Ok(pending.then(|| desired::clean(manifest, &wish.place.object)))
+        Ok(Some(desired::clean(manifest, &wish.place.object)))
     }
 
     async fn put(&self, wish: &Wish<'_>, live: &Value, mut body: Value, dry_run: bool) -> Result<Value, Fault> {
@@ -291,7 +290,7 @@ impl Pass<'_> {
         let remains = if terminating(live) { Some(live.clone()) } else { self.delete(wish.place, live).await? };
         let outcome = match remains {
             None if self.task.dry_run => Outcome::default(),
-            None => self.done(wish, &self.try_create(wish, false).await?),
+            None => self.done(wish, &self.create(wish).await?),
             Some(remains) => {
                 let mut state =
                     self.postponed(wish.index, "it is being deleted so that an immutable field can change".into());
