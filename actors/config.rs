@@ -39,6 +39,8 @@ pub struct Config {
 
     /// How `spec.image` Synthesizers run.
     pub image_runtime: ImageRuntime,
+    /// Whether a chart may be a folder of this machine.
+    pub chart_folders: bool,
     /// The most functions that run at once.
     pub concurrency_limit: usize,
     /// The time limit of one run.

@@ -6,12 +6,14 @@ mod applier;
 mod config;
 mod context;
 mod lanes;
+pub mod preview;
 mod records;
 mod sealing;
 mod slicer;
 mod supervisor;
 mod synthesizer;
 mod targets;
+pub mod telemetry;
 mod watcher;
 mod worker;
 

@@ -53,6 +53,7 @@ pub enum Runtime {
 pub struct Defaults {
     pub runtime: Runtime,
     pub cooldown: Duration,
+    pub chart_folders: bool,
 }
 
 #[derive(clap::Args)]
@@ -223,6 +224,7 @@ impl Options {
                 Runtime::Pod => ImageRuntime::Pod,
                 Runtime::Local => ImageRuntime::Local,
             },
+            chart_folders: defaults.chart_folders,
             concurrency_limit: self.concurrency_limit.get().into(),
             run_timeout: self.pod_timeout,
             seal_secrets: self.seal_secrets,

@@ -42,7 +42,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let nats = Address { urls: args.nats_url, credentials: args.nats_creds };
         let config = args
             .options
-            .config(cluster, nats, Defaults { runtime: Runtime::Pod, cooldown: Duration::from_secs(60) })
+            .config(
+                cluster,
+                nats,
+                Defaults { runtime: Runtime::Pod, cooldown: Duration::from_secs(60), chart_folders: false },
+            )
             .await?;
         let roles = Vec::from_iter(BTreeSet::from_iter(args.roles));
         let running = tokio::select! {

@@ -1,5 +1,7 @@
 //! Calls a Synthesizer's function in its runtime, and checks what comes back.
 
+use std::time::Duration;
+
 use rondo_api::messages::Job;
 use rondo_api::{Composition, FunctionResult, Synthesizer};
 use rondo_plan::codec::Content;
@@ -11,11 +13,24 @@ use rondo_render::{Error, Input, Invocation, local, template};
 use serde_json::json;
 
 use super::Problem;
-use crate::{Config, ImageRuntime};
+use super::pods::Pods;
+use crate::targets::Targets;
+
+/// What functions run with.
+pub struct Runtimes<'a> {
+    /// The time limit of one run.
+    pub timeout: Duration,
+    /// Where images run; without it their commands are children of this process.
+    pub pods: Option<&'a Pods>,
+    /// The clusters whose version and APIs a chart sees; without them it sees Helm's defaults.
+    pub targets: Option<&'a Targets>,
+    /// Whether a chart may be a folder of this machine.
+    pub chart_folders: bool,
+}
 
 /// The manifests of a valid output. The function's own messages go to `run`, and its Secrets to `mask`.
 pub async fn call(
-    config: &Config,
+    runtimes: &Runtimes<'_>,
     synthesizer: &Synthesizer,
     composition: &Composition,
     job: &Job,
@@ -36,15 +51,12 @@ pub async fn call(
             .map(|reference| reference.key.clone())
             .collect(),
         env: environment(synthesizer, composition, job),
-        timeout: config.run_timeout,
+        timeout: runtimes.timeout,
     };
-    let result = match (&spec.template, config.image_runtime) {
+    let result = match (&spec.template, runtimes.pods) {
         (Some(source), _) => template::run(source, invocation).await,
-        (None, ImageRuntime::Local) => local::run(&spec.command, invocation).await,
-        (None, ImageRuntime::Pod) => {
-            let why = "this version of Rondo cannot run images in pods; use spec.template, or run spec.command with --image-runtime=local";
-            return Err(Problem::Lasting(format!("Synthesizer error: {why}")));
-        }
+        (None, None) => local::run(&spec.command, invocation).await,
+        (None, Some(pods)) => pods.run(synthesizer, job, invocation, run).await?,
     };
     let output = result.map_err(|error| match error {
         Error::Worker { .. } => Problem::Passing(error.to_string()),

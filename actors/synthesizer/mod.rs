@@ -1,7 +1,8 @@
 //! The synthesizer: reads the inputs, runs the function, validates its output.
 
-mod function;
-mod inputs;
+pub mod function;
+pub mod inputs;
+pub mod pods;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
@@ -18,6 +19,8 @@ use rondo_plan::synthesized::{Run, Synthesized};
 use rondo_plan::{lifecycle, meta, schedule, selector};
 use tokio_util::sync::CancellationToken;
 
+use self::function::Runtimes;
+use self::pods::Pods;
 use crate::context::{Context, count, says};
 use crate::lanes::Lanes;
 use crate::records;
@@ -32,18 +35,24 @@ const CACHED_SYNTHESIZERS: usize = 256;
 
 pub async fn run(context: Rc<Context>, stopping: &CancellationToken) {
     let limit = context.config.concurrency_limit;
+    let pods = Pods::new(&context);
     let handler = Runner {
+        pods: pods.clone(),
         sealing: Sealing::new(&context),
         lanes: Lanes::new(limit),
         synthesizers: RefCell::default(),
         context: context.clone(),
     };
     // A few more than can run, so that a message of another Synthesizer can get past those that wait for a slot.
-    worker::serve(context, handler, limit + limit.div_ceil(2), stopping).await;
+    let serving = worker::serve(context, handler, limit + limit.div_ceil(2), stopping);
+    match pods {
+        Some(pods) => pods.kept_during(serving).await,
+        None => serving.await,
+    }
 }
 
 /// Why a run gave no output.
-enum Problem {
+pub enum Problem {
     /// Somebody has to mend it.
     Lasting(String),
     /// It may pass.
@@ -51,7 +60,7 @@ enum Problem {
 }
 
 impl Problem {
-    fn of(doing: &str, error: &cluster::Error) -> Self {
+    pub fn of(doing: &str, error: &cluster::Error) -> Self {
         let message = format!("cannot {doing}: {error}");
         if error.severity() == rondo_api::Severity::Stalled { Self::Lasting(message) } else { Self::Passing(message) }
     }
@@ -61,6 +70,7 @@ struct Runner {
     context: Rc<Context>,
     sealing: Sealing,
     lanes: Lanes,
+    pods: Option<Rc<Pods>>,
     /// By UID. One is used only if it is at least as new as the dispatch asks for.
     synthesizers: RefCell<HashMap<String, Rc<Synthesizer>>>,
 }
@@ -117,13 +127,20 @@ impl Runner {
         run.synthesizer_uid = meta::uid(&synthesizer.metadata).into();
         run.synthesizer_generation = meta::generation(&synthesizer.metadata);
 
-        let (inputs, revisions) = inputs::read(context, composition, &synthesizer).await?;
+        let (inputs, revisions) =
+            inputs::read(&context.home, &context.config.tenancy, composition, &synthesizer).await?;
         inputs.iter().for_each(|input| mask.learn(&input.object));
         if let Some(why) = rondo_plan::inputs::out_of_lockstep(run.inputs.insert(revisions), &synthesizer, composition)
         {
             return Err(Problem::Lasting(why));
         }
-        let manifests = function::call(&context.config, &synthesizer, composition, job, inputs, run, mask).await?;
+        let runtimes = Runtimes {
+            timeout: context.config.run_timeout,
+            pods: self.pods.as_deref(),
+            targets: Some(&context.targets),
+            chart_folders: context.config.chart_folders,
+        };
+        let manifests = function::call(&runtimes, &synthesizer, composition, job, inputs, run, mask).await?;
 
         let objects = manifests.len();
         let keys =

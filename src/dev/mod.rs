@@ -54,10 +54,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let mut interrupted = pin!(process::interruption()?);
         let (once, kubeconfig) = (args.once, load_config(Some(plane.kubeconfig()), None).await?);
         let cluster = Cluster::connect(kubeconfig.clone())?;
-        let address = Address { urls: nats.url().into(), credentials: None };
+        let address = Address::from(nats.url());
         let config = args
             .options
-            .config(kubeconfig, address, Defaults { runtime: Runtime::Local, cooldown: Duration::ZERO })
+            .config(
+                kubeconfig,
+                address,
+                Defaults { runtime: Runtime::Local, cooldown: Duration::ZERO, chart_folders: true },
+            )
             .await?;
         let bus = Bus::connect(&config.nats, config.names.clone(), "rondo-dev").await?;
         files::install_crds(&cluster).await?;

@@ -3,15 +3,20 @@
 
 mod support;
 
+mod author;
 mod bad_input;
 mod bus;
+mod charts;
 mod commands;
 mod deletion;
 mod dependencies;
 mod drift;
+mod examples;
 mod hub;
 mod inputs;
+mod install;
 mod modes;
+mod operations;
 mod overrides;
 mod ownership;
 mod passes;

@@ -38,9 +38,25 @@ fields! {
         pod_timeout: String,
         /// Settings of the pods that run the image.
         pod_overrides: PodOverrides,
+        /// Which runs of the image may reuse a pod.
+        isolation: Isolation,
         /// The inputs.
         refs: Vec<Ref>,
     }
+}
+
+/// Which runs of a Synthesizer's image may reuse a pod.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Isolation {
+    /// Those of any Composition.
+    #[default]
+    Shared,
+    /// Those of Compositions in one namespace.
+    Namespace,
+    /// None: each run has a new pod.
+    Run,
 }
 
 fields! {

@@ -18,6 +18,12 @@ pub struct Address {
     pub credentials: Option<PathBuf>,
 }
 
+impl From<&str> for Address {
+    fn from(urls: &str) -> Self {
+        Self { urls: urls.into(), credentials: None }
+    }
+}
+
 impl Address {
     async fn options(&self, client_name: &str) -> Result<(Vec<ServerAddr>, ConnectOptions), Error> {
         let servers: Result<Vec<ServerAddr>, _> = self.urls.split(',').map(|url| url.trim().parse()).collect();

@@ -4,10 +4,12 @@
 //! work happens on other threads, and dropping the future stops that work.
 
 mod error;
+pub mod helm;
 mod invocation;
 pub mod local;
 mod offload;
 mod output;
+pub mod pod;
 pub mod read;
 pub mod template;
 

@@ -1,0 +1,1 @@
+//! What the actors would do, worked out without writing anything.

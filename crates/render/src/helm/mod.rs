@@ -1,0 +1,1 @@
+//! Renders a chart with the real `helm`.

@@ -1,0 +1,1 @@
+//! Runs a function through the launcher in a pod.

@@ -1,0 +1,1 @@
+//! What `rondo manifests` prints.

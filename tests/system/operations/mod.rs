@@ -1,0 +1,1 @@
+//! NATS as it is deployed, and monitoring.
