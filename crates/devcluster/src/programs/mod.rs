@@ -1,4 +1,4 @@
-//! Finding the servers' programs, and installing those that are missing.
+//! Finding the servers and their clients, and installing those that are missing.
 
 mod cache;
 mod packages;
@@ -35,6 +35,13 @@ pub(crate) struct Found {
     pub(crate) version: Version,
 }
 
+impl Program {
+    /// Finds or installs this one program, as [`Programs::locate`] does the servers.
+    pub fn locate(self, progress: &dyn Fn(&str)) -> Result<PathBuf, Error> {
+        Search::new(Need::of(self), progress).find_or_install().map(|found| found.path)
+    }
+}
+
 impl Programs {
     /// Takes each program from the first of: its override variable, `PATH`, the cache, conda-forge, apt, `go install`
     /// and its publisher's release. `progress` hears of every install and of everything passed over.
@@ -54,13 +61,14 @@ impl Programs {
         Ok(Programs { etcd, api_server, controller_manager, nats })
     }
 
-    /// Where a program is. Only the controller manager can be absent, and never on Linux.
+    /// Where a server is. Only the controller manager can be absent, and never on Linux.
     pub fn path(&self, program: Program) -> Option<&Path> {
         let found = match program {
             Program::Etcd => &self.etcd,
             Program::ApiServer => &self.api_server,
             Program::ControllerManager => self.controller_manager.as_ref()?,
             Program::Nats => &self.nats,
+            Program::Helm | Program::Kubectl => return None,
         };
         Some(&found.path)
     }

@@ -1,6 +1,6 @@
 use std::fmt;
 
-/// One of the servers. It displays as the name of its executable.
+/// One of the servers, or a client of theirs. It displays as the name of its executable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Program {
     /// `etcd`
@@ -11,10 +11,15 @@ pub enum Program {
     ControllerManager,
     /// `nats-server`
     Nats,
+    /// `helm`
+    Helm,
+    /// `kubectl`
+    Kubectl,
 }
 
 impl Program {
-    pub(super) const ALL: [Program; 4] = [Program::Etcd, Program::ApiServer, Program::ControllerManager, Program::Nats];
+    pub(super) const ALL: [Program; 6] =
+        [Program::Etcd, Program::ApiServer, Program::ControllerManager, Program::Nats, Program::Helm, Program::Kubectl];
 
     pub(crate) fn name(self) -> &'static str {
         match self {
@@ -22,6 +27,8 @@ impl Program {
             Program::ApiServer => "kube-apiserver",
             Program::ControllerManager => "kube-controller-manager",
             Program::Nats => "nats-server",
+            Program::Helm => "helm",
+            Program::Kubectl => "kubectl",
         }
     }
 
@@ -31,6 +38,17 @@ impl Program {
             Program::ApiServer => "RONDO_KUBE_APISERVER",
             Program::ControllerManager => "RONDO_KUBE_CONTROLLER_MANAGER",
             Program::Nats => "RONDO_NATS_SERVER",
+            Program::Helm => "RONDO_HELM",
+            Program::Kubectl => "RONDO_KUBECTL",
+        }
+    }
+
+    /// The arguments that make it say its version, and reach no server.
+    pub(super) fn version_arguments(self) -> &'static [&'static str] {
+        match self {
+            Program::Helm => &["version", "--short"],
+            Program::Kubectl => &["version", "--client"],
+            _ => &["--version"],
         }
     }
 }

@@ -14,7 +14,7 @@ use super::{
     Program,
     staging::Staging,
     system::{self, tool},
-    version::{KUBERNETES, NATS, Need},
+    version::{HELM, KUBERNETES, NATS, Need},
 };
 
 pub(super) struct Release {
@@ -43,7 +43,14 @@ impl Release {
                     inside: Some("controller-tools/envtest".into()),
                 }
             }
-            Program::ControllerManager => Release {
+            Program::Helm => Release {
+                base: format!("{from}get.helm.sh"),
+                file: format!("helm-v{HELM}-{os}-{processor}.tar.gz"),
+                checksums: format!("helm-v{HELM}-{os}-{processor}.tar.gz.sha256sum"),
+                algorithm: &SHA256,
+                inside: Some(format!("{os}-{processor}")),
+            },
+            Program::ControllerManager | Program::Kubectl => Release {
                 base: format!("{from}dl.k8s.io/release/v{}/bin/{os}/{processor}", need.kubernetes),
                 file: need.program.to_string(),
                 checksums: format!("{}.sha256", need.program),

@@ -7,7 +7,7 @@ use super::{
     releases::Release,
     staging::Staging,
     system::tool,
-    version::{NATS, Need},
+    version::{HELM, NATS, Need},
 };
 
 pub(super) enum Route {
@@ -25,6 +25,10 @@ impl Route {
             Program::ApiServer | Program::ControllerManager => {
                 vec![Route::Conda(format!("kubernetes-server={}.{}", need.kubernetes.0, need.kubernetes.1))]
             }
+            Program::Kubectl => {
+                vec![Route::Conda(format!("kubernetes-client={}.{}", need.kubernetes.0, need.kubernetes.1))]
+            }
+            Program::Helm => vec![Route::Conda(format!("kubernetes-helm={}.{}", HELM.0, HELM.1))],
             Program::Nats => {
                 vec![Route::Apt("nats-server"), Route::Go(format!("github.com/nats-io/nats-server/v2@v{NATS}"))]
             }

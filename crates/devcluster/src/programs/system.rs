@@ -58,15 +58,17 @@ pub(super) fn is_executable(path: &Path) -> bool {
 /// Runs the program to see whether it meets the need.
 pub(super) fn examine(path: &Path, need: Need) -> Result<Found, String> {
     let path = path::absolute(path).map_err(|error| error.to_string())?;
-    let output = ask_version(&path).map_err(|reason| format!("running it with --version: {reason}"))?;
+    let arguments = need.program.version_arguments();
+    let output =
+        ask_version(&path, arguments).map_err(|reason| format!("running it with {}: {reason}", arguments.join(" ")))?;
     let version = Version::find(&output).ok_or_else(|| format!("no version in its answer {:?}", output.trim()))?;
     need.check(version)?;
     Ok(Found { path, version })
 }
 
-fn ask_version(path: &Path) -> Result<String, String> {
+fn ask_version(path: &Path, arguments: &[&str]) -> Result<String, String> {
     let mut command = Command::new(path);
-    command.arg("--version").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    command.args(arguments).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
     // Without this, etcd 3.4 on Arm will not even say its version.
     command.env("ETCD_UNSUPPORTED_ARCH", platform().1);
     let mut child = command.spawn().map_err(|error| error.to_string())?;

@@ -7,6 +7,7 @@ use super::Program;
 /// The Kubernetes release to install. The envtest archive of this version also supplies etcd.
 pub(super) const KUBERNETES: Version = Version(1, 34, 1);
 pub(super) const NATS: Version = Version(2, 15, 3);
+pub(super) const HELM: Version = Version(4, 2, 0);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Version(pub(super) u32, pub(super) u32, pub(super) u32);
@@ -41,7 +42,8 @@ impl Need {
     pub(super) fn of(program: Program) -> Need {
         let oldest = match program {
             Program::Etcd => Version(3, 4, 0),
-            Program::ApiServer | Program::ControllerManager => Version(1, 30, 0),
+            Program::ApiServer | Program::ControllerManager | Program::Kubectl => Version(1, 30, 0),
+            Program::Helm => Version(3, 13, 0),
             Program::Nats => Version(2, 9, 10),
         };
         Need { program, kubernetes: KUBERNETES, oldest, below: None }

@@ -38,8 +38,12 @@ impl Machine {
     }
 
     fn command(&self) -> Command {
-        let mut command = child("install::a_second_search_uses_the_cache");
-        for variable in ["ETCD", "KUBE_APISERVER", "KUBE_CONTROLLER_MANAGER", "NATS_SERVER"] {
+        self.running("install::a_second_search_uses_the_cache")
+    }
+
+    fn running(&self, test: &str) -> Command {
+        let mut command = child(test);
+        for variable in ["ETCD", "KUBE_APISERVER", "KUBE_CONTROLLER_MANAGER", "NATS_SERVER", "HELM", "KUBECTL"] {
             command.env_remove(format!("RONDO_{variable}"));
         }
         command.env("PATH", self.path("bin")).env("RONDO_CACHE_DIR", self.path("cache"));
@@ -85,6 +89,25 @@ fn a_second_search_uses_the_cache() {
     let second = machine.locate();
     assert_contains(&second, INSTALLED);
     assert!(!second.contains("installing"), "{second}");
+}
+
+#[test]
+fn clients_are_installed_only_on_demand() {
+    if is_child() {
+        for client in [Program::Helm, Program::Kubectl] {
+            eprintln!("using {}", client.locate(&|line| eprintln!("{line}")).unwrap().display());
+        }
+        return;
+    }
+    let machine = Machine::new(Fault::None);
+    machine.locate();
+    assert_eq!(machine.mirror.downloads("helm"), 0);
+
+    script(&machine.path("bin/helm"), "echo v3.2.4+g0ad800e");
+    let report = report(machine.running("install::clients_are_installed_only_on_demand").spawn().unwrap());
+    for part in ["version 3.2.4 is older than", "/helm/4.2.0/helm\n", "/kubectl/1.34.1/kubectl\n"] {
+        assert_contains(&report, part);
+    }
 }
 
 #[test]

@@ -100,7 +100,17 @@ fn files() -> Vec<(String, Vec<u8>)> {
     let nats = archive(&nats_name, &[("nats-server", "nats-server: v2.15.3")]);
     let nats_sums = format!("00  {nats_name}.tar.gz.sbom\n{}  {nats_name}.tar.gz\n", checksum(&SHA256, &nats));
 
+    let helm_name = format!("helm-v4.2.0-{os}-{processor}.tar.gz");
+    let helm = archive(&format!("{os}-{processor}"), &[("helm", "v4.2.0+g3e5ed4b")]);
+
+    let kubectl_at = format!("/dl.k8s.io/release/v1.34.1/bin/{os}/{processor}/kubectl");
+    let kubectl = b"#!/bin/sh\necho Client Version: v1.34.1\n".to_vec();
+
     vec![
+        (format!("/get.helm.sh/{helm_name}.sha256sum"), format!("{}  {helm_name}\n", checksum(&SHA256, &helm)).into()),
+        (format!("/get.helm.sh/{helm_name}"), helm),
+        (format!("{kubectl_at}.sha256"), checksum(&SHA256, &kubectl).into()),
+        (kubectl_at, kubectl),
         (format!("{envtest_at}.sha512"), format!("{}  /{envtest_name}\n", checksum(&SHA512, &envtest)).into()),
         (envtest_at, envtest),
         (format!("{manager_at}.sha256"), checksum(&SHA256, &manager).into()),
