@@ -800,7 +800,7 @@ spec:
     name: v1
     schema:
       openAPIV3Schema:
-        description: A template or program that turns inputs into Kubernetes objects.
+        description: A template, chart or program that turns inputs into Kubernetes objects.
         properties:
           apiVersion:
             type: string
@@ -822,8 +822,36 @@ spec:
                 default: 10s
                 description: Ignored, as in Eno.
                 type: string
+              helm:
+                description: A Helm chart.
+                properties:
+                  chart:
+                    description: >-
+                      The chart's name in `repo`. Without that, an `oci://` reference or, in
+                      development, a folder.
+                    minLength: 1
+                    type: string
+                  repo:
+                    description: The URL of a chart repository, or of an OCI registry's folder.
+                    type: string
+                  values:
+                    description: A Go template that yields the values as YAML.
+                    type: string
+                  version:
+                    description: A version or a range of them; the latest by default.
+                    type: string
+                required:
+                - chart
+                type: object
               image:
                 description: A container image that holds the program.
+                type: string
+              isolation:
+                description: Which runs of the image may reuse a pod.
+                enum:
+                - shared
+                - namespace
+                - run
                 type: string
               podOverrides:
                 description: Settings of the pods that run the image.
@@ -1297,8 +1325,8 @@ spec:
             x-kubernetes-validations:
             - message: podTimeout must be greater than execTimeout
               rule: duration(self.execTimeout) <= duration(self.podTimeout)
-            - message: set template or image, not both
-              rule: "!(has(self.template) && has(self.image))"
+            - message: set at most one of template, helm and image
+              rule: "[has(self.template), has(self.helm), has(self.image)].filter(set, set).size() <= 1"
           status:
             description: What Rondo has observed and done.
             properties:

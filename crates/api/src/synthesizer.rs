@@ -9,7 +9,7 @@ use crate::Time;
 use crate::kind::{fields, kind};
 
 kind! {
-    /// A template or program that turns inputs into Kubernetes objects.
+    /// A template, chart or program that turns inputs into Kubernetes objects.
     Synthesizer, "synthesizers", ClusterResourceScope, SynthesizerSpec, SynthesizerStatus
 }
 
@@ -20,11 +20,16 @@ fields! {
             "rule": "duration(self.execTimeout) <= duration(self.podTimeout)",
             "message": "podTimeout must be greater than execTimeout",
         },
-        {"rule": "!(has(self.template) && has(self.image))", "message": "set template or image, not both"},
+        {
+            "rule": "[has(self.template), has(self.helm), has(self.image)].filter(set, set).size() <= 1",
+            "message": "set at most one of template, helm and image",
+        },
     ]))]
     pub struct SynthesizerSpec {
         /// A Go template that yields a YAML stream.
         template: Option<String>,
+        /// A Helm chart.
+        helm: Option<Helm>,
         /// A container image that holds the program.
         image: String,
         /// The program and its arguments.
@@ -42,6 +47,21 @@ fields! {
         isolation: Isolation,
         /// The inputs.
         refs: Vec<Ref>,
+    }
+}
+
+fields! {
+    /// A Helm chart and its values.
+    pub struct Helm {
+        /// The chart's name in `repo`. Without that, an `oci://` reference or, in development, a folder.
+        #[schemars(length(min = 1))]
+        required chart: String,
+        /// The URL of a chart repository, or of an OCI registry's folder.
+        repo: String,
+        /// A version or a range of them; the latest by default.
+        version: String,
+        /// A Go template that yields the values as YAML.
+        values: String,
     }
 }
 
