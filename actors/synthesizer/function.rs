@@ -78,6 +78,7 @@ pub async fn call(
     let check = move || {
         output::validate(output.items, &namespace)
             .map(|objects| synthesized::contents(objects, read_a_secret, &of_inputs))
+            .map_err(|invalid| invalid.located(&output.origins))
     };
     let checked = tokio::task::spawn_blocking(check)
         .await

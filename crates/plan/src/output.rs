@@ -16,36 +16,61 @@ const MAX_NAME: usize = 1024;
 
 /// Why an output is refused.
 #[derive(Debug, PartialEq, thiserror::Error)]
-#[error("{0}")]
-pub struct Invalid(String);
+#[error("{message}")]
+pub struct Invalid {
+    message: String,
+    /// The indexes of the objects that it is about, the one to mend first.
+    objects: Vec<usize>,
+}
+
+impl Invalid {
+    fn of(objects: &[usize], message: String) -> Self {
+        Self { message, objects: objects.into() }
+    }
+
+    /// The message, led by where its object came from. `origins` has one for each object, or none.
+    pub fn located(&self, origins: &[String]) -> String {
+        match self.objects.iter().filter_map(|index| origins.get(*index)).collect::<Vec<_>>()[..] {
+            [] => self.message.clone(),
+            [origin, other] if origin != other => format!("{origin}: {self} (the other is from {other})"),
+            [origin, ..] => format!("{origin}: {self}"),
+        }
+    }
+}
 
 /// The objects of a valid output, with identical copies counted once.
 pub fn validate(items: Vec<Value>, namespace: &str) -> Result<Vec<Value>, Invalid> {
     if items.len() > MAX_OBJECTS {
-        return Err(Invalid(format!("the output has {} objects, and the limit is {MAX_OBJECTS}", items.len())));
+        return Err(Invalid::of(
+            &[],
+            format!("the output has {} objects, and the limit is {MAX_OBJECTS}", items.len()),
+        ));
     }
     let mut unique: Vec<Value> = Vec::with_capacity(items.len());
     let mut seen: HashMap<(Identity, bool), (usize, usize)> = HashMap::new();
     let mut groups = Vec::with_capacity(items.len());
     for (index, item) in items.into_iter().enumerate() {
         let position = index + 1;
-        check_identity(&item).map_err(|problem| Invalid(format!("object {position} of the output {problem}")))?;
+        check_identity(&item)
+            .map_err(|problem| Invalid::of(&[index], format!("object {position} of the output {problem}")))?;
         let object = subject(&item, namespace);
-        let rules = check_content(&object.kind.kind, &item)
-            .map_err(|problem| Invalid(format!("{} (object {position} of the output): {problem}", name(&item))))?;
+        let rules = check_content(&object.kind.kind, &item).map_err(|problem| {
+            Invalid::of(&[index], format!("{} (object {position} of the output): {problem}", name(&item)))
+        })?;
         match seen.entry((Identity::from(&object), is_patch(&item))) {
             Entry::Vacant(entry) => {
                 entry.insert((position, unique.len()));
-                groups.push(rules.group.number);
+                groups.push((rules.group.number, index));
                 unique.push(item);
             }
             Entry::Occupied(entry) => {
                 let (first, slot) = *entry.get();
                 if !same_but_for_namespace(&unique[slot], &item) {
                     let name = name(&item);
-                    return Err(Invalid(format!(
-                        "{name} is in the output twice, as objects {first} and {position}, and they differ"
-                    )));
+                    return Err(Invalid::of(
+                        &[index, first - 1],
+                        format!("{name} is in the output twice, as objects {first} and {position}, and they differ"),
+                    ));
                 }
             }
         }
@@ -120,21 +145,25 @@ fn check_content(kind: &str, item: &Value) -> Result<Rules, String> {
     Ok(rules)
 }
 
-fn check_order(items: &[Value], groups: &[i64]) -> Result<(), Invalid> {
-    let definitions: HashMap<(&str, &str), (&Value, i64)> = (items.iter().zip(groups))
+/// `groups` has each item's readiness group, and its index in the output.
+fn check_order(items: &[Value], groups: &[(i64, usize)]) -> Result<(), Invalid> {
+    let definitions: HashMap<(&str, &str), (&Value, (i64, usize))> = (items.iter().zip(groups))
         .filter(|(item, _)| !is_patch(item) && is_crd(&subject(item, "").kind))
         .map(|(crd, group)| ((text(crd, "/spec/group"), text(crd, "/spec/names/kind")), (crd, *group)))
         .collect();
-    for (item, group) in items.iter().zip(groups).filter(|_| !definitions.is_empty()) {
+    for (item, (group, index)) in items.iter().zip(groups).filter(|_| !definitions.is_empty()) {
         let kind = subject(item, "").kind;
-        if let Some((crd, later)) = definitions.get(&(identity::group(&kind), kind.kind.as_str()))
+        if let Some((crd, (later, crd_index))) = definitions.get(&(identity::group(&kind), kind.kind.as_str()))
             && later > group
         {
-            return Err(Invalid(format!(
-                "{} is in readiness group {group}, so it cannot wait for {} in group {later}",
-                name(item),
-                name(crd)
-            )));
+            return Err(Invalid::of(
+                &[*index, *crd_index],
+                format!(
+                    "{} is in readiness group {group}, so it cannot wait for {} in group {later}",
+                    name(item),
+                    name(crd)
+                ),
+            ));
         }
     }
     Ok(())
@@ -163,6 +192,26 @@ mod tests {
             error(vec![map("a", "1"), map("b", "1"), map("a", "2")]),
             "ConfigMap a is in the output twice, as objects 1 and 3, and they differ"
         );
+    }
+
+    #[test]
+    fn a_refusal_says_where_its_objects_came_from() {
+        let located = |items| validate(items, "home").unwrap_err().located(&["A", "B", "C"].map(String::from));
+        let twice = located(vec![map("a", "1"), map("b", "1"), map("a", "2")]);
+        assert!(twice.starts_with("C: ConfigMap a is") && twice.ends_with("(the other is from A)"), "{twice}");
+
+        let mut checked = map("b", "1");
+        checked["metadata"]["annotations"] = json!({"eno.azure.io/readiness": "self.("});
+        assert!(located(vec![map("a", "1"), map("a", "1"), checked]).starts_with("C: ConfigMap b"));
+
+        let crd = json!({
+            "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+            "metadata": {"name": "c", "annotations": {"eno.azure.io/readiness-group": "1"}},
+            "spec": {"group": "g", "names": {"kind": "K"}},
+        });
+        let early = json!({"apiVersion": "g/v1", "kind": "K", "metadata": {"name": "k"}});
+        let order = located(vec![crd.clone(), crd, early]);
+        assert!(order.starts_with("C: K k is in") && order.ends_with("(the other is from A)"), "{order}");
     }
 
     #[test]

@@ -63,8 +63,13 @@ pub enum Error {
     )]
     Blank,
     /// The output is neither a ResourceList nor manifests.
-    #[error("the output is invalid at {0}")]
-    Output(ReadError),
+    #[error("{}the output is invalid at {error}", origin.as_ref().map(|origin| format!("{origin}: ")).unwrap_or_default())]
+    Output {
+        /// What wrote the faulty line, such as `template line 7`.
+        origin: Option<String>,
+        /// The fault, with its line in the output.
+        error: ReadError,
+    },
     /// The worker is at fault, not the function, so another try may succeed.
     #[error("the worker could not {doing}: {cause}")]
     Worker {

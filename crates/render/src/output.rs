@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::{
     Error,
     offload::Stop,
-    read::{self, Document, ReadError, list},
+    read::{self, Document, Located, ReadError, list},
 };
 
 /// The most that a function may write.
@@ -29,19 +29,33 @@ pub struct FunctionResult {
 pub struct Output {
     /// JSON objects in the order they were written, with lists expanded. Their fields are not validated.
     pub items: Vec<Value>,
+    /// Where each item came from, such as `template line 7`. Empty for a program's output.
+    pub origins: Vec<String>,
     /// Messages of every severity.
     pub results: Vec<FunctionResult>,
 }
 
 pub(crate) fn parse(bytes: &[u8], stop: &Stop) -> Result<Output, Error> {
-    let documents = read::documents(bytes, stop).map_err(Error::Output)?;
+    parse_traced(bytes, stop, |_| None)
+}
+
+/// `origin` says where a line of the text came from.
+pub(crate) fn parse_traced(
+    bytes: &[u8],
+    stop: &Stop,
+    origin: impl Fn(usize) -> Option<String>,
+) -> Result<Output, Error> {
+    let invalid = |error: ReadError| Error::Output { origin: origin(error.line()), error };
+    let documents = read::documents(bytes, stop).map_err(invalid)?;
     if documents.iter().all(|document| document.value.as_object().is_some_and(|fields| fields.is_empty())) {
         return Err(Error::Blank);
     }
-    gather(documents).map_err(Error::Output)
+    let (objects, results) = gather(documents).map_err(invalid)?;
+    let origins = objects.iter().map_while(|located| origin(located.line)).collect();
+    Ok(Output { items: objects.into_iter().map(|located| located.object).collect(), origins, results })
 }
 
-fn gather(documents: Vec<Document>) -> Result<Output, ReadError> {
+fn gather(documents: Vec<Document>) -> Result<(Vec<Located>, Vec<FunctionResult>), ReadError> {
     let alone = documents.len() == 1;
     let mut objects = Vec::new();
     let mut results = Vec::new();
@@ -54,7 +68,7 @@ fn gather(documents: Vec<Document>) -> Result<Output, ReadError> {
             list::expand(document, &mut objects)?;
         }
     }
-    Ok(Output { items: objects.into_iter().map(|located| located.object).collect(), results })
+    Ok((objects, results))
 }
 
 fn is_resource_list(value: &Value, alone: bool) -> bool {

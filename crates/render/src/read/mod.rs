@@ -33,6 +33,11 @@ pub struct ReadError {
 }
 
 impl ReadError {
+    /// The line of the fault, from 1.
+    pub fn line(&self) -> usize {
+        self.line
+    }
+
     pub(crate) fn on_line(line: usize, cause: impl Into<String>) -> Self {
         Self { line, column: None, cause: cause.into() }
     }

@@ -7,6 +7,7 @@ use super::{
     budget::{self, Charge},
     functions::{Args, Body},
     parser, print,
+    source_map::SourceMap,
     syntax::{Branch, Call, Definitions, Node, Operand, Pipeline, Program, Template},
     text::{Buffer, Text},
     value::Value,
@@ -15,10 +16,10 @@ use super::{
 /// Of blocks, pipelines and template calls together. An unoptimised build needs a few KiB of stack for each.
 const MAX_DEPTH: usize = 1000;
 
-pub(super) fn render(program: &Program, dot: Value) -> Result<Buffer, Fault> {
-    let mut out = Buffer::default();
-    Machine::default().program(program, dot, 1, &mut out)?;
-    Ok(out)
+pub(super) fn render(program: &Program, dot: Value) -> Result<(Buffer, SourceMap), Fault> {
+    let (mut out, mut machine) = (Buffer::default(), Machine { map: Some(SourceMap::default()), ..Machine::default() });
+    machine.program(program, dot, 1, &mut out)?;
+    Ok((out, machine.map.unwrap_or_default()))
 }
 
 #[derive(Default)]
@@ -28,6 +29,8 @@ struct Machine {
     /// The variables of the running template.
     frame: Vec<Value>,
     depth: usize,
+    /// Absent while `include` or `tpl` catches what is written.
+    map: Option<SourceMap>,
 }
 
 enum Flow {
@@ -85,13 +88,20 @@ impl Machine {
 
     fn node(&mut self, node: &Node, dot: &Value, block_line: usize, out: &mut Buffer) -> Result<Flow, Fault> {
         match node {
-            Node::Text { text, line } => out.push(text).at(*line)?,
+            Node::Text { text, line } => {
+                out.push(text).at(*line)?;
+                self.wrote(text, *line, true)?;
+            }
             Node::Action(pipeline) => match self.pipeline(pipeline, dot)? {
                 _ if !pipeline.targets.is_empty() => {}
                 Value::Null => {
                     return Err(format!("{} is null", &*pipeline.source)).at(pipeline.line);
                 }
-                value => print::write(out, &value).at(pipeline.line)?,
+                value => {
+                    let start = out.as_str().len();
+                    print::write(out, &value).at(pipeline.line)?;
+                    self.wrote(&out.as_str()[start..], pipeline.line, false)?;
+                }
             },
             Node::Choice { branches, otherwise } => {
                 for Branch { condition, moves_dot, body } in branches {
@@ -117,6 +127,10 @@ impl Machine {
             Node::Continue => return Ok(Flow::Continue),
         }
         Ok(Flow::Next)
+    }
+
+    fn wrote(&mut self, text: &str, line: usize, literal: bool) -> Result<(), Fault> {
+        self.map.as_mut().map_or(Ok(()), |map| map.note(text, line, literal)).at(line)
     }
 
     /// Says whether there was anything to range over.
@@ -188,6 +202,8 @@ impl Machine {
         let args = Args { values: &values, source };
         let blame = |cause| Fault { line: *line, cause: format!("{}: {cause}", function.name) };
         let mut out = Buffer::default();
+        let catches = matches!(function.body, Body::Include | Body::Tpl);
+        let map = self.map.take_if(|_| catches);
         match function.body {
             Body::Plain(run) => return run(args).map_err(blame),
             Body::Speaking(run) => return run(args).at(*line),
@@ -202,6 +218,7 @@ impl Machine {
                 self.program(&program, args.last().clone(), *line, &mut out)?;
             }
         }
+        self.map = map;
         out.into_text().map(Value::Text).map_err(blame)
     }
 }

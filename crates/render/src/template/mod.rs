@@ -12,6 +12,7 @@ mod functions;
 mod lexer;
 mod parser;
 mod print;
+mod source_map;
 mod syntax;
 mod text;
 mod value;
@@ -20,23 +21,33 @@ use std::time::Duration;
 
 use serde_json::{Map, json};
 
-use self::{text::Buffer, value::Value};
-use crate::{Error, Invocation, Output, offload, output};
+use self::{source_map::SourceMap, text::Buffer, value::Value};
+use crate::{
+    Error, Invocation, Output,
+    offload::{self, Stop},
+    output,
+};
 
 /// Renders `source` and reads the result as function output. Dropping the future stops the template.
 pub async fn run(source: &str, call: Invocation) -> Result<Output, Error> {
     let source = source.to_owned();
     offload::run_within(call.timeout, Duration::ZERO, move |stop| {
-        budget::start(stop);
-        let rendered = render(&source, call);
-        value::break_cycles();
-        let text = rendered.map_err(|Fault { line, cause }| Error::Template { line, cause })?.into_string();
-        output::parse(text.as_bytes(), stop)
+        let (text, map) = render(&source, call, stop)?;
+        output::parse_traced(text.as_bytes(), stop, |line| Some(format!("template line {}", map.source_of(line))))
     })
     .await
 }
 
-fn render(source: &str, call: Invocation) -> Result<Buffer, Fault> {
+/// The text that a template yields. It needs a thread of [`offload`] to itself.
+pub(crate) fn render(source: &str, call: Invocation, stop: &Stop) -> Result<(String, SourceMap), Error> {
+    budget::start(stop);
+    let rendered = evaluate(source, call);
+    value::break_cycles();
+    let (text, map) = rendered.map_err(|Fault { line, cause }| Error::Template { line, cause })?;
+    Ok((text.into_string(), map))
+}
+
+fn evaluate(source: &str, call: Invocation) -> Result<(Buffer, SourceMap), Fault> {
     let program = parser::parse(source, None)?;
     let mut scope = json!({});
     scope["Inputs"] = call.inputs.into_iter().map(|input| (input.key, input.object)).collect::<Map<_, _>>().into();

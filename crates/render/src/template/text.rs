@@ -40,6 +40,10 @@ impl Buffer {
         Ok(Text(Rc::new(self)))
     }
 
+    pub(super) fn as_str(&self) -> &str {
+        &self.text
+    }
+
     pub(super) fn into_string(self) -> String {
         self.text
     }

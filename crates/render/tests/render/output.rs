@@ -48,7 +48,34 @@ async fn rubbish_is_named_with_its_position() {
         ("items: {}", "line 1: items is an object, not a list"),
         ("results: [oops]", "line 1: results[0] is a string, not an object"),
     ] {
-        assert_eq!(render(rubbish).await, Err(format!("the output is invalid at {cause}")));
+        let (line, _) = cause.split_once(':').unwrap();
+        assert_eq!(render(rubbish).await, Err(format!("template {line}: the output is invalid at {cause}")));
     }
     assert!(render(r#"{"kind": "ResourceList", "items": [{"kind": "A"}"#).await.is_err());
+}
+
+#[tokio::test]
+async fn objects_and_faults_are_traced_to_the_line_of_the_template() {
+    let source = r#"{{- define "d" }}
+kind: Defined
+{{- end }}
+{{- range until 2 }}
+---
+kind: Repeated
+data: {{- toYaml $.Inputs | nindent 2 }}
+{{- end }}
+{{ if true -}}
+
+---
+# a comment
+kind: Trimmed
+{{ end -}}
+---
+{{ include "d" . }}
+---
+{{- template "d" . }}
+"#;
+    assert_eq!(render(source).await.unwrap().origins, [6, 6, 13, 16, 2].map(|line| format!("template line {line}")));
+    let fault = render(&format!("{source}a: {{{{ `b: c` }}}}\n")).await.unwrap_err();
+    assert!(fault.starts_with("template line 19: the output is invalid at line "), "{fault}");
 }
