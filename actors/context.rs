@@ -26,10 +26,9 @@ impl Context {
     /// Connects, waiting for servers that are not up yet. What no waiting mends is an error.
     pub async fn connect(stage: Stage, config: Arc<Config>) -> Result<Self> {
         let home = Cluster::connect(config.cluster.clone())?;
-        await_crds(&home).await?;
-        let bus =
-            Bus::connect(&config.nats, config.names.clone(), &format!("{}-{}", config.names.prefix(), stage.as_str()))
-                .await?;
+        // Both at once, so that waiting for one does not hide that the other refuses us.
+        let bus = async { Ok(Bus::connect_as(&config.nats, config.names.clone(), stage).await?) };
+        let (bus, ()) = tokio::try_join!(bus, await_crds(&home))?;
         let targets = Targets::new(home.clone(), config.remote.clone());
         Ok(Self { stage, config, home, bus, targets })
     }

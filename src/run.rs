@@ -1,5 +1,7 @@
 //! `rondo run`
 
+pub mod nats;
+
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::pin::pin;
@@ -10,6 +12,7 @@ use anyhow::Result;
 use rondo_apply::cluster::load_config;
 use rondo_bus::{Address, Stage};
 
+use self::nats::NatsFlags;
 use crate::options::{Defaults, Options, Runtime};
 use crate::process;
 
@@ -24,14 +27,13 @@ pub struct Args {
     /// The context of the kubeconfig
     #[arg(long, value_name = "NAME")]
     context: Option<String>,
-    /// The NATS servers, separated by commas
-    #[arg(long, value_name = "URLS", env = "NATS_URL", default_value = "nats://127.0.0.1:4222")]
-    nats_url: String,
-    /// A NATS credentials file
-    #[arg(long, value_name = "FILE", env = "NATS_CREDS")]
-    nats_creds: Option<PathBuf>,
     #[command(flatten)]
     options: Options,
+    #[command(flatten)]
+    nats: NatsFlags,
+    /// How many servers hold each stream that Rondo creates
+    #[arg(long, value_name = "COUNT", default_value = "1", value_parser = clap::value_parser!(u8).range(1..=5))]
+    nats_replicas: u8,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
@@ -39,7 +41,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     actix::System::new().block_on(async {
         let mut interrupted = pin!(process::interruption()?);
         let cluster = load_config(args.kubeconfig.as_deref(), args.context.as_deref()).await?;
-        let nats = Address { urls: args.nats_url, credentials: args.nats_creds };
+        let nats = Address { replicas: args.nats_replicas, ..args.nats.address()? };
         let config = args
             .options
             .config(

@@ -1,79 +1,72 @@
 //! Connects to NATS.
 
-use std::path::PathBuf;
+use std::error::Error as _;
+use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
-use async_nats::{ConnectErrorKind, ConnectOptions, Event, ServerAddr, jetstream};
-use percent_encoding::percent_decode_str;
+use async_nats::connection::State;
+use async_nats::{ConnectError, ConnectErrorKind, Event, jetstream};
 use rondo_plan::backoff;
 
-use crate::{Bus, Error, Names, cannot};
+use crate::address::Dial;
+use crate::{Address, Bus, Error, Names, Stage, cannot};
 
-/// Where NATS is, and how to log in.
-#[derive(Clone)]
-pub struct Address {
-    /// One or more URLs, separated by commas. They may hold a user and password, or a token.
-    pub urls: String,
-    /// A credentials file.
-    pub credentials: Option<PathBuf>,
-}
-
-impl From<&str> for Address {
-    fn from(urls: &str) -> Self {
-        Self { urls: urls.into(), credentials: None }
-    }
-}
-
-impl Address {
-    async fn options(&self, client_name: &str) -> Result<(Vec<ServerAddr>, ConnectOptions), Error> {
-        let servers: Result<Vec<ServerAddr>, _> = self.urls.split(',').map(|url| url.trim().parse()).collect();
-        let servers = servers.map_err(cannot("read the NATS URL"))?;
-        let plain = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        let mut options = match servers.iter().find_map(|server| Some((server.username()?, server.password()))) {
-            Some((user, Some(password))) => ConnectOptions::with_user_and_password(plain(user), plain(password)),
-            Some((token, None)) => ConnectOptions::with_token(plain(token)),
-            None => ConnectOptions::new(),
-        };
-        if let Some(file) = &self.credentials {
-            options = options
-                .credentials_file(file)
-                .await
-                .map_err(cannot(format!("read the NATS credentials {}", file.display())))?;
-        }
-        let options = options.name(client_name).max_reconnects(None).event_callback(|event| async move {
-            match event {
-                Event::Disconnected => tracing::warn!("lost the connection to NATS"),
-                Event::ServerError(error) => tracing::warn!(%error, "NATS refused something"),
-                other => tracing::debug!(event = %other, "NATS"),
-            }
-        });
-        Ok((servers, options))
-    }
-}
+/// A server that misses a few pings is left for another.
+const PING: Duration = Duration::from_secs(5);
 
 impl Bus {
     /// Connects, waiting for as long as no server answers. A bad URL or credential is an error.
     pub async fn connect(address: &Address, names: Names, client_name: &str) -> Result<Self, Error> {
+        Self::open(address, names, client_name, None).await
+    }
+
+    /// Connects as one of the four roles, which keeps within that role's permissions.
+    pub async fn connect_as(address: &Address, names: Names, stage: Stage) -> Result<Self, Error> {
+        Self::open(address, names.clone(), &names.service(stage), Some(stage)).await
+    }
+
+    async fn open(address: &Address, names: Names, client_name: &str, role: Option<Stage>) -> Result<Self, Error> {
         let mut failures = 0;
-        loop {
-            let (servers, options) = address.options(client_name).await?;
+        let client = loop {
+            let Dial { servers, mut options, description } = address.dial()?;
+            if let Some(stage) = role {
+                options = options.custom_inbox_prefix(names.inbox(stage));
+            }
+            let options = options.name(client_name).max_reconnects(None).ping_interval(PING).event_callback(log);
             match options.connect(servers).await {
-                Ok(client) => {
-                    let jetstream = jetstream::new(client.clone());
-                    return Ok(Self { client, jetstream, names: Arc::new(names), locks: Arc::default() });
-                }
-                Err(error)
-                    if matches!(
-                        error.kind(),
-                        ConnectErrorKind::Io | ConnectErrorKind::TimedOut | ConnectErrorKind::Dns
-                    ) =>
-                {
+                Ok(client) => break client,
+                Err(error) if passes(&error) => {
                     failures += 1;
-                    tracing::warn!(%error, "waiting for NATS");
+                    tracing::warn!("waiting for {description}: {error}");
                     tokio::time::sleep(backoff::WATCH.delay(failures, client_name)).await;
                 }
-                Err(error) => return Err(cannot("connect to NATS")(error)),
+                Err(error) => return Err(cannot(format!("connect to {description}"))(error)),
             }
-        }
+        };
+        let jetstream = jetstream::new(client.clone());
+        Ok(Self { client, jetstream, names: Arc::new(names), role, replicas: address.replicas, locks: Arc::default() })
     }
+
+    /// Whether it has a server at this moment.
+    pub fn is_connected(&self) -> bool {
+        self.client.connection_state() == State::Connected
+    }
+}
+
+async fn log(event: Event) {
+    match event {
+        Event::Connected => tracing::info!("connected to NATS"),
+        Event::Disconnected => tracing::warn!("lost the connection to NATS"),
+        Event::ServerError(error) => tracing::warn!("NATS refused something: {error}"),
+        Event::ClientError(error) => tracing::warn!("waiting for NATS: {error}"),
+        other => tracing::debug!(event = %other, "NATS"),
+    }
+}
+
+/// Whether waiting may mend it. A certificate that either side refuses comes as an I/O error about invalid data.
+fn passes(error: &ConnectError) -> bool {
+    let cause = error.source().and_then(|cause| cause.downcast_ref::<io::Error>()).map(io::Error::kind);
+    matches!(error.kind(), ConnectErrorKind::Io | ConnectErrorKind::TimedOut | ConnectErrorKind::Dns)
+        && cause != Some(io::ErrorKind::InvalidData)
 }

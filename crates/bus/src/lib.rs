@@ -3,21 +3,24 @@
 //! NATS holds nothing that cannot be rebuilt: whatever finds its stream gone creates it again.
 //! This crate is internal to Rondo, and its interface may change in any release.
 
+mod address;
 mod connect;
 mod keys;
 mod lock;
 mod names;
 mod payload;
+mod permissions;
 mod publish;
 mod queue;
 mod streams;
 mod wire;
 
-pub use connect::Address;
+pub use address::{Address, Login};
 pub use keys::Keys;
 pub use lock::Lock;
 pub use names::{Names, Stage};
 pub use payload::PayloadError;
+pub use permissions::Permissions;
 pub use queue::{Delivery, Queue};
 pub use wire::decode;
 
@@ -48,6 +51,8 @@ pub struct Bus {
     client: async_nats::Client,
     jetstream: jetstream::Context,
     names: Arc<Names>,
+    role: Option<Stage>,
+    replicas: u8,
     locks: Arc<tokio::sync::OnceCell<jetstream::kv::Store>>,
 }
 

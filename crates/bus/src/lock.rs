@@ -3,7 +3,7 @@
 use async_nats::jetstream::kv::{CreateErrorKind, Store};
 use rondo_api::messages::Job;
 
-use crate::{Bus, Error, PATIENCE, cannot};
+use crate::{Bus, Error, PATIENCE, cannot, streams};
 
 /// A held lock. It expires by itself if it is neither kept nor released.
 pub struct Lock {
@@ -17,7 +17,7 @@ impl Bus {
     pub async fn lock(&self, job: &Job) -> Result<Option<Lock>, Error> {
         let key = format!("{}.{}", job.namespace, job.name);
         self.with_streams(async || {
-            let open = || self.jetstream.get_key_value(self.names.stream("LOCKS"));
+            let open = || self.jetstream.get_key_value(self.names.name(streams::Store::Locks));
             let store = self.locks.get_or_try_init(open).await.map_err(cannot("open the locks"))?;
             match store.create(&key, job.synthesis.clone().into()).await {
                 Ok(revision) => Ok(Some(Lock { store: store.clone(), key: key.clone(), revision })),

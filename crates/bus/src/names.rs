@@ -4,6 +4,8 @@ use std::str::FromStr;
 
 use rondo_api::messages::Job;
 
+use crate::streams::Store;
+
 /// A stage that takes messages from a queue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Stage {
@@ -100,7 +102,56 @@ impl Names {
         format!("{}.{rest}", self.0)
     }
 
-    pub(crate) fn stream(&self, suffix: &str) -> String {
+    pub(crate) fn dead(&self, stage: Stage) -> String {
+        self.subject(&format!("dead.{}", stage.as_str()))
+    }
+
+    /// The subject that replays a dead letter.
+    pub(crate) fn replays(&self) -> String {
+        self.subject("replay")
+    }
+
+    /// The name of a role's connections, and of its NATS service.
+    pub(crate) fn service(&self, stage: Stage) -> String {
+        format!("{}-{}", self.0, stage.as_str())
+    }
+
+    /// Where a role gets its replies and its work. It is outside `_INBOX`, which any client may need to read.
+    pub(crate) fn inbox(&self, stage: Stage) -> String {
+        format!("_INBOX_{}", self.service(stage))
+    }
+
+    /// The name of a stream, or of a bucket as such.
+    pub(crate) fn name(&self, store: Store) -> String {
+        let suffix = match store {
+            Store::Work => "WORK",
+            Store::Requests => "REQUESTS",
+            Store::Events => "EVENTS",
+            Store::Dead => "DEAD",
+            Store::Locks => "LOCKS",
+            Store::Payloads => "PAYLOADS",
+        };
         format!("{}_{suffix}", self.0.to_ascii_uppercase())
+    }
+
+    /// The name of a stream, or of the stream behind a bucket.
+    pub(crate) fn stream(&self, store: Store) -> String {
+        match store {
+            Store::Locks => format!("KV_{}", self.name(store)),
+            Store::Payloads => format!("OBJ_{}", self.name(store)),
+            _ => self.name(store),
+        }
+    }
+
+    /// What the subjects of a stream begin with.
+    pub(crate) fn subjects(&self, store: Store) -> String {
+        match store {
+            Store::Work => self.subject("work"),
+            Store::Requests => self.subject("request"),
+            Store::Events => self.subject("event"),
+            Store::Dead => self.subject("dead"),
+            Store::Locks => format!("$KV.{}", self.name(store)),
+            Store::Payloads => format!("$O.{}", self.name(store)),
+        }
     }
 }

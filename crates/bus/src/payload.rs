@@ -11,6 +11,7 @@ use rondo_plan::synthesized::Synthesized;
 use tokio::io::AsyncReadExt;
 use tokio::task::spawn_blocking;
 
+use crate::streams::Store;
 use crate::{Bus, Error, Keys, PATIENCE, Stage, cannot};
 
 /// Why an output did not make its way.
@@ -105,6 +106,6 @@ impl Bus {
     }
 
     async fn payloads(&self) -> Result<ObjectStore, Error> {
-        self.jetstream.get_object_store(self.names.stream("PAYLOADS")).await.map_err(cannot("open the object store"))
+        self.jetstream.get_object_store(self.names.name(Store::Payloads)).await.map_err(cannot("open the object store"))
     }
 }

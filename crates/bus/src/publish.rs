@@ -68,7 +68,7 @@ impl Bus {
         let reason = rondo_plan::mask::shorten(reason, 2048);
         let letter = DeadLetter { reason, subject: subject.into(), body, version: VERSION };
         let letter = serde_json::to_vec(&letter).map_err(cannot("encode a dead letter"))?;
-        self.store(self.names.subject(&format!("dead.{}", stage.as_str())), "", letter.into()).await
+        self.store(self.names.dead(stage), "", letter.into()).await
     }
 
     /// The receipts from now on.

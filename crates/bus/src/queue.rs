@@ -6,6 +6,7 @@ use async_nats::jetstream::consumer::{AckPolicy, PullConsumer, pull};
 use async_nats::jetstream::{AckKind, Message};
 use futures::{Stream, StreamExt};
 
+use crate::streams::Store;
 use crate::{Bus, Error, PATIENCE, Stage, cannot};
 
 /// How long a pull stays open. It bounds the delay when the server has forgotten the pull.
@@ -21,7 +22,7 @@ impl Bus {
     /// Opens a stage's queue, creating whatever is missing.
     pub async fn queue(&self, stage: Stage) -> Result<Queue, Error> {
         self.ensure_streams().await?;
-        let stream = self.names.stream(if stage == Stage::Watcher { "REQUESTS" } else { "WORK" });
+        let stream = self.names.stream(Store::of(stage));
         let config = pull::Config {
             durable_name: Some(stage.as_str().into()),
             filter_subject: format!("{}.>", self.names.queue(stage)),

@@ -6,56 +6,76 @@ use std::time::Duration;
 use async_nats::jetstream::stream::{Config, DiscardPolicy, RetentionPolicy};
 use futures::TryStreamExt;
 
-use crate::{Bus, Error, PATIENCE, cannot};
+use crate::{Bus, Error, PATIENCE, Stage, cannot};
 
 const HOUR: Duration = Duration::from_secs(3600);
+
+/// A stream or bucket.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Store {
+    Work,
+    Requests,
+    Events,
+    Dead,
+    Locks,
+    Payloads,
+}
+
+impl Store {
+    /// Those that a role creates. The watcher creates all.
+    pub fn used_by(role: Option<Stage>) -> impl Iterator<Item = Self> {
+        let own: &[Self] = match role {
+            None | Some(Stage::Watcher) => &[Self::Requests, Self::Locks, Self::Payloads],
+            Some(Stage::Synthesizer | Stage::Slicer) => &[Self::Payloads],
+            Some(Stage::Applier) => &[Self::Locks],
+        };
+        [Self::Work, Self::Events, Self::Dead].into_iter().chain(own.iter().copied())
+    }
+
+    /// The one that holds a stage's queue.
+    pub fn of(stage: Stage) -> Self {
+        if stage == Stage::Watcher { Self::Requests } else { Self::Work }
+    }
+}
 
 impl Bus {
     /// Creates whatever is missing. What exists is left as it is, so an operator may tune it.
     pub async fn ensure_streams(&self) -> Result<(), Error> {
-        let names = &self.names;
-        let stream = |suffix: &str, subjects: &str| Config {
-            name: names.stream(suffix),
-            subjects: vec![names.subject(subjects)],
-            ..Default::default()
-        };
-        let (locks, payloads) = (names.stream("LOCKS"), names.stream("PAYLOADS"));
-        // Buckets are streams by convention. Made this way they work on servers that the client's helper refuses.
-        let bucket =
-            Config { allow_rollup: true, allow_direct: true, discard: DiscardPolicy::New, ..Default::default() };
-        let configs = [
-            // Only the newest few messages for a Composition can matter, which bounds a queue that nobody reads.
-            Config { retention: RetentionPolicy::WorkQueue, max_messages_per_subject: 8, ..stream("WORK", "work.>") },
-            Config {
-                retention: RetentionPolicy::WorkQueue,
-                max_messages: 100_000,
-                max_message_size: 64 << 10,
-                discard: DiscardPolicy::New,
-                ..stream("REQUESTS", "request.>")
-            },
-            // Bounded by count, because the server sets a limit in bytes aside at once, and a small one has none to spare.
-            Config { max_age: HOUR * 24, max_messages: 200_000, ..stream("EVENTS", "event.>") },
-            Config { max_age: HOUR * 24 * 7, max_messages: 1000, ..stream("DEAD", "dead.>") },
-            Config {
-                name: format!("KV_{locks}"),
-                subjects: vec![format!("$KV.{locks}.>")],
-                max_messages_per_subject: 1,
-                max_age: PATIENCE,
-                deny_delete: true,
-                ..bucket.clone()
-            },
-            Config {
-                name: format!("OBJ_{payloads}"),
-                subjects: vec![format!("$O.{payloads}.C.>"), format!("$O.{payloads}.M.>")],
-                max_age: HOUR,
-                ..bucket
-            },
-        ];
-        for config in configs {
+        for config in Store::used_by(self.role).map(|store| self.config(store)) {
             let doing = format!("create the stream {}", config.name);
             self.jetstream.get_or_create_stream(config).await.map_err(cannot(doing))?;
         }
         Ok(())
+    }
+
+    fn config(&self, store: Store) -> Config {
+        let subjects = self.names.subjects(store);
+        let stream = Config {
+            name: self.names.stream(store),
+            subjects: vec![format!("{subjects}.>")],
+            num_replicas: self.replicas.into(),
+            ..Default::default()
+        };
+        // Buckets are streams by convention. Made this way they work on servers that the client's helper refuses.
+        let bucket = Config { allow_rollup: true, allow_direct: true, discard: DiscardPolicy::New, ..stream.clone() };
+        match store {
+            // Only the newest few messages for a Composition can matter, which bounds a queue that nobody reads.
+            Store::Work => Config { retention: RetentionPolicy::WorkQueue, max_messages_per_subject: 8, ..stream },
+            Store::Requests => Config {
+                retention: RetentionPolicy::WorkQueue,
+                max_messages: 100_000,
+                max_message_size: 64 << 10,
+                discard: DiscardPolicy::New,
+                ..stream
+            },
+            // Bounded by count, because the server sets a limit in bytes aside at once, and a small one has none to spare.
+            Store::Events => Config { max_age: HOUR * 24, max_messages: 200_000, ..stream },
+            Store::Dead => Config { max_age: HOUR * 24 * 7, max_messages: 1000, ..stream },
+            Store::Locks => Config { max_messages_per_subject: 1, max_age: PATIENCE, deny_delete: true, ..bucket },
+            Store::Payloads => {
+                Config { subjects: vec![format!("{subjects}.C.>"), format!("{subjects}.M.>")], max_age: HOUR, ..bucket }
+            }
+        }
     }
 
     /// Runs an operation, and once more after creating the streams if it fails, since NATS may have been erased.
@@ -74,7 +94,7 @@ impl Bus {
         self.with_streams(async || {
             let stream = self
                 .jetstream
-                .get_stream_no_info(self.names.stream("WORK"))
+                .get_stream_no_info(self.names.stream(Store::Work))
                 .await
                 .map_err(cannot("read the work queue"))?;
             let subjects =
