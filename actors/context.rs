@@ -29,7 +29,7 @@ impl Context {
         // Both at once, so that waiting for one does not hide that the other refuses us.
         let bus = async { Ok(Bus::connect_as(&config.nats, config.names.clone(), stage).await?) };
         let (bus, ()) = tokio::try_join!(bus, await_crds(&home))?;
-        let targets = Targets::new(home.clone(), config.remote.clone());
+        let targets = Targets::new(home.clone(), config.remote.clone(), config.tenancy.clone());
         Ok(Self { stage, config, home, bus, targets })
     }
 

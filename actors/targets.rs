@@ -12,6 +12,8 @@ use rondo_apply::cluster::{self, Cluster, ConnectError, Path, load_config, vet_k
 use rondo_plan::identity::{Key, digest, text};
 use serde_json::Value;
 
+use crate::config::Tenancy;
+
 /// The identity that the status records for the cluster that holds the Compositions.
 pub const LOCAL: &str = "local";
 const DEFAULT_KEYS: [&str; 3] = ["kubeconfig", "value", "value.yaml"];
@@ -53,14 +55,15 @@ impl std::fmt::Display for Unavailable {
 pub struct Targets {
     home: Cluster,
     remote: Option<PathBuf>,
+    tenancy: Tenancy,
     /// By a digest of the kubeconfig, so that rotated credentials get a new client.
     clients: RefCell<HashMap<String, (Cluster, Instant)>>,
     home_identity: OnceCell<String>,
 }
 
 impl Targets {
-    pub fn new(home: Cluster, remote: Option<PathBuf>) -> Self {
-        Self { home, remote, clients: RefCell::default(), home_identity: OnceCell::new() }
+    pub fn new(home: Cluster, remote: Option<PathBuf>, tenancy: Tenancy) -> Self {
+        Self { home, remote, tenancy, clients: RefCell::default(), home_identity: OnceCell::new() }
     }
 
     pub fn of(&self, composition: &Composition) -> Target {
@@ -70,6 +73,11 @@ impl Targets {
             None if self.remote.is_some() && composition.spec.target.is_none() => Target::Remote,
             None => Target::Home,
         }
+    }
+
+    /// A client for a Composition's target, whose Secret is read as the Composition's ServiceAccount.
+    pub async fn connect_for(&self, composition: &Composition) -> Result<Cluster, Unavailable> {
+        self.connect(&self.of(composition), &self.tenancy.acting_for(&self.home, composition)).await
     }
 
     /// A client for a target. `reader` is who reads its Secret.

@@ -9,11 +9,11 @@ use rondo_plan::identity::is_secret;
 use rondo_plan::mask::Mask;
 use rondo_plan::synthesized::{self, Run};
 use rondo_plan::{lifecycle, output};
-use rondo_render::{Error, Input, Invocation, local, template};
+use rondo_render::{Input, Invocation, helm, local, template};
 use serde_json::json;
 
-use super::Problem;
 use super::pods::Pods;
+use super::{Problem, release};
 use crate::targets::Targets;
 
 /// What functions run with.
@@ -53,14 +53,17 @@ pub async fn call(
         env: environment(synthesizer, composition, job),
         timeout: runtimes.timeout,
     };
-    let result = match (&spec.template, runtimes.pods) {
-        (Some(source), _) => template::run(source, invocation).await,
-        (None, None) => local::run(&spec.command, invocation).await,
-        (None, Some(pods)) => pods.run(synthesizer, job, invocation, run).await?,
+    let result = match (&spec.template, &spec.helm, runtimes.pods) {
+        (Some(source), ..) => template::run(source, invocation).await,
+        (_, Some(chart), _) => {
+            helm::run(chart, release::of(runtimes, synthesizer, composition).await?, invocation).await
+        }
+        (.., None) => local::run(&spec.command, invocation).await,
+        (.., Some(pods)) => pods.run(synthesizer, job, invocation, run).await?,
     };
-    let output = result.map_err(|error| match error {
-        Error::Worker { .. } => Problem::Passing(error.to_string()),
-        _ => Problem::Lasting(format!("Synthesizer error: {error}")),
+    let output = result.map_err(|error| match error.may_pass() {
+        true => Problem::Passing(error.to_string()),
+        false => Problem::Lasting(format!("Synthesizer error: {error}")),
     })?;
 
     let of_inputs = mask.clone();

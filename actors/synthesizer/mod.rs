@@ -3,6 +3,7 @@
 pub mod function;
 pub mod inputs;
 pub mod pods;
+mod release;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};

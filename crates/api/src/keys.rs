@@ -79,5 +79,7 @@ pub const OWNER: &str = "rondo.dev/owner";
 pub const HOME: &str = "rondo.dev/home";
 /// On an applied object that outlives its Composition: `orphan` or `adopted`.
 pub const KEEP: &str = "rondo.dev/keep";
+/// On the pod template of a chart's hook Job: a digest of the Job, so that any change runs it again.
+pub const HOOK_DIGEST: &str = "rondo.dev/hook-digest";
 /// With a set as suffix, on an applied object: another Composition wants it too.
 pub const CLAIM_PREFIX: &str = "claim.rondo.dev/";

@@ -70,6 +70,18 @@ pub enum Error {
         /// The fault, with its line in the output.
         error: ReadError,
     },
+    /// The chart cannot be used as it is named, or as it renders.
+    #[error("{0}")]
+    Chart(String),
+    /// `helm` refused, in these words.
+    #[error("helm: {0}")]
+    Helm(String),
+    /// The chart could not be downloaded.
+    #[error("cannot fetch the chart: {0}")]
+    Fetch(String),
+    /// What the chart wants to know of its cluster is unknown for now.
+    #[error("{0}")]
+    Discovery(String),
     /// The worker is at fault, not the function, so another try may succeed.
     #[error("the worker could not {doing}: {cause}")]
     Worker {
@@ -81,6 +93,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether another try may succeed with nothing mended.
+    pub fn may_pass(&self) -> bool {
+        matches!(self, Self::Worker { .. } | Self::Fetch(_) | Self::Discovery(_))
+    }
+
     pub(crate) fn worker(doing: &'static str) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self::Worker { doing, cause }
     }

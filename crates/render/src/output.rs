@@ -24,6 +24,12 @@ pub struct FunctionResult {
     pub tags: BTreeMap<String, String>,
 }
 
+impl FunctionResult {
+    pub(crate) fn new(severity: &str, message: String) -> Self {
+        Self { message, severity: severity.into(), tags: BTreeMap::new() }
+    }
+}
+
 /// What a function produced.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Output {

@@ -1,1 +1,47 @@
-//! Helm charts as Synthesizers.
+//! `spec.helm`, with the real `helm` and servers of the tests' own.
+
+mod lifecycle;
+mod server;
+mod sources;
+
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use rondo_devcluster::Program;
+
+pub use self::server::Server;
+use crate::support::{Kube, Manifest, Value, World, json};
+
+pub fn helm() -> &'static PathBuf {
+    static HELM: OnceLock<PathBuf> = OnceLock::new();
+    HELM.get_or_init(|| Program::Helm.locate(&|line| eprintln!("{line}")).unwrap_or_else(|error| panic!("{error}")))
+}
+
+/// Starts Rondo with `helm`, and with the world's folder as Helm's configuration.
+pub fn with_helm(mut world: World) -> World {
+    world.variables = vec![("RONDO_HELM", helm().clone()), ("HELM_CONFIG_HOME", world.folder.path().into())];
+    world.start(&[]);
+    world
+}
+
+/// The spec of a Synthesizer for a version of the server's chart.
+fn public(server: &Server, version: &str) -> Value {
+    json!({"helm": {"repo": format!("http://{}/public", server.address), "chart": "web", "version": version}})
+}
+
+fn with_values(spec: Value, values: &str) -> Value {
+    spec.with(json!({"helm": {"values": values}}))
+}
+
+/// A template for a ConfigMap with the release's name, whose `data.k` is an expression.
+fn echo(expression: &str) -> String {
+    let data = format!("data: {{k: {{{{ {expression} | quote }}}}}}");
+    format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {{{{ .Release.Name }}}}}}\n{data}")
+}
+
+/// Does what the Job controller does when a Job's pod has succeeded.
+pub fn complete(kube: &Kube, job: &Value) {
+    let time = "2025-01-01T00:00:00Z";
+    let conditions = ["SuccessCriteriaMet", "Complete"].map(|kind| json!({"type": kind, "status": "True"}));
+    kube.set_status(job, json!({"startTime": time, "completionTime": time, "succeeded": 1, "conditions": conditions}));
+}

@@ -42,6 +42,8 @@ pub struct World {
     kube: Kube,
     pub bus: Listener,
     pub folder: TempDir,
+    /// More variables for the processes that are started from now on.
+    pub variables: Vec<(&'static str, PathBuf)>,
     kubeconfig: PathBuf,
     audit_log: Option<PathBuf>,
     nats_url: String,
@@ -88,6 +90,7 @@ impl World {
             kube: Kube::new(plane, &name),
             bus: Listener::new(nats.url(), &name),
             folder: tempfile::tempdir().unwrap(),
+            variables: Vec::new(),
             kubeconfig: plane.kubeconfig_as(&format!("rondo-{name}")).unwrap(),
             audit_log: plane.audit_log().map(PathBuf::from),
             nats_url: nats.url().into(),
@@ -116,7 +119,7 @@ impl World {
             ("RONDO_ROLLOUT_COOLDOWN", "0"),
             ("RONDO_DEBUG", "true"),
         ]);
-        Process(command.spawn().unwrap())
+        Process(command.envs(self.variables.clone()).spawn().unwrap())
     }
 
     /// Starts the world's own process, in place of any that runs.

@@ -80,7 +80,12 @@ impl Cluster {
         let url = config.cluster_url.to_string().trim_end_matches('/').to_string();
         let client = kube::Client::try_from(config)
             .map_err(|error| ConnectError(format!("cannot make a client for {url}: {error}")))?;
-        let shared = Shared { url, permits: Semaphore::new(CONCURRENCY), discovery: Default::default() };
+        let shared = Shared {
+            url,
+            permits: Semaphore::new(CONCURRENCY),
+            discovery: Default::default(),
+            survey: Default::default(),
+        };
         Ok(Self { client, shared: Arc::new(shared), persona })
     }
 }

@@ -101,9 +101,7 @@ impl Cluster {
 
     /// Every kind that a Namespace can hold, each in one version. A group that does not answer fails it.
     pub async fn namespaced_kinds(&self) -> Result<Vec<Resource>, Error> {
-        let groups: Value = self.call(Method::GET, &Path::root("/apis"), JSON, None).await?;
-        let listed = groups["groups"].as_array().into_iter().flatten().flat_map(versions);
-        let versions: Vec<String> = std::iter::once("v1".into()).chain(listed).collect();
+        let versions = self.api_versions().await?;
         let mut kinds: Vec<Resource> = Vec::new();
         for resources in join_all(versions.iter().map(|version| self.resources(version))).await {
             for resource in resources?.into_iter().filter(|resource| resource.namespaced && resource.stored) {
@@ -116,7 +114,13 @@ impl Cluster {
         Ok(kinds)
     }
 
-    async fn resources(&self, api_version: &str) -> Result<Vec<Resource>, Error> {
+    pub(super) async fn api_versions(&self) -> Result<Vec<String>, Error> {
+        let groups: Value = self.call(Method::GET, &Path::root("/apis"), JSON, None).await?;
+        let groups = groups["groups"].as_array().ok_or_else(|| Error::Garbled("it lists no API groups".into()))?;
+        Ok(std::iter::once("v1".into()).chain(groups.iter().flat_map(versions)).collect())
+    }
+
+    pub(super) async fn resources(&self, api_version: &str) -> Result<Vec<Resource>, Error> {
         let listed = self.optional(&Path::api(api_version)).await?.unwrap_or_default();
         let resource = |entry: &Value| Resource {
             kind: identity::kind(api_version, text(entry, "/kind")),
@@ -139,12 +143,8 @@ impl Cluster {
     async fn optional(&self, path: &Path) -> Result<Option<Value>, Error> {
         match self.call(Method::GET, path, JSON, None).await {
             Err(error) if error.code() == 404 => {
-                let groups: Value = self.call(Method::GET, &Path::root("/apis"), JSON, None).await?;
-                let groups =
-                    groups["groups"].as_array().ok_or_else(|| Error::Garbled("it lists no API groups".into()))?;
-                let mut listed =
-                    groups.iter().flat_map(versions).chain(["v1".into()]).map(|version| Path::api(&version));
-                if listed.any(|listed| listed == *path) { Err(error) } else { Ok(None) }
+                let listed = self.api_versions().await?;
+                if listed.iter().any(|version| Path::api(version) == *path) { Err(error) } else { Ok(None) }
             }
             other => other.map(Some),
         }

@@ -3,11 +3,13 @@
 mod connect;
 mod discovery;
 mod path;
+mod survey;
 mod watch;
 
 pub use connect::{ConnectError, load_config, vet_kubeconfig};
 pub use discovery::Resource;
 pub use path::Path;
+pub use survey::Survey;
 pub use watch::{Change, Source};
 
 use std::sync::Arc;
@@ -111,6 +113,7 @@ struct Shared {
     url: String,
     permits: Semaphore,
     discovery: discovery::Cache,
+    survey: survey::Cache,
 }
 
 impl Cluster {

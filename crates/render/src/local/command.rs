@@ -21,11 +21,15 @@ pub(super) fn build(words: &[String], variables: &[(String, String)], scratch: &
             return Err(Error::Env { name: name.clone(), reason });
         }
     }
-    let search_path = env::var_os("PATH").unwrap_or_else(|| OsString::from(DEFAULT_PATH));
+    let search_path = search_path();
     let mut command = Command::new(locate(name, &search_path)?);
     command.args(arguments).current_dir(scratch).env_clear();
     command.env("PATH", search_path).env("HOME", scratch).env("TMPDIR", scratch).envs(variables.iter().cloned());
     Ok(command)
+}
+
+pub(crate) fn search_path() -> OsString {
+    env::var_os("PATH").unwrap_or_else(|| OsString::from(DEFAULT_PATH))
 }
 
 /// The variables come from the composition's author, who must not choose what the synthesizer's command runs.
@@ -42,7 +46,7 @@ fn objection(name: &str, value: &str) -> Option<&'static str> {
 }
 
 /// The path is absolute, because the child starts in another directory.
-fn locate(name: &str, search_path: &OsStr) -> Result<PathBuf, Error> {
+pub(crate) fn locate(name: &str, search_path: &OsStr) -> Result<PathBuf, Error> {
     let found = if name.contains('/') {
         PathBuf::from(name)
     } else {

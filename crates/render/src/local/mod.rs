@@ -1,8 +1,8 @@
 //! Runs a function as a child process of the worker. It has the worker's rights, so its author must be trusted.
 
-mod command;
-mod process;
-mod scratch;
+pub(crate) mod command;
+pub(crate) mod process;
+pub(crate) mod scratch;
 mod stdin;
 mod tail;
 

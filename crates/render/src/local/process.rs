@@ -25,7 +25,7 @@ const CHUNK_BYTES: usize = 64 << 10;
 const DRAIN_BYTES: usize = 16 << 20;
 
 /// Returns the stdout of a successful run.
-pub(super) async fn run(
+pub(crate) async fn run(
     command: std::process::Command,
     input: &[u8],
     limit: Duration,

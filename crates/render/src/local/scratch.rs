@@ -14,20 +14,20 @@ use crate::offload;
 const OWNER_ONLY: u32 = 0o700;
 
 /// Holds an empty path once its removal is under way.
-pub(super) struct Scratch(PathBuf);
+pub(crate) struct Scratch(PathBuf);
 
 impl Scratch {
-    pub(super) fn create() -> io::Result<Self> {
+    pub(crate) fn create() -> io::Result<Self> {
         let permissions = Permissions::from_mode(OWNER_ONLY);
         Ok(Self(tempfile::Builder::new().prefix("rondo-run-").permissions(permissions).tempdir()?.keep()))
     }
 
-    pub(super) fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         &self.0
     }
 
     /// Waits for the removal, which dropping does not. A folder that stays is no reason to fail the run.
-    pub(super) async fn remove(mut self) {
+    pub(crate) async fn remove(mut self) {
         let _ = offload::run(move |_| {
             remove(&mem::take(&mut self.0));
             Ok(())

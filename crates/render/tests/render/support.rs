@@ -1,7 +1,13 @@
-use std::time::{Duration, Instant};
+use std::{
+    fs,
+    path::PathBuf,
+    time::{Duration, Instant},
+};
 
+use rondo_devcluster::Program;
 use rondo_render::{Input, Invocation, Output, template};
 use serde_json::json;
+use tempfile::TempDir;
 
 pub const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -34,4 +40,19 @@ pub async fn until(what: &str, condition: impl Fn() -> bool) {
         assert!(started.elapsed() < PATIENCE, "waited in vain until {what}");
         tokio::time::sleep(Duration::from_millis(5)).await;
     }
+}
+
+pub fn program(program: Program) -> PathBuf {
+    program.locate(&|line| eprintln!("{line}")).unwrap_or_else(|error| panic!("{error}"))
+}
+
+/// The folder of a chart called `web` with these files.
+pub fn chart(files: &[(&str, &str)]) -> TempDir {
+    let folder = TempDir::new().unwrap();
+    for (name, text) in [&("Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}")].into_iter().chain(files) {
+        let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+    folder
 }

@@ -1,0 +1,65 @@
+//! What a chart is told about its Composition and the cluster that its objects go to.
+
+use std::time::Duration;
+
+use rondo_api::{Composition, Synthesizer};
+use rondo_apply::cluster::Survey;
+use rondo_plan::identity::Key;
+use rondo_plan::meta;
+use rondo_render::helm::{Capabilities, Release};
+
+use super::Problem;
+use super::function::Runtimes;
+use crate::targets::{Targets, Unavailable};
+
+/// How long one survey of a cluster serves a fleet.
+const SURVEY_LIFE: Duration = Duration::from_secs(10);
+
+pub async fn of(
+    runtimes: &Runtimes<'_>,
+    synthesizer: &Synthesizer,
+    composition: &Composition,
+) -> Result<Release, Problem> {
+    // What a hub serves says nothing about the cluster that it manages.
+    let through_hub = composition.spec.target.as_ref().is_some_and(|target| target.manifest_work.is_some());
+    let capabilities = match runtimes.targets.filter(|_| !through_hub) {
+        Some(targets) => Some(capabilities(&*survey(targets, composition).await?, composition)),
+        None => None,
+    };
+    let Key { namespace, name } = Key::of(&composition.metadata);
+    let mut syntheses = composition.status.current_synthesis.iter().chain(&composition.status.previous_synthesis);
+    Ok(Release {
+        name,
+        namespace,
+        installed: syntheses.any(|synthesis| synthesis.ready.is_some()),
+        capabilities,
+        revision: format!("{}/{}", meta::uid(&synthesizer.metadata), meta::generation(&synthesizer.metadata)),
+        folders: runtimes.chart_folders,
+    })
+}
+
+async fn survey(targets: &Targets, composition: &Composition) -> Result<std::sync::Arc<Survey>, Problem> {
+    const DOING: &str = "learn the target's version and APIs";
+    let cluster = targets.connect_for(composition).await.map_err(|why| match why {
+        Unavailable::Failed(error) => Problem::of(DOING, &error),
+        _ => Problem::Lasting(format!("cannot {DOING}: {why}")),
+    })?;
+    // A dependency may have installed a CRD a moment ago, and nothing would bring a second synthesis.
+    let eager = composition.status.current_synthesis.is_none() && !composition.spec.depends_on.is_empty();
+    cluster.survey(if eager { Duration::ZERO } else { SURVEY_LIFE }).await.map_err(|error| Problem::of(DOING, &error))
+}
+
+fn capabilities(survey: &Survey, composition: &Composition) -> Capabilities {
+    let mut found = Capabilities { version: survey.version.clone(), ..Capabilities::default() };
+    for (api, kinds) in &survey.apis {
+        let kinds = kinds.clone().unwrap_or_else(|error| {
+            found.broken.push((api.clone(), error.to_string()));
+            // Those that the Composition has objects of were there before it broke.
+            let used = composition.status.target.kinds.iter().filter(|kind| kind.api_version == *api);
+            used.map(|kind| kind.kind.clone()).collect()
+        });
+        found.apis.push(api.clone());
+        found.apis.extend(kinds.iter().map(|kind| format!("{api}/{kind}")));
+    }
+    found
+}

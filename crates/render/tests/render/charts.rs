@@ -1,0 +1,193 @@
+//! Charts in folders, through the real `helm`.
+
+use std::{io::Write, time::Duration};
+
+use flate2::{Compression, write::GzEncoder};
+use rondo_api::{Helm, keys};
+use rondo_devcluster::Program;
+use rondo_render::{
+    Error, Invocation, Output,
+    helm::{self, Capabilities, Release},
+};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::support::{call, chart, program};
+
+fn release() -> Release {
+    Release { name: "shop".into(), namespace: "north".into(), folders: true, ..Release::default() }
+}
+
+async fn run(chart: &TempDir, values: &str, release: Release, call: Invocation) -> Result<Output, Error> {
+    helm::install_with(|| Ok(program(Program::Helm)));
+    let spec = Helm { chart: chart.path().to_str().unwrap().into(), values: values.into(), ..Helm::default() };
+    helm::run(&spec, release, call).await
+}
+
+/// A chart that outputs one value.
+pub fn echo(expression: &str) -> TempDir {
+    chart(&[("templates/a.yaml", &format!("v: {{{{ {expression} | toJson }}}}"))])
+}
+
+pub async fn echoed(chart: &TempDir, values: &str, call: Invocation) -> Result<Value, String> {
+    let mut output = run(chart, values, release(), call).await.map_err(|error| error.to_string())?;
+    Ok(output.items[0]["v"].take())
+}
+
+fn hook(kind: &str, name: &str, events: &str, weight: &str) -> String {
+    let (api_version, spec) = match kind {
+        "Job" => ("batch/v1", json!({"template": {"spec": {}}, "backoffLimit": "{{ .Values.tries }}"})),
+        "Pod" => ("v1", json!({"containers": [{"image": "{{ .Values.tries }}", "env": [{"name": "OWN"}]}]})),
+        _ => ("v1", Value::Null),
+    };
+    let field = if name.ends_with('-') { "generateName" } else { "name" };
+    let metadata = json!({field: name, "annotations": {"helm.sh/hook": events, "helm.sh/hook-weight": weight}});
+    format!("---\n{}\n", json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec}))
+}
+
+/// The names of the objects that have an annotation, each with its value.
+fn noted(output: &Output, key: &str) -> Value {
+    let entry = |item: &Value| {
+        Some((item["metadata"]["name"].as_str()?.to_owned(), item["metadata"]["annotations"].get(key)?.clone()))
+    };
+    output.items.iter().filter_map(entry).collect()
+}
+
+#[tokio::test]
+async fn values_come_from_inputs_and_lie_over_the_defaults() {
+    let template = "v: {{ list .Release.Name .Release.Namespace .Values | toJson }}";
+    let chart = chart(&[("templates/a.yaml", template), ("values.yaml", "{size: small, tier: free, gone: 1}")]);
+    let values = "size: {{ .Inputs.config.data.size }}\ngone: null";
+    assert_eq!(echoed(&chart, values, call()).await, Ok(json!(["shop", "north", {"size": "large", "tier": "free"}])));
+    assert_eq!(echoed(&chart, "", call()).await.unwrap()[2]["size"], "small");
+}
+
+#[tokio::test]
+async fn faults_name_the_line_of_the_values_or_the_file_of_the_chart() {
+    let failing = echo("required `give a size` .Values.size");
+    for (values, message) in [
+        ("a: 1\nb: {{ .Env.NONE }}", "template line 2: .Env.NONE is missing"),
+        ("{{/*\n*/ -}}\n- a", "template line 3: the values are invalid at line 1: expected a mapping, found a list"),
+        ("a: 1\n---\nb: 1", "template line 3: the values are invalid at line 3: expected one document, found a second"),
+        ("", "helm: execution error at (web/templates/a.yaml:1:6): give a size"),
+    ] {
+        assert_eq!(echoed(&failing, values, call()).await.unwrap_err(), message);
+    }
+    for nothing in ["", &hook("Pod", "t", "test", "0")] {
+        let message = echoed(&chart(&[("templates/a.yaml", nothing)]), "tries: 1", call()).await.unwrap_err();
+        assert_eq!(message, "the chart yields no objects with these values");
+    }
+}
+
+#[tokio::test]
+async fn a_field_cannot_become_a_flag_and_a_folder_needs_leave() {
+    let chart = echo("1");
+    let flag = run(&chart, "", Release { name: "--help".into(), ..release() }, call()).await.unwrap_err();
+    assert!(flag.to_string().contains("invalid release name"), "{flag}");
+    let folder = run(&chart, "", Release { folders: false, ..release() }, call()).await.unwrap_err();
+    assert!(folder.to_string().contains("is a folder, which is for `rondo dev`"), "{folder}");
+}
+
+#[tokio::test]
+async fn a_chart_that_never_ends_is_stopped() {
+    let endless = chart(&[("templates/a.yaml", "{{ range 1000000000000 }}{{ end }}")]);
+    let outcome = run(&endless, "", release(), Invocation { timeout: Duration::from_millis(300), ..call() }).await;
+    assert!(matches!(outcome, Err(Error::Timeout { .. })), "{outcome:?}");
+}
+
+#[tokio::test]
+async fn hooks_become_groups_by_phase_and_weight() {
+    let hooks = [
+        hook("Job", "b", "pre-install,pre-upgrade", "0"),
+        hook("Job", "a", "Pre-Install, post-upgrade", "none"),
+        hook("ServiceAccount", "z", "pre-install,post-install,pre-delete", "0"),
+        hook("Secret", "password", "pre-install", "0"),
+        hook("Secret", "settings", "pre-upgrade", "-5"),
+        hook("Job", "migrate", "post-install,pre-upgrade", "10"),
+        hook("Pod", "notify", "post-install", "9"),
+        hook("Pod", "check", "test", "0"),
+        hook("Job", "tidy", "pre-delete,post-rollback", "0"),
+    ];
+    let chart = chart(&[("templates/hooks.yaml", &hooks.concat()), ("templates/a.yaml", "metadata: {name: main}")]);
+    let first = run(&chart, "tries: 1", release(), call()).await.unwrap();
+    let groups = json!({
+        "settings": "-10000", "z": "-9999", "password": "-9999", "a": "-9998", "b": "-9997",
+        "notify": "10000", "migrate": "10001",
+    });
+    assert_eq!((noted(&first, keys::READINESS_GROUP), first.items.len()), (groups, 8));
+    assert_eq!(noted(&first, keys::HEALTH), json!({"a": "auto", "b": "auto", "migrate": "auto"}));
+    assert_eq!(noted(&first, keys::DISABLE_UPDATES), json!({"password": "true"}));
+    let said: Vec<_> = first.results.iter().map(|result| (&*result.severity, &*result.message)).collect();
+    assert_eq!(said, [("warning", "delete and rollback hooks are left out: Job tidy (pre-delete, post-rollback)")]);
+
+    let later = run(&chart, "tries: 1", Release { installed: true, ..release() }, call()).await.unwrap();
+    let groups = noted(&later, keys::READINESS_GROUP);
+    assert_eq!((&groups["migrate"], &groups["a"]), (&json!("-9997"), &json!("10000")));
+    let specs = |output: &Output| output.items.iter().map(|item| item["spec"].clone()).collect::<Vec<_>>();
+    assert_eq!(specs(&first), specs(&later), "a new place must not run a hook again");
+}
+
+#[tokio::test]
+async fn any_change_to_a_hook_changes_what_is_immutable_in_it() {
+    let hooks =
+        [("Job", "job"), ("Pod", "pod"), ("Job", "any-")].map(|(kind, name)| hook(kind, name, "pre-install", ""));
+    let chart = chart(&[("templates/hooks.yaml", &hooks.concat())]);
+    let marks = async |values| {
+        let mut items = run(&chart, values, release(), call()).await.unwrap().items;
+        items.sort_by_key(|item| item["metadata"]["name"].to_string());
+        assert_eq!(items[2]["spec"]["containers"][0]["env"][0]["name"], "OWN");
+        let pointers = ["/metadata/name", "/spec/template/metadata", "/spec/containers/0/env/1"];
+        items.iter().zip(pointers).map(|(item, at)| item.pointer(at).unwrap().clone()).collect::<Vec<_>>()
+    };
+    let (one, two) = (marks("tries: 1").await, marks("tries: 2").await);
+    assert!(one.iter().zip(&two).all(|(one, two)| one != two), "{one:?}");
+}
+
+#[tokio::test]
+async fn crds_and_kept_objects_are_never_pruned() {
+    let own = "metadata: {name: own, annotations: {helm.sh/hook: pre-install, eno.azure.io/readiness-group: '7'}}";
+    let chart = chart(&[
+        ("crds/a.yaml", "---\nmetadata: {name: first}\n---\nmetadata: {name: second}"),
+        ("charts/crds/Chart.yaml", "{apiVersion: v2, name: crds, version: 1.0.0}"),
+        ("charts/crds/crds/deep/a.json", r#"{"metadata": {"name": "third"}}"#),
+        ("charts/crds/templates/crds/a.yaml", "metadata: {name: templated}"),
+        ("templates/a.yaml", "metadata: {name: kept, annotations: {helm.sh/resource-policy: Keep}}"),
+        ("templates/b.yaml", own),
+    ]);
+    let output = run(&chart, "", release(), call()).await.unwrap();
+    assert_eq!(
+        noted(&output, keys::PRUNE),
+        json!({"first": "false", "second": "false", "third": "false", "kept": "false"})
+    );
+    let groups = json!({"first": "-20000", "second": "-20000", "third": "-20000", "own": "7"});
+    assert_eq!(noted(&output, keys::READINESS_GROUP), groups);
+    assert_eq!(output.origins.last().unwrap(), "web/templates/b.yaml");
+}
+
+#[tokio::test]
+async fn a_broken_api_stops_only_the_charts_that_ask_for_its_kinds() {
+    let capabilities = Capabilities {
+        version: "v1.31.2-gke.7".into(),
+        apis: (0..3000).map(|n| format!("example.com/v1/Kind{n}")).chain(["down.example.com/v1".into()]).collect(),
+        broken: vec![("down.example.com/v1".into(), "no answer".into())],
+    };
+    let release = || Release { capabilities: Some(capabilities.clone()), ..release() };
+    let asking =
+        |api: &str| echo(&format!("list .Capabilities.KubeVersion.Minor (.Capabilities.APIVersions.Has `{api}`)"));
+    for api in ["example.com/v1/Kind2999", "down.example.com/v1"] {
+        assert_eq!(run(&asking(api), "", release(), call()).await.unwrap().items[0]["v"], json!(["31", true]));
+    }
+    let packed = chart(&[("charts/other.txt", "")]);
+    let mut archive =
+        GzEncoder::new(std::fs::File::create(packed.path().join("charts/sub.tgz")).unwrap(), Compression::best());
+    archive.write_all("down.example.com/v1/Widget ".repeat(9).as_bytes()).and_then(|()| archive.try_finish()).unwrap();
+    let cases =
+        [(asking("down.example.com/v1/Widget"), ""), (echo("1"), "api: down.example.com/v1/Widget"), (packed, "")];
+    for (chart, values) in cases {
+        let error = run(&chart, values, release(), call()).await.unwrap_err();
+        assert!(
+            error.may_pass() && error.to_string().contains("down.example.com/v1, which is not answering"),
+            "{error}"
+        );
+    }
+}

@@ -1,0 +1,121 @@
+//! A chart repository and an OCI registry in one server on loopback.
+
+use std::collections::HashMap;
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
+use std::process::Command;
+use std::sync::{Arc, Mutex};
+
+use ring::digest::{SHA256, digest};
+
+use super::helm;
+use crate::support::{Value, base64, json};
+
+pub const USER: &str = "reader";
+pub const PASSWORD: &str = "open sesame";
+const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
+
+/// Serves the chart `web` under `/public` and `/private`, of which the second wants a password.
+pub struct Server {
+    pub address: String,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+struct State {
+    versions: Vec<String>,
+    /// By the path after `/public` or `/private`.
+    files: HashMap<String, Vec<u8>>,
+    archives: Vec<String>,
+    downloads: usize,
+}
+
+impl Server {
+    pub fn start() -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let server = Self { address: listener.local_addr().unwrap().to_string(), state: Arc::default() };
+        let state = server.state.clone();
+        std::thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                let state = state.clone();
+                std::thread::spawn(move || answer(stream, &state));
+            }
+        });
+        server
+    }
+
+    /// Packages a version of `web` with these files.
+    pub fn publish(&self, version: &str, files: &[(&str, &str)]) {
+        let folder = tempfile::tempdir().unwrap();
+        let about = json!({"apiVersion": "v2", "name": "web", "version": version}).to_string();
+        for (name, text) in files.iter().chain([&("Chart.yaml", about.as_str())]) {
+            let path = folder.path().join("web").join(name);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, text).unwrap();
+        }
+        let packaged = Command::new(helm()).args(["package", "web"]).current_dir(&folder).output().unwrap();
+        assert!(packaged.status.success(), "{packaged:?}");
+        self.add(version, about.into(), fs::read(folder.path().join(format!("web-{version}.tgz"))).unwrap());
+    }
+
+    pub fn add(&self, version: &str, about: Vec<u8>, archive: Vec<u8>) {
+        let mut state = self.state.lock().unwrap();
+        let manifest = json!({
+            "schemaVersion": 2,
+            "mediaType": MANIFEST,
+            "config": descriptor("application/vnd.cncf.helm.config.v1+json", &about),
+            "layers": [descriptor("application/vnd.cncf.helm.chart.content.v1.tar+gzip", &archive)],
+        });
+        let manifest = manifest.to_string().into_bytes();
+        state.versions.push(version.into());
+        let entry = |version| json!({"apiVersion": "v2", "name": "web", "version": version, "urls": [format!("web-{version}.tgz")]});
+        let index =
+            json!({"apiVersion": "v1", "entries": {"web": state.versions.iter().map(entry).collect::<Value>()}});
+        let tags = json!({"name": "web", "tags": state.versions});
+        let archives = [format!("/web-{version}.tgz"), format!("/web/blobs/{}", address_of(&archive))];
+        state.files.extend(archives.clone().map(|path| (path, archive.clone())));
+        state.archives.extend(archives);
+        state.files.extend([
+            ("/index.yaml".into(), index.to_string().into()),
+            ("/web/tags/list".into(), tags.to_string().into()),
+            (format!("/web/blobs/{}", address_of(&about)), about),
+            (format!("/web/manifests/{}", address_of(&manifest)), manifest.clone()),
+            (format!("/web/manifests/{version}"), manifest),
+        ]);
+    }
+
+    /// How often an archive was sent.
+    pub fn downloads(&self) -> usize {
+        self.state.lock().unwrap().downloads
+    }
+}
+
+fn address_of(bytes: &[u8]) -> String {
+    digest(&SHA256, bytes).as_ref().iter().fold("sha256:".into(), |text, byte| format!("{text}{byte:02x}"))
+}
+
+fn descriptor(media_type: &str, bytes: &[u8]) -> Value {
+    json!({"mediaType": media_type, "digest": address_of(bytes), "size": bytes.len()})
+}
+
+fn answer(mut stream: TcpStream, state: &Mutex<State>) -> Option<()> {
+    let head: Vec<_> =
+        BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let (method, rest) = head.first()?.split_once(' ')?;
+    let (area, path) =
+        rest.split([' ', '?']).next()?.trim_start_matches("/v2")[1..].split_once('/').unwrap_or_default();
+    let path = format!("/{path}");
+    let admitted = area == "public" || head.iter().any(|line| line.ends_with(&base64(format!("{USER}:{PASSWORD}"))));
+    let mut state = state.lock().unwrap();
+    let (status, body) = match state.files.get(&path) {
+        _ if !admitted => ("401 Unauthorized\r\nWWW-Authenticate: Basic realm=\"charts\"", Vec::new()),
+        Some(file) => ("200 OK", file.clone()),
+        None => ("404 Not Found", Vec::new()),
+    };
+    state.downloads += usize::from(admitted && method == "GET" && state.archives.contains(&path));
+    let kind = if path.contains("/manifests/") { MANIFEST } else { "application/octet-stream" };
+    let headers = format!("Content-Type: {kind}\r\nDocker-Content-Digest: {}\r\nConnection: close", address_of(&body));
+    write!(stream, "HTTP/1.1 {status}\r\n{headers}\r\nContent-Length: {}\r\n\r\n", body.len()).ok()?;
+    stream.write_all(if method == "HEAD" { &[] } else { &body }).ok()
+}

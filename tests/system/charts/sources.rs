@@ -1,0 +1,81 @@
+//! Where charts come from, and how often.
+
+use std::fs;
+
+use rondo_apply::cluster::Verb;
+
+use super::server::{PASSWORD, USER};
+use super::{Server, echo, public, with_helm, with_values};
+use crate::support::*;
+
+fn serving(versions: &[&str]) -> Server {
+    let server = Server::start();
+    let template = echo("print .Chart.Version (.Values.suffix | default ``)");
+    versions.iter().for_each(|version| server.publish(version, &[("templates/a.yaml", &template)]));
+    server
+}
+
+fn shown(world: &World, name: &str) -> Value {
+    world.live(&kv(name, ""))["data"]["k"].take()
+}
+
+#[test]
+fn a_fleet_downloads_an_exact_version_once() {
+    let (world, server) = (with_helm(World::idle()), serving(&["1.0.0", "1.1.0"]));
+    let first = world.app("a");
+    let fleet = ["b", "c", "d"].map(|name| first.sibling(name));
+    fleet.iter().for_each(|app| _ = app.create());
+    for suffix in ["x", "z"] {
+        first.function(with_values(public(&server, "1.0.0"), &format!("suffix: {suffix}")));
+        for app in fleet.iter().chain([&first]) {
+            app.ready();
+            assert_eq!(shown(&world, app.composition.name()), format!("1.0.0{suffix}"));
+        }
+    }
+    assert_eq!(server.downloads(), 1);
+}
+
+#[test]
+fn a_range_moves_with_its_synthesizer_and_a_missing_version_prunes_nothing() {
+    let (world, server) = (with_helm(World::idle()), serving(&["1.0.0", "2.0.0"]));
+    let app = world.app("app");
+    app.function(public(&server, "^1")).ready();
+    assert_eq!(app.current()["results"][0]["message"], "the version resolved to web-1.0.0");
+
+    server.publish("1.1.0", &[("templates/a.yaml", &echo(".Chart.Version"))]);
+    app.function(with_values(public(&server, "^1"), "a: 1")).ready();
+    assert_eq!(shown(&world, "app"), "1.1.0");
+
+    assert_has(&app.function(public(&server, "3.0.0")).fails("cannot fetch the chart"), "\"3.0.0\" not found");
+    app.function(json!({"helm": {"chart": world.folder.path()}})).fails("is a folder, which is for `rondo dev`");
+    assert_eq!(shown(&world, "app"), "1.1.0");
+
+    let both = app.synthesizer.clone().with(json!({"spec": {"helm": {"chart": "web"}, "template": "a"}}));
+    let refusal = world.write(Verb::Apply, world.path(&both), "test", &both).unwrap_err();
+    assert_has(&refusal.to_string(), "at most one of template, helm and image");
+}
+
+#[test]
+fn private_repositories_and_registries_take_the_operators_credentials() {
+    let (world, server) = (with_helm(World::idle()), serving(&["1.0.0", "1.1.0"]));
+    let (url, reference) =
+        (format!("http://{}/private", server.address), format!("oci://{}/private/web", server.address));
+    let (repository, registry) = (world.app("repository"), world.app("registry"));
+    repository.function(json!({"helm": {"repo": url, "chart": "web", "version": "1.0.0"}}));
+    registry.function(json!({"helm": {"chart": reference, "version": "1.x"}}));
+    repository.fails("401");
+    registry.fails("credential");
+
+    let entries = json!([
+        {"name": "other", "url": format!("http://{}/public", server.address)},
+        {"name": "ours", "url": format!("{url}/"), "username": USER, "password": PASSWORD},
+    ]);
+    fs::write(world.folder.path().join("repositories.yaml"), json!({"repositories": entries}).to_string()).unwrap();
+    let logins = json!({"auths": {&server.address: {"auth": base64(format!("{USER}:{PASSWORD}"))}}});
+    fs::create_dir_all(world.folder.path().join("registry")).unwrap();
+    fs::write(world.folder.path().join("registry/config.json"), logins.to_string()).unwrap();
+    repository.ready();
+    registry.ready();
+    assert_eq!((shown(&world, "repository"), shown(&world, "registry")), (json!("1.0.0"), json!("1.1.0")));
+    assert!(!world.log().contains(PASSWORD));
+}
