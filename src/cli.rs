@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use clap::{Arg, CommandFactory, FromArgMatches, Parser};
 
-use crate::{dev, manifests, run};
+use crate::{dev, manifests, render, run};
 
 /// A Kubernetes composition engine: write one Synthesizer, stamp out thousands of Compositions.
 #[derive(Parser)]
@@ -17,6 +17,9 @@ pub enum Command {
     /// Run a private cluster, NATS and all actors on this machine
     #[command(after_help = "Examples:\n  rondo dev --demo\n  rondo dev -f tenants/ --once")]
     Dev(dev::Args),
+    /// Synthesize from files, with no cluster
+    #[command(after_help = "Examples:\n  rondo render -f examples/hello.yaml")]
+    Render(render::Args),
     /// Print what installs Rondo
     #[command(after_help = "Example:\n  rondo manifests --crds-only | kubectl apply --server-side -f -")]
     Manifests(manifests::Args),

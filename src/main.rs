@@ -2,10 +2,14 @@
 
 mod cli;
 mod dev;
+mod files;
 mod manifests;
 mod options;
 mod process;
+mod render;
 mod run;
+mod screen;
+mod session;
 
 use std::process::ExitCode;
 
@@ -15,6 +19,7 @@ fn main() -> ExitCode {
     let result = cli::parse().and_then(|command| match command {
         Command::Run(args) => run::run(args),
         Command::Dev(args) => dev::run(args),
+        Command::Render(args) => render::run(args),
         Command::Manifests(args) => manifests::run(&args),
     });
     result.unwrap_or_else(|error| process::complain(&error))

@@ -155,7 +155,7 @@ async fn record(
     };
     story::tell(context, &before, after.as_ref().unwrap_or(&before), report).await;
     let Some(after) = after else { return Ok(End::Superseded) };
-    let job = identity::job(&after, after.status.current_synthesis.as_ref().map_or("", |current| &current.uuid));
+    let job = identity::job(&after, identity::current_uuid(&after));
     Ok(End::Recorded(Receipt { job, composition_version: meta::version(&after.metadata).into(), ..receipt }))
 }
 

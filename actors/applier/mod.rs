@@ -99,10 +99,7 @@ impl Applier {
                 Err(Stop::Superseded) => return Ok(End::Superseded),
                 Err(Stop::Failed(error)) => return Err(error),
             };
-        let job = identity::job(
-            &composition,
-            composition.status.current_synthesis.as_ref().map_or("", |current| &current.uuid),
-        );
+        let job = identity::job(&composition, identity::current_uuid(&composition));
         let record = Live::new(&context.home, &composition, keys.clone());
         let task = Task {
             cluster: &cluster,

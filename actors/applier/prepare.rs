@@ -12,7 +12,7 @@ use rondo_plan::codec::Unreadable;
 use rondo_plan::entry::Entry;
 use rondo_plan::identity::{self, Key, describe};
 use rondo_plan::marks::{self, Owner};
-use rondo_plan::policy::{Modes, PruneLimit};
+use rondo_plan::policy::{self, Modes};
 use rondo_plan::stored::{self, Contents};
 use rondo_plan::summary::{cause, first_few};
 use rondo_plan::{hub, meta, update};
@@ -131,11 +131,12 @@ impl Applier {
         let invalid = |error| {
             Stop::Blocked(cause(reasons::INVALID_ANNOTATION, Severity::Stalled, format!("the Composition's {error}")))
         };
-        Modes::parse(&Value::Null, &meta::cel_view(composition)).map_err(invalid)?;
         if !meta::deleting(metadata) {
-            let uuid = composition.status.current_synthesis.as_ref().map_or("", |current| &current.uuid);
-            return PruneLimit::of(metadata, uuid, self.context.config.prune_limit).map(Goal::Apply).map_err(invalid);
+            return policy::of_composition(composition, self.context.config.prune_limit)
+                .map(Goal::Apply)
+                .map_err(invalid);
         }
+        Modes::parse(&Value::Null, &meta::cel_view(composition)).map_err(invalid)?;
         let uninstalling = home
             .get_metadata(&Path::crd("compositions.eno.azure.io"))
             .await?

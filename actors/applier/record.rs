@@ -20,11 +20,8 @@ use crate::records;
 
 /// Whether a pass that began from `began` may go on now that the Composition is `now`.
 pub fn still_applies(began: &Composition, now: &Composition) -> bool {
-    fn uuid(composition: &Composition) -> Option<&str> {
-        composition.status.current_synthesis.as_ref().map(|current| current.uuid.as_str())
-    }
     began.metadata.uid == now.metadata.uid
-        && uuid(began) == uuid(now)
+        && identity::current_uuid(began) == identity::current_uuid(now)
         && began.spec.service_account_name == now.spec.service_account_name
         && dependencies::applicable(now)
         && meta::context(began) == meta::context(now)

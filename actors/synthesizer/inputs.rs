@@ -1,10 +1,11 @@
 //! Reads the inputs of a run afresh.
 
 use futures::future::try_join_all;
+use rondo_api::messages::ObjectRef;
 use rondo_api::{Composition, InputRevision, Ref, Synthesizer};
 use rondo_apply::cluster::Cluster;
-use rondo_plan::identity::Key;
-use rondo_plan::inputs;
+use rondo_plan::identity::{self, Key};
+use rondo_plan::inputs::{self, Lack};
 use rondo_render::Input;
 use serde_json::Value;
 
@@ -26,34 +27,23 @@ pub async fn read(
     Ok((found, revisions))
 }
 
-async fn read_one(
+/// One input, unless it is optional and does not exist.
+pub async fn read_one(
     home: &Cluster,
     tenancy: &Tenancy,
     composition: &Composition,
     reference: &Ref,
 ) -> Result<Option<Input>, Problem> {
-    let absent =
-        |lack: inputs::Lack| if reference.optional { Ok(None) } else { Err(Problem::Lasting(lack.explain(reference))) };
     let failed = |error| Problem::of(&format!("read input {:?}", reference.key), &error);
-    let Some(bound) = inputs::bound(reference, composition) else { return absent(inputs::Lack::Unbound) };
-    let kind = inputs::kind(reference);
-    let Some(resource) = home.resolve_any(&kind).await.map_err(failed)? else { return absent(inputs::Lack::Unserved) };
-    // Not even an optional input is absent because it was asked for in the wrong version.
-    if !reference.resource.version.is_empty() && resource.kind != kind {
-        let (key, wanted, served) = (&reference.key, &kind.api_version, &resource.kind.api_version);
-        return Err(Problem::Lasting(format!(
-            "input {key:?} asks for {wanted}, but the cluster has {} as {served}",
-            kind.kind
-        )));
-    }
+    let Some(bound) = inputs::bound(reference, composition) else { return absent(reference, &Lack::Unbound) };
+    let Some(resource) = home.resolve_any(&inputs::kind(reference)).await.map_err(failed)? else {
+        return absent(reference, &Lack::Unserved);
+    };
     let object = Key::new(resource.scope(&bound.namespace), &bound.name);
-    if let Some(why) = inputs::trespass(reference, composition, &object).filter(|_| tenancy.no_cross_namespace_bindings)
-    {
-        return Err(Problem::Lasting(why));
-    }
+    admit(tenancy, composition, reference, &identity::object(&resource.kind, &object))?;
     match tenancy.acting_for(home, composition).get::<Value>(&resource.path(&object.namespace, &object.name)).await {
         Ok(Some(object)) => Ok(Some(Input { key: reference.key.clone(), object })),
-        Ok(None) => absent(inputs::Lack::Absent(object)),
+        Ok(None) => absent(reference, &Lack::Absent(object)),
         Err(error) => {
             if error.code() == 404 {
                 home.forget(&resource.kind);
@@ -61,4 +51,23 @@ async fn read_one(
             Err(failed(error))
         }
     }
+}
+
+/// What it means for a ref that it has no object.
+pub fn absent(reference: &Ref, lack: &Lack) -> Result<Option<Input>, Problem> {
+    if reference.optional { Ok(None) } else { Err(Problem::Lasting(lack.explain(reference))) }
+}
+
+/// Checks that an object may fill a ref. Not even an optional input is absent for being in the wrong version.
+pub fn admit(tenancy: &Tenancy, composition: &Composition, reference: &Ref, object: &ObjectRef) -> Result<(), Problem> {
+    let kind = inputs::kind(reference);
+    if !reference.resource.version.is_empty() && object.kind != kind {
+        let (key, wanted, served) = (&reference.key, &kind.api_version, &object.kind.api_version);
+        return Err(Problem::Lasting(format!(
+            "input {key:?} asks for {wanted}, but the cluster has {} as {served}",
+            kind.kind
+        )));
+    }
+    let trespass = inputs::trespass(reference, composition, &Key::new(&object.namespace, &object.name));
+    trespass.filter(|_| tenancy.no_cross_namespace_bindings).map_or(Ok(()), |why| Err(Problem::Lasting(why)))
 }

@@ -1,9 +1,8 @@
 //! `rondo dev`
 
+mod apply;
 mod demo;
-mod files;
 mod progress;
-mod screen;
 
 use std::path::PathBuf;
 use std::pin::pin;
@@ -15,13 +14,11 @@ use rondo_apply::cluster::{Cluster, load_config};
 use rondo_bus::{Address, Bus, Stage};
 use rondo_devcluster::{ControlPlane, Nats, Programs};
 
-use self::files::Manifest;
 use self::progress::Progress;
+use crate::files::{self, Manifest};
 use crate::options::{self, Defaults, Options, Runtime};
-use crate::process;
-
-/// The exit status of a program that a signal has cut short.
-const INTERRUPTED: u8 = 130;
+use crate::session::INTERRUPTED;
+use crate::{process, screen};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -64,7 +61,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             )
             .await?;
         let bus = Bus::connect(&config.nats, config.names.clone(), "rondo-dev").await?;
-        files::install_crds(&cluster).await?;
+        apply::install_crds(&cluster).await?;
         let running = rondo_actors::start(config, &Stage::ALL).await?;
         screen::note(&format!("export KUBECONFIG={}", plane.kubeconfig().display()));
         screen::note(&format!("export NATS_URL={}", nats.url()));
@@ -93,7 +90,7 @@ async fn apply_and_follow(
 ) -> Result<()> {
     if !manifests.is_empty() {
         screen::heading(&format!("Applying {} object{}", manifests.len(), if manifests.len() == 1 { "" } else { "s" }));
-        progress.showing(files::apply(cluster, manifests)).await?;
+        progress.showing(apply::apply(cluster, manifests)).await?;
     }
     if once {
         let ready = progress.settle(|_| true).await.context("not everything became ready")?;

@@ -13,7 +13,7 @@ use rondo_plan::identity::Key;
 use rondo_plan::meta;
 use tokio::time::{Instant, sleep};
 
-use super::screen;
+use crate::screen;
 
 /// The least time between looks at the cluster. A large fleet takes long to list, and is looked at less often.
 const LOOK: Duration = Duration::from_millis(100);
@@ -44,7 +44,7 @@ impl Progress {
         loop {
             tokio::select! {
                 biased;
-                Some(event) = self.events.next() => screen::event(&event),
+                Some(event) = self.events.next() => drop(screen::show(screen::event("  ", &event))),
                 result = &mut work => return result,
             }
         }

@@ -49,7 +49,7 @@ pub async fn follow(context: Rc<Context>, tasks: Tasks, id: WatchId) {
             tell(News::Served(resource.clone()));
             let sight = |json: &str| {
                 let live: Value = serde_json::from_str(json).ok()?;
-                let key = Key::new(text(&live, "/metadata/namespace"), text(&live, "/metadata/name"));
+                let key = Key::of_live(&live);
                 let sighting =
                     Sighting::of(&live, &identity::object(&resource.kind, &key), &context.config.field_manager);
                 Some((key, sighting))

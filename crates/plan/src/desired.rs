@@ -76,7 +76,7 @@ pub fn unmarked(mut live: Value) -> Value {
 }
 
 /// The server never stores `stringData`, so nobody would own what it set: removed keys would stay and drift go unseen.
-fn fold_string_data(secret: &mut Value) {
+pub fn fold_string_data(secret: &mut Value) {
     let Some(Value::Object(plain)) = secret.as_object_mut().and_then(|secret| secret.remove("stringData")) else {
         return;
     };

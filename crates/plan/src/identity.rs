@@ -26,6 +26,11 @@ impl Key {
         Self::new(meta.namespace.as_deref().unwrap_or_default(), meta.name.as_deref().unwrap_or_default())
     }
 
+    /// Of an object as a server sent it.
+    pub fn of_live(live: &Value) -> Self {
+        Self::new(text(live, "/metadata/namespace"), text(live, "/metadata/name"))
+    }
+
     /// From `namespace/name`.
     pub fn parse(text: &str) -> Option<Self> {
         text.split_once('/').filter(|(a, b)| !a.is_empty() && !b.is_empty()).map(|(a, b)| Self::new(a, b))
@@ -51,6 +56,11 @@ impl fmt::Display for Key {
 pub fn job(composition: &Composition, synthesis: &str) -> Job {
     let Key { namespace, name } = Key::of(&composition.metadata);
     Job { namespace, name, uid: composition.metadata.uid.clone().unwrap_or_default(), synthesis: synthesis.into() }
+}
+
+/// The UUID of a Composition's current synthesis; empty if it has none.
+pub fn current_uuid(composition: &Composition) -> &str {
+    composition.status.current_synthesis.as_ref().map_or("", |current| &current.uuid)
 }
 
 /// An object, whatever the API version it is spoken of in.
@@ -101,9 +111,14 @@ pub fn is_secret(manifest: &Value) -> bool {
     manifest["kind"] == "Secret" && manifest["apiVersion"] == "v1"
 }
 
+/// Whether a manifest is of this one of Rondo's kinds.
+pub fn is_own(manifest: &Value, kind: &str) -> bool {
+    manifest["kind"] == kind && manifest["apiVersion"] == API_VERSION
+}
+
 /// Whether a manifest is Eno's Patch pseudo-kind.
 pub fn is_patch(manifest: &Value) -> bool {
-    manifest["kind"] == "Patch" && manifest["apiVersion"] == API_VERSION
+    is_own(manifest, "Patch")
 }
 
 /// A kind from its two parts.

@@ -36,6 +36,8 @@ pub enum Lack {
     Unserved,
     /// The bound object does not exist.
     Absent(Key),
+    /// There is no cluster, and the files do not hold the bound object.
+    NotGiven(Key),
 }
 
 impl Lack {
@@ -50,6 +52,7 @@ impl Lack {
                 kind.api_version.trim_matches('/')
             ),
             Self::Absent(object) => format!("input {key:?} is {} {object}, which does not exist", kind.kind),
+            Self::NotGiven(object) => format!("input {key:?} is {} {object}, which is not in the files", kind.kind),
         }
     }
 }

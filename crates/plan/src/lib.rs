@@ -44,6 +44,7 @@ pub mod update;
 
 pub mod identity;
 pub mod meta;
+pub mod scope;
 
 #[cfg(test)]
 mod fixtures;

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use serde_json::Value;
+
 use crate::entry::Entry;
-use crate::identity::is_container;
-use crate::policy::Group;
+use crate::identity::{describe, is_container, is_namespace, is_patch, subject};
+use crate::policy::{Group, Rules};
 
 /// One readiness group, as indexes of entries. Its steps go one after another, and the members of a step together.
 #[derive(Debug, Default, PartialEq)]
@@ -28,6 +30,26 @@ pub fn waves(entries: &[Entry]) -> Vec<Wave> {
         }
     }
     waves.into_values().collect()
+}
+
+/// Why an output would never be applied, if an object is in an earlier group than a Namespace that it needs and that
+/// does not exist otherwise.
+pub fn before_its_namespace(objects: &[Value], exists: impl Fn(&str) -> bool) -> Option<String> {
+    let placed = objects.iter().filter(|manifest| !is_patch(manifest)).map(|manifest| {
+        let object = subject(manifest, "");
+        (Rules::parse(&object.kind.kind, manifest).0.group.number, object)
+    });
+    let (namespaces, others): (Vec<_>, Vec<_>) = placed.partition(|(_, object)| is_namespace(&object.kind));
+    let namespaces: BTreeMap<_, _> = namespaces.into_iter().map(|(group, object)| (object.name, group)).collect();
+    others.iter().find_map(|(own, object)| {
+        let later = namespaces.get(&object.namespace).filter(|later| *later > own && !exists(&object.namespace))?;
+        Some(format!("{}: {}", describe(object), cannot_wait(*own, &object.namespace, *later)))
+    })
+}
+
+/// What is said of an object whose Namespace is in a later group.
+pub fn cannot_wait(own: i64, namespace: &str, later: i64) -> String {
+    format!("it is in readiness group {own}, so it cannot wait for Namespace {namespace} in group {later}")
 }
 
 /// Objects that are deleted together, once the stage before is done.

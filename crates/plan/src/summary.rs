@@ -14,6 +14,11 @@ pub fn cause(reason: &str, severity: Severity, message: impl Into<String>) -> Ca
     Cause { reason: reason.into(), severity, message: message.into() }
 }
 
+/// `1 object`, `2 objects`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
 /// The first few sentences, and a count of the rest.
 pub fn first_few(mut sentences: Vec<String>) -> String {
     let more = sentences.len().saturating_sub(NAMED);

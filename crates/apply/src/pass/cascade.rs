@@ -3,7 +3,7 @@
 use futures::{StreamExt, TryStreamExt, stream};
 use rondo_plan::cascade::Dependent;
 use rondo_plan::entry::defined_by;
-use rondo_plan::identity::{self, Key, is_namespace, text};
+use rondo_plan::identity::{self, Key, is_namespace};
 use rondo_plan::summary::first_few;
 use serde_json::Value;
 
@@ -71,8 +71,7 @@ impl Pass<'_> {
         let inspect = async |resource: &Resource| {
             let judge = |json: &str| {
                 let item: Value = serde_json::from_str(json).ok()?;
-                let key = Key::new(text(&item, "/metadata/namespace"), text(&item, "/metadata/name"));
-                Dependent::of(&item, &identity::object(&resource.kind, &key), self.task.owner)
+                Dependent::of(&item, &identity::object(&resource.kind, &Key::of_live(&item)), self.task.owner)
             };
             cluster
                 .list(&Source { path: resource.collection(namespace), metadata_only: true }, judge)

@@ -6,7 +6,7 @@ use rondo_plan::desired::{self, Desired};
 use rondo_plan::entry::Entry;
 use rondo_plan::output::same_but_for_namespace;
 use rondo_plan::policy::{Drift, Modes, Write};
-use rondo_plan::{identity, overrides};
+use rondo_plan::{identity, order, overrides};
 use serde_json::Value;
 
 use super::Pass;
@@ -190,9 +190,7 @@ impl Pass<'_> {
         let namespace = identity::object(&identity::kind("v1", "Namespace"), &identity::Key::new("", missing));
         let wanted = self.index.naming(&namespace).map(|index| &self.entries[index]).find(|entry| entry.wanted());
         match wanted.map(|entry| (wish.entry.rules.group.number, entry.rules.group.number)) {
-            Some((own, later)) if later > own => Err(Fault::stalled(format!(
-                "it is in readiness group {own}, so it cannot wait for Namespace {missing} in group {later}"
-            ))),
+            Some((own, later)) if later > own => Err(Fault::stalled(order::cannot_wait(own, missing, later))),
             Some(_) if self.task.dry_run => {
                 Ok(Outcome::default().with(Action::Created, &wish.place.object, Vec::new()))
             }

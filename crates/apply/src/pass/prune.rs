@@ -7,7 +7,7 @@ use rondo_api::messages::ObjectRef;
 use rondo_api::{KindRef, keys};
 use rondo_plan::codec::{self, Content};
 use rondo_plan::entry::{Entry, Index};
-use rondo_plan::identity::{self, Key, is_container, text};
+use rondo_plan::identity::{self, Key, is_container};
 use rondo_plan::marks::Ownership;
 use rondo_plan::order;
 use rondo_plan::policy::{Modes, PruneLimit};
@@ -32,10 +32,7 @@ pub async fn labelled(
         let Some(resource) = cluster.resolve_any(kind).await? else { continue };
         let reduce = |json: &str| {
             let live: Value = serde_json::from_str(json).ok()?;
-            Some(identity::object(
-                &resource.kind,
-                &Key::new(text(&live, "/metadata/namespace"), text(&live, "/metadata/name")),
-            ))
+            Some(identity::object(&resource.kind, &Key::of_live(&live)))
         };
         for scope in ["", namespace] {
             // From the server's cache: scanning storage for each deleted Composition would not scale.

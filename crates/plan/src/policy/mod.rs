@@ -10,6 +10,10 @@ pub use rules::{Group, Rules};
 
 use std::time::Duration;
 
+use rondo_api::Composition;
+
+use crate::{identity, meta};
+
 /// An annotation whose value makes no sense.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("annotation {key} is {value}: {problem}")]
@@ -23,6 +27,17 @@ impl Malformed {
     fn new(key: &str, value: &str, problem: impl ToString) -> Self {
         Self { key: key.into(), value: format!("{value:?}"), problem: problem.to_string() }
     }
+
+    /// The JSON pointer of the annotation.
+    pub fn pointer(&self) -> String {
+        format!("/metadata/annotations/{}", self.key.replace('/', "~1"))
+    }
+}
+
+/// Checks a Composition's annotations, and returns the prune limit of its current synthesis.
+pub fn of_composition(composition: &Composition, default: PruneLimit) -> Result<PruneLimit, Malformed> {
+    Modes::parse(&serde_json::Value::Null, &meta::cel_view(composition))?;
+    PruneLimit::of(&composition.metadata, identity::current_uuid(composition), default)
 }
 
 /// A non-negative duration in Go's syntax, such as `90s` or `1h30m`.

@@ -1,5 +1,9 @@
 //! Expands a Symphony into Compositions.
 
+mod foresee;
+
+pub use foresee::{Foreseen, foresee};
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use rondo_api::{

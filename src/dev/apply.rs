@@ -1,77 +1,24 @@
-//! Reads manifests from files, and applies them as `kubectl apply --server-side` would.
+//! Applies manifests as `kubectl apply --server-side` would.
 
-use std::io::Read;
-use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use rondo_apply::cluster::{Cluster, Resource, Verb};
 use rondo_plan::identity::{self, describe, is_container, subject};
-use rondo_render::read::{self, Located};
 use serde::de::IgnoredAny;
 use serde_json::Value;
+
+use crate::files::{self, Manifest};
 
 /// How long a kind may take to be served after its CRD was applied.
 const ESTABLISHING: Duration = Duration::from_secs(30);
 
-/// An object, and where it was read.
-pub struct Manifest {
-    origin: String,
-    object: Value,
-}
-
-/// The objects in files, folders and `-`.
-pub fn read(paths: &[PathBuf]) -> Result<Vec<Manifest>> {
-    let mut manifests = Vec::new();
-    for path in paths {
-        let before = manifests.len();
-        for file in expand(path).with_context(|| format!("cannot read {}", path.display()))? {
-            let mut bytes = Vec::new();
-            match file.to_str() {
-                Some("-") => std::io::stdin().read_to_end(&mut bytes),
-                _ => std::fs::File::open(&file).and_then(|mut opened| opened.read_to_end(&mut bytes)),
-            }
-            .with_context(|| format!("cannot read {}", file.display()))?;
-            manifests.extend(parse(&file.display().to_string(), &bytes)?);
-        }
-        if manifests.len() == before {
-            bail!("{} holds no objects", path.display());
-        }
-    }
-    Ok(manifests)
-}
-
-/// A file itself, or the manifest files directly in a folder, in order.
-fn expand(path: &Path) -> std::io::Result<Vec<PathBuf>> {
-    if !path.is_dir() {
-        return Ok(vec![path.into()]);
-    }
-    let mut files = path.read_dir()?.map(|entry| entry.map(|entry| entry.path())).collect::<Result<Vec<_>, _>>()?;
-    files.retain(|file| {
-        file.is_file()
-            && file
-                .extension()
-                .is_some_and(|ending| ["yaml", "yml", "json"].iter().any(|known| ending.eq_ignore_ascii_case(known)))
-    });
-    files.sort();
-    Ok(files)
-}
-
-pub fn parse(name: &str, bytes: &[u8]) -> Result<Vec<Manifest>> {
-    let locate = |Located { object, line }| {
-        let origin = format!("{name}:{line}");
-        match rondo_plan::output::check_identity(&object) {
-            Ok(()) => Ok(Manifest { origin, object }),
-            Err(problem) => bail!("{origin}: the object {problem}"),
-        }
-    };
-    read::objects(bytes).with_context(|| format!("cannot read {name}"))?.into_iter().map(locate).collect()
-}
-
 /// Applies Rondo's CRDs, and waits until they are served.
 pub async fn install_crds(cluster: &Cluster) -> Result<()> {
-    let crds: Vec<_> =
-        rondo_api::crds().into_iter().map(|object| Manifest { origin: "Rondo's CRDs".into(), object }).collect();
+    let crds = files::parse(
+        "Rondo's CRDs",
+        serde_json::json!({"kind": "List", "items": rondo_api::crds()}).to_string().into(),
+    )?;
     apply(cluster, &crds).await
 }
 
@@ -86,7 +33,8 @@ pub async fn apply(cluster: &Cluster, manifests: &[Manifest]) -> Result<()> {
     };
     let mut ordered: Vec<_> = manifests.iter().collect();
     ordered.sort_by_key(rank);
-    for Manifest { origin, object } in ordered {
+    for manifest in ordered {
+        let (origin, object) = (manifest.origin(), &manifest.object);
         let named = subject(object, "default");
         apply_one(cluster, object)
             .await

@@ -1,0 +1,104 @@
+//! What the commands print. Colour is dropped in a pipe and under `NO_COLOR`, and a closed pipe is no error.
+
+use std::fmt::Display;
+use std::io::{ErrorKind, Write};
+
+use anstyle::{AnsiColor, Style};
+use anyhow::{Context, Result};
+use rondo_api::messages::Event;
+use serde_json::Value;
+
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const GREEN: Style = AnsiColor::Green.on_default();
+pub const RED: Style = AnsiColor::Red.on_default();
+pub const YELLOW: Style = AnsiColor::Yellow.on_default();
+
+/// The version of what `-o json` prints.
+pub const JSON_VERSION: u32 = 1;
+/// The most objects that are listed under one event.
+const LISTED: usize = 12;
+
+/// What `-o` chooses between.
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+/// Writes data to stdout as it is. False if nobody reads it any more.
+pub fn data(text: &str) -> Result<bool> {
+    written(writeln!(std::io::stdout(), "{text}"))
+}
+
+/// Writes styled text to stdout. False if nobody reads it any more.
+pub fn show(text: impl Display) -> Result<bool> {
+    written(writeln!(anstream::stdout(), "{text}"))
+}
+
+fn written(result: std::io::Result<()>) -> Result<bool> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
+        other => other.map(|()| true).context("cannot write to stdout"),
+    }
+}
+
+pub fn heading(text: &str) {
+    let _ = show(format_args!("\n{}", paint(BOLD, text)));
+}
+
+pub fn note(text: &str) {
+    let _ = show(format_args!("  {text}"));
+}
+
+pub fn error(text: &str) {
+    let _ = writeln!(anstream::stderr(), "{} {}", paint(RED.bold(), "error:"), printable(text));
+}
+
+pub fn warning(text: &str) {
+    let _ = writeln!(anstream::stderr(), "{} {}", paint(YELLOW.bold(), "warning:"), printable(text));
+}
+
+/// Text in a style, and fit to print.
+pub fn paint(style: Style, text: &str) -> String {
+    format!("{style}{}{style:#}", printable(text))
+}
+
+/// What a function or a cluster says must not drive the terminal.
+pub fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n', " ").replace('\n', "\n      ")
+}
+
+/// An object as kubectl lays it out, with a newline at the end.
+pub fn yaml(object: &Value) -> Result<String> {
+    let options = serde_saphyr::ser_options! { compact_list_indent: true, folded_wrap_chars: usize::MAX };
+    Ok(serde_saphyr::to_string_with_options(object, options)?)
+}
+
+/// The sign and colour of what is done to an object.
+pub fn sign(action: &str) -> (char, Style) {
+    match action {
+        "created" => ('+', GREEN),
+        "deleted" => ('-', RED),
+        "recreated" => ('±', RED),
+        _ => ('~', YELLOW),
+    }
+}
+
+/// An event, with each line led by `lead`.
+pub fn event(lead: &str, event: &Event) -> String {
+    let kind = event.r#type.rsplit('.').next().unwrap_or_default();
+    let style = match kind {
+        "ready" => GREEN,
+        "failed" => RED,
+        "drifted" | "deleted" => YELLOW,
+        _ => DIM,
+    };
+    let (subject, word) = (format!("{lead}{:<20}", printable(&event.subject)), paint(style, &format!("{kind:<11}")));
+    let mut text = format!("{subject} {word} {}", printable(&event.data.message));
+    for change in event.data.changes.iter().filter(|_| kind != "drifted").take(LISTED) {
+        let ((sign, style), width) = (sign(&change.action), subject.len() + 13);
+        text.push_str(&format!("\n{:width$}{}", "", paint(style, &format!("{sign} {}", change.object))));
+    }
+    text
+}
