@@ -67,9 +67,11 @@ impl Trial<'_> {
     /// A fault of the function.
     pub fn fault(&self, message: &str) -> Fault {
         let spec = &self.synthesizer.spec;
-        let pointer = match &spec.template {
-            Some(_) => "/spec/template",
-            None => "/spec/command",
+        let pointer = match (&spec.template, &spec.helm) {
+            (Some(_), _) => "/spec/template",
+            (None, Some(_)) if message.contains("template line ") => "/spec/helm/values",
+            (None, Some(_)) => "/spec/helm/chart",
+            (None, None) => "/spec/command",
         };
         Fault::new(self.synthesizer_source(), pointer, message)
     }
