@@ -106,7 +106,10 @@ impl Targets {
             .iter()
             .find_map(|entry| data[*entry].as_str())
             .ok_or_else(|| bad(&format_args!("it has no key {}", entries.join(" or "))))?;
-        let kubeconfig = String::from_utf8_lossy(&BASE64_STANDARD.decode(encoded).unwrap_or_default()).into_owned();
+        // Read here, because the client's own parser wants UTF-8 and differs from kubectl's.
+        let documents = rondo_render::read::objects(&BASE64_STANDARD.decode(encoded).unwrap_or_default())
+            .map_err(|error| bad(&format_args!("it is not a valid kubeconfig: {error}")))?;
+        let kubeconfig = documents.first().map(|first| first.object.to_string()).unwrap_or_default();
         self.client(digest(&["secret", &kubeconfig], 32), vet_kubeconfig(&kubeconfig))
             .await
             .map_err(|error| bad(&error))

@@ -1,5 +1,6 @@
 //! `spec.helm`, with the real `helm` and servers of the tests' own.
 
+mod files;
 mod lifecycle;
 mod server;
 mod sources;

@@ -36,6 +36,12 @@ pub(crate) fn documents(text: &str, mut limits: Limits) -> Result<Vec<Document>,
     Ok(documents)
 }
 
+/// Where the first document ends, if it is whole.
+pub(super) fn end_of_first(text: &str) -> Option<usize> {
+    let mut documents = Deserializer::from_str(text).into_iter::<de::IgnoredAny>();
+    documents.next()?.ok().map(|_| documents.byte_offset())
+}
+
 #[derive(Deserialize)]
 struct RawList<'a> {
     #[serde(borrow)]

@@ -6,6 +6,7 @@ mod json;
 mod limits;
 pub(crate) mod list;
 pub(crate) mod scalar;
+mod stream;
 mod yaml;
 
 use serde_json::Value;
@@ -51,6 +52,12 @@ pub(crate) struct Document {
     item_lines: Vec<usize>,
 }
 
+impl Document {
+    fn move_up(&mut self) {
+        self.item_lines.iter_mut().chain([&mut self.line]).for_each(|line| *line -= 1);
+    }
+}
+
 /// Reads a YAML stream or concatenated JSON, and replaces each list (`List`, or a nameless `RoleList`) by its items.
 pub fn objects(bytes: &[u8]) -> Result<Vec<Located>, ReadError> {
     let mut objects = Vec::new();
@@ -61,18 +68,38 @@ pub fn objects(bytes: &[u8]) -> Result<Vec<Located>, ReadError> {
 }
 
 pub(crate) fn documents(bytes: &[u8], stop: &Stop) -> Result<Vec<Document>, ReadError> {
-    let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
-    if malformed {
-        let line = 1 + text.chars().take_while(|&c| c != char::REPLACEMENT_CHARACTER).filter(|&c| c == '\n').count();
-        return Err(ReadError::on_line(line, format!("the text is not valid {}", encoding.name())));
-    }
     let limits = || Limits::new(limits::MAX_MEMORY, stop);
-    if !text.trim_start().starts_with('{') {
-        return yaml::documents(&text, limits());
+    decoded(bytes, |text| {
+        if !text.trim_start().starts_with('{') {
+            return yaml::documents(text, limits());
+        }
+        // A brace may also open a YAML flow mapping. The reader that got further knows best what is wrong.
+        json::documents(text, limits()).or_else(|json| {
+            yaml::documents(text, limits()).or_else(|yaml| {
+                let further = if (yaml.line, yaml.column) > (json.line, json.column) { yaml } else { json };
+                let separated = json::end_of_first(text).map(|end| [&text[..end], "\n---", &text[end..]].concat());
+                // Newer versions of kubectl let YAML follow one JSON document with no separator.
+                let mut documents = separated.and_then(|text| yaml::documents(&text, limits()).ok()).ok_or(further)?;
+                documents.iter_mut().skip(1).for_each(Document::move_up);
+                Ok(documents)
+            })
+        })
+    })
+}
+
+/// Reads UTF-8, or UTF-16 with a byte-order mark. Other bytes may stand in comments; kubectl would garble a value.
+pub(crate) fn decoded(
+    bytes: &[u8],
+    read: impl FnOnce(&str) -> Result<Vec<Document>, ReadError>,
+) -> Result<Vec<Document>, ReadError> {
+    let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
+    let documents = read(&text);
+    if !malformed {
+        return documents;
     }
-    // A brace may also open a YAML flow mapping. The reader that got further knows best what is wrong.
-    json::documents(&text, limits()).or_else(|json| {
-        yaml::documents(&text, limits())
-            .map_err(|yaml| if (yaml.line, yaml.column) > (json.line, json.column) { yaml } else { json })
+    let garbled = |document: &Document| document.value.to_string().contains(char::REPLACEMENT_CHARACTER);
+    documents.ok().filter(|documents| !documents.iter().any(garbled)).ok_or_else(|| {
+        let line = 1 + text.chars().take_while(|&c| c != char::REPLACEMENT_CHARACTER).filter(|&c| c == '\n').count();
+        ReadError::on_line(line, format!("the text is not valid {}", encoding.name()))
     })
 }

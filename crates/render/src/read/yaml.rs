@@ -6,25 +6,24 @@
 use std::{borrow::Cow, collections::HashMap, mem};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, Tag};
+use granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, Span, Tag};
 use serde_json::{Map, Value};
 
 use super::{
     Document, ReadError,
     limits::{Limits, OBJECT_BYTES, VALUE_BYTES, check_depth},
     scalar::{self, Plain},
+    stream,
 };
 
 /// Aliases may add this much memory, plus [`ALIAS_RATIO`] times the size of the text.
 const ALIAS_BYTES: usize = 32 << 20;
 const ALIAS_RATIO: usize = 100;
 
+/// Each costs another reading of its document.
+const MAX_TIGHT_COMMENTS: usize = 100;
+
 pub(crate) fn documents(text: &str, limits: Limits) -> Result<Vec<Document>, ReadError> {
-    // kubectl's parser descends from libyaml.
-    let options = granit_parser::options! {
-        emit_comments: false,
-        block_scalar_indent_at_least_one: true,
-    };
     let mut builder = Builder {
         limits,
         alias_allowance: text.len().saturating_mul(ALIAS_RATIO).saturating_add(ALIAS_BYTES),
@@ -33,11 +32,25 @@ pub(crate) fn documents(text: &str, limits: Limits) -> Result<Vec<Document>, Rea
         item_lines: Vec::new(),
         documents: Vec::new(),
     };
-    for event in Parser::new_from_str_with_options(text, options) {
-        let (event, span) = event.map_err(syntax_error)?;
-        builder.accept(event, span.start.line()).map_err(|cause| error_at(&span.start, cause))?;
+    for (lines_before, part) in stream::parts(text) {
+        builder.read(part, lines_before).map_err(|error| ReadError { line: error.line + lines_before, ..error })?;
     }
     Ok(builder.documents)
+}
+
+fn parser(text: &str) -> impl Iterator<Item = Result<(Event<'_>, Span), ScanError>> {
+    // kubectl's parser descends from libyaml.
+    let options = granit_parser::options! {
+        emit_comments: false,
+        block_scalar_indent_at_least_one: true,
+    };
+    Parser::new_from_str_with_options(text, options)
+}
+
+/// Where a comment starts that lacks the space before it, which YAML wants and kubectl does not.
+fn tight_comment(text: &str, error: &ScanError) -> Option<usize> {
+    let from = error.marker().byte_offset().filter(|_| matches!(error.kind(), ErrorKind::CommentNotSeparated))?;
+    Some(from + text.get(from..)?.find('#')?)
 }
 
 fn error_at(marker: &Marker, cause: String) -> ReadError {
@@ -84,6 +97,28 @@ struct Builder {
 }
 
 impl Builder {
+    fn read(&mut self, text: &str, lines_before: usize) -> Result<(), ReadError> {
+        let (mut text, mut mended, before) = (Cow::Borrowed(text), 0, self.documents.len());
+        while let Some(error) = self.read_until_syntax_error(&text, lines_before)? {
+            let Some(at) = tight_comment(&text, &error).filter(|_| mended < MAX_TIGHT_COMMENTS) else {
+                return Err(syntax_error(error));
+            };
+            text.to_mut().insert(at, ' ');
+            mended += 1;
+            self.documents.truncate(before);
+            (self.anchors, self.open, self.item_lines) = Default::default();
+        }
+        Ok(())
+    }
+
+    fn read_until_syntax_error(&mut self, text: &str, lines_before: usize) -> Result<Option<ScanError>, ReadError> {
+        for event in parser(text) {
+            let Ok((event, span)) = event else { return Ok(event.err()) };
+            self.accept(event, lines_before + span.start.line()).map_err(|cause| error_at(&span.start, cause))?;
+        }
+        Ok(None)
+    }
+
     fn accept(&mut self, event: Event<'_>, line: usize) -> Result<(), String> {
         match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {

@@ -25,7 +25,7 @@ async fn run(chart: &TempDir, values: &str, release: Release, call: Invocation) 
 }
 
 /// A chart that outputs one value.
-pub fn echo(expression: &str) -> TempDir {
+fn echo(expression: &str) -> TempDir {
     chart(&[("templates/a.yaml", &format!("v: {{{{ {expression} | toJson }}}}"))])
 }
 

@@ -3,9 +3,11 @@
 
 mod charts;
 mod helm;
+mod kubectl;
 mod limits;
 mod local;
 mod output;
 mod read;
 mod support;
 mod template;
+mod text;

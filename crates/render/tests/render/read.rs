@@ -12,77 +12,6 @@ fn error(text: impl AsRef<[u8]>) -> String {
 }
 
 #[test]
-fn values_are_those_that_kubectl_reads() {
-    let cases = [
-        ("0644", "420"),
-        ("089", "89"),
-        ("0o17", "15"),
-        ("0x1F", "31"),
-        ("-0x1F", "-31"),
-        ("0b101", "5"),
-        ("1_000", "1000"),
-        ("+1", "1"),
-        ("1e3", "1000"),
-        ("1.0", "1"),
-        ("1.", "1"),
-        (".5", "0.5"),
-        ("-.5", "-0.5"),
-        ("1.5e-3", "0.0015"),
-        ("12e03456", r#""12e03456""#),
-        ("1e400", r#""1e400""#),
-        ("18446744073709551615", "1.8446744073709552e+19"),
-        ("123456789012345678901234567890", "1.2345678901234568e+29"),
-        ("9223372036854775807", "9223372036854775807"),
-        ("1:20", r#""1:20""#),
-        ("2024-01-02", r#""2024-01-02""#),
-        ("0x", r#""0x""#),
-        ("1.2.3", r#""1.2.3""#),
-        ("+inf", r#""+inf""#),
-        ("yes", "true"),
-        ("Off", "false"),
-        ("n", "false"),
-        ("yEs", r#""yEs""#),
-        ("tRUE", r#""tRUE""#),
-        ("~", "null"),
-        ("Null", "null"),
-        ("", "null"),
-        (r#""yes""#, r#""yes""#),
-        ("'0644'", r#""0644""#),
-        ("!!str 12", r#""12""#),
-        (r#"!!int "12""#, "12"),
-        ("!!float 1", "1"),
-        ("! 12", r#""12""#),
-        ("!custom 12", r#""12""#),
-        ("!!binary aGk=", r#""hi""#),
-        ("<<", r#""<<""#),
-        ("=", r#""=""#),
-        (r#"{on: 1, 0644: 2, 1.5: 3, "y": 4}"#, r#"{"1.5": 3, "420": 2, "true": 1, "y": 4}"#),
-        ("{a: 1, a: 2}", r#"{"a": 2}"#),
-        ("{a: 1, <<: {a: 2, b: 2}, b: 3}", r#"{"a": 2, "b": 3}"#),
-        ("{<<: [{a: 1}, {a: 2, b: 2}]}", r#"{"a": 1, "b": 2}"#),
-        (r#"{"<<": 1}"#, r#"{"<<": 1}"#),
-        ("[&a {k: 1}, *a, {<<: *a, m: 2}]", r#"[{"k": 1}, {"k": 1}, {"k": 1, "m": 2}]"#),
-        ("[&s text, *s]", r#"["text", "text"]"#),
-        ("|\n  a\n  b", r#""a\nb\n""#),
-        ("|+\n  a\n\n", r#""a\n\n""#),
-        (">-\n  a\n  b\n", r#""a b""#),
-        (r#""a\x41\u00e9\_""#, "\"aAé\u{a0}\""),
-        ("a #b", r#""a""#),
-        ("a#b", r#""a#b""#),
-        ("[a,\nb]", r#"["a", "b"]"#),
-        ("\"a\nb\"", r#""a b""#),
-        ("{a:1}", r#"{"a:1": null}"#),
-        ("a\tb", r#""a\tb""#),
-        ("[a, b,]", r#"["a", "b"]"#),
-        ("\t1", "1"),
-    ];
-    for (yaml, json) in cases {
-        let found = objects(format!("v: {yaml}").as_bytes()).map(|found| found[0].object["v"].clone());
-        assert_eq!(found, Ok(serde_json::from_str(json).unwrap()), "{yaml}");
-    }
-}
-
-#[test]
 fn encodings_and_line_ends_do_not_matter() {
     let text = "\u{feff}a: |\r\n  é\r\n---\r\nb: 1\r\n";
     let expected = [(1, json!({"a": "é\n"})), (4, json!({"b": 1}))];
@@ -98,12 +27,24 @@ fn empty_documents_are_skipped() {
     assert_eq!(read("---\n# note\n---\nnull\n--- # note\na: 1\n...\n---\n"), [(6, json!({"a": 1}))]);
 }
 
+/// Versions of kubectl disagree on the mixtures, so it is no oracle here.
 #[test]
 fn json_may_be_concatenated_or_mixed_with_yaml() {
     let found = read("\u{feff}{\"a\": 1.0}{\"b\":\n\"\\ud83d\\ude00\"}\n\t{\"c\": 1e3}");
     assert_eq!(found, [(1, json!({"a": 1})), (1, json!({"b": "😀"})), (3, json!({"c": 1000}))]);
     assert_eq!(read("{\"a\": 1}\n---\n{b: 2}"), [(1, json!({"a": 1})), (3, json!({"b": 2}))]);
+    assert_eq!(read("{\"a\": 1}\r\n\u{feff}{\"b\": [2,]} # note"), [(1, json!({"a": 1})), (2, json!({"b": [2]}))]);
     assert_eq!(error("{\"a\": 1}\n{\"b\": 2}\n{\"c\" 3}"), "line 3, column 6: expected `:`");
+}
+
+#[test]
+fn lines_are_counted_across_documents() {
+    assert_eq!(
+        read("{\"a\": 1}\nb: 1\n---#\n\nc: 'x'#d"),
+        [(1, json!({"a": 1})), (2, json!({"b": 1})), (5, json!({"c": "x"}))]
+    );
+    assert_eq!(read("%YAML 1.1\n---\na: 1\n--- {b: 1}"), [(3, json!({"a": 1})), (4, json!({"b": 1}))]);
+    assert!(error("a: 1\n---\n---\nb: 'x'#c\nd: @").starts_with("line 5, column 4: "));
 }
 
 #[test]

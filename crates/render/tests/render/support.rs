@@ -4,6 +4,10 @@ use std::{
     time::{Duration, Instant},
 };
 
+use proptest::{
+    strategy::{Strategy, ValueTree},
+    test_runner::TestRunner,
+};
 use rondo_devcluster::Program;
 use rondo_render::{Input, Invocation, Output, template};
 use serde_json::json;
@@ -55,4 +59,10 @@ pub fn chart(files: &[(&str, &str)]) -> TempDir {
         fs::write(path, text).unwrap();
     }
     folder
+}
+
+/// The same values in every run.
+pub fn samples<T>(strategy: impl Strategy<Value = T>, count: usize) -> Vec<T> {
+    let mut runner = TestRunner::deterministic();
+    (0..count).map(|_| strategy.new_tree(&mut runner).unwrap().current()).collect()
 }

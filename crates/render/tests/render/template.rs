@@ -1,9 +1,8 @@
 //! What a template sees, missing values, and errors.
 
-use rondo_render::{Input, template};
 use serde_json::json;
 
-use crate::support::{call, render, text};
+use crate::support::{render, text};
 
 #[tokio::test]
 async fn inputs_composition_and_env_are_in_scope() {
@@ -75,6 +74,12 @@ async fn errors_carry_their_line() {
         ("{{ printf `%d` `hunter2` }}", "printf: expected a value that suits %d, found a string"),
         ("{{ b64dec `hunter2!` }}", "b64dec: the text is not base64"),
         ("{{ regexMatch `hunter2(` `` }}", "regexMatch: the pattern is invalid: unclosed group"),
+        ("{{ fromToml `a = 1\nhunter2` }}", "fromToml: its text is invalid at line 2"),
+        ("{{ semverCompare `>>1` `1` }}", "semverCompare: the range of versions is invalid"),
+        ("{{ semver `hunter2` }}", "semver: the text is not a semantic version"),
+        ("{{ urlParse `//a:hunter2` }}", "urlParse: the URL's host or port is invalid"),
+        ("{{ divf 1 0 }}", "divf: infinity and NaN have no JSON form"),
+        ("{{ chunk 0 (list 1) }}", "chunk: the size is 0"),
         ("{{ include `nope` . }}", "include: no template has this name"),
         ("{{ tpl `\n\n{{ hunter2 }}` . }}", "tpl: line 3 of its text: a function is not defined"),
         ("{{ define `d` }}{{ .x }}{{ end }}\n{{ include `d` . }}", ".x is missing"),
@@ -87,39 +92,6 @@ async fn errors_carry_their_line() {
 async fn impure_functions_say_why_they_are_absent() {
     for (call, why) in [("randAlphaNum 8", "random"), ("now", "no clock"), ("env `HOME`", "worker's environment")] {
         assert!(text(&format!("{{{{ {call} }}}}")).await.unwrap_err().contains(why), "{call}");
-    }
-}
-
-#[tokio::test]
-async fn text_stays_text() {
-    let words =
-        ["yes", "0644", "1e3", "~", "<<", "---", "...", ".inf", "a", "é😀", "\u{feff}", "\u{2028}", "\u{ffff}", ""];
-    let pieces: Vec<_> =
-        ('\0'..='\u{a0}').filter(|c| !c.is_alphanumeric()).map(String::from).chain(words.map(String::from)).collect();
-    let mut texts = vec!["k".repeat(300), "\u{1}".repeat(160), "a\n\n".into(), "a\n  b\n\nc\n".into()];
-    for piece in &pieces {
-        texts.extend(
-            ["@", "@a", "a@", "@ a", "a @", "a@ b", "a\n@", "@\na", "a\n@\nb\n", "@@"]
-                .map(|shape| shape.replace('@', piece)),
-        );
-    }
-    let source = "{{ range .Inputs.texts }}
----
-quote: {{ quote . }}
-json: {{ toJson . }}
-back: {{ dict . . | toYaml | fromYaml | toJson }}
-nested:
-  alone: {{ toYaml . }}
-  list: {{- list . | toYaml | nindent 4 }}
-  dict: {{- dict . . | toYaml | nindent 4 }}
-{{- end }}";
-    let mut call = call();
-    call.inputs = vec![Input { key: "texts".into(), object: json!(texts) }];
-    let items = template::run(source, call).await.unwrap().items;
-    assert_eq!(items.len(), texts.len());
-    for (item, text) in items.iter().zip(&texts) {
-        let nested = json!({"alone": text, "list": [text], "dict": {text: text}});
-        assert_eq!(item, &json!({"quote": text, "json": text, "back": {text: text}, "nested": nested}));
     }
 }
 

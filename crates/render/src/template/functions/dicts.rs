@@ -24,6 +24,10 @@ pub(super) static ALL: &[Function] = &[
     }),
     plain("keys", 1..=MANY, keys),
     plain("values", 1..=1, |a| Value::list(a.dict(0)?.entries().values().cloned())),
+    plain("pluck", 1..=MANY, |a| {
+        let key = a.text(0)?;
+        Value::try_list(a.values[1..].iter().filter_map(|holder| look_up(holder, key).transpose()))
+    }),
     plain("pick", 1..=MANY, |a| select(a, true)),
     plain("omit", 1..=MANY, |a| select(a, false)),
     plain("merge", 1..=MANY, |a| merge_all(a, false)),

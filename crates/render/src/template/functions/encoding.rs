@@ -1,4 +1,4 @@
-//! YAML, JSON, base64 and hashes.
+//! YAML, JSON, TOML, base64, base32 and hashes.
 
 use std::rc::Rc;
 
@@ -6,24 +6,29 @@ use base64::{
     Engine, alphabet,
     engine::{GeneralPurpose, GeneralPurposeConfig},
 };
+use data_encoding::BASE32;
 use ring::digest;
 
 use super::{
     Args, Function, plain,
     to_json::{self, Style},
-    to_yaml,
+    to_toml, to_yaml,
 };
 use crate::{
     read::{self, Document, Limits, ReadError},
     template::{
         Outcome,
         budget::{self, Charge},
+        text::Text,
         value::Value,
     },
 };
 
 pub(super) static ALL: &[Function] = &[
-    plain("toYaml", 1..=1, |a| Value::written(|out| to_yaml::write(out, a.any(0)))),
+    plain("toYaml", 1..=1, |a| Value::written(|out| to_yaml::write(out, a.any(0), 0))),
+    plain("toYamlPretty", 1..=1, |a| Value::written(|out| to_yaml::write(out, a.any(0), 2))),
+    plain("toToml", 1..=1, |a| Value::written(|out| to_toml::write(out, a.dict(0)?))),
+    plain("fromToml", 1..=1, from_toml),
     plain("toJson", 1..=1, |a| Value::written(|out| to_json::write(out, a.any(0), Style::Compact))),
     plain("toRawJson", 1..=1, |a| Value::written(|out| to_json::write(out, a.any(0), Style::Raw))),
     plain("toPrettyJson", 1..=1, |a| Value::written(|out| to_json::write(out, a.any(0), Style::Pretty))),
@@ -33,33 +38,78 @@ pub(super) static ALL: &[Function] = &[
     plain("fromJsonArray", 1..=1, from_json),
     plain("b64enc", 1..=1, |a| Value::text(BASE64.encode(a.bytes(0)?))),
     plain("b64dec", 1..=1, b64dec),
+    plain("b32enc", 1..=1, |a| Value::text(BASE32.encode(a.bytes(0)?))),
+    plain("b32dec", 1..=1, b32dec),
+    plain("adler32sum", 1..=1, |a| Value::text(adler2::adler32_slice(a.bytes(0)?).to_string())),
     plain("sha1sum", 1..=1, |a| hash(a, &digest::SHA1_FOR_LEGACY_USE_ONLY)),
     plain("sha256sum", 1..=1, |a| hash(a, &digest::SHA256)),
     plain("sha512sum", 1..=1, |a| hash(a, &digest::SHA512)),
 ];
 
+/// The parser cannot be stopped, and its memory is not counted.
+const MAX_TOML_BYTES: usize = 1 << 20;
+
 /// As lenient as Go's.
 const BASE64: GeneralPurpose =
     GeneralPurpose::new(&alphabet::STANDARD, GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true));
 
-type Reader = fn(&str, Limits) -> Result<Vec<Document>, ReadError>;
-
-fn first_document(text: &str, reader: Reader) -> Outcome<Option<Value>> {
-    let documents =
-        reader(text, budget::reading_limits()).map_err(|error| format!("its text is invalid at {error}"))?;
+/// Reads what a file may hold, since that is what a ConfigMap or Secret is often made from.
+fn first_document(
+    args: Args<'_>,
+    reader: fn(&str, Limits) -> Result<Vec<Document>, ReadError>,
+) -> Outcome<Option<Value>> {
+    let documents = read::decoded(args.bytes(0)?, |text| reader(text, budget::reading_limits()));
+    let documents = documents.map_err(|error| format!("its text is invalid at {error}"))?;
     documents.into_iter().next().map(|document| Value::from_json(document.value)).transpose()
 }
 
 fn from_yaml(args: Args<'_>) -> Outcome<Option<Value>> {
-    first_document(args.text(0)?, read::yaml_documents)
+    first_document(args, read::yaml_documents)
 }
 
 fn from_json(args: Args<'_>) -> Outcome<Value> {
-    Ok(first_document(args.text(0)?, read::json_documents)?.unwrap_or_else(|| args.missing()))
+    Ok(first_document(args, read::json_documents)?.unwrap_or_else(|| args.missing()))
+}
+
+fn from_toml(args: Args<'_>) -> Outcome<Value> {
+    let text = args.text(0)?;
+    if text.len() > MAX_TOML_BYTES {
+        return Err(format!("its text is longer than the limit of {} MiB", MAX_TOML_BYTES >> 20));
+    }
+    // The parser's own message quotes the text.
+    let line = |error: toml::de::Error| {
+        1 + text.bytes().take(error.span().map_or(0, |span| span.start)).filter(|byte| *byte == b'\n').count()
+    };
+    toml_value(toml::Value::Table(
+        text.parse().map_err(|error| format!("its text is invalid at line {}", line(error)))?,
+    ))
+}
+
+fn toml_value(value: toml::Value) -> Outcome<Value> {
+    match value {
+        toml::Value::String(text) => Value::text(text),
+        toml::Value::Integer(int) => Ok(Value::Int(int)),
+        toml::Value::Float(float) => super::numbers::finite(float),
+        toml::Value::Boolean(truth) => Ok(Value::Bool(truth)),
+        toml::Value::Datetime(time) => Value::text(time.to_string()),
+        toml::Value::Array(items) => Value::try_list(items.into_iter().map(toml_value)),
+        toml::Value::Table(table) => {
+            Value::dict(table.into_iter().map(|(key, value)| Ok((Text::new(key)?, toml_value(value)?))))
+        }
+    }
 }
 
 fn b64dec(args: Args<'_>) -> Outcome<Value> {
-    let bytes = BASE64.decode(args.text(0)?.replace(['\r', '\n'], "")).map_err(|_| "the text is not base64")?;
+    text_or_binary(BASE64.decode(args.text(0)?.replace(['\r', '\n'], "")).map_err(|_| "the text is not base64")?)
+}
+
+fn b32dec(args: Args<'_>) -> Outcome<Value> {
+    text_or_binary(
+        BASE32.decode(args.text(0)?.replace(['\r', '\n'], "").as_bytes()).map_err(|_| "the text is not base32")?,
+    )
+}
+
+fn text_or_binary(bytes: Vec<u8>) -> Outcome<Value> {
     match String::from_utf8(bytes) {
         Ok(text) => Value::text(text),
         Err(error) => {

@@ -1,7 +1,7 @@
 //! Functions on lists. None changes its argument.
 
 use super::{Args, Function, MANY, logic::same, plain, strings};
-use crate::template::{Outcome, budget::Charge, print, value::Value};
+use crate::template::{Outcome, budget::Charge, print, text::Buffer, value::Value};
 
 pub(super) static ALL: &[Function] = &[
     plain("list", 0..=MANY, |a| Value::list(a.values.iter().cloned())),
@@ -12,7 +12,13 @@ pub(super) static ALL: &[Function] = &[
     plain("rest", 1..=1, |a| Value::list(a.list(0)?.iter().skip(1).cloned())),
     plain("initial", 1..=1, |a| Value::list(a.list(0)?.iter().rev().skip(1).rev().cloned())),
     plain("reverse", 1..=1, |a| Value::list(a.list(0)?.iter().rev().cloned())),
-    plain("append", 2..=2, |a| Value::list(a.list(0)?.iter().chain([a.any(1)]).cloned())),
+    plain("append", 2..=2, append),
+    plain("push", 2..=2, append),
+    plain("chunk", 2..=2, |a| {
+        let size = Some(a.count(0)?).filter(|size| *size > 0).ok_or("the size is 0")?;
+        Value::try_list(a.list(1)?.chunks(size).map(|chunk| Value::list(chunk.iter().cloned())))
+    }),
+    plain("seq", 1..=3, seq),
     plain("prepend", 2..=2, |a| Value::list([a.any(1)].into_iter().chain(a.list(0)?).cloned())),
     plain("concat", 0..=MANY, |a| {
         Value::list(a.from(0).map(|index| a.list(index)).collect::<Outcome<Vec<_>>>()?.into_iter().flatten().cloned())
@@ -27,6 +33,21 @@ pub(super) static ALL: &[Function] = &[
     plain("until", 1..=1, |a| a.int(0).and_then(|stop| steps(0, stop, stop.signum()))),
     plain("untilStep", 3..=3, |a| steps(a.int(0)?, a.int(1)?, a.int(2)?)),
 ];
+
+fn append(args: Args<'_>) -> Outcome<Value> {
+    Value::list(args.list(0)?.iter().chain([args.any(1)]).cloned())
+}
+
+/// As in a shell: `LAST`, `FIRST LAST` or `FIRST STEP LAST`, and the result is text.
+fn seq(args: Args<'_>) -> Outcome<Value> {
+    let count = args.values.len();
+    let (first, last) = (if count > 1 { args.int(0)? } else { 1 }, args.int(count - 1)?);
+    let direction = if last < first { -1 } else { 1 };
+    match &steps(first, last.saturating_add(direction), if count > 2 { args.int(1)? } else { direction })? {
+        Value::List(numbers) => strings::joined(numbers, " ", Buffer::push),
+        other => Ok(other.clone()),
+    }
+}
 
 fn len(args: Args<'_>) -> Outcome<Value> {
     let length = match args.any(0) {

@@ -32,8 +32,13 @@ pub(super) static ALL: &[Function] = &[
     plain("kindOf", 1..=1, |a| Value::text(kind_name(a.any(0)))),
     plain("kindIs", 2..=2, |a| Ok(Value::Bool(is_named(a.text(0)?, kind_name(a.any(1)))))),
     plain("typeOf", 1..=1, |a| Value::text(type_name(a.any(0)))),
-    plain("typeIs", 2..=2, |a| Ok(Value::Bool(is_named(a.text(0)?, type_name(a.any(1)))))),
+    plain("typeIs", 2..=2, type_is),
+    plain("typeIsLike", 2..=2, type_is),
 ];
+
+fn type_is(args: Args<'_>) -> Outcome<Value> {
+    Ok(Value::Bool(is_named(args.text(0)?, type_name(args.any(1)))))
+}
 
 fn required(args: Args<'_>) -> Outcome<Value> {
     match args.any(1) {

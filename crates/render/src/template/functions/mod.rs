@@ -1,16 +1,22 @@
 //! The functions that a template can call: Go's own, and those of Helm that always give the same result.
 
 mod args;
+mod cases;
 mod dicts;
 mod encoding;
+mod floats;
 mod lists;
 mod logic;
 mod numbers;
+mod paths;
 mod printf;
+mod prose;
 mod regex;
 mod strings;
 mod to_json;
+mod to_toml;
 mod to_yaml;
+mod versions;
 
 use std::{collections::HashMap, ops::RangeInclusive, sync::LazyLock};
 
@@ -61,24 +67,26 @@ static TEMPLATES: &[Function] = &[
     Function { name: "tpl", count: 2..=2, body: Body::Tpl },
 ];
 
+static ALL: &[&[Function]] = &[
+    TEMPLATES,
+    cases::ALL,
+    dicts::ALL,
+    encoding::ALL,
+    floats::ALL,
+    lists::ALL,
+    logic::ALL,
+    numbers::ALL,
+    paths::ALL,
+    printf::ALL,
+    prose::ALL,
+    regex::ALL,
+    strings::ALL,
+    versions::ALL,
+];
+
 pub(super) fn find(name: &str) -> Option<&'static Function> {
-    static BY_NAME: LazyLock<HashMap<&str, &Function>> = LazyLock::new(|| {
-        [
-            TEMPLATES,
-            dicts::ALL,
-            encoding::ALL,
-            lists::ALL,
-            logic::ALL,
-            numbers::ALL,
-            printf::ALL,
-            regex::ALL,
-            strings::ALL,
-        ]
-        .into_iter()
-        .flatten()
-        .map(|function| (function.name, function))
-        .collect()
-    });
+    static BY_NAME: LazyLock<HashMap<&str, &Function>> =
+        LazyLock::new(|| ALL.iter().copied().flatten().map(|function| (function.name, function)).collect());
     // Helm's `mustToJson` reports the errors that its `toJson` hides. Here every function reports them.
     let lenient = || {
         let (initial, rest) = name.strip_prefix("must")?.split_at_checked(1)?;
@@ -111,9 +119,22 @@ pub(super) fn why_withheld(name: &str) -> Option<&'static str> {
             "it is random, so every synthesis would change the objects; pass the value in through an input"
         }
         "now" | "ago" | "date" | "dateInZone" | "dateModify" | "htmlDate" | "htmlDateInZone" | "toDate"
-        | "unixEpoch" => "templates have no clock, so that the same inputs always give the same objects",
+        | "unixEpoch" | "durationRound" => {
+            "templates have no clock, so that the same inputs always give the same objects"
+        }
         "env" | "expandenv" => "templates cannot read the worker's environment; .Env holds the composition's variables",
         "lookup" | "getHostByName" => "templates cannot reach the cluster or the network; bind the object as an input",
         _ => return None,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_function_is_compared_with_helm() {
+        let cases = include_str!("../../../tests/render/helm.txt");
+        let words: Vec<_> = cases.split(|c: char| !c.is_alphanumeric()).collect();
+        let names = super::ALL.iter().copied().flatten().map(|function| function.name);
+        assert_eq!(names.filter(|name| !words.contains(name)).collect::<Vec<_>>(), [""; 0]);
+    }
 }

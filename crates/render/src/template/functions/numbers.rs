@@ -10,6 +10,7 @@ pub(super) static ALL: &[Function] = &[
     plain("int", 1..=1, |a| to_int(a.any(0)).map(Value::Int)),
     plain("int64", 1..=1, |a| to_int(a.any(0)).map(Value::Int)),
     plain("atoi", 1..=1, |a| Ok(Value::Int(a.text(0)?.parse().unwrap_or(0)))),
+    plain("toDecimal", 1..=1, |a| Ok(Value::Int(i64::from_str_radix(&a.printed(0)?, 8).unwrap_or(0)))),
     plain("float64", 1..=1, |a| finite(to_float(a.any(0))?)),
     plain("add", 1..=MANY, |a| fold(a, i64::checked_add)),
     plain("add1", 1..=1, |a| to_int(a.any(0))?.checked_add(1).map(Value::Int).ok_or_else(|| OVERFLOW.into())),
@@ -39,7 +40,7 @@ fn to_int(value: &Value) -> Outcome<i64> {
     }
 }
 
-fn to_float(value: &Value) -> Outcome<f64> {
+pub(super) fn to_float(value: &Value) -> Outcome<f64> {
     match value {
         Value::Float(float) => Ok(*float),
         Value::Text(text) => Ok(text.parse().unwrap_or(0.0)),
@@ -47,7 +48,7 @@ fn to_float(value: &Value) -> Outcome<f64> {
     }
 }
 
-fn finite(float: f64) -> Outcome<Value> {
+pub(super) fn finite(float: f64) -> Outcome<Value> {
     if float.is_finite() { Ok(Value::Float(float)) } else { Err("infinity and NaN have no JSON form".into()) }
 }
 

@@ -17,9 +17,6 @@ pub(super) static ALL: &[Function] = &[
     plain("join", 2..=2, |a| joined(a.list(1).unwrap_or(&a.values[1..]), a.text(0)?, Buffer::push)),
     plain("indent", 2..=2, |a| indent(a, "")),
     plain("nindent", 2..=2, |a| indent(a, "\n")),
-    plain("upper", 1..=1, |a| Value::text(a.text(0)?.chars().map(upper).collect::<String>())),
-    plain("lower", 1..=1, |a| Value::text(a.text(0)?.chars().map(lower).collect::<String>())),
-    plain("title", 1..=1, title),
     plain("nospace", 1..=1, |a| Value::text(a.text(0)?.replace(char::is_whitespace, ""))),
     plain("trim", 1..=1, |a| Value::text(a.text(0)?.trim())),
     plain("trimAll", 2..=2, trim_all),
@@ -37,10 +34,12 @@ pub(super) static ALL: &[Function] = &[
     plain("repeat", 2..=2, |a| Value::written(|out| out.repeat(a.text(1)?, a.count(0)?))),
     plain("replace", 3..=3, replace),
     plain("splitList", 2..=2, |a| Value::try_list(pieces(a)?.map(Value::text))),
-    plain("split", 2..=2, |a| {
-        Value::dict(
-            pieces(a)?.enumerate().map(|(index, piece)| Ok((Text::new(format!("_{index}"))?, Value::text(piece)?))),
-        )
+    plain("split", 2..=2, |a| numbered(pieces(a)?)),
+    plain("splitn", 3..=3, |a| {
+        let (separator, most, text): (&str, _, _) =
+            (a.text(0)?, usize::try_from(a.int(1)?).unwrap_or(usize::MAX), a.text(2)?);
+        let pieces = text.splitn(most.saturating_add(separator.is_empty().into()), separator);
+        numbered(pieces.filter(|piece| !separator.is_empty() || !piece.is_empty()))
     }),
 ];
 
@@ -48,7 +47,7 @@ fn pair(args: Args<'_>) -> Outcome<(&str, &str)> {
     Ok((args.text(0)?, args.text(1)?))
 }
 
-fn joined(values: &[Value], separator: &str, write: fn(&mut Buffer, &str) -> Outcome<()>) -> Outcome<Value> {
+pub(super) fn joined(values: &[Value], separator: &str, write: fn(&mut Buffer, &str) -> Outcome<()>) -> Outcome<Value> {
     Value::written(|out| {
         values.iter().enumerate().try_for_each(|(index, value)| {
             out.push(if index > 0 { separator } else { "" })?;
@@ -66,26 +65,6 @@ fn indent(args: Args<'_>, start: &str) -> Outcome<Value> {
             out.push(line)
         })
     })
-}
-
-/// Go maps one character to one, so `ß` stays.
-fn upper(c: char) -> char {
-    let mut mapped = c.to_uppercase();
-    if mapped.len() == 1 { mapped.next().unwrap_or(c) } else { c }
-}
-
-fn lower(c: char) -> char {
-    c.to_lowercase().next().unwrap_or(c)
-}
-
-fn title(args: Args<'_>) -> Outcome<Value> {
-    let mut starts_word = true;
-    let titled = args.text(0)?.chars().map(|c| {
-        let shown = if starts_word { upper(c) } else { c };
-        starts_word = if c.is_ascii() { !c.is_ascii_alphanumeric() && c != '_' } else { c.is_whitespace() };
-        shown
-    });
-    Value::text(titled.collect::<String>())
 }
 
 fn trim_all(args: Args<'_>) -> Outcome<Value> {
@@ -129,4 +108,8 @@ fn pieces(args: Args<'_>) -> Outcome<impl Iterator<Item = &str>> {
     let (separator, text) = pair(args)?;
     // Rust finds an empty separator at both ends too, and Go does not.
     Ok(text.split(separator).filter(move |piece| !separator.is_empty() || !piece.is_empty()))
+}
+
+fn numbered<'a>(pieces: impl Iterator<Item = &'a str>) -> Outcome<Value> {
+    Value::dict(pieces.enumerate().map(|(index, piece)| Ok((Text::new(format!("_{index}"))?, Value::text(piece)?))))
 }

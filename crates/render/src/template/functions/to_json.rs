@@ -18,6 +18,10 @@ pub(super) fn write(out: &mut Buffer, value: &Value, style: Style) -> Outcome<()
     Writer { out, style }.value(value, 0)
 }
 
+pub(super) fn string(out: &mut Buffer, text: &str, style: Style) -> Outcome<()> {
+    Writer { out, style }.string(text)
+}
+
 struct Writer<'a> {
     out: &'a mut Buffer,
     style: Style,

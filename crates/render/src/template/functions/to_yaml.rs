@@ -12,16 +12,17 @@ use crate::{
 /// YAML finds a key by looking at most 1024 characters ahead, and an escape can take six.
 const MAX_PLAIN_KEY_BYTES: usize = 160;
 
-pub(super) fn write(out: &mut Buffer, value: &Value) -> Outcome<()> {
+/// `list_indent` is how far a list stands in from its key.
+pub(super) fn write(out: &mut Buffer, value: &Value, list_indent: usize) -> Outcome<()> {
     match value {
         // A block scalar alone would depend on the indentation of the place where it is printed.
         Value::Text(text) => inline(out, text),
-        _ => node(out, value, 0, 0),
+        _ => node(out, value, 0, list_indent, 0),
     }
 }
 
 /// Writes from the current column on. Further lines start at `indent`.
-fn node(out: &mut Buffer, value: &Value, indent: usize, depth: usize) -> Outcome<()> {
+fn node(out: &mut Buffer, value: &Value, indent: usize, list_indent: usize, depth: usize) -> Outcome<()> {
     let depth = descend(depth)?;
     match value {
         Value::Null => out.push("null"),
@@ -34,20 +35,20 @@ fn node(out: &mut Buffer, value: &Value, indent: usize, depth: usize) -> Outcome
                 new_line(out, indent)?;
             }
             out.push("- ")?;
-            node(out, item, indent + 2, depth)
+            node(out, item, indent + 2, list_indent, depth)
         }),
         Value::Dict(dict) if dict.entries().is_empty() => out.push("{}"),
         Value::Dict(dict) => dict.entries().iter().enumerate().try_for_each(|(index, (key, value))| {
             if index > 0 {
                 new_line(out, indent)?;
             }
-            entry(out, key, value, indent, depth)
+            entry(out, key, value, indent, list_indent, depth)
         }),
         other => print::write(out, other),
     }
 }
 
-fn entry(out: &mut Buffer, key: &str, value: &Value, indent: usize, depth: usize) -> Outcome<()> {
+fn entry(out: &mut Buffer, key: &str, value: &Value, indent: usize, list_indent: usize, depth: usize) -> Outcome<()> {
     if key.len() > MAX_PLAIN_KEY_BYTES {
         out.push("? ")?;
         inline(out, key)?;
@@ -56,12 +57,12 @@ fn entry(out: &mut Buffer, key: &str, value: &Value, indent: usize, depth: usize
         inline(out, key)?;
     }
     out.push(":")?;
-    let inner = if matches!(value, Value::List(_)) { indent } else { indent + 2 };
+    let inner = if matches!(value, Value::List(_)) { indent + list_indent } else { indent + 2 };
     match value {
         Value::List(_) | Value::Dict(_) if value.is_true() => new_line(out, inner)?,
         _ => out.push(" ")?,
     }
-    node(out, value, inner, depth)
+    node(out, value, inner, list_indent, depth)
 }
 
 fn new_line(out: &mut Buffer, indent: usize) -> Outcome<()> {
