@@ -1,12 +1,16 @@
 //! What a chart is told about its Composition and the cluster that its objects go to.
 
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rondo_api::{Composition, Synthesizer};
 use rondo_apply::cluster::Survey;
+use rondo_devcluster::Program;
 use rondo_plan::identity::Key;
 use rondo_plan::meta;
-use rondo_render::helm::{Capabilities, Release};
+use rondo_render::helm::{self, Capabilities, Release};
 
 use super::Problem;
 use super::function::Runtimes;
@@ -20,6 +24,9 @@ pub async fn of(
     synthesizer: &Synthesizer,
     composition: &Composition,
 ) -> Result<Release, Problem> {
+    if runtimes.chart_folders {
+        helm::install_with(install_helm);
+    }
     // What a hub serves says nothing about the cluster that it manages.
     let through_hub = composition.spec.target.as_ref().is_some_and(|target| target.manifest_work.is_some());
     let capabilities = match runtimes.targets.filter(|_| !through_hub) {
@@ -38,7 +45,12 @@ pub async fn of(
     })
 }
 
-async fn survey(targets: &Targets, composition: &Composition) -> Result<std::sync::Arc<Survey>, Problem> {
+/// Where charts may be folders, Rondo is a command on an author's machine, and installs what it needs.
+fn install_helm() -> Result<PathBuf, String> {
+    Program::Helm.locate(&|progress| drop(writeln!(io::stderr(), "{progress}"))).map_err(|error| error.to_string())
+}
+
+async fn survey(targets: &Targets, composition: &Composition) -> Result<Arc<Survey>, Problem> {
     const DOING: &str = "learn the target's version and APIs";
     let cluster = targets.connect_for(composition).await.map_err(|why| match why {
         Unavailable::Failed(error) => Problem::of(DOING, &error),
