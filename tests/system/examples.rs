@@ -1,1 +1,184 @@
-//! Each example runs.
+//! Every example, rendered and then run. There are no nodes, so a test writes the status that pods would cause.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::charts::{Server, complete, helm, with_helm};
+use crate::support::*;
+
+fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("examples")
+}
+
+/// `PATH`, with the Python example's function on it.
+fn search_path() -> PathBuf {
+    let inherited = std::env::var_os("PATH").unwrap_or_default();
+    std::env::join_paths([root().join("python")].into_iter().chain(std::env::split_paths(&inherited))).unwrap().into()
+}
+
+fn files(path: &Path) -> Vec<PathBuf> {
+    path.read_dir().map_or_else(|_| vec![path.into()], |entries| entries.map(|entry| entry.unwrap().path()).collect())
+}
+
+fn manifests(example: &str) -> Vec<Value> {
+    let files = files(&root().join(example)).into_iter().filter(|file| file.extension().is_some_and(|it| it == "yaml"));
+    files.flat_map(|file| parse(&fs::read_to_string(file).unwrap())).collect()
+}
+
+/// Applies an example, and returns what `rondo render` makes of it.
+fn start(world: &World, example: &str) -> Vec<Value> {
+    manifests(example).iter().for_each(|manifest| _ = world.apply(manifest));
+    rendered(world, example)
+}
+
+fn rendered(world: &World, example: &str) -> Vec<Value> {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_rondo"));
+    command.args(["render", "-n", &world.namespace, "-f"]).arg(root().join(example)).env("PATH", search_path());
+    let output = command.envs((example == "helm").then(|| ("RONDO_HELM", helm()))).output().unwrap();
+    assert!(output.status.success() && output.stderr.is_empty(), "{}", String::from_utf8_lossy(&output.stderr));
+    parse(&String::from_utf8(output.stdout).unwrap())
+}
+
+#[track_caller]
+fn all_exist(kube: &Kube, rendered: Vec<Value>, count: usize) {
+    assert_eq!(rendered.len(), count);
+    rendered.iter().for_each(|object| _ = kube.live(object));
+}
+
+fn container(live: &Value) -> &Value {
+    &live["spec"]["template"]["spec"]["containers"][0]
+}
+
+#[test]
+fn every_example_has_a_test_and_is_listed() {
+    let index = fs::read_to_string(root().join("README.md")).unwrap();
+    for path in files(&root()).into_iter().filter(|path| !path.ends_with("README.md")) {
+        let name = path.file_stem().unwrap().to_str().unwrap();
+        assert_has(include_str!("examples.rs"), &format!("#[test]\nfn {}_example() {{", name.replace('-', "_")));
+        assert_has(&index, &format!("]({name}"));
+        assert!(path.is_file() || path.join("README.md").is_file(), "{name} has no README");
+    }
+}
+
+#[test]
+fn hello_example() {
+    let world = World::new();
+    let rendered = start(&world, "hello.yaml");
+    world.app("hello").ready();
+    assert_eq!(world.live(&kv("hello-greeting", ""))["data"], json!({"text": "Hello, world"}));
+    all_exist(&world, rendered, 1);
+}
+
+#[test]
+fn tenants_example() {
+    let world = World::new();
+    let rendered = start(&world, "tenants");
+    ["bakery", "bank"].into_iter().for_each(|tenant| _ = world.app(tenant).ready());
+    all_exist(&world, rendered, 7);
+
+    world.edit(&kv("large", ""), json!({"data": {"pods": "200", "network": null}}));
+    world.until(&object("v1", "ResourceQuota", "plan").within("tenant-bank"), |live| {
+        live["spec"]["hard"]["pods"] == "200"
+    });
+    world.until_gone(&object("networking.k8s.io/v1", "NetworkPolicy", "isolated").within("tenant-bank"));
+    world.app("bakery").delete().gone();
+    assert!(world.get(&namespace("tenant-bakery")).is_none_or(|live| live.terminating()));
+}
+
+#[test]
+fn app_example() {
+    let world = World::new();
+    let (rendered, app) = (start(&world, "app"), world.app("shop"));
+    let (database, migration, web) =
+        (object("apps/v1", "StatefulSet", "shop-db"), job("shop-migrate", ""), deployment("shop", ""));
+    app.is("Reconciling", "shop-db");
+    assert!(!world.exists(&migration));
+    world.set_status(&database, json!({"replicas": 1, "readyReplicas": 1}));
+
+    for image in ["registry.example.com/shop:1.0", "registry.example.com/shop:2.0"] {
+        world.edit(&kv("shop-release", ""), json!({"data": {"image": image}}));
+        world.until(&migration, |live| container(live)["image"] == image);
+        app.is("Reconciling", "shop-migrate");
+        assert_ne!(container(&world.get(&web).unwrap_or_default())["image"], image);
+        complete(&world, &migration);
+
+        let generation = world.until(&web, |live| container(live)["image"] == image)["metadata"]["generation"].take();
+        let finished = json!({"type": "Progressing", "status": "True", "reason": "NewReplicaSetAvailable"});
+        let status = json!({
+            "observedGeneration": generation, "replicas": 1, "updatedReplicas": 1, "readyReplicas": 1,
+            "availableReplicas": 1, "conditions": [finished, {"type": "Available", "status": "True"}],
+        });
+        world.set_status(&web, status);
+        app.ready();
+    }
+    all_exist(&world, rendered, 4);
+    app.delete().gone();
+    assert!(world.exists(&database) && !world.exists(&web));
+}
+
+#[test]
+fn helm_example() {
+    let (world, server) = (with_helm(World::idle()), Server::start());
+    server.publish_folder(&root().join("helm/chart"), "1.0.0");
+    // As its README says for a real cluster.
+    let pushed =
+        json!({"spec": {"helm": {"chart": format!("oci://{}/public/web", server.address), "version": "1.0.0"}}});
+    for manifest in manifests("helm") {
+        world.apply(&if manifest["kind"] == "Synthesizer" { manifest.with(pushed.clone()) } else { manifest });
+    }
+    let (app, cache) = (world.app("sessions"), deployment("sessions", ""));
+    app.ready();
+    all_exist(&world, rendered(&world, "helm"), 2);
+
+    world.edit(&kv("sessions-settings", ""), json!({"data": {"megabytes": "512", "check": "true"}}));
+    app.is("Reconciling", "sessions-check");
+    assert_eq!(container(&world.live(&cache))["args"][0], "--memory-limit=256");
+    complete(&world, &job("sessions-check", ""));
+    world.until(&cache, |live| container(live)["args"][0] == "--memory-limit=512");
+}
+
+#[test]
+fn python_example() {
+    if Command::new("python3").arg("--version").output().is_err() {
+        // Past the capture of test output, so that the skip is seen.
+        return std::io::Write::write_all(&mut std::io::stderr(), b"skipped: the Python example needs python3\n")
+            .unwrap();
+    }
+    let mut world = World::idle();
+    world.variables.push(("PATH", search_path()));
+    world.start(&[]);
+    let (rendered, app) = (start(&world, "python"), world.app("office"));
+    app.ready();
+    assert_eq!(world.live(&kv("office-south", ""))["data"], json!({"cidr": "10.8.32.0/19", "gateway": "10.8.32.1"}));
+
+    world.edit(&kv("office-network", ""), json!({"data": {"cidr": "10.8.0.1/16"}}));
+    app.fails("10.8.0.1/16 has host bits set");
+    all_exist(&world, rendered, 2);
+}
+
+#[test]
+fn symphony_example() {
+    let world = World::new();
+    let (rendered, symphony) = (start(&world, "symphony"), object(rondo_api::API_VERSION, "Symphony", "payments"));
+    world.until(&symphony, |live| live["status"]["ready"].is_string());
+    all_exist(&world, rendered, 2);
+
+    world.edit(&symphony, json!({"spec": {"variations": [{"synthesizer": {"name": "team-space"}}]}}));
+    world.until_gone(&object("v1", "ServiceAccount", "builder").within("team-payments"));
+    assert!(!world.live(&namespace("team-payments")).terminating());
+}
+
+#[test]
+fn remote_example() {
+    let (world, remote) = (World::new(), Kube::new(remote_plane(), "default"));
+    let (rendered, app) = (start(&world, "remote"), world.app("lisbon"));
+    app.fails("lisbon-access does not exist");
+    world.apply(&secret(
+        "lisbon-access",
+        json!({"kubeconfig": fs::read_to_string(remote_plane().kubeconfig()).unwrap()}),
+    ));
+    app.ready();
+    all_exist(&remote, rendered, 2);
+    assert!(!world.exists(&namespace("agent")));
+}

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
+use std::path::Path;
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 
@@ -48,18 +49,22 @@ impl Server {
     /// Packages a version of `web` with these files.
     pub fn publish(&self, version: &str, files: &[(&str, &str)]) {
         let folder = tempfile::tempdir().unwrap();
-        let about = json!({"apiVersion": "v2", "name": "web", "version": version}).to_string();
+        let about = about(version).to_string();
         for (name, text) in files.iter().chain([&("Chart.yaml", about.as_str())]) {
             let path = folder.path().join("web").join(name);
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, text).unwrap();
         }
-        let packaged = Command::new(helm()).args(["package", "web"]).current_dir(&folder).output().unwrap();
-        assert!(packaged.status.success(), "{packaged:?}");
-        self.add(version, about.into(), fs::read(folder.path().join(format!("web-{version}.tgz"))).unwrap());
+        self.publish_folder(&folder.path().join("web"), version);
     }
 
-    pub fn add(&self, version: &str, about: Vec<u8>, archive: Vec<u8>) {
+    /// Packages a chart as a version of `web`.
+    pub fn publish_folder(&self, chart: &Path, version: &str) {
+        let folder = tempfile::tempdir().unwrap();
+        let packaged = Command::new(helm()).arg("package").arg(chart).current_dir(&folder).output().unwrap();
+        assert!(packaged.status.success(), "{packaged:?}");
+        let archive = fs::read(folder.path().read_dir().unwrap().next().unwrap().unwrap().path()).unwrap();
+        let about = about(version).to_string().into_bytes();
         let mut state = self.state.lock().unwrap();
         let manifest = json!({
             "schemaVersion": 2,
@@ -89,6 +94,10 @@ impl Server {
     pub fn downloads(&self) -> usize {
         self.state.lock().unwrap().downloads
     }
+}
+
+fn about(version: &str) -> Value {
+    json!({"apiVersion": "v2", "name": "web", "version": version})
 }
 
 fn address_of(bytes: &[u8]) -> String {
