@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rondo_api::{Composition, Synthesizer};
+use rondo_api::{Composition, Synthesis, Synthesizer};
 use rondo_apply::cluster::Survey;
 use rondo_devcluster::Program;
 use rondo_plan::identity::Key;
@@ -38,11 +38,16 @@ pub async fn of(
     Ok(Release {
         name,
         namespace,
-        installed: syntheses.any(|synthesis| synthesis.ready.is_some()),
+        installed: syntheses.any(follows_an_install),
         capabilities,
         revision: format!("{}/{}", meta::uid(&synthesizer.metadata), meta::generation(&synthesizer.metadata)),
         folders: runtimes.chart_folders,
     })
+}
+
+/// The status keeps only two syntheses, and a migration that fails three times must still go before the new workloads.
+fn follows_an_install(synthesis: &Synthesis) -> bool {
+    synthesis.ready.is_some() || synthesis.results.iter().any(|result| result.message == helm::UPGRADE_NOTE)
 }
 
 /// Where charts may be folders, Rondo is a command on an author's machine, and installs what it needs.

@@ -48,6 +48,23 @@ fn hooks_gate_and_run_again_and_what_helm_keeps_stays() {
 }
 
 #[test]
+fn a_migration_follows_an_install_and_precedes_every_upgrade_however_many_fail() {
+    let (world, server) = (with_helm(World::idle()), Server::start());
+    let migrate = job("migrate", "tool:{{ .Values.v }}").note("helm.sh/hook", "post-install,pre-upgrade");
+    let (main, app) = (kv("main", "{{ .Values.v }}"), world.app("app"));
+    server.publish("1.0.0", &[("templates/all.yaml", &stream(&[&migrate, &main]))]);
+    for version in ["one", "two", "three", "four"] {
+        app.function(with_values(public(&server, "1.0.0"), &format!("v: {version}")));
+        world.until(&migrate, |live| live["spec"].to_string().contains(&format!("tool:{version}")));
+        assert_eq!(world.live(&main)["data"]["k"], "one");
+        if version == "one" {
+            complete(&world, &migrate);
+            app.ready();
+        }
+    }
+}
+
+#[test]
 fn values_from_a_secret_stay_masked_and_sealed() {
     const PASSWORD: &str = "correct-horse-battery";
     let (world, server) = (with_helm(World::idle()), Server::start());

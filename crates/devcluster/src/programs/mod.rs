@@ -40,6 +40,11 @@ impl Program {
     pub fn locate(self, progress: &dyn Fn(&str)) -> Result<PathBuf, Error> {
         Search::new(Need::of(self), progress).find_or_install().map(|found| found.path)
     }
+
+    /// Finds or installs a Helm that is no older than the one whose functions Rondo's templates follow.
+    pub fn locate_current_helm(progress: &dyn Fn(&str)) -> Result<PathBuf, Error> {
+        Search::new(Need::current_helm(), progress).find_or_install().map(|found| found.path)
+    }
 }
 
 impl Programs {

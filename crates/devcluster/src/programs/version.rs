@@ -43,10 +43,14 @@ impl Need {
         let oldest = match program {
             Program::Etcd => Version(3, 4, 0),
             Program::ApiServer | Program::ControllerManager | Program::Kubectl => Version(1, 30, 0),
-            Program::Helm => Version(3, 13, 0),
+            Program::Helm => Version(3, 14, 0),
             Program::Nats => Version(2, 9, 10),
         };
         Need { program, kubernetes: KUBERNETES, oldest, below: None }
+    }
+
+    pub(super) fn current_helm() -> Need {
+        Need { oldest: HELM, ..Need::of(Program::Helm) }
     }
 
     /// Kubernetes supports a controller manager of the API server's minor version or the one before.

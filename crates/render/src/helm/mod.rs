@@ -21,6 +21,9 @@ use crate::{
     template,
 };
 
+/// Among the results of a release that is [installed](Release::installed), so that the next run can tell.
+pub const UPGRADE_NOTE: &str = "hooks are placed for an upgrade";
+
 /// What a chart is rendered for.
 #[derive(Clone, Debug, Default)]
 pub struct Release {
@@ -46,12 +49,17 @@ pub async fn run(spec: &Helm, release: Release, call: Invocation) -> Result<Outp
     let values = offload::run_within(limit, started.elapsed(), move |stop| render_values(&values, call, stop)).await?;
 
     let session = Session::new(helm, started, limit).await?;
+    let output = render(&session, source, release, values).await;
+    session.close().await;
+    output
+}
+
+async fn render(session: &Session, source: Source, release: Release, values: String) -> Result<Output, Error> {
     let mut notes = Vec::new();
     let chart = match source {
         Source::Folder(path) => path,
         Source::Remote(remote) => {
-            let archive =
-                session.within(cache::get(&remote, &release.revision, fetch::pull(&session, &remote))).await?;
+            let archive = session.within(cache::get(&remote, &release.revision, fetch::pull(session, &remote))).await?;
             if !remote.exact {
                 notes.push(FunctionResult::new("info", format!("the version resolved to {}", archive.name)));
             }
@@ -61,10 +69,10 @@ pub async fn run(spec: &Helm, release: Release, call: Invocation) -> Result<Outp
             path
         }
     };
-    let stdout = template(&session, chart, &release, values).await?;
+    let stdout = template(session, chart, &release, values).await?;
     let mut output = session.offload(move |stop| manifest::read(&stdout, release.installed, stop)).await?;
+    notes.extend(release.installed.then(|| FunctionResult::new("info", UPGRADE_NOTE.into())));
     output.results.extend(notes);
-    session.close().await;
     Ok(output)
 }
 

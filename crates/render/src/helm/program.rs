@@ -39,7 +39,7 @@ pub(super) async fn find() -> Result<PathBuf, Error> {
 fn search() -> Result<PathBuf, String> {
     let name = env::var(VARIABLE).ok().filter(|name| !name.is_empty()).unwrap_or_else(|| "helm".into());
     command::locate(&name, &command::search_path())
-        .map_err(|error| format!("{error}; install Helm 3.13 or later, or name it in {VARIABLE}"))
+        .map_err(|error| format!("{error}; install Helm 3.14 or later, or name it in {VARIABLE}"))
 }
 
 /// The private folder and the time limit of one run.

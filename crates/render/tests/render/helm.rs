@@ -1,17 +1,22 @@
 //! The language and its functions, with the real `helm template` as the oracle.
 
-use proptest::prelude::*;
+use std::process::Command;
 
-use crate::{
-    charts::echoed,
-    support::{call, chart, samples, text},
-};
+use proptest::prelude::*;
+use rondo_devcluster::Program;
+use rondo_render::read;
+
+use crate::support::{chart, samples, text};
 
 async fn compare(cases: &[String]) {
     let defined = cases.iter().enumerate().map(|(n, case)| format!("{{{{ define `{n}` }}}}{case}{{{{ end }}}}"));
     let included = (0..cases.len()).map(|n| format!("\n- {{{{ include `{n}` . | toJson }}}}"));
     let template: String = defined.chain(["v:".into()]).chain(included).collect();
-    let theirs = echoed(&chart(&[("templates/a.yaml", &template)]), "", call()).await.unwrap();
+    let chart = chart(&[("templates/a.yaml", &template)]);
+    let mut helm = Command::new(Program::locate_current_helm(&|line| eprintln!("{line}")).unwrap());
+    let output = helm.arg("template").arg(chart.path()).env_clear().env("HOME", chart.path()).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let theirs = read::objects(&output.stdout).unwrap()[0].object["v"].take();
     let mut differences = Vec::new();
     for (n, case) in cases.iter().enumerate() {
         let (ours, theirs) = (text(case).await, theirs[n].as_str().unwrap());
