@@ -98,12 +98,7 @@ impl Sealing {
                 self.home.get(&path).await?.context("it was deleted as soon as it was made")?
             }
         };
-        let decode = |value: &Value| BASE64_STANDARD.decode(value.as_str()?).ok();
-        let all: Vec<_> =
-            secret["data"].as_object().into_iter().flatten().filter_map(|(_, value)| decode(value)).collect();
-        let active = decode(&secret["data"][ACTIVE]).unwrap_or_default();
-        Keys::new(&active, all.iter().map(Vec::as_slice))
-            .with_context(|| format!("its entry {ACTIVE:?} must hold at least 32 bytes"))
+        keys_in(&secret)
     }
 
     /// Another process may get there first, which is as good.
@@ -115,6 +110,29 @@ impl Sealing {
             _ => Ok(()),
         }
     }
+}
+
+fn keys_in(secret: &Value) -> Result<Keys> {
+    let decode = |value: &Value| BASE64_STANDARD.decode(value.as_str()?).ok();
+    let all: Vec<_> = secret["data"].as_object().into_iter().flatten().filter_map(|(_, value)| decode(value)).collect();
+    let active = decode(&secret["data"][ACTIVE]).unwrap_or_default();
+    Keys::new(&active, all.iter().map(Vec::as_slice))
+        .with_context(|| format!("its entry {ACTIVE:?} must hold at least 32 bytes"))
+}
+
+/// The keys, for one who writes nothing: a stand-in if there are none yet, or they may not be read.
+pub async fn peek(home: &Cluster, namespace: &str) -> Result<Keys> {
+    match home.get::<Value>(&secrets(namespace).named(SECRET)).await {
+        Ok(Some(secret)) => keys_in(&secret),
+        Err(error) if error.code() != 403 => Err(error.into()),
+        Ok(None) | Err(_) => stand_in(),
+    }
+    .with_context(|| format!("cannot get the sealing key from Secret {namespace}/{SECRET}"))
+}
+
+/// Keys that open nothing that is stored.
+pub fn stand_in() -> Result<Keys> {
+    Keys::generate().and_then(|material| Keys::new(&material, [])).context("the system has no randomness to give")
 }
 
 fn secrets(namespace: &str) -> Path {

@@ -1,87 +1,116 @@
-//! The command line. Flags override `RONDO_*` variables, which override the `--config` file.
+//! The command line.
 
-use std::path::{Path, PathBuf};
+mod settings;
 
-use anyhow::{Context, Result, bail};
-use clap::{Arg, CommandFactory, FromArgMatches, Parser};
+use std::process::ExitCode;
 
-use crate::{dev, manifests, render, run};
+use anyhow::{Result, anyhow};
+use clap::error::ErrorKind;
+use clap::{CommandFactory, FromArgMatches, Parser};
+
+use crate::{dev, diff, events, manifests, render, run, screen, status, synthesize};
 
 /// A Kubernetes composition engine: write one Synthesizer, stamp out thousands of Compositions.
 #[derive(Parser)]
-#[command(name = "rondo", version)]
+#[command(name = "rondo", version, after_help = examples(&[
+    ("dev --demo", "see it work, on a private cluster"),
+    ("render -f app/", "what do these files make?"),
+    ("diff -f app/", "what would they change?"),
+    ("status -A", "what is not ready, and why?"),
+]))]
 pub enum Command {
     /// Run the actors against a cluster and a NATS server
-    #[command(after_help = "Examples:\n  rondo run\n  rondo run --roles applier --nats-url nats://nats:4222")]
+    #[command(after_help = examples(&[
+        ("run", "all four roles"),
+        ("run --roles applier --config rondo.toml", "one role, with settings from a file"),
+    ]))]
     Run(run::Args),
-    /// Run a private cluster, NATS and all actors on this machine
-    #[command(after_help = "Examples:\n  rondo dev --demo\n  rondo dev -f tenants/ --once")]
+    /// Run a private cluster, NATS and all actors on this machine, and apply files as they are saved
+    #[command(after_help = examples(&[
+        ("dev --demo", "a few tenants come and go"),
+        ("dev -f app/", "apply a folder, and again at each save"),
+        ("dev -f app/ --once", "exit with 0 if all becomes ready"),
+        ("dev -f app/ --kubeconfig kind.yaml", "use a cluster that has no Rondo of its own"),
+    ]))]
     Dev(dev::Args),
     /// Synthesize from files, with no cluster
-    #[command(after_help = "Examples:\n  rondo render -f examples/hello.yaml")]
+    #[command(after_help = examples(&[
+        ("render -f app/", "the objects of each Composition in a folder"),
+        ("render -f synthesizer.yaml -f - -o json", "with the rest from stdin, as one List"),
+    ]))]
     Render(render::Args),
+    /// Show what would change if files were applied; exits 0 (nothing), 1 (changes) or 2 (error)
+    #[command(after_help = examples(&[
+        ("diff -f synthesizer.yaml", "across all of its Compositions"),
+        ("diff -f app/ -o json", "for CI"),
+    ]))]
+    Diff(diff::Args),
+    /// Show how Compositions stand, and what they wait for
+    #[command(after_help = examples(&[
+        ("status -A", "a table of the fleet"),
+        ("status -n shop web --watch", "one Composition's inputs and objects, as they change"),
+    ]))]
+    Status(status::Args),
+    /// Follow the events on the bus
+    #[command(after_help = examples(&[
+        ("events", "of all Compositions"),
+        ("events -n shop web -o json", "of one, as CloudEvents"),
+    ]))]
+    Events(events::Args),
+    /// Ask for a new synthesis
+    #[command(after_help = examples(&[
+        ("synthesize -n shop web --wait", "exit with its outcome"),
+        ("synthesize --synthesizer tenant", "for all of a Synthesizer's Compositions"),
+    ]))]
+    Synthesize(synthesize::Args),
     /// Print what installs Rondo
-    #[command(after_help = "Example:\n  rondo manifests --crds-only | kubectl apply --server-side -f -")]
+    #[command(after_help = examples(&[
+        ("manifests --crds-only | kubectl apply --server-side -f -", "install the CRDs"),
+    ]))]
     Manifests(manifests::Args),
+    /// Print the script that completes commands and flags in a shell
+    #[command(after_help = examples(&[
+        ("completions bash > ~/.local/share/bash-completion/completions/rondo", ""),
+        ("completions fish > ~/.config/fish/completions/rondo.fish", ""),
+    ]))]
+    Completions { shell: clap_complete::Shell },
 }
 
-/// The commands that run actors, and so take settings from variables and a file.
-const CONFIGURED: [&str; 2] = ["run", "dev"];
-
-pub fn parse() -> Result<Command> {
-    let mut command = Command::command();
-    for name in CONFIGURED {
-        command = command.mut_subcommand(name, |subcommand| subcommand.mut_args(with_variable));
-    }
-    let first_look = command.clone().get_matches();
-    let file = first_look.subcommand().and_then(|(_, matches)| matches.try_get_one::<PathBuf>("config").ok()?);
-    let matches = match file {
-        Some(file) => with_defaults(command, file)
-            .with_context(|| format!("cannot use the config file {}", file.display()))?
-            .get_matches(),
-        None => first_look,
+fn examples(examples: &[(&str, &str)]) -> String {
+    let width = examples.iter().map(|(line, _)| line.len()).max().unwrap_or(0);
+    let example = |(line, why): &(&str, &str)| match *why {
+        "" => format!("\n  rondo {line}"),
+        why => format!("\n  rondo {line:width$}  # {why}"),
     };
+    screen::paint(screen::BOLD.underline(), "Examples:") + &examples.iter().map(example).collect::<String>()
+}
+
+/// The command, with its flags from the arguments, the variables and the config file.
+pub fn parse() -> Result<Command> {
+    let command = settings::with_variables(Command::command());
+    let mut matches = command.clone().try_get_matches().map_err(|error| one_line(&error, None))?;
+    if let Some(file) = settings::file(&matches) {
+        matches =
+            settings::with_file(command, &file)?.try_get_matches().map_err(|error| one_line(&error, Some(&file)))?;
+    }
     Ok(Command::from_arg_matches(&matches)?)
 }
 
-fn with_variable(arg: Arg) -> Arg {
-    let Some(flag) = arg.get_long() else { return arg };
-    let own = format!("RONDO_{}", flag.to_uppercase().replace('-', "_"));
-    // A customary variable, such as NATS_URL, serves when ours is not set.
-    let name = if arg.get_env().is_some() && std::env::var_os(&own).is_none() { None } else { Some(own) };
-    match name {
-        Some(name) => arg.env(name),
-        None => arg,
+/// clap's complaint without the usage, since a process's last line is often all that is read. Help ends the process.
+fn one_line(error: &clap::Error, file: Option<&std::path::Path>) -> anyhow::Error {
+    if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
+        error.exit();
     }
-    .hide_env_values(true)
+    let text = error.render().to_string();
+    let said = text.split("\n\n").take_while(|part| !part.starts_with("Usage:") && !part.starts_with("For more"));
+    let said: Vec<_> = said.map(|part| part.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
+    let source = file.map(|file| file.display().to_string()).or_else(|| settings::variable_at_fault(error));
+    let source = source.map(|source| format!("{source}: ")).unwrap_or_default();
+    anyhow!("{source}{}", said.join("; ").trim_start_matches("error: "))
 }
 
-/// Makes the values of a TOML file, whose keys are flags, the defaults.
-fn with_defaults(mut command: clap::Command, file: &Path) -> Result<clap::Command> {
-    let text = std::fs::read_to_string(file)?;
-    let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
-        let line =
-            error.span().map_or(1, |span| text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1);
-        anyhow::anyhow!("line {line}: {}", error.message())
-    })?;
-    for (key, value) in table {
-        let plain = |value: &toml::Value| value.as_str().map_or_else(|| value.to_string(), String::from);
-        let values: Vec<String> =
-            value.as_array().map_or_else(|| vec![plain(&value)], |items| items.iter().map(plain).collect());
-        let mut known = false;
-        for name in CONFIGURED {
-            let flag = command
-                .find_subcommand(name)
-                .and_then(|found| found.get_arguments().find(|arg| arg.get_long() == Some(&key)));
-            if let Some(id) = flag.map(|arg| arg.get_id().clone()) {
-                known = true;
-                command =
-                    command.mut_subcommand(name, |found| found.mut_arg(id, |arg| arg.default_values(values.clone())));
-            }
-        }
-        if !known {
-            bail!("{key} is not a setting; the keys are the flags of `rondo run --help`");
-        }
-    }
-    Ok(command)
+pub fn completions(shell: clap_complete::Shell) -> Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut settings::with_variables(Command::command()), "rondo", &mut script);
+    screen::data(String::from_utf8_lossy(&script).trim_end()).map(|_| ExitCode::SUCCESS)
 }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use rondo_actors::preview::{self, Given, Rendered};
+use rondo_actors::preview::{self, Fault, Given, Rendered};
 use rondo_plan::summary::count;
 use serde_json::{Value, json};
 
@@ -35,8 +35,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let manifests = files::read(&args.paths.files)?;
-    let objects = manifests.iter().map(|manifest| files::with_defaults(manifest.object.clone()));
-    let given = Given::offline(objects.collect(), &args.namespace);
+    let given = given(&manifests, &args.namespace);
     session::run(async {
         let rendered = preview::render(&given, args.pod_timeout).await;
         if rendered.is_empty() {
@@ -60,6 +59,17 @@ pub fn run(args: Args) -> Result<ExitCode> {
         })?;
         Ok(ExitCode::SUCCESS)
     })
+}
+
+/// The objects of the files, as far as no cluster is needed to tell.
+pub fn given(manifests: &[Manifest], namespace: &str) -> Given {
+    Given::offline(manifests.iter().map(|one| files::with_defaults(one.object.clone())).collect(), namespace)
+}
+
+/// A message about a fault, led by its file and line if it has any.
+pub fn locate(manifests: &[Manifest], fault: &Fault, message: &str) -> String {
+    let manifest = fault.object.and_then(|index| manifests.get(index));
+    manifest.map_or_else(|| message.into(), |manifest| manifest.blame(&fault.pointer, message))
 }
 
 fn stream<'a>(outputs: impl Iterator<Item = (&'a str, &'a Vec<Value>)>) -> Result<String> {
@@ -86,10 +96,7 @@ fn complain(manifests: &[Manifest], rendered: &[Rendered]) -> bool {
             others => format!(" and {}", count(others, "other")),
         };
         let message = format!("{}{others}: {}", subjects[0], fault.message);
-        screen::error(&match fault.object.and_then(|index| manifests.get(index)) {
-            Some(manifest) => manifest.blame(&fault.pointer, &message),
-            None => message,
-        });
+        screen::error(&locate(manifests, fault, &message));
     }
     !faults.is_empty()
 }

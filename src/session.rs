@@ -1,13 +1,24 @@
-//! What the author's commands share: a runtime, and the way to a cluster.
+//! What the author's commands share: a runtime, and the ways to a cluster and a bus.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
+use futures::{Stream, stream};
+use rondo_api::{Composition, Synthesizer};
+use rondo_apply::cluster::{Change, Cluster, Error, Path, Source, load_config};
+use rondo_bus::{Bus, Names};
+use rondo_plan::identity::Key;
+use serde::de::DeserializeOwned;
 
-use crate::process;
+use crate::run::nats::NatsFlags;
+use crate::{process, screen};
 
 /// The exit status of a program that a signal has cut short.
 pub const INTERRUPTED: u8 = 130;
+const NATS_PATIENCE: Duration = Duration::from_secs(5);
 
 /// Runs a command. A signal drops it, which ends the processes of its functions.
 pub fn run(command: impl Future<Output = Result<ExitCode>>) -> Result<ExitCode> {
@@ -18,4 +29,111 @@ pub fn run(command: impl Future<Output = Result<ExitCode>>) -> Result<ExitCode> 
             () = interrupted => Ok(ExitCode::from(INTERRUPTED)),
         }
     })
+}
+
+/// The flags that choose a cluster.
+#[derive(clap::Args)]
+pub struct KubeFlags {
+    /// The cluster that holds the Compositions [default: KUBECONFIG, or ~/.kube/config]
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The context of the kubeconfig
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+    /// The namespace [default: the context's]
+    #[arg(short, long)]
+    namespace: Option<String>,
+}
+
+impl KubeFlags {
+    /// The client's settings, with the namespace as their default.
+    pub async fn config(&self) -> Result<kube::Config> {
+        let mut config = load_config(self.kubeconfig.as_deref(), self.context.as_deref()).await?;
+        config.default_namespace = self.namespace.clone().unwrap_or(config.default_namespace);
+        Ok(config)
+    }
+
+    /// A client, and the namespace.
+    pub async fn connect(&self) -> Result<(Cluster, String)> {
+        let config = self.config().await?;
+        let namespace = config.default_namespace.clone();
+        Ok((Cluster::connect(config)?, namespace))
+    }
+}
+
+/// The flags that choose a bus.
+#[derive(clap::Args)]
+pub struct BusFlags {
+    /// The prefix that Rondo runs with
+    #[arg(long, value_name = "PREFIX", default_value = "rondo")]
+    subject_prefix: Names,
+    #[command(flatten)]
+    nats: NatsFlags,
+}
+
+impl BusFlags {
+    /// Unlike an actor, a person is not kept waiting for a server that is down.
+    pub async fn connect(self) -> Result<Bus> {
+        let address = self.nats.address()?;
+        let connecting = tokio::time::timeout(NATS_PATIENCE, Bus::connect(&address, self.subject_prefix, "rondo-cli"));
+        Ok(connecting.await.map_err(|_| anyhow!("NATS does not answer; check --nats-url or NATS_URL"))??)
+    }
+}
+
+/// A Composition as `NAME` or, as events and tables show it, `NAMESPACE/NAME`.
+pub fn key(name: &str, namespace: &str) -> Key {
+    Key::parse(name).unwrap_or_else(|| Key::new(namespace, name))
+}
+
+/// A failed read of one of Rondo's kinds.
+pub fn unreadable(cluster: &Cluster, error: &Error) -> anyhow::Error {
+    match error.code() {
+        404 => anyhow!("the cluster at {} does not have Rondo's CRDs", cluster.url()),
+        _ => anyhow!("{}: {error}", cluster.url()),
+    }
+}
+
+/// All of a collection.
+pub async fn list<K: DeserializeOwned>(cluster: &Cluster, path: Path) -> Result<Vec<K>> {
+    let listed = cluster.list(&Source { path, metadata_only: false }, |json| serde_json::from_str(json).ok()).await;
+    Ok(listed.map_err(|error| unreadable(cluster, &error))?.0)
+}
+
+/// The Synthesizers by name: the one of this name, or all if it is empty.
+pub async fn synthesizers(cluster: &Cluster, name: &str) -> Result<BTreeMap<String, Synthesizer>> {
+    let only = if name.is_empty() { String::new() } else { format!("metadata.name={name}") };
+    let listed = list::<Synthesizer>(cluster, Path::all::<Synthesizer>("").with("fieldSelector", &only)).await?;
+    Ok(listed.into_iter().map(|one| (Key::of(&one.metadata).name, one)).collect())
+}
+
+/// A Composition that has to exist.
+pub async fn composition(cluster: &Cluster, key: &Key) -> Result<Composition> {
+    let found = cluster.get(&Path::of::<Composition>(key)).await.map_err(|error| unreadable(cluster, &error))?;
+    found.ok_or_else(|| anyhow!("Composition {key} does not exist"))
+}
+
+/// A collection and its changes. Once it has been listed, an outage is only a warning.
+pub fn changes<K: DeserializeOwned>(cluster: &Cluster, source: Source) -> impl Stream<Item = Result<Change<K>>> {
+    let (sender, receiver) = futures::channel::mpsc::unbounded();
+    let watching = async move {
+        let mut listed = false;
+        let report = |change, _| match change {
+            Change::Failed(error) if listed => {
+                screen::warning(&format!("{}; trying again", unreadable(cluster, &error)))
+            }
+            Change::Failed(error) => drop(sender.unbounded_send(Err(unreadable(cluster, &error)))),
+            change => {
+                listed = true;
+                let _ = sender.unbounded_send(Ok(change));
+            }
+        };
+        Err(unreadable(cluster, &cluster.watch(&source, |json| serde_json::from_str(json).ok(), report).await))
+    };
+    stream::select(receiver, stream::once(watching))
+}
+
+/// One Composition, to watch.
+pub fn only(key: &Key) -> Source {
+    let path = Path::all::<Composition>(&key.namespace).with("fieldSelector", &format!("metadata.name={}", key.name));
+    Source { path, metadata_only: false }
 }

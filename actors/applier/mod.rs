@@ -2,8 +2,8 @@
 
 mod conclude;
 mod prepare;
-mod record;
-mod story;
+pub mod record;
+pub mod story;
 
 use std::rc::Rc;
 

@@ -11,7 +11,7 @@ use rondo_bus::Keys;
 use rondo_plan::codec::Unreadable;
 use rondo_plan::entry::Entry;
 use rondo_plan::identity::{self, Key, describe};
-use rondo_plan::marks::{self, Owner};
+use rondo_plan::marks::Owner;
 use rondo_plan::policy::{self, Modes};
 use rondo_plan::stored::{self, Contents};
 use rondo_plan::summary::{cause, first_few};
@@ -93,7 +93,6 @@ impl Applier {
                 Err(why) => return Err(unavailable(Severity::Stalled, why.to_string())),
             };
         let home = self.check_identity(composition, &target, &cluster).await?;
-        let key = Key::of(&composition.metadata);
         let cluster = match target {
             // That kubeconfig is the tenant's own, and says who they are.
             Target::Secret(..) => cluster,
@@ -104,13 +103,7 @@ impl Applier {
             _ => config.tenancy.acting_for(&cluster, composition),
         };
 
-        let owner = Owner {
-            set: marks::set_of(&key),
-            uid: meta::uid(&composition.metadata).into(),
-            home,
-            manager: config.field_manager.clone(),
-            key,
-        };
+        let owner = Owner::of(composition, &home, &config.field_manager);
         let strays = match goal {
             Goal::Apply(_) => Ok(Vec::new()),
             _ if hub::managed_cluster(composition).is_some() => Ok(Vec::new()),

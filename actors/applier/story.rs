@@ -8,6 +8,7 @@ use rondo_api::messages::{EventData, EventType, ObjectChange};
 use rondo_api::{API_VERSION, Composition, Severity};
 use rondo_apply::cluster::{Path, Verb};
 use rondo_apply::pass::{Action, Drifted, Report};
+use rondo_plan::entry::Entry;
 use rondo_plan::identity::{Key, describe, is_kind, suffixed};
 use rondo_plan::lifecycle::stamp;
 use rondo_plan::mask::{Mask, shorten};
@@ -20,19 +21,24 @@ use crate::context::{Context, says};
 pub const LISTED: usize = 100;
 const MESSAGE: usize = 1000;
 
+/// Learns the secret values that manifests hold.
+pub fn learn(mask: &mut Mask, entries: &[Entry]) {
+    for (stored, content) in
+        entries.iter().filter_map(|entry| Some((&entry.stored, entry.stored.content.as_ref().ok()?)))
+    {
+        mask.extend(content.secrets.iter().cloned());
+        if is_kind(&stored.object.kind, "", "Secret") {
+            mask.learn(&serde_json::from_str(&content.text).unwrap_or_default());
+        }
+    }
+}
+
 /// Hides secret values in everything that a report says, and bounds it.
 pub fn mask(report: &mut Report) {
     let entries = &report.entries;
     let mask = LazyCell::new(|| {
         let mut mask = Mask::default();
-        for (stored, content) in
-            entries.iter().filter_map(|entry| Some((&entry.stored, entry.stored.content.as_ref().ok()?)))
-        {
-            mask.extend(content.secrets.iter().cloned());
-            if is_kind(&stored.object.kind, "", "Secret") {
-                mask.learn(&serde_json::from_str(&content.text).unwrap_or_default());
-            }
-        }
+        learn(&mut mask, entries);
         mask
     });
     // Building the mask is wasted on a pass that has nothing to say.

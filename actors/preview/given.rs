@@ -31,6 +31,17 @@ impl Given {
         Self::new(objects)
     }
 
+    pub(super) fn object(&self, index: usize) -> &Value {
+        &self.objects[index]
+    }
+
+    /// The indexes of the objects that count, in the order of the files.
+    pub(super) fn indexes(&self) -> Vec<usize> {
+        let mut indexes: Vec<usize> = self.index.values().copied().collect();
+        indexes.sort_unstable();
+        indexes
+    }
+
     /// The index and content of an object. One that has no namespace is taken to be cluster-scoped.
     pub(super) fn find(&self, kind: &KindRef, key: &Key) -> Option<(usize, &Value)> {
         let look = |key: &Key| self.index.get(&Identity::from(&identity::object(kind, key)));
@@ -44,9 +55,8 @@ impl Given {
 
     /// The objects of one of Rondo's kinds, in the order of the files.
     pub(super) fn all<K: DeserializeOwned>(&self, kind: &str) -> Result<Vec<(usize, K)>, Fault> {
-        let mut indexes: Vec<usize> = self.index.values().copied().collect();
+        let mut indexes = self.indexes();
         indexes.retain(|index| identity::is_own(&self.objects[*index], kind));
-        indexes.sort_unstable();
         let read = |index: usize| match K::deserialize(&self.objects[index]) {
             Ok(object) => Ok((index, object)),
             Err(error) => Err(Fault::new(Some(index), "", error)),
@@ -56,7 +66,7 @@ impl Given {
 }
 
 /// Does to a new object what the server does. What it would draw by chance is the same each time.
-pub(super) fn complete(object: &mut Value) {
+fn complete(object: &mut Value) {
     if is_secret(object) {
         desired::fold_string_data(object);
         if object["type"].is_null() {

@@ -74,8 +74,7 @@ impl Slicer {
     ) -> anyhow::Result<Option<Composition>> {
         let (context, Synthesized { mut run, mut manifests }) = (&*self.context, output);
         if !context.config.seal_secrets {
-            manifests =
-                manifests.into_iter().map(|content| Content { text: content.text, ..Default::default() }).collect();
+            manifests = manifests.into_iter().map(Content::unsealed).collect();
         }
         let (current, _) =
             records::slices(&context.home, &composition, composition.status.current_synthesis.as_ref()).await?;

@@ -1,73 +1,169 @@
-//! Applies manifests as `kubectl apply --server-side` would.
+//! Applies manifests as `kubectl apply --server-side` would, and remembers what it has created.
 
+use std::collections::{BTreeMap, HashSet};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
-use rondo_apply::cluster::{Cluster, Resource, Verb};
-use rondo_plan::identity::{self, describe, is_container, subject};
-use serde::de::IgnoredAny;
-use serde_json::Value;
+use anyhow::{Context, Result, anyhow, bail};
+use rondo_api::messages::ObjectRef;
+use rondo_apply::cluster::{Cluster, Path, Verb};
+use rondo_plan::identity::{self, Identity, describe, is_container, is_own, subject, text};
+use rondo_plan::mask::Mask;
+use rondo_plan::summary::count;
+use rondo_plan::{desired, marks};
+use serde_json::{Value, json};
 
-use crate::files::{self, Manifest};
+use crate::files::Manifest;
+use crate::screen;
 
+/// The field manager of what `dev` applies.
+pub const MANAGER: &str = "rondo-dev";
 /// How long a kind may take to be served after its CRD was applied.
 const ESTABLISHING: Duration = Duration::from_secs(30);
 
-/// Applies Rondo's CRDs, and waits until they are served.
-pub async fn install_crds(cluster: &Cluster) -> Result<()> {
-    let crds = files::parse(
-        "Rondo's CRDs",
-        serde_json::json!({"kind": "List", "items": rondo_api::crds()}).to_string().into(),
-    )?;
-    apply(cluster, &crds).await
+/// What has been applied in this session.
+pub struct Ledger {
+    cluster: Cluster,
+    /// For objects that name none.
+    namespace: String,
+    applied: BTreeMap<Identity, Applied>,
+    /// The UIDs of the objects that did not exist before.
+    created: HashSet<String>,
 }
 
-/// Applies objects: Namespaces and CRDs first, Compositions and Symphonies last so that they find what they need.
-pub async fn apply(cluster: &Cluster, manifests: &[Manifest]) -> Result<()> {
-    let rank = |manifest: &&Manifest| {
-        let kind = subject(&manifest.object, "").kind;
-        (
-            !is_container(&kind),
-            ["Composition", "Symphony"].iter().any(|name| identity::is_kind(&kind, rondo_api::GROUP, name)),
-        )
-    };
-    let mut ordered: Vec<_> = manifests.iter().collect();
-    ordered.sort_by_key(rank);
-    for manifest in ordered {
-        let (origin, object) = (manifest.origin(), &manifest.object);
-        let named = subject(object, "default");
-        apply_one(cluster, object)
-            .await
-            .with_context(|| format!("{origin}: cannot apply {}", describe(&subject(object, ""))))?;
-        if identity::is_crd(&named.kind) {
-            let (group, kind) = rondo_plan::entry::defined_by(object);
-            served(cluster, group, kind).await.with_context(|| format!("{origin}: {}", named.name))?;
+/// One object of the files.
+pub struct Applied {
+    pub object: ObjectRef,
+    manifest: Value,
+    path: Path,
+    uid: String,
+}
+
+impl Ledger {
+    pub fn new(cluster: &Cluster, namespace: &str) -> Self {
+        Self {
+            cluster: cluster.clone(),
+            namespace: namespace.into(),
+            applied: BTreeMap::new(),
+            created: HashSet::new(),
         }
+    }
+
+    /// Of an object that is given twice, the later counts.
+    fn by_identity<'a>(&self, manifests: &'a [Manifest]) -> BTreeMap<Identity, &'a Manifest> {
+        manifests.iter().map(|one| (Identity::from(&subject(&one.object, &self.namespace)), one)).collect()
+    }
+
+    /// Applies what is new or changed: Namespaces and CRDs first, Compositions and Symphonies last so that they find
+    /// what they need.
+    pub async fn apply(&mut self, manifests: &[Manifest]) -> Result<()> {
+        let mut owed = Vec::from_iter(self.by_identity(manifests));
+        owed.retain(|(identity, next)| self.applied.get(identity).is_none_or(|last| last.manifest != next.object));
+        owed.sort_by_key(|(_, Manifest { object, .. })| {
+            (!is_container(&subject(object, "").kind), is_own(object, "Composition") || is_own(object, "Symphony"))
+        });
+        match owed.as_slice() {
+            [] => {}
+            [(_, only)] => screen::heading(&format!("Applying {}", describe(&subject(&only.object, "")))),
+            all => screen::heading(&format!("Applying {}", count(all.len(), "object"))),
+        }
+        for (identity, manifest) in owed {
+            let applied = self.apply_one(&manifest.object).await.map_err(|error| {
+                let mut mask = Mask::default();
+                mask.learn(&manifest.object);
+                let why = mask.hide(&format!("{error:#}"));
+                anyhow!("{}: cannot apply {}: {why}", manifest.origin(), describe(&subject(&manifest.object, "")))
+            })?;
+            self.applied.insert(identity, applied);
+        }
+        Ok(())
+    }
+
+    async fn apply_one(&mut self, manifest: &Value) -> Result<Applied> {
+        let named = subject(manifest, &self.namespace);
+        let resource = self.cluster.resolve(&named.kind).await?;
+        let resource =
+            resource.with_context(|| format!("the cluster has no such kind in {}", named.kind.api_version))?;
+        let path = resource.path(&named.namespace, &named.name);
+        let existed = self.cluster.get_metadata(&path).await?.is_some();
+        let written: Value = self
+            .cluster
+            .write(Verb::Apply, &path.clone().with("fieldManager", MANAGER), &desired::for_apply(manifest))
+            .await?;
+        let uid = text(&written, "/metadata/uid").to_string();
+        self.created.extend((!existed).then(|| uid.clone()));
+        if identity::is_crd(&named.kind) {
+            served(&self.cluster, manifest).await?;
+        }
+        Ok(Applied { object: resource.normalise(&named), manifest: manifest.clone(), path, uid })
+    }
+
+    /// Whether something that was applied is not among these manifests.
+    pub fn has_more_than(&self, manifests: &[Manifest]) -> bool {
+        let wanted = self.by_identity(manifests);
+        self.applied.keys().any(|identity| !wanted.contains_key(identity))
+    }
+
+    /// Forgets and returns what is not among these manifests, with Compositions and Symphonies first.
+    pub fn take_dropped(&mut self, manifests: &[Manifest]) -> Vec<Applied> {
+        let wanted = self.by_identity(manifests);
+        let dropped = self.applied.extract_if(.., |identity, _| !wanted.contains_key(identity));
+        let mut dropped: Vec<_> = dropped.map(|(_, applied)| applied).collect();
+        // A cluster-scoped object may only have changed the namespace that it is spelled with.
+        dropped.retain(|one| self.applied.values().all(|kept| kept.uid != one.uid));
+        dropped.sort_by_key(|one| !is_own(&one.manifest, "Composition") && !is_own(&one.manifest, "Symphony"));
+        dropped
+    }
+
+    /// Deletes an object if that can lose nothing but what this session made. Otherwise it returns why not.
+    pub async fn delete(&self, Applied { object, path, uid, .. }: &Applied) -> Result<Option<&'static str>> {
+        let Some(live) = self.cluster.get_metadata(path).await? else { return Ok(None) };
+        if !self.created.contains(text(&live, "/metadata/uid")) {
+            return Ok(Some("dev did not create it"));
+        } else if is_container(&object.kind) {
+            return Ok(Some("deleting it would delete all that it holds"));
+        } else if marks::protected(&live) || !marks::set_label(&live).is_empty() {
+            return Ok(Some("it is protected, or a Composition's"));
+        }
+        let options = json!({"preconditions": {"uid": uid}, "propagationPolicy": "Background"});
+        match self.cluster.write::<Value>(Verb::Delete, path, &options).await {
+            Err(error) if !error.absent(path) => Err(error.into()),
+            _ => Ok(None),
+        }
+    }
+}
+
+/// Installs those of Rondo's CRDs that the cluster lacks. One that somebody else installed has to be this version's.
+pub async fn install_crds(cluster: &Cluster) -> Result<()> {
+    for crd in rondo_api::crds() {
+        let name = text(&crd, "/metadata/name");
+        let path = Path::crd(name).with("fieldManager", MANAGER);
+        match cluster.get::<Value>(&Path::crd(name)).await? {
+            Some(live) if !is_ours(&live) => {
+                let ours: Value = cluster.write(Verb::Apply, &path.with("dryRun", "All"), &crd).await?;
+                if ours["spec"] != live["spec"] {
+                    bail!(
+                        "the cluster has another version of the CRD {name}, which dev does not replace; to do so, run \
+                         `rondo manifests --crds-only | kubectl apply --server-side --force-conflicts -f -`"
+                    );
+                }
+            }
+            _ => drop(cluster.write::<Value>(Verb::Apply, &path, &crd).await?),
+        }
+        served(cluster, &crd).await.with_context(|| name.to_string())?;
     }
     Ok(())
 }
 
-async fn apply_one(cluster: &Cluster, object: &Value) -> Result<IgnoredAny> {
-    let named = subject(object, "default");
-    let resource = cluster
-        .resolve(&named.kind)
-        .await?
-        .with_context(|| format!("the cluster has no such kind in {}", named.kind.api_version))?;
-    let mut body = object.clone();
-    // What `kubectl get` printed should do as a file.
-    if let Some(metadata) = body["metadata"].as_object_mut() {
-        metadata.retain(|field, _| !["uid", "resourceVersion", "managedFields", "namespace"].contains(&field.as_str()));
-    }
-    Ok(cluster
-        .write(Verb::Apply, &resource.path(&named.namespace, &named.name).with("fieldManager", "rondo-dev"), &body)
-        .await?)
+/// Whether `dev` has applied a live object, in this session or an earlier one.
+pub fn is_ours(live: &Value) -> bool {
+    marks::managed_fields(live).iter().any(|entry| entry["manager"] == MANAGER)
 }
 
-async fn served(cluster: &Cluster, group: &str, kind: &str) -> Result<Resource> {
-    let began = Instant::now();
+async fn served(cluster: &Cluster, crd: &Value) -> Result<()> {
+    let ((group, kind), began) = (rondo_plan::entry::defined_by(crd), Instant::now());
     loop {
         match cluster.resolve_any(&identity::kind(&format!("{group}/"), kind)).await {
-            Ok(Some(resource)) => return Ok(resource),
+            Ok(Some(_)) => return Ok(()),
             _ if began.elapsed() > ESTABLISHING => bail!("its kind is not served after {} s", ESTABLISHING.as_secs()),
             _ => tokio::time::sleep(Duration::from_millis(20)).await,
         }

@@ -6,7 +6,7 @@ use rondo_apply::cluster::{Cluster, Path, Verb};
 use rondo_plan::identity::text;
 use serde_json::{Value, json};
 
-use super::apply;
+use super::apply::Ledger;
 use super::progress::Progress;
 use crate::{files, screen};
 
@@ -14,7 +14,7 @@ const TENANTS: &str = include_str!("demo.yaml");
 
 pub async fn play(cluster: &Cluster, progress: &mut Progress) -> Result<()> {
     screen::heading("Three tenants from one Synthesizer, each with its own plan");
-    progress.showing(apply::apply(cluster, &files::parse("the demo", TENANTS.into())?)).await?;
+    progress.showing(Ledger::new(cluster, "default").apply(&files::parse("the demo", TENANTS.into())?)).await?;
     progress.settle(|_| true).await.context("the tenants did not become ready")?;
 
     screen::heading("Tenant acme gets more pods, and gives up its cache");

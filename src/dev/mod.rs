@@ -1,8 +1,11 @@
 //! `rondo dev`
 
 mod apply;
+mod borrowed;
 mod demo;
+mod follow;
 mod progress;
+mod saves;
 
 use std::path::PathBuf;
 use std::pin::pin;
@@ -13,20 +16,25 @@ use anyhow::{Context, Result};
 use rondo_apply::cluster::{Cluster, load_config};
 use rondo_bus::{Address, Bus, Stage};
 use rondo_devcluster::{ControlPlane, Nats, Programs};
+use rondo_plan::summary::count;
 
+use self::apply::Ledger;
+use self::follow::Follower;
 use self::progress::Progress;
-use crate::files::{self, Manifest};
 use crate::options::{self, Defaults, Options, Runtime};
 use crate::session::INTERRUPTED;
-use crate::{process, screen};
+use crate::{files, process, screen};
+
+/// Time enough for the watcher to give up its Lease.
+const GRACE: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A file to apply, a folder of them, or - for stdin
-    #[arg(short, long = "filename", value_name = "PATH")]
+    /// A file to apply, a folder of them, or - for stdin; may be repeated
+    #[arg(short, long = "filename", value_name = "PATH", num_args = 1..)]
     files: Vec<PathBuf>,
     /// Show a few tenants being created, updated and pruned
-    #[arg(long)]
+    #[arg(long, conflicts_with = "kubeconfig")]
     demo: bool,
     /// Exit when all is ready, with 0, or when it cannot become so
     #[arg(long)]
@@ -34,6 +42,12 @@ pub struct Args {
     /// How long --once waits
     #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = options::duration)]
     timeout: Duration,
+    /// Use this cluster instead of a private one; no variable or config file stands in for this flag
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The context of that kubeconfig
+    #[arg(long, value_name = "NAME", requires = "kubeconfig")]
+    context: Option<String>,
     #[command(flatten)]
     options: Options,
 }
@@ -43,60 +57,54 @@ pub fn run(args: Args) -> Result<ExitCode> {
     process::log(if args.options.debug { "debug" } else { "error" });
     let manifests = files::read(&args.files)?;
     // Until the actors run, a signal simply ends the process, and the servers' guardians clear up.
-    screen::heading("Starting Kubernetes and NATS");
+    let private = args.kubeconfig.is_none();
+    screen::heading(if private { "Starting Kubernetes and NATS" } else { "Starting NATS" });
     let programs = Programs::locate(&screen::note)?;
     let nats = Nats::start(&programs)?;
-    let plane = ControlPlane::start(&programs, Default::default())?;
+    let plane = private.then(|| ControlPlane::start(&programs, Default::default())).transpose()?;
+    let file = plane.as_ref().map(ControlPlane::kubeconfig).or(args.kubeconfig.as_deref());
     actix::System::new().block_on(async {
-        let mut interrupted = pin!(process::interruption()?);
-        let (once, kubeconfig) = (args.once, load_config(Some(plane.kubeconfig()), None).await?);
+        let kubeconfig = load_config(file, args.context.as_deref()).await?;
         let cluster = Cluster::connect(kubeconfig.clone())?;
-        let address = Address::from(nats.url());
-        let config = args
-            .options
-            .config(
-                kubeconfig,
-                address,
-                Defaults { runtime: Runtime::Local, cooldown: Duration::ZERO, chart_folders: true },
-            )
-            .await?;
+        let defaults = Defaults { runtime: Runtime::Local, cooldown: Duration::ZERO, chart_folders: true };
+        let config = args.options.config(kubeconfig, Address::from(nats.url()), defaults).await?;
         let bus = Bus::connect(&config.nats, config.names.clone(), "rondo-dev").await?;
+        if !private {
+            borrowed::check(&cluster, &config).await?;
+        }
         apply::install_crds(&cluster).await?;
-        let running = rondo_actors::start(config, &Stage::ALL).await?;
-        screen::note(&format!("export KUBECONFIG={}", plane.kubeconfig().display()));
+        let namespace = config.shard.namespace.as_ref().unwrap_or(&config.cluster.default_namespace);
+        let mut ledger = Ledger::new(&cluster, namespace);
+        let mut progress = Progress::start(&cluster, &bus, config.shard.clone(), args.timeout).await?;
+        let mut interrupted = pin!(process::interruption()?);
+        let running = tokio::select! {
+            running = rondo_actors::start(config, &Stage::ALL) => running?,
+            () = &mut interrupted => return Ok(ExitCode::from(INTERRUPTED)),
+        };
+        file.into_iter().for_each(|file| screen::note(&format!("export KUBECONFIG={}", file.display())));
         screen::note(&format!("export NATS_URL={}", nats.url()));
 
-        let mut progress = Progress::start(&cluster, &bus, args.timeout).await?;
         let script = async {
             if args.demo {
                 demo::play(&cluster, &mut progress).await?;
             }
-            apply_and_follow(&cluster, &manifests, &mut progress, once).await
+            if args.once {
+                progress.showing(ledger.apply(&manifests)).await?;
+                let ready = progress.settle(|_| true).await.context("not everything became ready")?;
+                screen::heading(&format!("{ready} of {} ready", count(ready, "Composition")));
+                return Ok(());
+            }
+            screen::heading(match private {
+                true => "Following. Use kubectl and rondo with the variables above; Ctrl-C ends it all",
+                false => "Following. Ctrl-C stops Rondo, and leaves what it has applied",
+            });
+            progress.showing(Follower::new(&args.files, manifests, ledger, &bus, private).run()).await
         };
         let status = tokio::select! {
             result = script => result.map(|()| ExitCode::SUCCESS),
-            () = &mut interrupted => Ok(if once { ExitCode::from(INTERRUPTED) } else { ExitCode::SUCCESS }),
+            () = &mut interrupted => Ok(if args.once { ExitCode::from(INTERRUPTED) } else { ExitCode::SUCCESS }),
         };
-        running.stop(Duration::ZERO).await;
+        running.stop(if private { Duration::ZERO } else { GRACE }).await;
         status
     })
-}
-
-async fn apply_and_follow(
-    cluster: &Cluster,
-    manifests: &[Manifest],
-    progress: &mut Progress,
-    once: bool,
-) -> Result<()> {
-    if !manifests.is_empty() {
-        screen::heading(&format!("Applying {} object{}", manifests.len(), if manifests.len() == 1 { "" } else { "s" }));
-        progress.showing(apply::apply(cluster, manifests)).await?;
-    }
-    if once {
-        let ready = progress.settle(|_| true).await.context("not everything became ready")?;
-        screen::heading(&format!("{ready} of {ready} Compositions ready"));
-        return Ok(());
-    }
-    screen::heading("Following. Use kubectl and nats with the variables above; Ctrl-C ends it all");
-    progress.showing(std::future::pending()).await
 }

@@ -7,13 +7,16 @@ use futures::StreamExt;
 use futures::stream::LocalBoxStream;
 use rondo_api::messages::Event;
 use rondo_api::{Composition, Symphony, reasons};
-use rondo_apply::cluster::{Cluster, Path, Source};
+use rondo_apply::cluster::{Cluster, Path};
 use rondo_bus::Bus;
 use rondo_plan::identity::Key;
 use rondo_plan::meta;
+use rondo_plan::schedule::{self, Surroundings};
+use rondo_plan::selector::{self, Shard};
 use tokio::time::{Instant, sleep};
 
-use crate::screen;
+use crate::status::Row;
+use crate::{screen, session};
 
 /// The least time between looks at the cluster. A large fleet takes long to list, and is looked at less often.
 const LOOK: Duration = Duration::from_millis(100);
@@ -23,6 +26,7 @@ const STUCK: Duration = Duration::from_secs(5);
 pub struct Progress {
     cluster: Cluster,
     events: LocalBoxStream<'static, Event>,
+    shard: Shard,
     timeout: Duration,
 }
 
@@ -34,8 +38,8 @@ struct Laggard {
 }
 
 impl Progress {
-    pub async fn start(cluster: &Cluster, bus: &Bus, timeout: Duration) -> Result<Self> {
-        Ok(Self { cluster: cluster.clone(), events: bus.events().await?.fuse().boxed_local(), timeout })
+    pub async fn start(cluster: &Cluster, bus: &Bus, shard: Shard, timeout: Duration) -> Result<Self> {
+        Ok(Self { cluster: cluster.clone(), events: bus.events().await?.fuse().boxed_local(), shard, timeout })
     }
 
     /// Prints events until `work` ends.
@@ -52,11 +56,11 @@ impl Progress {
 
     /// Waits until every Composition is ready and passes `test`, and returns how many there are.
     pub async fn settle(&mut self, test: impl Fn(&Composition) -> bool) -> Result<usize> {
-        let (cluster, began) = (self.cluster.clone(), Instant::now());
+        let (cluster, shard, began) = (self.cluster.clone(), self.shard.clone(), Instant::now());
         let mut moved = began;
         loop {
             let asked = Instant::now();
-            let (count, laggards) = self.showing(survey(&cluster, &test)).await?;
+            let (count, laggards) = self.showing(survey(&cluster, &shard, &test)).await?;
             // An event follows its write, so the last one may still be on its way.
             self.showing(sleep(if laggards.is_empty() { LOOK } else { LOOK.max(asked.elapsed() * 5) })).await;
             if laggards.is_empty() {
@@ -72,13 +76,18 @@ impl Progress {
     }
 }
 
-async fn survey(cluster: &Cluster, test: &impl Fn(&Composition) -> bool) -> Result<(usize, Vec<Laggard>)> {
-    let all = |path| Source { path, metadata_only: false };
+async fn survey(
+    cluster: &Cluster,
+    shard: &Shard,
+    test: &impl Fn(&Composition) -> bool,
+) -> Result<(usize, Vec<Laggard>)> {
+    let namespace = shard.namespace.as_deref().unwrap_or_default();
     // Symphonies first: one that is up to date has created its Compositions.
-    let (symphonies, _) =
-        cluster.list(&all(Path::all::<Symphony>("")), |json| serde_json::from_str::<Symphony>(json).ok()).await?;
-    let (compositions, _) =
-        cluster.list(&all(Path::all::<Composition>("")), |json| serde_json::from_str::<Composition>(json).ok()).await?;
+    let mut symphonies = session::list::<Symphony>(cluster, Path::all::<Symphony>(namespace)).await?;
+    let mut compositions = session::list::<Composition>(cluster, Path::all::<Composition>(namespace)).await?;
+    let synthesizers = session::synthesizers(cluster, "").await?;
+    symphonies.retain(|one| shard.holds(&one.metadata));
+    compositions.retain(|one| shard.holds(&one.metadata));
     let mut laggards = Vec::new();
     for Symphony { metadata, status, .. } in symphonies {
         if status.observed_generation != meta::generation(&metadata) || !status.error.is_empty() {
@@ -89,21 +98,19 @@ async fn survey(cluster: &Cluster, test: &impl Fn(&Composition) -> bool) -> Resu
         }
     }
     for composition in &compositions {
-        let (metadata, status) = (&composition.metadata, &composition.status);
-        if status.simplified.status == reasons::READY
-            && status.observed_generation == meta::generation(metadata)
-            && test(composition)
-        {
-            continue;
-        }
-        let condition = |name: &str| status.conditions.iter().find(|condition| condition.r#type == name);
-        let why = condition("Ready").map_or("", |ready| &ready.message);
-        laggards.push(Laggard {
-            line: format!("Composition {}: {}: {why}", Key::of(metadata), status.simplified.status),
-            stuck: status.hold.is_some()
-                || composition.spec.suspend
-                || condition("Stalled").is_some_and(|stalled| stalled.status == "True"),
+        let (row, status) = (Row::of(composition), &composition.status);
+        // In a cluster that outlives a session, what was ready may owe a synthesis to a changed Synthesizer.
+        let behind = selector::synthesizer(&composition.spec.synthesizer, &synthesizers).is_ok_and(|synthesizer| {
+            let around =
+                Surroundings { synthesizer, inputs: &status.input_revisions, missing: Vec::new(), blocked: None };
+            schedule::trigger(composition, &around).is_some()
         });
+        if row.status != reasons::READY || behind || !test(composition) {
+            laggards.push(Laggard {
+                line: screen::printable(&format!("Composition {}: {}: {}", row.key(), row.status, row.message)),
+                stuck: status.hold.is_some() || composition.spec.suspend || row.stalled,
+            });
+        }
     }
     Ok((compositions.len(), laggards))
 }

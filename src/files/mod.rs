@@ -3,7 +3,7 @@
 mod lines;
 mod schema;
 
-pub use schema::with_defaults;
+pub use schema::{closest, with_defaults};
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -14,6 +14,7 @@ use rondo_plan::identity::{describe, is_own, subject};
 use rondo_render::read::{self, Located};
 use serde_json::Value;
 
+const STDIN: &str = "stdin";
 const CHART: &str = "/spec/helm/chart";
 /// How a function's error names a line of its template.
 const TEMPLATE_LINE: &str = "template line ";
@@ -43,6 +44,11 @@ impl Manifest {
     /// Its file and line.
     pub fn origin(&self) -> String {
         format!("{}:{}", self.file.name, self.line)
+    }
+
+    /// Whether it came from stdin, which cannot be read again.
+    pub fn is_piped(&self) -> bool {
+        self.file.name == STDIN
     }
 
     /// The folder of a Synthesizer's chart, if that is one.
@@ -128,7 +134,7 @@ pub fn is_stdin(path: &Path) -> bool {
 }
 
 fn name(path: &Path) -> String {
-    if is_stdin(path) { "stdin".into() } else { path.display().to_string() }
+    if is_stdin(path) { STDIN.into() } else { path.display().to_string() }
 }
 
 /// Whether a file of a folder is read. Editors keep their locks and drafts in hidden ones.

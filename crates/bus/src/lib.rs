@@ -5,6 +5,7 @@
 
 mod address;
 mod connect;
+mod follow;
 mod keys;
 mod lock;
 mod names;

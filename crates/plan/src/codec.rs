@@ -59,6 +59,13 @@ pub struct Content {
     pub secrets: Vec<String>,
 }
 
+impl Content {
+    /// The same manifest, to be stored in the open.
+    pub fn unsealed(self) -> Self {
+        Self { text: self.text, ..Default::default() }
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 struct Packed {
     manifest: Box<RawValue>,

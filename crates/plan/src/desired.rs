@@ -11,7 +11,7 @@ use crate::marks::{self, Owner};
 use crate::policy::{Deletion, Modes, Write};
 
 /// Metadata that only the server sets. A function that copies an input brings it along.
-const SERVER_METADATA: [&str; 8] = [
+pub(crate) const SERVER_METADATA: [&str; 8] = [
     "uid",
     "resourceVersion",
     "generation",
@@ -56,7 +56,16 @@ pub fn clean(mut manifest: Value, object: &ObjectRef) -> Value {
     manifest
 }
 
-fn strip_keys(meta: &mut Map<String, Value>, unwanted: impl Fn(&str) -> bool) {
+/// An author's manifest as the body of an apply, whose path says the namespace. What `kubectl get` printed does too.
+pub fn for_apply(manifest: &Value) -> Value {
+    let mut body = manifest.clone();
+    if let Some(meta) = body.get_mut("metadata").and_then(Value::as_object_mut) {
+        meta.retain(|field, _| !SERVER_METADATA.contains(&field.as_str()) && field != "namespace");
+    }
+    body
+}
+
+pub(crate) fn strip_keys(meta: &mut Map<String, Value>, unwanted: impl Fn(&str) -> bool) {
     for field in ["labels", "annotations"] {
         if let Some(map) = meta.get_mut(field).and_then(Value::as_object_mut) {
             map.retain(|key, _| !unwanted(key));

@@ -2,7 +2,6 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::compare::merge_update;
 use crate::fields;
 use crate::identity::text;
 use crate::marks::{self, Owner};
@@ -119,34 +118,14 @@ fn project(live: &Value, set: &Value) -> Value {
 }
 
 /// The result of an apply that follows the `groundwork` patch, from a dry run that did not: what the groundwork makes
-/// ours alone and the apply does not set is gone. Items of lists are not followed.
+/// ours alone and the apply does not set is gone.
 pub fn foresee(mut applied: Value, mut groundwork: Value, manager: &str) -> Value {
-    let held = |entries: &[Value], ours: bool| {
-        let entries =
-            entries.iter().filter(|entry| (entry["manager"] == manager && entry["operation"] == "Apply") == ours);
-        entries.fold(json!({}), |mut all, entry| {
-            json_patch::merge(&mut all, &project(&applied, &entry["fieldsV1"]));
-            all
-        })
-    };
+    let ours = |entry: &&Value| entry["manager"] == manager && entry["operation"] == "Apply";
     let handed = groundwork["metadata"].as_object_mut().and_then(|meta| meta.remove("managedFields"));
     let handed = handed.as_ref().and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
-    let mut surviving = held(handed, false);
-    json_patch::merge(&mut surviving, &held(marks::managed_fields(&applied), true));
-    let removals = only_nulls(merge_update(Some(&held(handed, true)), &surviving));
-    for patch in [removals.unwrap_or(json!({})), groundwork] {
-        json_patch::merge(&mut applied, &patch);
-    }
+    let held = marks::managed_fields(&applied).to_vec();
+    let surviving = handed.iter().filter(|entry| !ours(entry)).chain(held.iter().filter(ours));
+    fields::drop_unheld(&mut applied, handed.iter().filter(ours), surviving);
+    json_patch::merge(&mut applied, &groundwork);
     applied
-}
-
-fn only_nulls(patch: Value) -> Option<Value> {
-    match patch {
-        Value::Null => Some(Value::Null),
-        Value::Object(map) => {
-            let kept: Map<_, _> = map.into_iter().filter_map(|(key, value)| Some((key, only_nulls(value)?))).collect();
-            (!kept.is_empty()).then(|| kept.into())
-        }
-        _ => None,
-    }
 }

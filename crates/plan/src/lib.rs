@@ -7,6 +7,7 @@ pub mod backoff;
 pub mod dependencies;
 pub mod inputs;
 pub mod lifecycle;
+pub mod request;
 pub mod rollout;
 pub mod schedule;
 pub mod selector;
@@ -25,6 +26,7 @@ pub mod synthesized;
 // From slices to objects.
 pub mod cascade;
 pub mod compare;
+pub mod conceal;
 pub mod desired;
 pub mod entry;
 pub mod expr;

@@ -1,7 +1,7 @@
 //! The marks on an applied object, and whose it is.
 
 use rondo_api::messages::ObjectRef;
-use rondo_api::{Prior, keys};
+use rondo_api::{Composition, Prior, keys};
 use serde_json::{Map, Value, json};
 
 use crate::fields;
@@ -97,6 +97,12 @@ pub enum Ownership {
 }
 
 impl Owner {
+    /// A Composition, whose objects `manager` writes.
+    pub fn of(composition: &Composition, home: &str, manager: &str) -> Self {
+        let (key, uid) = (Key::of(&composition.metadata), crate::meta::uid(&composition.metadata).into());
+        Self { set: set_of(&key), uid, home: home.into(), manager: manager.into(), key }
+    }
+
     /// Whose `live` is, given what the slices record.
     pub fn judge(&self, live: &Value, object: &ObjectRef, record: Option<&Prior>) -> Ownership {
         let (label, genuine) = (set_label(live), genuine(live, object, &self.manager));

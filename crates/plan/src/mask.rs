@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 
 use crate::identity::{is_patch, is_secret};
 
-const HIDDEN: &str = "***";
+/// What stands for a secret value.
+pub const HIDDEN: &str = "***";
 /// A shorter value would garble every message, so it is hidden only where it stands alone in quotes.
 const SHORTEST: usize = 4;
 /// Lines of a longer value are hidden one by one too, because tools often print only a part.

@@ -5,6 +5,9 @@ use serde_json::{Value, json};
 
 use crate::identity::digest;
 
+/// Where kubectl keeps the manifest that it applied last.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
 /// An annotation's value.
 pub fn annotation<'a>(meta: &'a ObjectMeta, key: &str) -> Option<&'a str> {
     meta.annotations.as_ref()?.get(key).map(String::as_str)
@@ -75,7 +78,7 @@ pub fn context(composition: &Composition) -> String {
     let mut view = cel_view(composition);
     if let Some(annotations) = view["metadata"]["annotations"].as_object_mut() {
         annotations.remove(keys::FORCE_RESYNTHESIS);
-        annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+        annotations.remove(LAST_APPLIED);
     }
     digest(&[&view.to_string()], 12)
 }

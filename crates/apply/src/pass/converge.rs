@@ -48,7 +48,7 @@ impl Pass<'_> {
             return Ok(None);
         }
         let modes = self.static_modes(entry)?;
-        if !look && modes.write == Write::Disabled && state.deleted {
+        if !look && modes.write == Write::Disabled && state.deleted && state.reconciled {
             return Ok(None);
         }
         if let Some(why) = self.awaits_definition(entry).filter(|_| modes.write != Write::Disabled) {
@@ -164,7 +164,8 @@ impl Pass<'_> {
             Some(crd) if self.task.dry_run => {
                 let namespace =
                     if crd["spec"]["scope"] == "Cluster" { String::new() } else { object.namespace.clone() };
-                Ok(Outcome::default().with(Action::Created, &ObjectRef { namespace, ..object.clone() }, Vec::new()))
+                let object = ObjectRef { namespace, ..object.clone() };
+                Ok(self.created(Outcome::default(), &object, &desired::clean(self.manifest(entry, None)?, &object)))
             }
             // Discovery trails the CRD's own status by a moment.
             Some(_) => Err(Fault::passing(message)),
@@ -192,7 +193,7 @@ impl Pass<'_> {
         match wanted.map(|entry| (wish.entry.rules.group.number, entry.rules.group.number)) {
             Some((own, later)) if later > own => Err(Fault::stalled(order::cannot_wait(own, missing, later))),
             Some(_) if self.task.dry_run => {
-                Ok(Outcome::default().with(Action::Created, &wish.place.object, Vec::new()))
+                Ok(self.created(Outcome::default(), &wish.place.object, &wish.desired.content))
             }
             _ => Err(fault),
         }

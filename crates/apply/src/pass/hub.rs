@@ -11,11 +11,11 @@ use rondo_plan::marks;
 use rondo_plan::policy::{Deletion, Modes, Write};
 use serde_json::{Value, json};
 
-use super::outcome::{Action, Change, Fault};
+use super::outcome::{Action, Change, Fault, View};
 use super::prune::stray;
 use super::settle::changed_fields;
 use super::write::Place;
-use super::{Goal, Pass};
+use super::{Goal, Pass, Task};
 use crate::cluster::{Resource, Source, Verb};
 
 /// Where each delivered object is: of two works, the later.
@@ -91,8 +91,9 @@ impl Pass<'_> {
             None => Ok(Vec::new()),
         };
         let after = after.map_err(general)?;
-        let changes =
-            changes(&works, &after, |held| if self.task.goal == Goal::Release { Fate::Release } else { fate(held) });
+        let changes = changes(&self.task, &works, &after, |held| {
+            if self.task.goal == Goal::Release { Fate::Release } else { fate(held) }
+        });
         self.report.changes = changes;
         self.record_delivery(objects, &wanted, &after, brake);
         Ok(())
@@ -293,21 +294,23 @@ impl Pass<'_> {
 }
 
 /// What two states of the works mean for the objects in them.
-fn changes(before: &[Work], after: &[Work], fate: impl Fn(&Value) -> Fate) -> Vec<Change> {
+fn changes(task: &Task, before: &[Work], after: &[Work], fate: impl Fn(&Value) -> Fate) -> Vec<Change> {
     let delivered =
         |works| holders(works).into_iter().filter(|(_, (work, _))| !work.leaving()).map(|(id, (_, held))| (id, held));
     let mut was: HashMap<Identity, &Value> = delivered(before).collect();
-    let change = |held: &Value, action, fields| Change { object: subject(held, ""), action, fields };
+    let change = |held: &Value, action, fields| Change { object: subject(held, ""), action, fields, view: None };
     let mut changes: Vec<Change> = delivered(after)
         .map(|(identity, held)| match was.remove(&identity) {
-            None => change(held, Action::Created, Vec::new()),
+            None => Change { view: View::of(task, &Value::Null, held), ..change(held, Action::Created, Vec::new()) },
             Some(old) if old == held => change(held, Action::Unchanged, Vec::new()),
-            Some(old) => change(held, Action::Updated, changed_fields(old, held)),
+            Some(old) => {
+                Change { view: View::of(task, old, held), ..change(held, Action::Updated, changed_fields(old, held)) }
+            }
         })
         .collect();
     changes.extend(was.into_values().map(|held| {
         change(held, if fate(held) == Fate::Delete { Action::Deleted } else { Action::Released }, Vec::new())
     }));
-    changes.sort();
+    changes.sort_by(|a, b| a.object.cmp(&b.object));
     changes
 }

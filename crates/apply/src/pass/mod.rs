@@ -14,7 +14,7 @@ mod share;
 mod state;
 mod write;
 
-pub use outcome::{Action, Change, Drifted, Report};
+pub use outcome::{Action, Change, Drifted, Report, View};
 pub use prune::labelled;
 
 use std::collections::HashSet;

@@ -7,7 +7,9 @@ use rondo_plan::entry::Entry;
 use rondo_plan::policy::Malformed;
 use rondo_plan::rejection::Rejection;
 use rondo_plan::summary::cause;
+use serde_json::Value;
 
+use super::Task;
 use crate::cluster::Error;
 
 /// What was done to an object.
@@ -51,7 +53,7 @@ impl Action {
 }
 
 /// One line of a change set.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Change {
     /// The object.
     pub object: ObjectRef,
@@ -59,6 +61,24 @@ pub struct Change {
     pub action: Action,
     /// The paths of the fields that changed.
     pub fields: Vec<String>,
+    /// In a dry run, what the change looks like.
+    pub view: Option<Box<View>>,
+}
+
+/// An object before and after a change. Secret values are not masked yet.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct View {
+    /// Null if it is new.
+    pub before: Value,
+    /// What it becomes.
+    pub after: Value,
+}
+
+impl View {
+    /// Only a dry run is worth the copies.
+    pub(super) fn of(task: &Task, before: &Value, after: &Value) -> Option<Box<Self>> {
+        task.dry_run.then(|| Box::new(Self { before: before.clone(), after: after.clone() }))
+    }
 }
 
 /// An object that somebody else changed.
@@ -98,7 +118,7 @@ pub(super) struct Outcome {
     pub drifted: Option<Drifted>,
     pub owner_reference: bool,
     /// The object as it was left, if it has overrides to look at it.
-    pub written: Option<serde_json::Value>,
+    pub written: Option<Value>,
 }
 
 impl Outcome {
@@ -107,7 +127,12 @@ impl Outcome {
     }
 
     pub fn with(self, action: Action, object: &ObjectRef, fields: Vec<String>) -> Self {
-        Self { change: Some(Change { object: object.clone(), action, fields }), ..self }
+        Self { change: Some(Change { object: object.clone(), action, fields, view: None }), ..self }
+    }
+
+    /// Adds to the change what it looks like.
+    pub fn showing(self, task: &Task, before: &Value, after: &Value) -> Self {
+        Self { change: self.change.map(|change| Change { view: View::of(task, before, after), ..change }), ..self }
     }
 
     pub fn superseded(&self) -> bool {

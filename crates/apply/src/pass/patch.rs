@@ -79,11 +79,10 @@ impl Pass<'_> {
                     .send_as(&format!("{}-patch", self.task.owner.manager), Verb::JsonPatch, &place, &body, false)
                     .await?;
                 let changed = changed_fields(&live, &after);
-                Ok(Outcome::of(finish(Some(&after))).with(
-                    if changed.is_empty() { Action::Unchanged } else { Action::Patched },
-                    &place.object,
-                    changed,
-                ))
+                let action = if changed.is_empty() { Action::Unchanged } else { Action::Patched };
+                Ok(Outcome::of(finish(Some(&after)))
+                    .with(action, &place.object, changed)
+                    .showing(&self.task, &live, &after))
             }
         }
     }

@@ -93,7 +93,9 @@ impl Pass<'_> {
         };
         let drifted = (purpose == Purpose::Repair && rewritten)
             .then(|| self.drifted(object, &after, blame(live, &after, &owner.manager), "repaired"));
-        Ok(Outcome { drifted, ..self.done(wish, &after) }.with(action, object, changed))
+        Ok(Outcome { drifted, ..self.done(wish, &after) }
+            .with(action, object, changed)
+            .showing(&self.task, live, &after))
     }
 
     /// Dry-runs the write. `None` means that it has to be made.
@@ -155,7 +157,12 @@ impl Pass<'_> {
         let expected = self.patched(wish.index).is_some();
         let drifted = (purpose == Purpose::Repair && !expected)
             .then(|| self.drifted(object, &created, "was deleted".into(), "created again"));
-        Ok(Outcome { drifted, ..self.done(wish, &created) }.with(Action::Created, object, Vec::new()))
+        Ok(self.created(Outcome { drifted, ..self.done(wish, &created) }, object, &wish.desired.content))
+    }
+
+    /// A new object is shown as its manifest, without the defaults and addresses that the server adds.
+    pub(super) fn created(&self, outcome: Outcome, object: &ObjectRef, manifest: &Value) -> Outcome {
+        outcome.with(Action::Created, object, Vec::new()).showing(&self.task, &Value::Null, manifest)
     }
 
     /// The outcome for an object that is ours and as it should be.

@@ -71,7 +71,10 @@ impl Pass<'_> {
     /// Leaves an entry for a later pass, because an earlier group is not ready.
     pub(super) fn hold_back(&mut self, index: usize) {
         let afresh = !self.token(index).is_empty() && !self.seen_in_this_synthesis(index);
-        let changed = self.recheck.contains(&index) && !self.entries[index].left_by_eno();
+        // A Job that has run and gone must not lose the record of that to a hint about other objects.
+        let gone = self.entries[index].stored.state.live.as_ref().is_some_and(|live| live.gone);
+        let hinted = self.recheck.contains(&index) || self.task.hints.all && !gone;
+        let changed = hinted && !self.entries[index].left_by_eno();
         let state = &mut self.entries[index].stored.state;
         if afresh {
             (state.ready, state.waiting) = (None, String::new());

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rondo_api::messages::ObjectRef;
 use rondo_plan::desired::{self, pinned};
-use rondo_plan::identity::{is_container, text};
+use rondo_plan::identity::is_container;
 use rondo_plan::marks::{self, Ownership};
 use rondo_plan::policy::Write;
 use rondo_plan::update::{self, observe, terminating};
@@ -117,12 +117,14 @@ impl Pass<'_> {
         self.fence(Duration::ZERO).await?;
         let mut options =
             json!({"propagationPolicy": "Background", "preconditions": pinned(json!({}), live)["metadata"]});
+        let mut path = place.path();
         if self.task.dry_run {
-            options["dryRun"] = json!(["All"]);
+            // The server goes by the body, and an audit log by the URL.
+            (options["dryRun"], path) = (json!(["All"]), path.with("dryRun", "All"));
         }
-        match self.task.cluster.write::<Value>(Verb::Delete, &place.path(), &options).await {
+        match self.task.cluster.write::<Value>(Verb::Delete, &path, &options).await {
             Ok(answer) => Ok(Some(answer).filter(|answer| terminating(answer) && !self.task.dry_run)),
-            Err(error) if error.absent(&place.path()) => Ok(None),
+            Err(error) if error.absent(&path) => Ok(None),
             Err(error) => Err(self.fault(place, error)),
         }
     }
@@ -303,7 +305,12 @@ impl Pass<'_> {
                 Outcome::of(state)
             }
         };
-        let begun = text(live, "/metadata/deletionTimestamp").is_empty();
-        Ok(if begun { outcome.with(Action::Recreated, &wish.place.object, Vec::new()) } else { outcome })
+        if terminating(live) {
+            return Ok(outcome);
+        }
+        // Beside the live object, the new manifest would seem to drop all of the server's defaults.
+        let previous = if self.task.dry_run { self.previous(wish, live).await? } else { None };
+        let outcome = outcome.with(Action::Recreated, &wish.place.object, Vec::new());
+        Ok(outcome.showing(&self.task, previous.as_ref().unwrap_or(live), &wish.desired.content))
     }
 }

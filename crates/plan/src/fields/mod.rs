@@ -4,6 +4,7 @@
 //! they are.
 
 mod absorb;
+mod drop;
 mod entry;
 mod fingerprint;
 mod owners;
@@ -11,6 +12,7 @@ mod reclaim;
 mod set;
 
 pub use absorb::absorb;
+pub(crate) use drop::drop_unheld;
 pub use fingerprint::fingerprint;
 pub(crate) use owners::owns_exactly;
 pub use owners::{holds, losers, others, scaled_by};

@@ -141,7 +141,8 @@ fn retry_time(failed: &Synthesis) -> Timestamp {
     failed.canceled.as_ref().and_then(|canceled| canceled.0.checked_add(delay).ok()).unwrap_or(Timestamp::UNIX_EPOCH)
 }
 
-fn trigger(composition: &Composition, around: &Surroundings) -> Option<Trigger> {
+/// Why a synthesis is owed, if one is, whatever may hold it up.
+pub fn trigger(composition: &Composition, around: &Surroundings) -> Option<Trigger> {
     let (meta, status) = (&composition.metadata, &composition.status);
     let Some(baseline) = newest(composition) else { return Some(Trigger::Initial) };
     let heeds = meta::annotation(meta, keys::IGNORE_SIDE_EFFECTS) != Some("true");
