@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, HashSet};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
+use rondo_api::Composition;
 use rondo_api::messages::ObjectRef;
 use rondo_apply::cluster::{Cluster, Path, Verb};
-use rondo_plan::identity::{self, Identity, describe, is_container, is_own, subject, text};
+use rondo_plan::identity::{self, Identity, describe, is_container, is_own, subject, text, version_number};
 use rondo_plan::mask::Mask;
 use rondo_plan::summary::count;
 use rondo_plan::{desired, marks};
@@ -36,6 +37,7 @@ pub struct Applied {
     manifest: Value,
     path: Path,
     uid: String,
+    version: u64,
 }
 
 impl Ledger {
@@ -90,11 +92,21 @@ impl Ledger {
             .write(Verb::Apply, &path.clone().with("fieldManager", MANAGER), &desired::for_apply(manifest))
             .await?;
         let uid = text(&written, "/metadata/uid").to_string();
+        let version = version_number(text(&written, "/metadata/resourceVersion"));
         self.created.extend((!existed).then(|| uid.clone()));
         if identity::is_crd(&named.kind) {
             served(&self.cluster, manifest).await?;
         }
-        Ok(Applied { object: resource.normalise(&named), manifest: manifest.clone(), path, uid })
+        Ok(Applied { object: resource.normalise(&named), manifest: manifest.clone(), path, uid, version })
+    }
+
+    /// Tells whether a Composition's status knows of the inputs as they were applied.
+    pub fn is_seen(&self) -> impl Fn(&Composition) -> bool {
+        let versions: BTreeMap<_, _> = self.applied.values().map(|one| (&one.uid, one.version)).collect();
+        move |composition| {
+            let mut inputs = composition.status.input_revisions.iter();
+            inputs.all(|input| versions.get(&input.uid).is_none_or(|at| *at <= version_number(&input.resource_version)))
+        }
     }
 
     /// Whether something that was applied is not among these manifests.

@@ -90,7 +90,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             }
             if args.once {
                 progress.showing(ledger.apply(&manifests)).await?;
-                let ready = progress.settle(|_| true).await.context("not everything became ready")?;
+                let ready = progress.settle(ledger.is_seen()).await.context("not everything became ready")?;
                 screen::heading(&format!("{ready} of {} ready", count(ready, "Composition")));
                 return Ok(());
             }

@@ -35,20 +35,41 @@ fn flags_beat_variables_which_beat_the_file_and_mistakes_are_named() {
         std::fs::write(folder.path().join("rondo.toml"), file).unwrap();
         let mut command = rondo(folder.path(), &["run", "--config=rondo.toml"]);
         let output = command.args(flags).envs(variable.map(|value| ("RONDO_KUBECONFIG", value))).output().unwrap();
-        assert!(!output.status.success());
+        assert!(!output.status.success() && said(&output).lines().count() == 1, "{}", said(&output));
         said(&output)
     };
     let file = "kubeconfig = 'from-file'\nroles = ['slicer']\nfail-open = true";
     assert_has(&refusal(file, None, &[]), "kubeconfig from-file");
     assert_has(&refusal(file, Some("from-variable"), &[]), "kubeconfig from-variable");
     assert_has(&refusal(file, Some("from-variable"), &["--kubeconfig=from-flag"]), "kubeconfig from-flag");
-    assert_has(&refusal("rolls = []", None, &[]), "rolls is not a setting");
+    assert_has(&refusal("rolls = []", None, &[]), "rolls is not a setting; did you mean roles?");
+    assert_has(&refusal("", None, &["--rolls=x"]), "'--rolls' found; tip: a similar argument exists: '--roles'");
+    assert_has(&refusal("", None, &["--drift"]), "'--drift <MODE>'");
     assert_has(&refusal("\ndrift = ", None, &[]), "rondo.toml: line 2");
-    assert_has(&refusal("drift = 'maybe'", None, &[]), "expected correct, report or ignore");
+    assert_has(
+        &refusal("drift = 'maybe'", None, &[]),
+        "rondo.toml: invalid value 'maybe' for '--drift <MODE>': expected correct",
+    );
+    let output = rondo(folder.path(), &["render", "-f", "x"]).env("RONDO_POD_TIMEOUT", "soon").output().unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    assert_has(&said(&output), "error: RONDO_POD_TIMEOUT: invalid value 'soon'");
     assert_has(
         &refusal("", plane().kubeconfig().to_str(), &["--resource-filter=true"]),
         "--resource-filter is not supported yet",
     );
+}
+
+#[test]
+fn every_command_has_examples_and_is_completed() {
+    let print = |arguments: &[&str]| said(&rondo(Path::new("."), arguments).output().unwrap());
+    let (help, script) = (print(&["--help"]), print(&["completions", "bash"]));
+    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let names: Vec<_> = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).collect();
+    assert!(names.contains(&"synthesize"), "{help}");
+    for name in names.into_iter().filter(|name| !["", "help"].contains(name)) {
+        assert_has(&print(&[name, "--help"]), &format!("Examples:\n  rondo {name}"));
+        assert_has(&script, &format!("rondo,{name})"));
+    }
 }
 
 #[test]
@@ -89,7 +110,9 @@ fn dev_once_fails_with_the_cause_unless_all_becomes_ready() {
     let folder = tempfile::tempdir().unwrap();
     let dev = |text: &str| {
         std::fs::write(folder.path().join("app.yaml"), text).unwrap();
-        let output = rondo(folder.path(), &["dev", "--once", "-f", "."]).output().unwrap();
+        // No variable makes it use another cluster than its own.
+        let output =
+            rondo(folder.path(), &["dev", "--once", "-f", "."]).env("RONDO_KUBECONFIG", "none").output().unwrap();
         (output.status.code(), said(&output))
     };
     let (status, output) = dev("apiVersion: v1\nkind: ConfigMap\n");

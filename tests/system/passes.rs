@@ -7,10 +7,11 @@ use futures::future::LocalBoxFuture;
 use rondo_api::messages::{Hints, ObjectRef};
 use rondo_api::{Composition, ResourceSlice, keys};
 use rondo_apply::cluster::Error;
-use rondo_apply::pass::{self, Change, Goal, Presence, Record, Settings, Task};
+use rondo_apply::pass::{self, Change, Goal, Presence, Record, Report, Settings, Task};
 use rondo_bus::Keys;
+use rondo_plan::entry::Entry;
 use rondo_plan::identity::{self, Key};
-use rondo_plan::marks::{self, Owner};
+use rondo_plan::marks::Owner;
 use rondo_plan::tracking::Intervals;
 use rondo_plan::{meta, slicing, stored, synthesized};
 
@@ -37,7 +38,7 @@ impl<F: AsyncFn(Duration) -> bool> Record for Uncommitted<F> {
 fn changes(world: &World, app: &App, output: &[&Value], dry_run: bool, record: &dyn Record) -> Vec<Change> {
     let composition: Composition = serde_json::from_value(app.get()).unwrap();
     let current: Vec<ResourceSlice> = serde_json::from_value(app.slices().into()).unwrap();
-    let (keys, key) = (Keys::new(&[1; 32], []).unwrap(), Key::of(&composition.metadata));
+    let keys = Keys::new(&[1; 32], []).unwrap();
     let contents =
         synthesized::contents(output.iter().map(|object| (*object).clone()).collect(), false, &Default::default());
     let sliced = slicing::slice(&composition, "next", contents, &current, &keys).unwrap();
@@ -46,6 +47,19 @@ fn changes(world: &World, app: &App, output: &[&Value], dry_run: bool, record: &
         .into_iter()
         .map(Into::into)
         .collect();
+    let mut report = pass(world, &composition, entries, &Hints::default(), dry_run, record);
+    report.changes.sort_by_key(|change| change.object.name.clone());
+    report.changes.into_iter().map(|change| Change { view: None, ..change }).collect()
+}
+
+fn pass(
+    world: &World,
+    composition: &Composition,
+    entries: Vec<Entry>,
+    hints: &Hints,
+    dry_run: bool,
+    record: &dyn Record,
+) -> Report {
     let intervals = Intervals { default: Duration::ZERO, minimum: Duration::ZERO };
     let task = Task {
         cluster: &world.cluster,
@@ -58,26 +72,19 @@ fn changes(world: &World, app: &App, output: &[&Value], dry_run: bool, record: &
             intervals,
             migration: Default::default(),
         },
-        owner: &Owner {
-            set: marks::set_of(&key),
-            uid: meta::uid(&composition.metadata).into(),
-            home: String::new(),
-            manager: "eno".into(),
-            key,
-        },
-        composition: &meta::cel_view(&composition),
+        owner: &Owner::of(composition, "", "eno"),
+        composition: &meta::cel_view(composition),
         context: "",
         synthesis: "next",
         hash_key: [0; 32],
-        hints: &Hints::default(),
+        hints,
         managed_cluster: None,
         goal: Goal::Apply(Default::default()),
         dry_run,
     };
-    let mut report = block_on(pass::run(task, entries));
+    let report = block_on(pass::run(task, entries));
     assert!(report.faults.iter().all(Option::is_none), "{:?}", report.faults);
-    report.changes.sort_by_key(|change| change.object.name.clone());
-    report.changes
+    report
 }
 
 #[test]
@@ -153,4 +160,35 @@ fn a_stale_pass_deletes_nothing_even_if_it_stalls_after_its_last_check() {
     };
     assert_eq!(changes(&world, &app, &[], false, &Uncommitted(overtaken)), []);
     assert!(checks.get() == 2 && world.exists(&a));
+}
+
+#[test]
+fn a_group_that_is_held_back_remembers_a_hint_about_all_objects() {
+    let world = World::new();
+    let (gate, late) = (kv("gate", "1").gated(), kv("late", "1").group(1));
+    let disabled = kv("disabled", "1").group(1).note(keys::DISABLE_RECONCILIATION, "true");
+    let app = world.running(&[&kv("gate", "1"), &late, &disabled]);
+    app.emit(&[&gate, &late, &disabled]).is("Reconciling", "gate");
+    world.stop();
+    let composition: Composition = serde_json::from_value(app.get()).unwrap();
+    let slices: Vec<ResourceSlice> = serde_json::from_value(app.slices().into()).unwrap();
+    let stored = stored::read(&slices, &Keys::new(&[1; 32], []).unwrap(), &identity::job(&composition, "")).objects;
+    let current = Uncommitted(async |_| true);
+    let pass = |entries, all| {
+        pass(&world, &composition, entries, &Hints { all, ..Default::default() }, false, &current).entries
+    };
+
+    // Everything is done, and then the gate is judged afresh, as it is when a new synthesis keeps their slice.
+    world.edit(&gate, json!({"data": {"ready": "yes"}}));
+    let mut entries = pass(stored.into_iter().map(Entry::from).collect(), true);
+    world.edit(&gate, json!({"data": {"ready": null}}));
+    entries[0].stored.state.synthesis.clear();
+
+    world.edit(&late, json!({"data": {"k": "drifted"}}));
+    let mut entries = pass(entries, true);
+    assert_eq!(world.live(&late)["data"]["k"], "drifted");
+    world.edit(&gate, json!({"data": {"ready": "yes"}}));
+    entries[0].stored.state.synthesis.clear();
+    assert!(pass(entries, false).iter().all(|entry| entry.stored.state.reconciled));
+    assert_eq!(world.live(&late)["data"]["k"], "1");
 }

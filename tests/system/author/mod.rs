@@ -1,10 +1,16 @@
 //! The author's commands.
 
+mod dev;
+mod diff;
+mod look;
 mod render;
 
 use std::io::Write;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process};
+use tempfile::NamedTempFile;
 
 use crate::support::*;
 
@@ -47,4 +53,38 @@ pub fn run(command: &mut Command, stdin: &str) -> Ran {
 /// Objects as one file.
 pub fn file(objects: &[&Value]) -> String {
     objects.iter().map(|object| format!("{object}\n")).collect()
+}
+
+/// A command that goes on until it is dropped.
+pub struct Following {
+    child: Child,
+    output: NamedTempFile,
+}
+
+impl Following {
+    pub fn start(command: &mut Command) -> Self {
+        let output = NamedTempFile::new().unwrap();
+        let sink = || std::fs::File::options().append(true).open(output.path()).unwrap();
+        Self { child: command.stdout(sink()).stderr(sink()).spawn().unwrap(), output }
+    }
+
+    /// Its stdout and stderr so far.
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&std::fs::read(self.output.path()).unwrap()).into()
+    }
+
+    #[track_caller]
+    pub fn until(&self, part: &str) {
+        wait(&format!("{part:?} in the output"), || self.text().contains(part));
+    }
+}
+
+impl Drop for Following {
+    fn drop(&mut self) {
+        let _ = kill_process(Pid::from_child(&self.child), Signal::INT);
+        let _ = self.child.wait();
+        if std::thread::panicking() {
+            eprintln!("its output:\n{}", self.text());
+        }
+    }
 }

@@ -103,12 +103,11 @@ impl World {
         format!("{}-{name}", self.namespace)
     }
 
-    /// Starts a process that the caller keeps.
-    pub fn spawn(&self, flags: &[&str]) -> Process {
-        let log = File::options().create(true).append(true).open(self.folder.path().join("log")).unwrap();
+    /// `rondo` with this world's servers and settings.
+    pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_rondo"));
         // As variables, so that flags can override them.
-        command.arg("run").args(flags).stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).envs([
+        command.args(arguments).stdin(Stdio::null()).envs([
             ("KUBECONFIG", self.kubeconfig.to_str().unwrap()),
             ("TMPDIR", self.folder.path().to_str().unwrap()),
             ("NATS_URL", &self.nats_url),
@@ -117,9 +116,16 @@ impl World {
             ("RONDO_SYSTEM_NAMESPACE", &self.unique("system")),
             ("RONDO_IMAGE_RUNTIME", "local"),
             ("RONDO_ROLLOUT_COOLDOWN", "0"),
-            ("RONDO_DEBUG", "true"),
         ]);
-        Process(command.envs(self.variables.clone()).spawn().unwrap())
+        command.envs(self.variables.clone());
+        command
+    }
+
+    /// Starts a process that the caller keeps.
+    pub fn spawn(&self, flags: &[&str]) -> Process {
+        let log = File::options().create(true).append(true).open(self.folder.path().join("log")).unwrap();
+        let mut command = self.command(&["run"]);
+        Process(command.args(flags).env("RONDO_DEBUG", "true").stdout(Stdio::null()).stderr(log).spawn().unwrap())
     }
 
     /// Starts the world's own process, in place of any that runs.
