@@ -3,15 +3,18 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use futures::TryFutureExt;
 use rondo_api::messages::{EventData, EventType};
 use rondo_api::{Composition, Synthesis, keys};
 use rondo_apply::cluster::{Cluster, Path};
-use rondo_bus::{Bus, Stage};
+use rondo_bus::{Bus, Service, Stage};
 use rondo_plan::identity::{self, Key};
 use rondo_plan::{backoff, meta};
 
 use crate::Config;
 use crate::targets::Targets;
+use crate::telemetry::events::{Events, Warning};
+use crate::telemetry::{self, health, metrics, traces};
 
 pub struct Context {
     pub stage: Stage,
@@ -20,6 +23,8 @@ pub struct Context {
     pub home: Cluster,
     pub bus: Bus,
     pub targets: Targets,
+    pub service: Service,
+    events: Events,
 }
 
 impl Context {
@@ -27,10 +32,28 @@ impl Context {
     pub async fn connect(stage: Stage, config: Arc<Config>) -> Result<Self> {
         let home = Cluster::connect(config.cluster.clone())?;
         // Both at once, so that waiting for one does not hide that the other refuses us.
-        let bus = async { Ok(Bus::connect_as(&config.nats, config.names.clone(), stage).await?) };
-        let (bus, ()) = tokio::try_join!(bus, await_crds(&home))?;
+        let bus = Bus::connect_as(&config.nats, config.names.clone(), stage).err_into();
+        let (bus, ()) = tokio::try_join!(
+            bus.inspect_ok(|bus| health::reached_bus(stage, bus)),
+            await_crds(&home).inspect_ok(|()| health::reached_cluster(stage)),
+        )?;
+        let service = Service::new(&config.names, stage, &telemetry::host());
         let targets = Targets::new(home.clone(), config.remote.clone(), config.tenancy.clone());
-        Ok(Self { stage, config, home, bus, targets })
+        Ok(Self { stage, config, home, bus, targets, service, events: Events::default() })
+    }
+
+    /// Answers as a NATS service, for as long as the connection lives. A standby watcher replays dead letters too.
+    pub async fn advertise(&self) {
+        let replays =
+            async { if self.stage == Stage::Watcher { self.bus.serve_replays(&self.service).await } else { Ok(()) } };
+        if let Err(error) = tokio::try_join!(self.bus.advertise(&self.service), replays) {
+            tracing::warn!("{error}");
+        }
+    }
+
+    /// Shows a warning where `kubectl describe` finds it.
+    pub async fn warn(&self, composition: &Composition, warning: Warning<'_>) {
+        Box::pin(self.events.warn(&self.home, composition, warning)).await;
     }
 
     /// Reports an event about one synthesis of a Composition.
@@ -45,7 +68,15 @@ impl Context {
             }
             _ => tracing::info!(composition = %key, operation, origin, "{what}: {}", data.message),
         }
+        metrics::count_event(kind);
+        traces::note(kind, &data.message);
+        let failure = (kind == EventType::Failed).then(|| data.message.clone());
         self.bus.report(self.stage, kind, &job, EventData { request_ids: synthesis.request_ids.clone(), ..data }).await;
+        if let Some(message) = &failure {
+            let cause = synthesis.progress.as_ref().and_then(|progress| progress.cause.as_ref());
+            let reason = cause.map_or("SynthesisFailed", |cause| &cause.reason);
+            self.warn(composition, Warning { reason, message, related: None }).await;
+        }
     }
 }
 

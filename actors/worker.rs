@@ -1,4 +1,4 @@
-//! The loop that every queue is read with: pull, bound, heartbeat, ack, back off, dead-letter, catch panics.
+//! The loop that every queue is read with: pull, bound, heartbeat, ack, back off, dead-letter, catch panics, count.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use futures::{FutureExt, StreamExt};
 use rondo_api::messages::Job;
-use rondo_bus::{Delivery, PATIENCE, Queue};
+use rondo_bus::{Delivery, Endpoint, PATIENCE, Queue};
 use rondo_plan::backoff;
 use serde::de::DeserializeOwned;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -19,6 +19,8 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use crate::context::Context;
+use crate::telemetry::metrics::{self, InHand, Outcome};
+use crate::telemetry::traces::{self, Span};
 
 /// A message that panics after this many failures is given up.
 const PANICS: u32 = 2;
@@ -67,6 +69,7 @@ pub trait Handler: 'static {
 pub async fn serve<H: Handler>(context: Rc<Context>, handler: H, width: usize, stopping: &CancellationToken) {
     let (handler, slots, mut tasks) = (Rc::new(handler), Arc::new(Semaphore::new(width)), JoinSet::new());
     let counts = Rc::<Failures>::default();
+    metrics::set_slots(context.stage, width);
     let mut start = |delivery, slot: Option<OwnedSemaphorePermit>| {
         while tasks.try_join_next().is_some() {}
         tasks.spawn_local(
@@ -117,13 +120,16 @@ async fn pull(
 async fn process<H: Handler>(context: Rc<Context>, handler: Rc<H>, counts: Rc<Failures>, delivery: Delivery) {
     let failures = counts.borrow_mut().remove(&delivery.id()).unwrap_or(0);
     let span = tracing::info_span!("message", subject = delivery.subject());
+    let message = rondo_bus::decode::<H::Message>(delivery.body());
+    let job = message.as_ref().ok().and_then(H::job).cloned();
     let attempt = async {
-        let message = rondo_bus::decode::<H::Message>(delivery.body()).map_err(Failure::Dead)?;
-        if H::job(&message).is_some_and(|job| context.bus.names().work(context.stage, job) != delivery.subject()) {
+        let message = message.map_err(Failure::Dead)?;
+        if job.as_ref().is_some_and(|job| context.bus.names().work(context.stage, job) != delivery.subject()) {
             return Err(Failure::Dead("it is about another Composition than its subject names".into()));
         }
-        match AssertUnwindSafe(handler.handle(message, Attempt { delivery: &delivery, failures })).catch_unwind().await
-        {
+        // Boxed, because each future around it would copy it on the stack, and it is large.
+        let handling = AssertUnwindSafe(Box::pin(handler.handle(message, Attempt { delivery: &delivery, failures })));
+        match handling.catch_unwind().await.inspect_err(|_| metrics::count_panic(context.stage)) {
             Ok(result) => result,
             Err(_) if failures >= PANICS => Err(Failure::Dead("handling it panics".into())),
             Err(_) => Err(anyhow::anyhow!("handling it panicked").into()),
@@ -136,7 +142,9 @@ async fn process<H: Handler>(context: Rc<Context>, handler: Rc<H>, counts: Rc<Fa
         }
     };
     let conclude = async {
-        let result = tokio::select! { result = attempt => result, never = heartbeat => never };
+        let in_hand = InHand::new(context.stage, delivery.waited());
+        let (result, record) = tokio::select! { ended = traces::record(attempt) => ended, never = heartbeat => never };
+        account(&context, in_hand, record, &result, job.as_ref());
         let failure = match result {
             Err(Failure::Dead(reason)) => {
                 tracing::warn!("sent to the dead letters: {reason}");
@@ -167,4 +175,21 @@ async fn process<H: Handler>(context: Rc<Context>, handler: Rc<H>, counts: Rc<Fa
         }
     };
     conclude.instrument(span).await;
+}
+
+/// Shows how an attempt ended in the metrics, the service's counts and the trace.
+fn account(context: &Context, in_hand: InHand, mut span: Span, result: &Result<(), Failure>, job: Option<&Job>) {
+    let (outcome, error) = match result {
+        Ok(()) if span.error.is_some() => (Outcome::Failed, span.error.take()),
+        Ok(()) => (Outcome::Done, None),
+        Err(Failure::Retry(error)) => (Outcome::Retried, Some(format!("{error:#}"))),
+        Err(Failure::Dead(reason)) => (Outcome::Dead, Some(reason.clone())),
+        Err(Failure::Busy) => return in_hand.ended(Outcome::Deferred, span.took()),
+    };
+    in_hand.ended(outcome, span.took());
+    context.service.count(Endpoint::Queue, span.took(), error.as_deref());
+    span.error = error;
+    if let Some(job) = job {
+        span.export(context.stage, job);
+    }
 }

@@ -1,5 +1,6 @@
 //! `rondo run`
 
+mod monitoring;
 pub mod nats;
 
 use std::collections::BTreeSet;
@@ -9,9 +10,11 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
+use rondo_actors::telemetry::Telemetry;
 use rondo_apply::cluster::load_config;
 use rondo_bus::{Address, Stage};
 
+use self::monitoring::MonitoringFlags;
 use self::nats::NatsFlags;
 use crate::options::{Defaults, Options, Runtime};
 use crate::process;
@@ -34,22 +37,22 @@ pub struct Args {
     /// How many servers hold each stream that Rondo creates
     #[arg(long, value_name = "COUNT", default_value = "1", value_parser = clap::value_parser!(u8).range(1..=5))]
     nats_replicas: u8,
+    #[command(flatten)]
+    monitoring: MonitoringFlags,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    process::log(if args.options.debug { "debug" } else { "info" });
-    actix::System::new().block_on(async {
-        let mut interrupted = pin!(process::interruption()?);
-        let cluster = load_config(args.kubeconfig.as_deref(), args.context.as_deref()).await?;
+    process::log_as(args.monitoring.log_format, if args.options.debug { "debug" } else { "info" });
+    let system = actix::System::new();
+    let mut interrupted = pin!(system.block_on(async { process::interruption() })?);
+    let config = system.block_on(async {
         let nats = Address { replicas: args.nats_replicas, ..args.nats.address()? };
-        let config = args
-            .options
-            .config(
-                cluster,
-                nats,
-                Defaults { runtime: Runtime::Pod, cooldown: Duration::from_secs(60), chart_folders: false },
-            )
-            .await?;
+        let cluster = load_config(args.kubeconfig.as_deref(), args.context.as_deref()).await?;
+        let defaults = Defaults { runtime: Runtime::Pod, cooldown: Duration::from_secs(60), chart_folders: false };
+        args.options.config(cluster, nats, defaults).await
+    })?;
+    let _telemetry = Telemetry::start(&args.monitoring.settings())?;
+    system.block_on(async {
         let roles = Vec::from_iter(BTreeSet::from_iter(args.roles));
         let running = tokio::select! {
             running = rondo_actors::start(config, &roles) => running?,

@@ -17,6 +17,7 @@ use super::{End, story};
 use crate::context::{Context, count};
 use crate::records;
 use crate::targets::{LOCAL, Target};
+use crate::telemetry::metrics;
 
 /// With so much for each entry, the states of a full slice fit beside its manifests.
 const STATE_TEXT: usize = 400;
@@ -53,6 +54,7 @@ pub async fn passed(
     mut report: Report,
 ) -> Result<End> {
     story::mask(&mut report);
+    metrics::count_actions(&report);
     story::tell_drift(context, &composition, &report).await;
     let deleting = meta::deleting(&composition.metadata);
     if deleting && !report.superseded && report.entries.iter().all(|entry| entry.stored.state.deleted) {

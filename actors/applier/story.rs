@@ -3,19 +3,16 @@
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
 use rondo_api::messages::{EventData, EventType, ObjectChange};
-use rondo_api::{API_VERSION, Composition, Severity};
-use rondo_apply::cluster::{Path, Verb};
+use rondo_api::{Composition, Severity};
 use rondo_apply::pass::{Action, Drifted, Report};
 use rondo_plan::entry::Entry;
-use rondo_plan::identity::{Key, describe, is_kind, suffixed};
-use rondo_plan::lifecycle::stamp;
+use rondo_plan::identity::{Key, describe, is_kind};
 use rondo_plan::mask::{Mask, shorten};
-use serde::de::IgnoredAny;
 use serde_json::json;
 
 use crate::context::{Context, says};
+use crate::telemetry::events::Warning;
 
 /// The most objects that one event lists, and the most drifted ones that one pass reports singly.
 pub const LISTED: usize = 100;
@@ -91,30 +88,10 @@ pub async fn tell_drift(context: &Context, composition: &Composition, report: &R
     for drifted in report.drifted.iter().take(LISTED) {
         let changes = vec![ObjectChange { action: "drifted".into(), object: describe(&drifted.object) }];
         context.report(EventType::Drifted, composition, current, EventData { changes, ..says(&drifted.message) }).await;
-        if let Err(error) = record_event(context, composition, drifted).await {
-            tracing::debug!(%error, "could not record a Kubernetes Event");
-        }
+        let object = &drifted.object;
+        let related = json!({"apiVersion": object.kind.api_version, "kind": object.kind.kind, "namespace": object.namespace, "name": object.name, "uid": drifted.uid});
+        context
+            .warn(composition, Warning { reason: "Drifted", message: &drifted.message, related: Some(related) })
+            .await;
     }
-}
-
-async fn record_event(
-    context: &Context,
-    composition: &Composition,
-    drifted: &Drifted,
-) -> Result<IgnoredAny, rondo_apply::cluster::Error> {
-    let (Key { namespace, name }, now, object) =
-        (Key::of(&composition.metadata), stamp(Timestamp::now()), &drifted.object);
-    let event = json!({
-        "metadata": {"name": suffixed(&name, &uuid::Uuid::new_v4().simple().to_string(), 253)},
-        "involvedObject": {"apiVersion": API_VERSION, "kind": "Composition", "namespace": namespace, "name": name, "uid": composition.metadata.uid},
-        "related": {"apiVersion": object.kind.api_version, "kind": object.kind.kind, "namespace": object.namespace, "name": object.name, "uid": drifted.uid},
-        "type": "Warning",
-        "reason": "Drifted",
-        "message": drifted.message,
-        "source": {"component": "rondo"},
-        "firstTimestamp": now,
-        "lastTimestamp": now,
-        "count": 1,
-    });
-    context.home.write(Verb::Create, &Path::collection("v1", "events", &namespace), &event).await
 }

@@ -24,7 +24,7 @@ pub struct Lease<'a> {
 
 impl<'a> Lease<'a> {
     pub fn new(home: &'a Cluster, settings: &'a Leadership) -> Self {
-        let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "rondo".into());
+        let host = crate::telemetry::host();
         Self { home, settings, holder: format!("{host}_{}", uuid::Uuid::new_v4()), held: None }
     }
 

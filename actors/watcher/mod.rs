@@ -33,6 +33,7 @@ use tokio_util::sync::CancellationToken;
 use self::agenda::{Agenda, Item, Tasks, Written};
 use self::fleet::Fleet;
 use crate::context::Context;
+use crate::telemetry::{census, metrics};
 
 /// The most events that are taken in before the agenda is worked through.
 const BATCH: usize = 1024;
@@ -97,7 +98,7 @@ struct Watcher {
 /// One term as the active watcher. Dropping it ends every task that it began.
 async fn lead(context: Rc<Context>) {
     let (sender, mut events) = mpsc::unbounded_channel();
-    let tasks = Tasks::new(sender);
+    let (tasks, mut questions) = (Tasks::new(sender), census::questions());
     let _sources = sources::start(&context, &tasks);
     let mut watcher = Watcher {
         agenda: Agenda::new(tasks.clone()),
@@ -115,11 +116,14 @@ async fn lead(context: Rc<Context>) {
         let wake = watcher.agenda.next_time().filter(|_| watcher.fleet.complete());
         tokio::select! {
             _ = events.recv_many(&mut batch, BATCH) => {}
+            Some(question) = questions.recv() => if watcher.fleet.complete() {
+                question.answer(watcher.tracks.keys().filter_map(|key| watcher.fleet.composition(key)));
+            },
             () = tokio::time::sleep_until(wake.unwrap_or_else(tokio::time::Instant::now)), if wake.is_some() => {}
         }
         for event in batch.drain(..) {
             if matches!(event, Event::Panicked) {
-                return;
+                return metrics::count_panic(context.stage);
             }
             watcher.take(event);
         }
@@ -161,6 +165,7 @@ impl Watcher {
         while let Some(item) = self.agenda.next() {
             // A panic over one item must not keep the others from being served, however often it recurs.
             if catch_unwind(AssertUnwindSafe(|| self.look_at(&item))).is_err() {
+                metrics::count_panic(self.context.stage);
                 tracing::error!(?item, "panicked, and skips this until it changes");
             }
         }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use rondo_api::messages::{EventType, SynthesizeWork};
 use rondo_api::{Composition, InputRevision, Severity, Symphony, Synthesizer, keys, reasons};
-use rondo_bus::Stage;
+use rondo_bus::{Endpoint, Stage};
 use rondo_plan::identity::{self, Key};
 use rondo_plan::inputs::{self, Lack};
 use rondo_plan::rollout::{Standing, rank};
@@ -17,6 +17,8 @@ use super::outbox::Work;
 use super::{Track, Watcher};
 use crate::context::says;
 use crate::records;
+use crate::telemetry::events::Warning;
+use crate::telemetry::traces;
 
 /// The inputs that exist, and a sentence for each that is in the way.
 type Inputs = (Vec<InputRevision>, Vec<String>);
@@ -200,9 +202,22 @@ impl Watcher {
         }
         let (context, item, read) = (self.context.clone(), Item::Composition(Key::of(&read.metadata)), read.clone());
         self.agenda.write(item, trigger.map_or(Priority::Status, Priority::Dispatch), async move {
-            let written = records::write_status(&context.home, &read, &next).await?;
-            if let Some((trigger, synthesis)) = trigger.zip(written.status.in_flight_synthesis.as_ref()) {
-                context.report(EventType::Dispatched, &written, synthesis, says(trigger.explain())).await;
+            let write = async {
+                let written = records::write_status(&context.home, &read, &next).await?;
+                if let Some((trigger, synthesis)) = trigger.zip(written.status.in_flight_synthesis.as_ref()) {
+                    context.report(EventType::Dispatched, &written, synthesis, says(trigger.explain())).await;
+                }
+                anyhow::Ok(written)
+            };
+            let (written, span) = traces::record(write).await;
+            let written = written?;
+            if let Some(synthesis) = trigger.and(written.status.in_flight_synthesis.as_ref()) {
+                context.service.count(Endpoint::Dispatch, span.took(), None);
+                span.export(Stage::Watcher, &identity::job(&written, &synthesis.uuid));
+            }
+            let new_hold = written.status.hold.as_ref().filter(|_| written.status.hold != read.status.hold);
+            if let Some(hold) = new_hold.filter(|hold| hold.severity > rondo_api::Severity::Waiting) {
+                context.warn(&written, Warning { reason: &hold.reason, message: &hold.message, related: None }).await;
             }
             Ok(written.into())
         });

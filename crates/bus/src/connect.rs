@@ -21,9 +21,10 @@ impl Bus {
         Self::open(address, names, client_name, None).await
     }
 
-    /// Connects as one of the four roles, which keeps within that role's permissions.
+    /// Connects as one of the four roles, within that role's permissions, and waits for its streams too.
     pub async fn connect_as(address: &Address, names: Names, stage: Stage) -> Result<Self, Error> {
-        Self::open(address, names.clone(), &names.service(stage), Some(stage)).await
+        let bus = Self::open(address, names.clone(), &names.service(stage), Some(stage)).await?;
+        bus.await_streams().await.map(|()| bus)
     }
 
     async fn open(address: &Address, names: Names, client_name: &str, role: Option<Stage>) -> Result<Self, Error> {

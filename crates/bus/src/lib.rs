@@ -5,6 +5,7 @@
 
 mod address;
 mod connect;
+mod dead;
 mod follow;
 mod keys;
 mod lock;
@@ -13,6 +14,7 @@ mod payload;
 mod permissions;
 mod publish;
 mod queue;
+mod service;
 mod streams;
 mod wire;
 
@@ -23,7 +25,8 @@ pub use names::{Names, Stage};
 pub use payload::PayloadError;
 pub use permissions::Permissions;
 pub use queue::{Delivery, Queue};
-pub use wire::decode;
+pub use service::{Endpoint, Service};
+pub use wire::{decode, trace_ids};
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -2,14 +2,12 @@
 
 use async_nats::Subscriber;
 use futures::{Stream, StreamExt};
-use rondo_api::messages::{DeadLetter, Event, EventData, EventType, Job, Receipt, VERSION};
+use rondo_api::messages::{Event, EventData, EventType, Job, Receipt, VERSION};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::wire::{decode, encode, trace_headers};
 use crate::{Bus, Error, Stage, cannot};
-
-const DEAD_BODY: usize = 64 * 1024;
 
 impl Bus {
     /// Queues work for a stage, and waits until the server has it.
@@ -17,7 +15,7 @@ impl Bus {
         self.store(self.names.work(stage, job), &job.synthesis, encode(message)?).await
     }
 
-    async fn store(&self, subject: String, synthesis: &str, body: bytes::Bytes) -> Result<(), Error> {
+    pub(crate) async fn store(&self, subject: String, synthesis: &str, body: bytes::Bytes) -> Result<(), Error> {
         self.with_streams(async || {
             let sent =
                 self.jetstream.publish_with_headers(subject.clone(), trace_headers(synthesis), body.clone()).await;
@@ -60,15 +58,6 @@ impl Bus {
             serde_json::to_vec(&event).map(Into::into).map_err(cannot("encode an event")),
         )
         .await;
-    }
-
-    /// Keeps a message that a stage cannot handle, with the reason.
-    pub async fn bury(&self, stage: Stage, subject: &str, body: &[u8], reason: &str) -> Result<(), Error> {
-        let body = String::from_utf8_lossy(&body[..body.len().min(DEAD_BODY)]).into();
-        let reason = rondo_plan::mask::shorten(reason, 2048);
-        let letter = DeadLetter { reason, subject: subject.into(), body, version: VERSION };
-        let letter = serde_json::to_vec(&letter).map_err(cannot("encode a dead letter"))?;
-        self.store(self.names.dead(stage), "", letter.into()).await
     }
 
     /// The receipts from now on.

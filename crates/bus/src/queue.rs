@@ -1,10 +1,10 @@
 //! Takes messages from a stage's queue.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use async_nats::jetstream::consumer::{AckPolicy, PullConsumer, pull};
 use async_nats::jetstream::{AckKind, Message};
-use futures::{Stream, StreamExt};
+use futures::{Stream, StreamExt, TryStreamExt};
 
 use crate::streams::Store;
 use crate::{Bus, Error, PATIENCE, Stage, cannot};
@@ -37,6 +37,18 @@ impl Bus {
         let stream = self.jetstream.get_stream_no_info(stream).await.map_err(cannot(&doing))?;
         stream.get_or_create_consumer(stage.as_str(), config).await.map(Queue).map_err(cannot(doing))
     }
+
+    /// How many messages a stage has yet to finish. It holds also for a stage that has never run, and has no consumer.
+    pub async fn backlog(&self, stage: Stage) -> Result<u64, Error> {
+        let stream = self.jetstream.get_stream_no_info(self.names.stream(Store::of(stage))).await;
+        let stream = stream.map_err(cannot("read a backlog"))?;
+        if let Ok(consumer) = stream.consumer_info(stage.as_str()).await {
+            return Ok(consumer.num_pending + consumer.num_ack_pending as u64);
+        }
+        let subjects = stream.info_with_subjects(format!("{}.>", self.names.queue(stage))).await;
+        let subjects = subjects.map_err(cannot("read a backlog"))?;
+        subjects.try_fold(0, async |sum, (_, count)| Ok(sum + count as u64)).await.map_err(cannot("read a backlog"))
+    }
 }
 
 impl Queue {
@@ -66,6 +78,12 @@ impl Delivery {
     /// How often it has been delivered, from 1.
     pub fn attempt(&self) -> u32 {
         self.0.info().map_or(1, |info| u32::try_from(info.delivered).unwrap_or(u32::MAX))
+    }
+
+    /// How long it was in the queue, if this is its first delivery.
+    pub fn waited(&self) -> Option<Duration> {
+        let info = self.0.info().ok().filter(|info| info.delivered == 1)?;
+        Some(SystemTime::from(info.published).elapsed().unwrap_or_default())
     }
 
     /// The same for every delivery of this message, and for no other message.

@@ -3,8 +3,11 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use async_nats::jetstream::ErrorCode;
+use async_nats::jetstream::context::CreateStreamErrorKind;
 use async_nats::jetstream::stream::{Config, DiscardPolicy, RetentionPolicy};
 use futures::TryStreamExt;
+use rondo_plan::backoff;
 
 use crate::{Bus, Error, PATIENCE, Stage, cannot};
 
@@ -41,9 +44,31 @@ impl Store {
 impl Bus {
     /// Creates whatever is missing. What exists is left as it is, so an operator may tune it.
     pub async fn ensure_streams(&self) -> Result<(), Error> {
+        self.create_streams().await.map_err(|(error, _)| error)
+    }
+
+    /// Waits until the streams exist, as they can once JetStream has a leader. Replicas on a lone server are an error.
+    pub(crate) async fn await_streams(&self) -> Result<(), Error> {
+        for failures in 1.. {
+            match self.create_streams().await {
+                Ok(()) => break,
+                Err((_, Some(ErrorCode::STREAM_REPLICAS_NOT_SUPPORTED))) => {
+                    return Err(cannot(format!("use --nats-replicas={}", self.replicas))("NATS is not a cluster"));
+                }
+                Err((error, _)) => tracing::warn!("waiting for JetStream: {error}"),
+            }
+            tokio::time::sleep(backoff::WATCH.delay(failures, "")).await;
+        }
+        Ok(())
+    }
+
+    async fn create_streams(&self) -> Result<(), (Error, Option<ErrorCode>)> {
         for config in Store::used_by(self.role).map(|store| self.config(store)) {
             let doing = format!("create the stream {}", config.name);
-            self.jetstream.get_or_create_stream(config).await.map_err(cannot(doing))?;
+            self.jetstream.get_or_create_stream(config).await.map_err(|error| match error.kind() {
+                CreateStreamErrorKind::JetStream(cause) => (cannot(doing)(error), Some(cause.error_code())),
+                _ => (cannot(doing)(error), None),
+            })?;
         }
         Ok(())
     }

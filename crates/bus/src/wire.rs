@@ -36,11 +36,18 @@ pub fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T, String> {
     }
 }
 
-/// The UUID of a synthesis is also the id of its trace, so every stage joins the same one without being told.
+/// The ids of a synthesis's trace and of its root span. They come from its UUID, so no stage has to be told them.
+pub fn trace_ids(synthesis: &str) -> Option<(u128, u64)> {
+    uuid::Uuid::try_parse(synthesis).ok().map(ids)
+}
+
+fn ids(uuid: uuid::Uuid) -> (u128, u64) {
+    (uuid.as_u128(), uuid.as_u64_pair().1)
+}
+
 pub(crate) fn trace_headers(synthesis: &str) -> HeaderMap {
-    let fresh = uuid::Uuid::new_v4();
-    let trace = uuid::Uuid::try_parse(synthesis).unwrap_or(fresh);
+    let (trace, span) = trace_ids(synthesis).unwrap_or_else(|| ids(uuid::Uuid::new_v4()));
     let mut headers = HeaderMap::new();
-    headers.insert("traceparent", format!("00-{}-{:016x}-01", trace.simple(), fresh.as_u64_pair().1));
+    headers.insert("traceparent", format!("00-{trace:032x}-{span:016x}-01"));
     headers
 }

@@ -27,7 +27,12 @@ impl Process {
     /// Ends it in good order.
     pub fn stop(mut self) {
         self.signal(Signal::TERM);
-        assert!(until("the process to end", || self.0.try_wait().unwrap()).success());
+        assert!(self.succeeds());
+    }
+
+    /// Waits until it has ended.
+    pub fn succeeds(&mut self) -> bool {
+        until("the process to end", || self.0.try_wait().unwrap()).success()
     }
 }
 
@@ -116,16 +121,31 @@ impl World {
             ("RONDO_SYSTEM_NAMESPACE", &self.unique("system")),
             ("RONDO_IMAGE_RUNTIME", "local"),
             ("RONDO_ROLLOUT_COOLDOWN", "0"),
+            ("RONDO_METRICS_ADDR", "0"),
+            ("RONDO_HEALTH_PROBE_ADDR", "0"),
+            ("OTEL_EXPORTER_OTLP_ENDPOINT", ""),
+            ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", ""),
         ]);
         command.envs(self.variables.clone());
         command
     }
 
+    /// A `rondo run` for this world.
+    pub fn run_command(&self, flags: &[&str]) -> Command {
+        let mut command = self.command(&["run"]);
+        command.args(flags).env("RONDO_DEBUG", "true").stdout(Stdio::null());
+        command
+    }
+
     /// Starts a process that the caller keeps.
     pub fn spawn(&self, flags: &[&str]) -> Process {
+        self.spawn_command(self.run_command(flags))
+    }
+
+    /// Starts a command, with its stderr in the world's log.
+    pub fn spawn_command(&self, mut command: Command) -> Process {
         let log = File::options().create(true).append(true).open(self.folder.path().join("log")).unwrap();
-        let mut command = self.command(&["run"]);
-        Process(command.args(flags).env("RONDO_DEBUG", "true").stdout(Stdio::null()).stderr(log).spawn().unwrap())
+        Process(command.stderr(log).spawn().unwrap())
     }
 
     /// Starts the world's own process, in place of any that runs.

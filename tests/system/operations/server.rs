@@ -1,0 +1,99 @@
+//! A NATS server with a configuration of the test's own.
+
+use std::fs::File;
+use std::net::{TcpListener, UdpSocket};
+use std::process::{Child, Command};
+
+use tempfile::TempDir;
+
+use crate::support::*;
+
+/// A loopback port below those that the system hands out. Its UDP twin keeps other tests from picking it.
+pub struct Port {
+    pub number: u16,
+    _claim: UdpSocket,
+}
+
+impl Port {
+    pub fn claim() -> Self {
+        let claim = |number| {
+            let claim = UdpSocket::bind(("127.0.0.1", number)).ok()?;
+            TcpListener::bind(("127.0.0.1", number)).ok().map(|_| Self { number, _claim: claim })
+        };
+        (30_000..32_000).find_map(claim).unwrap()
+    }
+}
+
+pub struct Server {
+    port: Port,
+    folder: TempDir,
+    child: Option<Child>,
+}
+
+impl Server {
+    /// One that is not running yet.
+    pub fn idle(config: &str) -> Self {
+        let (port, folder) = (Port::claim(), tempfile::tempdir().unwrap());
+        let own =
+            format!("listen: \"127.0.0.1:{0}\"\nserver_name: n{0}\njetstream {{ store_dir: store }}", port.number);
+        std::fs::write(folder.path().join("nats.conf"), format!("{own}\n{config}\n")).unwrap();
+        Self { port, folder, child: None }
+    }
+
+    pub fn new(config: &str) -> Self {
+        let mut server = Self::idle(config);
+        server.start();
+        server
+    }
+
+    pub fn start(&mut self) {
+        let before = self.log().matches("Server is ready").count();
+        let log = File::options().create(true).append(true).open(self.folder.path().join("log")).unwrap();
+        let mut command = Command::new(programs().path(rondo_devcluster::Program::Nats).unwrap());
+        command.args(["--config", "nats.conf"]).current_dir(self.folder.path()).stderr(log);
+        self.child = Some(command.spawn().unwrap());
+        wait("NATS", || {
+            assert!(self.child.as_mut().unwrap().try_wait().unwrap().is_none(), "{}", self.log());
+            self.log().matches("Server is ready").count() > before
+        });
+    }
+
+    pub fn kill(&mut self) {
+        if let Some(mut child) = self.child.take() {
+            let _ = child.kill().and_then(|()| child.wait());
+        }
+    }
+
+    pub fn erase(&mut self) {
+        self.kill();
+        std::fs::remove_dir_all(self.folder.path().join("store")).unwrap();
+        self.start();
+    }
+
+    pub fn address(&self) -> String {
+        format!("127.0.0.1:{}", self.port.number)
+    }
+
+    /// The flag that has Rondo use it.
+    pub fn flag(&self) -> String {
+        format!("--nats-url=nats://{}", self.address())
+    }
+
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(self.folder.path().join("log")).unwrap_or_default()
+    }
+
+    /// The lines of its log about what a user may not do.
+    pub fn violations(&self) -> Vec<String> {
+        self.log().lines().filter(|line| line.contains("Violation")).map(String::from).collect()
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.kill();
+        if std::thread::panicking() {
+            eprintln!("violations at NATS: {:#?}", self.violations());
+        }
+    }
+}
