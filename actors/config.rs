@@ -39,6 +39,8 @@ pub struct Config {
 
     /// How `spec.image` Synthesizers run.
     pub image_runtime: ImageRuntime,
+    /// The pods in which they run.
+    pub pods: rondo_plan::pods::Settings,
     /// Whether a chart may be a folder of this machine.
     pub chart_folders: bool,
     /// The most functions that run at once.

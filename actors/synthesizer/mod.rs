@@ -53,6 +53,7 @@ pub async fn run(context: Rc<Context>, stopping: &CancellationToken) {
 }
 
 /// Why a run gave no output.
+#[derive(Clone)]
 pub enum Problem {
     /// Somebody has to mend it.
     Lasting(String),

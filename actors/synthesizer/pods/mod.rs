@@ -1,35 +1,119 @@
 //! The warm pods in which images run.
 
+mod ledger;
+mod pod;
+mod shelves;
+
 use std::rc::Rc;
 
 use rondo_api::Synthesizer;
 use rondo_api::messages::Job;
+use rondo_plan::pods::Pool;
 use rondo_plan::synthesized::Run;
+use rondo_render::pod::Prepared;
 use rondo_render::{Error, Invocation, Output};
+use tokio::task::spawn_local;
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 
+use self::ledger::{Ledger, TICK};
+use self::pod::Pod;
+use self::shelves::{PATIENCE, Shelves};
 use super::Problem;
 use crate::ImageRuntime;
 use crate::context::Context;
 
-pub struct Pods;
+/// How many pods may turn out to be dead before one run gives up.
+const STALE_PODS: usize = 3;
+
+pub struct Pods {
+    ledger: Rc<Ledger>,
+    shelves: Rc<Shelves<Pod>>,
+    closing: CancellationToken,
+}
 
 impl Pods {
     pub fn new(context: &Context) -> Option<Rc<Self>> {
-        (context.config.image_runtime == ImageRuntime::Pod).then(|| Rc::new(Self))
+        let settings = &context.config.pods;
+        (context.config.image_runtime == ImageRuntime::Pod).then(|| {
+            Rc::new(Self {
+                ledger: Rc::new(Ledger::new(context.home.clone(), settings.clone(), context.config.names.prefix())),
+                shelves: Rc::new(Shelves::new(settings.max_idle)),
+                closing: CancellationToken::new(),
+            })
+        })
     }
 
+    /// Looks after the pods while `work` goes on, and then ends them.
     pub async fn kept_during(&self, work: impl Future<Output = ()>) {
-        work.await;
+        let settings = &self.ledger.settings;
+        if settings.executor_image.is_none() {
+            return work.await;
+        }
+        let closing = self.closing.clone().drop_guard();
+        let expire = async {
+            loop {
+                sleep(TICK).await;
+                self.shelves.retain(|_, pod, idle_for| idle_for < settings.idle_timeout && pod.usable());
+            }
+        };
+        tokio::select! { () = work => {}, never = self.ledger.keep() => never, never = expire => never }
+        drop(closing);
+        self.shelves.retain(|_, _, _| false);
+        self.ledger.close().await;
     }
 
+    /// Runs the Synthesizer's command in a pod of its image. The outer error is the pod's, the inner the function's.
     pub async fn run(
         &self,
-        _: &Synthesizer,
-        _: &Job,
-        _: Invocation,
-        _: &mut Run,
+        synthesizer: &Synthesizer,
+        job: &Job,
+        invocation: Invocation,
+        run: &mut Run,
     ) -> Result<Result<Output, Error>, Problem> {
-        let why = "this version of Rondo cannot run images in pods; use spec.template, or run spec.command with --image-runtime=local";
-        Err(Problem::Lasting(format!("Synthesizer error: {why}")))
+        if synthesizer.spec.image.is_empty() {
+            return Err(pod::failed("it has no template, chart or image"));
+        }
+        if self.ledger.settings.executor_image.is_none() {
+            return Err(pod::failed(
+                "images cannot run until Rondo is given --executor-image, or --image-runtime=local",
+            ));
+        }
+        let prepared = match Prepared::new(&synthesizer.spec.command, invocation).await {
+            Ok(prepared) => prepared,
+            Err(error) => return Ok(Err(error)),
+        };
+        let pool = Pool::of(synthesizer, job);
+        self.shelves.retain(|other, pod, _| !pool.supersedes(other) && pod.usable());
+        for _ in 0..STALE_PODS {
+            let (mut pod, member) = self.take(&pool, synthesizer, job).await?;
+            run.pod_creation = pod.created.clone();
+            let Some(finished) = pod.run(&prepared).await? else { continue };
+            match &finished.residue {
+                Some(residue) => tracing::info!(pod = pod.name(), "ending the pod, since the run left {residue}"),
+                None if pool.reuses() && pod.usable() => self.shelves.put(&pool, (pod, member)),
+                None => {}
+            }
+            return Ok(finished.output().await);
+        }
+        Err(Problem::Passing("Synthesizer error: its pods end before they can be used".into()))
+    }
+
+    /// Whichever comes first: a pod that another run is done with, or a new one.
+    async fn take(&self, pool: &Pool, synthesizer: &Synthesizer, job: &Job) -> Result<shelves::Held<Pod>, Problem> {
+        let (mut turn, began) = (self.shelves.ask(pool), Instant::now());
+        loop {
+            if let Some(member) = self.shelves.grow(pool, began.elapsed()) {
+                let starting = Pod::start(self.ledger.clone(), synthesizer, job);
+                let (shelves, pool) = (self.shelves.clone(), pool.clone());
+                // Apart from this run, which may be replaced or served by another pod meanwhile.
+                let start = async move { shelves.started(&pool, starting.await, member) };
+                spawn_local(self.closing.clone().run_until_cancelled_owned(start).in_current_span());
+            }
+            if let Ok(answer) = timeout(PATIENCE, &mut turn).await {
+                return answer.unwrap_or_else(|_| Err(Problem::Passing("the worker is stopping".into())));
+            }
+        }
     }
 }

@@ -19,6 +19,7 @@ pub mod tracking;
 pub mod codec;
 pub mod mask;
 pub mod output;
+pub mod pods;
 pub mod slicing;
 pub mod stored;
 pub mod synthesized;

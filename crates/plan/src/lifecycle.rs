@@ -91,6 +91,7 @@ fn land(composition: &mut Composition, job: &Job, run: &Run, now: Timestamp) -> 
     let mut synthesis = composition.status.in_flight_synthesis.take()?;
     synthesis.synthesized = Some(stamp(now));
     synthesis.results = run.results.clone();
+    synthesis.pod_creation = run.pod_creation.clone();
     if !run.synthesizer_uid.is_empty() {
         synthesis.synthesizer_uid = run.synthesizer_uid.clone();
         synthesis.observed_synthesizer_generation = run.synthesizer_generation;

@@ -1,6 +1,6 @@
 //! What the synthesizer hands to the slicer.
 
-use rondo_api::{FunctionResult, InputRevision};
+use rondo_api::{FunctionResult, InputRevision, Time};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -20,6 +20,9 @@ pub struct Run {
     pub inputs: Option<Vec<InputRevision>>,
     /// The function's messages, masked.
     pub results: Vec<FunctionResult>,
+    /// When the pod that ran it was created, if one did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pod_creation: Option<Time>,
 }
 
 /// The valid output of a run.

@@ -2,12 +2,14 @@
 
 mod connect;
 mod discovery;
+mod exec;
 mod path;
 mod survey;
 mod watch;
 
 pub use connect::{ConnectError, load_config, vet_kubeconfig};
 pub use discovery::Resource;
+pub use exec::Exec;
 pub use path::Path;
 pub use survey::Survey;
 pub use watch::{Change, Source};

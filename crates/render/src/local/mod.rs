@@ -3,8 +3,8 @@
 pub(crate) mod command;
 pub(crate) mod process;
 pub(crate) mod scratch;
-mod stdin;
-mod tail;
+pub(crate) mod stdin;
+pub(crate) mod tail;
 
 use std::time::Instant;
 

@@ -7,7 +7,7 @@ use crate::Input;
 const INPUT_KEY: &str = "eno.azure.io/input-key";
 
 /// One line of JSON.
-pub(super) fn encode(inputs: Vec<Input>, optional_refs: Vec<String>) -> String {
+pub(crate) fn encode(inputs: Vec<Input>, optional_refs: Vec<String>) -> String {
     let mut list = json!({
         "apiVersion": "config.kubernetes.io/v1",
         "kind": "ResourceList",

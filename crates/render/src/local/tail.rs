@@ -4,21 +4,21 @@ const KEPT_BYTES: usize = 2048;
 
 /// Holds one byte more than is shown, to tell whether the rest starts a line.
 #[derive(Default)]
-pub(super) struct Tail(Vec<u8>);
+pub(crate) struct Tail(Vec<u8>);
 
 impl Tail {
-    pub(super) fn push(&mut self, bytes: &[u8]) {
+    pub(crate) fn push(&mut self, bytes: &[u8]) {
         self.0.extend_from_slice(bytes);
         self.0.drain(..self.0.len().saturating_sub(KEPT_BYTES + 1));
     }
 
     /// For a program that ended by itself, whose last line is whole even with no newline.
-    pub(super) fn finished(&self) -> String {
+    pub(crate) fn finished(&self) -> String {
         self.show(&self.0)
     }
 
     /// For a program that was killed, perhaps in the middle of a line.
-    pub(super) fn interrupted(&self) -> String {
+    pub(crate) fn interrupted(&self) -> String {
         let end = self.0.iter().rposition(|&byte| byte == b'\n').unwrap_or(0);
         self.show(&self.0[..end])
     }

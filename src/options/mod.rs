@@ -1,5 +1,7 @@
 //! The flags that shape the actors, for `run` and `dev` alike.
 
+mod pods;
+
 use std::num::{NonZeroU16, NonZeroU32};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -16,6 +18,8 @@ use rondo_plan::policy::{self, Drift, PruneLimit};
 use rondo_plan::rollout::Pace;
 use rondo_plan::selector::{Labels, Shard};
 use rondo_plan::tracking::Intervals;
+
+use self::pods::PodFlags;
 
 const YEAR: Duration = Duration::from_secs(365 * 86_400);
 
@@ -41,9 +45,18 @@ fn positive(text: &str) -> Result<Duration, String> {
     duration(text).and_then(|parsed| if parsed.is_zero() { Err("expected more than 0".into()) } else { Ok(parsed) })
 }
 
+/// An empty value counts as none.
+fn given(name: Option<String>) -> Option<String> {
+    name.filter(|name| !name.is_empty())
+}
+
+fn listed(names: Vec<String>) -> Vec<String> {
+    names.iter().filter_map(|name| given(Some(name.trim().into()))).collect()
+}
+
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Runtime {
-    /// In a pod (not available in this version)
+    /// In a pod
     Pod,
     /// As a child of the worker, without the image; for trusted authors only
     Local,
@@ -173,6 +186,9 @@ pub struct Options {
     /// Refuse to write cluster-scoped objects
     #[arg(long, switch = false, help_heading = "Tenancy")]
     no_cluster_scoped: bool,
+
+    #[command(flatten)]
+    pods: PodFlags,
 }
 
 impl Options {
@@ -181,15 +197,11 @@ impl Options {
         if self.resource_filter.is_some_and(|filter| !filter.is_empty()) {
             bail!("--resource-filter is not supported yet: one Composition cannot be split between appliers");
         }
-        let listed = |names: Vec<String>| {
-            names.iter().map(|name| name.trim().to_string()).filter(|name| !name.is_empty()).collect::<Vec<_>>()
-        };
         let migration =
             Migration { managers: listed(self.migrating_field_managers), fields: listed(self.migrating_fields) };
         if migration.managers.is_empty() != migration.fields.is_empty() {
             bail!("--migrating-field-managers and --migrating-fields work only together");
         }
-        let given = |name: Option<String>| name.filter(|name| !name.is_empty());
         let lease = Key {
             namespace: given(self.leader_election_namespace).unwrap_or(self.system_namespace.clone()),
             name: given(self.leader_election_id).unwrap_or(self.subject_prefix.lease()),
@@ -202,6 +214,7 @@ impl Options {
             remote: self.remote_kubeconfig,
             nats,
             names: self.subject_prefix,
+            pods: self.pods.settings(&self.system_namespace),
             system_namespace: self.system_namespace,
             shard: Shard {
                 namespace: given(self.composition_namespace),

@@ -1,0 +1,41 @@
+//! A command in a container, over `pods/exec`.
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::{Api, AttachParams, AttachedProcess};
+use rondo_plan::identity::Key;
+use rondo_plan::rejection::Rejection;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::time::timeout;
+
+use super::{Cluster, Error, REQUEST_TIMEOUT};
+
+const BUFFER: usize = 64 << 10;
+
+/// A running command. Dropping it hangs up.
+pub struct Exec {
+    _process: AttachedProcess,
+}
+
+impl Cluster {
+    /// Starts a command, and returns it with its stdout and stdin.
+    pub async fn exec(
+        &self,
+        pod: &Key,
+        container: &str,
+        command: Vec<String>,
+    ) -> Result<(Exec, impl AsyncRead + Unpin + use<>, impl AsyncWrite + Unpin + use<>), Error> {
+        let streams = AttachParams::default().container(container).stdin(true).stdout(true).stderr(false);
+        let streams = streams.max_stdin_buf_size(BUFFER).max_stdout_buf_size(BUFFER);
+        let pods = Api::<Pod>::namespaced(self.client.clone(), &pod.namespace);
+        let started = timeout(REQUEST_TIMEOUT, pods.exec(&pod.name, command, &streams)).await;
+        let mut process = started.map_err(|_| Error::silent())?.map_err(|error| match error {
+            kube::Error::Api(status) => {
+                Error::Rejected(Rejection { code: status.code, message: status.message, ..Default::default() }.into())
+            }
+            other => Error::unreachable(other),
+        })?;
+        let (stdout, stdin) =
+            process.stdout().zip(process.stdin()).ok_or_else(|| Error::Garbled("it has no streams".into()))?;
+        Ok((Exec { _process: process }, stdout, stdin))
+    }
+}

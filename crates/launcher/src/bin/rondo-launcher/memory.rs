@@ -1,0 +1,10 @@
+//! Tells a kill for want of memory from any other.
+
+/// The container's own counters under cgroups v2, and under v1.
+const COUNTERS: [&str; 2] = ["/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"];
+
+/// How many processes of this container the kernel has killed for memory.
+pub fn kills() -> u64 {
+    let count = |text: String| text.lines().find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok());
+    COUNTERS.iter().find_map(|file| count(std::fs::read_to_string(file).ok()?)).unwrap_or(0)
+}
