@@ -18,4 +18,5 @@ mod watcher;
 mod worker;
 
 pub use config::{Config, ImageRuntime, Leadership, Tenancy};
+pub use sealing::SECRET as SEALING_SECRET;
 pub use supervisor::{Running, start};

@@ -17,7 +17,8 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::context::Context;
 use crate::records;
 
-const SECRET: &str = "rondo-sealing-key";
+/// The Secret of the system namespace that holds the sealing keys.
+pub const SECRET: &str = "rondo-sealing-key";
 /// The entry that seals. Any other entry of the Secret only opens.
 const ACTIVE: &str = "key";
 

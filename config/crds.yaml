@@ -64,9 +64,7 @@ spec:
                   type: object
                 type: array
               dependsOn:
-                description: >-
-                  Compositions that must be ready before this one is synthesized, and that are
-                  deleted after it.
+                description: Compositions that must be ready before this one is synthesized, and that are deleted after it.
                 items:
                   description: Another Composition.
                   properties:
@@ -80,9 +78,7 @@ spec:
                 maxItems: 50
                 type: array
               serviceAccountName:
-                description: >-
-                  A ServiceAccount of this namespace that is impersonated to read inputs and to
-                  write objects.
+                description: A ServiceAccount of this namespace that is impersonated to read inputs and to write objects.
                 type: string
               suspend:
                 description: Stops synthesis, applying, repair and deletion until it is unset.
@@ -147,9 +143,7 @@ spec:
                     description: A Secret of this namespace that holds a kubeconfig.
                     properties:
                       key:
-                        description: >-
-                          The key. By default the first of `kubeconfig`, `value` and `value.yaml` that
-                          the Secret has.
+                        description: The key. By default the first of `kubeconfig`, `value` and `value.yaml` that the Secret has.
                         type: string
                       name:
                         description: The Secret's name.
@@ -158,9 +152,7 @@ spec:
                     - name
                     type: object
                   manifestWork:
-                    description: >-
-                      A managed cluster of the Open Cluster Management hub that holds this
-                      Composition.
+                    description: A managed cluster of the Open Cluster Management hub that holds this Composition.
                     properties:
                       cluster:
                         description: Its name, which is the hub's namespace for its ManifestWorks.
@@ -175,9 +167,7 @@ spec:
             type: object
             x-kubernetes-validations:
             - message: "spec.target is immutable: create another Composition for another cluster"
-              rule: >-
-                has(self.target) == has(oldSelf.target) && (!has(self.target) || self.target ==
-                oldSelf.target)
+              rule: has(self.target) == has(oldSelf.target) && (!has(self.target) || self.target == oldSelf.target)
           status:
             description: What Rondo has observed and done.
             properties:
@@ -354,9 +344,7 @@ spec:
                     description: Identifies the run. Only the in-flight UUID may commit.
                     type: string
                   wasReady:
-                    description: >-
-                      Whether the Composition was ready when a rollout reached it, so that the
-                      rollout waits for it.
+                    description: Whether the Composition was ready when a rollout reached it, so that the rollout waits for it.
                     type: boolean
                 type: object
               dependencyStatus:
@@ -542,9 +530,7 @@ spec:
                     description: Identifies the run. Only the in-flight UUID may commit.
                     type: string
                   wasReady:
-                    description: >-
-                      Whether the Composition was ready when a rollout reached it, so that the
-                      rollout waits for it.
+                    description: Whether the Composition was ready when a rollout reached it, so that the rollout waits for it.
                     type: boolean
                 type: object
               inputRevisions:
@@ -722,9 +708,7 @@ spec:
                     description: Identifies the run. Only the in-flight UUID may commit.
                     type: string
                   wasReady:
-                    description: >-
-                      Whether the Composition was ready when a rollout reached it, so that the
-                      rollout waits for it.
+                    description: Whether the Composition was ready when a rollout reached it, so that the rollout waits for it.
                     type: boolean
                 type: object
               requests:
@@ -758,9 +742,7 @@ spec:
                     description: "The identity of the cluster: `local`, or one derived from a remote cluster."
                     type: string
                   kinds:
-                    description: >-
-                      Every kind that a synthesis has held, so that its objects can be found by their
-                      marks.
+                    description: Every kind that a synthesis has held, so that its objects can be found by their marks.
                     items:
                       description: A kind of object.
                       properties:
@@ -826,9 +808,7 @@ spec:
                 description: A Helm chart.
                 properties:
                   chart:
-                    description: >-
-                      The chart's name in `repo`. Without that, an `oci://` reference or, in
-                      development, a folder.
+                    description: The chart's name in `repo`. Without that, an `oci://` reference or, in development, a folder.
                     minLength: 1
                     type: string
                   repo:
@@ -1407,9 +1387,7 @@ spec:
                   description: One object, or one part of a large one.
                   properties:
                     among:
-                      description: >-
-                        For a tombstone, how many objects were wanted before it was dropped. The prune
-                        limit is a share of that.
+                      description: For a tombstone, how many objects were wanted before it was dropped. The prune limit is a share of that.
                       format: int64
                       type: integer
                     deleted:
@@ -1446,9 +1424,7 @@ spec:
                           description: How it left the object; absent if Eno applied it.
                           properties:
                             awaited:
-                              description: >-
-                                Whether it was already terminating when it was applied, so that it has to be
-                                created again.
+                              description: Whether it was already terminating when it was applied, so that it has to be created again.
                               type: boolean
                             drifted:
                               description: Whether it has drifted and was left so.
@@ -1507,9 +1483,7 @@ spec:
                       description: The object as last seen.
                       properties:
                         awaited:
-                          description: >-
-                            Whether it was already terminating when it was applied, so that it has to be
-                            created again.
+                          description: Whether it was already terminating when it was applied, so that it has to be created again.
                           type: boolean
                         drifted:
                           description: Whether it has drifted and was left so.
@@ -1547,9 +1521,7 @@ spec:
                       description: Why it could not be applied or deleted.
                       type: string
                     synthesis:
-                      description: >-
-                        The synthesis that this describes, if the entry is looked at afresh for each
-                        one.
+                      description: The synthesis that this describes, if the entry is looked at afresh for each one.
                       type: string
                     waiting:
                       description: What it waits for.

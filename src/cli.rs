@@ -74,6 +74,8 @@ pub enum Command {
         ("completions fish > ~/.config/fish/completions/rondo.fish", ""),
     ]))]
     Completions { shell: clap_complete::Shell },
+    #[command(hide = true)]
+    Setup(crate::setup::Args),
 }
 
 fn examples(examples: &[(&str, &str)]) -> String {

@@ -12,6 +12,7 @@ mod render;
 mod run;
 mod screen;
 mod session;
+mod setup;
 mod status;
 mod synthesize;
 
@@ -37,6 +38,7 @@ fn main() -> ExitCode {
         Ok(Command::Events(args)) => events::run(args),
         Ok(Command::Synthesize(args)) => synthesize::run(args),
         Ok(Command::Manifests(args)) => manifests::run(&args),
+        Ok(Command::Setup(args)) => setup::run(args),
         Ok(Command::Completions { shell }) => cli::completions(shell),
     };
     result.unwrap_or_else(|error| process::complain(&error))

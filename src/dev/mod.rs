@@ -1,6 +1,6 @@
 //! `rondo dev`
 
-mod apply;
+pub mod apply;
 mod borrowed;
 mod demo;
 mod follow;

@@ -1,1 +1,146 @@
-//! What `rondo manifests` prints.
+//! What `rondo manifests` prints. tests/cluster/install runs it in pods.
+
+use std::process::{Command, Output};
+
+use rondo_api::API_VERSION;
+use rondo_apply::cluster::{Path, Verb};
+use rondo_bus::Stage;
+use rondo_plan::identity::text;
+
+use crate::support::*;
+use crate::tenancy::grant;
+
+fn rondo(arguments: &[&str]) -> Output {
+    Command::new(env!("CARGO_BIN_EXE_rondo")).args(arguments).output().unwrap()
+}
+
+fn manifests(flags: &[&str]) -> String {
+    let output = rondo(&[&["manifests", "--no-crds"], flags].concat());
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+fn account(world: &World, role: &str) -> String {
+    format!("system:serviceaccount:{}:{}", world.unique("system"), world.unique(role))
+}
+
+/// Applies the manifests for a world, and waits until the last role is in force.
+fn install(world: &World, flags: &[&str]) {
+    let place = ["--subject-prefix", &world.namespace, "--system-namespace", &world.unique("system")];
+    for object in parse(&manifests(&[&place, flags].concat())) {
+        world.write(Verb::Apply, world.path(&object).with("fieldValidation", "Strict"), "test", &object).unwrap();
+    }
+    wait("the roles", || may(world, "applier", "create", "secrets", &world.unique("system")));
+}
+
+fn may(world: &World, role: &str, verb: &str, resource: &str, namespace: &str) -> bool {
+    let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
+    let attributes = json!({"verb": verb, "resource": resource, "subresource": subresource, "namespace": namespace});
+    let review = json!({"spec": {"user": account(world, role), "resourceAttributes": attributes}});
+    let path = Path::collection("authorization.k8s.io/v1", "subjectaccessreviews", "");
+    world.write(Verb::Create, path, "test", &review).unwrap()["status"]["allowed"] == true
+}
+
+/// A process that has only its role's rights.
+fn spawn_as(world: &World, role: &str) -> Process {
+    let mut kubeconfig = parse(&std::fs::read_to_string(plane().kubeconfig()).unwrap()).remove(0);
+    let account = object("v1", "ServiceAccount", &world.unique(role)).within(&world.unique("system"));
+    let issued = world.write(Verb::Create, world.path(&account).subresource("token"), "test", &json!({})).unwrap();
+    kubeconfig["users"][0]["user"] = json!({"token": issued["status"]["token"]});
+    let file = world.folder.path().join(role);
+    std::fs::write(&file, kubeconfig.to_string()).unwrap();
+    world.spawn(&["--roles", role, "--kubeconfig", file.to_str().unwrap()])
+}
+
+#[test]
+fn the_manifests_in_config_are_those_that_are_printed() {
+    let hint = "run: cargo run -- manifests --no-crds > config/rondo.yaml";
+    assert!(manifests(&[]) == include_str!("../../config/rondo.yaml"), "{hint}");
+}
+
+#[test]
+fn narrow_roles_suffice_for_a_whole_life() {
+    let world = World::idle();
+    install(
+        &world,
+        &[
+            "--inputs=configmaps,secrets",
+            "--outputs=configmaps,deployments.apps,namespaces",
+            "--service-accounts=tenant",
+        ],
+    );
+    let _processes = Stage::ALL.map(|stage| spawn_as(&world, stage.as_str()));
+    let (kept, dropped, own) = (kv("kept", "1"), deployment("dropped", "web:1"), namespace(&world.unique("own")));
+    world.apply(&kv("config", "1"));
+    let app = world.app("app").input("config", json!({}));
+    app.emit(&[&kept, &dropped, &own]).ready();
+    world.edit(&kept, json!({"data": {"k": "tampered"}}));
+    world.until(&kept, |live| live["data"] == kept["data"]);
+    app.emit(&[&kept]).ready();
+    world.until_gone(&dropped);
+    world.until_gone(&own);
+    app.template("{{ fail \"on purpose\" }}").fails("on purpose");
+    app.emit(&[&kept]).ready();
+    app.delete().gone();
+
+    grant(&world, "tenant", &["configmaps"]);
+    let tenant = world.app("tenant").input("config", json!({})).spec(json!({"serviceAccountName": "tenant"}));
+    tenant.emit(&[&kv("tenants", "1")]).ready();
+
+    let member = world.apply(&world.app("member").synthesizer.with(json!({"spec": {"template": resource_list(&[])}})));
+    let variations = json!([{"synthesizer": {"name": member.name()}}]);
+    let symphony =
+        world.apply(&object(API_VERSION, "Symphony", "all").with(json!({"spec": {"variations": variations}})));
+    world.until(&symphony, |live| live["status"]["ready"].is_string());
+    world.delete(&symphony);
+    world.until_gone(&symphony);
+
+    let audit = std::fs::read_to_string(plane().audit_log().unwrap()).unwrap();
+    let ours = format!("\"system:serviceaccount:{}:", world.unique("system"));
+    let requests: Vec<Value> =
+        audit.lines().filter(|line| line.contains(&ours)).filter_map(|line| serde_json::from_str(line).ok()).collect();
+    let refused = requests.iter().filter(|request| request["responseStatus"]["code"] == 403);
+    assert_eq!(Vec::from_iter(refused.map(|request| text(request, "/responseStatus/message"))), [""; 0]);
+    assert!(requests.len() > 50);
+}
+
+#[test]
+fn each_role_lacks_the_rights_of_the_others() {
+    let world = World::idle();
+    install(&world, &[]);
+    let (system, functions) = (world.unique("system"), world.unique("functions"));
+    for (verb, resource, namespace, roles) in [
+        ("delete", "configmaps", "default", &["applier"][..]),
+        ("get", "secrets", "default", &["watcher", "synthesizer", "applier"]),
+        ("watch", "secrets", "default", &["watcher"]),
+        ("impersonate", "serviceaccounts", "default", &["synthesizer", "applier"]),
+        ("create", "pods", &functions, &["synthesizer", "applier"]),
+        ("create", "pods", &system, &["applier"]),
+        ("create", "pods/exec", &system, &["applier"]),
+    ] {
+        let all = Stage::ALL.map(Stage::as_str);
+        let allowed = Vec::from_iter(all.into_iter().filter(|role| may(&world, role, verb, resource, namespace)));
+        assert_eq!(allowed, roles, "{verb} {resource} in {namespace}");
+    }
+}
+
+#[test]
+fn ones_own_nats_replaces_the_bundled_one_and_its_password_is_refused() {
+    let printed = manifests(&["--nats-url=tls://a:4222,tls://b:4222"]);
+    assert_has(&printed, "tls://a:4222,tls://b:4222");
+    assert!(parse(&printed).iter().all(|object| object.name() != "rondo-nats"));
+
+    let refusal = rondo(&["manifests", "--nats-url=nats://me:sesame@a:4222"]);
+    let said = String::from_utf8_lossy(&refusal.stderr);
+    assert!(!refusal.status.success() && said.contains("--nats-url") && !said.contains("sesame"), "{said}");
+}
+
+#[test]
+fn the_annotated_settings_are_all_the_flags_of_run() {
+    let help = String::from_utf8(rondo(&["run", "--help"]).stdout).unwrap();
+    let flags = help.lines().filter_map(|line| line.trim_start().strip_prefix("--")?.split([' ', '[']).next());
+    let keys =
+        include_str!("../../config/rondo.toml").lines().filter_map(|line| line.strip_prefix('#')?.split_once(" = "));
+    let keys = std::collections::BTreeSet::from_iter(keys.map(|(key, _)| key).chain(["config"]));
+    assert_eq!(keys, flags.collect());
+}

@@ -18,10 +18,11 @@ mod process;
 mod programs;
 mod random;
 
-pub use control_plane::{ControlPlane, Options};
+pub use control_plane::{ControlPlane, Options, key_pair};
 pub use error::Error;
 pub use nats::Nats;
 pub use programs::{Program, Programs};
+pub use random::token;
 
 // Test binaries keep these in statics.
 const _: () = {

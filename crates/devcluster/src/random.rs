@@ -14,6 +14,6 @@ pub(crate) fn bytes() -> Result<[u8; 16], Error> {
 }
 
 /// A secret that needs no escaping in a URL, a header or a configuration file.
-pub(crate) fn token() -> Result<String, Error> {
+pub fn token() -> Result<String, Error> {
     Ok(format!("{:032x}", u128::from_le_bytes(bytes()?)))
 }

@@ -61,7 +61,8 @@ impl Credentials {
     }
 }
 
-fn key_pair() -> io::Result<(String, String)> {
+/// A new private key for service accounts' tokens and its public key, in PEM.
+pub fn key_pair() -> io::Result<(String, String)> {
     let (algorithm, random) = (&ECDSA_P256_SHA256_ASN1_SIGNING, SystemRandom::new());
     let private = EcdsaKeyPair::generate_pkcs8(algorithm, &random).map_err(|e| io::Error::other(e.to_string()))?;
     let pair =

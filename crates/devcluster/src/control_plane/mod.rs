@@ -7,6 +7,8 @@ mod credentials;
 mod etcd;
 mod probe;
 
+pub use credentials::key_pair;
+
 use std::{
     fmt,
     path::{Path, PathBuf},
