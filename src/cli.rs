@@ -65,7 +65,9 @@ pub enum Command {
     Synthesize(synthesize::Args),
     /// Print what installs Rondo
     #[command(after_help = examples(&[
-        ("manifests --crds-only | kubectl apply --server-side -f -", "install the CRDs"),
+        ("manifests | kubectl apply --server-side -f -", "install Rondo, with NATS"),
+        ("manifests --inputs configmaps --outputs deployments.apps", "with fewer rights"),
+        ("manifests --crds-only", "for a `rondo run` of your own"),
     ]))]
     Manifests(manifests::Args),
     /// Print the script that completes commands and flags in a shell

@@ -40,7 +40,7 @@ fn own(stage: Stage) -> Vec<Value> {
     let mut rules = vec![
         only(rule("apiextensions.k8s.io", "customresourcedefinitions", "get"), crds),
         rule(GROUP, "compositions/status", "patch"),
-        rule("", "events", "create"),
+        rule("", "events", "create patch"),
     ];
     rules.extend(match stage {
         Stage::Watcher => vec![
