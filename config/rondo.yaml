@@ -53,6 +53,7 @@ rules:
   - events
   verbs:
   - create
+  - patch
 - apiGroups:
   - eno.azure.io
   resources:
@@ -269,6 +270,7 @@ rules:
   - events
   verbs:
   - create
+  - patch
 - apiGroups:
   - eno.azure.io
   resources:
@@ -471,6 +473,7 @@ rules:
   - events
   verbs:
   - create
+  - patch
 - apiGroups:
   - eno.azure.io
   resources:
@@ -594,6 +597,7 @@ rules:
   - events
   verbs:
   - create
+  - patch
 - apiGroups:
   - eno.azure.io
   resources:

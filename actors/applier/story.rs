@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 
 use rondo_api::messages::{EventData, EventType, ObjectChange};
 use rondo_api::{Composition, Severity};
-use rondo_apply::pass::{Action, Drifted, Report};
+use rondo_apply::pass::{Action, Report};
 use rondo_plan::entry::Entry;
-use rondo_plan::identity::{Key, describe, is_kind};
+use rondo_plan::identity::{describe, is_kind};
 use rondo_plan::mask::{Mask, shorten};
 use serde_json::json;
 

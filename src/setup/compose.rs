@@ -115,7 +115,8 @@ pub async fn install(volumes: &Path, api_port: u16, nats_port: u16) -> Result<()
     };
     let objects = rondo_api::crds().into_iter().chain(install.namespaces()).chain(rbac::objects(&install));
     let list = json!({"kind": "List", "items": Vec::from_iter(objects)});
-    crate::dev::apply::apply(&cluster, &crate::files::parse("Rondo's manifests", list.to_string().into())?).await?;
+    let manifests = crate::files::parse("Rondo's manifests", list.to_string().into())?;
+    crate::dev::apply::Ledger::new(&cluster, "default").apply(&manifests).await?;
 
     for role in Stage::ALL.map(Stage::as_str) {
         write(&volumes.join(role), "kubeconfig", &kubeconfig(role, SERVER)?, Some(STAGE_USER))?;
