@@ -55,7 +55,7 @@ impl Actor for Role {
 
     fn started(&mut self, mailbox: &mut Self::Context) {
         let (stage, work) = (self.stage, (self.work)(self.stopping.clone()));
-        let span = tracing::info_span!("role", name = stage.as_str());
+        let span = tracing::info_span!("role", role = stage.as_str());
         let life = async move {
             // The supervisor restarts an actor that stops, but not one that panics.
             if AssertUnwindSafe(work).catch_unwind().await.is_err() {

@@ -114,6 +114,7 @@ impl Applier {
             managed_cluster: hub::managed_cluster(&composition),
             goal,
             dry_run: false,
+            promised: &[],
         };
         let report = pass::run(task, entries).await;
         conclude::passed(context, composition, slices, report).await

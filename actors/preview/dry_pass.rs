@@ -76,6 +76,7 @@ impl Preview<'_> {
             managed_cluster: hub::managed_cluster(&composition),
             goal,
             dry_run: true,
+            promised: if self.targets.of(&composition) == Target::Home { &self.promised } else { &[] },
         };
         let report = pass::run(task, self.entries(&composition, &slices)).await;
 

@@ -68,6 +68,8 @@ pub struct Preview<'a> {
     pub(super) keys: Arc<Keys>,
     /// Stands for the UUID that each synthesis would get.
     pub(super) uuid: String,
+    /// The Namespaces and CRDs of the files.
+    pub(super) promised: Vec<Value>,
     offline: &'a Given,
     overlay: Overlay,
     synthesizers: Synthesizers,
@@ -83,10 +85,12 @@ impl<'a> Preview<'a> {
         let overlay = Overlay::new(&home, files.manifests, files.offline, files.namespace).await?;
         let (synthesizers, candidates) = affected::find(&home, &overlay, &config.shard).await?;
         let keys = sealing::peek(&home, &config.system_namespace).await.map_err(|error| general(&error))?;
+        let container = |manifest: &&Value| identity::is_container(&identity::subject(manifest, "").kind);
         Ok(Self {
             targets: Targets::new(home.clone(), config.remote.clone(), config.tenancy.clone()),
             keys: Arc::new(keys),
             uuid: uuid::Uuid::new_v4().to_string(),
+            promised: files.manifests.iter().filter(container).cloned().collect(),
             offline: files.offline,
             config,
             home,

@@ -81,6 +81,7 @@ fn pass(
         managed_cluster: None,
         goal: Goal::Apply(Default::default()),
         dry_run,
+        promised: &[],
     };
     let report = block_on(pass::run(task, entries));
     assert!(report.faults.iter().all(Option::is_none), "{:?}", report.faults);

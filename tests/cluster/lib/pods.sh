@@ -3,6 +3,31 @@
 
 function_image='{image: "function:1"}'
 
+# Prints how long a synthesis takes from dispatch to output, by the events. It reaches NATS as docs/install.md shows.
+time_cold_and_warm_runs() (
+  serve forward kubectl --namespace rondo-system port-forward service/rondo-nats 4222
+  NATS_PASSWORD=$(kubectl --namespace rondo-system get secret rondo-nats-operator \
+    --output 'jsonpath={.data.NATS_PASSWORD}' | base64 --decode)
+  export NATS_USER=operator NATS_PASSWORD
+  kubectl apply --filename examples/hello.yaml >/dev/null
+  await "the forwarded port" rondo synthesize hello --wait
+  serve events rondo events --output json
+  heard() { rondo synthesize hello --wait && [[ -s $work/events.log ]]; }
+  await "an event" heard
+  for name in timed-{1..3}; do
+    synthesizer "$name" "$function_image"
+    composition "$name" "$name"
+    ready "$name"
+    for _ in {1..5}; do rondo synthesize "$name" --wait >/dev/null; done
+  done
+  jq --raw-output --slurp '
+    def millis: (.time[:19] + "Z" | fromdate) * 1000 + ("0" + (.time[19:] | rtrimstr("Z")) | tonumber) * 1000;
+    def spread: sort | map(round) | "median \(.[length / 2 | floor]) ms, from \(first) to \(last)";
+    map(select((.data.name | startswith("timed")) and (.type | test("dispatched|synthesized"))))
+    | group_by(.data.name) | map(group_by(.data.synthesis) | map(map(millis) | sort) | sort | map(last - first))
+    | "        first runs: \(map(first) | spread); warm runs: \(map(.[1:][]) | spread)"' "$work/events.log"
+)
+
 pods_are_warm() {
   greets warm "$function_image"
   local pod

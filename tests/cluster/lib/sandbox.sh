@@ -8,6 +8,10 @@ node_ip=10.200.0.1
 
 fail() {
   echo "FAILED: $*" >&2
+  if [[ -n ${RONDO_SANDBOX:-} ]]; then
+    kubectl get pods,compositions --all-namespaces --request-timeout 5s >&2 || true
+    kubectl --namespace rondo-system logs --selector app.kubernetes.io/name=rondo --prefix --request-timeout 5s >&2 || true
+  fi
   exit 1
 }
 
@@ -15,7 +19,7 @@ step() { printf '[%3d s] %s\n' "$SECONDS" "$*"; }
 
 # await WHAT COMMAND...: until the command succeeds.
 await() {
-  local what=$1 deadline=$((SECONDS + 300))
+  local what=$1 deadline=$((SECONDS + 180))
   shift
   until "$@" >"$work/last" 2>&1; do
     ((SECONDS < deadline)) || fail "gave up waiting for $what: $(tail -n 5 "$work/last")"

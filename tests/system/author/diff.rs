@@ -99,12 +99,13 @@ fn a_new_composition_needs_no_key_and_gets_none() {
     let world = World::idle();
     let (space, app) = (namespace(&world.unique("new")), world.app("app").input("in", json!({})));
     let output = secret("@", json!({"k": "{{ .Inputs.in.data.k }}!"}));
+    let (crd, custom) = (widget_crd(space.name()), widget(space.name(), "w"));
     let synthesizer =
-        app.synthesizer.clone().with(template(&[&output, &namespace("@-own"), &kv("a", "1").within("@-own")]));
+        app.synthesizer.clone().with(template(&[&output, &custom, &namespace("@-own"), &kv("a", "1").within("@-own")]));
     let [composition, input] = [app.composition.clone(), kv("in", "hunter22")].map(|one| one.within(space.name()));
     let mut command = world.command(&["diff", "-f", "-", "--composition-namespace="]);
-    let shown = run(&mut command, &file(&[&space, &synthesizer, &composition, &input])).exits(1).out;
-    for part in ["app (new)", "+   k: \"***\"", "+ ConfigMap app-own/a created", "3 to create"] {
+    let shown = run(&mut command, &file(&[&space, &crd, &synthesizer, &composition, &input])).exits(1).out;
+    for part in ["app (new)", "+   k: \"***\"", "+ ConfigMap app-own/a created", "4 to create"] {
         assert_has(&shown, part);
     }
     assert!(!world.requests().iter().any(Request::writes));

@@ -108,6 +108,7 @@ fn they_suffice_for_a_whole_life_and_a_publisher_can_only_ask() {
 
     server.erase();
     large.resynthesize();
+    late.delete().gone();
     app.delete().gone();
     assert!(!world.exists(&a));
     assert_eq!(server.violations(), [""; 0]);

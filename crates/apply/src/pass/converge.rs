@@ -3,7 +3,7 @@
 use rondo_api::messages::ObjectRef;
 use rondo_api::{Live, Prior, ResourceState};
 use rondo_plan::desired::{self, Desired};
-use rondo_plan::entry::Entry;
+use rondo_plan::entry::{self, Entry};
 use rondo_plan::output::same_but_for_namespace;
 use rondo_plan::policy::{Drift, Modes, Write};
 use rondo_plan::{identity, order, overrides};
@@ -155,7 +155,9 @@ impl Pass<'_> {
         let entry = &self.entries[index];
         let (object, modes) =
             (&entry.stored.object, Modes::parse(&self.manifest(entry, None)?, self.task.composition)?);
+        let defines = |crd: &&Value| entry::defined_by(crd) == (identity::group(&object.kind), &object.kind.kind);
         let defined_here = self.index.definition(object).map(|crd| &self.entries[crd].stored.head);
+        let defined_here = defined_here.or_else(|| self.task.promised.iter().find(defines));
         let message = format!("the cluster has no kind {} in {}", object.kind.kind, object.kind.api_version);
         match defined_here {
             _ if modes.write == Write::Disabled => {
@@ -190,9 +192,12 @@ impl Pass<'_> {
         };
         let namespace = identity::object(&identity::kind("v1", "Namespace"), &identity::Key::new("", missing));
         let wanted = self.index.naming(&namespace).map(|index| &self.entries[index]).find(|entry| entry.wanted());
+        let promised = self.task.promised.iter().any(|manifest| identity::subject(manifest, "") == namespace);
         match wanted.map(|entry| (wish.entry.rules.group.number, entry.rules.group.number)) {
-            Some((own, later)) if later > own => Err(Fault::stalled(order::cannot_wait(own, missing, later))),
-            Some(_) if self.task.dry_run => {
+            Some((own, later)) if later > own && !promised => {
+                Err(Fault::stalled(order::cannot_wait(own, missing, later)))
+            }
+            groups if self.task.dry_run && (promised || groups.is_some()) => {
                 Ok(self.created(Outcome::default(), &wish.place.object, &wish.desired.content))
             }
             _ => Err(fault),

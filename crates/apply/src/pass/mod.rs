@@ -114,6 +114,8 @@ pub struct Task<'a> {
     pub goal: Goal,
     /// Makes every write a dry run, and takes everything to be ready, so that the report is a plan.
     pub dry_run: bool,
+    /// Namespaces and CRDs that a dry run takes to exist, since they will by the time of a real pass.
+    pub promised: &'a [Value],
 }
 
 struct Pass<'a> {
