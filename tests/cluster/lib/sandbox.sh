@@ -94,7 +94,7 @@ enter_sandbox() {
 
 leave_sandbox() {
   local status=$?
-  if ((status)); then tail -n 8 "$work"/*.log 2>/dev/null | cut -c 1-300 >&2; fi
+  if ((status)); then tail -n 4 "$work"/*.log 2>/dev/null | cut -c 1-300 >&2; fi
   # The control groups of the containers that ended with the sandbox.
   for folder in "$work"/{containerd/io.containerd.grpc.v1.cri/{containers,sandboxes},docker/containers}/*; do
     rmdir /sys/fs/cgroup/{,*/}{k8s.io,docker}/"${folder##*/}" 2>/dev/null || true

@@ -13,7 +13,7 @@ submit() { kubectl apply --server-side --force-conflicts --filename - >/dev/null
 
 # synthesizer NAME SPEC, in jq's notation.
 synthesizer() {
-  jq -n --arg name "$1" "{apiVersion: \"eno.azure.io/v1\", kind: \"Synthesizer\", metadata: {\$name}, spec: $2}" | submit
+  jq -n --arg name "$1" "{apiVersion: \"eno.azure.io/v1\", kind: \"Synthesizer\", metadata: {\$name}, spec: ($2)}" | submit
 }
 
 # composition COMPOSITION SYNTHESIZER [SCRIPT]
