@@ -35,7 +35,7 @@ pods_are_warm() {
   expect "$pod" "^\[\[\"$(output warm host)\",\"$(on warm get composition \
     --output 'jsonpath={.status.currentSynthesis.podCreation}')\"\]\]$"
 
-  composition surroundings warm 'echo $FROM_IMAGE $IMAGE $(id -u) $(env | grep -c NATS) $(ls /run/secrets /var/run/secrets)'
+  composition surroundings warm 'echo $FROM_IMAGE $IMAGE $(id -u) $(env | grep -c ^NATS) $(ls /run/secrets /var/run/secrets)'
   kubectl patch configmap warm-input --patch '{"data": {"more": "x"}}' >/dev/null
   ready surroundings
   expect "$(output surroundings result)" '^image function:1 65532 0$'

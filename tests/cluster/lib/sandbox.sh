@@ -10,7 +10,7 @@ fail() {
   echo "FAILED: $*" >&2
   if [[ -n ${RONDO_SANDBOX:-} ]]; then
     kubectl get pods,compositions --all-namespaces --request-timeout 5s >&2 || true
-    kubectl --namespace rondo-system logs --selector app.kubernetes.io/name=rondo --prefix --request-timeout 5s >&2 || true
+    kubectl --namespace rondo-system logs --selector app.kubernetes.io/name=rondo --tail 4 --request-timeout 5s >&2 || true
   fi
   exit 1
 }
