@@ -134,7 +134,8 @@ async fn record(
 ) -> Result<End> {
     let local = context.targets.of(&before) == Target::Home;
     let change = |next: &mut Composition| {
-        let applies = still_applies(&before, next);
+        // Another applier may have recorded a later pass meanwhile.
+        let applies = still_applies(&before, next) && next.status.current_synthesis == before.status.current_synthesis;
         let status = &mut next.status;
         let syntheses = status.current_synthesis.iter().chain(&status.previous_synthesis);
         let owner_references = report.owner_references

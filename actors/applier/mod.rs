@@ -3,6 +3,7 @@
 mod conclude;
 mod prepare;
 pub mod record;
+mod retract;
 pub mod story;
 
 use std::rc::Rc;
@@ -17,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::prepare::{Prepared, Stop};
 use self::record::Live;
+use self::retract::Unrecorded;
 use crate::context::Context;
 use crate::lanes::Lanes;
 use crate::records;
@@ -58,22 +60,26 @@ impl Handler for Applier {
 
     async fn handle(&self, work: ApplyWork, _: Attempt<'_>) -> Result<(), Failure> {
         let lock = self.context.bus.lock(&work.job).await?.ok_or(Failure::Busy)?;
+        let mut unrecorded = Vec::new();
         let passes = async {
             for _ in 0..RESTARTS {
-                if let End::Recorded(receipt) = self.pass(&work).await? {
+                if let End::Recorded(receipt) = self.pass(&work, &mut unrecorded).await? {
                     return Ok(receipt);
                 }
             }
             Err(Failure::Busy)
         };
-        let receipt = lock.during(passes).await?;
-        self.context.bus.send_receipt(&Receipt { token: work.token, ..receipt }).await;
+        let receipt = lock.during(passes).await;
+        for pass in unrecorded {
+            pass.retract(&self.context).await;
+        }
+        self.context.bus.send_receipt(&Receipt { token: work.token, ..receipt? }).await;
         Ok(())
     }
 }
 
 impl Applier {
-    async fn pass(&self, work: &ApplyWork) -> Result<End, Failure> {
+    async fn pass(&self, work: &ApplyWork, unrecorded: &mut Vec<Unrecorded>) -> Result<End, Failure> {
         let context = &*self.context;
         let found = records::get::<Composition>(&context.home, &(&work.job).into()).await?;
         let owed = |found: &Composition| dependencies::applicable(found) && context.config.shard.holds(&found.metadata);
@@ -86,10 +92,15 @@ impl Applier {
             }
             Target::Home | Target::Remote => None,
         };
-        Ok(self.apply(composition, &work.hints).await?)
+        Ok(self.apply(composition, &work.hints, unrecorded).await?)
     }
 
-    async fn apply(&self, mut composition: Composition, hints: &Hints) -> Result<End> {
+    async fn apply(
+        &self,
+        mut composition: Composition,
+        hints: &Hints,
+        unrecorded: &mut Vec<Unrecorded>,
+    ) -> Result<End> {
         let context = &*self.context;
         let Prepared { slices, entries, keys, cluster, owner, goal, strays } =
             match self.prepare(&mut composition).await {
@@ -117,6 +128,11 @@ impl Applier {
             promised: &[],
         };
         let report = pass::run(task, entries).await;
-        conclude::passed(context, composition, slices, report).await
+        let objects = retract::created(&report);
+        let end = conclude::passed(context, composition.clone(), slices, report).await;
+        if !matches!(end, Ok(End::Recorded(_))) && !objects.is_empty() && hub::managed_cluster(&composition).is_none() {
+            unrecorded.push(Unrecorded { composition, cluster, owner, objects });
+        }
+        end
     }
 }

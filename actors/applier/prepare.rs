@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use rondo_api::messages::ObjectRef;
-use rondo_api::{Cause, Composition, ResourceSlice, Severity, Symphony, keys, reasons};
-use rondo_apply::cluster::{Cluster, Path};
+use rondo_api::{Cause, Composition, ObjectMeta, ResourceSlice, Severity, Symphony, keys, reasons};
+use rondo_apply::cluster::{Cluster, Error, Path};
 use rondo_apply::pass::{self, Goal};
 use rondo_bus::Keys;
 use rondo_plan::codec::Unreadable;
@@ -130,23 +130,7 @@ impl Applier {
                 .map_err(invalid);
         }
         Modes::parse(&Value::Null, &meta::cel_view(composition)).map_err(invalid)?;
-        let uninstalling = home
-            .get_metadata(&Path::crd("compositions.eno.azure.io"))
-            .await?
-            .is_none_or(|crd| update::terminating(&crd));
-        // The garbage collector may get to a Composition before the watcher has labelled it, or because a restore
-        // gave its Symphony a new UID.
-        let dissolved = match meta::controller(metadata, "Symphony") {
-            Some(owner) if !uninstalling => {
-                let symphony =
-                    records::get_if_served::<Symphony>(home, &Key::new(&Key::of(metadata).namespace, &owner.name))
-                        .await?;
-                symphony.is_none_or(|found| meta::uid(&found.metadata) != owner.uid || meta::deleting(&found.metadata))
-            }
-            _ => false,
-        };
-        let labelled = meta::label(metadata, keys::SYMPHONY_DELETING) == Some("true");
-        Ok(if uninstalling || dissolved || labelled { Goal::Release } else { Goal::Delete })
+        Ok(parting_goal(home, metadata).await?)
     }
 
     /// Whether deletion has been waiting past its deadline in a namespace that is itself being deleted.
@@ -173,7 +157,7 @@ impl Applier {
         let (identity, home) = match target {
             Target::Home => (LOCAL.to_string(), String::new()),
             _ => {
-                let failed = |error: rondo_apply::cluster::Error| {
+                let failed = |error: Error| {
                     unavailable(error.severity(), format!("the target cluster at {}: {error}", cluster.url()))
                 };
                 (
@@ -204,6 +188,24 @@ impl Applier {
         }
         Ok(home)
     }
+}
+
+/// Whether a deleted Composition's objects go with it.
+pub async fn parting_goal(home: &Cluster, metadata: &ObjectMeta) -> Result<Goal, Error> {
+    let uninstalling =
+        home.get_metadata(&Path::crd("compositions.eno.azure.io")).await?.is_none_or(|crd| update::terminating(&crd));
+    // The garbage collector may get to a Composition before the watcher has labelled it, or because a restore
+    // gave its Symphony a new UID.
+    let dissolved = match meta::controller(metadata, "Symphony") {
+        Some(owner) if !uninstalling => {
+            let symphony =
+                records::get_if_served::<Symphony>(home, &Key::new(&Key::of(metadata).namespace, &owner.name)).await?;
+            symphony.is_none_or(|found| meta::uid(&found.metadata) != owner.uid || meta::deleting(&found.metadata))
+        }
+        _ => false,
+    };
+    let labelled = meta::label(metadata, keys::SYMPHONY_DELETING) == Some("true");
+    Ok(if uninstalling || dissolved || labelled { Goal::Release } else { Goal::Delete })
 }
 
 /// Whether the last pass was refused by the server's access control.

@@ -77,13 +77,14 @@ impl Record for Live<'_> {
     }
 
     fn presence<'a>(&'a self, composition: &'a Key) -> LocalBoxFuture<'a, Result<Presence, Error>> {
-        async move {
-            Ok(match self.home.get_metadata(&Path::of::<Composition>(composition)).await? {
-                None => Presence::Gone,
-                Some(found) if update::terminating(&found) => Presence::Leaving,
-                Some(_) => Presence::Alive,
-            })
-        }
-        .boxed_local()
+        presence(self.home, composition).boxed_local()
     }
+}
+
+pub async fn presence(home: &Cluster, composition: &Key) -> Result<Presence, Error> {
+    Ok(match home.get_metadata(&Path::of::<Composition>(composition)).await? {
+        None => Presence::Gone,
+        Some(found) if update::terminating(&found) => Presence::Leaving,
+        Some(_) => Presence::Alive,
+    })
 }

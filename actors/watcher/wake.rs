@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use rondo_api::messages::{ApplyWork, Hints, Receipt};
-use rondo_api::{Composition, Severity, Synthesis};
+use rondo_api::{Composition, Severity, Synthesis, reasons};
 use rondo_bus::Stage;
 use rondo_plan::identity::{self, Key, version_number};
 use rondo_plan::{backoff, dependencies, hub, marks, meta};
@@ -62,6 +62,12 @@ impl Wake {
         }
     }
 
+    fn failed(&mut self, severity: Severity, uid: &str) {
+        let backoff = if severity == Severity::Stalled { backoff::STALLED } else { backoff::PASSING };
+        self.failures += 1;
+        self.retry = Some(Instant::now() + backoff.delay(self.failures, uid));
+    }
+
     /// Something has changed that may mend what the last pass failed on.
     fn retry_now(&mut self) {
         self.wanted |= self.retry.take().is_some();
@@ -82,16 +88,19 @@ impl Watcher {
                 work.token == receipt.token
             }
         });
+        // A receipt that comes late or twice says nothing of a failure since, and must not call off its retry.
+        let standing = wake.retry.filter(|_| answered.is_none());
         if let Some(work) = answered {
             if receipt.retry.is_some() {
                 wake.carried = work.hints.clone();
             }
             self.outbox.settle(&key, Stage::Applier);
         }
-        wake.failures = if receipt.retry.is_some() { wake.failures + 1 } else { 0 };
-        let backoff = |severity| if severity == Severity::Stalled { backoff::STALLED } else { backoff::PASSING };
-        wake.retry =
-            receipt.retry.map(|severity| Instant::now() + backoff(severity).delay(wake.failures, &receipt.job.uid));
+        match receipt.retry {
+            _ if standing.is_some() => {}
+            Some(severity) => wake.failed(severity, &receipt.job.uid),
+            None => (wake.failures, wake.retry) = (0, None),
+        }
         wake.catching_up = Some((
             version_number(&receipt.composition_version),
             version_number(&receipt.slice_version),
@@ -306,6 +315,14 @@ impl Watcher {
         hints: &mut Hints,
     ) -> bool {
         let (config, now, wake) = (&self.context.config, Instant::now(), &mut track.wake);
+        // The receipt of a pass that nobody waited for can be lost, and then only the status tells of its failure.
+        if let Some(cause) = current.progress.as_ref().and_then(|progress| progress.cause.as_ref())
+            && wake.retry.is_none()
+            && cause.severity > Severity::Waiting
+            && cause.reason != reasons::SLICES_LOST
+        {
+            wake.failed(cause.severity, &track.uid);
+        }
         let slices = self.fleet.slices_of(key, current);
         let intervals: BTreeSet<i64> =
             slices.flat_map(|slice| slice.intervals(|| meta::cel_view(composition), config.apply.intervals)).collect();

@@ -161,8 +161,12 @@ impl Pass<'_> {
         self.add_strays(self.task.hints.strays.clone()).await;
         let (ungrouped, stages) = order::teardown(&self.entries);
         // What earlier passes recorded is about applying, and says nothing of this.
-        for Entry { stored, .. } in &mut self.entries {
-            if stored.state.synthesis != DELETION && !(stored.deleted && stored.state.deleted) {
+        // An object that was seen off and is labelled all the same may have been created again by a stale applier.
+        let labelled: BTreeSet<_> =
+            self.task.hints.strays.iter().flat_map(|object| self.index.naming(object)).collect();
+        for (index, Entry { stored, .. }) in self.entries.iter_mut().enumerate() {
+            let returned = labelled.contains(&index) && stored.state.deleted && !stored.deleted && !stored.patch;
+            if returned || stored.state.synthesis != DELETION && !(stored.deleted && stored.state.deleted) {
                 stored.prior = stored.applied();
                 let state = &mut stored.state;
                 (state.deleted, state.reconciled, state.follow, state.ready) = (false, false, false, None);
