@@ -8,7 +8,7 @@ mod metrics;
 mod permissions;
 mod pki;
 mod replicas;
-mod server;
+pub mod server;
 mod traces;
 
 use std::io::{Read, Write};

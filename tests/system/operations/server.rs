@@ -58,6 +58,10 @@ impl Server {
         });
     }
 
+    pub fn runs(&self) -> bool {
+        self.child.is_some()
+    }
+
     pub fn kill(&mut self) {
         if let Some(mut child) = self.child.take() {
             let _ = child.kill().and_then(|()| child.wait());

@@ -30,6 +30,10 @@ impl Process {
         assert!(self.succeeds());
     }
 
+    pub fn has_ended(&mut self) -> bool {
+        self.0.try_wait().unwrap().is_some()
+    }
+
     /// Waits until it has ended.
     pub fn succeeds(&mut self) -> bool {
         until("the process to end", || self.0.try_wait().unwrap()).success()

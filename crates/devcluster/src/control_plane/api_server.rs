@@ -34,11 +34,16 @@ pub(super) struct ApiServer {
 }
 
 impl ApiServer {
-    pub(super) fn configure(program: &Path, folder: &Arc<Folder>, options: Options) -> Result<ApiServer, Error> {
+    pub(super) fn configure(
+        program: &Path,
+        folder: &Arc<Folder>,
+        options: Options,
+        bodies: &[(&str, &str)],
+    ) -> Result<ApiServer, Error> {
         let credentials = Credentials::generate()?;
         let mut flags = credentials.write(folder)?;
         if options.audit {
-            flags.extend(audit::configure(folder)?);
+            flags.extend(audit::configure(folder, bodies)?);
         }
         if !options.controllers {
             // These wait for a controller: one to create service accounts, the other to remove finalizers.

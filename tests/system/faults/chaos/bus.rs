@@ -1,0 +1,105 @@
+//! The NATS servers of a run, and a client that repeats what it hears and looks for what is left behind.
+
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use async_nats::{Client, ConnectOptions, Message, jetstream};
+use futures::{StreamExt, TryStreamExt};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::faults::Dice;
+use crate::operations::server::{Port, Server};
+use crate::support::*;
+
+/// Small, so that an output of modest size goes through the object store.
+const SETTINGS: &str = "max_payload: 64KB";
+
+pub struct Bus {
+    pub servers: Vec<Server>,
+    pub client: Client,
+    prefix: String,
+    heard: Arc<Mutex<Vec<Message>>>,
+    doubling: Arc<AtomicBool>,
+    _listening: AbortOnDropHandle<()>,
+    _ports: Vec<Port>,
+}
+
+impl Bus {
+    pub fn start(nodes: usize, prefix: &str) -> Self {
+        let ports: Vec<_> = (0..nodes).map(|_| Port::claim()).collect();
+        let routes: Vec<_> = ports.iter().map(|port| format!("nats://127.0.0.1:{}", port.number)).collect();
+        // Unadvertised, so that no client finds a way around its relays.
+        let cluster = |port: &Port| match nodes {
+            1 => String::new(),
+            _ => format!(
+                "cluster {{ name: c, listen: \"127.0.0.1:{}\", no_advertise: true, routes: {routes:?} }}",
+                port.number
+            ),
+        };
+        let servers: Vec<_> = ports.iter().map(|port| Server::new(&format!("{SETTINGS}\n{}", cluster(port)))).collect();
+        let (heard, doubling) = (Arc::<Mutex<Vec<_>>>::default(), Arc::<AtomicBool>::default());
+        block_on(async {
+            let options = ConnectOptions::new().reconnect_delay_callback(|_| Duration::from_millis(100));
+            let client = options.connect(servers.iter().map(Server::address).collect::<Vec<_>>()).await.unwrap();
+            let subscribe = async |rest: &str| client.subscribe(format!("{prefix}.{rest}")).await.unwrap();
+            let mut messages = futures::stream::select(subscribe("work.>").await, subscribe("receipt").await);
+            let (sender, sink, doubles) = (client.clone(), heard.clone(), doubling.clone());
+            let listening = AbortOnDropHandle::new(tokio::spawn(async move {
+                while let Some(message) = messages.next().await {
+                    // What Rondo sends has a trace header, and a repeat has none.
+                    if message.headers.is_some() {
+                        if doubles.load(SeqCst) {
+                            repeat(&sender, &message).await;
+                        }
+                        sink.lock().unwrap().push(message);
+                    }
+                }
+            }));
+            Self { servers, client, prefix: prefix.into(), heard, doubling, _listening: listening, _ports: ports }
+        })
+    }
+
+    /// Whether all work and receipts come twice from now on.
+    pub fn double(&self, on: bool) {
+        self.doubling.store(on, SeqCst);
+    }
+
+    /// Sends messages of the past again, in any order.
+    pub fn replay(&self, count: usize, dice: &mut Dice) {
+        let heard = self.heard.lock().unwrap().clone();
+        for _ in 0..count.min(heard.len()) {
+            block_on(repeat(&self.client, &heard[dice.below(heard.len())]));
+        }
+    }
+
+    /// Fails if there is work, a dead letter, a part of a payload or a lock.
+    pub fn is_empty(&self) -> Result<(), String> {
+        let name = self.prefix.to_uppercase();
+        let look = async {
+            let jetstream = jetstream::new(self.client.clone());
+            for (stream, subjects) in [
+                (format!("{name}_WORK"), ">".to_string()),
+                (format!("{name}_REQUESTS"), ">".into()),
+                (format!("{name}_DEAD"), ">".into()),
+                (format!("OBJ_{name}_PAYLOADS"), format!("$O.{name}_PAYLOADS.C.>")),
+            ] {
+                let subjects = jetstream.get_stream_no_info(&stream).await?.info_with_subjects(subjects).await?;
+                let left: Vec<_> = subjects.try_collect().await?;
+                anyhow::ensure!(left.is_empty(), "{stream} has {} subjects, such as {:?}", left.len(), left[0]);
+            }
+            let locks = jetstream.get_key_value(format!("{name}_LOCKS")).await?;
+            let keys: Vec<_> = locks.stream.info_with_subjects(">").await?.try_collect().await?;
+            for (subject, _) in keys {
+                let key = subject.strip_prefix(&locks.prefix).unwrap_or(&subject);
+                anyhow::ensure!(locks.get(key).await?.is_none(), "{key} is locked");
+            }
+            Ok(())
+        };
+        block_on(look).map_err(|error| format!("NATS: {error}"))
+    }
+}
+
+async fn repeat(client: &Client, message: &Message) {
+    let _ = client.publish(message.subject.clone(), message.payload.clone()).await;
+}

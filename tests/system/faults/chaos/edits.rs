@@ -1,0 +1,104 @@
+//! What the users of a cluster do while the faults go on.
+
+use rondo_apply::cluster::Verb;
+
+use crate::faults::{Dice, tenants};
+use crate::support::*;
+
+/// So many tenants share an object. It is named after the first, which is never deleted.
+const GROUP: usize = 5;
+/// The first few tenants get half of the edits, so that old work meets new.
+const BUSY: usize = 10;
+const SYNTHESIZERS: usize = 10;
+
+pub struct Editor<'a> {
+    kube: &'a Kube,
+    bus: async_nats::Client,
+    dice: Dice,
+    /// The parts that each tenant wants.
+    parts: Vec<String>,
+    bulk: String,
+    pub edits: usize,
+}
+
+fn name(tenant: usize) -> String {
+    format!("c{tenant:03}")
+}
+
+impl<'a> Editor<'a> {
+    /// Creates the tenants.
+    pub fn new(kube: &'a Kube, bus: async_nats::Client, tenants: usize, seed: u32) -> Self {
+        let (dice, parts) = (Dice::new(seed, "edits"), vec!["as".into(); tenants]);
+        let editor = Self { kube, bus, dice, parts, bulk: base64(noise(40_000)), edits: 0 };
+        for tenant in 0..tenants {
+            if tenant < SYNTHESIZERS {
+                kube.apply(&tenants::synthesizer(&editor.synthesizer(tenant), 0));
+            }
+            kube.apply(&kv(&format!("{}.theirs", name(tenant)), "theirs"));
+            editor.write_input(tenant);
+            kube.apply(&editor.composition(tenant));
+        }
+        editor
+    }
+
+    fn synthesizer(&self, tenant: usize) -> String {
+        format!("{}-{}", self.kube.namespace, tenant % SYNTHESIZERS)
+    }
+
+    fn composition(&self, tenant: usize) -> Value {
+        tenants::composition(&name(tenant), &self.synthesizer(tenant))
+    }
+
+    fn write_input(&self, tenant: usize) {
+        let mut objects = tenants::objects(&name(tenant), self.edits, &self.parts[tenant]);
+        objects.push(kv(&format!("{}.shared", name(tenant - tenant % GROUP)), "shared"));
+        objects.extend((tenant % 50 == 2).then(|| kv(&format!("{}.bulk", name(tenant)), &self.bulk)));
+        self.kube.apply(&tenants::input(&name(tenant), &objects));
+    }
+
+    /// Its target may be gone, which is no fault.
+    fn attempt(&self, verb: Verb, object: &Value, body: Value) {
+        if let Err(error) = self.kube.write(verb, self.kube.path(object), "meddler", &body) {
+            assert_eq!(error.code(), 404, "{error}");
+        }
+    }
+
+    pub fn edit(&mut self) {
+        self.edits += 1;
+        let among = if self.dice.one_in(2) { BUSY } else { self.parts.len() };
+        let tenant = self.dice.below(among);
+        let (composition, name) = (self.composition(tenant), name(tenant));
+        let main = kv(&format!("{name}.main"), "");
+        let (choice, part) = (self.dice.below(100), ['a', 'b', 's', 'g'][self.dice.below(4)]);
+        match choice {
+            0..65 => {
+                let parts = &mut self.parts[tenant];
+                *parts = if parts.contains(part) { parts.replace(part, "") } else { format!("{parts}{part}") };
+                self.write_input(tenant);
+            }
+            65..73 if tenant % GROUP != 0 => return self.attempt(Verb::Delete, &composition, json!({})),
+            65..79 => {
+                let variables = json!([{"name": "EDIT", "value": self.edits.to_string()}]);
+                self.attempt(Verb::Merge, &composition, json!({"spec": {"synthesisEnv": variables}}));
+            }
+            79..85 => self.attempt(Verb::Merge, &main, json!({"data": {"k": "tampered"}})),
+            85..90 => self.attempt(Verb::Delete, &main, json!({})),
+            // As a controller does that copies labels and annotations to objects of its own.
+            90..95 => self.kube.get(&main).into_iter().for_each(|live| {
+                let marks =
+                    json!({"labels": live["metadata"]["labels"], "annotations": live["metadata"]["annotations"]});
+                self.kube.apply(&kv(&format!("{name}.copy"), "copy").with(json!({"metadata": marks})));
+            }),
+            95..99 => {
+                let subject = format!("{}.request.synthesize", self.kube.namespace);
+                let request = json!({"namespace": self.kube.namespace, "name": self::name(tenant - tenant % GROUP)});
+                block_on(self.bus.publish(subject, request.to_string().into())).unwrap();
+            }
+            _ => drop(self.kube.apply(&tenants::synthesizer(&self.synthesizer(tenant), self.edits))),
+        }
+        // A deleted Composition returns with its tenant's next edit, if it has gone by then.
+        if !self.kube.exists(&composition) {
+            self.kube.apply(&composition);
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! A loopback relay between one Rondo process and one NATS server, which can be cut.
+
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::support::block_on;
+
+pub struct Relay {
+    pub url: String,
+    cut: watch::Sender<bool>,
+    _task: AbortOnDropHandle<()>,
+}
+
+impl Relay {
+    pub fn to(server: String) -> Self {
+        block_on(async {
+            let (listener, (cut, is_cut)) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), watch::channel(false));
+            let url = format!("nats://{}", listener.local_addr().unwrap());
+            let task = tokio::spawn(async move {
+                let mut connections = JoinSet::new();
+                loop {
+                    while connections.try_join_next().is_some() {}
+                    connections.spawn(carry(listener.accept().await.unwrap().0, server.clone(), is_cut.clone()));
+                }
+            });
+            Self { url, cut, _task: AbortOnDropHandle::new(task) }
+        })
+    }
+
+    /// While it is cut, connections stay open and nothing passes. Afterwards they break, and what was sent is lost.
+    pub fn cut(&self, cut: bool) {
+        self.cut.send_replace(cut);
+    }
+}
+
+async fn carry(mut client: TcpStream, server: String, mut is_cut: watch::Receiver<bool>) -> std::io::Result<()> {
+    let mut server = TcpStream::connect(server).await?;
+    client.set_nodelay(true).and(server.set_nodelay(true))?;
+    tokio::select! {
+        biased;
+        _ = is_cut.wait_for(|cut| *cut) => {}
+        ended = tokio::io::copy_bidirectional(&mut client, &mut server) => return ended.map(drop),
+    }
+    let _ = is_cut.wait_for(|cut| !cut).await;
+    Ok(())
+}

@@ -1,0 +1,222 @@
+//! The processes of a run, and the faults that befall them.
+
+use std::io::Write;
+use std::time::{Duration, Instant};
+
+use rondo_devcluster::ControlPlane;
+use rustix::process::Signal;
+
+use super::bus::Bus;
+use super::relay::Relay;
+use crate::faults::Dice;
+use crate::faults::proxy::{Call, Fate, Proxy, Rule};
+use crate::support::*;
+
+const ROLES: [&str; 4] = ["watcher", "synthesizer", "slicer", "applier"];
+/// Longer than a lock and a message stay with a silent worker, and than the Lease lasts.
+const FREEZE: Duration = Duration::from_secs(14);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fault {
+    /// `SIGKILL` for a replica of this role, in the middle of its work.
+    Kill(usize),
+    /// `SIGSTOP` for one, with requests that reach the server only when it goes on.
+    Freeze(usize),
+    NatsRestart,
+    NatsErased,
+    NatsCutOff,
+    NatsNodeLost,
+    Duplicates,
+    Replay,
+    ApiServerRestart,
+    Throttling,
+    Errors,
+    LostReplies,
+    Stall,
+    ExpiredWatches,
+    BrokenApiService,
+}
+
+/// Every fault, each with the time at which it begins. Those that take long begin early.
+pub fn schedule(span: Duration, dice: &mut Dice) -> Vec<(Duration, Fault)> {
+    use Fault::*;
+    let once = [NatsRestart, NatsErased, NatsNodeLost, ApiServerRestart, BrokenApiService];
+    let twice = [NatsCutOff, Duplicates, Replay, Throttling, Errors, LostReplies, Stall, ExpiredWatches];
+    let all = (0..ROLES.len()).flat_map(|role| [Kill(role), Freeze(role)]).chain(once).chain(twice).chain(twice);
+    let begin = |fault| {
+        let latest = if matches!(fault, Freeze(_)) { span.saturating_sub(FREEZE / 2) } else { span };
+        (Duration::from_millis(dice.below(latest.as_millis() as usize) as u64), fault)
+    };
+    let mut schedule: Vec<_> = all.map(begin).collect();
+    schedule.sort_by_key(|(time, _)| *time);
+    schedule
+}
+
+struct Replica {
+    process: Option<Process>,
+    proxy: Proxy,
+    relays: Vec<Relay>,
+}
+
+/// Ends a fault.
+pub type Remedy = Box<dyn FnOnce(&mut Rig)>;
+
+pub struct Rig<'a> {
+    /// Two of each role, in the order of [`ROLES`].
+    replicas: Vec<Replica>,
+    pub bus: Bus,
+    plane: &'a ControlPlane,
+    world: &'a World,
+}
+
+impl<'a> Rig<'a> {
+    pub fn start(plane: &'a ControlPlane, world: &'a World, nats_nodes: usize) -> Self {
+        let bus = Bus::start(nats_nodes, &world.namespace);
+        let replica = |_| Replica {
+            process: None,
+            proxy: Proxy::new(plane, world),
+            relays: bus.servers.iter().map(|server| Relay::to(server.address())).collect(),
+        };
+        let mut rig = Self { replicas: (0..ROLES.len() * 2).map(replica).collect(), bus, plane, world };
+        (0..rig.replicas.len()).for_each(|index| rig.spawn(index));
+        wait("Rondo to start", || world.log().matches("running the ").count() == rig.replicas.len());
+        rig
+    }
+
+    fn spawn(&mut self, index: usize) {
+        let replica = &mut self.replicas[index];
+        let urls: Vec<_> = replica.relays.iter().map(|relay| relay.url.as_str()).collect();
+        let (roles, copies) = (format!("--roles={}", ROLES[index / 2]), format!("--nats-replicas={}", urls.len()));
+        let mut command = self.world.run_command(&[&roles, &copies]);
+        command.env("KUBECONFIG", &replica.proxy.kubeconfig).env("NATS_URL", urls.join(","));
+        replica.process = Some(self.world.spawn_command(command));
+    }
+
+    /// Adds a line to the processes' log.
+    pub fn note(&self, line: &str) {
+        let mut log = std::fs::File::options().append(true).open(self.world.folder.path().join("log")).unwrap();
+        log.write_all(format!("{} CHAOS {line}\n", jiff::Timestamp::now()).as_bytes()).unwrap();
+    }
+
+    /// Panics if a process has ended by itself.
+    pub fn check_alive(&mut self) {
+        for (index, replica) in self.replicas.iter_mut().enumerate() {
+            assert!(!replica.process.as_mut().is_some_and(Process::has_ended), "a {} has ended", ROLES[index / 2]);
+        }
+    }
+
+    /// One of a role's replicas. Of the watchers, the one that has the Lease.
+    fn victim(&self, role: usize, dice: &mut Dice) -> usize {
+        let (any, renewed) = (dice.below(2), |index: usize| self.replicas[index].proxy.last_lease_write());
+        if role == 0 { usize::from(renewed(1) > renewed(0)) } else { role * 2 + any }
+    }
+
+    fn signal(&self, index: usize, signal: Signal) {
+        self.replicas[index].process.iter().for_each(|process| process.signal(signal));
+    }
+
+    /// Begins a fault, and returns how long it lasts and what ends it.
+    pub fn inflict(&mut self, fault: Fault, dice: &mut Dice) -> (Duration, Remedy) {
+        self.check_alive();
+        let mut lasts = Duration::from_millis(500 + dice.below(3000) as u64);
+        let everyone = dice.one_in(3);
+        let some: Vec<_> = (0..self.replicas.len()).filter(|_| dice.one_in(2) || everyone).collect();
+        let rules = |fate: Fate, share: usize, calls: &'static [Call]| -> Remedy {
+            let rule = |index: &usize| {
+                let mut dice = Dice::new(*index as u32, &format!("{lasts:?}"));
+                self.replicas[*index]
+                    .proxy
+                    .rule(move |call| (calls.contains(&call) && dice.one_in(share)).then_some(fate))
+            };
+            let rules: Vec<_> = some.iter().map(rule).collect();
+            Box::new(|_| drop(rules))
+        };
+        const REQUESTS: &[Call] = &[Call::Read, Call::Write, Call::Chore, Call::Watch];
+        let remedy: Remedy = match fault {
+            Fault::Kill(role) => {
+                let index = self.victim(role, dice);
+                let _caught = self.catch(index, Fate::ReplyLate);
+                self.replicas[index].process = None;
+                Box::new(move |rig| rig.spawn(index))
+            }
+            Fault::Freeze(role) => {
+                let index = self.victim(role, dice);
+                let caught = self.catch(index, Fate::Late);
+                self.signal(index, Signal::STOP);
+                lasts = FREEZE;
+                Box::new(move |rig| {
+                    drop(caught);
+                    rig.signal(index, Signal::CONT);
+                })
+            }
+            Fault::NatsRestart | Fault::NatsErased => {
+                self.bus.servers.iter_mut().for_each(|server| server.kill());
+                for server in &mut self.bus.servers {
+                    if fault == Fault::NatsErased { server.erase() } else { server.start() }
+                }
+                Box::new(|_| {})
+            }
+            Fault::NatsNodeLost => {
+                let node = dice.below(self.bus.servers.len());
+                self.bus.servers[node].kill();
+                lasts *= 3;
+                Box::new(move |rig| {
+                    // A restart of all of them may have brought it back.
+                    if !rig.bus.servers[node].runs() {
+                        rig.bus.servers[node].start();
+                    }
+                })
+            }
+            Fault::NatsCutOff => {
+                let cut = move |rig: &mut Rig, cut| {
+                    some.iter().flat_map(|index| &rig.replicas[*index].relays).for_each(|relay| relay.cut(cut));
+                };
+                cut(self, true);
+                lasts *= 2;
+                Box::new(move |rig| cut(rig, false))
+            }
+            Fault::Duplicates => {
+                self.bus.double(true);
+                Box::new(|rig| rig.bus.double(false))
+            }
+            Fault::Replay => {
+                self.bus.replay(200, &mut Dice::new(dice.below(1000) as u32, "replay"));
+                Box::new(|_| {})
+            }
+            Fault::ApiServerRestart => {
+                self.plane.restart_api_server().unwrap();
+                Box::new(|_| {})
+            }
+            Fault::Throttling => rules(Fate::Refused(429), 2, REQUESTS),
+            Fault::Errors => rules(Fate::Refused(500), 2, REQUESTS),
+            Fault::LostReplies => rules(Fate::ReplyLost, 2, REQUESTS),
+            Fault::Stall => rules(if everyone { Fate::ReplyLate } else { Fate::Late }, 4, REQUESTS),
+            Fault::ExpiredWatches => {
+                let blind: Vec<_> = (self.replicas.iter())
+                    .map(|replica| replica.proxy.rule(|call| (call == Call::Events).then_some(Fate::Late)))
+                    .collect();
+                Box::new(|rig| {
+                    rig.replicas.iter().for_each(|replica| replica.proxy.expire_watches());
+                    drop(blind);
+                })
+            }
+            // It stays to the end. Its Service does not exist.
+            Fault::BrokenApiService => {
+                self.world.apply(&object("apiregistration.k8s.io/v1", "APIService", "v1.broken.example.com").with(json!({"spec": {
+                    "group": "broken.example.com", "version": "v1", "groupPriorityMinimum": 100, "versionPriority": 1,
+                    "service": {"namespace": self.world.namespace, "name": "absent"}, "insecureSkipTLSVerify": true,
+                }})));
+                Box::new(|_| {})
+            }
+        };
+        (lasts, remedy)
+    }
+
+    /// Holds up a replica's writes, and gives it a moment to make one.
+    fn catch(&self, index: usize, fate: Fate) -> Rule {
+        let (rule, began) =
+            (self.replicas[index].proxy.rule(move |call| (call == Call::Write).then_some(fate)), Instant::now());
+        wait("a write", || rule.struck() > 0 || began.elapsed() > Duration::from_millis(300));
+        rule
+    }
+}

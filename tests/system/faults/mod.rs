@@ -1,0 +1,68 @@
+//! The guarantees under crashes, stale views, lost messages and partitions. `docs/faults.md` describes the runs.
+
+mod audit;
+mod chaos;
+mod isolation;
+mod points;
+mod proxy;
+mod tenants;
+
+use std::io::Write;
+
+use rondo_devcluster::{ControlPlane, Options};
+use rondo_plan::backoff::fraction;
+
+use crate::support::*;
+
+/// A cluster whose audit log can be judged. It has no garbage collector, which would hide leaks.
+fn recording_plane() -> ControlPlane {
+    let bodies = [("", "configmaps"), ("", "secrets"), (rondo_api::GROUP, "compositions")];
+    let plane = ControlPlane::start_logging(programs(), Options { audit: true, controllers: false }, &bodies).unwrap();
+    let kube = Kube::new(&plane, "default");
+    rondo_api::crds().iter().for_each(|crd| kube.define(crd));
+    plane
+}
+
+/// The seeds in `RONDO_SEEDS`, which is a number or a range such as `1-20`.
+fn seeds(default: &str) -> std::ops::RangeInclusive<u32> {
+    let text = std::env::var("RONDO_SEEDS").unwrap_or(default.into());
+    let (first, last) = text.split_once('-').unwrap_or((&text, &text));
+    let number = |text: &str| text.parse().expect("RONDO_SEEDS is a number, or a range such as 1-20");
+    let seeds = number(first)..=number(last);
+    assert!(!seeds.is_empty(), "RONDO_SEEDS names no seed");
+    seeds
+}
+
+/// Waits until `look` succeeds, and shows its last complaint if it never does.
+fn eventually<T>(place: &str, mut look: impl FnMut() -> Result<T, String>) -> T {
+    let mut complaint = String::new();
+    let waiting = || until(place, || look().map_err(|why| complaint = why).ok());
+    let found = std::panic::catch_unwind(std::panic::AssertUnwindSafe(waiting));
+    found.unwrap_or_else(|_| panic!("{place}: {complaint}"))
+}
+
+/// Prints a result past the capture of test output.
+fn say(line: &str) {
+    std::io::stderr().write_all(format!("{line}\n").as_bytes()).unwrap();
+}
+
+/// Choices that depend only on a seed.
+struct Dice {
+    seed: String,
+    throws: u32,
+}
+
+impl Dice {
+    fn new(seed: u32, purpose: &str) -> Self {
+        Self { seed: format!("{seed} {purpose}"), throws: 0 }
+    }
+
+    fn below(&mut self, bound: usize) -> usize {
+        self.throws += 1;
+        (fraction(&self.seed, self.throws) * bound as f64) as usize % bound
+    }
+
+    fn one_in(&mut self, chances: usize) -> bool {
+        self.below(chances) == 0
+    }
+}
