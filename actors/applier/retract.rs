@@ -78,6 +78,7 @@ impl Unrecorded {
             managed_cluster: None,
             goal: Goal::Delete,
             dry_run: false,
+            promised: &[],
         };
         let report = pass::run(task, Vec::new()).await;
         if !report.changes.is_empty() {
