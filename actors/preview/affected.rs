@@ -1,12 +1,12 @@
 //! Finds the Compositions that some files bear on.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use rondo_api::{Composition, Symphony, Synthesizer};
 use rondo_apply::cluster::{Cluster, Path, Source};
 use rondo_plan::identity::Key;
 use rondo_plan::selector::{self, Shard};
-use rondo_plan::{inputs, meta, symphony};
+use rondo_plan::{dependencies, inputs, meta, symphony};
 
 use super::Fault;
 use super::overlay::Overlay;
@@ -39,8 +39,12 @@ async fn list<K: Kind>(home: &Cluster, namespace: &str, keep: impl Fn(&K) -> boo
     listed.map(|(all, _)| all).map_err(|error| Fault::new(None, "", format!("cannot list {}: {error}", K::plural(&()))))
 }
 
-/// The Synthesizers once the files are applied, and the Compositions that a changed object of the files bears on.
-pub async fn find(home: &Cluster, overlay: &Overlay, shard: &Shard) -> Result<(Synthesizers, Vec<Candidate>), Fault> {
+/// The Synthesizers before and after the files are applied, and the Compositions that a changed object bears on.
+pub async fn find(
+    home: &Cluster,
+    overlay: &Overlay,
+    shard: &Shard,
+) -> Result<([Synthesizers; 2], Vec<Candidate>), Fault> {
     let (given, named) = (&overlay.given, |one: Synthesizer| (Key::of(&one.metadata).name, one));
     let before: Synthesizers = list(home, "", |_| true).await?.into_iter().map(named).collect();
     let mut after = before.clone();
@@ -92,5 +96,17 @@ pub async fn find(home: &Cluster, overlay: &Overlay, shard: &Shard) -> Result<(S
         add(composition, Some(index), if overlay.before[index].is_null() { Fate::Created } else { Fate::Kept });
     }
     let ours = |one: &Candidate| shard.holds(&one.composition.metadata) && !meta::deleting(&one.composition.metadata);
-    Ok((after, found.into_values().filter(ours).collect()))
+    Ok(([before, after], found.into_values().filter(ours).collect()))
+}
+
+/// The candidates in rounds, each after those that it depends on. A cycle goes last.
+pub fn in_rounds(mut waiting: Vec<Candidate>) -> Vec<Vec<Candidate>> {
+    let mut rounds = Vec::new();
+    while !waiting.is_empty() {
+        let keys: HashSet<_> = waiting.iter().map(|one| Key::of(&one.composition.metadata)).collect();
+        let free = |one: &mut Candidate| dependencies::of(&one.composition).all(|key| !keys.contains(&key));
+        let round: Vec<_> = waiting.extract_if(.., free).collect();
+        rounds.push(if round.is_empty() { std::mem::take(&mut waiting) } else { round });
+    }
+    rounds
 }

@@ -6,19 +6,21 @@ use anyhow::{Context, Result, anyhow, bail};
 use jiff::Timestamp;
 use rondo_api::messages::Hints;
 use rondo_api::{Composition, ResourceSlice, Synthesis};
-use rondo_apply::cluster::Cluster;
+use rondo_apply::cluster::{Cluster, Path};
 use rondo_apply::pass::{self, Action, Change, Goal, Report, Task};
 use rondo_plan::codec::Content;
 use rondo_plan::conceal::{conceal, conceal_all, essence};
 use rondo_plan::entry::Entry;
-use rondo_plan::identity::{self, describe};
+use rondo_plan::identity::{self, Key, describe};
 use rondo_plan::marks::Owner;
 use rondo_plan::mask::Mask;
-use rondo_plan::{hub, lifecycle, meta, policy, slicing, stored};
+use rondo_plan::policy::PruneLimit;
+use rondo_plan::{hub, inputs, lifecycle, meta, policy, selector, slicing, stored};
+use serde::Deserialize;
 
-use super::Fault;
 use super::affected::{Candidate, Fate};
 use super::live::{Forecast, Foreseen, Preview};
+use super::{Fault, aftermath};
 use crate::applier::{record::Live, story};
 use crate::records;
 use crate::targets::{self, Target};
@@ -41,6 +43,9 @@ impl Preview<'_> {
         // The old objects hold the old secret values, which only their manifests can name.
         let old = self.entries(&composition, &slices);
         story::learn(&mut mask, &old);
+        if old.iter().any(|entry| entry.stored.content.as_ref().is_ok_and(|content| !content.sealed)) {
+            self.learn_old_inputs(candidate, &mut mask).await?;
+        }
         let unopened: HashSet<_> = (old.iter().map(|entry| &entry.stored))
             .filter_map(|old| old.content.is_err().then_some((&old.object.kind.kind, &old.object.name)))
             .collect();
@@ -63,24 +68,35 @@ impl Preview<'_> {
         } else {
             Goal::Apply(policy::of_composition(&composition, self.config.prune_limit)?)
         };
-        let task = Task {
+        let at_home = self.targets.of(&composition) == Target::Home;
+        let promised = if at_home { self.promised.borrow().clone() } else { Vec::new() };
+        let (record, view) = (Live::new(&self.home, &composition, self.keys.clone()), meta::cel_view(&composition));
+        let context = meta::context(&composition);
+        let task = |goal| Task {
             cluster: &cluster,
-            record: &Live::new(&self.home, &composition, self.keys.clone()),
+            record: &record,
             settings: &self.config.apply,
             owner: &owner,
-            composition: &meta::cel_view(&composition),
-            context: &meta::context(&composition),
+            composition: &view,
+            context: &context,
             synthesis: identity::current_uuid(&composition),
             hash_key: rondo_plan::codec::Cipher::hash_key(&*self.keys),
             hints: &hints,
             managed_cluster: hub::managed_cluster(&composition),
             goal,
             dry_run: true,
-            promised: if self.targets.of(&composition) == Target::Home { &self.promised } else { &[] },
+            promised: &promised,
         };
-        let report = pass::run(task, self.entries(&composition, &slices)).await;
-
+        let mut report = pass::run(task(goal), self.entries(&composition, &slices)).await;
         self.tell_obstacles(&report, &mask, forecast);
+        // Whoever is asked to approve a prune needs to see it.
+        if matches!(goal, Goal::Apply(limit) if limit != PruneLimit::None) && !forecast.faults.is_empty() {
+            report = pass::run(task(Goal::Apply(PruneLimit::None)), self.entries(&composition, &slices)).await;
+        }
+        let created = report.changes.iter().filter(|change| at_home && change.action == Action::Created);
+        let containers = created.filter(|change| identity::is_container(&change.object.kind));
+        self.promised.borrow_mut().extend(containers.filter_map(|change| Some(change.view.as_ref()?.after.clone())));
+
         let show = |Change { object, action, view, .. }: Change| {
             let (mut before, mut after) =
                 view.map(|view| (essence(view.before), essence(view.after))).unwrap_or_default();
@@ -91,6 +107,25 @@ impl Preview<'_> {
             Foreseen { object, action, before, after }
         };
         forecast.changes = report.changes.into_iter().filter(|one| one.action != Action::Unchanged).map(show).collect();
+        if hub::managed_cluster(&composition).is_none() {
+            forecast.notes.extend(aftermath::swept_along(&cluster, &forecast.changes).await?);
+            forecast.notes.extend(self.knock_on(if at_home { &forecast.changes } else { &[] }).await?);
+        }
+        Ok(())
+    }
+
+    /// A slice in clear does not say which of its values came from a Secret, so those that were bound are read.
+    async fn learn_old_inputs(&self, Candidate { composition, source, .. }: &Candidate, mask: &mut Mask) -> Result<()> {
+        let before = source.and_then(|index| Composition::deserialize(&self.overlay.before[index]).ok());
+        let before = before.filter(|before| before.metadata.uid == composition.metadata.uid);
+        let composition = before.as_ref().unwrap_or(composition);
+        let synthesizer = selector::synthesizer(&composition.spec.synthesizer, &self.old_synthesizers);
+        let refs = synthesizer.iter().flat_map(|synthesizer| &synthesizer.spec.refs);
+        for reference in refs.filter(|reference| identity::is_kind(&inputs::kind(reference), "", "Secret")) {
+            let Some(Key { namespace, name }) = inputs::bound(reference, composition) else { continue };
+            let secret = self.home.get(&Path::collection("v1", "secrets", &namespace).named(&name)).await?;
+            mask.learn(&secret.unwrap_or_default());
+        }
         Ok(())
     }
 

@@ -1,5 +1,6 @@
 //! What would become of each Composition of a cluster if some files were applied.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use futures::{Stream, StreamExt, stream};
@@ -15,8 +16,10 @@ use rondo_plan::schedule::{self, Surroundings};
 use rondo_plan::synthesized::Run;
 use rondo_plan::{inputs, meta, policy, selector};
 use serde_json::Value;
+use tokio::sync::OnceCell;
 
 use super::affected::{self, Candidate, Fate, Synthesizers};
+use super::aftermath::Readers;
 use super::overlay::Overlay;
 use super::synthesis::Trial;
 use super::{Fault, Given};
@@ -68,12 +71,14 @@ pub struct Preview<'a> {
     pub(super) keys: Arc<Keys>,
     /// Stands for the UUID that each synthesis would get.
     pub(super) uuid: String,
-    /// The Namespaces and CRDs of the files.
-    pub(super) promised: Vec<Value>,
+    /// The Namespaces and CRDs of the files, and those that earlier rounds would create.
+    pub(super) promised: RefCell<Vec<Value>>,
+    pub(super) overlay: Overlay,
+    pub(super) synthesizers: Synthesizers,
+    pub(super) old_synthesizers: Synthesizers,
+    pub(super) readers: OnceCell<Readers>,
     offline: &'a Given,
-    overlay: Overlay,
-    synthesizers: Synthesizers,
-    candidates: Vec<Candidate>,
+    rounds: Vec<Vec<Candidate>>,
     run_commands: bool,
 }
 
@@ -83,20 +88,22 @@ impl<'a> Preview<'a> {
         let general = |error: &dyn std::fmt::Display| Fault::new(None, "", format!("{error:#}"));
         let home = Cluster::connect(config.cluster.clone()).map_err(|error| general(&error))?;
         let overlay = Overlay::new(&home, files.manifests, files.offline, files.namespace).await?;
-        let (synthesizers, candidates) = affected::find(&home, &overlay, &config.shard).await?;
+        let ([old_synthesizers, synthesizers], candidates) = affected::find(&home, &overlay, &config.shard).await?;
         let keys = sealing::peek(&home, &config.system_namespace).await.map_err(|error| general(&error))?;
         let container = |manifest: &&Value| identity::is_container(&identity::subject(manifest, "").kind);
         Ok(Self {
             targets: Targets::new(home.clone(), config.remote.clone(), config.tenancy.clone()),
             keys: Arc::new(keys),
             uuid: uuid::Uuid::new_v4().to_string(),
-            promised: files.manifests.iter().filter(container).cloned().collect(),
+            promised: RefCell::new(files.manifests.iter().filter(container).cloned().collect()),
+            readers: OnceCell::new(),
             offline: files.offline,
             config,
             home,
             overlay,
             synthesizers,
-            candidates,
+            old_synthesizers,
+            rounds: affected::in_rounds(candidates),
             run_commands,
         })
     }
@@ -108,7 +115,7 @@ impl<'a> Preview<'a> {
 
     /// How many Compositions the files bear on.
     pub fn affected(&self) -> usize {
-        self.candidates.len()
+        self.rounds.iter().map(Vec::len).sum()
     }
 
     /// A forecast for each of them, in any order.
@@ -122,7 +129,8 @@ impl<'a> Preview<'a> {
             }
             forecast
         };
-        stream::iter(&self.candidates).map(forecast).buffer_unordered(self.config.concurrency_limit)
+        let width = self.config.concurrency_limit;
+        stream::iter(&self.rounds).flat_map(move |round| stream::iter(round).map(forecast).buffer_unordered(width))
     }
 
     async fn foresee(&self, candidate: &Candidate, forecast: &mut Forecast) -> Result<(), Fault> {
@@ -185,6 +193,11 @@ impl<'a> Preview<'a> {
             given.into_iter().for_each(|(index, _)| mask.learn(&self.overlay.before[index]));
         }
 
+        let old = self.old_synthesizers.get(&Key::of(&synthesizer.metadata).name);
+        if old.is_some_and(|old| old.spec.image != synthesizer.spec.image) && !synthesizer.spec.image.is_empty() {
+            notes
+                .push(format!("this is what the command does on this machine; {} was not run", synthesizer.spec.image));
+        }
         let (job, mut run) = (identity::job(composition, &self.uuid), Run::default());
         let output = trial.call(&self.runtimes(&trial)?, &job, found, &mut run, mask).await;
         notes.extend(run.results.into_iter().filter(|one| one.severity == "warning").map(|one| one.message));

@@ -1,6 +1,7 @@
 //! What the actors would do, worked out without writing anything.
 
 mod affected;
+mod aftermath;
 mod dry_pass;
 mod given;
 mod live;

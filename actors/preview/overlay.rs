@@ -83,7 +83,9 @@ async fn try_out(
     let path = resource.path(&named.namespace, &named.name);
     let live = home.get::<Value>(&path).await.map_err(|error| error.to_string())?.unwrap_or_default();
     let (verb, manager, body) = next_apply(&live, manifest);
-    match home.write(verb, &path.with("fieldManager", manager).with("dryRun", "All"), &body).await {
+    // As in kubectl, an unknown field is an error.
+    let path = path.with("fieldManager", manager).with("fieldValidation", "Strict").with("dryRun", "All");
+    match home.write(verb, &path, &body).await {
         Ok(after) => Ok(Some((live, after))),
         Err(error) => {
             let missing = error.rejection().and_then(|rejection| rejection.missing_namespace());

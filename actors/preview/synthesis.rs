@@ -35,7 +35,7 @@ impl Trial<'_> {
                 None => "/spec/bindings".into(),
             };
             let found = self.input(reference, home, tenancy).await;
-            found.map_err(|(Problem::Lasting(why) | Problem::Passing(why))| Fault::new(self.source, &pointer, why))
+            found.map_err(|problem| Fault::new(self.source, &pointer, problem.message()))
         };
         Ok(try_join_all(self.synthesizer.spec.refs.iter().map(read)).await?.into_iter().flatten().collect())
     }
@@ -87,6 +87,6 @@ impl Trial<'_> {
     ) -> Result<Vec<Content>, Fault> {
         inputs.iter().for_each(|input| mask.learn(&input.object));
         let result = function::call(runtimes, self.synthesizer, self.composition, job, inputs, run, mask).await;
-        result.map_err(|(Problem::Lasting(why) | Problem::Passing(why))| self.fault(&mask.hide(&why)))
+        result.map_err(|problem| self.fault(&mask.hide(problem.message())))
     }
 }

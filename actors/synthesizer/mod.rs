@@ -59,9 +59,18 @@ pub enum Problem {
     Lasting(String),
     /// It may pass.
     Passing(String),
+    /// The run has to give up its slot, and come again.
+    Busy,
 }
 
 impl Problem {
+    pub fn message(&self) -> &str {
+        match self {
+            Self::Lasting(why) | Self::Passing(why) => why,
+            Self::Busy => "it waits for a pod",
+        }
+    }
+
     pub fn of(doing: &str, error: &cluster::Error) -> Self {
         let message = format!("cannot {doing}: {error}");
         if error.severity() == rondo_api::Severity::Stalled { Self::Lasting(message) } else { Self::Passing(message) }
@@ -100,6 +109,7 @@ impl Handler for Runner {
             Ok(objects) => {
                 context.report(EventType::Synthesized, &composition, synthesis, says(count(objects, "object"))).await
             }
+            Err(Problem::Busy) => return Err(Failure::Busy),
             Err(Problem::Passing(why)) if attempt.failures < QUIET_RETRIES => {
                 return Err(anyhow::anyhow!(mask.hide(&why)).into());
             }

@@ -37,7 +37,7 @@ pub struct Install {
     /// Your own NATS servers, in place of the bundled one
     #[arg(long, value_name = "URLS")]
     nats_url: Option<String>,
-    /// The namespace of the stages
+    /// The namespace of the stages; it must exist, unless it is PREFIX-system
     #[arg(long, value_name = "NAMESPACE", default_value = DEFAULT_NAMESPACE, value_parser = namespace_name)]
     pub system_namespace: String,
     /// Begins every subject, and the name of every object
@@ -83,19 +83,14 @@ impl Install {
         body
     }
 
+    /// Only those that are this installation's alone, since uninstalling deletes them with all that they hold.
     pub fn namespaces(&self) -> Vec<Value> {
-        let namespace = |name: &str, restricted: bool| {
-            let mut namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
-            if restricted {
-                namespace["metadata"]["labels"] = json!({"pod-security.kubernetes.io/enforce": "restricted"});
-            }
-            namespace
+        let namespace = |name: String| {
+            let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
+            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}})
         };
-        // Another namespace than our own may hold pods that the restricted level would keep from starting.
-        vec![
-            namespace(&self.system_namespace, self.system_namespace == DEFAULT_NAMESPACE),
-            namespace(&self.function_namespace(), true),
-        ]
+        let system = Some(self.name("system")).filter(|own| *own == self.system_namespace);
+        system.into_iter().chain([self.function_namespace()]).map(namespace).collect()
     }
 }
 

@@ -23,6 +23,7 @@ mod ownership;
 mod passes;
 mod patches;
 mod pipeline;
+mod pods;
 mod pruning;
 mod quiet;
 mod readiness;

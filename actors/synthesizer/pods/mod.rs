@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use rondo_api::Synthesizer;
 use rondo_api::messages::Job;
+use rondo_plan::meta;
 use rondo_plan::pods::Pool;
 use rondo_plan::synthesized::Run;
 use rondo_render::pod::Prepared;
@@ -23,6 +24,7 @@ use self::shelves::{PATIENCE, Shelves};
 use super::Problem;
 use crate::ImageRuntime;
 use crate::context::Context;
+use crate::lanes::Lanes;
 
 /// How many pods may turn out to be dead before one run gives up.
 const STALE_PODS: usize = 3;
@@ -30,6 +32,8 @@ const STALE_PODS: usize = 3;
 pub struct Pods {
     ledger: Rc<Ledger>,
     shelves: Rc<Shelves<Pod>>,
+    /// Empty pools get half of the slots between them, so that pods which never start cannot hold up the rest.
+    cold: Lanes,
     closing: CancellationToken,
 }
 
@@ -40,6 +44,7 @@ impl Pods {
             Rc::new(Self {
                 ledger: Rc::new(Ledger::new(context.home.clone(), settings.clone(), context.config.names.prefix())),
                 shelves: Rc::new(Shelves::new(settings.max_idle)),
+                cold: Lanes::new(context.config.concurrency_limit.div_ceil(2)),
                 closing: CancellationToken::new(),
             })
         })
@@ -103,12 +108,24 @@ impl Pods {
     /// Whichever comes first: a pod that another run is done with, or a new one.
     async fn take(&self, pool: &Pool, synthesizer: &Synthesizer, job: &Job) -> Result<shelves::Held<Pod>, Problem> {
         let (mut turn, began) = (self.shelves.ask(pool), Instant::now());
+        let mut first_in_line = false;
         loop {
-            if let Some(member) = self.shelves.grow(pool, began.elapsed()) {
+            if let Some(problem) = (!first_in_line && turn.is_empty()).then(|| self.shelves.refusal(pool)).flatten() {
+                return Err(problem);
+            }
+            let cold = match self.shelves.is_empty(pool) && turn.is_empty() {
+                true => Some(self.cold.enter_unless_full(meta::uid(&synthesizer.metadata)).await.ok_or(Problem::Busy)?),
+                false => None,
+            };
+            if let Some((member, cold)) = self.shelves.grow(pool, began.elapsed()).zip(Some(cold)) {
+                first_in_line |= cold.is_some();
                 let starting = Pod::start(self.ledger.clone(), synthesizer, job);
                 let (shelves, pool) = (self.shelves.clone(), pool.clone());
                 // Apart from this run, which may be replaced or served by another pod meanwhile.
-                let start = async move { shelves.started(&pool, starting.await, member) };
+                let start = async move {
+                    shelves.started(&pool, starting.await, member);
+                    drop(cold);
+                };
                 spawn_local(self.closing.clone().run_until_cancelled_owned(start).in_current_span());
             }
             if let Ok(answer) = timeout(PATIENCE, &mut turn).await {

@@ -16,7 +16,7 @@ use tokio::time::{Instant, timeout};
 use super::ledger::{Claim, Ledger};
 use crate::synthesizer::Problem;
 
-/// No pod serves for longer, so that a moved tag or a changed policy takes effect.
+/// No pod serves for longer, so that a changed policy takes effect.
 const MAX_AGE: Duration = Duration::from_secs(3600);
 /// How long the node may take to say why a pod has gone silent.
 const INQUEST: Duration = Duration::from_secs(8);
@@ -48,7 +48,7 @@ impl Pod {
             let started = Self::create(&ledger, &name, &manifest).await;
             match &started {
                 Ok(_) => tracing::info!(pod = name, "started a pod"),
-                Err(Problem::Lasting(why) | Problem::Passing(why)) => tracing::warn!(pod = name, "{why}"),
+                Err(problem) => tracing::warn!(pod = name, "{}", problem.message()),
             }
             started
         }

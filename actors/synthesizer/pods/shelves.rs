@@ -15,6 +15,8 @@ use crate::synthesizer::Problem;
 pub const PATIENCE: Duration = Duration::from_millis(250);
 /// How long a pool makes do with the pods it has after one more could not be had.
 const AFTER_FAILURE: Duration = Duration::from_secs(10);
+/// How long the runs of an empty pool wait for its first pod. After that only the one that asked for it does.
+const COLD_START: Duration = Duration::from_secs(5);
 
 /// Counts a pod, starting or started, as one of its pool's until it is dropped.
 #[derive(Clone, Default)]
@@ -36,11 +38,21 @@ struct Shelf<P> {
     starting: usize,
     /// Unset until one pod has started, so that a bad image costs one pod and not one for each run.
     grows_from: Option<Instant>,
+    /// When the pool last went from no pod to one that is starting.
+    cold_since: Instant,
+    /// Whether runs were sent back to the queue during that start.
+    turned_away: bool,
+    /// Why it failed, and until when those runs are told so.
+    failure: Option<(Problem, Instant)>,
 }
 
 impl<P> Shelf<P> {
     fn size(&self) -> usize {
         Rc::strong_count(&self.members.0) - 1
+    }
+
+    fn failure(&self) -> Option<&Problem> {
+        self.failure.as_ref().filter(|(_, until)| Instant::now() < *until).map(|(problem, _)| problem)
     }
 }
 
@@ -57,6 +69,9 @@ impl<P> Shelves<P> {
             members: Member::default(),
             starting: 0,
             grows_from: None,
+            cold_since: Instant::now(),
+            turned_away: false,
+            failure: None,
         });
         shelf.waiters.retain(|waiter| !waiter.is_closed());
         change(shelf)
@@ -72,11 +87,27 @@ impl<P> Shelves<P> {
         receiver
     }
 
+    pub fn is_empty(&self, pool: &Pool) -> bool {
+        self.with(pool, |shelf| shelf.size() == 0)
+    }
+
+    /// Why a run that has started no pod itself must not wait for one.
+    pub fn refusal(&self, pool: &Pool) -> Option<Problem> {
+        self.with(pool, |shelf| {
+            let stuck = shelf.starting > 0 && shelf.size() == shelf.starting && shelf.cold_since.elapsed() > COLD_START;
+            shelf.turned_away |= stuck;
+            if stuck { Some(Problem::Busy) } else { shelf.failure().cloned() }
+        })
+    }
+
     /// Tells a run that has waited so long whether to start a pod. If it does, it must report to [`Self::started`].
     pub fn grow(&self, pool: &Pool, waited: Duration) -> Option<Member> {
         self.with(pool, |shelf| {
             let overdue = waited >= PATIENCE && shelf.grows_from.is_some_and(|from| from <= Instant::now());
             let grows = shelf.starting < shelf.waiters.len() && (shelf.size() == 0 || overdue);
+            if grows && shelf.size() == 0 {
+                (shelf.cold_since, shelf.turned_away) = (Instant::now(), false);
+            }
             shelf.starting += usize::from(grows);
             grows.then(|| shelf.members.clone())
         })
@@ -97,6 +128,7 @@ impl<P> Shelves<P> {
             // While the pool has other pods, they serve its runs.
             if shelf.size() == 0 {
                 shelf.grows_from = None;
+                shelf.failure = shelf.turned_away.then(|| (problem.clone(), Instant::now() + AFTER_FAILURE));
                 shelf.waiters.drain(..).for_each(|waiter| drop(waiter.send(Err(problem.clone()))));
             }
         });
@@ -122,7 +154,7 @@ impl<P> Shelves<P> {
     pub fn retain(&self, keep: impl Fn(&Pool, &P, Duration) -> bool) {
         self.shelves.borrow_mut().retain(|pool, shelf| {
             shelf.idle.retain(|((pod, _), since)| keep(pool, pod, since.elapsed()));
-            shelf.size() > 0 || shelf.waiters.iter().any(|waiter| !waiter.is_closed())
+            shelf.size() > 0 || shelf.failure().is_some() || shelf.waiters.iter().any(|waiter| !waiter.is_closed())
         });
     }
 }

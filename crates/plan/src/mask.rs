@@ -51,6 +51,7 @@ impl Mask {
         let lines = value.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_LINE);
         let mut spellings: Vec<String> = [value, value.trim()].into_iter().chain(lines).map(String::from).collect();
         spellings.push(BASE64_STANDARD.encode(value));
+        spellings.extend(disguises(value));
         for spelling in spellings.into_iter().filter(|spelling| !spelling.is_empty()) {
             let quoted = Value::from(spelling.as_str()).to_string();
             if spelling.len() < SHORTEST {
@@ -107,6 +108,21 @@ impl Mask {
     }
 }
 
+/// A value as templates commonly pass it on: in Go's JSON, in a URL's query, or within a longer text in base64.
+fn disguises(value: &str) -> Vec<String> {
+    let json = unquote(&Value::from(value).to_string());
+    let query = value.bytes().map(|byte| match byte {
+        b' ' => "+".into(),
+        _ if byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte) => char::from(byte).into(),
+        _ => format!("%{byte:02X}"),
+    });
+    // Whatever comes before it, one of these begins at a group of three bytes.
+    let groups = (0..3).filter_map(|skipped| value.as_bytes().get(skipped..));
+    let groups = groups.map(|rest| BASE64_STANDARD.encode(&rest[..rest.len() / 3 * 3]));
+    let escaped = [json.replace('&', "\\u0026").replace('<', "\\u003c").replace('>', "\\u003e"), query.collect()];
+    escaped.into_iter().chain(groups.filter(|group| group.len() >= SHORTEST_LINE)).collect()
+}
+
 fn unquote(quoted: &str) -> String {
     quoted.get(1..quoted.len().saturating_sub(1)).unwrap_or_default().into()
 }
@@ -137,6 +153,15 @@ mod tests {
         assert_eq!(mask.hide("hunter2, aHVudGVyMg== and swordfish"), "***, *** and ***");
         assert_eq!(mask.hide(r#"bad "hunter2\"x\n"."#), "bad \"***\".");
         assert_eq!(mask.hide(r#"line 42: "42""#), "line 42: ***");
+    }
+
+    #[test]
+    fn hides_a_value_in_go_json_a_query_and_any_place_of_base64() {
+        let mask = mask(json!({"a": "Tr0ub&dor<3 pass"}));
+        assert_eq!(mask.hide(r"Tr0ub\u0026dor\u003c3 pass, Tr0ub%26dor%3C3+pass"), "***, ***");
+        let shown =
+            ["me:", "you:", "user:"].map(|user| mask.hide(&BASE64_STANDARD.encode(format!("{user}Tr0ub&dor<3 pass@"))));
+        assert_eq!(shown, ["bWU6***c0A=", "eW91OlRy***c3NA", "dXNlcjpU***QA=="]);
     }
 
     #[test]

@@ -220,3 +220,46 @@ fn a_command_from_the_cluster_runs_only_when_asked() {
     assert_has(&diff(&world, &[&app.composition], &["--run-commands"]).exits(1).out, "1 to create");
     assert_has(&diff(&world, &[&app.composition, &whole], &[]).exits(1).out, "1 to create");
 }
+
+#[test]
+fn what_a_change_sets_off_is_named() {
+    let world = World::new();
+    let (space, nested) = (namespace(&world.unique("own")), world.app("nested"));
+    world.apply(&nested.synthesizer.clone().with(template(&[])));
+    let app = world.running(&[&space, &kv("link", "1"), &nested.composition]);
+    world.app("reader").input("link", json!({})).emit(&[]).ready();
+    world.apply(&kv("theirs", "1").within(space.name()));
+    let next = app.synthesizer.clone().with(template(&[&kv("link", "2")]));
+    let (here, there) = (&world.namespace, space.name());
+    let shown = diff(&world, &[&next], &[]).exits(1).out;
+    assert_has(&shown, &format!("deleting Namespace {there} deletes 1 other object too: ConfigMap {there}/theirs"));
+    assert_has(&shown, &format!("Composition {here}/nested is deleted, and the deletion of its objects is not"));
+    assert_has(&shown, &format!("ConfigMap {here}/link is an input of {here}/reader"));
+
+    let held = diff(&world, &[&next], &["--prune-limit=1", "-o", "json"]).exits(2).json();
+    assert_eq!(held["summary"]["deleted"], 2);
+}
+
+#[test]
+fn a_dependency_may_bring_the_namespace() {
+    let (world, flags) = (World::idle(), ["-o", "json"]);
+    let (space, [first, second]) = (namespace(&world.unique("own")), ["z", "a"].map(|name| world.app(name)));
+    let files = [
+        &first.synthesizer.clone().with(template(&[&space])),
+        &second.synthesizer.clone().with(template(&[&kv("a", "1").within(space.name())])),
+        &first.composition,
+        &second.composition.clone().with(json!({"spec": {"dependsOn": [{"name": "z"}]}})),
+    ];
+    assert_eq!(diff(&world, &files, &flags).exits(1).json()["summary"]["created"], 2);
+    assert_has(&diff(&world, &[&kv("a", "1").with(json!({"dta": {}}))], &[]).exits(2).err, "dta");
+}
+
+#[test]
+fn a_secret_that_is_no_longer_read_stays_masked_in_clear_slices() {
+    let world = World::with(&["--seal-secrets=false"]);
+    let app = world.app("app").input("in", json!({"resource": {"kind": "Secret"}}));
+    world.apply(&secret("in", json!({"k": "hunter22"})));
+    app.emit(&[&kv("url", "db://u:{{ .Inputs.in.data.k | b64dec }}@h")]).ready();
+    let next = app.synthesizer.clone().with(template(&[&kv("url", "none")])).with(json!({"spec": {"refs": []}}));
+    assert_has(&diff(&world, &[&next], &["--seal-secrets=false"]).exits(1).out, "db://u:***@h");
+}

@@ -1,6 +1,7 @@
 //! Looks at what deleting a Namespace or CRD would take along.
 
 use futures::{StreamExt, TryStreamExt, stream};
+use rondo_api::messages::ObjectRef;
 use rondo_plan::cascade::Dependent;
 use rondo_plan::entry::defined_by;
 use rondo_plan::identity::{self, Key, is_namespace};
@@ -10,7 +11,7 @@ use serde_json::Value;
 use super::outcome::Fault;
 use super::write::Place;
 use super::{Goal, Pass, WIDTH};
-use crate::cluster::{Error, Resource, Source};
+use crate::cluster::{Cluster, Error, Path, Resource, Source};
 
 impl Pass<'_> {
     /// Whether a Namespace or CRD has to be released instead of deleted. It fails if deletion has to wait.
@@ -18,7 +19,8 @@ impl Pass<'_> {
         let pruning = matches!(self.task.goal, Goal::Apply(_));
         let mut dependents = self.own_dependents(index, pruning).await?;
         if dependents.is_empty() {
-            let found = self.live_dependents(place, live).await;
+            let judge = |item: &Value, object: &ObjectRef| Dependent::of(item, object, self.task.owner);
+            let found = contents(self.task.cluster, &place.object, live, judge).await;
             dependents = found.map_err(|error| {
                 Fault::held(format!("it is not deleted, because what it holds cannot be listed: {error}"))
             })?;
@@ -59,25 +61,34 @@ impl Pass<'_> {
         }
         Ok(dependents)
     }
+}
 
-    async fn live_dependents(&self, place: &Place, live: &Value) -> Result<Vec<Dependent>, Error> {
-        let cluster = self.task.cluster;
-        let (kinds, namespace) = if is_namespace(&place.object.kind) {
-            (cluster.namespaced_kinds().await?, place.object.name.as_str())
-        } else {
-            let (group, kind) = defined_by(live);
-            (cluster.resolve_any(&identity::kind(&format!("{group}/"), kind)).await?.into_iter().collect(), "")
+/// The objects that a Namespace or CRD holds.
+pub async fn held_by(cluster: &Cluster, container: &ObjectRef) -> Result<Vec<ObjectRef>, Error> {
+    let crd = if is_namespace(&container.kind) { None } else { cluster.get(&Path::crd(&container.name)).await? };
+    contents(cluster, container, &crd.unwrap_or_default(), |_, object| Some(object.clone())).await
+}
+
+/// What `judge` keeps of the objects in a Namespace or CRD, given their metadata.
+async fn contents<T>(
+    cluster: &Cluster,
+    container: &ObjectRef,
+    live: &Value,
+    judge: impl Fn(&Value, &ObjectRef) -> Option<T>,
+) -> Result<Vec<T>, Error> {
+    let (kinds, namespace) = if is_namespace(&container.kind) {
+        (cluster.namespaced_kinds().await?, container.name.as_str())
+    } else {
+        let (group, kind) = defined_by(live);
+        (cluster.resolve_any(&identity::kind(&format!("{group}/"), kind)).await?.into_iter().collect(), "")
+    };
+    let inspect = async |resource: &Resource| {
+        let judge = |json: &str| {
+            let item: Value = serde_json::from_str(json).ok()?;
+            judge(&item, &identity::object(&resource.kind, &Key::of_live(&item)))
         };
-        let inspect = async |resource: &Resource| {
-            let judge = |json: &str| {
-                let item: Value = serde_json::from_str(json).ok()?;
-                Dependent::of(&item, &identity::object(&resource.kind, &Key::of_live(&item)), self.task.owner)
-            };
-            cluster
-                .list(&Source { path: resource.collection(namespace), metadata_only: true }, judge)
-                .await
-                .map(|(found, _)| found)
-        };
-        stream::iter(&kinds).map(inspect).buffered(WIDTH).try_concat().await
-    }
+        let source = Source { path: resource.collection(namespace), metadata_only: true };
+        cluster.list(&source, judge).await.map(|(found, _)| found)
+    };
+    stream::iter(&kinds).map(inspect).buffered(WIDTH).try_concat().await
 }

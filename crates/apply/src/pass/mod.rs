@@ -14,6 +14,7 @@ mod share;
 mod state;
 mod write;
 
+pub use cascade::held_by;
 pub use outcome::{Action, Change, Drifted, Report, View};
 pub use prune::labelled;
 
