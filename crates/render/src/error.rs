@@ -56,6 +56,12 @@ pub enum Error {
     /// The program wrote too much.
     #[error("the output is larger than the limit of {} MiB", crate::output::MAX_BYTES >> 20)]
     TooLarge,
+    /// Other runs have the memory that this one needs.
+    #[error(
+        "the functions that run at once need more than the limit of {} MiB of memory between them",
+        crate::memory::SHARED_BYTES >> 20
+    )]
+    Crowded,
     /// The output says nothing, which is more often a bug than a wish to delete every object.
     #[error(
         "the output is empty; to output no objects on purpose, write \
@@ -95,7 +101,7 @@ pub enum Error {
 impl Error {
     /// Whether another try may succeed with nothing mended.
     pub fn may_pass(&self) -> bool {
-        matches!(self, Self::Worker { .. } | Self::Fetch(_) | Self::Discovery(_))
+        matches!(self, Self::Worker { .. } | Self::Crowded | Self::Fetch(_) | Self::Discovery(_))
     }
 
     pub(crate) fn worker(doing: &'static str) -> impl FnOnce(io::Error) -> Self {

@@ -7,6 +7,7 @@ mod error;
 pub mod helm;
 mod invocation;
 pub mod local;
+mod memory;
 mod offload;
 mod output;
 pub mod pod;
@@ -15,4 +16,5 @@ pub mod template;
 
 pub use error::Error;
 pub use invocation::{Input, Invocation};
+pub use memory::Share;
 pub use output::{FunctionResult, Output};

@@ -12,26 +12,29 @@ use std::{
 
 use tokio::sync::oneshot;
 
-use crate::Error;
+use crate::{Error, Share};
 
 /// The depth limits of templates assume this much. It is address space: only the pages in use cost memory.
 const STACK_BYTES: usize = 32 << 20;
 
-/// Tells work that its result is no longer wanted.
+/// Tells work that its result is no longer wanted, or that there is no memory for it.
 #[derive(Clone, Default)]
-pub(crate) struct Stop(Arc<AtomicBool>);
+pub(crate) struct Stop {
+    flag: Arc<AtomicBool>,
+    pub(crate) share: Share,
+}
 
 impl Stop {
     pub(crate) fn requested(&self) -> bool {
-        self.0.load(Ordering::Relaxed)
+        self.flag.load(Ordering::Relaxed)
     }
 }
 
-struct StopOnDrop(Stop);
+struct StopOnDrop(Arc<AtomicBool>);
 
 impl Drop for StopOnDrop {
     fn drop(&mut self) {
-        self.0.0.store(true, Ordering::Relaxed);
+        self.0.store(true, Ordering::Relaxed);
     }
 }
 
@@ -40,12 +43,15 @@ pub(crate) async fn run<T: Send + 'static>(
     work: impl FnOnce(&Stop) -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {
     let stop = Stop::default();
-    let _guard = StopOnDrop(stop.clone());
+    let _guard = StopOnDrop(stop.flag.clone());
     let (sender, receiver) = oneshot::channel();
     thread::Builder::new()
         .name("rondo-render".into())
         .stack_size(STACK_BYTES)
-        .spawn(move || drop(sender.send(work(&stop))))
+        .spawn(move || {
+            let result = work(&stop);
+            drop(sender.send(if stop.share.refused() { Err(Error::Crowded) } else { result }));
+        })
         .map_err(Error::worker("start a thread"))?;
     receiver.await.map_err(io::Error::other).map_err(Error::worker("finish the run"))?
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use crate::{
-    Error,
+    Error, Share,
     offload::Stop,
     read::{self, Document, Located, ReadError, list},
 };
@@ -39,6 +39,8 @@ pub struct Output {
     pub origins: Vec<String>,
     /// Messages of every severity.
     pub results: Vec<FunctionResult>,
+    /// Counts the items against the memory of the process. Keep it for as long as them.
+    pub share: Share,
 }
 
 pub(crate) fn parse(bytes: &[u8], stop: &Stop) -> Result<Output, Error> {
@@ -58,7 +60,12 @@ pub(crate) fn parse_traced(
     }
     let (objects, results) = gather(documents).map_err(invalid)?;
     let origins = objects.iter().map_while(|located| origin(located.line)).collect();
-    Ok(Output { items: objects.into_iter().map(|located| located.object).collect(), origins, results })
+    Ok(Output {
+        items: objects.into_iter().map(|located| located.object).collect(),
+        origins,
+        results,
+        share: stop.share.clone(),
+    })
 }
 
 fn gather(documents: Vec<Document>) -> Result<(Vec<Located>, Vec<FunctionResult>), ReadError> {

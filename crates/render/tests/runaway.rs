@@ -1,4 +1,4 @@
-//! A runaway template really stops. This is a binary of its own because it counts the threads of its process.
+//! What holds for a whole process, and so needs a binary of its own: runaway templates stop, and runs share memory.
 #![cfg(test)]
 #![cfg(target_os = "linux")]
 
@@ -8,6 +8,13 @@ use std::{
 };
 
 use rondo_render::{Invocation, template};
+
+/// Each test wants the process to itself.
+static ALONE: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+
+fn call(timeout: Duration) -> Invocation {
+    Invocation { composition: ().into(), inputs: vec![], optional_refs: vec![], env: vec![], timeout }
+}
 
 async fn until_threads_are(count: usize) {
     let is_ours = |task: &fs::DirEntry| fs::read(task.path().join("comm")).is_ok_and(|name| name == b"rondo-render\n");
@@ -20,8 +27,7 @@ async fn until_threads_are(count: usize) {
 
 #[tokio::test]
 async fn a_template_stops_at_its_time_limit_and_when_dropped() {
-    let call =
-        |timeout| Invocation { composition: ().into(), inputs: vec![], optional_refs: vec![], env: vec![], timeout };
+    let _alone = ALONE.lock().await;
     for source in [
         "{{ range 9223372036854775807 }}{{ end }}",
         "{{ $l := list }}{{ range 80 }}{{ $l = list $l $l }}{{ end }}{{ deepEqual $l $l }}",
@@ -37,4 +43,21 @@ async fn a_template_stops_at_its_time_limit_and_when_dropped() {
         }
         until_threads_are(0).await;
     }
+}
+
+#[tokio::test]
+async fn large_runs_share_one_limit_which_keeps_out_no_small_one() {
+    let _alone = ALONE.lock().await;
+    let large = "{{ $l := list }}{{ range 48 }}{{ $l = append $l (repeat 10000000 `a`) }}{{ end }}kind: A";
+    let mut held = Vec::new();
+    for _ in 0..4 {
+        held.push(template::run(large, call(Duration::MAX)).await.unwrap());
+    }
+    let error = template::run(large, call(Duration::MAX)).await.unwrap_err();
+    assert!(error.may_pass() && error.to_string().contains("limit of 2048 MiB of memory between them"), "{error}");
+    template::run("kind: A", call(Duration::MAX)).await.unwrap();
+
+    held.pop();
+    until_threads_are(0).await;
+    template::run(large, call(Duration::MAX)).await.unwrap();
 }

@@ -9,6 +9,7 @@ use std::{
 
 use rustix::fs::{Access, access};
 
+use super::variables::objection;
 use crate::Error;
 
 /// For a worker that has no PATH.
@@ -30,19 +31,6 @@ pub(super) fn build(words: &[String], variables: &[(String, String)], scratch: &
 
 pub(crate) fn search_path() -> OsString {
     env::var_os("PATH").unwrap_or_else(|| OsString::from(DEFAULT_PATH))
-}
-
-/// The variables come from the composition's author, who must not choose what the synthesizer's command runs.
-fn objection(name: &str, value: &str) -> Option<&'static str> {
-    let well_formed =
-        name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    if !well_formed {
-        Some("a name must be letters, digits and underscores, and not start with a digit")
-    } else if matches!(name, "PATH" | "BASH_ENV" | "ENV") || name.starts_with("LD_") || name.starts_with("DYLD_") {
-        Some("it would change what is executed")
-    } else {
-        value.contains('\0').then_some("its value holds a NUL character")
-    }
 }
 
 /// The path is absolute, because the child starts in another directory.

@@ -5,6 +5,8 @@ pub(crate) mod process;
 pub(crate) mod scratch;
 pub(crate) mod stdin;
 pub(crate) mod tail;
+mod variables;
+mod warden;
 
 use std::time::Instant;
 
@@ -13,7 +15,7 @@ use crate::{Error, Invocation, Output, offload, output};
 
 /// Runs `command` with a ResourceList on stdin, and reads its stdout.
 ///
-/// Its whole process group is killed when it exits, when time is up, and when the future is dropped.
+/// Its whole process group is killed when it exits, when time is up, when the future is dropped, and when the worker dies.
 pub async fn run(command: &[String], call: Invocation) -> Result<Output, Error> {
     let started = Instant::now();
     let Invocation { inputs, optional_refs, env, timeout, .. } = call;

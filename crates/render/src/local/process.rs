@@ -17,7 +17,7 @@ use tokio::{
     process::{Child, Command},
 };
 
-use super::tail::Tail;
+use super::{tail::Tail, warden::Warden};
 use crate::{Error, output::MAX_BYTES};
 
 const CHUNK_BYTES: usize = 64 << 10;
@@ -105,12 +105,14 @@ struct Group {
     leader: Child,
     /// Taken by the kill, because the id may be given to another group afterwards.
     id: Option<Pid>,
+    warden: Option<Warden>,
 }
 
 impl Group {
     fn spawn(command: std::process::Command) -> Result<Self, Error> {
         let mut command = Command::from(command);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).kill_on_drop(true);
+        let warden = Warden::start();
         let leader = command.spawn().map_err(|cause| {
             let command = Path::new(command.as_std().get_program()).display().to_string();
             match Errno::from_io_error(&cause) {
@@ -121,7 +123,10 @@ impl Group {
             }
         })?;
         let id = leader.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
-        Ok(Self { leader, id })
+        if let Some((warden, id)) = warden.as_ref().zip(id) {
+            warden.watch(id);
+        }
+        Ok(Self { leader, id, warden })
     }
 
     fn kill(&mut self) {
@@ -129,6 +134,7 @@ impl Group {
             // This fails when the group is already empty.
             let _ = kill_process_group(id, Signal::KILL);
         }
+        self.warden = None;
     }
 }
 

@@ -4,7 +4,9 @@ use crate::offload::Stop;
 
 /// Leaves room for an envelope within the 128 levels that serde_json reads back.
 pub(crate) const MAX_DEPTH: usize = 100;
-pub(super) const MAX_MEMORY: usize = 2 << 30;
+pub(super) const MAX_MEMORY: usize = crate::memory::SHARED_BYTES;
+/// Five times what is promised to work.
+pub(super) const MAX_OBJECTS: usize = 100_000;
 
 /// Roughly what a value takes in memory, its text aside.
 pub(super) const VALUE_BYTES: usize = 48;
@@ -18,8 +20,9 @@ pub(crate) struct Limits {
 }
 
 impl Limits {
-    pub(crate) fn new(max_memory: usize, stop: &Stop) -> Self {
-        Self { used: 0, max_memory, stop: stop.clone() }
+    /// `used` is what the run holds already.
+    pub(crate) fn new(used: usize, max_memory: usize, stop: &Stop) -> Self {
+        Self { used, max_memory, stop: stop.clone() }
     }
 
     pub(super) fn spend(&mut self, bytes: usize) -> Result<(), String> {
@@ -30,7 +33,7 @@ impl Limits {
         if self.stop.requested() {
             return Err("reading was stopped".into());
         }
-        Ok(())
+        self.stop.share.cover(self.used)
     }
 }
 

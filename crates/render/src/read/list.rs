@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Document, Located, ReadError};
+use super::{Document, Located, ReadError, limits::MAX_OBJECTS};
 
 /// No real type has a longer name, and this bounds what a list can copy into each of its items.
 const MAX_TYPE_BYTES: usize = 512;
@@ -15,6 +15,12 @@ pub(crate) fn expand(document: Document, objects: &mut Vec<Located>) -> Result<(
     }
     if is_list(&document.value) {
         return expand_items(document, objects);
+    }
+    if objects.len() == MAX_OBJECTS {
+        return Err(ReadError::on_line(
+            document.line,
+            format!("there are more objects than the limit of {MAX_OBJECTS}"),
+        ));
     }
     objects.push(Located { object: document.value, line: document.line });
     Ok(())

@@ -53,6 +53,10 @@ fn tight_comment(text: &str, error: &ScanError) -> Option<usize> {
     Some(from + text.get(from..)?.find('#')?)
 }
 
+fn too_many_aliases() -> String {
+    format!("aliases expand to more than the limit of {} MiB plus {ALIAS_RATIO} times the text", ALIAS_BYTES >> 20)
+}
+
 fn error_at(marker: &Marker, cause: String) -> ReadError {
     ReadError { line: marker.line(), column: Some(marker.col() + 1), cause }
 }
@@ -148,8 +152,7 @@ impl Builder {
             Event::Alias { anchor_id, .. } => {
                 let node = self.anchors.get(&anchor_id).ok_or("an alias refers to a value that contains it")?;
                 check_depth(self.open.len() + node.height)?;
-                self.alias_allowance =
-                    self.alias_allowance.checked_sub(node.bytes).ok_or("aliases expand to more than the limit")?;
+                self.alias_allowance = self.alias_allowance.checked_sub(node.bytes).ok_or_else(too_many_aliases)?;
                 self.limits.spend(node.bytes)?;
                 self.finish(node.clone(), 0, line)
             }

@@ -25,7 +25,7 @@ pub(super) fn step() -> Outcome<()> {
 
 /// What is left, for the YAML and JSON readers.
 pub(super) fn reading_limits() -> Limits {
-    STOP.with_borrow(|stop| Limits::new(MAX_MEMORY.saturating_sub(IN_USE.get()), stop))
+    STOP.with_borrow(|stop| Limits::new(IN_USE.get(), MAX_MEMORY, stop))
 }
 
 /// Bytes that count against the limit until this is dropped.
@@ -44,6 +44,7 @@ impl Charge {
         if in_use > MAX_MEMORY {
             return Err(format!("the template needs more than the limit of {} MiB of memory", MAX_MEMORY >> 20));
         }
+        STOP.with_borrow(|stop| stop.share.cover(in_use))?;
         IN_USE.set(in_use);
         self.0 += bytes;
         step()

@@ -84,7 +84,11 @@ async fn the_environment_is_clean_and_the_folder_is_private() {
 
 #[tokio::test]
 async fn variables_that_choose_the_program_are_refused() {
-    for name in ["PATH", "LD_PRELOAD", "DYLD_LIBRARY_PATH", "BASH_ENV", "ENV", "", "A=B", "1A", "BASH_FUNC_f%%"] {
+    let fair = ["NODE_COUNT", "PYTHON_VERSION", "GIT_BRANCH"].map(|name| (name.into(), "x".into()));
+    shell("echo kind: A", Invocation { env: fair.into(), ..call() }).await.unwrap();
+    let loaders = ["PATH", "HOME", "LD_PRELOAD", "DYLD_LIBRARY_PATH", "BASH_ENV", "ENV"];
+    let interpreters = ["NODE_OPTIONS", "PYTHONPATH", "PERL5OPT", "RUBYOPT", "JAVA_TOOL_OPTIONS"];
+    for name in loaders.into_iter().chain(interpreters).chain(["", "A=B", "1A", "BASH_FUNC_f%%"]) {
         let message = run(&["cat"], Invocation { env: vec![(name.into(), "x".into())], ..call() }).await.unwrap_err();
         assert!(message.starts_with(&format!("environment variable {name:?} is refused because")), "{message}");
     }

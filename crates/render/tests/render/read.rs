@@ -89,7 +89,7 @@ fn nesting_is_limited() {
 #[test]
 fn alias_expansion_is_limited() {
     let bomb = (0..40).fold("a0: &a0 x".to_owned(), |text, n| format!("{text}\na{0}: &a{0} [*a{n}, *a{n}]", n + 1));
-    assert!(error(bomb).ends_with("aliases expand to more than the limit"));
+    assert!(error(bomb).ends_with("aliases expand to more than the limit of 32 MiB plus 100 times the text"));
     assert!(error("a: &a [*a]").ends_with("an alias refers to a value that contains it"));
     assert_eq!(read(format!("a: &a {{k: v}}\nb: [{}]", "*a,".repeat(5000)))[0].1["b"][4999], json!({"k": "v"}));
 }
