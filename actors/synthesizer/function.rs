@@ -9,7 +9,7 @@ use rondo_plan::identity::is_secret;
 use rondo_plan::mask::Mask;
 use rondo_plan::synthesized::{self, Run};
 use rondo_plan::{lifecycle, output};
-use rondo_render::{Input, Invocation, helm, local, template};
+use rondo_render::{Input, Invocation, Output, helm, local, template};
 use serde_json::json;
 
 use super::pods::Pods;
@@ -66,6 +66,23 @@ pub async fn call(
         false => Problem::Lasting(format!("Synthesizer error: {error}")),
     })?;
 
+    // On another thread, since a large output would keep this one from its heartbeats.
+    let (mut learnt, namespace) = (mask.clone(), job.namespace.clone());
+    let checking = move || (check(output, &namespace, read_a_secret, &mut learnt), learnt);
+    let checked = tokio::task::spawn_blocking(checking).await;
+    let ((results, manifests), learnt) =
+        checked.map_err(|_| Problem::Passing("checking the output panicked".into()))?;
+    (run.results, *mask) = (results, learnt);
+    manifests.map_err(Problem::Lasting)
+}
+
+/// The function's messages, and its manifests if they are valid. `mask` learns the Secrets among them.
+fn check(
+    output: Output,
+    namespace: &str,
+    read_a_secret: bool,
+    mask: &mut Mask,
+) -> (Vec<FunctionResult>, Result<Vec<Content>, String>) {
     let of_inputs = mask.clone();
     output.items.iter().for_each(|item| mask.learn(item));
     let results = output.results.into_iter().map(|one| FunctionResult {
@@ -73,20 +90,14 @@ pub async fn call(
         severity: one.severity,
         tags: one.tags,
     });
-    run.results = lifecycle::presentable(results.collect(), mask);
-    if let Some(error) = lifecycle::first_error(&run.results) {
-        return Err(Problem::Lasting(error.into()));
-    }
-    let namespace = job.namespace.clone();
-    let check = move || {
-        output::validate(output.items, &namespace)
+    let results = lifecycle::presentable(results.collect(), mask);
+    let manifests = match lifecycle::first_error(&results) {
+        Some(error) => Err(error.into()),
+        None => output::validate(output.items, namespace)
             .map(|objects| synthesized::contents(objects, read_a_secret, &of_inputs))
-            .map_err(|invalid| invalid.located(&output.origins))
+            .map_err(|invalid| format!("Invalid output: {}", invalid.located(&output.origins))),
     };
-    let checked = tokio::task::spawn_blocking(check)
-        .await
-        .map_err(|_| Problem::Passing("checking the output panicked".into()))?;
-    checked.map_err(|invalid| Problem::Lasting(format!("Invalid output: {invalid}")))
+    (results, manifests)
 }
 
 /// Eno's four variables, then the Composition's own under other names.

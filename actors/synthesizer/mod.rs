@@ -7,7 +7,7 @@ mod release;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::time::Duration;
 
 use rondo_api::messages::{EventType, Job, SynthesizeWork};
@@ -42,6 +42,7 @@ pub async fn run(context: Rc<Context>, stopping: &CancellationToken) {
         sealing: Sealing::new(&context),
         lanes: Lanes::new(limit),
         synthesizers: RefCell::default(),
+        in_hand: RefCell::default(),
         context: context.clone(),
     };
     // A few more than can run, so that a message of another Synthesizer can get past those that wait for a slot.
@@ -84,6 +85,7 @@ struct Runner {
     pods: Option<Rc<Pods>>,
     /// By UID. One is used only if it is at least as new as the dispatch asks for.
     synthesizers: RefCell<HashMap<String, Rc<Synthesizer>>>,
+    in_hand: RefCell<Vec<Weak<Job>>>,
 }
 
 impl Handler for Runner {
@@ -95,6 +97,7 @@ impl Handler for Runner {
 
     async fn handle(&self, work: SynthesizeWork, attempt: Attempt<'_>) -> Result<(), Failure> {
         let (context, job) = (&*self.context, &work.job);
+        let _in_hand = self.take_up(job).ok_or(Failure::Busy)?;
         let _slot = self.lanes.enter(&work.synthesizer).await.ok_or(Failure::Busy)?;
         let composition = records::get::<Composition>(&context.home, &job.into()).await?;
         let Some(composition) = composition.filter(|found| lifecycle::in_flight(found, job)) else { return Ok(()) };
@@ -125,6 +128,18 @@ impl Handler for Runner {
 }
 
 impl Runner {
+    /// Nothing, if the job is in hand already. A worker so busy that it misses a heartbeat is sent the message again,
+    /// and a second run would only make it busier.
+    fn take_up(&self, job: &Job) -> Option<Rc<Job>> {
+        let (mut in_hand, job) = (self.in_hand.borrow_mut(), Rc::new(job.clone()));
+        in_hand.retain(|other| other.strong_count() > 0);
+        if in_hand.iter().filter_map(Weak::upgrade).any(|other| other == job) {
+            return None;
+        }
+        in_hand.push(Rc::downgrade(&job));
+        Some(job)
+    }
+
     /// Runs the function and hands its output to the slicer. `run` and `mask` gather what is learnt on the way.
     async fn synthesize(
         &self,

@@ -147,7 +147,10 @@ pub fn presentable(mut results: Vec<FunctionResult>, mask: &Mask) -> Vec<Functio
     let show = |text: &str, limit| shorten(&mask.hide(text), limit);
     let present = |result: &FunctionResult| FunctionResult {
         message: show(&result.message, MAX_MESSAGE),
-        severity: shorten(&result.severity, 32),
+        severity: match result.severity.as_str() {
+            known @ ("error" | "warning" | "info") => known.into(),
+            other => show(other, 32),
+        },
         tags: result.tags.iter().take(8).map(|(key, value)| (show(key, 64), show(value, 256))).collect(),
     };
     results.iter().take(MAX_RESULTS).map(present).collect()

@@ -1,9 +1,10 @@
 //! Keeps known secret values out of text that others will read.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::sync::OnceLock;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
@@ -16,12 +17,15 @@ pub const HIDDEN: &str = "***";
 const SHORTEST: usize = 4;
 /// Lines of a longer value are hidden one by one too, because tools often print only a part.
 const SHORTEST_LINE: usize = 8;
+/// Only so much of each spelling goes into the automaton, which takes many times the size of its patterns.
+const HEAD: usize = 16;
 
 /// The spellings of some secret values.
 #[derive(Clone, Debug, Default)]
 pub struct Mask {
     spellings: BTreeSet<String>,
-    matcher: OnceLock<Option<AhoCorasick>>,
+    /// Finds how they begin.
+    heads: OnceLock<Option<AhoCorasick>>,
 }
 
 impl Mask {
@@ -49,43 +53,57 @@ impl Mask {
 
     fn learn_text(&mut self, value: &str) {
         let lines = value.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_LINE);
-        let mut spellings: Vec<String> = [value, value.trim()].into_iter().chain(lines).map(String::from).collect();
-        spellings.push(BASE64_STANDARD.encode(value));
-        spellings.extend(disguises(value));
+        let mut others = disguises(value);
+        others.push(BASE64_STANDARD.encode(value));
+        let spellings: BTreeSet<&str> =
+            [value, value.trim()].into_iter().chain(lines).chain(others.iter().map(String::as_str)).collect();
         for spelling in spellings.into_iter().filter(|spelling| !spelling.is_empty()) {
-            let quoted = Value::from(spelling.as_str()).to_string();
+            let quoted = Value::from(spelling).to_string();
             if spelling.len() < SHORTEST {
                 self.extend([quoted]);
-            } else {
-                // Once escaped by a message that quotes it, and twice if that message is quoted in turn.
-                let escaped = unquote(&quoted);
-                self.extend([unquote(&Value::from(escaped.as_str()).to_string()), escaped, spelling]);
+                continue;
+            }
+            self.extend([spelling.into()]);
+            // Once escaped by a message that quotes it, and twice if that message is quoted in turn.
+            let escaped = unquote(&quoted);
+            if escaped != spelling {
+                self.extend([unquote(&Value::from(escaped.as_str()).to_string()), escaped]);
             }
         }
     }
 
     /// Adds spellings that [`Mask::found_in`] returned.
     pub fn extend(&mut self, spellings: impl IntoIterator<Item = String>) {
-        self.spellings.extend(spellings);
-        self.matcher = OnceLock::new();
+        self.spellings.extend(spellings.into_iter().filter(|spelling| !spelling.is_empty()));
+        self.heads = OnceLock::new();
     }
 
-    fn matches(&self, text: &str) -> Option<Vec<std::ops::Range<usize>>> {
-        if self.spellings.is_empty() {
-            return Some(Vec::new());
+    /// The spellings that may be in a text, each with the part of it to search.
+    fn candidates<'a>(&'a self, text: &'a str) -> Option<impl Iterator<Item = (&'a str, Range<usize>)>> {
+        let mut starts: BTreeMap<&str, (usize, usize)> = BTreeMap::new();
+        if !self.spellings.is_empty() {
+            let build = || {
+                let heads: BTreeSet<_> = self.spellings.iter().map(|spelling| head(spelling)).collect();
+                AhoCorasick::builder().kind(Some(AhoCorasickKind::ContiguousNFA)).build(heads).ok()
+            };
+            for found in self.heads.get_or_init(build).as_ref()?.try_find_overlapping_iter(text).ok()? {
+                starts.entry(text.get(found.range())?).or_insert((found.start(), 0)).1 = found.start();
+            }
         }
-        let matcher = self.matcher.get_or_init(|| AhoCorasick::new(&self.spellings).ok()).as_ref()?;
-        Some(matcher.try_find_overlapping_iter(text).ok()?.map(|found| found.range()).collect())
+        Some(starts.into_iter().flat_map(move |(start, (first, last))| {
+            let alike = self.spellings.range(start.to_owned()..).take_while(move |one| one.starts_with(start));
+            (alike.filter(move |one| head(one) == start && first + one.len() <= text.len()))
+                .map(move |one| (one.as_str(), first..text.ceil_char_boundary(last + one.len())))
+        }))
     }
 
     /// A mask for whatever may be said about a manifest that holds some of the values.
     pub fn found_in(&self, text: &str) -> Vec<String> {
-        let Some(ranges) = self.matches(text) else {
+        let Some(candidates) = self.candidates(text) else {
             return self.spellings.iter().cloned().collect();
         };
-        let found: BTreeSet<&str> = ranges.into_iter().filter_map(|range| text.get(range)).collect();
         let mut spellings = BTreeSet::new();
-        for spelling in found {
+        for (spelling, _) in candidates.filter(|(spelling, part)| text[part.clone()].contains(spelling)) {
             spellings.extend(serde_json::from_str::<String>(&format!("\"{spelling}\"")));
             spellings.insert(spelling.to_string());
         }
@@ -94,33 +112,44 @@ impl Mask {
 
     /// The text without the values. Shorten a text only after this, or half a value may remain.
     pub fn hide(&self, text: &str) -> String {
-        let Some(mut ranges) = self.matches(text) else { return HIDDEN.into() };
-        ranges.sort_by_key(|range| range.start);
-        let (mut shown, mut from) = (String::new(), 0);
-        for range in ranges {
-            if range.start > from || shown.is_empty() {
-                shown.push_str(text.get(from..range.start).unwrap_or_default());
-                shown.push_str(HIDDEN);
+        let Some(candidates) = self.candidates(text) else { return HIDDEN.into() };
+        let mut secret = vec![false; text.len()];
+        for (spelling, part) in candidates {
+            // From both ends, for a value that overlaps itself.
+            let within = &text[part.clone()];
+            for (at, _) in within.match_indices(spelling).chain(within.rmatch_indices(spelling)) {
+                secret[part.start + at..][..spelling.len()].fill(true);
             }
-            from = from.max(range.end);
         }
-        shown + text.get(from..).unwrap_or_default()
+        let (mut shown, mut from) = (String::new(), 0);
+        for run in secret.chunk_by(|a, b| a == b) {
+            shown.push_str(if run[0] { HIDDEN } else { &text[from..from + run.len()] });
+            from += run.len();
+        }
+        shown
     }
 }
 
 /// A value as templates commonly pass it on: in Go's JSON, in a URL's query, or within a longer text in base64.
 fn disguises(value: &str) -> Vec<String> {
     let json = unquote(&Value::from(value).to_string());
-    let query = value.bytes().map(|byte| match byte {
-        b' ' => "+".into(),
-        _ if byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte) => char::from(byte).into(),
-        _ => format!("%{byte:02X}"),
-    });
+    let mut query = String::new();
+    for byte in value.bytes() {
+        match byte {
+            b' ' => query.push('+'),
+            b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'-' | b'_' | b'.' | b'~' => query.push(byte.into()),
+            _ => query += &format!("%{byte:02X}"),
+        }
+    }
     // Whatever comes before it, one of these begins at a group of three bytes.
     let groups = (0..3).filter_map(|skipped| value.as_bytes().get(skipped..));
     let groups = groups.map(|rest| BASE64_STANDARD.encode(&rest[..rest.len() / 3 * 3]));
-    let escaped = [json.replace('&', "\\u0026").replace('<', "\\u003c").replace('>', "\\u003e"), query.collect()];
+    let escaped = [json.replace('&', "\\u0026").replace('<', "\\u003c").replace('>', "\\u003e"), query];
     escaped.into_iter().chain(groups.filter(|group| group.len() >= SHORTEST_LINE)).collect()
+}
+
+fn head(spelling: &str) -> &str {
+    &spelling[..spelling.floor_char_boundary(HEAD)]
 }
 
 fn unquote(quoted: &str) -> String {
@@ -139,6 +168,8 @@ pub fn shorten(text: &str, limit: usize) -> String {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     fn mask(values: Value) -> Mask {
@@ -170,6 +201,23 @@ mod tests {
         let mut later = Mask::default();
         later.extend(found);
         assert_eq!(later.hide("x-a\"b\"c, swordfish"), "x-***, swordfish");
+    }
+
+    proptest! {
+        #[test]
+        fn no_value_remains_and_a_text_with_none_is_untouched(
+            values in prop::collection::vec("(a{15})?[abé]{4,7}", 1..4),
+            pieces in prop::collection::vec((0..6usize, "[abé ]{0,3}"), 0..6),
+        ) {
+            let mut mask = Mask::default();
+            mask.extend(values.clone());
+            let text: String = pieces.iter().flat_map(|(value, gap)| values.get(*value).into_iter().chain([gap])).cloned().collect();
+            let present: BTreeSet<_> = values.iter().filter(|value| text.contains(*value)).cloned().collect();
+            let shown = mask.hide(&text);
+            prop_assert!(values.iter().all(|value| !shown.contains(value)), "{shown}");
+            prop_assert_eq!(shown == text, present.is_empty());
+            prop_assert_eq!(mask.found_in(&text), Vec::from_iter(present));
+        }
     }
 
     #[test]
