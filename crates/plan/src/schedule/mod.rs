@@ -163,8 +163,10 @@ pub fn trigger(composition: &Composition, around: &Surroundings) -> Option<Trigg
     };
     let lost = baseline.progress.as_ref().and_then(|progress| progress.cause.as_ref());
     let forced = meta::annotation(meta, keys::FORCE_RESYNTHESIS) == Some(&baseline.uuid);
+    // If each request replaced the running synthesis, a steady stream of them would let none finish.
+    let requested = !status.requests.pending.is_empty() && running(composition).is_none();
     [
-        (Trigger::Forced, forced || !status.requests.pending.is_empty()),
+        (Trigger::Forced, forced || requested),
         (Trigger::CompositionModified, baseline.observed_composition_generation != meta::generation(meta)),
         (Trigger::InputModified, input_changed(false)),
         (Trigger::SlicesLost, heeds && lost.is_some_and(|cause| cause.reason == reasons::SLICES_LOST)),

@@ -104,6 +104,29 @@ proptest! {
     }
 
     #[test]
+    fn every_request_is_answered_by_a_later_synthesis_and_none_cuts_one_short(history in prop::collection::vec(0..8usize, 0..24)) {
+        let (mut world, mut unanswered) = (World::settled(), Vec::new());
+        // The end gives what is left its turn.
+        for (step, event) in history.into_iter().chain([6, 4, 4, 6, 4, 4, 6]).enumerate() {
+            match (event, world.owed()) {
+                (0 | 1, _) => world.edit(event),
+                (2 | 3, before) => {
+                    lifecycle::request(&mut world.composition, &step.to_string());
+                    unanswered.push((step.to_string(), world.dispatches));
+                    prop_assert!(running(&world.composition).is_none() || world.owed() == before);
+                }
+                (4 | 5, Owed::Now(trigger) | Owed::InTurn(trigger)) => world.dispatch(trigger),
+                (4 | 5, Owed::RetryAt(time)) => world.clock = time,
+                (4 | 5, Owed::Nothing) => {}
+                _ => drop(world.finish(event == 6)),
+            }
+            let current = world.composition.status.current_synthesis.as_ref().unwrap();
+            unanswered.retain(|(id, after)| !(current.request_ids.contains(id) && current.uuid.parse::<u32>().unwrap() > *after));
+        }
+        prop_assert_eq!((unanswered, world.owed()), (vec![], Owed::Nothing));
+    }
+
+    #[test]
     fn a_replaced_synthesis_never_commits(edit in 0..2usize, well in any::<bool>()) {
         let mut world = World::settled();
         world.dispatch(Trigger::Forced);
