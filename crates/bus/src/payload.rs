@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use async_nats::jetstream::object_store::{GetErrorKind, ObjectStore};
+use async_nats::jetstream::object_store::{GetErrorKind, InfoErrorKind, ObjectStore};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use rondo_api::messages::{Job, SliceWork};
@@ -72,16 +72,26 @@ impl Bus {
             let packed = keys
                 .open(&key_id, &context, &sealed)
                 .ok_or_else(|| unfit("its output is forged, or sealed under a key that is lost"))?;
-            serde_json::from_slice(&codec::unpack(&packed).map_err(unfit)?)
+            let mut allowance = codec::MAX_UNPACKED;
+            serde_json::from_slice(&codec::unpack(&packed, &mut allowance).map_err(unfit)?)
                 .map_err(|_| unfit("its output has an unknown form"))
         };
         spawn_blocking(open).await.map_err(cannot("open an output"))?
     }
 
     async fn fetch(&self, name: &str) -> Result<Vec<u8>, PayloadError> {
-        let object = match self.with_streams(async || self.payloads().await).await?.get(name).await {
+        let store = self.with_streams(async || self.payloads().await).await?;
+        // The client follows links without end, and Rondo makes none.
+        match store.info(name).await {
+            Ok(info) if info.options.as_ref().is_some_and(|options| options.link.is_some()) => {
+                return Err(unfit("its output is a link"));
+            }
+            Err(error) if matches!(error.kind(), InfoErrorKind::InvalidName) => return Err(unfit(error)),
+            Err(error) if matches!(error.kind(), InfoErrorKind::NotFound) => return Err(PayloadError::Gone),
+            info => drop(info.map_err(cannot("fetch an output"))?),
+        }
+        let object = match store.get(name).await {
             Err(error) if error.kind() == GetErrorKind::NotFound => return Err(PayloadError::Gone),
-            Err(error) if error.kind() == GetErrorKind::InvalidName => return Err(unfit(error)),
             object => object.map_err(cannot("fetch an output"))?,
         };
         let (mut object, mut sealed) = (object.take(codec::MAX_UNPACKED as u64), Vec::new());

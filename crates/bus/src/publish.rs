@@ -4,7 +4,6 @@ use async_nats::Subscriber;
 use futures::{Stream, StreamExt};
 use rondo_api::messages::{Event, EventData, EventType, Job, Receipt, VERSION};
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 
 use crate::wire::{decode, encode, trace_headers};
 use crate::{Bus, Error, Stage, cannot};
@@ -60,14 +59,27 @@ impl Bus {
         .await;
     }
 
-    /// The receipts from now on.
+    /// The receipts from now on. What is none goes to the dead letters.
     pub async fn receipts(&self) -> Result<impl Stream<Item = Receipt> + use<>, Error> {
-        Ok(parsed(self.subscribe("receipt").await?))
+        let bus = self.clone();
+        Ok(self.subscribe("receipt").await?.filter_map(move |message| {
+            let bus = bus.clone();
+            async move {
+                let reason = match decode(&message.payload) {
+                    Ok(receipt) => return Some(receipt),
+                    Err(reason) => reason,
+                };
+                if let Err(error) = bus.bury(Stage::Watcher, &message.subject, &message.payload, &reason).await {
+                    tracing::warn!("dropped a receipt, because {reason}: {error}");
+                }
+                None
+            }
+        }))
     }
 
     /// The events from now on.
     pub async fn events(&self) -> Result<impl Stream<Item = Event> + use<>, Error> {
-        Ok(parsed(self.subscribe("event.>").await?))
+        Ok(self.subscribe("event.>").await?.filter_map(|message| std::future::ready(decode(&message.payload).ok())))
     }
 
     async fn subscribe(&self, rest: &str) -> Result<Subscriber, Error> {
@@ -77,8 +89,4 @@ impl Bus {
         self.flush().await;
         Ok(subscriber)
     }
-}
-
-fn parsed<T: DeserializeOwned>(subscriber: Subscriber) -> impl Stream<Item = T> {
-    subscriber.filter_map(|message| std::future::ready(decode(&message.payload).ok()))
 }

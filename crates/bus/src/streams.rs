@@ -85,7 +85,15 @@ impl Bus {
         let bucket = Config { allow_rollup: true, allow_direct: true, discard: DiscardPolicy::New, ..stream.clone() };
         match store {
             // Only the newest few messages for a Composition can matter, which bounds a queue that nobody reads.
-            Store::Work => Config { retention: RetentionPolicy::WorkQueue, max_messages_per_subject: 8, ..stream },
+            Store::Work => Config {
+                // What no stage reads would stay for ever.
+                subjects: [Stage::Synthesizer, Stage::Slicer, Stage::Applier]
+                    .map(|stage| format!("{}.>", self.names.queue(stage)))
+                    .into(),
+                retention: RetentionPolicy::WorkQueue,
+                max_messages_per_subject: 8,
+                ..stream
+            },
             Store::Requests => Config {
                 retention: RetentionPolicy::WorkQueue,
                 max_messages: 100_000,

@@ -61,6 +61,11 @@ impl Nats {
         &self.version
     }
 
+    /// The folder in which JetStream keeps its files.
+    pub fn store(&self) -> PathBuf {
+        self.folder.path().join(STORE)
+    }
+
     /// Shuts the server down, if it is running, and keeps its store.
     pub fn stop(&self) {
         drop(self.stopped());

@@ -15,7 +15,7 @@ use crate::overrides;
 const VERSION: i64 = 1;
 /// The most that one entry takes in a slice, as escaped text.
 pub const MAX_ENTRY: usize = 384 * 1024;
-/// The most that one manifest, or the whole output of a function, may unpack to.
+/// The most that the output of a function may unpack to, on the bus or in slices.
 pub const MAX_UNPACKED: usize = 256 * 1024 * 1024;
 /// In a header: the sealed overrides may set annotations that keep the object from deletion.
 const GUARDED: &str = "guarded";
@@ -82,12 +82,13 @@ pub fn pack(plain: &[u8]) -> Result<Vec<u8>, Unreadable> {
     zstd::bulk::compress(plain, 1).map_err(damaged)
 }
 
-/// Decompresses bytes, up to [`MAX_UNPACKED`].
-pub fn unpack(packed: &[u8]) -> Result<Vec<u8>, Unreadable> {
-    match zstd::zstd_safe::get_frame_content_size(packed) {
-        Ok(Some(size)) if size <= MAX_UNPACKED as u64 => zstd::bulk::decompress(packed, size as usize).map_err(damaged),
-        _ => Err(damaged(format_args!("it does not state a size within the limit of {} MiB", MAX_UNPACKED >> 20))),
-    }
+/// Decompresses bytes, and takes their size from `allowance`, which is at most [`MAX_UNPACKED`] at first.
+pub fn unpack(packed: &[u8], allowance: &mut usize) -> Result<Vec<u8>, Unreadable> {
+    let stated = zstd::zstd_safe::get_frame_content_size(packed).ok().flatten();
+    let size = stated.and_then(|size| usize::try_from(size).ok()).ok_or_else(|| damaged("it states no size"))?;
+    *allowance = (allowance.checked_sub(size))
+        .ok_or_else(|| damaged(format_args!("it unpacks to more than the limit of {} MiB", MAX_UNPACKED >> 20)))?;
+    zstd::bulk::decompress(packed, size).map_err(damaged)
 }
 
 /// The size of a text once it is a JSON string in the API server, which also escapes `<`, `>` and `&`.
@@ -175,7 +176,12 @@ pub fn stand_in(mut header: Value) -> Value {
 }
 
 /// The manifest that these entries store. `job` names the synthesis that wrote their slice.
-pub fn decode(parts: &[&Manifest], cipher: &dyn Cipher, job: &Job) -> Result<Content, Unreadable> {
+pub fn decode(
+    parts: &[&Manifest],
+    cipher: &dyn Cipher,
+    job: &Job,
+    allowance: &mut usize,
+) -> Result<Content, Unreadable> {
     let first = parts.first().ok_or_else(|| damaged("it has no entry"))?;
     let Some(head) = &first.encoded else {
         return Ok(Content { text: first.manifest.clone(), ..Default::default() });
@@ -192,6 +198,6 @@ pub fn decode(parts: &[&Manifest], cipher: &dyn Cipher, job: &Job) -> Result<Con
         let opened = cipher.open(&head.key_id, &(context("slice", job) + &head.header), &bytes);
         bytes = opened.ok_or_else(|| Unreadable::Sealed(head.key_id.clone()))?;
     }
-    let packed: Packed = serde_json::from_slice(&unpack(&bytes)?).map_err(damaged)?;
+    let packed: Packed = serde_json::from_slice(&unpack(&bytes, allowance)?).map_err(damaged)?;
     Ok(Content { text: packed.manifest.get().into(), sealed, secrets: packed.secrets })
 }

@@ -48,6 +48,7 @@ pub mod update;
 pub mod identity;
 pub mod meta;
 pub mod scope;
+mod size;
 
 #[cfg(test)]
 mod fixtures;

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::expr::{Expr, Scope};
+use crate::expr::{Expr, Scope, Tab};
 
 /// One readiness annotation.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -29,9 +29,9 @@ pub enum Verdict {
 /// `self.status.conditions.filter(c, c.type == 'Ready')` does.
 pub fn judge(checks: &[Check], object: &Value, composition: &Value) -> Verdict {
     let scope = Scope { object, composition, path_managed: None };
-    let mut latest = None;
+    let (tab, mut latest) = (Tab::open(), None);
     for check in checks {
-        match run(&check.expr, &scope) {
+        match run(&check.expr, &tab, &scope) {
             Ok(since) => latest = latest.max(since),
             Err(why) => return Verdict::Waiting(format!("the check {} {why}", check.name)),
         }
@@ -39,8 +39,8 @@ pub fn judge(checks: &[Check], object: &Value, composition: &Value) -> Verdict {
     Verdict::Ready(latest)
 }
 
-fn run(expr: &Expr, scope: &Scope<'_>) -> Result<Option<Timestamp>, String> {
-    match expr.eval(scope).map_err(|error| format!("cannot be evaluated: {error}"))? {
+fn run(expr: &Expr, tab: &Tab, scope: &Scope<'_>) -> Result<Option<Timestamp>, String> {
+    match expr.eval_on(tab, scope).map_err(|error| format!("cannot be evaluated: {error}"))? {
         Value::Bool(true) => Ok(None),
         Value::Bool(false) => Err("is false".to_owned()),
         // Among all of an object's conditions, the true one may well be `Failed`.

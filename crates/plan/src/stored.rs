@@ -82,6 +82,8 @@ pub struct Contents {
 /// Reads the slices of a synthesis of the Composition that `job` names, in the order in which it lists them.
 pub fn read(slices: &[ResourceSlice], cipher: &dyn Cipher, job: &Job) -> Contents {
     let mut contents = Contents::default();
+    // Tombstones have their own, since they come on top of an output of any size.
+    let mut allowances = [codec::MAX_UNPACKED; 2];
     let mut entries = (slices.iter().enumerate())
         .flat_map(|(s, slice)| slice.spec.resources.iter().enumerate().map(move |(i, entry)| ((s, i), entry)))
         .peekable();
@@ -93,7 +95,9 @@ pub fn read(slices: &[ResourceSlice], cipher: &dyn Cipher, job: &Job) -> Content
         }
         let slice = &slices[place.0];
         let written_by = Job { synthesis: slice.spec.synthesis_uuid.clone(), ..job.clone() };
-        let content = codec::decode(&parts.iter().map(|(_, part)| *part).collect::<Vec<_>>(), cipher, &written_by);
+        let allowance = &mut allowances[usize::from(first.deleted)];
+        let content =
+            codec::decode(&Vec::from_iter(parts.iter().map(|(_, part)| *part)), cipher, &written_by, allowance);
         let head = match &content {
             _ if slice.spec.format > FORMAT => Err(Unreadable::Newer(slice.spec.format)),
             Err(newer @ Unreadable::Newer(_)) => Err(newer.clone()),

@@ -1,5 +1,7 @@
 //! What the stages send each other. A message only says where to look: the cluster decides what is done.
 
+use serde::{Deserialize, Deserializer, de::Error};
+
 use crate::kind::fields;
 use crate::{KindRef, Severity};
 
@@ -8,14 +10,29 @@ fields! {
     #[derive(Eq, Hash)]
     pub struct Job {
         /// The Composition's namespace.
+        #[serde(deserialize_with = "namespace")]
         required namespace: String,
         /// Its name.
+        #[serde(deserialize_with = "name")]
         required name: String,
         /// Its UID.
         required uid: String,
         /// The UUID of the synthesis.
         required synthesis: String,
     }
+}
+
+/// A job's names go into subjects, keys and URLs, where any other would fail on every try.
+fn name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    let name = String::deserialize(deserializer)?;
+    let label = |part: &str| !part.is_empty() && part.bytes().all(|c| matches!(c, b'a'..=b'z' | b'0'..=b'9' | b'-'));
+    let valid = name.len() <= 253 && name.split('.').all(label);
+    valid.then_some(name).ok_or_else(|| Error::custom("no Composition can have this name"))
+}
+
+fn namespace<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    let valid = name(deserializer).ok().filter(|name| !name.contains('.'));
+    valid.ok_or_else(|| Error::custom("no Composition can have this namespace"))
 }
 
 fields! {

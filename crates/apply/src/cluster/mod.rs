@@ -240,8 +240,10 @@ async fn accepted(response: Response<Body>) -> Result<Body, Error> {
 
 fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
     // serde's own message may quote a value.
-    serde_json::from_slice(bytes)
-        .map_err(|error| Error::Garbled(format!("{:?} error at byte {}", error.classify(), error.column())))
+    serde_json::from_slice(bytes).map_err(|error| match error.to_string().starts_with("recursion limit") {
+        true => Error::Garbled("its nesting is deeper than the limit of 127 levels".into()),
+        false => Error::Garbled(format!("{:?} error at byte {}", error.classify(), error.column())),
+    })
 }
 
 /// The server reads an apply as YAML, which refuses or folds some characters that JSON leaves unescaped.

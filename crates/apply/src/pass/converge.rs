@@ -114,7 +114,8 @@ impl Pass<'_> {
     pub(super) fn manifest(&self, entry: &Entry, live: Option<&Value>) -> Result<Value, Fault> {
         let mut manifest = serde_json::from_str(&entry.stored.content.as_ref()?.text)
             .map_err(|_| Fault::stalled("its manifest is nested too deeply"))?;
-        overrides::apply(&entry.rules.overrides, &mut manifest, live, self.task.composition, &self.task.owner.manager);
+        overrides::apply(&entry.rules.overrides, &mut manifest, live, self.task.composition, &self.task.owner.manager)
+            .map_err(|error| Fault::stalled(error.to_string()))?;
         Ok(manifest)
     }
 

@@ -135,13 +135,9 @@ impl Pass<'_> {
         let mut staying = self.task.composition.clone();
         staying["metadata"]["deletionTimestamp"] = Value::Null;
         let mut before = serde_json::from_str(&entry.stored.content.as_ref()?.text).unwrap_or_default();
-        rondo_plan::overrides::apply(
-            &entry.rules.overrides,
-            &mut before,
-            live.as_ref(),
-            &staying,
-            &self.task.owner.manager,
-        );
-        Ok(self.manifest(entry, live.as_ref())?["patch"] != before["patch"])
+        let (overrides, manager) = (&entry.rules.overrides, &self.task.owner.manager);
+        // A Patch that is past a limit can never run, and must not hold up the deletion.
+        Ok(rondo_plan::overrides::apply(overrides, &mut before, live.as_ref(), &staying, manager).is_ok()
+            && self.manifest(entry, live.as_ref()).is_ok_and(|after| after["patch"] != before["patch"]))
     }
 }

@@ -73,12 +73,17 @@ impl Pass<'_> {
         let record = entry.stored.applied();
         let ownership = owner.judge(&live, &place.object, record.as_ref());
         let mut head = entry.stored.head.clone();
-        overrides::apply(&entry.rules.overrides, &mut head, Some(&live), self.task.composition, &owner.manager);
+        // Overrides that are past a limit might have protected it.
+        let in_doubt =
+            overrides::apply(&entry.rules.overrides, &mut head, Some(&live), self.task.composition, &owner.manager)
+                .is_err()
+                && entry.rules.overrides.iter().any(overrides::Override::touches_annotations);
         let modes = Modes::for_removal(&head, self.task.composition)?;
         let container = is_container(&place.object.kind);
         let orphaned = modes.deletion == Deletion::Orphan
             || entry.stored.places.is_empty() && marks::annotation(&live, keys::KEEP) == marks::ORPHAN;
         let mut keep = !matches!(ownership, Ownership::Marked | Ownership::Recorded)
+            || in_doubt
             || modes.hands_off()
             || !modes.prune
             || marks::protected(&live)

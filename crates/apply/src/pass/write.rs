@@ -221,14 +221,14 @@ impl Pass<'_> {
             return Ok(None);
         }
         let Some(mut manifest) = self.task.record.previous(&wish.entry.stored.object).await? else { return Ok(None) };
-        overrides::apply(
+        let overridden = overrides::apply(
             &wish.entry.rules.overrides,
             &mut manifest,
             Some(live),
             self.task.composition,
             &self.task.owner.manager,
         );
-        Ok(Some(desired::clean(manifest, &wish.place.object)))
+        Ok(overridden.ok().map(|()| desired::clean(manifest, &wish.place.object)))
     }
 
     async fn put(&self, wish: &Wish<'_>, live: &Value, mut body: Value, dry_run: bool) -> Result<Value, Fault> {

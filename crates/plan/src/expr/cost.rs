@@ -1,26 +1,47 @@
 //! The budget of an evaluation, and what things cost.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use cel::ExecutionError;
 use cel::common::types::{CelBytes, CelInt, CelList, CelMap, CelString};
 use cel::common::value::{CowVal, Val};
 
-use super::{ExprError, MAX_COST, MAX_PATTERN_DEPTH, MAX_VALUE_DEPTH, pattern};
+use super::{ExprError, MAX_COST, MAX_OBJECT_COST, MAX_PATTERN_DEPTH, MAX_VALUE_DEPTH, pattern};
 
 const BYTES_PER_UNIT: usize = 32;
+/// What any evaluation adds to a [`Tab`], for binding its variables.
+const CALL_OUT: usize = 4000;
 
 thread_local! {
     /// What is left, or the limit that was passed. CEL functions are plain function pointers, with
     /// no other place for state.
     static BUDGET: RefCell<Result<usize, ExprError>> = const { RefCell::new(Ok(0)) };
+    /// All that this thread has ever spent.
+    static SPENT: Cell<usize> = const { Cell::new(0) };
+}
+
+/// Adds up the evaluations for one object, which follow each other with no pause for other work.
+pub struct Tab(usize);
+
+impl Tab {
+    /// Starts counting.
+    pub fn open() -> Self {
+        Self(SPENT.get())
+    }
+
+    /// Whether there may be another evaluation.
+    pub fn check(&self) -> Result<(), ExprError> {
+        if SPENT.get().wrapping_sub(self.0) > MAX_OBJECT_COST { Err(ExprError::TooCostlyTogether) } else { Ok(()) }
+    }
 }
 
 /// Runs an evaluation on a fresh budget. A passed limit counts even if `||` swallowed its error.
 pub(super) fn limited<T>(evaluate: impl FnOnce() -> T) -> Result<T, ExprError> {
     BUDGET.set(Ok(MAX_COST));
     let result = evaluate();
-    BUDGET.replace(Ok(0)).map(|_| result)
+    let left = BUDGET.replace(Ok(0));
+    SPENT.set(SPENT.get().wrapping_add(CALL_OUT + MAX_COST - left.as_ref().unwrap_or(&0)));
+    left.map(|_| result)
 }
 
 pub(super) fn spend(units: usize) -> Result<(), ExecutionError> {

@@ -21,6 +21,8 @@ use cel::common::types::CelBool;
 use cel::{ExecutionError, IdedExpr, ParseErrors};
 use serde_json::Value;
 
+pub(crate) use self::cost::Tab;
+
 /// The longest source text, in bytes.
 const MAX_LENGTH: usize = 16 * 1024;
 /// How deep an expression may nest, with its macros expanded.
@@ -31,6 +33,8 @@ const MAX_VALUE_DEPTH: usize = 160;
 const MAX_PATTERN_DEPTH: usize = 24;
 /// The work of one evaluation. A unit is about one operation, one value or 32 bytes of text.
 const MAX_COST: usize = 2_000_000;
+/// The work of all readiness checks of an object, or of all its overrides.
+const MAX_OBJECT_COST: usize = 4_000_000;
 
 const SELF: &str = "self";
 const COMPOSITION: &str = "composition";
@@ -73,12 +77,22 @@ pub enum ExprError {
     /// The evaluation took too much time or memory.
     #[error("the evaluation costs more than the limit of {MAX_COST} units")]
     TooCostly,
+    /// The earlier expressions of the object took too much time.
+    #[error("the object's expressions together cost more than the limit of {MAX_OBJECT_COST} units")]
+    TooCostlyTogether,
     /// The result has no JSON form.
     #[error("the result holds {0}, which JSON cannot express")]
     NotJson(&'static str),
     /// Any other failure, such as a missing key.
     #[error("{0}")]
     Failed(String),
+}
+
+impl ExprError {
+    /// Whether an evaluation was cut short, so that nothing is known of its result.
+    pub(crate) fn is_limit(&self) -> bool {
+        matches!(self, Self::TooCostly | Self::TooCostlyTogether | Self::ValueTooDeep | Self::PatternTooDeep)
+    }
 }
 
 /// What the variables of an expression stand for.
@@ -129,6 +143,11 @@ impl Expr {
     /// Whether the result is only looked up, as in `self.status.conditions`, and not computed.
     pub(crate) fn is_lookup(&self) -> bool {
         self.0.is_lookup
+    }
+
+    /// Evaluates the expression, unless the others on the tab have cost too much.
+    pub(crate) fn eval_on(&self, tab: &Tab, scope: &Scope<'_>) -> Result<Value, ExprError> {
+        tab.check().and_then(|()| self.eval(scope))
     }
 
     /// Evaluates the expression. Bytes come out in base64, timestamps and durations as text.

@@ -3,30 +3,37 @@
 use serde_json::{Map, Value};
 
 use super::path::Step;
+use crate::size;
 
 /// Stores `value` wherever `path` leads; null deletes. If any branch does not fit, none is written.
-pub(super) fn write(manifest: &mut Value, path: &[Step], value: &Value) {
+///
+/// `None`, with nothing written, if the copies and the keys that lead to them are more than `allowance` bytes of JSON.
+pub(super) fn write(manifest: &mut Value, path: &[Step], value: &Value, allowance: &mut usize) -> Option<()> {
     // `self` alone names no field.
-    if !path.is_empty() && fits(Some(manifest), path) {
+    if let Some(copies @ 1..) = places(Some(manifest), path).filter(|_| !path.is_empty()) {
+        let key_bytes = |step: &Step| if let Step::Key(key) = step { Some(key.len() + r#"{"":}"#.len()) } else { None };
+        let each = size::within(*allowance, value)? + path.iter().rev().map_while(key_bytes).sum::<usize>();
+        *allowance = allowance.checked_sub(each.checked_mul(copies)?)?;
         store(manifest, path, value);
     }
+    Some(())
 }
 
-/// Whether the path meets no null, no wrong type and no index out of range.
-fn fits(node: Option<&Value>, path: &[Step]) -> bool {
-    let Some((step, rest)) = path.split_first() else { return true };
+/// How many places the path leads to, unless it meets a null, a wrong type or an index out of range.
+fn places(node: Option<&Value>, path: &[Step]) -> Option<usize> {
+    let Some((step, rest)) = path.split_first() else { return Some(1) };
     match (step, node) {
-        (Step::Key(_), None) => fits(None, rest),
-        (Step::Key(key), Some(Value::Object(map))) => fits(map.get(key), rest),
-        (Step::Key(_), _) => false,
-        (Step::Index(index), Some(Value::Array(items))) => items.get(*index).is_some_and(|item| fits(Some(item), rest)),
-        (Step::Index(_), _) => false,
+        (Step::Key(_), None) => places(None, rest),
+        (Step::Key(key), Some(Value::Object(map))) => places(map.get(key), rest),
+        (Step::Index(index), Some(Value::Array(items))) => places(Some(items.get(*index)?), rest),
+        (Step::Key(_) | Step::Index(_), _) => None,
         // A container without `env` must not spoil `containers[*].env[name="x"]` for the others.
-        (_, None) => true,
+        (_, None) => Some(0),
         (_, Some(Value::Array(items))) => {
-            (items.iter().enumerate()).all(|(index, item)| !selects(step, index, item) || fits(Some(item), rest))
+            let selected = items.iter().enumerate().filter(|(index, item)| selects(step, *index, item));
+            selected.map(|(_, item)| places(Some(item), rest)).sum()
         }
-        _ => false,
+        _ => None,
     }
 }
 
@@ -78,7 +85,7 @@ mod tests {
     use super::*;
 
     fn written(mut manifest: Value, source: &str, value: Value) -> Value {
-        write(&mut manifest, &path::parse(source).unwrap(), &value);
+        write(&mut manifest, &path::parse(source).unwrap(), &value, &mut 1000).unwrap();
         manifest
     }
 
@@ -170,6 +177,20 @@ mod tests {
             let after = written(before.clone(), &source, Value::Null);
             prop_assert_eq!(after.pointer(&pointer(&source)), None);
             prop_assert_eq!(after == before, before.pointer(&pointer(&source)).is_none());
+        }
+
+        #[test]
+        fn a_manifest_grows_by_no_more_than_is_paid_and_not_at_all_if_that_is_too_much(
+            before in manifest(),
+            source in r"self(\.[abc]|\[[01*]\]|\[a='text'\]){1,4}",
+            value in manifest(),
+            allowance in 0..200usize,
+        ) {
+            let (mut after, mut left) = (before.clone(), allowance);
+            match write(&mut after, &path::parse(&source).unwrap(), &value, &mut left) {
+                Some(()) => prop_assert!(after.to_string().len() <= before.to_string().len() + allowance - left),
+                None => prop_assert_eq!(after, before),
+            }
         }
 
         #[test]

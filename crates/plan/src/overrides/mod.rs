@@ -9,8 +9,11 @@ use serde_json::{Map, Value, json};
 
 pub use self::path::PathError;
 use self::path::Step;
-use crate::expr::{Expr, ExprError, Scope};
+use crate::expr::{Expr, ExprError, Scope, Tab};
 use crate::fields;
+
+/// What the overrides of an object may write between them: as much as an API server takes in a request.
+const MAX_WRITTEN: usize = 3 << 20;
 
 /// One entry of the annotation.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -67,6 +70,12 @@ pub enum EntryError {
     /// It has two sources for its value.
     #[error("it has both `value` and `valueExpression`")]
     TwoValues,
+    /// One of its expressions passed a limit.
+    #[error(transparent)]
+    Stopped(ExprError),
+    /// It would write too much, as `[*]` can multiply a value.
+    #[error("the overrides write more than the limit of {} MiB", MAX_WRITTEN >> 20)]
+    TooLarge,
 }
 
 /// Parses the annotation's value.
@@ -81,31 +90,45 @@ pub fn parse(annotation: &str) -> Result<Vec<Override>, OverrideError> {
     }
 }
 
-/// Applies the overrides in order. One that does not apply, or does not fit, changes nothing.
+/// Applies the overrides in order. One that does not apply, or does not fit, changes nothing. Passing a limit is an
+/// error, since the override that is left out may be the one that protects the object.
 ///
 /// Expressions see `live`, never the manifest. `pathManagedByEno` asks about `manager`.
-pub fn apply(overrides: &[Override], manifest: &mut Value, live: Option<&Value>, composition: &Value, manager: &str) {
+pub fn apply(
+    overrides: &[Override],
+    manifest: &mut Value,
+    live: Option<&Value>,
+    composition: &Value,
+    manager: &str,
+) -> Result<(), OverrideError> {
     let absent = json!({});
     let object = live.unwrap_or(&absent);
     let entries = object["metadata"]["managedFields"].as_array().map_or(&[][..], Vec::as_slice);
-    for entry in overrides {
-        let keys: Option<Vec<_>> = entry.path.iter().map(Step::managed_key).collect();
-        let managed = keys.is_some_and(|keys| fields::owns_exactly(entries, manager, &keys));
-        let scope = Scope { object, composition, path_managed: Some(managed) };
-        if entry.condition.as_ref().is_some_and(|when| when.eval(&scope) != Ok(Value::Bool(true))) {
+    let (tab, mut allowance) = (Tab::open(), MAX_WRITTEN);
+    for (entry, number) in overrides.iter().zip(1..) {
+        let refuse = |cause| OverrideError::Entry { number, cause };
+        let eval = |expr: &Expr| {
+            let keys: Option<Vec<_>> = entry.path.iter().map(Step::managed_key).collect();
+            let managed = keys.is_some_and(|keys| fields::owns_exactly(entries, manager, &keys));
+            match expr.eval_on(&tab, &Scope { object, composition, path_managed: Some(managed) }) {
+                Err(error) if error.is_limit() => Err(refuse(EntryError::Stopped(error))),
+                result => Ok(result.unwrap_or_default()),
+            }
+        };
+        if entry.condition.as_ref().map(eval).transpose()?.is_some_and(|holds| holds != true) {
             continue;
         }
-        match &entry.source {
-            Source::Literal(value) => edit::write(manifest, &entry.path, value),
-            Source::Computed(expr) => {
-                if let Some(value) = live.and_then(|_| expr.eval(&scope).ok())
-                    && !value.is_null()
-                {
-                    edit::write(manifest, &entry.path, &value);
-                }
-            }
-        }
+        let value = match &entry.source {
+            Source::Literal(value) => value.clone(),
+            Source::Computed(_) if live.is_none() => continue,
+            Source::Computed(expr) => match eval(expr)? {
+                Value::Null => continue,
+                value => value,
+            },
+        };
+        edit::write(manifest, &entry.path, &value, &mut allowance).ok_or_else(|| refuse(EntryError::TooLarge))?;
     }
+    Ok(())
 }
 
 impl Override {

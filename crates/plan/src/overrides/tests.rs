@@ -3,7 +3,7 @@ use super::*;
 fn applied(overrides: Value, live: Option<&Value>) -> Value {
     let mut manifest = json!({"data": {"foo": "default", "bar": "kept"}});
     let composition = json!({"metadata": {"name": "shop"}});
-    apply(&parse(&overrides.to_string()).unwrap(), &mut manifest, live, &composition, "eno");
+    apply(&parse(&overrides.to_string()).unwrap(), &mut manifest, live, &composition, "eno").unwrap();
     manifest["data"]["foo"].take()
 }
 
@@ -104,7 +104,7 @@ fn a_path_is_managed_only_if_exactly_it_is_owned() {
         let before = json!({"list": [{"name": "a<b"}, {"name": "other"}]});
         let mut manifest = before.clone();
         let overrides = parse(&overrides.to_string()).unwrap();
-        apply(&overrides, &mut manifest, Some(&object), &Value::Null, "eno");
+        apply(&overrides, &mut manifest, Some(&object), &Value::Null, "eno").unwrap();
         assert_eq!(manifest != before, expected, "{path}");
     }
 }
@@ -121,4 +121,20 @@ fn knows_whether_it_touches_annotations() {
         let overrides = parse(&json!([{"path": path}]).to_string()).unwrap();
         assert_eq!(overrides[0].touches_annotations(), expected, "{path}");
     }
+}
+
+#[test]
+fn passing_a_limit_is_an_error_and_no_reason_to_skip() {
+    let refusal = |overrides: Vec<Value>| {
+        let overrides = parse(&json!(overrides).to_string()).unwrap();
+        apply(&overrides, &mut json!({}), None, &Value::Null, "eno").unwrap_err().to_string()
+    };
+    let when = |condition: &str| json!({"path": "self.a", "condition": condition});
+    assert_eq!(
+        refusal(vec![when("lists.range(9000000) == []")]),
+        "override 1: the evaluation costs more than the limit of 2000000 units"
+    );
+    assert!(refusal(vec![when("true"); 1100]).ends_with("together cost more than the limit of 4000000 units"));
+    let nested = |depth| json!({"path": format!("self.a{}", "[*]".repeat(depth)), "value": vec![0; 1000]});
+    assert_eq!(refusal((0..4).map(nested).collect()), "override 3: the overrides write more than the limit of 3 MiB");
 }

@@ -80,6 +80,33 @@ proptest! {
     }
 }
 
+proptest! {
+    #![proptest_config(ProptestConfig::with_cases(12))]
+
+    #[test]
+    fn objects_of_any_size_read_back_from_slices_that_fit_and_are_the_same_when_made_again(
+        history in prop::collection::vec((prop::collection::btree_map(0..4u8, 0..4usize, 0..4), any::<bool>()), 1..4),
+    ) {
+        let (values, mut slices) = ([String::new(), "<".repeat(60_000), "<".repeat(70_000), noise(900_000)], Vec::new());
+        for (round, (output, other_key)) in history.into_iter().enumerate() {
+            let (cipher, uuid) = (Toy(if other_key { "b" } else { "a" }), round.to_string());
+            let make = |(name, size): (&u8, &usize)| {
+                object(["ConfigMap", "Secret"][usize::from(name % 2)], &name.to_string(), &values[*size])
+            };
+            let objects: Vec<Value> = output.iter().map(make).collect();
+            let again = next(&uuid, objects.clone(), &slices, &cipher).0;
+            slices = next(&uuid, objects.clone(), &slices, &cipher).0;
+            prop_assert!(again == slices);
+            prop_assert!(slices.iter().all(|slice| serde_json::to_vec(&slice.spec).unwrap().len() <= MAX_BYTES));
+            let wanted = read(&slices, &cipher).into_iter().filter(|stored| !stored.deleted);
+            let mut texts: Vec<_> = wanted.map(|stored| (stored.object.name, stored.content.unwrap().text)).collect();
+            texts.sort();
+            prop_assert!(texts.into_iter().map(|(_, text)| text).eq(objects.iter().map(Value::to_string)));
+            settle(&mut slices);
+        }
+    }
+}
+
 #[test]
 fn only_the_slice_that_changed_is_written() {
     let cipher = Toy("k");

@@ -1,5 +1,7 @@
 //! Checks the output of a function before anything is stored.
 
+mod bounds;
+
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
@@ -9,8 +11,6 @@ use crate::identity::{self, Identity, describe, is_crd, is_patch, is_secret, sub
 use crate::patch::Patch;
 use crate::policy::{Modes, Rules};
 
-/// The most objects in one synthesis.
-pub const MAX_OBJECTS: usize = 100_000;
 /// The longest identity that is stored; Kubernetes allows none as long.
 const MAX_NAME: usize = 1024;
 
@@ -40,12 +40,7 @@ impl Invalid {
 
 /// The objects of a valid output, with identical copies counted once.
 pub fn validate(items: Vec<Value>, namespace: &str) -> Result<Vec<Value>, Invalid> {
-    if items.len() > MAX_OBJECTS {
-        return Err(Invalid::of(
-            &[],
-            format!("the output has {} objects, and the limit is {MAX_OBJECTS}", items.len()),
-        ));
-    }
+    bounds::check(&items)?;
     let mut unique: Vec<Value> = Vec::with_capacity(items.len());
     let mut seen: HashMap<(Identity, bool), (usize, usize)> = HashMap::new();
     let mut groups = Vec::with_capacity(items.len());
