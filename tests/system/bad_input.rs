@@ -5,7 +5,7 @@ use rondo_api::keys;
 use crate::support::*;
 
 /// Breaks a working Composition in each way, and checks the error and that its object is untouched.
-fn each_breaks(world: &World, cases: &[(Value, &[&str])]) {
+pub fn each_breaks(world: &World, cases: &[(Value, &[&str])]) {
     let kept = kv("kept", "1");
     let app = world.running(&[&kept]);
     let (before, uuid) = (world.live(&kept), app.uuid());
@@ -18,7 +18,7 @@ fn each_breaks(world: &World, cases: &[(Value, &[&str])]) {
     world.event("failed", cases[0].1[0]);
 }
 
-fn script(text: &str) -> Value {
+pub fn script(text: &str) -> Value {
     json!({"command": ["sh", "-c", text]})
 }
 

@@ -11,6 +11,10 @@ fn reading_a_secret(world: &World) -> App<'_> {
     world.app("app").input("login", json!({"resource": {"kind": "Secret"}}))
 }
 
+pub fn sealing_key(world: &World) -> Value {
+    object("v1", "Secret", "rondo-sealing-key").within(&world.unique("system"))
+}
+
 #[track_caller]
 fn assert_nowhere(world: &World) {
     let on_the_bus = world
@@ -74,10 +78,7 @@ fn a_secret_of_one_mebibyte_fits() {
 #[test]
 fn losing_the_key_costs_a_synthesis_and_nothing_else() {
     let world = World::new();
-    let (kept, key) = (
-        secret("kept", json!({"k": VALUE})),
-        object("v1", "Secret", "rondo-sealing-key").within(&world.unique("system")),
-    );
+    let (kept, key) = (secret("kept", json!({"k": VALUE})), sealing_key(&world));
     let app = world.running(&[&kept]);
     let doomed = world.app("doomed");
     doomed.emit(&[&secret("doomed", json!({"k": VALUE}))]).ready();
@@ -98,10 +99,7 @@ fn losing_the_key_costs_a_synthesis_and_nothing_else() {
 #[test]
 fn an_older_key_still_opens_after_a_rotation() {
     let world = World::new();
-    let (kept, key) = (
-        secret("kept", json!({"k": VALUE})),
-        object("v1", "Secret", "rondo-sealing-key").within(&world.unique("system")),
-    );
+    let (kept, key) = (secret("kept", json!({"k": VALUE})), sealing_key(&world));
     let app = world.running(&[&kept]);
     let (uuid, key_id) = (app.uuid(), || app.slices()[0]["spec"]["resources"][0]["encoded"]["keyID"].clone());
     let old_id = key_id();
@@ -112,6 +110,64 @@ fn an_older_key_still_opens_after_a_rotation() {
     assert_eq!(app.uuid(), uuid);
     app.resynthesize();
     assert_ne!(key_id(), old_id);
+}
+
+#[test]
+fn a_key_is_rotated_retired_broken_and_lost_under_a_running_rondo() {
+    let world = World::new();
+    let (kept, key) = (secret("kept", json!({"k": VALUE})), sealing_key(&world));
+    let app = world.running(&[&kept]);
+    let key_id = || app.slices()[0]["spec"]["resources"][0]["encoded"]["keyID"].clone();
+    let (uid, old_id) = (world.live(&kept).uid(), key_id());
+    let repairs = || {
+        world.edit(&kept, json!({"data": {"k": base64("tampered")}}));
+        assert_eq!(world.until(&kept, |live| live["data"]["k"] == base64(VALUE)).uid(), uid);
+        app.ready();
+    };
+    // Each stage hears of a change to the key in its own time.
+    let until_a_synthesis = |what: &str, test: &dyn Fn(&Value) -> bool| {
+        wait(what, || {
+            let uuid = app.uuid();
+            let done = |status: &Value| {
+                let ready = status["simplified"]["status"] == "Ready" && status["currentSynthesis"]["uuid"] != uuid;
+                ready || status["simplified"]["error"].is_string()
+            };
+            test(&app.annotate(rondo_api::keys::FORCE_RESYNTHESIS, &uuid).until("done", done))
+        })
+    };
+
+    world.edit(&key, json!({"data": {"old": world.live(&key)["data"]["key"], "key": base64(noise(32))}}));
+    until_a_synthesis("the new key", &|_| key_id() != old_id);
+    let (uuid, good) = (app.uuid(), world.edit(&key, json!({"data": {"old": null}})));
+    repairs();
+    assert_eq!(app.uuid(), uuid, "nothing needed the old key");
+
+    world.edit(&key, json!({"data": {"key": base64("short")}}));
+    until_a_synthesis("a refusal", &|status| status["simplified"]["error"].is_string());
+    app.fails("must hold at least 32 bytes");
+    world.edit(&key, json!({"data": good["data"]}));
+    app.ready();
+
+    let lost_id = key_id();
+    world.delete(&key);
+    wait("a third key", || {
+        repairs();
+        key_id() != lost_id
+    });
+    assert_nowhere(&world);
+}
+
+#[test]
+fn an_output_that_waits_in_the_queue_when_the_key_is_lost_is_made_again() {
+    let world = World::with(&["--roles=watcher,synthesizer"]);
+    let (app, kept) = (world.app("app"), secret("kept", json!({"k": VALUE})));
+    app.emit(&[&kept]);
+    world.event("synthesized", "1 object");
+    world.delete(&sealing_key(&world));
+    world.start(&[]);
+    app.ready();
+    assert_has(world.heard("dead.slicer")[0]["reason"].as_str().unwrap(), "a key that is lost");
+    assert_eq!(world.live(&kept)["data"]["k"], base64(VALUE));
 }
 
 #[test]

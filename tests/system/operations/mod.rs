@@ -17,10 +17,10 @@ use std::net::TcpStream;
 use crate::support::*;
 
 /// Serves metrics and probes on ports that the system picks.
-const LISTEN: [&str; 2] = ["--metrics-addr=127.0.0.1:0", "--health-probe-addr=127.0.0.1:0"];
+pub const LISTEN: [&str; 2] = ["--metrics-addr=127.0.0.1:0", "--health-probe-addr=127.0.0.1:0"];
 
 /// The status code and body from the process that was the `nth` to log that it serves this path.
-fn get(world: &World, nth: usize, path: &str) -> (u16, String) {
+pub fn get(world: &World, nth: usize, path: &str) -> (u16, String) {
     let address = until("the address in the log", || {
         let log = world.log();
         let line = log.lines().filter(|line| line.contains("serving ") && line.contains(path)).nth(nth)?;
@@ -44,7 +44,7 @@ fn refusal(world: &World, flags: &[&str]) -> String {
 }
 
 /// Writes a file into the world's folder, and returns its path.
-fn file(world: &World, name: &str, content: impl AsRef<[u8]>) -> String {
+pub fn file(world: &World, name: &str, content: impl AsRef<[u8]>) -> String {
     let path = world.folder.path().join(name);
     std::fs::write(&path, content).unwrap();
     path.to_str().unwrap().into()

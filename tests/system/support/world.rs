@@ -198,6 +198,13 @@ impl World {
         until("NATS to take the message", || block_on(send()));
     }
 
+    /// How many messages a stream holds, such as `WORK`.
+    pub fn stored(&self, stream: &str) -> u64 {
+        let name = format!("{}_{stream}", self.namespace.to_uppercase());
+        let stream = block_on(async { async_nats::jetstream::new(self.bus.client.clone()).get_stream(name).await });
+        stream.unwrap().cached_info().state.messages
+    }
+
     /// The bodies of the messages heard so far whose subjects begin so, after the prefix.
     pub fn heard(&self, subject_start: &str) -> Vec<Value> {
         self.bus.bodies(&format!("{}.{subject_start}", self.namespace))

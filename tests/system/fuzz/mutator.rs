@@ -1,0 +1,107 @@
+//! Makes inputs from examples, the same ones for the same seed.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+/// What parsers tend to trip over.
+const AWKWARD: &[&str] = &[
+    "9223372036854775807",
+    "-9223372036854775808",
+    "18446744073709551616",
+    "4294967296",
+    "-1",
+    "0",
+    "1e308",
+    "1e-400",
+    "é",
+    "İ",
+    "ß",
+    "😀",
+    "\u{feff}",
+    "\u{2028}",
+    "\u{85}",
+    "\0",
+    "\r",
+    "\n",
+    "\t",
+    " ",
+    "\\",
+    "\"",
+    "'",
+    "`",
+    "\"\"",
+    "null",
+    "nil",
+    "[]",
+    "{}",
+    "%",
+    "*",
+    ".",
+    "-",
+    "#",
+    "\\u",
+    "\\ud800",
+    "(list)",
+    "(dict)",
+    ".nope",
+];
+
+/// How many times the usual number of inputs to try.
+fn factor() -> usize {
+    std::env::var("RONDO_FUZZ").map_or(1, |factor| factor.parse().expect("RONDO_FUZZ is a number"))
+}
+
+/// Has `parse` say of each input whether it was accepted. A panic fails with the input and the seed.
+pub fn fuzz(examples: &[impl AsRef<[u8]>], count: usize, parse: impl Fn(&[u8]) -> bool) {
+    let seed = std::env::var("RONDO_SEED").unwrap_or_default();
+    let mut random = Random(u64::from_str_radix(&rondo_plan::identity::digest(&[&seed], 16), 16).unwrap());
+    let examples: Vec<&[u8]> = examples.iter().map(AsRef::as_ref).collect();
+    let (count, mut accepted) = (count * factor(), 0);
+    for _ in 0..count {
+        let mut input = random.pick(&examples).to_vec();
+        for _ in 0..=random.below(3) {
+            random.mutate(&mut input, &examples);
+        }
+        let result = catch_unwind(AssertUnwindSafe(|| parse(&input)));
+        accepted += usize::from(result.unwrap_or_else(|_| panic!("RONDO_SEED={seed:?}: {}", input.escape_ascii())));
+    }
+    eprintln!("{accepted} of {count} inputs were accepted");
+    assert!(accepted > count / 50 && accepted < count, "the inputs do not try both sides");
+}
+
+struct Random(u64);
+
+impl Random {
+    /// A linear congruential generator, of which only the high bits are used.
+    fn below(&mut self, limit: usize) -> usize {
+        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        (self.0 >> 33) as usize % limit
+    }
+
+    fn pick<T: Copy>(&mut self, all: &[T]) -> T {
+        all[self.below(all.len())]
+    }
+
+    /// A few bytes or, as often, a whole word, since swapping those keeps an input valid.
+    fn part(&mut self, bytes: &[u8]) -> std::ops::Range<usize> {
+        let at = self.below(bytes.len() + 1);
+        if self.below(2) == 0 {
+            return at..bytes.len().min(at + self.below(12));
+        }
+        let ends = |byte: &u8| byte.is_ascii() && !byte.is_ascii_alphanumeric();
+        let start = bytes[..at].iter().rposition(ends).map_or(0, |before| before + 1);
+        start..bytes[at..].iter().position(ends).map_or(bytes.len(), |after| at + after)
+    }
+
+    fn mutate(&mut self, input: &mut Vec<u8>, examples: &[&[u8]]) {
+        let (part, other) = (self.part(input), self.pick(examples));
+        let replacement = match self.below(12) {
+            0 => Vec::new(),
+            1 => vec![self.below(256) as u8],
+            2 => input[part.clone()].repeat(self.pick(&[2, 3, 200, 3000])),
+            3..8 => self.pick(AWKWARD).into(),
+            _ => other[self.part(other)].to_vec(),
+        };
+        input.splice(part, replacement);
+        input.truncate(1 << 16);
+    }
+}

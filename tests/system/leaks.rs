@@ -1,0 +1,144 @@
+//! A marker in a Secret is looked for wherever Rondo writes, under any encoding that is no encryption.
+
+use std::path::Path;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD_NO_PAD;
+use rondo_api::API_VERSION;
+use rondo_devcluster::Nats;
+use rondo_plan::codec;
+
+use crate::operations::{LISTEN, file, get};
+use crate::support::*;
+
+const MARKER: &str = "marker 7f3a9c1e!";
+const ZSTD: &[u8] = b"\x28\xb5\x2f\xfd";
+
+/// Looks through base64 at any offset and through compression, a few layers deep.
+fn holds(bytes: &[u8], layers: usize) -> bool {
+    let plain = String::from_utf8_lossy(bytes).contains(MARKER);
+    let words = bytes.split(|byte| !byte.is_ascii_alphanumeric() && !b"+/".contains(byte));
+    let shifted = words.filter(|word| word.len() > MARKER.len()).flat_map(|word| (0..4).map(move |skip| &word[skip..]));
+    let decoded = shifted.filter_map(|word| {
+        BASE64_STANDARD_NO_PAD.decode(word).or_else(|_| BASE64_STANDARD_NO_PAD.decode(&word[..word.len() / 4 * 4])).ok()
+    });
+    let unpacked = Some(bytes).filter(|bytes| bytes.starts_with(ZSTD)).into_iter();
+    let unpacked = unpacked.filter_map(|packed| codec::unpack(packed, &mut (1 << 24)).ok());
+    plain || layers > 0 && decoded.chain(unpacked).any(|inner| holds(&inner, layers - 1))
+}
+
+fn files(folder: &Path) -> Vec<u8> {
+    let read = |path: &Path| if path.is_dir() { files(path) } else { std::fs::read(path).unwrap_or_default() };
+    std::fs::read_dir(folder).into_iter().flatten().flatten().flat_map(|entry| read(&entry.path())).collect()
+}
+
+fn payloads(world: &World) -> Vec<Vec<u8>> {
+    block_on(async {
+        let jetstream = async_nats::jetstream::new(world.bus.client.clone());
+        let store = jetstream.get_object_store(format!("{}_PAYLOADS", world.namespace.to_uppercase())).await.unwrap();
+        let mut payloads = Vec::new();
+        for work in world.heard("work.slice").iter().filter_map(|work| work["object"].as_str()) {
+            if let Ok(mut object) = store.get(work).await {
+                payloads.push(Vec::new());
+                tokio::io::copy(&mut object, payloads.last_mut().unwrap()).await.unwrap();
+            }
+        }
+        payloads
+    })
+}
+
+/// The places that have the marker.
+fn leaks(world: &World, nats: &Nats) -> Vec<&'static str> {
+    // The server writes its files a moment after it answers.
+    let canary = uuid::Uuid::new_v4().to_string();
+    world.publish("event.canary", &canary);
+    let store = until("the store", || {
+        Some(files(&nats.store())).filter(|store| String::from_utf8_lossy(store).contains(&canary))
+    });
+    let listed = |version, kind| vec![json!(world.list(version, kind)).to_string().into_bytes()];
+    let places = [
+        ("the store", vec![store]),
+        ("messages", world.bus.messages("").iter().map(|message| message.payload.to_vec()).collect()),
+        ("slices", listed(API_VERSION, "ResourceSlice")),
+        ("statuses", listed(API_VERSION, "Composition")),
+        ("events", listed("v1", "Event")),
+        ("logs", vec![world.log().into()]),
+        ("metrics", vec![get(world, 0, "/metrics").1.into()]),
+    ];
+    places.into_iter().filter(|(_, all)| all.iter().any(|bytes| holds(bytes, 3))).map(|(place, _)| place).collect()
+}
+
+#[test]
+fn a_secret_value_is_nowhere_through_a_life_of_successes_and_failures() {
+    let nats = Nats::start(programs()).unwrap();
+    let world = World::on_own_nats(&nats);
+    let _watched = world.spawn(&[LISTEN[0], "--roles=watcher,synthesizer,applier"]);
+    world.apply(&secret("login", json!({"password": MARKER})));
+    let [app, large] =
+        ["app", "large"].map(|name| world.app(name).input("login", json!({"resource": {"kind": "Secret"}})));
+    let password = ".Inputs.login.data.password | b64dec";
+    app.template(&echo(password));
+    let bulk = secret("bulk", json!({"password": MARKER, "bulk": base64(noise(560_000))}));
+    large.script(&format!("cat {}", file(&world, "bulk", bulk.to_string())));
+
+    // With no slicer, both outputs wait in NATS.
+    wait("both outputs", || world.heard("work.slice").len() >= 2);
+    assert_eq!(payloads(&world).iter().map(|payload| holds(payload, 3)).collect::<Vec<_>>(), [false]);
+    assert_eq!(leaks(&world, &nats), [""; 0]);
+
+    let _slicer = world.spawn(&["--roles=slicer"]);
+    large.ready();
+    app.ready();
+    world.edit(&kv("app-out", ""), json!({"data": {"k": "tampered"}}));
+    world.until(&kv("app-out", ""), |live| live["data"]["k"] == MARKER);
+    world.event("drifted", "app-out");
+    assert_eq!(leaks(&world, &nats), [""; 0]);
+    large.delete().gone();
+
+    let value = format!("{{{{ {password} | quote }}}}");
+    let noted = |key: &str, text: &str| {
+        kv("a", "").note(key, text).to_string().replace("VALUE", &format!("{{{{ {password} }}}}"))
+    };
+    for (template, error) in [
+        (format!("{{{{ fail ({password}) }}}}"), "Synthesizer error"),
+        (
+            format!(
+                "results: [{{severity: error, message: 'on purpose'}}, {{severity: {value}, message: {value}, tags: {{ {value}: {value} }} }}]"
+            ),
+            "on purpose",
+        ),
+        (noted("rondo.dev/drift", "VALUE"), "rondo.dev/drift"),
+        (noted("eno.azure.io/readiness", "'VALUE' 'VALUE'"), "syntax error"),
+        (
+            format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: a, labels: {{l: {value}}}}}}}"),
+            "Invalid value",
+        ),
+        (
+            format!("{{apiVersion: v1, kind: Service, metadata: {{name: a}}, spec: {{ports: {value}}}}}"),
+            "expected list",
+        ),
+    ] {
+        app.template(&template).fails(error);
+        world.event("failed", error);
+        assert!(!holds(app.get().to_string().as_bytes(), 3), "{}", app.get());
+    }
+    app.template(&noted("eno.azure.io/readiness", "self.data['VALUE']")).is("NotReady", "no such key: ***");
+    assert_eq!(leaks(&world, &nats), [""; 0]);
+    app.script("cat >&2; exit 1").fails("\"password\":\"***\"");
+    app.delete().gone();
+    assert_eq!(leaks(&world, &nats), [""; 0]);
+}
+
+#[test]
+fn the_search_finds_a_value_that_is_not_known_to_be_secret() {
+    let nats = Nats::start(programs()).unwrap();
+    let world = World::on_own_nats(&nats);
+    world.start(&[LISTEN[0]]);
+    let (app, text) = (world.app("app"), base64(format!("x{MARKER}")));
+    app.script(&format!("cat {}", file(&world, "large", kv("a", &(text.clone() + &" ".repeat(400_000))).to_string())));
+    app.ready();
+    assert_eq!(leaks(&world, &nats), ["slices"]);
+    app.script(&format!("echo {text} >&2; exit 1")).fails("exit status 1");
+    let all = ["the store", "messages", "slices", "statuses", "events", "logs"];
+    wait("the value to be everywhere", || leaks(&world, &nats) == all);
+}

@@ -1,0 +1,114 @@
+//! What is sent to any subject by mistake or by a stranger is set aside, and changes nothing.
+
+use rondo_api::messages::Job;
+use rondo_bus::Keys;
+use rondo_plan::codec::{self, Cipher, Content};
+use rondo_plan::identity::text;
+use rondo_plan::synthesized::Synthesized;
+
+use crate::support::*;
+
+fn send(world: &World, subject: &str, body: &[u8]) {
+    block_on(world.bus.client.publish(format!("{}.{subject}", world.namespace), body.to_vec().into())).unwrap();
+}
+
+/// Sends a message, and waits for a new dead letter about it.
+#[track_caller]
+fn is_buried(world: &World, subject: &str, body: &[u8], reason: &str) {
+    let before = world.heard("dead.").len();
+    send(world, subject, body);
+    let letter = until(&format!("{reason:?} on {subject}"), || world.heard("dead.").get(before).cloned());
+    assert_has(text(&letter, "/reason"), reason);
+    assert_eq!(text(&letter, "/subject"), format!("{}.{subject}", world.namespace));
+    assert_eq!(text(&letter, "/body"), String::from_utf8_lossy(&body[..body.len().min(64 << 10)]));
+}
+
+#[test]
+fn rubbish_on_every_subject_leaves_the_queues_and_writes_nothing() {
+    let world = World::new();
+    let app = world.running(&[&kv("a", "1")]);
+    wait("the receipt", || !world.heard("receipt").is_empty());
+    let (before, composition) = (world.live(&kv("a", "")), app.get());
+    let work = |stage: &str, name: &str| format!("work.{stage}.{}.{name}", world.namespace);
+    let stages = ["synthesize", "slice", "apply"];
+    let genuine = stages.map(|stage| world.heard(&work(stage, "app")).remove(0));
+
+    let deep = format!("{{\"job\": {}", "[".repeat(60_000));
+    for subject in
+        stages.map(|stage| work(stage, "app")).into_iter().chain(["request.synthesize", "receipt"].map(String::from))
+    {
+        let cases: [(&[u8], &str); 7] = [
+            (b"", "not a JSON object"),
+            (b"\xff\xfe\0", "not a JSON object"),
+            (b"[]", "not a JSON object"),
+            (b"{\"job\": {\"name\": \"app\"", "not a valid message"),
+            (b"{\"job\": 1}", "not a valid message"),
+            (deep.as_bytes(), "not a valid message"),
+            (b"{\"version\": 2}", "version 2"),
+        ];
+        cases.into_iter().for_each(|(body, reason)| is_buried(&world, &subject, body, reason));
+    }
+    for (stage, message) in stages.into_iter().zip(genuine) {
+        is_buried(&world, &work(stage, "app"), &[1; 900_000], "not a JSON object");
+        is_buried(&world, &work(stage, "other"), message.to_string().as_bytes(), "another Composition");
+        for name in ["app/status", "app?watch=1", "%", "é", &"a".repeat(300)] {
+            let body = message.clone().with(json!({"job": {"name": name}})).to_string();
+            is_buried(&world, &work(stage, name), body.as_bytes(), "no Composition can have this name");
+        }
+    }
+    is_buried(&world, "request.delete", b"{}", "the only request is");
+
+    // No stage takes work from these.
+    for subject in ["work.delete.a.b", "work.apply", "event.ready.a.b", "dead.applier", "replay"] {
+        send(&world, subject, b"rubbish");
+    }
+    world.barrier();
+    wait("the queues to empty", || world.stored("WORK") + world.stored("REQUESTS") == 0);
+    assert_eq!((world.live(&before), app.get()), (before, composition));
+}
+
+#[test]
+fn no_forged_output_is_taken_for_a_synthesis_that_is_in_flight() {
+    let world = World::new();
+    let donor = world.app("donor");
+    donor.emit(&[&kv("stolen", "1")]).ready();
+    let app = world.running(&[&kv("a", "1")]);
+    let subject = |name: &str| format!("work.slice.{}.{name}", world.namespace);
+    let [stolen, earlier] = ["donor", "app"].map(|name| world.heard(&subject(name)).remove(0));
+
+    world.start(&["--roles=watcher,slicer,applier"]);
+    let uuid = app.emit(&[&kv("a", "2")]).is("Synthesizing", "")["inFlightSynthesis"]["uuid"].take();
+    let (before, job) = (app.get(), earlier["job"].clone().with(json!({"synthesis": uuid})));
+    let manifests = vec![Content { text: kv("forged", "1").to_string(), ..Default::default() }];
+    let plain = codec::pack(&serde_json::to_vec(&Synthesized { manifests, ..Default::default() }).unwrap()).unwrap();
+    let context = codec::context("output", &serde_json::from_value::<Job>(job.clone()).unwrap());
+    let (other_key, sealed) = Keys::new(&[7; 32], []).unwrap().seal(&context, &plain);
+    block_on(async {
+        let jetstream = async_nats::jetstream::new(world.bus.client.clone());
+        let bucket = format!("{}_PAYLOADS", world.namespace.to_uppercase());
+        jetstream.get_object_store(&bucket).await.unwrap().put("planted", &mut sealed.as_slice()).await.unwrap();
+        let link =
+            json!({"name": "circle", "bucket": bucket, "options": {"link": {"bucket": bucket, "name": "circle"}}});
+        let subject = format!("$O.{bucket}.M.{}", base64("circle"));
+        jetstream.publish(subject, link.to_string().into()).await.unwrap().await.unwrap();
+    });
+    for (forgery, reason) in [
+        (json!({}), "forged"),
+        (json!({"data": stolen["data"]}), "forged"),
+        (json!({"data": base64(&plain)}), "forged"),
+        (json!({"data": base64(&plain), "keyID": ""}), "forged"),
+        (json!({"data": base64(&sealed)}), "forged"),
+        (json!({"data": base64(&sealed), "keyID": other_key}), "forged"),
+        (json!({"data": "!"}), "not base64"),
+        (json!({"object": "planted"}), "forged"),
+        (json!({"object": "circle"}), "a link"),
+    ] {
+        let body = earlier.clone().with(json!({"job": job})).with(forgery).to_string();
+        is_buried(&world, &subject("app"), body.as_bytes(), reason);
+    }
+    assert_eq!(app.get(), before);
+
+    let _synthesizer = world.spawn(&["--roles=synthesizer"]);
+    assert_eq!(app.ready()["currentSynthesis"]["uuid"], uuid);
+    assert!(world.live(&kv("a", ""))["data"]["k"] == "2" && !world.exists(&kv("forged", "")));
+}
