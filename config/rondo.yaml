@@ -814,6 +814,8 @@ data:
               "$JS.API.CONSUMER.INFO.RONDO_WORK.*"
               "$JS.API.STREAM.MSG.GET.RONDO_DEAD"
               "$JS.API.STREAM.MSG.DELETE.RONDO_DEAD"
+              "$JS.API.STREAM.MSG.GET.RONDO_REQUESTS"
+              "$JS.API.STREAM.MSG.DELETE.RONDO_REQUESTS"
               "rondo.event.>"
               "rondo.dead.watcher"
               "$JS.API.CONSUMER.CREATE.RONDO_REQUESTS.watcher.rondo.request.>"

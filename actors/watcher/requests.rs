@@ -20,7 +20,8 @@ const WIDTH: usize = 8;
 const MAX_ID: usize = 128;
 
 pub async fn serve(context: Rc<Context>, tasks: Tasks) {
-    worker::serve(context.clone(), Requests { context, tasks }, WIDTH, &CancellationToken::new()).await;
+    let (never, requests) = (CancellationToken::new(), Requests { context: context.clone(), tasks });
+    tokio::join!(worker::serve(context.clone(), requests, WIDTH, &never), context.bus.guard_requests());
 }
 
 struct Requests {

@@ -57,7 +57,8 @@ fn an_output_past_a_limit_is_refused_by_name() {
     let rondo = capped(&world, 1536);
     let doubling = (0..40).fold("a0: &a0 x".to_owned(), |text, n| format!("{text}\na{0}: &a{0} [*a{n}, *a{n}]", n + 1));
     // A text of 2 MB that is 1.2 GB as JSON, in which each of these characters takes six bytes.
-    let copies = |item: &str| format!("text: &t \"{}\"\nitems: [{}]", r"\0".repeat(1_000_000), item.repeat(200));
+    let copies = format!("text: &t \"{}\"\nitems: [{}] # ", r"\0".repeat(1_000_000), "{a: *t},".repeat(200));
+    let copies = [copies.as_bytes(), b"in Latin-1: \xe9"].concat();
     let checked = |name: usize, bytes: usize| kv(&name.to_string(), "").note(keys::READINESS, &" ".repeat(bytes));
     let list = |objects: Vec<Value>| printing(&world, json!({"items": objects}).to_string());
     each_breaks(
@@ -66,7 +67,7 @@ fn an_output_past_a_limit_is_refused_by_name() {
             (script("test $(ulimit -d) = 1572864 && yes"), &["larger than the limit of 128 MiB"]),
             (script("yes the last words | head -c 200000000 >&2; exit 3"), &["exit status 3: the last words\n"]),
             (printing(&world, doubling), &["aliases expand to more than the limit of 32 MiB plus"]),
-            (printing(&world, copies("{a: *t},")), &["larger as JSON than the limit of 256 MiB"]),
+            (printing(&world, copies), &["larger as JSON than the limit of 256 MiB"]),
             (list(vec![kv("a", &"x".repeat(8 << 20))]), &["object 1 of the output is larger than the limit of 8 MiB"]),
             (list(vec![checked(0, 20_000)]), &["longer than the limit of 16384 bytes"]),
             (list(vec![checked(0, 256 << 10)]), &["checks and overrides than the limit of 256 KiB"]),

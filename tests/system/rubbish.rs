@@ -1,5 +1,7 @@
 //! What is sent to any subject by mistake or by a stranger is set aside, and changes nothing.
 
+use std::io::Write;
+
 use rondo_api::messages::Job;
 use rondo_bus::Keys;
 use rondo_plan::codec::{self, Cipher, Content};
@@ -111,4 +113,29 @@ fn no_forged_output_is_taken_for_a_synthesis_that_is_in_flight() {
     let _synthesizer = world.spawn(&["--roles=synthesizer"]);
     assert_eq!(app.ready()["currentSynthesis"]["uuid"], uuid);
     assert!(world.live(&kv("a", ""))["data"]["k"] == "2" && !world.exists(&kv("forged", "")));
+}
+
+#[test]
+fn a_request_with_a_header_that_is_not_text_is_set_aside() {
+    let nats = rondo_devcluster::Nats::start(programs()).unwrap();
+    let world = World::on_own_nats(&nats);
+    world.start(&[]);
+    let app = world.running(&[&kv("a", "1")]);
+    let address: async_nats::ServerAddr = nats.url().parse().unwrap();
+    let login = json!({"user": address.username(), "pass": address.password(), "headers": true, "verbose": false});
+    let header = b"NATS/1.0\r\nAuthor: Ren\xe9\r\n\r\n";
+    let start = format!(
+        "CONNECT {login}\r\nHPUB {}.request.synthesize {} {}\r\n",
+        world.namespace,
+        header.len(),
+        header.len() + 2
+    );
+    let mut stream = std::net::TcpStream::connect((address.host(), address.port())).unwrap();
+    stream.write_all(&[start.as_bytes(), header, b"{}\r\n"].concat()).unwrap();
+
+    wait("it to leave the queue", || world.stored("DEAD") == 1 && world.stored("REQUESTS") == 0);
+    assert_has(&world.log(), "its headers cannot be read");
+    let uuid = app.uuid();
+    world.publish("request.synthesize", json!({"namespace": world.namespace, "name": "app"}));
+    app.ready_after(&uuid);
 }

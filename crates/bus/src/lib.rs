@@ -16,6 +16,7 @@ mod publish;
 mod queue;
 mod service;
 mod streams;
+mod unreadable;
 mod wire;
 
 pub use address::{Address, Login};
@@ -57,6 +58,7 @@ pub struct Bus {
     names: Arc<Names>,
     role: Option<Stage>,
     replicas: u8,
+    connected: Arc<tokio::sync::Notify>,
     locks: Arc<tokio::sync::OnceCell<jetstream::kv::Store>>,
 }
 

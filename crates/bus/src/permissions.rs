@@ -31,6 +31,8 @@ impl Names {
                 format!("$JS.API.CONSUMER.INFO.{work}.*"),
                 format!("$JS.API.STREAM.MSG.GET.{dead}"),
                 format!("$JS.API.STREAM.MSG.DELETE.{dead}"),
+                format!("$JS.API.STREAM.MSG.GET.{requests}"),
+                format!("$JS.API.STREAM.MSG.DELETE.{requests}"),
             ],
             Stage::Synthesizer => {
                 vec![queue(Stage::Slicer), format!("{objects}.>"), format!("$JS.API.DIRECT.GET.{payloads}.>")]

@@ -97,9 +97,18 @@ pub(crate) fn decoded(
     if !malformed {
         return documents;
     }
-    let garbled = |document: &Document| document.value.to_string().contains(char::REPLACEMENT_CHARACTER);
-    documents.ok().filter(|documents| !documents.iter().any(garbled)).ok_or_else(|| {
+    documents.ok().filter(|documents| !documents.iter().any(|document| garbled(&document.value))).ok_or_else(|| {
         let line = 1 + text.chars().take_while(|&c| c != char::REPLACEMENT_CHARACTER).filter(|&c| c == '\n').count();
         ReadError::on_line(line, format!("the text is not valid {}", encoding.name()))
     })
+}
+
+fn garbled(value: &Value) -> bool {
+    let unfit = |text: &str| text.contains(char::REPLACEMENT_CHARACTER);
+    match value {
+        Value::String(text) => unfit(text),
+        Value::Array(items) => items.iter().any(garbled),
+        Value::Object(fields) => fields.iter().any(|(key, field)| unfit(key) || garbled(field)),
+        _ => false,
+    }
 }
