@@ -12,7 +12,6 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use rondo_devcluster::ControlPlane;
 
 use self::edits::Editor;
 use self::storm::{Fault, Remedy, Rig};
@@ -34,10 +33,10 @@ struct Size {
     limit: Option<Duration>,
 }
 
-fn run(plane: &ControlPlane, world: &World, seed: u32, size: Size) -> String {
-    let nats_nodes = if seed.is_multiple_of(2) { 3 } else { 1 };
-    let mut rig = Rig::start(plane, world, nats_nodes);
+fn run(rig: &mut Rig, seed: u32, size: Size) -> String {
+    let (plane, world) = (rig.plane, rig.world);
     let editor = Mutex::new(Editor::new(world, rig.bus.client.clone(), size.tenants, seed));
+    eventually("the first syntheses", || rig.bus.is_empty().and_then(|()| State::settled(world)));
     std::thread::scope(|scope| {
         let ((_storming, calm), editor) = (channel::<()>(), &editor);
         scope.spawn(move || {
@@ -45,7 +44,7 @@ fn run(plane: &ControlPlane, world: &World, seed: u32, size: Size) -> String {
                 editor.lock().unwrap().edit();
             }
         });
-        rage(&mut rig, editor, size.span, &mut Dice::new(seed, "faults"));
+        rage(rig, editor, size.span, &mut Dice::new(seed, "faults"));
     });
 
     let last_fault = Timestamp::now();
@@ -64,7 +63,7 @@ fn run(plane: &ControlPlane, world: &World, seed: u32, size: Size) -> String {
     });
     let took = in_order.unwrap().max(audit.last_write).duration_since(last_fault).unsigned_abs();
     assert!(size.limit.is_none_or(|limit| took <= limit), "it took {took:.0?} to converge");
-    let edits = editor.lock().unwrap().edits;
+    let (edits, nats_nodes) = (editor.lock().unwrap().edits, rig.bus.servers.len());
     format!("NATS x{nats_nodes}, {edits} edits, {}, at rest {took:.0?} after the last fault", audit.summary())
 }
 
@@ -101,13 +100,17 @@ fn run_seeds(default: &str, size: Size) {
     let fails = |seed: &u32| {
         let (began, plane) = (Instant::now(), recording_plane());
         let world = World::on_own_plane(&plane);
-        let outcome = catch_unwind(AssertUnwindSafe(|| run(&plane, &world, *seed, size)));
+        let mut rig = Rig::start(&plane, &world, if seed.is_multiple_of(2) { 3 } else { 1 });
+        let outcome = catch_unwind(AssertUnwindSafe(|| run(&mut rig, *seed, size)));
         match &outcome {
             Ok(summary) => say(&format!("seed {seed} passed in {:.0?}: {summary}", began.elapsed())),
             Err(_) => {
                 let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("chaos-{seed}"));
                 std::fs::create_dir_all(&folder).unwrap();
                 std::fs::write(folder.join("rondo.log"), world.log()).unwrap();
+                for (index, server) in rig.bus.servers.iter().enumerate() {
+                    std::fs::write(folder.join(format!("nats-{index}.log")), server.log()).unwrap();
+                }
                 std::fs::copy(plane.audit_log().unwrap(), folder.join("audit.jsonl")).unwrap();
                 say(&format!("seed {seed} FAILED; repeat it with RONDO_SEEDS={seed}. Logs: {}", folder.display()));
                 // What is forbidden explains more than whatever came of it.

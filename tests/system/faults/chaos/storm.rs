@@ -65,8 +65,8 @@ pub struct Rig<'a> {
     /// Two of each role, in the order of [`ROLES`].
     replicas: Vec<Replica>,
     pub bus: Bus,
-    plane: &'a ControlPlane,
-    world: &'a World,
+    pub plane: &'a ControlPlane,
+    pub world: &'a World,
 }
 
 impl<'a> Rig<'a> {
