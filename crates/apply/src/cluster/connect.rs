@@ -5,9 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::header::{HeaderValue, USER_AGENT};
+use hyper_util::client::legacy::{self, connect::HttpConnector};
+use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::Config;
+use kube::client::ConfigExt;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use tokio::sync::Semaphore;
+use tower::{BoxError, ServiceBuilder};
 
 use super::{CONCURRENCY, Cluster, Shared};
 
@@ -62,6 +66,26 @@ pub async fn vet_kubeconfig(text: &str) -> Result<Config, ConnectError> {
     config.map_err(|error| ConnectError(error.to_string()))
 }
 
+/// kube's client, but without Nagle's algorithm, under which a request can wait 40 ms for an acknowledgement.
+pub fn bare_client(config: Config) -> Result<kube::Client, kube::Error> {
+    if config.proxy_url.is_some() {
+        return config.try_into();
+    }
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+    tcp.set_connect_timeout(config.connect_timeout);
+    let connector = config.rustls_https_connector_with_connector(tcp)?;
+    let connections = legacy::Builder::new(TokioExecutor::new()).pool_timer(TokioTimer::new()).build(connector);
+    let service = ServiceBuilder::new()
+        .layer(config.base_uri_layer())
+        .option_layer(config.auth_layer()?)
+        .layer(config.extra_headers_layer()?)
+        .map_err(BoxError::from)
+        .service(connections);
+    Ok(kube::Client::new(service, config.default_namespace))
+}
+
 impl Cluster {
     /// A client whose connections live on the current runtime. Nothing is sent yet.
     pub fn connect(mut config: Config) -> Result<Self, ConnectError> {
@@ -78,7 +102,7 @@ impl Cluster {
             .collect();
         user.impersonate_user_extra = None;
         let url = config.cluster_url.to_string().trim_end_matches('/').to_string();
-        let client = kube::Client::try_from(config)
+        let client = bare_client(config)
             .map_err(|error| ConnectError(format!("cannot make a client for {url}: {error}")))?;
         let shared = Shared {
             url,

@@ -7,7 +7,7 @@ mod path;
 mod survey;
 mod watch;
 
-pub use connect::{ConnectError, load_config, vet_kubeconfig};
+pub use connect::{ConnectError, bare_client, load_config, vet_kubeconfig};
 pub use discovery::Resource;
 pub use exec::Exec;
 pub use path::Path;

@@ -1,0 +1,70 @@
+//! Many Compositions of a small app.
+
+use std::time::Instant;
+
+use rondo_api::API_VERSION;
+use rondo_plan::identity::text;
+
+use crate::figures::Figures;
+use crate::rig::{Rig, composition, contest, synthesizer, template};
+use crate::support::*;
+use crate::{floor, reaction};
+
+/// The four objects with which Flux measures itself.
+pub fn app(name: &str) -> Vec<Value> {
+    let labels = json!({"app": name});
+    let container = json!({"name": "app", "image": "app:1", "ports": [{"name": "http", "containerPort": 9898}]});
+    let pod = json!({"metadata": {"labels": labels}, "spec": {"serviceAccountName": name, "containers": [container]}});
+    let backend = json!({"service": {"name": name, "port": {"name": "http"}}});
+    let paths = json!([{"path": "/", "pathType": "Prefix", "backend": backend}]);
+    vec![
+        object("v1", "ServiceAccount", name),
+        object("apps/v1", "Deployment", name)
+            .with(json!({"spec": {"replicas": 0, "selector": {"matchLabels": labels}, "template": pod}})),
+        object("v1", "Service", name)
+            .with(json!({"spec": {"selector": labels, "ports": [{"name": "http", "port": 80, "targetPort": "http"}]}})),
+        object("networking.k8s.io/v1", "Ingress", name)
+            .with(json!({"spec": {"rules": [{"host": format!("{name}.example.com"), "http": {"paths": paths}}]}})),
+    ]
+}
+
+pub fn round(figures: &mut Figures, number: usize, count: usize) {
+    let mut rig = Rig::new();
+    let name = |index| format!("app{index}");
+    rig.floor.tune(&rig.plane, |index| app(&name(index)));
+    let floor = |figures: &mut Figures| {
+        let applies = floor::prepare(&Kube::new(&rig.plane, "floor"), (0..count).flat_map(|index| app(&name(index))));
+        contest(figures, "floor", || _ = rig.floor.send(&applies));
+    };
+    let floor_first = number.is_multiple_of(2);
+    if floor_first {
+        floor(figures);
+    }
+
+    let (process, kube) = (rig.rondo(&[], "watching"), Kube::new(&rig.plane, "rondo"));
+    kube.apply(&synthesizer("app", template(&app("@"))));
+    let compositions = floor::prepare(&kube, (0..count).map(|index| composition(&name(index), "app")));
+    contest(figures, "Rondo", || {
+        rig.floor.send(&compositions);
+        rig.hear_from(count, "ready");
+    });
+    figures.add("Rondo: peak memory", "MiB", process.peak_memory());
+    let ready = |one: &&Value| text(one, "/status/simplified/status") == "Ready";
+    assert_eq!(kube.list(API_VERSION, "Composition").iter().filter(ready).count(), count);
+    if count <= 1_000 {
+        reaction::measure(figures, &rig);
+    }
+
+    drop(process);
+    let began = Instant::now();
+    let process = rig.rondo(&[], "watching");
+    kube.apply(&composition("after", "app"));
+    let restarted = rig.hear(|kind, name| (kind, name) == ("ready", "after")) - began;
+    figures.add("a start, until a new app is ready", "ms", restarted.as_secs_f64() * 1000.0);
+    drop(process);
+
+    if !floor_first {
+        floor(figures);
+    }
+    figures.compare("Rondo", "floor");
+}

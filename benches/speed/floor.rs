@@ -1,0 +1,60 @@
+//! A bare client, which sends prepared server-side applies and does not parse the answers.
+
+use std::time::Instant;
+
+use bytes::Bytes;
+use futures::{StreamExt, stream};
+use rondo_apply::cluster::{bare_client, load_config};
+use rondo_devcluster::ControlPlane;
+
+use crate::support::*;
+
+const WIDTHS: [usize; 5] = [4, 8, 16, 32, 64];
+const TRIAL: usize = 400;
+
+pub struct Floor {
+    client: kube::Client,
+    /// How many requests it has in flight.
+    width: usize,
+}
+
+pub struct Apply(String, Bytes);
+
+pub fn prepare(kube: &Kube, objects: impl IntoIterator<Item = Value>) -> Vec<Apply> {
+    let prepare = |object: Value| {
+        let path = kube.path(&object).with("fieldManager", "floor").with("force", "true");
+        Apply(path.as_str().into(), object.to_string().into())
+    };
+    objects.into_iter().map(prepare).collect()
+}
+
+impl Floor {
+    pub fn new(plane: &ControlPlane) -> Self {
+        let connect = async { bare_client(load_config(Some(plane.kubeconfig()), None).await.unwrap()).unwrap() };
+        Self { client: block_on(connect), width: 16 }
+    }
+
+    /// Finds its best concurrency for objects like these, which also warms the servers up for everybody.
+    pub fn tune(&mut self, plane: &ControlPlane, objects: impl Fn(usize) -> Vec<Value>) {
+        let mut trial = |name: String, width| {
+            self.width = width;
+            self.send(&prepare(&Kube::new(plane, &name), (0..).flat_map(&objects).take(TRIAL)))
+        };
+        trial("warm-up".into(), 64);
+        let times = WIDTHS.map(|width| (trial(format!("trial-{width}"), width), width));
+        self.width = times.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).unwrap().1;
+    }
+
+    /// Returns the seconds that it took.
+    pub fn send(&self, applies: &[Apply]) -> f64 {
+        let send = async |Apply(path, body): &Apply| {
+            let request = http::Request::patch(path).header("content-type", "application/apply-patch+yaml");
+            let response = self.client.send(request.body(body.clone().into()).unwrap()).await.unwrap();
+            let (status, answer) = (response.status(), response.into_body().collect_bytes().await.unwrap());
+            assert!(status.is_success(), "{answer:?}");
+        };
+        let began = Instant::now();
+        block_on(stream::iter(applies).for_each_concurrent(self.width, send));
+        began.elapsed().as_secs_f64()
+    }
+}

@@ -1,0 +1,92 @@
+//! Rondo beside a bare client and its peers: `cargo bench --bench speed`. docs/performance.md has the method.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod bulk;
+mod chart;
+mod eno;
+mod figures;
+mod fleet;
+mod floor;
+mod reaction;
+mod rig;
+mod scaling;
+#[path = "../../tests/system/support/mod.rs"]
+#[allow(dead_code, unused_imports)]
+mod support;
+mod usage;
+
+use std::path::PathBuf;
+
+use clap::{Parser, ValueEnum};
+
+use self::figures::Figures;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Workload {
+    /// One Composition of 2,000 objects
+    Large,
+    /// One of 20,000
+    Huge,
+    /// 1,000 apps, and how soon Rondo reacts among them
+    Fleet,
+    /// 10,000 apps
+    Crowd,
+    /// One and four workers
+    Scaling,
+    /// 100 apps from an image, beside Eno; it needs --eno, and root
+    Eno,
+}
+
+#[derive(Parser)]
+struct Args {
+    /// [default: all]
+    workloads: Vec<Workload>,
+    /// How often each is run
+    #[arg(long, default_value = "3", value_parser = clap::value_parser!(u8).range(1..))]
+    rounds: u8,
+    /// A folder with static builds of eno-controller and eno-reconciler
+    #[arg(long, value_name = "FOLDER")]
+    eno: Option<PathBuf>,
+    /// Leave out kubectl and helm
+    #[arg(long)]
+    no_peers: bool,
+    /// Draw the times of the run in this SVG file
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
+    /// Cargo passes this.
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+fn main() {
+    let args = Args::parse();
+    let mut all = Vec::new();
+    for workload in Workload::value_variants() {
+        if !args.workloads.is_empty() && !args.workloads.contains(workload) {
+            continue;
+        }
+        let rounds = |title: &str, round: &dyn Fn(&mut Figures, usize)| {
+            let mut figures = Figures::new(title);
+            (0..args.rounds.into()).for_each(|number| round(&mut figures, number));
+            figures
+        };
+        let bulk = |objects| move |figures: &mut Figures, number| bulk::round(figures, number, objects, !args.no_peers);
+        let figures = match (workload, &args.eno) {
+            (Workload::Large, _) => rounds("One Composition of 2,000 objects", &bulk(2_000)),
+            (Workload::Huge, _) => rounds("One Composition of 20,000 objects", &bulk(20_000)),
+            (Workload::Fleet, _) => rounds("1,000 apps", &|figures, number| fleet::round(figures, number, 1_000)),
+            (Workload::Crowd, _) => rounds("10,000 apps", &|figures, number| fleet::round(figures, number, 10_000)),
+            (Workload::Scaling, _) => rounds("More workers", &|figures, _| scaling::round(figures)),
+            (Workload::Eno, Some(folder)) => rounds("100 apps from an image", &|figures, _| eno::round(figures, folder)),
+            (Workload::Eno, None) => {
+                println!("Eno is left out: --eno names a folder of its programs.");
+                continue;
+            }
+        };
+        println!("{figures}");
+        all.push(figures);
+    }
+    if let Some(file) = args.chart {
+        std::fs::write(file, chart::draw(&all)).unwrap();
+    }
+}

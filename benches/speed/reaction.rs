@@ -1,0 +1,73 @@
+//! How soon an idle Rondo reacts to a change, from sending that write until a watch shows the result.
+
+use std::sync::mpsc::{Receiver, channel};
+use std::time::{Duration, Instant};
+
+use rondo_apply::cluster::{Change, Path, Source};
+
+use crate::figures::{Figures, quantile};
+use crate::rig::{Rig, composition, synthesizer, template};
+use crate::support::*;
+use crate::usage;
+
+const TIMES: usize = 100;
+/// Between two changes, so that each meets an idle system.
+const PAUSE: Duration = Duration::from_millis(60);
+
+/// Every change to a ConfigMap of the namespace, with the time at which a watch showed it.
+fn changes(kube: &Kube) -> Receiver<(Instant, Value)> {
+    let ((sender, receiver), cluster) = (channel(), kube.cluster.clone());
+    let source = Source { path: Path::collection("v1", "configmaps", &kube.namespace), metadata_only: false };
+    std::thread::spawn(move || {
+        let ended = tokio::sync::Notify::new();
+        let report = |change, _| {
+            let live = if let Change::Applied(live) = change { live } else { Value::Null };
+            sender.send((Instant::now(), live)).unwrap_or_else(|_| ended.notify_one());
+        };
+        let watch = cluster.watch(&source, |json| serde_json::from_str(json).ok(), report);
+        block_on(async { tokio::select! { _ = watch => {}, () = ended.notified() => {} } });
+    });
+    receiver.recv().unwrap();
+    receiver
+}
+
+pub fn measure(figures: &mut Figures, rig: &Rig) {
+    let kube = Kube::new(&rig.plane, "reaction");
+    let refs = json!([{"key": "in", "resource": {"version": "v1", "kind": "ConfigMap", "name": "input", "namespace": "reaction"}}]);
+    let victims: Vec<_> = (0..TIMES).map(|index| kv(&format!("victim{index}"), "0")).collect();
+    kube.apply(&kv("input", "0"));
+    kube.apply(&kv("bare", "0"));
+    kube.apply(&synthesizer("copy", template(&[kv("copy", "{{ .Inputs.in.data.k }}")]).with(json!({"refs": refs}))));
+    kube.apply(&synthesizer("victim", template(&[kv("@", "0")])));
+    kube.apply(&composition("copy", "copy"));
+    // Each is tampered with once, since Rondo backs off from a fight.
+    victims.iter().for_each(|victim| drop(kube.apply(&composition(victim.name(), "victim"))));
+    rig.hear_from(TIMES + 1, "ready");
+
+    let changes = changes(&kube);
+    let mut time = |name: &str, act: &dyn Fn(usize) -> Value| {
+        usage::settle();
+        let once = |index| {
+            std::thread::sleep(PAUSE);
+            let (began, wanted) = (Instant::now(), act(index));
+            let next = || changes.recv_timeout(Duration::from_secs(60)).unwrap();
+            let shown = |(_, live): &(_, Value)| live.name() == wanted.name() && live["data"] == wanted["data"];
+            (std::iter::repeat_with(next).find(shown).unwrap().0 - began).as_secs_f64() * 1000.0
+        };
+        let times: Vec<_> = (0..TIMES).map(once).collect();
+        figures.add(name, "ms", quantile(&times, 0.5));
+        figures.add(&format!("{name}, p99"), "ms", quantile(&times, 0.99));
+    };
+    let value = |index: usize| (index + 1).to_string();
+    time("a bare write", &|index| kube.apply(&kv("bare", &value(index))));
+    time("input to object", &|index| {
+        kube.apply(&kv("input", &value(index)));
+        kv("copy", &value(index))
+    });
+    time("a repair", &|index| {
+        kube.edit(&victims[index], json!({"data": {"k": "tampered"}}));
+        victims[index].clone()
+    });
+    figures.compare("input to object", "a bare write");
+    figures.compare("a repair", "a bare write");
+}
