@@ -10,10 +10,9 @@ use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::Config;
 use kube::client::ConfigExt;
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use tokio::sync::Semaphore;
 use tower::{BoxError, ServiceBuilder};
 
-use super::{CONCURRENCY, Cluster, Shared};
+use super::{Cluster, Shared};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -106,7 +105,7 @@ impl Cluster {
             .map_err(|error| ConnectError(format!("cannot make a client for {url}: {error}")))?;
         let shared = Shared {
             url,
-            permits: Semaphore::new(CONCURRENCY),
+            throttle: Default::default(),
             discovery: Default::default(),
             survey: Default::default(),
         };

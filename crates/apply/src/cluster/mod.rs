@@ -5,6 +5,7 @@ mod discovery;
 mod exec;
 mod path;
 mod survey;
+mod throttle;
 mod watch;
 
 pub use connect::{ConnectError, bare_client, load_config, vet_kubeconfig};
@@ -24,13 +25,10 @@ use rondo_plan::backoff;
 use rondo_plan::rejection::Rejection;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
 /// Longer than the server's own limit on a request, so that its answer is the usual end.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
-/// The most requests in flight to one server. Waiters are served in order, so no caller starves.
-const CONCURRENCY: usize = 32;
 const THROTTLED_TRIES: u32 = 5;
 const JSON: &str = "application/json";
 const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
@@ -113,7 +111,7 @@ pub struct Cluster {
 
 struct Shared {
     url: String,
-    permits: Semaphore,
+    throttle: throttle::Throttle,
     discovery: discovery::Cache,
     survey: survey::Cache,
 }
@@ -181,7 +179,7 @@ impl Cluster {
     ) -> Result<T, Error> {
         let body = body.map(|(content_type, text)| (content_type, bytes::Bytes::from(text)));
         // Held while throttled too, so that a struggling server gets fewer requests.
-        let _permit = self.shared.permits.acquire().await;
+        let mut turn = self.shared.throttle.turn().await;
         let mut tries = 0;
         loop {
             tries += 1;
@@ -192,13 +190,20 @@ impl Cluster {
                 Ok((pause, async { accepted(response).await?.collect_bytes().await.map_err(Error::unreachable) }.await))
             };
             match timeout(REQUEST_TIMEOUT, exchange).await.map_err(|_| Error::silent())?? {
-                (pause, Err(error)) if error.code() == 429 && tries < THROTTLED_TRIES => {
+                (pause, Err(error)) if error.code() == 429 => {
+                    turn.refused();
+                    if tries == THROTTLED_TRIES {
+                        return Err(error);
+                    }
                     sleep(
                         Duration::from_secs(pause.unwrap_or(0).min(10)) + backoff::PASSING.delay(tries, path.as_str()),
                     )
                     .await;
                 }
-                (_, answer) => return decode(&answer?),
+                (_, answer) => {
+                    turn.served();
+                    return decode(&answer?);
+                }
             }
         }
     }
