@@ -4,10 +4,10 @@ use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use rondo_api::messages::{EventType, Job};
-use rondo_api::{Composition, ObjectMeta, ResourceSlice, Synthesis, keys};
+use rondo_api::{Composition, ObjectMeta, ResourceSlice, ResourceState, SliceStatus, Synthesis, keys};
 use rondo_apply::cluster::{Cluster, Error, Path, Verb};
 use rondo_plan::compare::merge_diff;
-use rondo_plan::identity::Key;
+use rondo_plan::identity::{Key, text, version_number};
 use rondo_plan::summary::summarize;
 use rondo_plan::synthesized::Run;
 use rondo_plan::{lifecycle, meta};
@@ -45,7 +45,35 @@ pub async fn patch<K: Kind>(cluster: &Cluster, read: &ObjectMeta, mut patch: Val
         &mut patch,
         json!({"metadata": {"uid": read.uid, "resourceVersion": read.resource_version}}),
     );
-    cluster.write(Verb::Merge, &path.with("fieldManager", "rondo"), &patch).await
+    cluster.write(Verb::Merge, &as_rondo(path), &patch).await
+}
+
+/// The server's search for unknown fields is spared, since it could only warn.
+fn as_rondo(path: Path) -> Path {
+    path.with("fieldManager", "rondo").with("fieldValidation", "Ignore")
+}
+
+/// Creates a slice. Its name derives from its content, so one that exists already is the very same.
+pub async fn create_slice(cluster: &Cluster, slice: &ResourceSlice) -> Result<(), Error> {
+    let path = as_rondo(Path::all::<ResourceSlice>(&Key::of(&slice.metadata).namespace));
+    match cluster.write_briefly(Verb::Create, &path, slice).await {
+        Err(error) if error.code() != 409 => Err(error),
+        _ => Ok(()),
+    }
+}
+
+/// Replaces a slice's states, and returns its new version. For a patch the server would encode and parse the
+/// manifests twice more; in a replacement of the status it ignores them, so they are left out.
+pub async fn write_states(cluster: &Cluster, read: &ObjectMeta, states: Vec<ResourceState>) -> Result<u64, Error> {
+    let ObjectMeta { name, namespace, uid, resource_version, .. } = read.clone();
+    let slice = ResourceSlice {
+        metadata: ObjectMeta { name, namespace, uid, resource_version, ..Default::default() },
+        status: SliceStatus { resources: states },
+        ..Default::default()
+    };
+    let path = as_rondo(Path::of::<ResourceSlice>(&Key::of(read)).status());
+    let written = cluster.write_briefly(Verb::Replace, &path, &slice).await?;
+    Ok(version_number(text(&written, "/metadata/resourceVersion")))
 }
 
 /// Adds or removes Rondo's finalizer.

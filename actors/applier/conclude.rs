@@ -1,7 +1,7 @@
 //! Writes down how a pass ended: the slices' states, then the Composition's status or its finalizer.
 
 use anyhow::Result;
-use futures::future::try_join_all;
+use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use rondo_api::messages::{EventData, EventType, ObjectChange, ObjectRef, Receipt};
 use rondo_api::{Cause, Composition, Progress, ResourceSlice, ResourceState, Severity, reasons};
@@ -10,7 +10,6 @@ use rondo_plan::identity::{self, describe, version_number};
 use rondo_plan::mask::shorten;
 use rondo_plan::outcome::{Tally, same_state};
 use rondo_plan::{meta, summary};
-use serde_json::json;
 
 use super::record::still_applies;
 use super::{End, story};
@@ -115,14 +114,14 @@ async fn write_states(context: &Context, slices: &[ResourceSlice], report: &Repo
         if !changed {
             return Ok(version_number(meta::version(&slice.metadata)));
         }
-        match records::patch::<ResourceSlice>(&context.home, &slice.metadata, json!({"status": {"resources": states}}))
-            .await
-        {
+        match records::write_states(&context.home, &slice.metadata, states).await {
             Err(error) if report.superseded && matches!(error.code(), 404 | 409) => Ok(0),
-            written => written.map(|written| version_number(meta::version(&written.metadata))),
+            written => written,
         }
     };
-    Ok(try_join_all(slices.iter().zip(next).map(write)).await?.into_iter().max().unwrap_or(0))
+    // A few at a time, so that a large synthesis leaves the server and the client's slots to others too.
+    let written = stream::iter(slices.iter().zip(next)).map(write).buffer_unordered(4);
+    Ok(written.try_fold(0, async |newest, version| Ok(version.max(newest))).await?)
 }
 
 async fn record(

@@ -6,13 +6,12 @@ use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use rondo_api::messages::{ApplyWork, EventType, Job, SliceWork};
 use rondo_api::{Composition, ResourceSlice, Severity};
-use rondo_apply::cluster::{self, Path, Verb};
+use rondo_apply::cluster;
 use rondo_bus::{PayloadError, Stage};
 use rondo_plan::codec::Content;
 use rondo_plan::mask::Mask;
 use rondo_plan::synthesized::Synthesized;
 use rondo_plan::{lifecycle, slicing};
-use serde::de::IgnoredAny;
 use tokio_util::sync::CancellationToken;
 
 use crate::context::{Context, count, says};
@@ -83,7 +82,7 @@ impl Slicer {
         let sliced =
             tokio::task::spawn_blocking(move || slicing::slice(&owner, &uuid, manifests, &current, &*keys)).await?;
         let stored = match sliced {
-            Ok(sliced) => match self.store(&job.namespace, &sliced.created).await {
+            Ok(sliced) => match self.store(&sliced.created).await {
                 Ok(()) => Ok(sliced),
                 Err(error) if error.severity() == Severity::Stalled => Err(format!("cannot store the output: {error}")),
                 Err(error) => return Err(error.into()),
@@ -117,15 +116,8 @@ impl Slicer {
         Ok(committed)
     }
 
-    /// A slice's name derives from its content, so one that exists already is the very same.
-    async fn store(&self, namespace: &str, slices: &[ResourceSlice]) -> Result<(), cluster::Error> {
-        let path = Path::all::<ResourceSlice>(namespace).with("fieldManager", "rondo");
-        let create =
-            async |slice: &ResourceSlice| match self.context.home.write::<IgnoredAny>(Verb::Create, &path, slice).await
-            {
-                Err(error) if error.code() != 409 => Err(error),
-                _ => Ok(()),
-            };
+    async fn store(&self, slices: &[ResourceSlice]) -> Result<(), cluster::Error> {
+        let create = |slice| records::create_slice(&self.context.home, slice);
         stream::iter(slices).map(create).buffer_unordered(4).try_collect().await
     }
 }

@@ -22,7 +22,8 @@ pub struct Apply(String, Bytes);
 
 pub fn prepare(kube: &Kube, objects: impl IntoIterator<Item = Value>) -> Vec<Apply> {
     let prepare = |object: Value| {
-        let path = kube.path(&object).with("fieldManager", "floor").with("force", "true");
+        let path =
+            kube.path(&object).with("fieldManager", "floor").with("force", "true").with("fieldValidation", "Ignore");
         Apply(path.as_str().into(), object.to_string().into())
     };
     objects.into_iter().map(prepare).collect()

@@ -77,7 +77,9 @@ fn main() {
             (Workload::Fleet, _) => rounds("1,000 apps", &|figures, number| fleet::round(figures, number, 1_000)),
             (Workload::Crowd, _) => rounds("10,000 apps", &|figures, number| fleet::round(figures, number, 10_000)),
             (Workload::Scaling, _) => rounds("More workers", &|figures, _| scaling::round(figures)),
-            (Workload::Eno, Some(folder)) => rounds("100 apps from an image", &|figures, _| eno::round(figures, folder)),
+            (Workload::Eno, Some(folder)) => {
+                rounds("100 apps from an image", &|figures, _| eno::round(figures, folder))
+            }
             (Workload::Eno, None) => {
                 println!("Eno is left out: --eno names a folder of its programs.");
                 continue;

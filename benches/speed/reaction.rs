@@ -25,7 +25,9 @@ fn changes(kube: &Kube) -> Receiver<(Instant, Value)> {
             sender.send((Instant::now(), live)).unwrap_or_else(|_| ended.notify_one());
         };
         let watch = cluster.watch(&source, |json| serde_json::from_str(json).ok(), report);
-        block_on(async { tokio::select! { _ = watch => {}, () = ended.notified() => {} } });
+        block_on(async {
+            tokio::select! { _ = watch => {}, () = ended.notified() => {} }
+        });
     });
     receiver.recv().unwrap();
     receiver

@@ -92,7 +92,8 @@ impl Rondo {
 
 impl Drop for Rondo {
     fn drop(&mut self) {
-        let _ = rustix::process::kill_process(rustix::process::Pid::from_child(&self.child), rustix::process::Signal::TERM);
+        let _ =
+            rustix::process::kill_process(rustix::process::Pid::from_child(&self.child), rustix::process::Signal::TERM);
         let _ = self.child.wait();
         let log = std::fs::read_to_string(&self.log).unwrap_or_default();
         let trouble = |line: &&str| line.contains(" ERROR ") || line.contains(" WARN ") && !line.contains("drifted:");

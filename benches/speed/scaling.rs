@@ -30,7 +30,8 @@ pub fn round(figures: &mut Figures) {
             let start = || rig.rondo(&[&["--roles", role], &flags[..]].concat(), "running the");
             let _workers: Vec<_> = std::iter::repeat_with(start).take(processes).collect();
             let run = |batch: &str, count: usize| {
-                let compositions = (0..count).map(|index| composition(&format!("{role}-{processes}-{batch}{index}"), role));
+                let compositions =
+                    (0..count).map(|index| composition(&format!("{role}-{processes}-{batch}{index}"), role));
                 let applies = floor::prepare(&kube, compositions);
                 rig.forget_events();
                 let began = Instant::now();

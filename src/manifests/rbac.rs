@@ -64,7 +64,7 @@ fn own(stage: Stage) -> Vec<Value> {
         Stage::Applier => vec![
             rule(GROUP, "compositions", "get patch"),
             rule(GROUP, "symphonies resourceslices", "get"),
-            rule(GROUP, "resourceslices/status", "patch"),
+            rule(GROUP, "resourceslices/status", "update"),
             rule("", "namespaces", "get"),
         ],
     });

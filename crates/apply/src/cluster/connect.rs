@@ -101,14 +101,10 @@ impl Cluster {
             .collect();
         user.impersonate_user_extra = None;
         let url = config.cluster_url.to_string().trim_end_matches('/').to_string();
-        let client = bare_client(config)
-            .map_err(|error| ConnectError(format!("cannot make a client for {url}: {error}")))?;
-        let shared = Shared {
-            url,
-            throttle: Default::default(),
-            discovery: Default::default(),
-            survey: Default::default(),
-        };
+        let client =
+            bare_client(config).map_err(|error| ConnectError(format!("cannot make a client for {url}: {error}")))?;
+        let shared =
+            Shared { url, throttle: Default::default(), discovery: Default::default(), survey: Default::default() };
         Ok(Self { client, shared: Arc::new(shared), persona })
     }
 }

@@ -152,6 +152,21 @@ impl Cluster {
         path: &Path,
         body: &impl serde::Serialize,
     ) -> Result<T, Error> {
+        self.write_as(verb, path, body, JSON).await
+    }
+
+    /// Changes an object, and has the server answer with its metadata alone.
+    pub async fn write_briefly(&self, verb: Verb, path: &Path, body: &impl serde::Serialize) -> Result<Value, Error> {
+        self.write_as(verb, path, body, METADATA).await
+    }
+
+    async fn write_as<T: DeserializeOwned>(
+        &self,
+        verb: Verb,
+        path: &Path,
+        body: &impl serde::Serialize,
+        accept: &str,
+    ) -> Result<T, Error> {
         let (method, content_type) = match verb {
             Verb::Create => (Method::POST, JSON),
             Verb::Replace => (Method::PUT, JSON),
@@ -163,10 +178,10 @@ impl Cluster {
         let text = serde_json::to_string(body).map_err(|error| Error::Garbled(error.to_string()))?;
         match verb {
             Verb::Apply => {
-                self.call(method, &path.clone().with("force", "true"), JSON, Some((content_type, yaml_safe(text))))
+                self.call(method, &path.clone().with("force", "true"), accept, Some((content_type, yaml_safe(text))))
                     .await
             }
-            _ => self.call(method, path, JSON, Some((content_type, text))).await,
+            _ => self.call(method, path, accept, Some((content_type, text))).await,
         }
     }
 

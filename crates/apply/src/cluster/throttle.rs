@@ -32,7 +32,10 @@ pub struct Turn<'a> {
 
 impl Default for Throttle {
     fn default() -> Self {
-        Self { permits: Semaphore::new(MOST), window: Mutex::new(Window { size: MOST, excess: 0, served: 0, epoch: 0 }) }
+        Self {
+            permits: Semaphore::new(MOST),
+            window: Mutex::new(Window { size: MOST, excess: 0, served: 0, epoch: 0 }),
+        }
     }
 }
 

@@ -94,6 +94,10 @@ impl Pass<'_> {
         self.fence(FRESH_ENOUGH).await?;
         let path = if verb == Verb::Create { place.resource.collection(&place.object.namespace) } else { place.path() };
         let mut path = path.with("fieldManager", manager);
+        if verb == Verb::Apply {
+            // An apply fails on an unknown field anyway. This saves a second parse, for keys that we never repeat.
+            path = path.with("fieldValidation", "Ignore");
+        }
         if dry_run || self.task.dry_run {
             path = path.with("dryRun", "All");
         }
