@@ -617,7 +617,7 @@ rules:
   resources:
   - resourceslices/status
   verbs:
-  - patch
+  - update
 - apiGroups:
   - ""
   resources:
@@ -1045,7 +1045,7 @@ spec:
   template:
     metadata:
       annotations:
-        rondo.dev/configuration: 296926342de2
+        rondo.dev/configuration: a4730b444986
       labels:
         app.kubernetes.io/component: nats
         app.kubernetes.io/instance: rondo

@@ -24,7 +24,7 @@ pub enum Command {
         ("run", "all four roles"),
         ("run --roles applier --config rondo.toml", "one role, with settings from a file"),
     ]))]
-    Run(run::Args),
+    Run(Box<run::Args>),
     /// Run a private cluster, NATS and all actors on this machine, and apply files as they are saved
     #[command(after_help = examples(&[
         ("dev --demo", "a few tenants come and go"),

@@ -30,7 +30,7 @@ fn main() -> ExitCode {
     };
     let result = match cli::parse() {
         Err(error) => return fail(error, USAGE),
-        Ok(Command::Run(args)) => run::run(args),
+        Ok(Command::Run(args)) => run::run(*args),
         Ok(Command::Dev(args)) => dev::run(args),
         Ok(Command::Render(args)) => render::run(args),
         Ok(Command::Diff(args)) => diff::run(args).or_else(|error| Ok(fail(error, diff::TROUBLE))),

@@ -12,6 +12,7 @@ time_cold_and_warm_runs() (
   kubectl apply --filename examples/hello.yaml >/dev/null
   await "the forwarded port" rondo synthesize hello --wait
   serve events rondo events --output json
+  # shellcheck disable=SC2317 # await calls it.
   heard() { rondo synthesize hello --wait && [[ -s $work/events.log ]]; }
   await "an event" heard
   for name in timed-{1..3}; do

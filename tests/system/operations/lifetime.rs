@@ -45,7 +45,7 @@ fn an_api_server_is_waited_for_unless_it_or_nats_refuses_the_credentials() {
     wait("a log line", || world.log().contains("waiting for the API server at https://127.0.0.1"));
     process.stop();
     assert_has(&refusal(&world, &[&absent, "--nats-token=wrong"]), "cannot connect to NATS");
-    let stranger = kubeconfig(&world, &world.cluster.url().to_string());
+    let stranger = kubeconfig(&world, world.cluster.url());
     assert_has(&refusal(&world, &[&stranger]), "refuses Rondo's credentials");
     assert!(!world.log().contains("hunter"));
 }

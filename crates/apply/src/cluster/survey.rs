@@ -25,7 +25,9 @@ pub struct Survey {
 
 /// The last survey, and when it ended.
 #[derive(Default)]
-pub(super) struct Cache(tokio::sync::Mutex<Option<(Instant, Result<Arc<Survey>, Error>)>>);
+pub(super) struct Cache(tokio::sync::Mutex<Option<(Instant, Surveyed)>>);
+
+type Surveyed = Result<Arc<Survey>, Error>;
 
 impl Cluster {
     /// A survey that had not ended `max_age` ago. Callers that wait for one share it, even if it fails.

@@ -142,7 +142,7 @@ fn check_content(kind: &str, item: &Value) -> Result<Rules, String> {
 
 /// `groups` has each item's readiness group, and its index in the output.
 fn check_order(items: &[Value], groups: &[(i64, usize)]) -> Result<(), Invalid> {
-    let definitions: HashMap<(&str, &str), (&Value, (i64, usize))> = (items.iter().zip(groups))
+    let definitions: HashMap<_, _> = (items.iter().zip(groups))
         .filter(|(item, _)| !is_patch(item) && is_crd(&subject(item, "").kind))
         .map(|(crd, group)| ((text(crd, "/spec/group"), text(crd, "/spec/names/kind")), (crd, *group)))
         .collect();

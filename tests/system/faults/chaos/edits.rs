@@ -76,7 +76,7 @@ impl<'a> Editor<'a> {
                 *parts = if parts.contains(part) { parts.replace(part, "") } else { format!("{parts}{part}") };
                 self.write_input(tenant);
             }
-            65..73 if tenant % GROUP != 0 => return self.attempt(Verb::Delete, &composition, json!({})),
+            65..73 if !tenant.is_multiple_of(GROUP) => return self.attempt(Verb::Delete, &composition, json!({})),
             65..79 => {
                 let variables = json!([{"name": "EDIT", "value": self.edits.to_string()}]);
                 self.attempt(Verb::Merge, &composition, json!({"spec": {"synthesisEnv": variables}}));
