@@ -13,7 +13,7 @@ x-rondo: &rondo
 # Each service's credentials go to a volume that no other mounts.
 x-setup: &setup
   <<: *rondo
-  user: root
+  user: "0:0"
   volumes:
     - control-plane:/volumes/control-plane
     - nats:/volumes/nats

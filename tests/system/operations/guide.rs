@@ -99,9 +99,10 @@ fn each_nats_command_of_the_manual_does_what_it_says() {
     let events = events.says("rondo.event.ready.default.acme").says(r#""data":{"message":"1 created""#);
     println!("{}", events.says(r#""requestIDs":["deploy-42"]"#).said());
 
-    let services = rondo_bus::Stage::ALL.map(|stage| format!("rondo-{}", stage.as_str()));
-    let listed = services.each_ref().map(|service| [service.as_str(), env!("CARGO_PKG_VERSION")]);
-    cli.run("monitor", "nats micro ls", &listed.each_ref().map(|parts| &parts[..]));
+    // The table leaves out a version that repeats the one above it.
+    let version = env!("CARGO_PKG_VERSION");
+    let listed = ["rondo-watcher", "rondo-synthesizer", "rondo-slicer", "rondo-applier", version];
+    cli.run("monitor", "nats micro ls", &listed.each_ref().map(std::slice::from_ref));
     cli.run(
         "monitor",
         "nats micro stats rondo-watcher",
