@@ -193,11 +193,10 @@ impl Cluster {
         body: Option<(&str, String)>,
     ) -> Result<T, Error> {
         let body = body.map(|(content_type, text)| (content_type, bytes::Bytes::from(text)));
-        // Held while throttled too, so that a struggling server gets fewer requests.
-        let mut turn = self.shared.throttle.turn().await;
         let mut tries = 0;
         loop {
             tries += 1;
+            let turn = self.shared.throttle.turn().await;
             let exchange = async {
                 let response = self.send(method.clone(), path, accept, body.clone()).await?;
                 let pause =
@@ -206,7 +205,13 @@ impl Cluster {
             };
             match timeout(REQUEST_TIMEOUT, exchange).await.map_err(|_| Error::silent())?? {
                 (pause, Err(error)) if error.code() == 429 => {
-                    turn.refused();
+                    // The server may be refusing one user or kind alone, which must not stop the others: a request
+                    // counts once, and holds no turn while it waits.
+                    if tries == 1 {
+                        turn.refused();
+                    } else {
+                        drop(turn);
+                    }
                     if tries == THROTTLED_TRIES {
                         return Err(error);
                     }

@@ -52,15 +52,13 @@ impl Throttle {
 
 impl Turn<'_> {
     /// The server has said that it has too many requests.
-    pub fn refused(&mut self) {
-        let Self { throttle, epoch, .. } = self;
-        throttle.with(|window| {
-            if *epoch == window.epoch {
+    pub fn refused(self) {
+        self.throttle.with(|window| {
+            if self.epoch == window.epoch {
                 let cut = window.size - (window.size / 2).max(FEWEST);
-                window.excess += cut - throttle.permits.forget_permits(cut);
+                window.excess += cut - self.throttle.permits.forget_permits(cut);
                 (window.size, window.served, window.epoch) = (window.size - cut, 0, window.epoch + 1);
             }
-            *epoch = window.epoch;
         });
     }
 
@@ -105,7 +103,7 @@ mod tests {
         for refused in [false, true, true, false, false, true, true, true, true, false] {
             let turns = all_turns(&throttle);
             sizes.push(turns.len());
-            turns.into_iter().for_each(|mut turn| if refused { turn.refused() } else { turn.served() });
+            turns.into_iter().for_each(|turn| if refused { turn.refused() } else { turn.served() });
         }
         assert_eq!(sizes, [64, 64, 32, 16, 17, 18, 9, 4, 2, 2]);
         assert_eq!(all_turns(&throttle).len(), 3);
