@@ -816,6 +816,7 @@ data:
               "$JS.API.STREAM.MSG.DELETE.RONDO_DEAD"
               "$JS.API.STREAM.MSG.GET.RONDO_REQUESTS"
               "$JS.API.STREAM.MSG.DELETE.RONDO_REQUESTS"
+              "$JS.API.STREAM.PURGE.OBJ_RONDO_PAYLOADS"
               "rondo.event.>"
               "rondo.dead.watcher"
               "$JS.API.CONSUMER.CREATE.RONDO_REQUESTS.watcher.rondo.request.>"
@@ -1045,7 +1046,7 @@ spec:
   template:
     metadata:
       annotations:
-        rondo.dev/configuration: a4730b444986
+        rondo.dev/configuration: d95ce12624f2
       labels:
         app.kubernetes.io/component: nats
         app.kubernetes.io/instance: rondo

@@ -59,6 +59,7 @@ pub struct Outbox {
     inherited: HashSet<String>,
     publishers: Rc<Semaphore>,
     sweeping: Option<Task>,
+    _tidying: Option<Task>,
 }
 
 impl Outbox {
@@ -71,6 +72,7 @@ impl Outbox {
             inherited,
             publishers: Rc::new(Semaphore::new(PUBLISHERS)),
             sweeping: None,
+            _tidying: None,
         }
     }
 
@@ -140,12 +142,20 @@ impl Outbox {
         self.settle(key, Stage::Applier);
     }
 
-    /// Asks NATS which subjects have a message.
+    /// Asks NATS which subjects have a message. Once nothing is owed, no stored output is of any use.
     pub fn sweep(&mut self) {
-        if self.owed.is_empty() || self.sweeping.is_some() {
+        if self.sweeping.is_some() {
             return;
         }
         let (context, tasks, since) = (self.context.clone(), self.tasks.clone(), Instant::now());
+        if self.owed.is_empty() {
+            self._tidying = Some(self.tasks.spawn(async move {
+                if let Err(error) = context.bus.discard_all_outputs().await {
+                    tracing::debug!(%error, "left outputs to expire");
+                }
+            }));
+            return;
+        }
         self.sweeping = Some(self.tasks.spawn(async move {
             let subjects = context.bus.queued().await.inspect_err(|error| tracing::warn!("{error}"));
             tasks.send(Event::Queued(subjects.ok(), since));

@@ -119,6 +119,20 @@ fn work_that_dies_with_its_worker_is_done_by_another() {
 }
 
 #[test]
+fn an_output_that_no_message_names_is_dropped_once_no_work_is_owed() {
+    let world = World::new();
+    world.barrier();
+    let prefix = world.namespace.to_uppercase();
+    let jetstream = block_on(async { async_nats::jetstream::new(world.bus.client.clone()) });
+    let sent = block_on(jetstream.publish(format!("$O.{prefix}_PAYLOADS.C.orphan"), "part".into())).unwrap();
+    block_on(sent.into_future()).unwrap();
+    world.barrier();
+    let held =
+        || block_on(jetstream.get_stream(format!("OBJ_{prefix}_PAYLOADS"))).unwrap().cached_info().state.messages;
+    wait("the object store to be empty", || held() == 0);
+}
+
+#[test]
 fn repairs_go_on_after_syntheses_that_no_pass_ever_saw() {
     let world = World::with(&["--roles=watcher,synthesizer,slicer"]);
     let (app, a) = (world.app("app"), kv("a", "last"));

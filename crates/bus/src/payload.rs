@@ -105,7 +105,18 @@ impl Bus {
         Ok(sealed)
     }
 
-    /// Frees the space of a message's output. What this misses expires.
+    /// Frees what workers that were cut short have left. If one of these is needed after all, its function runs again.
+    pub async fn discard_all_outputs(&self) -> Result<(), Error> {
+        let stream = self.jetstream.get_stream(self.names.stream(Store::Payloads)).await;
+        let stream = stream.map_err(cannot("open the object store"))?;
+        let state = &stream.cached_info().state;
+        if state.messages > 0 {
+            stream.purge().sequence(state.last_sequence + 1).await.map_err(cannot("empty the object store"))?;
+        }
+        Ok(())
+    }
+
+    /// Frees the space of a message's output. What this misses is discarded later, or expires.
     pub async fn discard_output(&self, work: &SliceWork) {
         if !work.object.is_empty()
             && let Ok(store) = self.payloads().await

@@ -33,6 +33,7 @@ impl Names {
                 format!("$JS.API.STREAM.MSG.DELETE.{dead}"),
                 format!("$JS.API.STREAM.MSG.GET.{requests}"),
                 format!("$JS.API.STREAM.MSG.DELETE.{requests}"),
+                format!("$JS.API.STREAM.PURGE.{payloads}"),
             ],
             Stage::Synthesizer => {
                 vec![queue(Stage::Slicer), format!("{objects}.>"), format!("$JS.API.DIRECT.GET.{payloads}.>")]
