@@ -82,13 +82,20 @@ fn rondo(figures: &mut Figures, rig: &Rig, kube: &Kube, source: &str, count: usi
     let mut latency = None;
     contest(figures, "Rondo", || {
         kube.apply(&composition("bulk", "bulk"));
+        let mut done = false;
         if count > 10_000 {
             kube.until(&config_map(count / 4), |_| true);
             let began = Instant::now();
             small.apply(&composition("second", "small"));
-            latency = Some(rig.hear(|kind, name| (kind, name) == ("ready", "second")) - began);
+            let heard = rig.hear(|kind, name| {
+                done |= (kind, name) == ("ready", "bulk");
+                (kind, name) == ("ready", "second")
+            });
+            latency = Some(heard - began);
         }
-        rig.hear(|kind, name| (kind, name) == ("ready", "bulk"));
+        if !done {
+            rig.hear(|kind, name| (kind, name) == ("ready", "bulk"));
+        }
     });
     figures.add("Rondo: peak memory", "MiB", process.peak_memory());
     if let Some(latency) = latency {

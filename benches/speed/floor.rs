@@ -10,7 +10,7 @@ use rondo_devcluster::ControlPlane;
 use crate::support::*;
 
 const WIDTHS: [usize; 5] = [4, 8, 16, 32, 64];
-const TRIAL: usize = 400;
+const TRIAL: usize = 300;
 
 pub struct Floor {
     client: kube::Client,
@@ -42,7 +42,11 @@ impl Floor {
             self.send(&prepare(&Kube::new(plane, &name), (0..).flat_map(&objects).take(TRIAL)))
         };
         trial("warm-up".into(), 64);
-        let times = WIDTHS.map(|width| (trial(format!("trial-{width}"), width), width));
+        // Interleaved, so that a slow moment does not rule a width out.
+        let mut times = WIDTHS.map(|width| (0.0, width));
+        for turn in 0..3 {
+            times.iter_mut().for_each(|(time, width)| *time += trial(format!("trial-{turn}-{width}"), *width));
+        }
         self.width = times.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).unwrap().1;
     }
 

@@ -47,6 +47,15 @@ pub fn measure(figures: &mut Figures, rig: &Rig) {
     rig.hear_from(TIMES + 1, "ready");
 
     let changes = changes(&kube);
+    usage::settle();
+    let value = |index: usize| (index + 1).to_string();
+    let write = |index| {
+        std::thread::sleep(PAUSE);
+        let began = Instant::now();
+        kube.apply(&kv("bare", &value(index)));
+        began.elapsed().as_secs_f64() * 1000.0
+    };
+    figures.add("a bare write", "ms", quantile(&Vec::from_iter((0..TIMES).map(write)), 0.5));
     let mut time = |name: &str, act: &dyn Fn(usize) -> Value| {
         usage::settle();
         let once = |index| {
@@ -60,8 +69,6 @@ pub fn measure(figures: &mut Figures, rig: &Rig) {
         figures.add(name, "ms", quantile(&times, 0.5));
         figures.add(&format!("{name}, p99"), "ms", quantile(&times, 0.99));
     };
-    let value = |index: usize| (index + 1).to_string();
-    time("a bare write", &|index| kube.apply(&kv("bare", &value(index))));
     time("input to object", &|index| {
         kube.apply(&kv("input", &value(index)));
         kv("copy", &value(index))

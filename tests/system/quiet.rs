@@ -24,11 +24,6 @@ fn a_new_object_costs_one_request_a_changed_one_a_read_and_a_write_and_a_restart
     let created = world.requests();
     assert_eq!(about_objects(&created).len(), 200);
     let own = |request: &&Request| request.name.starts_with("app") && request.verb != "watch";
-    let (writes, reads): (Vec<_>, Vec<_>) = created.iter().filter(own).partition(|request| request.writes());
-    assert!(
-        writes.len() <= 6 && reads.iter().filter(|read| read.resource == "resourceslices").count() == 1,
-        "{writes:?} {reads:?}"
-    );
 
     world.start(&[]);
     world.barrier();
@@ -40,6 +35,46 @@ fn a_new_object_costs_one_request_a_changed_one_a_read_and_a_write_and_a_restart
     app.ready_after(&uuid);
     world.barrier();
     assert_eq!(about_objects(&world.requests()[created.len()..]), [("get", "m7"), ("patch", "m7")]);
+}
+
+#[test]
+fn a_new_composition_costs_six_writes_and_four_reads_beside_its_objects() {
+    let world = World::new();
+    let first = world.app("first");
+    first.template(&echo("1")).ready();
+    let cost = |name: &str| {
+        first.sibling(name).create().ready();
+        world.barrier();
+        let mut requests = world.requests();
+        requests.retain(|request| request.name.starts_with(name) && request.resource != "configmaps");
+        let writes = requests.iter().filter(|request| request.writes()).count();
+        (writes, requests.len() - writes)
+    };
+    // A run or a pass that takes over a second reads once more, which a busy machine can cause.
+    let costs: Vec<_> = (0..10).map(|index| cost(&format!("app{index}"))).take_while(|cost| *cost != (6, 4)).collect();
+    assert!(costs.len() < 10 && costs.iter().all(|(writes, _)| *writes == 6), "{costs:?}");
+}
+
+#[test]
+fn one_change_among_two_thousand_objects_writes_that_object_and_one_slice() {
+    let world = World::new();
+    world.apply(&kv("config", "1"));
+    let app = world.app("app").input("config", json!({}));
+    app.template(&MANY.replace("200", "2000")).ready();
+    world.barrier();
+    let (uuid, before, done) = (app.uuid(), app.slices(), world.requests().len());
+
+    world.apply(&kv("config", "2"));
+    app.ready_after(&uuid);
+    world.barrier();
+    let requests = world.requests().split_off(done);
+    assert_eq!(about_objects(&requests), [("get", "m7"), ("patch", "m7")]);
+    let (kept, new): (Vec<_>, Vec<_>) = app.slices().into_iter().partition(|slice| before.contains(slice));
+    assert_eq!((kept.len(), new.len()), (4, 1));
+    let written = requests.iter().filter(|one| one.writes() && one.resource == "resourceslices");
+    let written: Vec<_> =
+        written.filter(|one| one.name.starts_with("app")).map(|one| (&*one.verb, &*one.name)).collect();
+    assert_eq!(written, [("create", new[0].name()), ("update", new[0].name())]);
 }
 
 #[test]

@@ -71,7 +71,8 @@ fn spoil(world: &World, failing: usize) -> TcpListener {
 
 #[test]
 fn a_healthy_composition_gets_on_among_bad_ones() {
-    let world = World::new();
+    // Longer than the test waits, so that no slot comes free by itself.
+    let world = World::with(&["--pod-timeout=10m"]);
     healthy(&world);
     let _dead = spoil(&world, 30);
     latencies(&world, 5, Duration::ZERO);
@@ -88,6 +89,8 @@ fn bad_compositions_leave_a_healthy_one_within_twice_its_latency() {
         let all = latencies(&world, samples, Duration::from_millis(300));
         let [median, high, worst] = [samples / 2, samples * 9 / 10, samples - 1].map(|rank| all[rank]);
         say(&format!("latency {when}: median {median:.0?}, 90th percentile {high:.0?}, worst {worst:.0?}"));
+        // A stall would cost only one sample.
+        assert!(worst < Duration::from_secs(2));
         median
     };
     let usual = measure("alone", 50);

@@ -1,6 +1,8 @@
 //! Makes inputs from examples, the same ones for the same seed.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind, set_hook, take_hook};
+use std::sync::Once;
 
 /// What parsers tend to trip over.
 const AWKWARD: &[&str] = &[
@@ -50,19 +52,36 @@ fn factor() -> usize {
     std::env::var("RONDO_FUZZ").map_or(1, |factor| factor.parse().expect("RONDO_FUZZ is a number"))
 }
 
+thread_local! {
+    static PANICKED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Rondo catches the panics of its CEL library, and with them those of its own functions, which are faults.
+fn note_own_panics() {
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let usual = take_hook();
+        set_hook(Box::new(move |panic| {
+            PANICKED.set(PANICKED.get() || panic.location().is_some_and(|at| at.file().starts_with("crates")));
+            usual(panic);
+        }));
+    });
+}
+
 /// Has `parse` say of each input whether it was accepted. A panic fails with the input and the seed.
 pub fn fuzz(examples: &[impl AsRef<[u8]>], count: usize, parse: impl Fn(&[u8]) -> bool) {
     let seed = std::env::var("RONDO_SEED").unwrap_or_default();
     let mut random = Random(u64::from_str_radix(&rondo_plan::identity::digest(&[&seed], 16), 16).unwrap());
     let examples: Vec<&[u8]> = examples.iter().map(AsRef::as_ref).collect();
     let (count, mut accepted) = (count * factor(), 0);
+    note_own_panics();
     for _ in 0..count {
         let mut input = random.pick(&examples).to_vec();
         for _ in 0..=random.below(3) {
             random.mutate(&mut input, &examples);
         }
-        let result = catch_unwind(AssertUnwindSafe(|| parse(&input)));
-        accepted += usize::from(result.unwrap_or_else(|_| panic!("RONDO_SEED={seed:?}: {}", input.escape_ascii())));
+        let result = catch_unwind(AssertUnwindSafe(|| parse(&input))).ok().filter(|_| !PANICKED.take());
+        accepted += usize::from(result.unwrap_or_else(|| panic!("RONDO_SEED={seed:?}: {}", input.escape_ascii())));
     }
     eprintln!("{accepted} of {count} inputs were accepted");
     assert!(accepted > count / 50 && accepted < count, "the inputs do not try both sides");
