@@ -11,7 +11,7 @@ use crate::floor;
 use crate::rig::{Rig, composition, contest, synthesizer, template};
 use crate::support::*;
 
-/// Each object has 16 digests of 64 characters, so that it does not compress to nothing.
+/// The data repeats, because helm has to compress a whole release into one Secret.
 const TEMPLATE: &str = r#"{{- range $i := until COUNT }}
 ---
 apiVersion: v1
@@ -19,14 +19,12 @@ kind: ConfigMap
 metadata:
   name: m{{ $i }}
 data:
-  k: x{{ range $j := until 16 }}{{ printf "%d-%d" $i $j | sha256sum }}{{ end }}
+  k: {{ printf "x%07d" $i | repeat 128 }}
 {{- end }}
 "#;
 
 fn config_map(index: usize) -> Value {
-    let digest = |part| ring::digest::digest(&ring::digest::SHA256, format!("{index}-{part}").as_bytes());
-    let bytes = (0..16).flat_map(|part| digest(part).as_ref().to_vec());
-    kv(&format!("m{index}"), &bytes.fold("x".into(), |text: String, byte| text + &format!("{byte:02x}")))
+    kv(&format!("m{index}"), &format!("x{index:07}").repeat(128))
 }
 
 pub fn round(figures: &mut Figures, number: usize, count: usize, peers: bool) {
@@ -45,8 +43,7 @@ pub fn round(figures: &mut Figures, number: usize, count: usize, peers: bool) {
         let peer = |figures: &mut Figures, program: Program, arguments: &[&str]| {
             let mut command = Command::new(program.locate(&|line| eprintln!("{line}")).unwrap());
             command.args(arguments).args(["--namespace", name]).current_dir(chart).stdout(Stdio::null());
-            // A release of this size does not fit the Secret in which helm would keep it.
-            command.env("KUBECONFIG", rig.plane.kubeconfig()).env("HELM_DRIVER", "memory").env("HOME", chart);
+            command.env("KUBECONFIG", rig.plane.kubeconfig()).env("HOME", chart);
             contest(figures, name, || assert!(command.status().unwrap().success()));
         };
         match name {
