@@ -756,6 +756,7 @@ spec:
                     type: array
                 type: object
             type: object
+            x-kubernetes-map-type: atomic
         type: object
     served: true
     storage: true
@@ -1344,6 +1345,7 @@ spec:
                 description: The latest rollout of each shard, by subject prefix.
                 type: object
             type: object
+            x-kubernetes-map-type: atomic
         type: object
     served: true
     storage: true
@@ -1529,6 +1531,7 @@ spec:
                   type: object
                 type: array
             type: object
+            x-kubernetes-map-type: atomic
         type: object
     served: true
     storage: true
@@ -1735,6 +1738,7 @@ spec:
                 format: date-time
                 type: string
             type: object
+            x-kubernetes-map-type: atomic
         type: object
     served: true
     storage: true

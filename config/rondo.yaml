@@ -812,6 +812,8 @@ data:
               "rondo.work.>"
               "rondo.request.synthesize"
               "$JS.API.CONSUMER.INFO.RONDO_WORK.*"
+              "$JS.API.STREAM.MSG.GET.RONDO_WORK"
+              "$JS.API.STREAM.MSG.DELETE.RONDO_WORK"
               "$JS.API.STREAM.MSG.GET.RONDO_DEAD"
               "$JS.API.STREAM.MSG.DELETE.RONDO_DEAD"
               "$JS.API.STREAM.MSG.GET.RONDO_REQUESTS"
@@ -1046,7 +1048,7 @@ spec:
   template:
     metadata:
       annotations:
-        rondo.dev/configuration: d95ce12624f2
+        rondo.dev/configuration: 3096d13af474
       labels:
         app.kubernetes.io/component: nats
         app.kubernetes.io/instance: rondo

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::time::Duration;
 
+use futures::future::join_all;
 use rondo_api::messages::{ApplyWork, Job, SynthesizeWork};
 use rondo_bus::Stage;
 use rondo_plan::backoff;
@@ -59,7 +60,7 @@ pub struct Outbox {
     inherited: HashSet<String>,
     publishers: Rc<Semaphore>,
     sweeping: Option<Task>,
-    _tidying: Option<Task>,
+    tidying: Option<Task>,
 }
 
 impl Outbox {
@@ -72,7 +73,7 @@ impl Outbox {
             inherited,
             publishers: Rc::new(Semaphore::new(PUBLISHERS)),
             sweeping: None,
-            _tidying: None,
+            tidying: None,
         }
     }
 
@@ -142,20 +143,19 @@ impl Outbox {
         self.settle(key, Stage::Applier);
     }
 
-    /// Asks NATS which subjects have a message. Once nothing is owed, no stored output is of any use.
+    /// Asks NATS which subjects have a message.
     pub fn sweep(&mut self) {
         if self.sweeping.is_some() {
             return;
         }
-        let (context, tasks, since) = (self.context.clone(), self.tasks.clone(), Instant::now());
-        if self.owed.is_empty() {
-            self._tidying = Some(self.tasks.spawn(async move {
-                if let Err(error) = context.bus.discard_all_outputs().await {
-                    tracing::debug!(%error, "left outputs to expire");
-                }
-            }));
+        let idle = self.owed.is_empty();
+        if idle || self.tidying.as_ref().is_none_or(Task::is_finished) {
+            self.tidying = Some(self.tasks.spawn(tidy(self.context.clone(), idle)));
+        }
+        if idle {
             return;
         }
+        let (context, tasks, since) = (self.context.clone(), self.tasks.clone(), Instant::now());
         self.sweeping = Some(self.tasks.spawn(async move {
             let subjects = context.bus.queued().await.inspect_err(|error| tracing::warn!("{error}"));
             tasks.send(Event::Queued(subjects.ok(), since));
@@ -189,4 +189,13 @@ impl Outbox {
         // A long queue takes long to list, and is not urgent.
         agenda.after(SWEEP.max(since.elapsed() * 10).min(SWEEP * 10), Item::Sweep);
     }
+}
+
+/// Removes what crashes have left in NATS. Once nothing is owed, no stored output is of any use.
+async fn tidy(context: Rc<Context>, idle: bool) {
+    let mut results = join_all(Stage::ALL.map(|stage| context.bus.drop_stranded(stage))).await;
+    if idle {
+        results.push(context.bus.discard_all_outputs().await);
+    }
+    results.into_iter().filter_map(Result::err).for_each(|error| tracing::debug!("{error}"));
 }

@@ -1,5 +1,7 @@
 //! Requests, and messages that come twice, late, never or from a stranger.
 
+use std::process::Command;
+
 use rondo_devcluster::Nats;
 use rondo_plan::identity::text;
 use rustix::process::Signal;
@@ -116,6 +118,36 @@ fn work_that_dies_with_its_worker_is_done_by_another() {
     drop(doomed);
     let _heir = world.spawn(&["--roles=synthesizer"]);
     assert_eq!(app.ready()["currentSynthesis"]["attempts"], 1);
+}
+
+#[test]
+fn a_queue_whose_consumer_is_ahead_of_it_after_a_crash_holds_nothing_up() {
+    let mut server = crate::operations::server::Server::new("");
+    let world = World::with(&[&server.flag(), "--roles=watcher,slicer,applier"]);
+    let (app, stream) = (world.app("app"), format!("{}_WORK", world.namespace.to_uppercase()));
+    let (messages, earlier) = (server.messages_of(&stream), world.folder.path().join("earlier"));
+    let client = block_on(async_nats::connect(server.address())).unwrap();
+    let held = || {
+        let stream = block_on(async { async_nats::jetstream::new(client.clone()).get_stream(&stream).await });
+        stream.ok().map(|stream| stream.cached_info().state.messages)
+    };
+    let copy = |from, to| assert!(Command::new("cp").arg("-r").args([from, to]).status().unwrap().success());
+    app.emit(&[&kv("a", "1")]);
+    wait("the queued synthesis", || held() > Some(0));
+    server.stop();
+    copy(&messages, &earlier);
+    server.start();
+    let _synthesizer = world.spawn(&[&server.flag(), "--roles=synthesizer"]);
+    app.ready();
+    wait("an empty queue", || held() == Some(0));
+
+    server.stop();
+    std::fs::remove_dir_all(&messages).unwrap();
+    copy(&earlier, &messages);
+    server.start();
+    app.resynthesize();
+    wait("an empty queue", || held() == Some(0));
+    assert!(world.log().contains("removed a message that NATS would never have delivered"));
 }
 
 #[test]

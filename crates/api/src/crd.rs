@@ -67,6 +67,8 @@ fn schema<K: JsonSchema>() -> Value {
     schema["properties"]["apiVersion"] = json!({"type": "string"});
     schema["properties"]["kind"] = json!({"type": "string"});
     schema["properties"]["metadata"] = json!({"type": "object"});
+    // One controller writes it whole, and tracking who owns each of its fields would cost the server at every request.
+    schema["properties"]["status"]["x-kubernetes-map-type"] = "atomic".into();
     schema
 }
 

@@ -15,6 +15,7 @@ mod permissions;
 mod publish;
 mod queue;
 mod service;
+mod stranded;
 mod streams;
 mod unreadable;
 mod wire;

@@ -29,6 +29,8 @@ impl Names {
                 self.subject("work.>"),
                 self.requests(),
                 format!("$JS.API.CONSUMER.INFO.{work}.*"),
+                format!("$JS.API.STREAM.MSG.GET.{work}"),
+                format!("$JS.API.STREAM.MSG.DELETE.{work}"),
                 format!("$JS.API.STREAM.MSG.GET.{dead}"),
                 format!("$JS.API.STREAM.MSG.DELETE.{dead}"),
                 format!("$JS.API.STREAM.MSG.GET.{requests}"),

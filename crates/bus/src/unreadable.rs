@@ -5,18 +5,11 @@
 
 use async_nats::jetstream::message::StreamMessage;
 use async_nats::jetstream::stream::RawMessage;
-use serde::Deserialize;
-use serde_json::json;
 
 use crate::streams::Store;
 use crate::{Bus, Error, Stage, cannot};
 
 const DOING: &str = "look for unreadable requests";
-
-#[derive(Deserialize)]
-struct Found {
-    message: Option<RawMessage>,
-}
 
 impl Bus {
     /// Looks for such requests each time that the connection comes back. It never ends.
@@ -36,10 +29,7 @@ impl Bus {
         let consumer = stream.consumer_info(Stage::Watcher.as_str()).await.map_err(cannot(DOING))?;
         let mut after = 0;
         while after < consumer.delivered.stream_sequence {
-            let next = json!({"seq": after + 1, "next_by_subj": format!("{}.>", self.names.queue(Stage::Watcher))});
-            let found: Found =
-                self.jetstream.request(format!("STREAM.MSG.GET.{name}"), &next).await.map_err(cannot(DOING))?;
-            let Some(raw) = found.message else { break };
+            let Some(raw) = self.next_stored(Stage::Watcher, after + 1).await? else { break };
             after = raw.sequence.max(after + 1);
             if let Err(cause) = StreamMessage::try_from(raw.clone()) {
                 let bare = StreamMessage::try_from(RawMessage { headers: None, ..raw }).map_err(cannot(DOING))?;

@@ -74,6 +74,18 @@ impl Server {
         self.start();
     }
 
+    /// The folder of a stream's messages. Its consumers are saved elsewhere.
+    pub fn messages_of(&self, stream: &str) -> std::path::PathBuf {
+        self.folder.path().join(format!("store/jetstream/$G/streams/{stream}/msgs"))
+    }
+
+    /// Ends it in good order, so that all is saved.
+    pub fn stop(&mut self) {
+        let mut child = self.child.take().unwrap();
+        rustix::process::kill_process(rustix::process::Pid::from_child(&child), rustix::process::Signal::INT).unwrap();
+        child.wait().unwrap();
+    }
+
     pub fn address(&self) -> String {
         format!("127.0.0.1:{}", self.port.number)
     }

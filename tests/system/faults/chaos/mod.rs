@@ -104,7 +104,8 @@ fn run_seeds(default: &str, size: Size) {
         let outcome = catch_unwind(AssertUnwindSafe(|| run(&mut rig, *seed, size)));
         match &outcome {
             Ok(summary) => say(&format!("seed {seed} passed in {:.0?}: {summary}", began.elapsed())),
-            Err(_) => {
+            Err(panic) => {
+                let why = panic.downcast_ref::<String>().map_or("", String::as_str);
                 let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("chaos-{seed}"));
                 std::fs::create_dir_all(&folder).unwrap();
                 std::fs::write(folder.join("rondo.log"), world.log()).unwrap();
@@ -112,7 +113,10 @@ fn run_seeds(default: &str, size: Size) {
                     std::fs::write(folder.join(format!("nats-{index}.log")), server.log()).unwrap();
                 }
                 std::fs::copy(plane.audit_log().unwrap(), folder.join("audit.jsonl")).unwrap();
-                say(&format!("seed {seed} FAILED; repeat it with RONDO_SEEDS={seed}. Logs: {}", folder.display()));
+                say(&format!(
+                    "seed {seed} FAILED; repeat it with RONDO_SEEDS={seed}. Logs: {}\n{why}",
+                    folder.display()
+                ));
                 // What is forbidden explains more than whatever came of it.
                 let _ = catch_unwind(AssertUnwindSafe(|| Audit::check(&plane, true)));
             }
