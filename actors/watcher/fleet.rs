@@ -1,7 +1,6 @@
 //! The cache of Rondo's own kinds, indexed so that a change reaches only those whom it concerns.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::hash::Hash;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 
 use rondo_api::{Composition, ObjectMeta, Symphony, Synthesis, Synthesizer};
@@ -11,29 +10,7 @@ use rondo_plan::tracking::Digest;
 use rondo_plan::{dependencies, marks, meta};
 
 use super::agenda::{Agenda, Item, Written};
-
-/// A map to sets, without empty ones.
-pub struct Index<K, V>(HashMap<K, BTreeSet<V>>);
-
-impl<K, V> Default for Index<K, V> {
-    fn default() -> Self {
-        Self(HashMap::new())
-    }
-}
-
-impl<K: Eq + Hash, V: Ord + Clone> Index<K, V> {
-    pub fn get(&self, key: &K) -> impl Iterator<Item = V> + use<'_, K, V> {
-        self.0.get(key).into_iter().flatten().cloned()
-    }
-
-    pub fn set(&mut self, key: K, value: &V, present: bool) {
-        if present {
-            self.0.entry(key).or_default().insert(value.clone());
-        } else if self.0.get_mut(&key).is_some_and(|values| values.remove(value) && values.is_empty()) {
-            self.0.remove(&key);
-        }
-    }
-}
+use super::index::Index;
 
 #[derive(Default)]
 pub struct Fleet {

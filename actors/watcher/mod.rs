@@ -6,6 +6,7 @@
 mod agenda;
 mod cleanup;
 mod fleet;
+mod index;
 mod lease;
 mod namespaces;
 mod objects;

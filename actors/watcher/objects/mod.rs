@@ -12,7 +12,7 @@ use rondo_plan::identity::{self, Key};
 use rondo_plan::tracking::Sighting;
 
 use super::agenda::{Task, Tasks};
-use super::fleet::Index;
+use super::index::Index;
 use crate::context::Context;
 use crate::targets::Target;
 
