@@ -12,6 +12,9 @@ pub fn round(figures: &mut Figures, folder: &Path) {
     let objects: Vec<_> = app("@NAME@").into_iter().map(|object| object.within("@NAMESPACE@")).collect();
     let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/eno"));
     command.env("ENO", folder.canonicalize().unwrap()).env("OUTPUT", resource_list(&Vec::from_iter(&objects)));
+    // The script runs Cargo, which would take these for a change and build much again.
+    let ours = |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
+    std::env::vars().filter(|(name, _)| ours(name)).for_each(|(name, _)| _ = command.env_remove(name));
     let output = command.stderr(Stdio::inherit()).output().unwrap();
     assert!(output.status.success());
     for result in String::from_utf8(output.stdout).unwrap().lines().filter(|line| line.starts_with('{')) {
