@@ -21,6 +21,7 @@ pub fn round(figures: &mut Figures, folder: &Path) {
         let result: Value = serde_json::from_str(result).unwrap();
         let name = result["name"].as_str().unwrap();
         figures.add(name, SECONDS, result["millis"].as_f64().unwrap() / 1000.0);
+        figures.add(&format!("{name}: the first app"), "ms", result["first"].as_f64().unwrap());
         figures.add(&format!("{name}: peak memory"), "MiB", result["kibibytes"].as_f64().unwrap() / 1024.0);
     }
     figures.compare("Eno", "Rondo");
