@@ -193,3 +193,23 @@ fn a_group_that_is_held_back_remembers_a_hint_about_all_objects() {
     assert!(pass(entries, false).iter().all(|entry| entry.stored.state.reconciled));
     assert_eq!(world.live(&late)["data"]["k"], "1");
 }
+
+#[test]
+fn a_late_create_is_pruned_again_although_a_later_group_is_not_ready() {
+    let world = World::new();
+    let (a, gate) = (kv("a", "1"), kv("gate", "1").gated().group(1));
+    let app = world.running(&[&a]);
+    app.emit(&[&gate]).is("NotReady", "gate");
+    world.until_gone(&a);
+    world.stop();
+    let composition: Composition = serde_json::from_value(app.get()).unwrap();
+    let keys = Keys::new(&[1; 32], []).unwrap();
+    let contents = synthesized::contents(vec![a.clone()], false, &Default::default());
+    let slices = slicing::slice(&composition, "next", contents, &[], &keys).unwrap().created;
+    let stale = stored::read(&slices, &keys, &identity::job(&composition, "next")).objects;
+    let entries = stale.into_iter().map(Into::into).collect();
+    pass(&world, &composition, entries, &Hints::default(), false, &Uncommitted(async |_| true));
+    assert!(world.exists(&a));
+    world.start(&[]);
+    world.until_gone(&a);
+}

@@ -111,8 +111,12 @@ impl State {
         if let Some(lost) = slices(current).find(|slice| !self.slices.contains_key(*slice)) {
             return Err(format!("slice {lost} is missing"));
         }
+        // A create that came so late that no tombstone is left has no known group, so its prune waits for the gate.
+        let recorded: String = slices(current).map(|slice| self.slices[slice]["spec"].to_string()).collect();
+        let waits = |object: &&str| gated && object.starts_with(&format!("{name}.")) && !recorded.contains(object);
+        let waiting = self.objects.keys().map(String::as_str).filter(waits);
         let slices = slices(current).chain(slices(&status["previousSynthesis"]));
-        Ok(wanted.iter().map(Manifest::name).chain(slices).map(String::from).collect())
+        Ok(wanted.iter().map(Manifest::name).chain(slices).chain(waiting).map(String::from).collect())
     }
 
     /// What two runs of one story must have in common: all but names of slices, times, UIDs and hashes.

@@ -72,8 +72,14 @@ impl Pass<'_> {
             }
         };
         let unlisted: BTreeSet<_> = candidates.into_iter().filter(|object| !listed(object)).collect();
-        let strays: Vec<_> =
+        let mut strays: Vec<_> =
             stream::iter(unlisted).map(examine).buffered(WIDTH).filter_map(std::future::ready).collect().await;
+        for stray in &mut strays {
+            // One that has come back after its prune still has a tombstone, which knows its group.
+            if let Some(tombstone) = self.index.naming(&stray.stored.object).next() {
+                stray.rules.group.number = self.entries[tombstone].rules.group.number;
+            }
+        }
         if !strays.is_empty() {
             self.entries.extend(strays);
             self.faults.resize(self.entries.len(), None);
