@@ -23,6 +23,8 @@ const STATUS_PAUSE: Duration = Duration::from_secs(1);
 /// The most syntheses of one Synthesizer that are in flight before only urgent ones are dispatched. The queue knows
 /// no priorities, so this is what lets those overtake a change to a whole fleet.
 const WINDOW: usize = 256;
+/// The same for retries. A fleet that keeps failing would otherwise keep a whole window ahead of everybody else.
+const RETRY_WINDOW: usize = 16;
 
 #[derive(Default)]
 pub struct Rollout {
@@ -80,7 +82,8 @@ impl Watcher {
     /// Whether there is room for a dispatch. If not, the Composition is looked at again when there is.
     pub(super) fn has_room(&mut self, key: &Key, synthesizer: &str, trigger: Trigger) -> bool {
         let Some(rollout) = self.rollouts.get_mut(synthesizer) else { return true };
-        let room = trigger.urgent() || rollout.running.len() < WINDOW || rollout.running.contains(key);
+        let window = if trigger == Trigger::Retry { RETRY_WINDOW } else { WINDOW };
+        let room = trigger.urgent() || rollout.running.len() < window || rollout.running.contains(key);
         if !room {
             rollout.throttled.insert((trigger, key.clone()));
             self.agenda.after(STATUS_PAUSE, Item::Rollout(synthesizer.into()));

@@ -36,6 +36,8 @@ pub fn round(figures: &mut Figures, number: usize, count: usize, peers: bool) {
     let source = TEMPLATE.replace("COUNT", &count.to_string());
 
     let mut order = if peers { vec!["floor", "Rondo", "kubectl", "helm"] } else { vec!["floor", "Rondo"] };
+    // helm sends all of a kind at once, and runs out of sockets or time long before 20,000.
+    order.retain(|name| *name != "helm" || count <= 2_000);
     let turn = number % order.len();
     order.rotate_left(turn);
     for name in order {

@@ -29,18 +29,34 @@ pub fn app(name: &str) -> Vec<Value> {
 }
 
 pub fn round(figures: &mut Figures, number: usize, count: usize) {
-    let mut rig = Rig::new();
-    let name = |index| format!("app{index}");
-    rig.floor.tune(&rig.plane, |index| app(&name(index)));
-    let floor = |figures: &mut Figures| {
-        let applies = floor::prepare(&Kube::new(&rig.plane, "floor"), (0..count).flat_map(|index| app(&name(index))));
-        contest(figures, "floor", || _ = rig.floor.send(&applies));
+    let tuned = || {
+        let mut rig = Rig::new();
+        rig.floor.tune(&rig.plane, |index| app(&name(index)));
+        rig
     };
-    let floor_first = number.is_multiple_of(2);
-    if floor_first {
-        floor(figures);
+    let mut order = [rondo, bare];
+    order.rotate_left(number % 2);
+    // Each Service makes the next one dearer, so after a crowd the second contestant would stand no chance.
+    let shared = (count <= 1_000).then(tuned);
+    for contestant in order {
+        match &shared {
+            Some(rig) => contestant(figures, rig, count),
+            None => contestant(figures, &tuned(), count),
+        }
     }
+    figures.compare("Rondo", "floor");
+}
 
+fn name(index: usize) -> String {
+    format!("app{index}")
+}
+
+fn bare(figures: &mut Figures, rig: &Rig, count: usize) {
+    let applies = floor::prepare(&Kube::new(&rig.plane, "floor"), (0..count).flat_map(|index| app(&name(index))));
+    contest(figures, "floor", || _ = rig.floor.send(&applies));
+}
+
+fn rondo(figures: &mut Figures, rig: &Rig, count: usize) {
     let (process, kube) = (rig.rondo(&[], "watching"), Kube::new(&rig.plane, "rondo"));
     kube.apply(&synthesizer("app", template(&app("@"))));
     let compositions = floor::prepare(&kube, (0..count).map(|index| composition(&name(index), "app")));
@@ -52,7 +68,7 @@ pub fn round(figures: &mut Figures, number: usize, count: usize) {
     let ready = |one: &&Value| text(one, "/status/simplified/status") == "Ready";
     assert_eq!(kube.list(API_VERSION, "Composition").iter().filter(ready).count(), count);
     if count <= 1_000 {
-        reaction::measure(figures, &rig);
+        reaction::measure(figures, rig);
     }
 
     drop(process);
@@ -62,9 +78,4 @@ pub fn round(figures: &mut Figures, number: usize, count: usize) {
     let restarted = rig.hear(|kind, name| (kind, name) == ("ready", "after")) - began;
     figures.add("a start, until a new app is ready", "ms", restarted.as_secs_f64() * 1000.0);
     drop(process);
-
-    if !floor_first {
-        floor(figures);
-    }
-    figures.compare("Rondo", "floor");
 }
