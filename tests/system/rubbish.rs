@@ -133,6 +133,9 @@ fn a_request_with_a_header_that_is_not_text_is_set_aside() {
     let mut stream = std::net::TcpStream::connect((address.host(), address.port())).unwrap();
     stream.write_all(&[start.as_bytes(), header, b"{}\r\n"].concat()).unwrap();
 
+    // The test's own client hears the message too, and loses its connection with whatever it had asked.
+    let connects = || world.bus.client.statistics().connects.load(std::sync::atomic::Ordering::Relaxed);
+    wait("the test's client to reconnect", || connects() > 1);
     wait("it to leave the queue", || world.stored("DEAD") == 1 && world.stored("REQUESTS") == 0);
     assert_has(&world.log(), "its headers cannot be read");
     let uuid = app.uuid();
