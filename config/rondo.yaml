@@ -746,6 +746,12 @@ rules:
   - customresourcedefinitions
   verbs:
   - get
+- apiGroups:
+  - "*"
+  resources:
+  - "*"
+  verbs:
+  - get
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -7,7 +7,8 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::commands::{
-    dev, diff, doctor, events, import, init, manifests, render, rollout, run, schema, status, suspend, synthesize, ui,
+    approve, dev, diff, doctor, events, import, init, manifests, render, rollout, run, schema, status, suspend,
+    synthesize, ui,
 };
 use crate::screen;
 use crate::settings::{eno, sources};
@@ -76,6 +77,13 @@ pub enum Command {
         ("rollout undo tenant --to-revision 3", "go back, until there is a new revision"),
     ]))]
     Rollout(rollout::Args),
+    /// Decide about deletions of data that Rondo holds back
+    #[command(after_help = examples(&[
+        ("approve -n shop web", "list what would go, ask, and delete it"),
+        ("approve webapp/shop --keep", "release an instance's held objects instead"),
+        ("approve --synthesizer tenant --yes", "for a rollout and all of its Compositions, without asking"),
+    ]))]
+    Approve(approve::Args),
     /// Follow the events on the bus
     #[command(after_help = examples(&[
         ("events", "of all Compositions"),

@@ -18,7 +18,7 @@ use rondo_views::actions::OnComposition;
 
 use self::cli::Command;
 use self::commands::{
-    dev, diff, doctor, events, import, init, manifests, render, rollout, run, schema, setup, status, suspend,
+    approve, dev, diff, doctor, events, import, init, manifests, render, rollout, run, schema, setup, status, suspend,
     synthesize, ui,
 };
 
@@ -53,6 +53,7 @@ fn main() -> ExitCode {
         Ok(Command::Diff(args)) => diff::run(args).or_else(|error| Ok(fail(error, diff::TROUBLE))),
         Ok(Command::Status(args)) => status::run(args),
         Ok(Command::Rollout(args)) => rollout::run(args).or_else(|error| Ok(fail(error, rollout::TROUBLE))),
+        Ok(Command::Approve(args)) => approve::run(args),
         Ok(Command::Events(args)) => events::run(args),
         Ok(Command::Synthesize(args)) => synthesize::run(args),
         Ok(Command::Suspend(args)) => suspend::run(args, OnComposition::Suspend),

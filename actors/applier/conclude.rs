@@ -100,7 +100,7 @@ async fn record(
     let whole = context.config.apply.part_id(hub::managed_cluster(before)).is_empty();
     let local = whole && context.targets.of(before) == Target::Home && before.status.target.parts.is_empty();
     let change = |next: &mut Composition| {
-        if local && next.status.target.cluster.is_empty() {
+        if local && conclusion.follows_a_pass() && next.status.target.cluster.is_empty() {
             next.status.target.cluster = LOCAL.into();
         }
         conclusion.record(before, next, Timestamp::now())

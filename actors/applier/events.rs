@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use rondo_api::messages::{EventData, EventType, ObjectChange};
+use rondo_api::{Cause, Time};
 use rondo_api::{Composition, Severity};
 use rondo_plan::apply::pass::{Action, Report};
 use rondo_plan::object::identity::describe;
@@ -40,7 +41,9 @@ pub async fn tell(context: &Context, before: &Composition, after: &Composition, 
     if let Some(cause) = new.filter(|cause| cause.severity > Severity::Waiting && old != new) {
         context.report(EventType::Failed, after, is, says(&cause.message)).await;
     }
-    if was.ready.is_none() && is.ready.is_some() {
+    // A synthesis that holds a deletion is ready, but its Composition is not until that is decided.
+    let is_clear = |ready: &Option<Time>, cause: Option<&Cause>| ready.is_some() && cause.is_none();
+    if !is_clear(&was.ready, old) && is_clear(&is.ready, new) {
         context.report(EventType::Ready, after, is, says("all objects are ready")).await;
     }
 }

@@ -2,20 +2,18 @@
 
 use std::sync::Arc;
 
-use rondo_api::{Composition, ObjectMeta, ResourceSlice, Severity, Symphony, keys, reasons};
+use rondo_api::{Composition, ResourceSlice, Severity, reasons};
 use rondo_bus::Keys;
-use rondo_kube::{Cluster, Error, Path};
 use rondo_plan::apply::pass::Goal;
-use rondo_plan::apply::policy::{self, Modes};
-use rondo_plan::apply::update;
-use rondo_plan::object::identity::{self, Key};
+use rondo_plan::apply::policy::{self};
+use rondo_plan::object::identity::{self};
 use rondo_plan::object::meta;
 use rondo_plan::slices::entry::Entry;
 use rondo_plan::slices::{check, stored};
 use rondo_plan::status::words::cause;
 use rondo_store::records;
-use serde_json::Value;
 
+use super::parting::parting_goal;
 use super::{Applier, Stop};
 
 /// Slices of more bytes than this are decoded on another thread, so that other passes go on meanwhile.
@@ -59,31 +57,7 @@ impl Applier {
                 .map(Goal::Apply)
                 .map_err(invalid);
         }
-        Modes::parse(&Value::Null, &meta::cel_view(composition)).map_err(invalid)?;
-        Ok(parting_goal(home, metadata).await?)
+        policy::check_annotations(&meta::cel_view(composition)).map_err(invalid)?;
+        parting_goal(home, composition).await?.map_err(Stop::Blocked)
     }
-}
-
-/// Whether a deleted Composition's objects go with it.
-pub async fn parting_goal(home: &Cluster, metadata: &ObjectMeta) -> Result<Goal, Error> {
-    let is_going = async |crd| {
-        Ok::<_, Error>(home.get_metadata(&Path::crd(crd)).await?.is_none_or(|crd| update::terminating(&crd)))
-    };
-    let mut uninstalling = is_going("compositions.eno.azure.io").await?;
-    // Deleting a CRD deletes every instance, which nobody has asked for one by one.
-    if let Some(crd) = meta::annotation(metadata, keys::INSTANCE_OF).filter(|_| !uninstalling) {
-        uninstalling = is_going(crd).await?;
-    }
-    // The garbage collector may get to a Composition before the watcher has labelled it, or because a restore
-    // gave its Symphony a new UID.
-    let dissolved = match meta::controller(metadata, "Symphony") {
-        Some(owner) if !uninstalling => {
-            let symphony =
-                records::get_if_served::<Symphony>(home, &Key::new(&Key::of(metadata).namespace, &owner.name)).await?;
-            symphony.is_none_or(|found| meta::uid(&found.metadata) != owner.uid || meta::deleting(&found.metadata))
-        }
-        _ => false,
-    };
-    let labelled = meta::label(metadata, keys::SYMPHONY_DELETING) == Some("true");
-    Ok(if uninstalling || dissolved || labelled { Goal::Release } else { Goal::Delete })
 }

@@ -3,10 +3,12 @@
 mod conclude;
 mod events;
 mod load;
+mod parting;
 mod retract;
 mod target;
 
 use std::rc::Rc;
+use std::time::Instant;
 
 use actix::{Actor, AsyncContext, Handler, ResponseFuture, Supervised};
 use anyhow::Result;
@@ -15,13 +17,13 @@ use rondo_api::messages::{ApplyWork, Hints, ObjectRef, Receipt};
 use rondo_api::{Cause, Composition};
 use rondo_apply::Live;
 use rondo_kube::{Slot, Slots};
+use rondo_plan::apply::gate::Approvals;
+use rondo_plan::apply::hub;
 use rondo_plan::apply::pass::{Goal, Report, Task};
-use rondo_plan::apply::{hub, policy};
 use rondo_plan::object::target::Target;
 use rondo_plan::object::{identity, meta};
 use rondo_plan::schedule::dependencies;
 use rondo_plan::slices::codec::Cipher;
-use rondo_store::eno::LeftByEno;
 use rondo_store::records;
 use rondo_store::sealing::Sealing;
 
@@ -40,7 +42,7 @@ pub struct Applier {
     context: Rc<Context>,
     life: Life,
     sealing: Rc<Sealing>,
-    left_by_eno: Rc<LeftByEno>,
+
     /// Shared by Synthesizer, and then by namespace. All clusters of kubeconfig Secrets count as one tenant, so that dead ones hold up no others.
     slots: Slots,
     /// How those share theirs, by namespace and then by Secret.
@@ -100,7 +102,7 @@ impl Applier {
         let (config, width) = (&context.config, context.config.max_concurrent_reconciles);
         Self {
             sealing: Rc::new(Sealing::new(&context.home, &config.system_namespace)),
-            left_by_eno: Rc::new(LeftByEno::new(config)),
+
             slots: Slots::new(width),
             remotes: Slots::new(width.div_ceil(2)),
             context,
@@ -129,13 +131,14 @@ impl Applier {
 
     async fn attempt(&self, work: &ApplyWork, unrecorded: &mut Vec<Unrecorded>) -> Result<End, Failure> {
         let context = &*self.context;
+        let read_at = Instant::now();
         let found = records::get::<Composition>(&context.home, &(&work.job).into()).await?;
         let owed = |found: &Composition| dependencies::applicable(found) && context.config.shard.holds(&found.metadata);
         let Some(mut composition) = found.filter(owed) else {
             return Ok(End::Recorded(Receipt { job: work.job.clone(), ..Default::default() }));
         };
         let _slots = self.take_slots(&composition).await.ok_or(Failure::Busy)?;
-        Ok(match self.pass(&mut composition, &work.hints, unrecorded).await {
+        Ok(match self.pass(&mut composition, read_at, &work.hints, unrecorded).await {
             Ok(end) => end,
             Err(Stop::Blocked(cause)) => conclude::blocked(context, composition, cause, &work.hints.check).await?,
             Err(Stop::Abandon(objects)) => conclude::abandon(context, composition, objects).await?,
@@ -158,13 +161,14 @@ impl Applier {
     async fn pass(
         &self,
         composition: &mut Composition,
+        read_at: Instant,
         hints: &Hints,
         unrecorded: &mut Vec<Unrecorded>,
     ) -> Result<End, Stop> {
         let context = &*self.context;
         let Loaded { goal, slices, entries, keys } = self.load(composition).await?;
         let Reached { cluster, fallback, owner, strays } = self.reach(composition, &entries, hints).await?;
-        let record = Live::new(&context.home, composition, keys.clone(), &self.left_by_eno);
+        let record = Live::new(context.clusters(), composition, read_at, keys.clone());
         let task = Task {
             settings: &context.config.apply,
             owner: &owner,
@@ -175,7 +179,7 @@ impl Applier {
             hints: &Hints { strays: [hints.strays.as_slice(), &strays].concat(), ..hints.clone() },
             managed_cluster: hub::managed_cluster(composition),
             goal,
-            guards_data: policy::guards_data(composition),
+            approvals: &Approvals::of(composition),
             dry_run: false,
             promised: &[],
             clock: &Timestamp::now,

@@ -14,6 +14,7 @@ use rondo_api::Composition;
 use rondo_api::messages::{Hints, ObjectRef};
 use rondo_apply::{Record, presence};
 use rondo_kube::{Cluster, Error};
+use rondo_plan::apply::gate::Approvals;
 use rondo_plan::apply::marks::Owner;
 use rondo_plan::apply::pass::{Action, Goal, Presence, Report, Task};
 use rondo_plan::backoff;
@@ -22,7 +23,7 @@ use rondo_plan::object::meta;
 use rondo_plan::slices::history::History;
 use rondo_plan::status::words::first_few;
 
-use super::load::parting_goal;
+use super::parting::parting_goal;
 use crate::runtime::context::Context;
 
 /// An older object may be in use, by somebody who removed the finalizer in order to keep it.
@@ -56,11 +57,10 @@ impl Unrecorded {
 
     async fn try_retract(&self, context: &Context) -> Result<()> {
         let record = Gone { home: &context.home, owner: &self.owner, history: History::default() };
-        if !record.is_current(Duration::ZERO).await?
-            || parting_goal(&context.home, &self.composition.metadata).await? != Goal::Delete
-        {
+        if !record.is_current(Duration::ZERO).await? {
             return Ok(());
         }
+        let Ok(goal @ Goal::Delete(_)) = parting_goal(&context.home, &self.composition).await? else { return Ok(()) };
         let mut strays = Vec::new();
         for object in &self.objects {
             strays.extend(self.is_young(object).await?.then(|| object.clone()));
@@ -74,8 +74,8 @@ impl Unrecorded {
             hash_key: Default::default(),
             hints: &Hints { strays, ..Default::default() },
             managed_cluster: None,
-            goal: Goal::Delete,
-            guards_data: false,
+            goal,
+            approvals: &Approvals::default(),
             dry_run: false,
             promised: &[],
             clock: &Timestamp::now,

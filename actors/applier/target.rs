@@ -45,7 +45,7 @@ impl Applier {
         }
         let stranded = self.stranded(composition).await?;
         let own = self.connect(composition, &target, entries, stranded).await?.as_tenant(&tenant(composition));
-        let home = self.check_identity(composition, &target, &own).await?;
+        let (identity, home) = self.identify(&target, &own).await?;
         let (cluster, fallback) = match target {
             // That kubeconfig is the tenant's own, and says who they are.
             Target::Secret(..) => (own, None),
@@ -57,6 +57,9 @@ impl Applier {
         };
 
         let owner = Owner::of(composition, &home, &config.field_manager);
+        let takeover = rondo_apply::check_eno_target(&cluster, &config.apply, composition, &owner, entries).await;
+        takeover.map_err(|fault| unavailable(fault.cause.severity, fault.cause.message))?;
+        self.check_identity(composition, &identity).await?;
         let searched = meta::deleting(&composition.metadata) && hub::managed_cluster(composition).is_none();
         let kinds = if searched { composition.status.target.kinds.as_slice() } else { &[] };
         let strays =
@@ -127,25 +130,18 @@ impl Applier {
         Ok(self.context.home.get_metadata(&namespace).await?.is_none_or(|found| update::terminating(&found)))
     }
 
-    /// Makes sure that the target is the cluster that it has always been. Returns the home mark for its objects.
-    async fn check_identity(
-        &self,
-        composition: &mut Composition,
-        target: &Target,
-        cluster: &Cluster,
-    ) -> Result<String, Stop> {
-        let (identity, home) = match target {
-            Target::Home => (LOCAL.to_string(), String::new()),
-            _ => {
-                let failed = |error: Error| {
-                    unavailable(error.severity(), format!("the target cluster at {}: {error}", cluster.url()))
-                };
-                (
-                    targets::identity(cluster).await.map_err(failed)?,
-                    self.context.targets.home_identity().await?.to_string(),
-                )
-            }
-        };
+    /// The identity of a target, and the home mark for the objects there.
+    async fn identify(&self, target: &Target, cluster: &Cluster) -> Result<(String, String), Stop> {
+        if *target == Target::Home {
+            return Ok((LOCAL.into(), String::new()));
+        }
+        let failed =
+            |error: Error| unavailable(error.severity(), format!("the target cluster at {}: {error}", cluster.url()));
+        Ok((targets::identity(cluster).await.map_err(failed)?, self.context.targets.home_identity().await?.into()))
+    }
+
+    /// Makes sure that the target is the cluster that it has always been.
+    async fn check_identity(&self, composition: &mut Composition, identity: &str) -> Result<(), Stop> {
         let part = self.context.config.apply.part_id(hub::managed_cluster(composition));
         if part.is_empty() && !composition.status.target.parts.is_empty() {
             let message = "its objects were applied under --resource-filter; restore the filters, or remove status.target.parts to apply all of them here";
@@ -159,7 +155,7 @@ impl Applier {
             "" => {
                 let record = |next: &mut Composition| {
                     let first = target::recorded(next, part).is_empty();
-                    target::record(next, part, &identity);
+                    target::record(next, part, identity);
                     first && still_applies(composition, next)
                 };
                 let recorded = records::update_status(&self.context.home, composition.clone(), record).await?;
@@ -174,6 +170,6 @@ impl Applier {
                 return Err(unavailable(Severity::Stalled, message));
             }
         }
-        Ok(home)
+        Ok(())
     }
 }

@@ -7,6 +7,7 @@ use backon::Retryable;
 use futures::TryFutureExt;
 use rondo_api::messages::{EventData, EventType, Job};
 use rondo_api::{API_VERSION, Composition, KindRef, ObjectMeta, Severity, Synthesis, Synthesizer, keys};
+use rondo_apply::Clusters;
 use rondo_bus::{Bus, Service, Stage};
 use rondo_kube::{Cluster, Path};
 use rondo_plan::backoff;
@@ -15,6 +16,7 @@ use rondo_plan::object::meta;
 use rondo_plan::rollout::Notice;
 use rondo_plan::schedule::lifecycle;
 use rondo_plan::slices::synthesized::Run;
+use rondo_store::eno::LeftByEno;
 use rondo_store::targets::Targets;
 use rondo_store::{Config, records};
 use rondo_telemetry::events::{Events, Warning};
@@ -30,6 +32,7 @@ pub struct Context {
     pub home: Cluster,
     pub bus: Bus,
     pub targets: Targets,
+    left_by_eno: LeftByEno,
     pub service: Service,
     /// Whether the CRDs were this release's when it started.
     pub crds_are_current: bool,
@@ -48,7 +51,23 @@ impl Context {
         )?;
         let service = Service::new(&config.names, stage, &rondo_telemetry::host());
         let targets = Targets::new(home.clone(), &config, rondo_render::read::first_as_json);
-        Ok(Self { stage, config, home, bus, targets, service, crds_are_current, events: Events::default() })
+        let left_by_eno = LeftByEno::new(&config);
+        Ok(Self {
+            stage,
+            config,
+            home,
+            bus,
+            targets,
+            left_by_eno,
+            service,
+            crds_are_current,
+            events: Events::default(),
+        })
+    }
+
+    /// What a pass needs in order to reach any Composition's objects.
+    pub fn clusters(&self) -> Clusters<'_> {
+        Clusters { home: &self.home, targets: &self.targets, config: &self.config, left_by_eno: &self.left_by_eno }
     }
 
     /// Answers as a NATS service, for as long as the connection lives. A standby watcher replays dead letters too.

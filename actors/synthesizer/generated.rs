@@ -1,9 +1,18 @@
 //! Gets a run its generated values.
+//!
+//! The first values of a Composition are stored only when its function has succeeded. By then its output is known, and
+//! so is whether older data is about, for which new values would be the wrong ones.
 
-use rondo_api::{API_VERSION, Composition, Generate};
-use rondo_plan::apply::{hub, marks};
-use rondo_plan::object::identity::{self, Key};
-use rondo_plan::secrets::generated::record;
+use futures::{StreamExt, TryStreamExt, stream};
+use rondo_api::messages::ObjectRef;
+use rondo_api::{Composition, Generate};
+use rondo_kube::{Cluster, Error};
+use rondo_plan::apply::hub;
+use rondo_plan::apply::marks::Owner;
+use rondo_plan::apply::update::terminating;
+
+use rondo_plan::secrets::{generated, survivors};
+use rondo_plan::slices::codec::Content;
 use rondo_plan::slices::synthesized::Run;
 use rondo_render::function::Problem;
 use rondo_render::function::generated::{Store, preview};
@@ -12,48 +21,90 @@ use serde_json::Value;
 use super::Purpose;
 use crate::runtime::context::Context;
 
-/// Their Secret, if any are wanted.
-pub async fn secret(
-    context: &Context,
-    composition: &Composition,
-    wanted: &[Generate],
-    purpose: Purpose,
-    run: &mut Run,
-) -> Result<Option<Value>, Problem> {
-    if wanted.is_empty() {
-        return Ok(None);
-    }
-    let store = Store::open(&context.home, &context.config.tenancy, composition).await;
-    let store = store.map_err(|error| Problem::of("read the generated values", &error))?;
-    if purpose == Purpose::Preflight {
-        return preview(composition, wanted, &store.secret).map(Some);
-    }
-    let mut composition = composition.clone();
-    let is_blank = composition.status.current_synthesis.is_none() && composition.status.generated.is_empty();
-    // A restore may bring the Composition back, without its status, before that Secret.
-    if is_blank && store.secret.is_null() && has_objects(context, &composition).await? {
-        run.generated = record(&composition, wanted);
-        composition.status.generated = run.generated.clone();
-    }
-    store.complete(&composition, wanted, run).await.map(Some)
+/// How many objects are looked for at once.
+const WIDTH: usize = 8;
+
+/// The generated values of one run.
+#[derive(Default)]
+pub struct Values {
+    /// Their Secret, if any are wanted.
+    pub secret: Option<Value>,
+    /// Where they are to go, if they have been drawn for this run and are not stored yet.
+    unstored: Option<Store>,
 }
 
-/// Whether objects carry its marks. Which kinds it had went with its status, so the usual ones are searched.
-async fn has_objects(context: &Context, composition: &Composition) -> Result<bool, Problem> {
-    let usual = [
-        ("v1", "Secret"),
-        ("v1", "ConfigMap"),
-        ("apps/v1", "Deployment"),
-        ("apps/v1", "StatefulSet"),
-        (API_VERSION, "Composition"),
-    ];
-    let kinds = match hub::managed_cluster(composition) {
-        Some(_) => vec![hub::kind()],
-        None => usual.map(|(api_version, kind)| identity::kind(api_version, kind)).into(),
-    };
+impl Values {
+    pub async fn get(
+        context: &Context,
+        composition: &Composition,
+        wanted: &[Generate],
+        purpose: Purpose,
+        run: &mut Run,
+    ) -> Result<Self, Problem> {
+        if wanted.is_empty() {
+            return Ok(Self::default());
+        }
+        let store = Store::open(&context.home, &context.config.tenancy, composition).await;
+        let store = store.map_err(|error| Problem::of("read the generated values", &error))?;
+        if purpose == Purpose::Preflight {
+            return Ok(Self { secret: Some(preview(composition, wanted, &store.secret)?), unstored: None });
+        }
+        if store.secret.is_null() && composition.status.current_synthesis.is_none() {
+            return Ok(Self { secret: Some(store.draw(composition, wanted, run)?), unstored: Some(store) });
+        }
+        Ok(Self { secret: Some(store.complete(composition, wanted, run).await?), unstored: None })
+    }
+
+    /// Stores values that were drawn for this output. It fails if the Composition seems to have had others before.
+    pub async fn keep(
+        self,
+        context: &Context,
+        composition: &Composition,
+        wanted: &[Generate],
+        output: &[Content],
+        run: &mut Run,
+    ) -> Result<(), Problem> {
+        let Some((store, secret)) = self.unstored.zip(self.secret) else { return Ok(()) };
+        if let Some(survivor) = find_survivor(context, composition, output).await?
+            && let Some(why) = generated::refusal_beside(&survivor, composition, wanted, &mut run.generated)
+        {
+            return Err(Problem::Lasting(why));
+        }
+        store.create(&secret, composition, wanted, run).await
+    }
+}
+
+/// An object that may hold or use earlier values. A restore can bring it back before their Secret.
+async fn find_survivor(
+    context: &Context,
+    composition: &Composition,
+    output: &[Content],
+) -> Result<Option<ObjectRef>, Problem> {
     let target = context.targets.connect_as(composition).await;
     let target = target.map_err(|why| Problem::Passing(format!("cannot reach the target: {why}")))?;
-    let key = Key::of(&composition.metadata);
-    let found = rondo_apply::labelled(&target, &kinds, &marks::set_of(&key), &key.namespace).await;
-    Ok(!found.map_err(|error| Problem::of("look for objects that it has applied", &error))?.is_empty())
+    let owner = Owner::of(composition, "", &context.config.field_manager);
+    let failed = |error| Problem::of("look for objects that it has applied", &error);
+
+    let (kinds, suspects) = match hub::managed_cluster(composition) {
+        Some(_) => (vec![hub::kind()], Vec::new()),
+        None => (survivors::usual_kinds(), survivors::suspects(output, composition)),
+    };
+    let stays = |live: &Value| !terminating(live);
+    let marked = rondo_apply::labelled_where(&target, &kinds, &owner.set, &owner.key.namespace, stays).await;
+    if let Some(first) = marked.map_err(failed)?.into_iter().next() {
+        return Ok(Some(first));
+    }
+    let found = stream::iter(&suspects).map(|suspect| if_survivor(&target, &owner, suspect)).buffered(WIDTH);
+    let found: Vec<_> = found.try_collect().await.map_err(failed)?;
+    Ok(found.into_iter().flatten().next())
+}
+
+async fn if_survivor(target: &Cluster, owner: &Owner, suspect: &ObjectRef) -> Result<Option<ObjectRef>, Error> {
+    let Some(resource) = target.resolve_any(&suspect.kind).await? else { return Ok(None) };
+    let object = resource.normalise(suspect);
+    match target.get_metadata(&resource.path(&object.namespace, &object.name)).await {
+        Ok(Some(live)) if survivors::is_survivor(&live, &object, owner) => Ok(Some(object)),
+        Err(error) if error.code() != 403 => Err(error),
+        Ok(_) | Err(_) => Ok(None),
+    }
 }

@@ -203,7 +203,8 @@ impl Synthesizer {
         if let Some(why) = schedule::inputs::out_of_lockstep(run.inputs.insert(revisions), synthesizer, composition) {
             return Err(Problem::Lasting(why));
         }
-        let generated = generated::secret(context, composition, &synthesizer.spec.generate, purpose, run).await?;
+        let wanted = &synthesizer.spec.generate;
+        let values = generated::Values::get(context, composition, wanted, purpose, run).await?;
         let keys =
             self.sealing.keys(std::iter::empty()).await.map_err(|error| Problem::Passing(format!("{error:#}")))?;
         let runtimes = Runtimes {
@@ -220,7 +221,10 @@ impl Synthesizer {
             files: None,
             chart_folders: context.config.chart_folders,
         };
-        function::call(&runtimes, synthesizer, composition, job, Given { inputs, generated }, run, mask).await
+        let given = Given { inputs, generated: values.secret.clone() };
+        let output = function::call(&runtimes, synthesizer, composition, job, given, run, mask).await?;
+        values.keep(context, composition, wanted, &output, run).await?;
+        Ok(output)
     }
 
     /// Ends when the synthesis has been replaced or its Composition is being deleted.

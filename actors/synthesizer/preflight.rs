@@ -1,13 +1,16 @@
 //! The preflight of a rollout: renders its revision for each Composition of the shard, and stores only a report.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
 use anyhow::Result;
 use backon::Retryable;
 use futures::{StreamExt, stream};
+use rondo_api::HeldDeletion;
+use rondo_api::messages::Job;
 use rondo_api::{Blocker, Composition, InputRevision, Preflight, Synthesizer as Definition, SynthesizerRevision};
 use rondo_kube::{Path, Source};
+use rondo_plan::apply::gate;
 use rondo_plan::apply::policy::PruneLimit;
 use rondo_plan::backoff;
 use rondo_plan::object::identity::{self, Key, version_number};
@@ -15,6 +18,7 @@ use rondo_plan::object::meta;
 use rondo_plan::rollout::{History, Role, Rollout, preflight};
 use rondo_plan::schedule::{inputs, selector};
 use rondo_plan::secrets::mask::{Mask, shorten};
+use rondo_plan::slices::codec::Content;
 use rondo_plan::slices::stored;
 use rondo_plan::slices::synthesized::Run;
 use rondo_plan::typed::member;
@@ -99,6 +103,7 @@ impl Synthesizer {
 
         let candidate = self.patiently(|| definitions::revision(&self.context, &name, rollout.state.revision)).await;
         let (patience, version) = (Instant::now() + CATCH_UP, Cell::new(0));
+        let deletions = RefCell::new(Vec::new());
         let attempt = async |member: &Composition| {
             let pinned = history.get(rollout.wanted(member)).filter(|_| !Rollout::follows(member));
             let definition =
@@ -108,10 +113,10 @@ impl Synthesizer {
             }
             version.set(version.get().max(version_number(meta::version(&member.metadata))));
             if preflight::includes(&rollout, member) {
-                self.patiently(|| self.try_out(member, definition)).await
-            } else {
-                Ok(())
+                let foreseen = self.patiently(|| self.try_out(member, definition, rollout.state.number)).await?;
+                deletions.borrow_mut().extend(foreseen);
             }
+            Ok::<_, Problem>(())
         };
         let failure = async |member: &Composition| {
             let problem = attempt(member).await.err().filter(|_| preflight::includes(&rollout, member))?;
@@ -126,7 +131,12 @@ impl Synthesizer {
             .buffered(self.context.config.concurrency_limit.div_ceil(2))
             .filter_map(std::future::ready);
         let mut failures: Vec<_> = failures.take(preflight::enough(&rollout, members.len())).collect().await;
+        let mut deletions = deletions.into_inner();
+        deletions.sort_by_cached_key(|group| {
+            group.first().map(|holder| (holder.composition.clone(), holder.object.clone()))
+        });
         Ok(Preflight {
+            deletions: gate::bounded(deletions),
             number: rollout.state.number,
             namespace: shard.namespace.clone().unwrap_or_default(),
             selector: shard.labels.to_string(),
@@ -173,9 +183,14 @@ impl Synthesizer {
         version
     }
 
-    /// Renders one Composition, and checks what that would prune.
-    async fn try_out(&self, composition: &Composition, definition: &Definition) -> Result<(), Problem> {
-        let (context, mut mask) = (&*self.context, Mask::default());
+    /// Renders one Composition, and returns the deletions that would need approval, grouped by the object that is deleted.
+    async fn try_out(
+        &self,
+        composition: &Composition,
+        definition: &Definition,
+        rollout: i64,
+    ) -> Result<Vec<Vec<HeldDeletion>>, Problem> {
+        let mut mask = Mask::default();
         let mut composition = composition.clone();
         member::conform(&mut composition, definition);
         let composition = &composition;
@@ -185,7 +200,7 @@ impl Synthesizer {
             let mut run = Run::default();
             match self.render(definition, composition, (&job, Purpose::Preflight), &mut run, &mut mask).await {
                 Ok(output) => break output,
-                Err(Problem::Waiting(_)) => return Ok(()),
+                Err(Problem::Waiting(_)) => return Ok(Vec::new()),
                 Err(Problem::Busy) => drop(_slot),
                 // Inputs that are made for one generation are to follow it.
                 Err(_)
@@ -193,23 +208,35 @@ impl Synthesizer {
                         .inputs
                         .is_some_and(|read| inputs::out_of_lockstep(&read, definition, composition).is_some()) =>
                 {
-                    return Ok(());
+                    return Ok(Vec::new());
                 }
-                Err(Problem::Passing(_)) if rondo_plan::rollout::is_out_of_reach(composition) => return Ok(()),
+                Err(Problem::Passing(_)) if rondo_plan::rollout::is_out_of_reach(composition) => return Ok(Vec::new()),
                 Err(Problem::Passing(why)) => return Err(Problem::Passing(mask.hide(&why))),
                 Err(Problem::Lasting(why)) => return Err(Problem::Lasting(mask.hide(&why))),
             }
             sleep(STILL_WANTED).await;
         };
-        let limit =
-            PruneLimit::of(&composition.metadata, &job.synthesis, context.config.prune_limit).unwrap_or_default();
-        if limit == PruneLimit::None {
-            return Ok(());
-        }
+        self.check_deletions(composition, output, &job, rollout).await
+    }
+
+    /// Fails if an output would pass the prune limit. Otherwise it returns what [`Self::try_out`] does.
+    async fn check_deletions(
+        &self,
+        composition: &Composition,
+        output: Vec<Content>,
+        job: &Job,
+        rollout: i64,
+    ) -> Result<Vec<Vec<HeldDeletion>>, Problem> {
+        let context = &*self.context;
         let read = records::slices(&context.home, composition, composition.status.current_synthesis.as_ref()).await;
         let (slices, _) = read.map_err(|error| Problem::of("read the current slices", &error))?;
         let keys = self.sealing.keys_for(&slices).await.map_err(|error| Problem::Passing(format!("{error:#}")))?;
-        let current = stored::read(&slices, &*keys, &job).objects;
-        preflight::passes_limit(composition, limit, &current, &output).map_or(Ok(()), |why| Err(Problem::Lasting(why)))
+        let next = preflight::NextEntries::new(stored::read(&slices, &*keys, job).objects, output, &job.namespace);
+        let limit = PruneLimit::of(&composition.metadata, &job.synthesis, context.config.prune_limit);
+        if let Some(why) = next.excess(composition, limit.unwrap_or_default()) {
+            return Err(Problem::Lasting(why));
+        }
+        let refusals = context.clusters().foresee_pruning(composition, next.entries, keys).await;
+        Ok(preflight::deletions(composition, &refusals, rollout))
     }
 }

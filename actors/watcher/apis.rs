@@ -5,7 +5,7 @@ use std::rc::Rc;
 use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
 use rondo_api::{Composition, ObjectMeta, Severity, Synthesizer, keys, reasons};
-use rondo_kube::{Change, Cluster, Error, Path, Source, Verb};
+use rondo_kube::{Change, Cluster, Error, Path, Permit, Source, Verb};
 use rondo_plan::apply::compare::merge_diff;
 use rondo_plan::object::identity::{self, Key, text};
 use rondo_plan::object::meta;
@@ -95,10 +95,7 @@ pub async fn undefine(home: &Cluster, watch: InstanceWatch) -> Result<()> {
         Err(error) if error.code() != 404 => return Err(error.into()),
         _ => {}
     }
-    Ok(home
-        .write::<Value>(Verb::Delete, &Path::crd(&watch.crd), &json!({"preconditions": {"uid": watch.uid}}))
-        .await
-        .map(drop)?)
+    Ok(home.delete(&Path::crd(&watch.crd), Permit::for_own_record(Some(&watch.uid))).await.map(drop)?)
 }
 
 fn finalizers(metadata: &ObjectMeta, present: bool) -> Value {

@@ -186,6 +186,16 @@ spec:
               observedGeneration: 0
             description: What Rondo has observed and done.
             properties:
+              approvals:
+                additionalProperties:
+                  description: What a person decides about a held deletion.
+                  enum:
+                  - Delete
+                  - Keep
+                  type: string
+                description: What has been decided for its deletions by an annotation of its Synthesizer, by their ids.
+                type: object
+                x-kubernetes-map-type: atomic
               conditions:
                 description: "`Ready`, `Reconciling` and `Stalled`."
                 items:
@@ -421,9 +431,6 @@ spec:
                     description: The revision of the Synthesizer.
                     format: int64
                     type: integer
-                  rollback:
-                    description: Whether it belongs to a rollback, so that deleting data needs approval.
-                    type: boolean
                   rotate:
                     description: The `rondo.dev/rotate` annotation that it answers.
                     type: string
@@ -513,6 +520,34 @@ spec:
                     since:
                       description: Since when that has been so, or not so.
                       format: date-time
+                      type: string
+                  type: object
+                type: array
+              heldDeletions:
+                description: The deletions that wait for `rondo approve`.
+                items:
+                  description: An object that would be lost by a deletion that Rondo holds back.
+                  properties:
+                    because:
+                      description: Why it would go, if it has not simply left the output.
+                      type: string
+                    composition:
+                      description: In a preflight, the namespace and name of its Composition.
+                      type: string
+                    id:
+                      description: What an approval has to name. It stands for this very object, in this synthesis or rollout alone.
+                      type: string
+                    object:
+                      description: The object's kind, namespace and name.
+                      type: string
+                    only:
+                      description: Set if that is the only decision that can be carried out.
+                      enum:
+                      - Delete
+                      - Keep
+                      type: string
+                    part:
+                      description: Under `--resource-filter`, the part that holds it.
                       type: string
                   type: object
                 type: array
@@ -735,9 +770,6 @@ spec:
                     description: The revision of the Synthesizer.
                     format: int64
                     type: integer
-                  rollback:
-                    description: Whether it belongs to a rollback, so that deleting data needs approval.
-                    type: boolean
                   rotate:
                     description: The `rondo.dev/rotate` annotation that it answers.
                     type: string
@@ -1050,9 +1082,6 @@ spec:
                     description: The revision of the Synthesizer.
                     format: int64
                     type: integer
-                  rollback:
-                    description: Whether it belongs to a rollback, so that deleting data needs approval.
-                    type: boolean
                   rotate:
                     description: The `rondo.dev/rotate` annotation that it answers.
                     type: string
@@ -2181,6 +2210,34 @@ spec:
                 additionalProperties:
                   description: What came of rendering a revision for the Compositions of one shard, with nothing stored.
                   properties:
+                    deletions:
+                      description: The deletions of data that the revision would bring, and that have to be approved first.
+                      items:
+                        description: An object that would be lost by a deletion that Rondo holds back.
+                        properties:
+                          because:
+                            description: Why it would go, if it has not simply left the output.
+                            type: string
+                          composition:
+                            description: In a preflight, the namespace and name of its Composition.
+                            type: string
+                          id:
+                            description: What an approval has to name. It stands for this very object, in this synthesis or rollout alone.
+                            type: string
+                          object:
+                            description: The object's kind, namespace and name.
+                            type: string
+                          only:
+                            description: Set if that is the only decision that can be carried out.
+                            enum:
+                            - Delete
+                            - Keep
+                            type: string
+                          part:
+                            description: Under `--resource-filter`, the part that holds it.
+                            type: string
+                        type: object
+                      type: array
                     failed:
                       description: How many failed. Counting stops soon after there are too many.
                       format: int64
@@ -2509,9 +2566,15 @@ spec:
                         bare:
                           description: Whether Eno applied it with no field to manage, so that the object bears no trace of that.
                           type: boolean
+                        confirmed:
+                          description: Whether Eno recorded that it had applied the object, and did not merely list it.
+                          type: boolean
                         live:
                           description: How it left the object; absent if Eno applied it.
                           properties:
+                            adopted:
+                              description: Whether it was there before the Composition wanted it, for the day that it loses its marks.
+                              type: boolean
                             awaited:
                               description: Whether it was already terminating when it was applied, so that it has to be created again.
                               type: boolean
@@ -2613,6 +2676,9 @@ spec:
                     live:
                       description: The object as last seen.
                       properties:
+                        adopted:
+                          description: Whether it was there before the Composition wanted it, for the day that it loses its marks.
+                          type: boolean
                         awaited:
                           description: Whether it was already terminating when it was applied, so that it has to be created again.
                           type: boolean

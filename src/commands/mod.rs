@@ -1,5 +1,6 @@
 //! The subcommands.
 
+pub mod approve;
 pub mod dev;
 pub mod diff;
 pub mod doctor;

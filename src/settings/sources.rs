@@ -11,8 +11,8 @@ use clap::{Arg, ArgMatches, Args, Command};
 use crate::commands::{diff, ui};
 use crate::settings::Options;
 
-const CONFIGURED: [&str; 11] =
-    ["run", "dev", "render", "diff", "status", "events", "synthesize", "suspend", "resume", "doctor", "ui"];
+/// These print an installation for another place, so the settings of this one must not get into that.
+const INSTALLERS: [&str; 2] = ["manifests", "setup"];
 
 fn flags(command: &Command) -> BTreeSet<String> {
     command.get_arguments().filter_map(Arg::get_long).map(String::from).collect()
@@ -22,19 +22,27 @@ pub fn settings(command: &Command) -> BTreeSet<String> {
     command.find_subcommand("run").map(flags).unwrap_or_default()
 }
 
+/// Changes each command that does something, at any depth of subcommands.
+fn change_commands(command: Command, change: &impl Fn(Command) -> Command) -> Command {
+    match command.has_subcommands() {
+        _ if INSTALLERS.contains(&command.get_name()) => command,
+        true => command.mut_subcommands(|subcommand| change_commands(subcommand, change)),
+        false => change(command),
+    }
+}
+
 /// Changes each flag that is a setting, in every command.
-fn change_settings(mut command: Command, change: impl Fn(Arg, &str) -> Arg) -> Command {
+fn change_settings(command: Command, change: impl Fn(Arg, &str) -> Arg) -> Command {
     let settings = settings(&command);
-    for name in CONFIGURED {
+    change_commands(command, &|command| {
         // `dev` writes to its cluster freely, so only its own command line may name one.
-        let applies = |flag: &&String| name != "dev" || !["kubeconfig", "context"].contains(&flag.as_str());
-        let change = |arg: Arg| match arg.get_long().and_then(|flag| settings.get(flag)).filter(applies) {
+        let is_dev = command.get_name() == "dev";
+        let applies = |flag: &&String| !is_dev || !["kubeconfig", "context"].contains(&flag.as_str());
+        command.mut_args(|arg| match arg.get_long().and_then(|flag| settings.get(flag)).filter(applies) {
             Some(flag) => change(arg, flag),
             None => arg,
-        };
-        command = command.mut_subcommand(name, |subcommand| subcommand.mut_args(change));
-    }
-    command
+        })
+    })
 }
 
 fn variable(flag: &str) -> String {
@@ -44,10 +52,11 @@ fn variable(flag: &str) -> String {
 pub fn with_variables(mut command: Command) -> Command {
     let config = Arg::new("config").long("config").value_name("FILE").value_parser(clap::value_parser!(PathBuf));
     let config = config.help("A TOML file whose keys are the flags of `rondo run`").help_heading(None);
-    for name in CONFIGURED {
-        command =
-            command.mut_subcommand(name, |one| if flags(&one).contains("config") { one } else { one.arg(&config) });
-    }
+    let settings = settings(&command);
+    command = change_commands(command, &|one| {
+        let own = flags(&one);
+        if own.contains("config") || own.is_disjoint(&settings) { one } else { one.arg(&config) }
+    });
     let options = flags(&Options::augment_args(Command::new("")));
     for (name, more) in [("diff", &[][..]), ("ui", ui::SETTINGS)] {
         let idle = |flag: &str| options.contains(flag) && !diff::SETTINGS.contains(&flag) && !more.contains(&flag);
@@ -72,7 +81,10 @@ pub fn variable_at_fault(error: &clap::Error) -> Option<String> {
 
 /// The config file that the command was given.
 pub fn file(matches: &ArgMatches) -> Option<PathBuf> {
-    matches.subcommand()?.1.try_get_one::<PathBuf>("config").ok()?.cloned()
+    match matches.subcommand() {
+        Some((_, subcommand)) => file(subcommand),
+        None => matches.try_get_one::<PathBuf>("config").ok()?.cloned(),
+    }
 }
 
 /// Makes the values of a TOML file the defaults.

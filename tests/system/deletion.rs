@@ -80,12 +80,10 @@ fn foreground_cascading_deletion_of_the_composition_completes() {
     let world = World::new();
     let (a, orphan) = (kv("a", "1"), kv("orphan", "1").note(keys::DELETION_STRATEGY, "orphan"));
     let app = world.running(&[&a, &orphan]);
-    block_on(world.cluster.write::<Value>(
-        Verb::Delete,
-        &world.path(&app.composition),
-        &json!({"propagationPolicy": "Foreground"}),
-    ))
-    .unwrap();
+    let delete = ::kube::api::DeleteParams::foreground();
+    let client = block_on(world.cluster.bare()).unwrap();
+    let compositions = ::kube::Api::<rondo_api::Composition>::namespaced(client, &world.namespace);
+    block_on(compositions.delete("app", &delete)).unwrap();
     app.gone();
     assert!(!world.exists(&a) && world.exists(&orphan));
 }

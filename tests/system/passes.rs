@@ -88,7 +88,7 @@ fn pass(
         hints,
         managed_cluster: None,
         goal: Goal::Apply(Default::default()),
-        guards_data: false,
+        approvals: &Default::default(),
         dry_run,
         promised: &[],
         clock: &jiff::Timestamp::now,

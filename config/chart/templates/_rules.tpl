@@ -84,5 +84,6 @@
 {{- if or $all (has "namespaces" $rights.outputs) }}{{ template "rondo.rule" list "*" "*" "list" }}{{ end }}
 {{- if $all }}{{ template "rondo.rule" list "rbac.authorization.k8s.io" "roles clusterroles" "bind escalate" }}{{ end }}
 {{- if $groups }}{{ template "rondo.rule" list "apiextensions.k8s.io" "customresourcedefinitions" "get" }}{{ end }}
+{{- range $groups }}{{ template "rondo.rule" list . "*" "get" }}{{ end }}
 {{- end }}
 {{- end }}

@@ -38,17 +38,24 @@ pub const DRIFT: &str = "rondo.dev/drift";
 pub const HEALTH: &str = "rondo.dev/health";
 /// On an object or Composition: `fail` or `recreate`.
 pub const ON_IMMUTABLE: &str = "rondo.dev/on-immutable";
-/// On an object, a live object or a Composition: `false` forbids deletion.
+/// On an object, a live object, a Composition or an instance: `false` forbids deletion. In the manifest of an object
+/// that holds data, `true` allows its deletion without approval.
 pub const PRUNE: &str = "rondo.dev/prune";
 /// On an object or Composition: `true` sets an owner reference where Kubernetes allows one.
 pub const OWNER_REFERENCE: &str = "rondo.dev/owner-reference";
+/// On an object or Composition: `true` allows taking over an object that exists already.
+pub const ADOPT: &str = "rondo.dev/adopt";
 /// On an object or Composition: `managed` or `referred`.
 pub const LIFECYCLE: &str = "rondo.dev/lifecycle";
 
 /// On a Composition: the most that one synthesis may prune, as a count or a percentage.
 pub const PRUNE_LIMIT: &str = "rondo.dev/prune-limit";
-/// On a Composition: the UUID of a synthesis that may pass the prune limit, or delete data in a rollback.
+/// On a Composition: the UUID of a synthesis that may pass the prune limit.
 pub const APPROVE_PRUNE: &str = "rondo.dev/approve-prune";
+/// On a Composition or Synthesizer: the ids of held deletions that may go ahead, with commas between them.
+pub const APPROVE_DELETION: &str = "rondo.dev/approve-deletion";
+/// On a Composition or Synthesizer: the ids of held deletions whose objects are to be released instead.
+pub const APPROVE_RELEASE: &str = "rondo.dev/approve-release";
 /// On a Composition: `KEY=TEXT` pairs with commas between them. Each new text makes a new generated value.
 pub const ROTATE: &str = "rondo.dev/rotate";
 /// Label on a Secret of generated values.
@@ -111,8 +118,10 @@ pub const HASH: &str = "rondo.dev/hash";
 pub const OWNER: &str = "rondo.dev/owner";
 /// On an object in a remote cluster: the identity of the cluster that holds its Composition.
 pub const HOME: &str = "rondo.dev/home";
-/// On an applied object that outlives its Composition: `orphan` or `adopted`.
+/// On an applied object that may outlive its Composition: `orphan`, `adopted`, or both with a comma between them.
 pub const KEEP: &str = "rondo.dev/keep";
+/// On an object that a Composition has let go of: its namespace and name, then `,adopted` if it had adopted the object.
+pub const RELEASED_BY: &str = "rondo.dev/released-by";
 /// On the pod template of a chart's hook Job: a digest of the Job, so that any change runs it again.
 pub const HOOK_DIGEST: &str = "rondo.dev/hook-digest";
 /// On an object that was made as a hook: the install or upgrade, the event and the attempt that made it.

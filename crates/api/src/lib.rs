@@ -3,6 +3,7 @@
 //! Four kinds are a superset of Eno's `eno.azure.io/v1`, and [`crds`] generates the definitions of all.
 //! Later versions add fields to these structs, so build them with `..Default::default()` and match them with `..`.
 
+mod approval;
 mod composition;
 mod crd;
 pub mod keys;
@@ -17,6 +18,7 @@ mod symphony;
 mod synthesizer;
 mod typed;
 
+pub use approval::*;
 pub use composition::*;
 pub use crd::crds;
 pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta, OwnerReference, Time};

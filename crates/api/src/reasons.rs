@@ -54,7 +54,7 @@ pub const WAITING_FOR_OBJECTS: &str = "WaitingForObjects";
 pub const OBJECT_FAILED: &str = "ObjectFailed";
 /// Somebody keeps changing an object, so its next repair waits.
 pub const REPAIR_DELAYED: &str = "RepairDelayed";
-/// A deletion is held back by the prune limit or by what it would take along.
+/// A deletion waits for approval, or is held back by what it would take along.
 pub const DELETION_HELD: &str = "DeletionHeld";
 /// The target cluster cannot be reached, or is not the one that it was.
 pub const TARGET_UNAVAILABLE: &str = "TargetUnavailable";

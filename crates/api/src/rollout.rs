@@ -195,6 +195,8 @@ fields! {
         failed: i64,
         /// The first few of them.
         failures: Vec<Blocker>,
+        /// The deletions of data that the revision would bring, and that have to be approved first.
+        deletions: Vec<crate::HeldDeletion>,
     }
 }
 
@@ -244,7 +246,7 @@ fields! {
 pub mod phases {
     /// It is under way, or waits for something that needs nobody.
     pub const PROGRESSING: &str = "Progressing";
-    /// Its next step waits for an approval.
+    /// Its next step, or the deletions that its preflight has found, wait for an approval.
     pub const AWAITING_APPROVAL: &str = "AwaitingApproval";
     /// Somebody has paused it, or it has failed.
     pub const PAUSED: &str = "Paused";

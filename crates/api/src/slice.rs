@@ -68,6 +68,8 @@ fields! {
         unchanged: bool,
         /// Whether Eno applied it with no field to manage, so that the object bears no trace of that.
         bare: bool,
+        /// Whether Eno recorded that it had applied the object, and did not merely list it.
+        confirmed: bool,
     }
 }
 
@@ -140,7 +142,9 @@ fields! {
         mark: String,
         /// A digest of the fields that Rondo's field manager holds.
         fields: String,
-        /// Whether it has drifted and was left so.
+        /// Whether it was there before the Composition wanted it, for the day that it loses its marks.
+adopted: bool,
+/// Whether it has drifted and was left so.
         drifted: bool,
         /// Whether it has been removed and was left so.
         gone: bool,

@@ -30,6 +30,11 @@ fields! {
         dependency_status: Option<DependencyStatus>,
         /// Why no synthesis can start.
         hold: Option<Cause>,
+        /// The deletions that wait for `rondo approve`.
+        held_deletions: Vec<crate::HeldDeletion>,
+        /// What has been decided for its deletions by an annotation of its Synthesizer, by their ids.
+        #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+        approvals: BTreeMap<String, crate::Decision>,
         /// Where objects have been applied.
         target: TargetStatus,
         /// Requests for a synthesis that came over the bus.
@@ -125,8 +130,7 @@ fields! {
         pinned: bool,
         /// The number of the last rollout in which the Composition had had its turn.
         turn: i64,
-        /// Whether it belongs to a rollback, so that deleting data needs approval.
-        rollback: bool,
+
         /// Whether a change to something that was looked up brought it about. It has the revision of the one before.
         refresh: bool,
         /// The `rondo.dev/rotate` annotation that it answers.

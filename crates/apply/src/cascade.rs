@@ -4,37 +4,66 @@ use futures::{StreamExt, TryStreamExt, stream};
 use rondo_api::messages::ObjectRef;
 use rondo_kube::{Cluster, Error, Path, Resource, Source};
 use rondo_plan::apply::cascade::Dependent;
+use rondo_plan::apply::cascade::{Content, Contents};
 use rondo_plan::apply::pass::Fault;
 use rondo_plan::apply::update::terminating;
 use rondo_plan::object::identity::{self, Key, defined_by, is_namespace};
+use rondo_plan::object::identity::{describe, text};
 use rondo_plan::object::kinds;
 use serde_json::Value;
 
-use crate::requests::Place;
 use crate::{Executor, WIDTH};
 
 impl Executor<'_> {
-    /// What deleting a Namespace or CRD must not take along.
-    pub(crate) async fn dependents(&self, index: usize, place: &Place, live: &Value) -> Result<Vec<Dependent>, Fault> {
-        let mut dependents = self.own_dependents(index).await?;
-        if dependents.is_empty() {
-            let judge = |item: &Value, object: &ObjectRef| {
-                (!terminating(item)).then(|| Dependent::of(item, object, self.task.owner).ok_or(object.clone()))
-            };
-            let found = contents(self.cluster, &place.object, live, judge).await.map_err(|error| {
-                let held = Fault::held(format!("it is not deleted, because what it holds cannot be listed: {error}"));
-                Fault { cause: held.cause, ..error.into() }
-            })?;
-            dependents.extend(found.iter().flatten().cloned());
-            for object in found.iter().filter_map(|judged| judged.as_ref().err()) {
-                if let Some((user, _)) = self.record.unmarked_users(object).await?.first() {
-                    // One is enough, and each takes several reads.
-                    dependents.push(Dependent::of_another(object, &user.to_string()));
-                    break;
-                }
+    /// What deleting the Namespace or CRD of the entry at `index` would take along.
+    pub(crate) async fn contents_of_container(
+        &self,
+        index: usize,
+        container: &ObjectRef,
+        live: &Value,
+    ) -> Result<Contents, Fault> {
+        let mut found = Contents { dependents: self.own_dependents(index).await?, ..Default::default() };
+        if !found.dependents.iter().all(Dependent::is_pending) {
+            return Ok(found);
+        }
+        // What is another's may belong to a nested Composition that has yet to be pruned.
+        let heeds_others = found.dependents.is_empty();
+        let in_namespace = is_namespace(&container.kind);
+        let judge = |item: &Value, object: &ObjectRef| {
+            if terminating(item) || self.removes_separately(object, item) {
+                return None;
+            }
+            let uid = text(item, "/metadata/uid").to_owned();
+            Some((object.clone(), uid, Content::of(item, object, self.task.owner, in_namespace)))
+        };
+        let items = contents(self.cluster, container, live, judge).await.map_err(|error| {
+            let held = Fault::held(format!("it is not deleted, because what it holds cannot be listed: {error}"));
+            Fault { cause: held.cause, ..error.into() }
+        })?;
+
+        let mut foreign = Vec::new();
+        for (object, uid, content) in items {
+            // One is enough, and each takes several reads.
+            if heeds_others
+                && found.dependents.is_empty()
+                && !matches!(content, Content::Dependent(_))
+                && let Some((user, _)) = self.record.unmarked_users(&object).await?.first()
+            {
+                found.dependents.push(Dependent::OfAnother(describe(&object), user.to_string()));
+            }
+            match content {
+                Content::Dependent(dependent) if heeds_others => found.dependents.push(dependent),
+                Content::Dependent(_) | Content::Harmless => {}
+                Content::Data(loss) => found.losses.push(loss),
+                Content::Foreign(loss) => foreign.push(loss),
+            }
+            if !in_namespace {
+                found.claims.extend(self.claim_owners("").await?.owned_by(&uid));
             }
         }
-        Ok(dependents)
+        // Data is named first.
+        found.losses.append(&mut foreign);
+        Ok(found)
     }
 
     /// Whether deleting an entry's CRD would leave resources waiting for their finalizers. What cannot be found out
@@ -51,19 +80,21 @@ impl Executor<'_> {
     async fn own_dependents(&self, index: usize) -> Result<Vec<Dependent>, Fault> {
         let container = &self.entries[index];
         let mut dependents = Vec::new();
-        for other in
-            self.entries.iter().filter(|other| container.stored.contains(&other.stored.object) && !other.stored.patch)
-        {
+        for (position, other) in self.entries.iter().enumerate() {
+            if other.stored.patch || !container.stored.contains(&other.stored.object) {
+                continue;
+            }
             let (object, state) = (&other.stored.object, &other.stored.state);
             let dependent = match &state.live {
-                _ if self.pruning() && other.wanted() => Dependent::wanted(object),
+                _ if self.pruning() && other.wanted() => Dependent::Wanted(describe(object)),
                 Some(live) if state.deleted && !live.gone => match self.locate(object).await? {
-                    Some((_, Some(_))) => Dependent::protected(object),
+                    Some((_, Some(_))) => Dependent::Protected(describe(object)),
                     _ => continue,
                 },
                 // Tombstones wait for a Patch, so it cannot wait for them.
-                _ if !state.reconciled && !container.stored.patch => Dependent::pending(object),
-                _ => continue,
+                _ if state.reconciled || container.stored.patch => continue,
+                _ if self.awaits_decision(position) => Dependent::Held(describe(object)),
+                _ => Dependent::Pending(describe(object)),
             };
             // A cluster-scoped object has the Composition's namespace only on paper.
             let resource = self.cluster.resolve_any(&object.kind).await?;

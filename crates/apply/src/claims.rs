@@ -1,20 +1,13 @@
-//! What a pass has to find out about PersistentVolumeClaims.
-
-use std::collections::HashSet;
+//! Finds out whether an unbound PersistentVolumeClaim only waits for its first use.
 
 use rondo_api::ResourceState;
 use rondo_api::messages::ObjectRef;
-use rondo_kube::{Path, Source};
-use rondo_plan::apply::pass::{Fault, Outcome};
-use rondo_plan::object::identity::{self, Key, text};
+use rondo_plan::apply::pass::Outcome;
+use rondo_plan::object::identity::{self, Key};
 use rondo_plan::object::kinds;
 use rondo_plan::readiness::health;
-use serde_json::Value;
 
 use crate::Executor;
-
-/// How far up from a claim its owners are followed.
-const GENERATIONS: usize = 5;
 
 impl Executor<'_> {
     /// Takes a claim for ready if it is unbound only because its class binds at first use.
@@ -42,44 +35,5 @@ impl Executor<'_> {
             None => self.manifest(own?, None).ok()?,
         };
         Some(class["volumeBindingMode"] == "WaitForFirstConsumer")
-    }
-
-    /// Whether the garbage collector would delete a claim along with a live object. Where that may not be looked into,
-    /// it is assumed of a custom resource.
-    pub(crate) async fn owns_claims(&self, object: &ObjectRef, live: &Value) -> Result<bool, Fault> {
-        match self.claim_owners(&object.namespace).await {
-            Err(fault) if fault.rejection.as_ref().is_some_and(|rejection| rejection.code == 403) => {
-                Ok(kinds::is_custom(&object.kind))
-            }
-            owners => Ok(owners?.contains(text(live, "/metadata/uid"))),
-        }
-    }
-
-    /// The UIDs of all that owns a claim in a namespace, directly or not. A pod's own claims are only scratch space.
-    async fn claim_owners(&self, namespace: &str) -> Result<HashSet<String>, Fault> {
-        let owners_of = |child: &Value| -> Vec<(String, ObjectRef)> {
-            let references = child["metadata"]["ownerReferences"].as_array().into_iter().flatten();
-            let owner = |to: &Value| {
-                let key = Key::new(text(child, "/metadata/namespace"), text(to, "/name"));
-                (
-                    text(to, "/uid").into(),
-                    identity::object(&identity::kind(text(to, "/apiVersion"), text(to, "/kind")), &key),
-                )
-            };
-            references.filter(|to| to["kind"] != "Pod").map(owner).collect()
-        };
-        let claims = Source { path: Path::collection("v1", "persistentvolumeclaims", namespace), metadata_only: true };
-        let reduce = |json: &str| Some(owners_of(&serde_json::from_str(json).ok()?));
-        let (mut owners, mut uids) = (self.cluster.list(&claims, reduce).await?.0.concat(), HashSet::new());
-        for _ in 0..GENERATIONS {
-            for (uid, owner) in std::mem::take(&mut owners) {
-                if uids.insert(uid)
-                    && let Some((_, Some(live))) = self.locate(&owner).await?
-                {
-                    owners.extend(owners_of(&live));
-                }
-            }
-        }
-        Ok(uids)
     }
 }

@@ -2,6 +2,7 @@
 
 use rondo_api::HookProgress;
 use rondo_kube::Verb;
+use rondo_plan::apply::gate::Permit;
 use rondo_plan::apply::hooks::{self, Hook, Step};
 use rondo_plan::apply::marks::Ownership;
 use rondo_plan::apply::pass::{Action, Change, Fault, Outcome, View};
@@ -14,6 +15,7 @@ use crate::requests::Place;
 
 /// The hooks of one entry, while they are being run.
 struct Event<'a> {
+    index: usize,
     manifest: &'a Value,
     progress: HookProgress,
     changes: Vec<Change>,
@@ -33,7 +35,7 @@ impl Executor<'_> {
                 self.record.history().await?.of(&stored.object).into_iter().flat_map(|old| old.state.hooks.as_deref());
             progress = hooks::progress(&progress.run, stored.state.hooks.as_deref().into_iter().chain(earlier));
         }
-        let mut event = Event { manifest: &manifest, progress, changes: Vec::new() };
+        let mut event = Event { index, manifest: &manifest, progress, changes: Vec::new() };
         let outcome = match self.run_event(index, &mut event).await {
             // No hook can run in a namespace that is going, and waiting for one would hold that up for ever.
             Err(fault)
@@ -99,17 +101,24 @@ impl Executor<'_> {
                 }
                 _ => hook.step(live.as_ref(), &ownership, wanted),
             };
-            let why = match (step, &live) {
-                (Step::Finished, _) => {
+            let step = match (step, &live) {
+                (Step::Delete, Some(old)) => match self.permit(hook, old, "before-hook-creation", event).await? {
+                    Some(permit) => {
+                        (live, action) = (self.delete(place, permit).await?, Action::Recreated);
+                        continue;
+                    }
+                    None => hook.beside_earlier(true),
+                },
+                (step, _) => step,
+            };
+            let why = match step {
+                Step::Finished => {
                     event.progress.finished.extend(hook.runs().then(|| hook.id()));
                     return Ok(None);
                 }
-                (Step::Delete, Some(old)) => {
-                    (live, action) = (self.delete(place, old).await?, Action::Recreated);
-                    continue;
-                }
-                (Step::Write | Step::Delete, _) => {
-                    let (action, body) = (if live.is_some() { Action::Updated } else { action }, hook.body());
+
+                Step::Write | Step::Delete => {
+                    let (action, body) = (if live.is_some() { Action::Updated } else { action }, hook.body(owner));
                     let view = self.task.dry_run.then(|| Box::new(View { before: Value::Null, after: body.clone() }));
                     event.changes.push(Change { object: object.clone(), action, fields: Vec::new(), view });
                     // What it needs may come only with an earlier hook, so a dry run could tell nothing.
@@ -121,11 +130,11 @@ impl Executor<'_> {
                     live.as_ref().ok_or_else(|| Fault::stalled("the server does not keep its annotations"))?;
                     continue;
                 }
-                (Step::Wait(why), _) => {
+                Step::Wait(why) => {
                     event.progress.failed.clear();
                     why
                 }
-                (Step::Failed(why), _) => {
+                Step::Failed(why) => {
                     event.progress.failed = self.task.synthesis.into();
                     why
                 }
@@ -139,13 +148,29 @@ impl Executor<'_> {
                     && hook.made(live)
                     && !terminating(live)
             };
-            let doomed = live.as_ref().filter(doomed);
-            if let Some(failed) = doomed.filter(|_| failed_here) {
-                self.delete(place, failed).await?;
+            let permit = match live.as_ref().filter(doomed) {
+                Some(failed) => self.permit(hook, failed, "hook-failed", event).await?,
+                None => None,
+            };
+            let again = permit.is_some();
+            if let Some(permit) = permit.filter(|_| failed_here) {
+                self.delete(place, permit).await?;
             }
             let outcome = self.hooks_wait(event.progress.clone(), object, live.as_ref(), &why);
-            return Ok(Some(Outcome { again: doomed.is_some(), ..outcome }));
+            return Ok(Some(Outcome { again, ..outcome }));
         }
+    }
+
+    /// The permit to delete a hook's object by one of its policies, if the gate gives one.
+    async fn permit(
+        &self,
+        hook: &Hook<'_>,
+        live: &Value,
+        policy: &str,
+        event: &Event<'_>,
+    ) -> Result<Option<Permit>, Fault> {
+        let request = hook.deletion(live, policy, self.task.owner, self.task.approvals);
+        Ok(self.ask_gate(event.index, &request).await?.ok())
     }
 
     /// Does what is left for a hook when all of its event have succeeded.
@@ -157,8 +182,10 @@ impl Executor<'_> {
         let Some(live) = self.read(place).await?.filter(|live| hook.made(live) && !terminating(live)) else {
             return Ok(());
         };
-        if hook.asks_for(POLICY) && hook.may_delete(&live, POLICY) {
-            self.delete(place, &live).await?;
+        if hook.asks_for(POLICY)
+            && let Some(permit) = self.permit(hook, &live, POLICY, event).await?
+        {
+            self.delete(place, permit).await?;
             event.changes.push(Change {
                 object: place.object.clone(),
                 action: Action::Deleted,

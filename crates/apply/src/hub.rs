@@ -129,7 +129,7 @@ impl Executor<'_> {
         for draft in drafts {
             let place = self.work_place(resource, cluster, draft.number);
             let live = match (draft.live, draft.patch()) {
-                (Some(work), _) if draft.items.is_empty() => self.delete(&place, &work.live).await?,
+                (Some(work), _) if draft.items.is_empty() => self.delete_leftover(&place, &work.live).await?,
                 (Some(work), None) => Some(work.live.clone()),
                 (Some(work), Some(patch)) => {
                     // Taking a manifest out deletes its object, so it is fenced as a delete is.

@@ -3,10 +3,14 @@
 //! This crate is internal to Rondo, and its interface may change in any release.
 
 mod cascade;
+mod claim_owners;
 mod claims;
 mod converge;
+mod foresee;
+mod gate;
 mod hooks;
 mod hub;
+mod nested;
 mod patch;
 mod record;
 mod recreate;
@@ -16,13 +20,16 @@ mod requests;
 mod room;
 mod settle;
 mod share;
+mod shrink;
 mod strays;
+mod takeover;
 mod write;
 
 use std::cell::Cell;
 use std::ops::Deref;
 
 pub use cascade::held_by;
+pub use foresee::Clusters;
 use futures::{StreamExt, stream};
 pub use record::{Live, Record, presence};
 use rondo_api::messages::ObjectRef;
@@ -30,7 +37,8 @@ use rondo_kube::Cluster;
 use rondo_plan::apply::pass::{Fault, Operation, Outcome, Pass, Report, Step, Task};
 use rondo_plan::slices::entry::Entry;
 use serde_json::Value;
-pub use strays::labelled;
+pub use strays::{labelled, labelled_where};
+pub use takeover::check_eno_target;
 
 use self::requests::on_conflict;
 
@@ -42,6 +50,10 @@ struct Executor<'a> {
     plan: Pass<'a>,
     cluster: &'a Cluster,
     record: &'a dyn Record,
+    /// Whether it only asks the gate, and sends not even a dry run.
+    only_reads: bool,
+    claim_owners: claim_owners::Cache,
+    awaited_successors: nested::Successors,
 }
 
 impl<'a> Deref for Executor<'a> {
@@ -54,7 +66,7 @@ impl<'a> Deref for Executor<'a> {
 
 /// Makes one pass in `cluster`. The report's first entries are the given ones with their new states; strays follow.
 pub async fn run(cluster: &Cluster, record: &dyn Record, task: Task<'_>, entries: Vec<Entry>) -> Report {
-    let mut executor = Executor { plan: Pass::new(task, entries), cluster, record };
+    let mut executor = Executor::new(Pass::new(task, entries), cluster, record);
     while let Some(step) = executor.plan.next_step() {
         executor.carry_out(step).await;
     }
@@ -75,7 +87,18 @@ async fn read(cluster: &Cluster, object: &ObjectRef) -> Result<Value, rondo_kube
     Ok(cluster.get(&resource.path(&object.namespace, &object.name)).await?.unwrap_or_default())
 }
 
-impl Executor<'_> {
+impl<'a> Executor<'a> {
+    fn new(plan: Pass<'a>, cluster: &'a Cluster, record: &'a dyn Record) -> Self {
+        Self {
+            plan,
+            cluster,
+            record,
+            only_reads: false,
+            claim_owners: Default::default(),
+            awaited_successors: Default::default(),
+        }
+    }
+
     async fn carry_out(&mut self, step: Step) {
         match step {
             Step::FindStrays(candidates) => {

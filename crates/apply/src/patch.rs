@@ -2,12 +2,14 @@
 
 use rondo_api::ResourceState;
 use rondo_kube::Verb;
+use rondo_plan::apply::gate::{self, DeletedBy, Purpose, Refusal, Request};
 use rondo_plan::apply::marks::{self, Ownership};
+use rondo_plan::apply::pass::Goal;
 use rondo_plan::apply::pass::{Action, Fault, Outcome, changed_fields, lingers};
 use rondo_plan::apply::patch::Patch;
 use rondo_plan::apply::policy::Modes;
 use rondo_plan::apply::update::{observe, terminating};
-use rondo_plan::object::identity::{is_container, text};
+use rondo_plan::object::identity::text;
 use serde_json::{Value, json};
 
 use crate::Executor;
@@ -89,25 +91,23 @@ impl Executor<'_> {
         live: &Value,
         gone: ResourceState,
     ) -> Result<Outcome, Fault> {
-        if let Ownership::Other(_) = self.task.owner.judge(live, &place.object, None) {
-            return Err(Fault::held(format!(
-                "the Patch would delete it, but Composition {} owns it",
-                marks::annotation(live, rondo_api::keys::OWNER)
-            )));
-        }
-        if let Some((user, _)) = self.record.unmarked_users(&place.object).await?.first() {
-            return Err(Fault::held(format!("the Patch would delete it, but Composition {user} outputs it")));
-        }
-        if marks::protected(live) {
-            return Err(Fault::held("the Patch would delete it, but it is protected from pruning"));
-        }
-        if is_container(&place.object.kind)
-            && !terminating(live)
-            && self.must_outlive(&self.dependents(index, place, live).await?)?
-        {
-            return Err(Fault::held("the Patch would delete it, but it holds something that is protected"));
-        }
-        let remains = if terminating(live) { Some(live.clone()) } else { self.delete(place, live).await? };
+        let origin = self.task.owner.origin_even_if_released(live, &place.object);
+        let has_consent = self.task.goal == Goal::Delete(DeletedBy::Person)
+            || gate::is_disposable(&self.entries[index].stored.head.get())
+            || gate::is_disposable(live);
+        let request = Request {
+            protected: marks::protected(live),
+            disposable: has_consent,
+            ..Request::new(Purpose::Patch, &place.object, live, origin, self.task.approvals)
+        };
+        let remains = match self.ask_gate(index, &request).await? {
+            Ok(permit) => self.delete(place, permit).await?,
+            Err(Refusal::AlreadyGoing) => Some(live.clone()),
+            Err(refusal) if refusal.is_final() => {
+                return Err(Fault::held(format!("the Patch would delete it, but {refusal}")));
+            }
+            Err(refusal) => return Err(refusal.into()),
+        };
         let state = match remains {
             None => gone,
             Some(remains) => ResourceState {

@@ -9,13 +9,16 @@ use rondo_api::Composition;
 use rondo_api::messages::ObjectRef;
 use rondo_bus::Keys;
 use rondo_kube::{Cluster, Error, Path};
+use rondo_plan::apply::gate::Loss;
+use rondo_plan::apply::pass::Fault;
 use rondo_plan::apply::pass::{Presence, still_applies};
 use rondo_plan::apply::update;
 use rondo_plan::object::identity::{self, Key};
 use rondo_plan::slices::history::History;
-use rondo_store::eno::LeftByEno;
 use rondo_store::records;
 use tokio::sync::{Mutex, OnceCell};
+
+use crate::Clusters;
 
 /// What a pass needs to ask of the cluster that holds the Compositions.
 pub trait Record {
@@ -27,30 +30,34 @@ pub trait Record {
     fn unmarked_users<'a>(&'a self, object: &'a ObjectRef) -> LocalBoxFuture<'a, Result<Vec<(Key, Presence)>, Error>>;
     /// Whether another Composition exists.
     fn presence<'a>(&'a self, composition: &'a Key) -> LocalBoxFuture<'a, Result<Presence, Error>>;
+    /// The data that deleting a nested Composition would lose; `None` if that cannot be told.
+    fn losses_with<'a>(&'a self, _nested: &'a Composition) -> LocalBoxFuture<'a, Result<Option<Vec<Loss>>, Fault>> {
+        async { Ok(None) }.boxed_local()
+    }
 }
 
 /// The record of a Composition that exists.
 pub struct Live<'a> {
-    home: &'a Cluster,
+    clusters: Clusters<'a>,
     composition: &'a Composition,
     keys: Arc<Keys>,
     /// When the last check began, and what it found.
     checked: Mutex<(Instant, bool)>,
     history: OnceCell<History>,
-    left_by_eno: &'a LeftByEno,
+    /// Within how many other Compositions it is being looked into.
+    depth: usize,
 }
 
 impl<'a> Live<'a> {
-    /// For a pass that begins from `composition`.
-    pub fn new(home: &'a Cluster, composition: &'a Composition, keys: Arc<Keys>, left_by_eno: &'a LeftByEno) -> Self {
-        Self {
-            home,
-            composition,
-            keys,
-            checked: Mutex::new((Instant::now(), true)),
-            history: OnceCell::new(),
-            left_by_eno,
-        }
+    /// For a pass that begins from `composition`, whose read began at `read_at`. All that has happened since, such as
+    /// the wait for a slot or for a slow target, counts against the first write.
+    pub fn new(clusters: Clusters<'a>, composition: &'a Composition, read_at: Instant, keys: Arc<Keys>) -> Self {
+        Self { clusters, composition, keys, checked: Mutex::new((read_at, true)), history: OnceCell::new(), depth: 0 }
+    }
+
+    /// The same for a Composition that is looked into, within so many others.
+    pub(crate) fn nested(clusters: Clusters<'a>, composition: &'a Composition, keys: Arc<Keys>, depth: usize) -> Self {
+        Self { depth, ..Self::new(clusters, composition, Instant::now(), keys) }
     }
 }
 
@@ -62,7 +69,7 @@ impl Record for Live<'_> {
             let mut checked = self.checked.lock().await;
             if checked.1 && checked.0 + age <= asked {
                 let began = Instant::now();
-                let now = records::get::<Composition>(self.home, &Key::of(&self.composition.metadata)).await?;
+                let now = records::get::<Composition>(self.clusters.home, &Key::of(&self.composition.metadata)).await?;
                 *checked = (began, now.is_some_and(|now| still_applies(self.composition, &now)));
             }
             Ok(checked.1)
@@ -72,18 +79,22 @@ impl Record for Live<'_> {
 
     fn history(&self) -> LocalBoxFuture<'_, Result<&History, Error>> {
         let read = async || {
-            let slices = records::earlier_slices(self.home, self.composition).await?;
+            let slices = records::earlier_slices(self.clusters.home, self.composition).await?;
             Ok(History::read(&slices, &*self.keys, &identity::job(self.composition, "")))
         };
         self.history.get_or_try_init(read).boxed_local()
     }
 
     fn unmarked_users<'a>(&'a self, object: &'a ObjectRef) -> LocalBoxFuture<'a, Result<Vec<(Key, Presence)>, Error>> {
-        self.left_by_eno.users(self.home, self.composition, object).boxed_local()
+        self.clusters.left_by_eno.users(self.clusters.home, self.composition, object).boxed_local()
     }
 
     fn presence<'a>(&'a self, composition: &'a Key) -> LocalBoxFuture<'a, Result<Presence, Error>> {
-        presence(self.home, composition).boxed_local()
+        presence(self.clusters.home, composition).boxed_local()
+    }
+
+    fn losses_with<'a>(&'a self, nested: &'a Composition) -> LocalBoxFuture<'a, Result<Option<Vec<Loss>>, Fault>> {
+        self.clusters.losses_with(nested, self.keys.clone(), self.depth + 1).boxed_local()
     }
 }
 

@@ -2,6 +2,7 @@
 
 use rondo_api::{Live, keys};
 use rondo_kube::{Source, Verb};
+use rondo_plan::apply::gate::{self, Purpose, Refusal, Request};
 use rondo_plan::apply::marks::{self, Ownership};
 use rondo_plan::apply::pass::{Action, Fault, Outcome};
 use rondo_plan::apply::recreate;
@@ -24,13 +25,23 @@ impl Executor<'_> {
         mut fault: Fault,
     ) -> Result<Outcome, Fault> {
         let (object, manager) = (&wish.place.object, &self.task.owner.manager);
-        let refusal = recreate::refusal(&wish.desired.content, &wish.modes, live, ownership).map(String::from);
-        // A StatefulSet is recreated without its claims.
-        if let Some(refusal) = refusal.or_else(|| self.guard_of(live).filter(|_| !kinds::is_stateful_set(&object.kind)))
-        {
-            fault.cause.message = format!("{} ({refusal})", fault.cause.message);
-            return Err(fault);
+        let mut explained = |why: String| {
+            fault.cause.message = format!("{} ({why})", fault.cause.message);
+            Err(std::mem::take(&mut fault))
+        };
+        if !wish.modes.recreate && !identity::is_container(&object.kind) {
+            return explained(format!("{}: recreate would delete and create it", keys::ON_IMMUTABLE));
         }
+        let origin = self.task.owner.origin(live, object, ownership);
+        let request = Request {
+            protected: !wish.modes.prune || marks::protected(live),
+            disposable: gate::is_disposable(&wish.desired.content),
+            ..Request::new(Purpose::Recreate, object, live, origin, self.task.approvals)
+        };
+        let verdict = match self.ask_gate(wish.index, &request).await? {
+            Err(refusal) if refusal.is_final() => return explained(format!("it is not recreated, because {refusal}")),
+            verdict => verdict,
+        };
         // The server validates before it finds the name taken, so a conflict shows that the new object is valid.
         let body = self.first_body(wish);
         if let Err(fault) = self.send_as(manager, Verb::Create, wish.place, &body, true).await
@@ -39,13 +50,12 @@ impl Executor<'_> {
         {
             return Err(fault);
         }
-        let remains = match terminating(live) {
-            true => Some(live.clone()),
-            // Its successor adopts them. Other kinds' dependents are made anew, and would only be left lying about.
-            false if kinds::is_stateful_set(&object.kind) || self.owns_claims(object, live).await? => {
-                self.delete_with("Orphan", wish.place, live).await?
+        let remains = match verdict {
+            Ok(permit) => self.delete(wish.place, permit).await?,
+            Err(Refusal::AlreadyGoing) => Some(live.clone()),
+            Err(refusal) => {
+                return Err(Fault::refused("an immutable field has changed, but it is not recreated", refusal));
             }
-            false => self.delete(wish.place, live).await?,
         };
         let replaced = |old: &Value| Live {
             awaited: true,
@@ -94,8 +104,9 @@ impl Executor<'_> {
             Err(error) if error.code() == 403 => return Ok(()),
             listed => listed?.0,
         };
-        for pod in stranded.iter().filter(|pod| !terminating(pod)) {
-            self.delete(&Place::new(pods.clone(), &identity::object(&pods.kind, &Key::of_live(pod))), pod).await?;
+        for pod in &stranded {
+            let place = Place::new(pods.clone(), &identity::object(&pods.kind, &Key::of_live(pod)));
+            self.delete_leftover(&place, pod).await?;
         }
         Ok(())
     }

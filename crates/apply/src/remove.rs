@@ -1,7 +1,8 @@
-//! Deletes or releases one object: read it, decide its fate, check the synthesis, then delete what was read.
+//! Deletes or releases one object: read it, ask the gate, check the synthesis, then delete what was read.
 
+use rondo_plan::apply::gate::Refusal;
 use rondo_plan::apply::marks::Ownership;
-use rondo_plan::apply::pass::{Facts, Fate, Fault, Goal, Outcome, Presence};
+use rondo_plan::apply::pass::{Fault, Goal, Outcome};
 use serde_json::Value;
 
 use crate::Executor;
@@ -19,26 +20,16 @@ impl Executor<'_> {
         let Some((place, Some(live))) = self.locate(&self.entries[index].stored.object).await? else {
             return Ok(Some(self.found_gone(index)));
         };
-        let mut facts = Facts::default();
-        let remains = loop {
-            match self.fate(index, &place.object, &live, &facts)? {
-                Fate::DependsOnOthers => facts.wanted_by_others = Some(self.wanted_by_others(&place, &live).await?),
-                Fate::DependsOnContents => facts.contents = Some(self.dependents(index, &place, &live).await?),
-                Fate::Forget => return Ok(Some(Outcome::of(self.finished(None)))),
-                Fate::Release => return self.hand_over(index, &place, &live).await.map(Some),
-                Fate::Await => break Some(live.clone()),
-                Fate::Delete if self.guards_data() && self.owns_claims(&place.object, &live).await? => {
-                    return Err(Fault::held(self.guard("it owns claims")));
-                }
-                Fate::Delete => break self.delete(&place, &live).await?,
-            }
+        if self.spoken_for(index, &place.object, &live) {
+            return Ok(Some(Outcome::of(self.finished(None))));
+        }
+        let remains = match self.ask_gate(index, &self.removal(index, &place.object, &live)?).await? {
+            Ok(permit) => self.delete(&place, permit).await?,
+            Err(Refusal::AlreadyGoing) => Some(live.clone()),
+            Err(refusal) if refusal.is_final() => return self.hand_over(index, &place, &live).await.map(Some),
+            Err(refusal) => return Ok(Some(self.held(index, &live, refusal))),
         };
         self.deleted(index, &place.object, &live, remains.as_ref(), awaited).map(Some)
-    }
-
-    pub(crate) async fn wanted_by_others(&self, place: &Place, live: &Value) -> Result<bool, Fault> {
-        Ok(self.heir(live).await?.is_some()
-            || self.record.unmarked_users(&place.object).await?.iter().any(|(_, user)| *user == Presence::Alive))
     }
 
     /// Is done with an entry whose object stays: it goes to a claimant, or to nobody.
@@ -52,7 +43,7 @@ impl Executor<'_> {
         if self.entries[index].stored.state.deleted {
             return Ok(None);
         }
-        let acts = self.task.goal == Goal::Delete && self.acts_on_deletion(index).await?;
+        let acts = matches!(self.task.goal, Goal::Delete(_)) && self.acts_on_deletion(index).await?;
         let change = if acts { self.patch(index).await?.and_then(|outcome| outcome.change) } else { None };
         Ok(Some(Outcome { change, ..Outcome::of(self.finished(None)) }))
     }
@@ -60,7 +51,7 @@ impl Executor<'_> {
     /// Has an object watched while its prune waits. Handing it over deletes nothing, and its heir may be what is waited for.
     pub(crate) async fn postpone_prune(&self, index: usize) -> Result<Option<Outcome>, Fault> {
         let (stored, owner) = (&self.entries[index].stored, self.task.owner);
-        if stored.state.follow && !self.hinted(index) {
+        if self.is_watched(index) {
             return Ok(None);
         }
         let Some((place, Some(live))) = self.locate(&stored.object).await? else {

@@ -5,9 +5,10 @@ use std::time::Duration;
 use rondo_api::messages::ObjectRef;
 use rondo_kube::{Path, Resource, Verb};
 use rondo_plan::apply::desired::pinned;
+use rondo_plan::apply::gate::Permit;
 use rondo_plan::apply::pass::Fault;
 use rondo_plan::apply::update::terminating;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::Executor;
 
@@ -114,28 +115,27 @@ impl Executor<'_> {
 
     /// Changes an object by a merge patch, if it is still as `live` shows it.
     pub(crate) async fn merge(&self, place: &Place, live: &Value, patch: Value) -> Result<Value, Fault> {
+        if self.only_reads {
+            return Ok(live.clone());
+        }
         self.send_as(&self.task.owner.manager, Verb::Merge, place, &pinned(patch, live), false).await
     }
 
-    /// Deletes an object if it is still as `live` shows it, and the synthesis is still current after that read.
+    /// Deletes an object if it is still as the gate saw it, and the synthesis is still current after that read.
     /// Returns what remains of it.
-    pub(crate) async fn delete(&self, place: &Place, live: &Value) -> Result<Option<Value>, Fault> {
-        self.delete_with("Background", place, live).await
-    }
-
-    /// The same, with a propagation policy that says what becomes of its dependents.
-    pub(crate) async fn delete_with(&self, policy: &str, place: &Place, live: &Value) -> Result<Option<Value>, Fault> {
-        self.fence(Duration::ZERO).await?;
-        let mut options = json!({"propagationPolicy": policy, "preconditions": pinned(json!({}), live)["metadata"]});
-        let mut path = place.path();
-        if self.task.dry_run {
-            // The server goes by the body, and an audit log by the URL.
-            (options["dryRun"], path) = (json!(["All"]), path.with("dryRun", "All"));
+    pub(crate) async fn delete(&self, place: &Place, permit: Permit) -> Result<Option<Value>, Fault> {
+        if self.only_reads {
+            return Ok(None);
         }
-        match self.cluster.write::<Value>(Verb::Delete, &path, &options).await {
-            Ok(answer) => Ok(Some(answer).filter(|answer| terminating(answer) && !self.task.dry_run)),
+        self.fence(Duration::ZERO).await?;
+        let path = place.path();
+        let answer = match self.task.dry_run {
+            true => self.cluster.try_delete(&path, permit).await.map(|_| None),
+            false => self.cluster.delete(&path, permit).await.map(|answer| Some(answer).filter(terminating)),
+        };
+        match answer {
             Err(error) if error.absent(&path) => Ok(None),
-            Err(error) => Err(self.fault(place, error)),
+            answer => answer.map_err(|error| self.fault(place, error)),
         }
     }
 }

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 use rondo_api::messages::ObjectRef;
+use rondo_plan::apply::gate::{Refusal, Request};
 use rondo_plan::apply::quota;
 use rondo_plan::apply::rejection::Rejection;
 use rondo_plan::object::identity::{describe, group, is_kind};
-use rondo_plan::object::kinds;
 use rondo_plan::status::words::first_few;
 use serde_json::Value;
 
@@ -30,6 +30,8 @@ struct Old {
     index: usize,
     object: ObjectRef,
     live: Value,
+    /// Whether deleting it would lose data, and nobody has approved that.
+    holds_data: bool,
 }
 
 /// What can be done for some refused objects.
@@ -51,7 +53,7 @@ impl Executor<'_> {
             let blocks = |old: &&Old| new.rejection.blocked_by((&new.object, &new.manifest), (&old.object, &old.live));
             let blockers: Vec<&Old> = old.iter().filter(blocks).collect();
             if !blockers.is_empty() {
-                findings.push((vec![new], self.unless_data(&blockers).await));
+                findings.push((vec![new], unless_data(&blockers)));
             } else if new.rejection.exceeded().is_some() {
                 by_quota
                     .entry((group(&new.object.kind), &new.object.kind.kind, &new.object.namespace))
@@ -60,7 +62,7 @@ impl Executor<'_> {
             }
         }
         for peers in by_quota.into_values() {
-            let room = self.room_in_quota(&peers, &old).await;
+            let room = self.room_in_quota(&peers, &old);
             findings.push((peers, room));
         }
 
@@ -94,30 +96,20 @@ impl Executor<'_> {
             let old = &self.entries[index].stored.object;
             if refused.iter().any(|new| Rejection::may_be_blocked_by(&new.object, &old.kind))
                 && let Ok(Some((place, Some(live)))) = self.locate(old).await
-                && self.is_protected(index, &place.object, &live).is_ok_and(|protected| !protected)
-                && self.wanted_by_others(&place, &live).await.is_ok_and(|wanted| !wanted)
+                && let Ok(request) = self.removal(index, &place.object, &live)
+                && let Ok(verdict) =
+                    self.ask_gate(index, &Request { over_limit: None, failed_successor: None, ..request }).await
+                && !verdict.as_ref().is_err_and(Refusal::is_final)
             {
-                rivals.push(Old { index, object: place.object, live });
+                let holds_data = verdict.is_err_and(|refusal| refusal != Refusal::AlreadyGoing);
+                rivals.push(Old { index, object: place.object, live, holds_data });
             }
         }
         rivals
     }
 
-    async fn holds_data(&self, old: &Old) -> bool {
-        kinds::holds_data(&old.live) || self.owns_claims(&old.object, &old.live).await.unwrap_or(true)
-    }
-
-    async fn unless_data(&self, blockers: &[&Old]) -> Room {
-        for old in blockers {
-            if self.holds_data(old).await {
-                return by_hand(blockers);
-            }
-        }
-        Room::Made(blockers.iter().map(|old| old.index).collect())
-    }
-
     /// `peers` are of one kind and namespace.
-    async fn room_in_quota(&self, peers: &[&Refused], old: &[Old]) -> Room {
+    fn room_in_quota(&self, peers: &[&Refused], old: &[Old]) -> Room {
         let (new, refusals) = (peers[0], Vec::from_iter(peers.iter().filter_map(|new| new.rejection.exceeded())));
         let alike = |old: &ObjectRef| {
             is_kind(&old.kind, group(&new.object.kind), &new.object.kind.kind) && old.namespace == new.object.namespace
@@ -146,11 +138,8 @@ impl Executor<'_> {
 
         let mut advice = None;
         while let Some(chosen) = quota::make_room(&refusals, &Vec::from_iter(candidates.iter().map(|old| &old.live))) {
-            let (chosen, mut data): (Vec<&Old>, _) =
-                (chosen.into_iter().map(|at| candidates[at]).collect(), Vec::new());
-            for old in &chosen {
-                data.extend(self.holds_data(old).await.then_some(old.index));
-            }
+            let chosen: Vec<&Old> = chosen.into_iter().map(|at| candidates[at]).collect();
+            let data: Vec<usize> = chosen.iter().filter(|old| old.holds_data).map(|old| old.index).collect();
             if data.is_empty() {
                 return Room::Made(chosen.iter().map(|old| old.index).collect());
             }
@@ -166,6 +155,13 @@ impl Executor<'_> {
             self.plan.entries[index].stored.state.reconciliation_error = fault.cause.message.clone();
         }
     }
+}
+
+fn unless_data(blockers: &[&Old]) -> Room {
+    if blockers.iter().any(|old| old.holds_data) {
+        return by_hand(blockers);
+    }
+    Room::Made(blockers.iter().map(|old| old.index).collect())
 }
 
 fn by_hand(old: &[&Old]) -> Room {

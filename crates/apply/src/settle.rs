@@ -1,11 +1,14 @@
 //! Acts on a wanted object that has been read: creates, updates, compares, or leaves it be.
 
 use rondo_api::ResourceState;
+use rondo_plan::apply::adoption;
+use rondo_plan::apply::marks::Origin;
 use rondo_plan::apply::marks::{self, Ownership};
 use rondo_plan::apply::pass::{Action, Fault, Outcome, blame, changed_fields, fought_over};
 use rondo_plan::apply::policy::{CHART_CRDS, Write};
 use rondo_plan::apply::update::{self, Purpose, Step};
 use rondo_plan::apply::{compare, fields};
+use rondo_plan::object::identity::Key;
 use rondo_plan::object::identity::{self, text};
 use rondo_plan::object::kinds;
 use serde_json::Value;
@@ -36,7 +39,42 @@ impl Executor<'_> {
         if wish.entry.left_by_eno() && self.as_eno_left_it(wish, live).await? {
             return Ok(Outcome::of(wish.entry.stored.state.clone()));
         }
-        let adopted = identity::is_container(&object.kind) && owner.adopted(live, &ownership);
+        if matches!(ownership, Ownership::Other(_) | Ownership::Free) {
+            self.check_adoption(wish, live).await?;
+        }
+        self.settle_own(wish, live, ownership).await
+    }
+
+    /// Fails unless an object that is no living Composition's may be taken over.
+    async fn check_adoption(&self, wish: &Wish<'_>, live: &Value) -> Result<(), Fault> {
+        let (owner, object) = (self.task.owner, &wish.place.object);
+        let refusal = match adoption::refusal(owner, &wish.entry.stored, object, live) {
+            Some(refusal) if !wish.modes.adopt => refusal,
+            _ => return Ok(()),
+        };
+        if kinds::is_in_every_namespace(object) && self.has_made_namespace(&object.namespace).await? {
+            return Ok(());
+        }
+        Err(Fault::stalled(refusal))
+    }
+
+    async fn has_made_namespace(&self, name: &str) -> Result<bool, Fault> {
+        let namespace = identity::object(&identity::kind("v1", "Namespace"), &Key::new("", name));
+        let Some((_, Some(live))) = self.locate(&namespace).await? else { return Ok(false) };
+        let record = self.index.naming(&namespace).find_map(|index| self.entries[index].stored.applied());
+        let ownership = self.task.owner.judge(&live, &namespace, record.as_ref());
+        Ok(self.task.owner.origin(&live, &namespace, &ownership) == Origin::Made)
+    }
+
+    /// Settles an existing object that is this Composition's, or that it may take over.
+    pub(crate) async fn settle_own(
+        &self,
+        wish: &Wish<'_>,
+        live: &Value,
+        ownership: Ownership,
+    ) -> Result<Outcome, Fault> {
+        let (owner, object) = (self.task.owner, &wish.place.object);
+        let adopted = owner.adopted(live, object, &ownership);
         let step = update::step(self.situation(wish), live, ownership == Ownership::Marked, &owner.manager);
         let migrates = || {
             let (entries, api_version) = (marks::managed_fields(live), &object.kind.api_version);
@@ -65,8 +103,8 @@ impl Executor<'_> {
                 if purpose == Purpose::Repair && self.repair_waits(wish) {
                     return Err(fought_over(Some(live), owner));
                 }
-                if self.guards_data() && kinds::sheds_claims(live, &wish.desired.content) {
-                    return Err(Fault::held(self.guard("with fewer replicas it would lose claims")));
+                if let Some(refusal) = self.refusal_to_shrink(wish, live).await? {
+                    return self.settle_unshrunk(wish, live, ownership, refusal).await;
                 }
                 match self.update(wish, live, adopted).await {
                     Err(fault) if fault.rejection.as_ref().is_some_and(|rejection| rejection.immutable()) => {

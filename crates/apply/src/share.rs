@@ -66,7 +66,7 @@ impl Executor<'_> {
     /// Takes our marks or our claim off an object, and hands it to a claimant if it was ours. True if it was.
     pub(crate) async fn let_go(&self, place: &Place, live: &Value, record: Option<&Prior>) -> Result<bool, Fault> {
         let owner = self.task.owner;
-        let ours = matches!(owner.judge(live, &place.object, record), Ownership::Marked | Ownership::Recorded);
+        let ours = matches!(owner.judge(live, &place.object, record), Ownership::Marked | Ownership::Recorded { .. });
         let heir = if ours { self.heir(live).await? } else { None };
         let has_marks =
             marks::set_label(live) == owner.set || marks::annotation(live, keys::OWNER) == owner.key.to_string();

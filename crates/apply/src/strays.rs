@@ -21,12 +21,23 @@ pub async fn labelled(
     set: &str,
     namespace: &str,
 ) -> Result<Vec<ObjectRef>, Error> {
+    labelled_where(cluster, kinds, set, namespace, |_| true).await
+}
+
+/// Those of them whose metadata passes a test.
+pub async fn labelled_where(
+    cluster: &Cluster,
+    kinds: &[KindRef],
+    set: &str,
+    namespace: &str,
+    test: impl Fn(&Value) -> bool,
+) -> Result<Vec<ObjectRef>, Error> {
     let mut found = BTreeSet::new();
     for kind in kinds {
         let Some(resource) = cluster.resolve_any(kind).await? else { continue };
         let reduce = |json: &str| {
             let live: Value = serde_json::from_str(json).ok()?;
-            Some(identity::object(&resource.kind, &Key::of_live(&live)))
+            test(&live).then(|| identity::object(&resource.kind, &Key::of_live(&live)))
         };
         for scope in ["", namespace] {
             // From the server's cache: scanning storage for each deleted Composition would not scale.

@@ -26,6 +26,12 @@ pub(crate) struct Wish<'a> {
     wish: pass::Wish<'a>,
 }
 
+impl<'a> Wish<'a> {
+    pub fn new(place: &'a Place, wish: pass::Wish<'a>) -> Self {
+        Self { place, wish }
+    }
+}
+
 impl<'a> Deref for Wish<'a> {
     type Target = pass::Wish<'a>;
 
@@ -43,7 +49,7 @@ impl Executor<'_> {
         place: &'a Place,
         live: Option<&Value>,
     ) -> Result<Wish<'a>, Fault> {
-        Ok(Wish { place, wish: self.wish_of(index, entry, &place.object, live)? })
+        Ok(Wish::new(place, self.wish_of(index, entry, &place.object, live)?))
     }
 
     pub(crate) fn server_side(&self, wish: &Wish) -> bool {
@@ -221,7 +227,7 @@ impl Executor<'_> {
             let mut previous = self.previous(wish, live).await?;
             previous.iter_mut().for_each(|previous| update::yield_replicas(previous, live, false));
             let marked = !marks::set_label(&body).is_empty();
-            let adopted = marks::annotation(&body, rondo_api::keys::KEEP) == marks::ADOPTED;
+            let adopted = marks::is_kept_as(&body, marks::ADOPTED);
             body = compare::merge_update(previous.as_ref(), &body);
             if marked {
                 desired::combine(&mut body, wish.desired.marks(self.task.owner, adopted, live));

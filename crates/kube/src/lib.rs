@@ -29,6 +29,7 @@ pub use path::Path;
 pub use proxy::{Dialer, Proxy};
 pub use rate::Rate;
 use rondo_api::Severity;
+pub use rondo_plan::apply::gate::Permit;
 use rondo_plan::apply::pass::Fault;
 use rondo_plan::apply::rejection::Rejection;
 use rondo_plan::backoff;
@@ -112,7 +113,7 @@ fn root_cause(error: &dyn std::error::Error) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
 }
 
-/// A way of changing an object.
+/// A way of changing an object. Deleting is not one, since that takes a [`Permit`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verb {
     /// POST to a collection.
@@ -125,8 +126,6 @@ pub enum Verb {
     Merge,
     /// A JSON patch.
     JsonPatch,
-    /// DELETE, with options as the body.
-    Delete,
 }
 
 /// One API server, as one user.
@@ -221,6 +220,19 @@ impl Cluster {
         self.write_as(verb, path, body, METADATA).await
     }
 
+    /// Deletes what a permit allows, and returns the server's answer.
+    pub async fn delete(&self, path: &Path, permit: Permit) -> Result<Value, Error> {
+        self.call(Method::DELETE, path, JSON, Some((JSON, permit.options().to_string()))).await
+    }
+
+    /// Finds out what [`Self::delete`] would answer.
+    pub async fn try_delete(&self, path: &Path, permit: Permit) -> Result<Value, Error> {
+        // The server goes by the body, and an audit log by the URL.
+        let mut options = permit.options();
+        options["dryRun"] = serde_json::json!(["All"]);
+        self.call(Method::DELETE, &path.clone().with("dryRun", "All"), JSON, Some((JSON, options.to_string()))).await
+    }
+
     async fn write_as<T: DeserializeOwned>(
         &self,
         verb: Verb,
@@ -234,7 +246,6 @@ impl Cluster {
             Verb::Apply => (Method::PATCH, "application/apply-patch+yaml"),
             Verb::Merge => (Method::PATCH, "application/merge-patch+json"),
             Verb::JsonPatch => (Method::PATCH, "application/json-patch+json"),
-            Verb::Delete => (Method::DELETE, JSON),
         };
         let text = serde_json::to_string(body).map_err(|error| Error::Garbled(error.to_string()))?;
         match verb {

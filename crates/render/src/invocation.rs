@@ -34,6 +34,8 @@ pub struct Invocation {
     pub instance: Option<Value>,
     /// `.Generated`. A program has them among its inputs.
     pub generated: BTreeMap<String, String>,
+    /// The outline of the names that a template may use; null if it may use any.
+    pub names: Value,
     /// Without it, a template's lookups find nothing.
     pub asker: Option<Asker>,
     /// How long the run may take, reading its output included.

@@ -4,7 +4,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use rondo_api::messages::Job;
 use rondo_api::{Composition, ObjectMeta, ResourceSlice, SliceRef, SliceStatus, Synthesis, keys};
-use rondo_kube::{Cluster, Error, Path, Verb};
+use rondo_kube::{Cluster, Error, Path, Permit, Verb};
 use rondo_plan::apply::compare::merge_diff;
 use rondo_plan::object::identity::{Key, text, version_number};
 use rondo_plan::object::meta;
@@ -128,10 +128,7 @@ pub async fn create_in_own_namespace(
 /// Deletes the object with this UID. Returns what remains of it, if finalizers hold it.
 pub async fn delete<K: Kind>(cluster: &Cluster, key: &Key, uid: &str) -> Result<Option<K>, Error> {
     let path = Path::of::<K>(key);
-    match cluster
-        .write::<Value>(Verb::Delete, &path, &json!({"preconditions": {"uid": uid}, "propagationPolicy": "Background"}))
-        .await
-    {
+    match cluster.delete(&path, Permit::for_own_record(Some(uid))).await {
         Ok(answer) => Ok(serde_json::from_value::<K>(answer).ok().filter(|remains| meta::deleting(remains.meta()))),
         Err(error) if error.absent(&path) => Ok(None),
         Err(error) => Err(error),

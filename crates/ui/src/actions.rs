@@ -23,11 +23,12 @@ pub enum Action {
 }
 
 /// Each with its word in an address, and its button.
-const ALL: [(Action, &str, &str); 8] = [
+const ALL: [(Action, &str, &str); 9] = [
     (Action::Composition(OnComposition::Synthesize), "synthesize", "Synthesize"),
     (Action::Composition(OnComposition::Suspend), "suspend", "Suspend"),
     (Action::Composition(OnComposition::Resume), "resume", "Resume"),
-    (Action::Composition(OnComposition::ApprovePrune), "approve-prune", "Approve prune"),
+    (Action::Composition(OnComposition::ApproveDeletions), "approve-prune", "Approve deletion"),
+    (Action::Rollout(OnRollout::ApproveDeletions), "approve-deletions", "Approve deletion"),
     (Action::Rollout(OnRollout::Approve(None)), "approve", "Approve"),
     (Action::Rollout(OnRollout::Pause), "pause", "Pause"),
     (Action::Rollout(OnRollout::Resume), "resume-rollout", "Resume"),
@@ -71,7 +72,11 @@ impl Action {
     }
 
     pub fn is_grave(&self) -> bool {
-        matches!(self, Self::Composition(OnComposition::ApprovePrune) | Self::Rollout(OnRollout::Undo(_)))
+        matches!(
+            self,
+            Self::Composition(OnComposition::ApproveDeletions)
+                | Self::Rollout(OnRollout::ApproveDeletions | OnRollout::Undo(_))
+        )
     }
 
     fn by_nats(&self, site: &Site) -> bool {
@@ -100,7 +105,7 @@ impl Action {
         let (write, metadata) = match self {
             Self::Composition(action) => {
                 let read: Composition = records::get(site.home(), &key).await?;
-                if *action == OnComposition::ApprovePrune {
+                if *action == OnComposition::ApproveDeletions {
                     details = Row::of(&read).message;
                 }
                 (action.plan(&read), read.metadata)

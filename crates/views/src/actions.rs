@@ -1,10 +1,12 @@
 //! What a person can do to a Composition or a rollout. Each action is one merge patch, planned from what was read.
 
 use anyhow::{Result, anyhow, bail, ensure};
+use rondo_api::Decision;
 use rondo_api::{Composition, Synthesizer, keys, phases};
 use rondo_kube::Cluster;
-use rondo_plan::apply::policy::how_to_approve;
-use rondo_plan::object::identity::{Key, current_uuid};
+use rondo_plan::rollout::preflight::awaits_deletions;
+
+use rondo_plan::object::identity::Key;
 use rondo_plan::object::meta;
 use rondo_plan::rollout::{History, is_paused, step_name, undo_target};
 use rondo_plan::schedule;
@@ -12,6 +14,8 @@ use rondo_store::records::{Kind, patch};
 use serde_json::{Value, json};
 
 use crate::records;
+
+use crate::approval::Held;
 
 /// A write names the object as it was read, and is planned anew if that has moved on.
 const TRIES: usize = 20;
@@ -24,10 +28,17 @@ pub struct Write {
     pub effect: String,
     /// What it has done, in a few words.
     pub done: String,
+    /// The objects that it decides about, if it is an approval of deletions.
+    pub objects: Vec<String>,
 }
 
 fn annotate(annotations: Value, effect: impl Into<String>, done: impl Into<String>) -> Write {
-    Write { patch: json!({"metadata": {"annotations": annotations}}), effect: effect.into(), done: done.into() }
+    Write {
+        patch: json!({"metadata": {"annotations": annotations}}),
+        effect: effect.into(),
+        done: done.into(),
+        objects: Vec::new(),
+    }
 }
 
 /// Reads an object, plans a write and sends it.
@@ -52,8 +63,8 @@ pub enum OnComposition {
     Suspend,
     /// Unsets it.
     Resume,
-    /// Allows the prunes that are held back.
-    ApprovePrune,
+    /// Allows the deletions that are held.
+    ApproveDeletions,
 }
 
 impl OnComposition {
@@ -64,6 +75,7 @@ impl OnComposition {
             patch: json!({"spec": {"suspend": value}}),
             effect: effect.into(),
             done: done.into(),
+            objects: Vec::new(),
         };
         Ok(match self {
             Self::Suspend => suspend(
@@ -87,17 +99,8 @@ impl OnComposition {
                 let effect = "Rondo will run its Synthesizer again with today's inputs, and apply the result.";
                 annotate(json!({keys::FORCE_RESYNTHESIS: newest.uuid}), effect, "a synthesis is requested")
             }
-            Self::ApprovePrune => {
-                let uuid = current_uuid(composition);
-                let progress =
-                    composition.status.current_synthesis.as_ref().and_then(|current| current.progress.as_ref());
-                let causes =
-                    progress.into_iter().flat_map(|progress| progress.cause.iter().chain(progress.parts.values()));
-                let held = causes.into_iter().any(|cause| cause.message.contains(&how_to_approve(uuid)));
-                let approved = meta::annotation(&composition.metadata, keys::APPROVE_PRUNE) == Some(uuid);
-                ensure!(held && !approved, "no prune awaits approval");
-                let effect = "Rondo will delete the objects that the current synthesis no longer has, and recreate or shrink those that a rollback has spared, with any data in them. This cannot be undone.";
-                annotate(json!({keys::APPROVE_PRUNE: uuid}), effect, "the prune is approved")
+            Self::ApproveDeletions => {
+                Held::of_composition(composition).plan(Decision::Delete, &composition.metadata)?
             }
         })
     }
@@ -108,6 +111,8 @@ impl OnComposition {
 pub enum OnRollout {
     /// Approves a step; by default the one that waits.
     Approve(Option<String>),
+    /// Allows the deletions that the preflight has foreseen.
+    ApproveDeletions,
     /// Gives no more turns.
     Pause,
     /// Goes on after a pause, a failure or a rollback.
@@ -126,6 +131,9 @@ impl OnRollout {
         let state = || state.as_ref().filter(|_| seen).ok_or_else(|| anyhow!("Rondo has yet to see its last change"));
         let newest = synthesizer.status.revision;
         Ok(match self {
+            Self::ApproveDeletions => {
+                Held::of_synthesizer(synthesizer, &[]).plan(Decision::Delete, &synthesizer.metadata)?
+            }
             Self::Pause => annotate(
                 json!({keys::PAUSE: "true"}),
                 "No more Compositions get their turn, in this rollout or a later one, until it is resumed.",
@@ -155,7 +163,7 @@ impl OnRollout {
                 annotate(
                     json!({keys::UNDO: format!("{}/{target}", state.id)}),
                     format!(
-                        "All of its Compositions that are not pinned go back to revision {target}, until there is a new one. What holds data is kept until its prune is approved."
+                        "All of its Compositions that are not pinned go back to revision {target}, until there is a new one. What holds data is kept until its deletion is approved."
                     ),
                     format!("rolling back to revision {target}"),
                 )
@@ -163,6 +171,12 @@ impl OnRollout {
             Self::Approve(step) => {
                 let state = state()?;
                 ensure!(state.number > state.ended, "no rollout is under way");
+                // Whoever approves steps by a script must not approve the loss of data by it.
+                ensure!(
+                    step.is_some() || !awaits_deletions(state),
+                    "it would delete data; see and approve that with `rondo approve --synthesizer {}`",
+                    Key::of(&synthesizer.metadata).name
+                );
                 let waiting = (state.phase == phases::AWAITING_APPROVAL)
                     .then(|| step_name(policy, usize::try_from(state.position.step).unwrap_or(0)));
                 let step = step.as_deref().or(waiting);

@@ -3,6 +3,7 @@
 //! This crate is internal to Rondo, and its interface may change in any release.
 
 pub mod actions;
+pub mod approval;
 pub mod fleet;
 pub mod pipeline;
 pub mod preview;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, bail};
 use rondo_api::messages::ObjectRef;
 use rondo_api::{Composition, Synthesizer, reasons};
-use rondo_kube::{Cluster, Path, Verb};
+use rondo_kube::{Cluster, Path, Permit, Verb};
 use rondo_plan::apply::{desired, marks};
 use rondo_plan::object::identity::{
     self, Identity, Key, describe, is_container, is_own, subject, text, version_number,
@@ -15,7 +15,7 @@ use rondo_plan::object::meta;
 use rondo_plan::secrets::mask::Mask;
 use rondo_plan::status::words::count;
 use rondo_plan::typed::definition;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::files::{self, Manifest};
 use crate::screen;
@@ -154,8 +154,7 @@ impl Inventory {
         } else if marks::protected(&live) || !marks::set_label(&live).is_empty() {
             return Ok(Some("it is protected, or a Composition's"));
         }
-        let options = json!({"preconditions": {"uid": uid}, "propagationPolicy": "Background"});
-        match self.cluster.write::<Value>(Verb::Delete, path, &options).await {
+        match self.cluster.delete(path, Permit::for_own_record(Some(uid))).await {
             Err(error) if !error.absent(path) => Err(error.into()),
             _ => Ok(None),
         }

@@ -25,9 +25,10 @@ pub fn report(Report { given, volumes, groups, .. }: &Report) -> Value {
 }
 
 fn composition(Outcome { composition, fate, changes, errors, notes, .. }: &Outcome, group: usize) -> Value {
-    let change = |Change { object, action, fields, diff }: &Change| {
+    let change = |Change { object, action, held, fields, diff }: &Change| {
         let mut entry = entry(object, *action);
         (entry["fields"], entry["diff"]) = (json!(fields), json!(diff));
+        entry["held"] = json!(held);
         entry
     };
     let action = match fate {

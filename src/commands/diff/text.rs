@@ -66,8 +66,9 @@ fn section(group: &[Outcome], deleting: bool) -> Vec<String> {
     }
     lines.extend(errors.iter().map(|error| format!("  {}", paint(RED, &format!("error: {error}")))));
     lines.extend(notes.iter().map(|note| format!("  {}", paint(YELLOW, &format!("note: {note}")))));
-    for Change { object, action, diff, .. } in changes {
-        lines.push(format!("  {}", headline(*action, object)));
+    for Change { object, action, held, diff, .. } in changes {
+        let wait = if *held { paint(YELLOW, ", once that is approved") } else { String::new() };
+        lines.push(format!("  {}{wait}", headline(*action, object)));
         lines.extend(screen::coloured(if deleting { "" } else { diff }).into_iter().map(|line| format!("    {line}")));
     }
     lines

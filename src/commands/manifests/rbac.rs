@@ -143,7 +143,11 @@ impl Reach {
                 rules.push(crds("get create update delete"));
                 rules.extend(groups.iter().map(|group| rule(group, "*", "get list watch patch")));
             }
-            Stage::Applier => rules.push(crds("get")),
+            // A deleted Composition's objects go only if its instance does.
+            Stage::Applier => {
+                rules.push(crds("get"));
+                rules.extend(groups.iter().map(|group| rule(group, "*", "get")));
+            }
             Stage::Synthesizer | Stage::Slicer => {}
         }
         let mut seen = std::collections::HashSet::new();

@@ -10,6 +10,7 @@ use futures::TryStreamExt;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use rondo_api::{Blocker, StepStatus, Synthesizer, phases};
 use rondo_kube::{Change, Cluster, Path, Source};
+use rondo_plan::rollout::preflight::awaits_deletions;
 use rondo_views::rollout::{counts, standing};
 use serde_json::json;
 
@@ -163,6 +164,7 @@ fn draw(name: &str, synthesizer: &Synthesizer) -> String {
         lines.push(format!("  {} {}", paint(style, sign), screen::printable(&format!("{composition}: {message}"))));
     }
     let next = match phase {
+        phases::AWAITING_APPROVAL if awaits_deletions(state) => format!("To go on: rondo approve --synthesizer {name}"),
         phases::AWAITING_APPROVAL => format!("To go on: rondo rollout approve {name}"),
         phases::PAUSED => {
             format!("Apply a new revision, or use `rondo rollout resume {name}` or `rondo rollout undo {name}`.")

@@ -5,7 +5,9 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 
 use jiff::Timestamp;
+use rondo_api::keys;
 use rondo_devcluster::ControlPlane;
+use rondo_plan::apply::marks;
 use rondo_plan::object::identity::{text, version_number};
 
 use super::tenants;
@@ -23,6 +25,8 @@ struct Version {
     ready: bool,
     in_flight: Synthesis,
     current: Synthesis,
+    /// The objects that this write approves the deletion of, as the status named them at that moment.
+    approves: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -35,6 +39,7 @@ struct Synthesis {
 }
 
 struct Deletion {
+    is_data: bool,
     namespace: String,
     name: String,
     /// The resourceVersion that it was made conditional on.
@@ -57,6 +62,8 @@ pub struct Audit {
     commits: usize,
     /// How often a tenant has got a revision after the canary.
     pub turns: usize,
+    /// How many claims have been deleted because somebody approved that.
+    pub approved_deletions: usize,
     /// When Rondo last tried to write anything but its Lease.
     pub last_write: Timestamp,
 }
@@ -67,6 +74,7 @@ impl Audit {
         let mut audit = Self::read(plane.audit_log().unwrap());
         audit.check_commits(gaps);
         audit.check_deletions();
+        audit.check_data();
         audit.check_held_writes();
         audit.check_turns();
         assert!(audit.violations.is_empty(), "the audit log shows that\n{}", audit.violations.join("\n"));
@@ -110,7 +118,11 @@ impl Audit {
     }
 
     pub fn summary(&self) -> String {
-        format!("{} commits, {} deletions and {} turns judged", self.commits, self.deletions.len(), self.turns)
+        let (deletions, approved) = (self.deletions.len(), self.approved_deletions);
+        format!(
+            "{} commits, {deletions} deletions ({approved} of approved data) and {} turns judged",
+            self.commits, self.turns
+        )
     }
 
     fn take(&mut self, event: &Value) {
@@ -152,6 +164,7 @@ impl Audit {
                 ready: after["status"]["currentSynthesis"].get("ready").is_some(),
                 in_flight: synthesis("inFlightSynthesis"),
                 current: synthesis("currentSynthesis"),
+                approves: approved(&event["requestObject"], after),
             };
             history.push(version);
         } else if rondo && tenants::foreign(name) {
@@ -161,6 +174,7 @@ impl Audit {
         } else if verb == "delete" {
             let version = version_number(field("/requestObject/preconditions/resourceVersion"));
             self.deletions.extend(rondo.then(|| Deletion {
+                is_data: resource == "persistentvolumeclaims",
                 namespace: namespace.into(),
                 name: name.into(),
                 version,
@@ -204,7 +218,7 @@ impl Audit {
     /// Each delete needs proof: at some moment since the object was last written, its Composition was being deleted, or
     /// did not want it and had nothing held back that could still need it.
     fn check_deletions(&mut self) {
-        let allowed = |Deletion { namespace, name, version, ended }: &Deletion| {
+        let allowed = |Deletion { namespace, name, version, ended, .. }: &Deletion| {
             let history = self.history(namespace, name);
             let past = &history[..history.iter().rposition(|version| version.earliest < *ended).map_or(0, |at| at + 1)];
             let drops =
@@ -221,6 +235,28 @@ impl Audit {
             format!("{namespace}/{name} was deleted at {ended}, and nothing shows that it could go")
         };
         let violations: Vec<_> = self.deletions.iter().filter(|deletion| !allowed(deletion)).map(say).collect();
+        self.violations.extend(violations);
+    }
+
+    /// A claim goes only while its Composition is being deleted, or in a synthesis in which somebody has approved that.
+    fn check_data(&mut self) {
+        let (mut approved, mut violations) = (0, Vec::new());
+        for Deletion { namespace, name, version, ended, .. } in self.deletions.iter().filter(|one| one.is_data) {
+            let history = self.history(namespace, name);
+            let past = &history[..history.iter().rposition(|version| version.earliest < *ended).map_or(0, |at| at + 1)];
+            let since_last_write = since(past, *version);
+            let claim = format!("PersistentVolumeClaim {namespace}/{name}");
+            let is_approved = |approval: &Version| {
+                approval.approves.contains(&claim)
+                    && since_last_write.iter().any(|later| later.current.uuid == approval.current.uuid)
+            };
+            if past.iter().any(is_approved) {
+                approved += 1;
+            } else if !since_last_write.iter().any(|version| version.deleting) {
+                violations.push(format!("{claim} was deleted at {ended}, and nobody had said so"));
+            }
+        }
+        self.approved_deletions = approved;
         self.violations.extend(violations);
     }
 
@@ -251,6 +287,13 @@ impl Audit {
             self.violations.push(format!("{} got {} from behind a shut gate", written.name(), written["data"]));
         }
     }
+}
+
+/// The held objects whose ids a request to change a Composition approves.
+fn approved(request: &Value, composition: &Value) -> Vec<String> {
+    let ids = Vec::from_iter(marks::annotation(request, keys::APPROVE_DELETION).split(','));
+    let held = composition["status"]["heldDeletions"].as_array().into_iter().flatten();
+    held.filter(|one| ids.contains(&text(one, "/id"))).map(|one| text(one, "/object").into()).collect()
 }
 
 fn names(objects: &[Value], name: &str) -> bool {

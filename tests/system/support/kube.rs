@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use rondo_devcluster::{ControlPlane, Options};
-use rondo_kube::{Cluster, Error, Path, Source, Verb};
+use rondo_kube::{Cluster, Error, Path, Permit, Source, Verb};
 use rondo_plan::object::identity::{self, describe, subject};
 use serde_json::{Value, json};
 
@@ -103,12 +103,11 @@ impl Kube {
     }
 
     pub fn delete(&self, object: &Value) {
-        block_on(self.cluster.write::<Value>(
-            Verb::Delete,
-            &self.path(object),
-            &json!({"propagationPolicy": "Background"}),
-        ))
-        .unwrap();
+        self.try_delete(object).unwrap();
+    }
+
+    pub fn try_delete(&self, object: &Value) -> Result<Value, Error> {
+        block_on(self.cluster.delete(&self.path(object), Permit::for_own_record(None)))
     }
 
     /// Deletes an object whatever its finalizers.

@@ -47,7 +47,7 @@ pub trait Manifest: Sized {
     fn uid(&self) -> String;
     fn version(&self) -> u64;
     fn terminating(&self) -> bool;
-    /// Whether it carries any of Rondo's marks.
+    /// Whether it carries any of the marks of an object that a Composition owns or claims.
     fn marked(&self) -> bool;
 }
 
@@ -78,7 +78,7 @@ impl Manifest for Value {
             .into_iter()
             .filter_map(|field| self["metadata"][field].as_object())
             .flat_map(|map| map.keys());
-        keys.into_iter().any(|key| rondo_plan::apply::marks::is_mark(key))
+        keys.into_iter().any(|key| rondo_plan::apply::marks::is_mark(key) && key != keys::RELEASED_BY)
     }
 }
 

@@ -43,7 +43,7 @@ impl Case {
             Part::Synthesizer => kube.path(&self.synthesizer),
             Part::Crd => kube.path(&self.crd),
         };
-        let deleted = block_on(kube.cluster.write::<Value>(rondo_kube::Verb::Delete, &path, &json!({})));
+        let deleted = block_on(kube.cluster.delete(&path, rondo_kube::Permit::for_own_record(None)));
         assert!(deleted.as_ref().err().is_none_or(|error| error.code() == 404), "{deleted:?}");
     }
 }

@@ -1,52 +1,123 @@
-//! Whether a Namespace or CRD may be deleted, given what would go with it.
+//! What would go with an object if it were deleted.
+
+use std::fmt;
 
 use rondo_api::keys;
 use rondo_api::messages::ObjectRef;
 use serde_json::Value;
 
-use crate::apply::marks::{self, Owner, Ownership};
+use super::gate::{self, Loss};
+use super::marks::{self, Origin, Owner, Ownership};
 use crate::object::identity::{describe, is_kind};
+use crate::object::kinds;
 
-/// Why an object must not be deleted along with what holds it.
+/// What would go with an object.
+#[derive(Clone, Debug, Default)]
+pub struct Contents {
+    /// The metadata of the claims that it owns, or that a StatefulSet's retention policy deletes.
+    pub claims: Vec<Value>,
+    /// The data of a nested Composition or instance. In a Namespace or CRD, also what Rondo did not make.
+    pub losses: Vec<Loss>,
+    /// The objects that a Namespace or CRD must not take along.
+    pub dependents: Vec<Dependent>,
+    /// A new nested Composition or instance that has yet to be applied, and may then claim that data.
+    pub awaited_successor: Option<ObjectRef>,
+    /// Whether this cannot be looked into, so that a custom resource, Namespace or CRD has to be taken for data.
+    pub is_blind: bool,
+}
+
+/// An object that must not be deleted along with what holds it. Each has the object in words.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Dependent {
-    /// The reason, naming the object.
-    pub why: String,
-    /// Whether it is meant to outlive this Composition, so that waiting for it to go is pointless.
-    pub lasting: bool,
+pub enum Dependent {
+    /// The synthesis still wants it.
+    Wanted(String),
+    /// It is to be deleted first, in its own turn.
+    Pending(String),
+    /// The same, and that waits for approval.
+    Held(String),
+    /// It is to be kept.
+    Protected(String),
+    /// It belongs to the Composition that is named second.
+    OfAnother(String, String),
+    /// Another Composition claims it.
+    Claimed(String),
+    /// It is somebody else's Composition or Symphony.
+    HasObjects(String),
 }
 
 impl Dependent {
-    /// An object that the synthesis still wants.
-    pub fn wanted(object: &ObjectRef) -> Self {
-        Self { why: format!("{}, which is still wanted", describe(object)), lasting: false }
+    pub(super) fn is_held(&self) -> bool {
+        matches!(self, Self::Held(_))
     }
 
-    /// An object that is to be deleted first, in its own turn.
-    pub fn pending(object: &ObjectRef) -> Self {
-        Self { why: format!("{}, which has yet to be pruned", describe(object)), lasting: false }
+    /// Whether the same Composition is going to remove it.
+    pub fn is_pending(&self) -> bool {
+        matches!(self, Self::Pending(_) | Self::Held(_))
     }
+}
 
-    /// An object that is to be kept.
-    pub fn protected(object: &ObjectRef) -> Self {
-        Self { why: format!("{}, which is protected", describe(object)), lasting: true }
-    }
-
-    /// An object of another Composition.
-    pub fn of_another(object: &ObjectRef, composition: &str) -> Self {
-        Self { why: format!("{}, which belongs to Composition {composition}", describe(object)), lasting: false }
-    }
-
-    /// Judges a live object inside the Namespace, or of the CRD's kind, that is not being deleted already.
-    pub fn of(live: &Value, object: &ObjectRef, owner: &Owner) -> Option<Self> {
-        let foreign = |whose: &str| Some(Self { why: format!("{}, which {whose}", describe(object)), lasting: false });
-        let own_parts = ["Composition", "Symphony"].iter().any(|kind| is_kind(&object.kind, rondo_api::GROUP, kind));
-        match owner.judge(live, object, None) {
-            Ownership::Other(_) => Some(Self::of_another(object, marks::annotation(live, keys::OWNER))),
-            _ if marks::protected(live) => Some(Self::protected(object)),
-            _ if !owner.claimants(live).is_empty() => foreign("another Composition claims"),
-            Ownership::Free if own_parts => foreign("has objects of its own"),
-            _ => None,
+impl fmt::Display for Dependent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Wanted(object) => write!(f, "{object}, which is still wanted"),
+            Self::Pending(object) => write!(f, "{object}, which has yet to be pruned"),
+            Self::Held(object) => write!(f, "{object}, which waits for approval"),
+            Self::Protected(object) => write!(f, "{object}, which is protected"),
+            Self::OfAnother(object, owner) => write!(f, "{object}, which belongs to Composition {owner}"),
+            Self::Claimed(object) => write!(f, "{object}, which another Composition claims"),
+            Self::HasObjects(object) => write!(f, "{object}, which has objects of its own"),
         }
+    }
+}
+
+/// What an object in a Namespace, or of a CRD's kind, means for the deletion of that.
+#[derive(Debug, PartialEq)]
+pub enum Content {
+    /// It forbids the deletion.
+    Dependent(Dependent),
+    /// It is data.
+    Data(Loss),
+    /// Somebody else has made it, so no manifest brings it back.
+    Foreign(Loss),
+    /// Nothing is lost with it.
+    Harmless,
+}
+
+impl Content {
+    /// Judges the metadata of an object that is not being deleted already. `in_namespace` is false within a CRD.
+    pub fn of(live: &Value, object: &ObjectRef, owner: &Owner, in_namespace: bool) -> Self {
+        let ownership = owner.judge(live, object, None);
+        if let Some(dependent) = dependent(live, object, owner, &ownership) {
+            return Self::Dependent(dependent);
+        }
+        if gate::is_disposable(live) || is_composition(object) {
+            return Self::Harmless;
+        }
+        if kinds::is_data_itself(&object.kind, live) {
+            return Self::Data(Loss::of(object, live));
+        }
+        // What has an owner was made by a controller, and it is that owner which counts.
+        let is_derived = in_namespace && live["metadata"]["ownerReferences"][0].is_object();
+        let is_rondos = ownership == Ownership::Marked || owner.origin_even_if_released(live, object) == Origin::Made;
+        if is_derived || is_rondos || kinds::is_in_every_namespace(object) || kinds::is_transient(&object.kind) {
+            return Self::Harmless;
+        }
+        Self::Foreign(Loss::of(object, live))
+    }
+}
+
+fn is_composition(object: &ObjectRef) -> bool {
+    is_kind(&object.kind, rondo_api::GROUP, "Composition")
+}
+
+fn dependent(live: &Value, object: &ObjectRef, owner: &Owner, ownership: &Ownership) -> Option<Dependent> {
+    let has_objects = is_composition(object) || is_kind(&object.kind, rondo_api::GROUP, "Symphony");
+    let name = describe(object);
+    match ownership {
+        Ownership::Other(_) => Some(Dependent::OfAnother(name, marks::annotation(live, keys::OWNER).into())),
+        _ if marks::protected(live) => Some(Dependent::Protected(name)),
+        _ if !owner.claimants(live).is_empty() => Some(Dependent::Claimed(name)),
+        Ownership::Free if has_objects => Some(Dependent::HasObjects(name)),
+        _ => None,
     }
 }

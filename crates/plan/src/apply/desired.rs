@@ -156,16 +156,13 @@ impl Desired {
 
     /// The marks alone, as a merge patch for `live`.
     pub fn marks(&self, owner: &Owner, adopted: bool, live: &Value) -> Value {
-        let mut patch = owner.marks(
-            &self.mark,
-            if adopted {
-                marks::ADOPTED
-            } else if self.orphan {
-                marks::ORPHAN
-            } else {
-                ""
-            },
-        );
+        let keep = match (adopted, self.orphan) {
+            (true, true) => format!("{},{}", marks::ADOPTED, marks::ORPHAN),
+            (true, false) => marks::ADOPTED.into(),
+            (false, true) => marks::ORPHAN.into(),
+            (false, false) => String::new(),
+        };
+        let mut patch = owner.marks(&self.mark, &keep);
         // Protection has to be on the object for the day that its slice is lost.
         if let Some(prune) = self.content["metadata"]["annotations"].get(keys::PRUNE) {
             patch["metadata"]["annotations"][keys::PRUNE] = prune.clone();

@@ -7,6 +7,8 @@ use rondo_api::messages::ObjectRef;
 use rondo_api::{HookProgress, keys};
 use serde_json::{Value, json};
 
+use crate::apply::gate::{self, Approvals, Purpose, Request};
+use crate::apply::marks::Owner;
 use crate::apply::marks::{self, Ownership};
 use crate::apply::{desired, update};
 use crate::object::identity::{self, RONDO_VERSION, describe, digest, is_kind, text};
@@ -46,7 +48,7 @@ pub fn progress<'a>(run: &str, records: impl Iterator<Item = &'a HookProgress>) 
 pub enum Step {
     /// Apply [`Hook::body`].
     Write,
-    /// Delete the object, so that it can be made anew.
+    /// Delete the object if the gate permits, so that it can be made anew.
     Delete,
     /// Nothing yet, for this reason.
     Wait(String),
@@ -82,9 +84,11 @@ impl<'a> Hook<'a> {
     }
 
     /// What its object is made from. A Job gets its TTL only afterwards, or it could go before its outcome is seen.
-    pub fn body(&self) -> Value {
+    pub fn body(&self, owner: &Owner) -> Value {
         let mut body = desired::clean(self.manifest.clone(), self.object);
-        json_patch::merge(&mut body, &json!({"metadata": {"annotations": {keys::HOOK_RUN: self.tag.join(".")}}}));
+        // It is nobody's, but the Composition may come to want it as an ordinary object.
+        let annotations = json!({keys::HOOK_RUN: self.tag.join("."), keys::RELEASED_BY: owner.key.to_string()});
+        json_patch::merge(&mut body, &json!({"metadata": {"annotations": annotations}}));
         if self.ttl().is_some() {
             json_patch::merge(&mut body, &json!({"spec": {"ttlSecondsAfterFinished": null}}));
         }
@@ -113,12 +117,23 @@ impl<'a> Hook<'a> {
         self.agreement(live) > 0 && marks::set_label(live).is_empty()
     }
 
-    /// Whether a policy may delete a live object. The default one deletes no data.
-    pub fn may_delete(&self, live: &Value, policy: &str) -> bool {
-        let may_be_data = kinds::holds_data(live) || kinds::is_custom(&self.object.kind);
-        !identity::is_container(&self.object.kind)
-            && (self.runs() || !marks::protected(live))
-            && (!may_be_data || self.asks_for(policy))
+    /// The request to delete its live object by one of its policies. The default policy deletes no custom resource.
+    pub fn deletion<'r>(
+        &'r self,
+        live: &'r Value,
+        policy: &str,
+        owner: &Owner,
+        approvals: &'r Approvals,
+    ) -> Request<'r> {
+        let kind = &self.object.kind;
+        let origin = owner.origin_even_if_released(live, self.object);
+        Request {
+            protected: identity::is_container(kind)
+                || !self.runs() && marks::protected(live)
+                || kinds::may_hold_data(kind) && !kinds::is_stateful_set(kind) && !self.asks_for(policy),
+            disposable: gate::is_disposable(self.manifest),
+            ..Request::new(Purpose::Hook, self.object, live, origin, approvals)
+        }
     }
 
     /// What it calls for. `wanted` is whether the output also has the object as an ordinary one.
@@ -143,11 +158,17 @@ impl<'a> Hook<'a> {
         }
         let in_use = matches!(ownership, Ownership::Other(_)) || wanted && *ownership == Ownership::Marked;
         let was_hook = !marks::annotation(live, HELM_HOOK).is_empty() || agreement > 0;
-        match !in_use && was_hook && self.may_delete(live, "before-hook-creation") {
-            true => Step::Delete,
-            false if self.runs() => Step::Failed("an object of that name exists, and is no hook".into()),
-            false if in_use || kinds::is_claim(&self.object.kind) || !was_hook => Step::Finished,
-            false => Step::Write,
+        if !in_use && was_hook { Step::Delete } else { self.beside_earlier(false) }
+    }
+
+    /// What it calls for while an object of its name stays. `is_own` is whether that is the object of an earlier run.
+    pub fn beside_earlier(&self, is_own: bool) -> Step {
+        if self.runs() {
+            Step::Failed("an object of that name exists, and is no hook or may not be deleted".into())
+        } else if is_own && !kinds::is_claim(&self.object.kind) {
+            Step::Write
+        } else {
+            Step::Finished
         }
     }
 

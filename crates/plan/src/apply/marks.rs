@@ -4,16 +4,19 @@ use rondo_api::messages::ObjectRef;
 use rondo_api::{Composition, Prior, keys};
 use serde_json::{Map, Value, json};
 
+use crate::apply::adoption::Adopts;
 use crate::apply::fields;
+use crate::object::identity::is_container;
 use crate::object::identity::{Key, digest, group, text};
+use crate::object::meta;
 
 /// The field managers under which Eno writes.
 const ENO_MANAGERS: [&str; 2] = ["eno", "eno-reconciler"];
 /// The annotations that are marks, beside the claims.
 const ANNOTATIONS: [&str; 4] = [keys::HASH, keys::OWNER, keys::HOME, keys::KEEP];
-/// The value of [`keys::KEEP`] on a Namespace or CRD that was there before.
+/// In [`keys::KEEP`] and [`keys::RELEASED_BY`]: the object was there before its Composition wanted it.
 pub const ADOPTED: &str = "adopted";
-/// The value of [`keys::KEEP`] on an object whose deletion strategy is to be orphaned.
+/// In [`keys::KEEP`]: the object's deletion strategy is to be orphaned.
 pub const ORPHAN: &str = "orphan";
 
 /// A Composition as the owner of objects.
@@ -29,6 +32,10 @@ pub struct Owner {
     pub home: String,
     /// The field manager that writes its objects.
     pub manager: String,
+    /// What it takes over by default.
+    pub adopts: Adopts,
+    /// Whether a Symphony has made it, and would give it another name if it were made again.
+    pub is_variation: bool,
 }
 
 /// The set label of a Composition.
@@ -66,6 +73,17 @@ pub fn annotation<'a>(live: &'a Value, key: &str) -> &'a str {
     live["metadata"]["annotations"][key].as_str().unwrap_or_default()
 }
 
+/// Whether [`keys::KEEP`] has this word.
+pub fn is_kept_as(live: &Value, word: &str) -> bool {
+    annotation(live, keys::KEEP).split(',').any(|one| one == word)
+}
+
+/// The Composition that a live object's annotations name as its last owner.
+pub fn former_owner(live: &Value) -> Option<Key> {
+    let released_by = annotation(live, keys::RELEASED_BY).split(',').next().unwrap_or_default();
+    Key::parse(annotation(live, keys::OWNER)).or_else(|| Key::parse(released_by))
+}
+
 /// The `managedFields` of a live object.
 pub fn managed_fields(live: &Value) -> &[Value] {
     live["metadata"]["managedFields"].as_array().map_or(&[], Vec::as_slice)
@@ -89,18 +107,42 @@ pub enum Ownership {
     /// It carries our marks.
     Marked,
     /// It has none, but a slice records that we applied this very object.
-    Recorded,
+    Recorded {
+        /// Whether that record says that it was there before.
+        adopted: bool,
+    },
     /// Another set's; with the Composition, if that lives in our cluster.
     Other(Option<Key>),
     /// Nobody's.
     Free,
 }
 
+/// How a live object came to be, as far as that bears on deleting it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// Rondo made it, and it is this Composition's.
+    Made,
+    /// It is this Composition's, and was there before.
+    Adopted,
+    /// It is no Composition's.
+    Foreign,
+    /// It is this other Composition's.
+    OtherComposition(String),
+}
+
 impl Owner {
     /// A Composition, whose objects `manager` writes.
     pub fn of(composition: &Composition, home: &str, manager: &str) -> Self {
-        let (key, uid) = (Key::of(&composition.metadata), crate::object::meta::uid(&composition.metadata).into());
-        Self { set: set_of(&key), uid, home: home.into(), manager: manager.into(), key }
+        let key = Key::of(&composition.metadata);
+        Self {
+            set: set_of(&key),
+            uid: meta::uid(&composition.metadata).into(),
+            home: home.into(),
+            manager: manager.into(),
+            adopts: Adopts::of(composition),
+            is_variation: meta::controller(&composition.metadata, "Symphony").is_some(),
+            key,
+        }
     }
 
     /// Whose `live` is, given what the slices record.
@@ -129,7 +171,8 @@ impl Owner {
                 record.bare || entries.is_empty() || entries.iter().any(|entry| self.wrote(text(entry, "/manager")))
             }
         });
-        if recorded && !foreign { Ownership::Recorded } else { Ownership::Free }
+        let adopted = record.and_then(|record| record.live.as_ref()).is_some_and(|recorded| recorded.adopted);
+        if recorded && !foreign { Ownership::Recorded { adopted } } else { Ownership::Free }
     }
 
     /// Whether a live object belongs to a Helm release of this Composition's name and namespace.
@@ -142,24 +185,73 @@ impl Owner {
         manager == self.manager || ENO_MANAGERS.contains(&manager)
     }
 
-    /// Whether a Namespace or CRD was there before this Composition wanted it, so that it must outlive it.
-    pub fn adopted(&self, live: &Value, ownership: &Ownership) -> bool {
-        // Eno left no trace of adopting, but whoever created the object still holds its name label or its names.
-        let bare = !managed_fields(live).iter().any(|entry| self.wrote(text(entry, "/manager")));
+    /// Whether a live object that is not ours was once that of a Composition of this name. That may have released it,
+    /// or have left its marks on it, as in a backup.
+    pub fn had(&self, live: &Value, object: &ObjectRef) -> bool {
+        let mark = annotation(live, keys::HASH);
+        let is_copied = !mark.is_empty() && !made_for(mark, object);
+        former_owner(live).is_some_and(|former| !is_copied && self.succeeds(&former))
+    }
+
+    /// A Symphony names a Composition after its variation, with a suffix that changes when the Symphony is made again.
+    fn succeeds(&self, former: &Key) -> bool {
+        fn variation(key: &Key) -> Option<(&str, &str)> {
+            Some((&key.namespace, key.name.rsplit_once('-')?.0))
+        }
+        *former == self.key || self.is_variation && variation(former) == variation(&self.key)
+    }
+
+    /// Whether a live object was there before a Composition of this name wanted it.
+    pub fn adopted(&self, live: &Value, object: &ObjectRef, ownership: &Ownership) -> bool {
+        match ownership {
+            _ if is_kept_as(live, ADOPTED) => true,
+            // Every release has marked these when it adopted them.
+            Ownership::Marked if is_container(&object.kind) => false,
+            Ownership::Marked => self.was_created_by_another(live),
+            Ownership::Recorded { adopted } => *adopted || self.was_created_by_another(live),
+            Ownership::Other(_) | Ownership::Free => {
+                let released_as = annotation(live, keys::RELEASED_BY).split(',').nth(1);
+                !self.had(live, object) || released_as == Some(ADOPTED) || self.was_created_by_another(live)
+            }
+        }
+    }
+
+    /// Eno and release 0.2.0 left no trace of adopting most objects. But whoever created one still holds a field that
+    /// cannot be changed: a Namespace's name label, a CRD's names, a claim's access modes or a Secret's type.
+    fn was_created_by_another(&self, live: &Value) -> bool {
+        const SET_AT_CREATION: [&str; 4] = [
+            "/f:metadata/f:labels/f:kubernetes.io~1metadata.name",
+            "/f:spec/f:names",
+            "/f:spec/f:accessModes",
+            "/f:type",
+        ];
+        let entries = managed_fields(live);
+        let bare = !entries.iter().any(|entry| self.wrote(text(entry, "/manager")));
         let created_it = |entry: &Value| {
-            let fields = &entry["fieldsV1"];
             // An apply of only a name makes no entry, and the server later files what it made under this one.
             let unsigned = bare && entry["manager"] == "before-first-apply";
             !(self.wrote(text(entry, "/manager")) || unsigned)
                 && text(entry, "/subresource").is_empty()
-                && (fields["f:metadata"]["f:labels"]["f:kubernetes.io/metadata.name"].is_object()
-                    || fields["f:spec"]["f:names"].is_object())
+                && SET_AT_CREATION.iter().any(|field| entry["fieldsV1"].pointer(field).is_some())
         };
+        entries.iter().any(created_it)
+    }
+
+    /// How `live` came to be, given whose it is.
+    pub fn origin(&self, live: &Value, object: &ObjectRef, ownership: &Ownership) -> Origin {
         match ownership {
-            _ if annotation(live, keys::KEEP) == ADOPTED => true,
-            Ownership::Marked => false,
-            Ownership::Recorded => managed_fields(live).iter().any(created_it),
-            Ownership::Other(_) | Ownership::Free => true,
+            Ownership::Other(_) => Origin::OtherComposition(annotation(live, keys::OWNER).into()),
+            Ownership::Free => Origin::Foreign,
+            _ if self.adopted(live, object, ownership) => Origin::Adopted,
+            Ownership::Marked | Ownership::Recorded { .. } => Origin::Made,
+        }
+    }
+
+    /// The same where a Composition may delete what it no longer owns, as its hooks and Patches may.
+    pub fn origin_even_if_released(&self, live: &Value, object: &ObjectRef) -> Origin {
+        match self.judge(live, object, None) {
+            Ownership::Free if !self.adopted(live, object, &Ownership::Free) => Origin::Made,
+            ownership => self.origin(live, object, &ownership),
         }
     }
 
@@ -197,7 +289,12 @@ impl Owner {
                     [(keys::OWNER.into(), heir.to_string().into()), (claim, Value::Null)].into_iter().collect(),
                 )
             }
-            None => (Value::Null, ANNOTATIONS.iter().map(|key| (key.to_string(), Value::Null)).collect()),
+            None => {
+                let origin = if is_kept_as(live, ADOPTED) { format!(",{ADOPTED}") } else { String::new() };
+                let released_by = (keys::RELEASED_BY.into(), format!("{}{origin}", self.key).into());
+                let removed = ANNOTATIONS.iter().map(|key| (key.to_string(), Value::Null));
+                (Value::Null, removed.chain([released_by]).collect())
+            }
         };
         let mut patch = json!({"metadata": {"labels": {keys::SET: label}, "annotations": annotations}});
         let references = live["metadata"]["ownerReferences"].as_array().map_or(&[][..], Vec::as_slice);
@@ -212,7 +309,7 @@ impl Owner {
 
 /// Whether a label or annotation is a mark, which only Rondo sets.
 pub fn is_mark(key: &str) -> bool {
-    key == keys::SET || ANNOTATIONS.contains(&key) || key.starts_with(keys::CLAIM_PREFIX)
+    key == keys::SET || key == keys::RELEASED_BY || ANNOTATIONS.contains(&key) || key.starts_with(keys::CLAIM_PREFIX)
 }
 
 /// Whether somebody has protected a live object from deletion, for Rondo, Helm or wrangler.

@@ -15,6 +15,7 @@ pub fn observe(live: &Value, mark: &str, manager: &str) -> Live {
         resource_version: text(live, "/metadata/resourceVersion").into(),
         mark: mark.into(),
         fields: if mark.is_empty() { String::new() } else { fields::fingerprint(marks::managed_fields(live), manager) },
+        adopted: !mark.is_empty() && marks::is_kept_as(live, marks::ADOPTED),
         failed: expires(live) && conditions.any(|one| one["type"] == "Failed" && one["status"] == "True"),
         ..Default::default()
     }
@@ -114,6 +115,19 @@ pub fn expires(manifest: &Value) -> bool {
     manifest["apiVersion"] == "batch/v1"
         && manifest["kind"] == "Job"
         && manifest["spec"]["ttlSecondsAfterFinished"].is_number()
+}
+
+/// A StatefulSet's manifest with the replicas and ordinals that writing it over `live` would leave.
+pub fn with_resulting_pods(manifest: &Value, live: &Value, write: Write, manager: &str) -> Value {
+    let mut after = manifest.clone();
+    for field in ["replicas", "ordinals"] {
+        let is_reset = write == Write::Replace || fields::holds(marks::managed_fields(live), manager, &["spec", field]);
+        if manifest["spec"][field].is_null() && !is_reset {
+            json_patch::merge(&mut after, &serde_json::json!({"spec": {field: live["spec"][field]}}));
+        }
+    }
+    yield_replicas(&mut after, live, true);
+    after
 }
 
 /// Leaves the replica count to an autoscaler that holds it.

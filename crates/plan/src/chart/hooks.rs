@@ -136,7 +136,7 @@ fn as_ordinary(item: &mut Value) -> Result<(), String> {
     }
     // Helm, too, deletes a hook's object before it creates the next. Data goes only if the chart itself says so.
     let kind = subject(item, "").kind;
-    if !kinds::is_data(&kind) && !kinds::is_custom(&kind) {
+    if !kinds::may_hold_data(&kind) || kinds::is_stateful_set(&kind) {
         set_default(item, keys::ON_IMMUTABLE, "recreate");
     }
     Ok(())

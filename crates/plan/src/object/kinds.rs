@@ -1,18 +1,20 @@
 //! What objects of certain kinds mean for the order and the safety of writes.
 
+use rondo_api::keys;
+use rondo_api::messages::ObjectRef;
 use rondo_api::{GROUP, KindRef};
 use serde_json::Value;
 
+use super::stateful_set;
 use crate::object::builtin;
 use crate::object::identity::{group, is_container, is_kind, subject};
 
 /// Deleting one of these loses what no manifest can bring back.
-const DATA: [(&str, &str); 6] = [
+const DATA: [(&str, &str); 5] = [
     ("", "PersistentVolume"),
     ("", "PersistentVolumeClaim"),
     ("snapshot.storage.k8s.io", "VolumeSnapshot"),
     ("snapshot.storage.k8s.io", "VolumeSnapshotContent"),
-    (GROUP, "Composition"),
     (GROUP, "Symphony"),
 ];
 
@@ -31,25 +33,35 @@ pub fn is_custom(kind: &KindRef) -> bool {
     !builtin::has_group(group(kind))
 }
 
-/// Whether every object of this kind is data, or holds some.
-pub fn is_data(kind: &KindRef) -> bool {
-    is_container(kind) || DATA.iter().any(|(group, name)| is_kind(kind, group, name))
+/// Whether an object of this kind can be data or hold some, other than by owning a claim.
+pub fn may_hold_data(kind: &KindRef) -> bool {
+    is_container(kind) || is_stateful_set(kind) || is_custom(kind) || is_data_kind(kind)
 }
 
-/// Whether deleting a live object may lose data, as far as the object itself shows.
-pub fn holds_data(live: &Value) -> bool {
-    let kind = subject(live, "").kind;
-    is_data(&kind)
-        || is_stateful_set(&kind) && live["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete"
-        // Its controller has asked to tidy up after it, and may delete a disk or a database.
-        || is_custom(&kind) && has_finalizers(live)
+fn is_data_kind(kind: &KindRef) -> bool {
+    DATA.iter().any(|(group, name)| is_kind(kind, group, name))
 }
 
-/// Whether a manifest scales a StatefulSet down that then deletes claims.
-pub fn sheds_claims(live: &Value, manifest: &Value) -> bool {
-    let policy = |object: &Value| object["spec"]["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Delete";
-    let fewer = manifest["spec"]["replicas"].as_i64().unwrap_or(1) < live["spec"]["replicas"].as_i64().unwrap_or(1);
-    is_stateful_set(&subject(live, "").kind) && policy(manifest) && fewer
+/// Whether deleting a live object loses data, whatever it holds or owns.
+pub fn is_data_itself(kind: &KindRef, live: &Value) -> bool {
+    let mut finalizers = live["metadata"]["finalizers"].as_array().into_iter().flatten();
+    // A controller that has asked to tidy up after a custom resource may delete a disk or a database. What Rondo's own
+    // finalizers stand for can be looked into.
+    let is_anothers = |finalizer: &Value| finalizer != keys::FINALIZER && finalizer != keys::API_FINALIZER;
+    is_data_kind(kind)
+        || is_stateful_set(kind) && stateful_set::deletes_claims(live, "whenDeleted")
+        || is_custom(kind) && finalizers.any(is_anothers)
+}
+
+/// Whether Kubernetes puts this object in every namespace.
+pub fn is_in_every_namespace(ObjectRef { kind, name, .. }: &ObjectRef) -> bool {
+    is_kind(kind, "", "ServiceAccount") && name == "default"
+        || is_kind(kind, "", "ConfigMap") && name == "kube-root-ca.crt"
+}
+
+/// Whether objects of this kind only record what is running at the moment.
+pub fn is_transient(kind: &KindRef) -> bool {
+    is_kind(kind, "", "Endpoints") || is_kind(kind, "coordination.k8s.io", "Lease")
 }
 
 /// Whether something has to agree before a live object goes.
@@ -78,31 +90,24 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_stateful_set_sheds_claims_only_if_it_shrinks_and_says_so() {
-        let set = |replicas: i64, policy: &str| {
-            let spec = json!({"replicas": replicas, "persistentVolumeClaimRetentionPolicy": {"whenScaled": policy}});
-            json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "spec": spec})
-        };
-        let sheds = |(replicas, policy)| sheds_claims(&set(3, "Delete"), &set(replicas, policy));
-        assert_eq!([(1, "Delete"), (3, "Delete"), (1, "Retain")].map(sheds), [true, false, false]);
-    }
-
-    #[test]
     fn data_is_known_by_kind_retention_policy_or_a_custom_finalizer() {
-        let retention = |policy| json!({"spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": policy}}});
+        let retention = |policy| {
+            let policy = json!({"whenDeleted": policy});
+            json!({"spec": {"persistentVolumeClaimRetentionPolicy": policy, "volumeClaimTemplates": [{}]}})
+        };
         let finalized = json!({"metadata": {"finalizers": ["example.com/tidy"]}});
-        for (api_version, kind, mut live, expected) in [
+        for (api_version, kind, live, expected) in [
             ("v1", "PersistentVolumeClaim", json!({}), true),
-            ("v1", "Namespace", json!({}), true),
-            ("eno.azure.io/v1", "Composition", json!({}), true),
+            ("v1", "Namespace", json!({}), false),
+            ("eno.azure.io/v1", "Composition", json!({"metadata": {"finalizers": [keys::FINALIZER]}}), false),
             ("apps/v1", "StatefulSet", retention("Delete"), true),
             ("apps/v1", "StatefulSet", retention("Retain"), false),
             ("example.com/v1", "Database", finalized.clone(), true),
             ("example.com/v1", "Namespace", json!({}), false),
             ("v1", "Service", finalized, false),
         ] {
-            json_patch::merge(&mut live, &json!({"apiVersion": api_version, "kind": kind}));
-            assert_eq!(holds_data(&live), expected, "{live}");
+            let kind = crate::object::identity::kind(api_version, kind);
+            assert_eq!(is_data_itself(&kind, &live), expected, "{kind:?} {live}");
         }
     }
 }

@@ -61,14 +61,26 @@ pub fn controlled_by(kind: &str, owner: &ObjectMeta) -> OwnerReference {
     }
 }
 
-/// What CEL expressions see as `composition`.
+/// The annotations of an instance that protect its objects, as they would on its Composition.
+pub fn protections(instance_metadata: &Value) -> impl Iterator<Item = (&'static str, &str)> {
+    let set = [(keys::PRUNE, "false"), (keys::DELETION_STRATEGY, "orphan")].into_iter();
+    set.filter(|(key, protecting)| {
+        instance_metadata["annotations"][key].as_str().is_some_and(|value| value.eq_ignore_ascii_case(protecting))
+    })
+}
+
+/// What CEL expressions see as `composition`, and what its objects take their modes from.
 pub fn cel_view(composition: &Composition) -> Value {
     let meta = &composition.metadata;
+    let mut annotations = meta.annotations.clone().unwrap_or_default();
+    if let Some(instance) = composition.spec.instance.get("metadata") {
+        annotations.extend(protections(instance).map(|(key, value)| (key.into(), value.into())));
+    }
     json!({"metadata": {
         "name": meta.name,
         "namespace": meta.namespace,
         "labels": meta.labels.clone().unwrap_or_default(),
-        "annotations": meta.annotations.clone().unwrap_or_default(),
+        "annotations": annotations,
         "deletionTimestamp": meta.deletion_timestamp,
     }})
 }
@@ -79,6 +91,9 @@ pub fn context(composition: &Composition) -> String {
     if let Some(annotations) = view["metadata"]["annotations"].as_object_mut() {
         annotations.remove(keys::FORCE_RESYNTHESIS);
         annotations.remove(LAST_APPLIED);
+    }
+    if !composition.status.approvals.is_empty() {
+        view["approvals"] = json!(composition.status.approvals);
     }
     digest(&[&view.to_string()], 12)
 }

@@ -9,4 +9,5 @@ pub mod names;
 pub mod quantity;
 pub mod scope;
 pub(crate) mod size;
+pub mod stateful_set;
 pub mod target;

@@ -10,6 +10,7 @@ use rondo_api::{
 use crate::object::identity::{Key, suffixed};
 use crate::object::meta;
 use crate::typed::definition;
+use crate::typed::outline;
 
 /// So many revisions are kept although nothing uses them.
 const KEPT: usize = 10;
@@ -36,6 +37,7 @@ pub fn as_synthesizer(revision: &SynthesizerRevision) -> Synthesizer {
     if let Some((helm, version)) = source.helm.as_mut().zip(meta::annotation(&revision.metadata, keys::CHART_VERSION)) {
         helm.version = version.into();
     }
+    source.api.iter_mut().for_each(outline::open_stored);
     let metadata = ObjectMeta {
         name: Some(synthesizer),
         uid: Some(synthesizer_uid),
@@ -104,7 +106,11 @@ impl History {
                 .iter_mut()
                 .zip(self.ranges.get(&number))
                 .for_each(|(helm, range)| helm.version = range.clone());
-            written == source(synthesizer)
+            let mut present = source(synthesizer);
+            if written.api.as_ref().is_some_and(|api| !outline::has_names(api)) {
+                written.api.iter_mut().chain(&mut present.api).for_each(outline::forget_names);
+            }
+            written == present
         };
         (identity(&last.synthesizer) == identity(synthesizer) || same_spec()).then_some(number)
     }

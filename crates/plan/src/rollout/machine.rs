@@ -7,17 +7,20 @@ use jiff::Timestamp;
 use rondo_api::{
     Blocker, Composition, OnFailure, Position, RolloutPolicy, RolloutState, StepStatus, Synthesizer, phases,
 };
+use std::collections::HashSet;
 
 use super::preflight::{self, NAMED, Outcome};
 use super::tally::{Tally, after, blocker};
 use super::{History, Role, Rollout, policy, requests};
 use crate::apply::policy::duration;
+use crate::object::identity::Key;
 use crate::object::identity::version_number;
 use crate::object::meta;
 use crate::schedule::batches::Pace;
 use crate::schedule::lifecycle::stamp;
 use crate::schedule::{self};
 use crate::status::words::count;
+use crate::status::words::first_few;
 
 /// The least time that a shard has for its preflight.
 const PREFLIGHT: Duration = Duration::from_secs(1800);
@@ -312,9 +315,33 @@ impl Machine<'_> {
                 self.fail(failed, &named, " the preflight");
                 tally.failed = named;
             }
-            Outcome::Done(..) => self.state.position.preflighted = true,
+            Outcome::Done(..) => self.await_approval_of_deletions(),
         }
         self.note_inputs();
+    }
+
+    /// Ends the preflight, unless it has foreseen deletions that nobody has decided about.
+    fn await_approval_of_deletions(&mut self) {
+        let synthesizer = self.facts.synthesizer;
+        let undecided = preflight::undecided_deletions(synthesizer);
+        let mut objects: Vec<String> = Vec::new();
+        let mut seen = HashSet::new();
+        for deletion in undecided.into_iter().filter(|deletion| seen.insert(&deletion.id)) {
+            objects.push(deletion.object.clone());
+        }
+        if objects.is_empty() {
+            self.state.position.preflighted = true;
+            return;
+        }
+        let message = format!(
+            "revision {} would delete data, {} in all: {}; run `rondo approve --synthesizer {}` to allow that, or add \
+             --keep to release instead",
+            self.state.revision,
+            count(objects.len(), "object"),
+            first_few(objects),
+            Key::of(&synthesizer.metadata).name,
+        );
+        self.say(phases::AWAITING_APPROVAL, message);
     }
 
     fn fail(&mut self, number: usize, failed: &[Blocker], what: &str) {

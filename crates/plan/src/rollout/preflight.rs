@@ -3,15 +3,21 @@
 use std::collections::HashSet;
 
 use rondo_api::{Blocker, Composition, Preflight};
+use rondo_api::{Decision, HeldDeletion, Synthesizer};
+use rondo_api::{RolloutState, phases};
+use std::collections::HashMap;
 
 use super::{Role, Rollout, policy, tally};
+use crate::apply::gate::{self, Approvals, Refusal};
 use crate::apply::policy::{Modes, PruneLimit};
-use crate::object::identity::{self, Identity, subject, version_number};
+use crate::object::identity::Key;
+use crate::object::identity::{self, Identity, version_number};
 use crate::object::meta;
 use crate::schedule;
 use crate::schedule::selector::Shard;
 use crate::slices::codec::Content;
-use crate::slices::stored::{self, Stored};
+use crate::slices::entry::Entry;
+use crate::slices::stored::Stored;
 
 /// How many failures a report names.
 pub const NAMED: usize = 10;
@@ -71,28 +77,77 @@ pub(super) fn outcome(rollout: &Rollout, members: &[&Composition], reached: u64)
     }
 }
 
-/// Why an output would pass a Composition's prune limit, if it would.
-pub fn passes_limit(
-    composition: &Composition,
-    limit: PruneLimit,
-    current: &[Stored],
-    output: &[Content],
-) -> Option<String> {
-    let (namespace, view) =
-        (composition.metadata.namespace.as_deref().unwrap_or_default(), meta::cel_view(composition));
-    let named = |content: &Content| Some(Identity::from(&subject(&stored::head(&content.text).ok()?, namespace)));
-    let wanted: HashSet<_> = output.iter().filter_map(named).collect();
-    // Nothing is pruned while a name is awaited.
-    if wanted.iter().any(|one| one.group == rondo_api::RONDO_GROUP && one.kind == identity::UNNAMED) {
-        return None;
+/// Whether a rollout waits for a decision about deletions, and not for the approval of a step.
+pub fn awaits_deletions(state: &RolloutState) -> bool {
+    state.phase == phases::AWAITING_APPROVAL && !state.position.preflighted
+}
+
+/// The deletions that the preflight of the rollout under way has foreseen.
+pub fn foreseen_deletions(synthesizer: &Synthesizer) -> impl Iterator<Item = &HeldDeletion> {
+    let under_way = synthesizer.status.rollout.as_ref().filter(|state| state.number > state.ended);
+    let number = under_way.map(|state| state.number);
+    let reports = synthesizer.status.preflights.values().filter(move |report| Some(report.number) == number);
+    reports.flat_map(|report| &report.deletions)
+}
+
+/// Those of them that nobody has decided about.
+pub fn undecided_deletions(synthesizer: &Synthesizer) -> Vec<&HeldDeletion> {
+    let decided =
+        [Decision::Delete, Decision::Keep].map(|decision| gate::approved_ids(&synthesizer.metadata, decision));
+    let decided: HashSet<&str> = decided.into_iter().flatten().collect();
+    foreseen_deletions(synthesizer).filter(|deletion| !decided.contains(deletion.id.as_str())).collect()
+}
+
+/// What has to be approved for a Composition before this rollout, given the refusals that its new output would meet.
+/// What it holds already is no doing of the new revision, and must not keep that from mending things.
+pub fn deletions(composition: &Composition, refusals: &[Refusal], rollout: i64) -> Vec<Vec<HeldDeletion>> {
+    let (approvals, held) = (Approvals::of(composition), &composition.status.held_deletions);
+    let mut groups = Vec::from_iter(refusals.iter().map(|refusal| approvals.foreseen(refusal, rollout)));
+    groups.retain(|group| !group.iter().all(|new| held.iter().any(|old| old.object == new.object)));
+    let name = Key::of(&composition.metadata).to_string();
+    groups.iter_mut().flatten().for_each(|deletion| deletion.composition.clone_from(&name));
+    groups
+}
+
+/// The entries that a new output would have, as far as it takes to foresee deletions.
+pub struct NextEntries {
+    /// Those of the output, and a tombstone for each object that it drops and that the current synthesis wants.
+    pub entries: Vec<Entry>,
+    /// How many objects the current synthesis wants.
+    before: usize,
+}
+
+impl NextEntries {
+    /// Compares the objects of the current synthesis with a new output.
+    pub fn new(mut current: Vec<Stored>, output: Vec<Content>, namespace: &str) -> Self {
+        let mut next = Vec::from_iter(output.into_iter().filter_map(|content| Stored::unsliced(content, namespace)));
+        // Nothing is pruned while a name is awaited.
+        let awaits_a_name = next.iter().any(|new| identity::is_unnamed(&new.object.kind));
+        let positions: HashMap<Identity, usize> =
+            next.iter().enumerate().map(|(position, new)| (Identity::from(&new.object), position)).collect();
+        current.retain(|old| !old.deleted && !old.patch && !identity::is_pseudo(&old.object.kind));
+        let before = current.len();
+        for mut old in current {
+            match positions.get(&Identity::from(&old.object)) {
+                Some(position) => next[*position].prior = old.applied(),
+                None if awaits_a_name => {}
+                None => {
+                    old.begin_deletion();
+                    next.push(Stored { deleted: true, ..old });
+                }
+            }
+        }
+        Self { entries: next.into_iter().map(Entry::from).collect(), before }
     }
-    let before = Vec::from_iter(
-        current.iter().filter(|old| !old.deleted && !old.patch && !identity::is_pseudo(&old.object.kind)),
-    );
-    let pruned = before.iter().filter(|old| {
-        !wanted.contains(&Identity::from(&old.object))
-            && Modes::for_removal(&old.head.get(), &view).is_ok_and(|modes| modes.prune && !modes.hands_off())
-    });
-    let pruned = pruned.count();
-    limit.excess(pruned, before.len() - pruned)
+
+    /// Why they would pass a Composition's prune limit, if they would.
+    pub fn excess(&self, composition: &Composition, limit: PruneLimit) -> Option<String> {
+        let view = meta::cel_view(composition);
+        let is_pruned = |entry: &&Entry| {
+            let modes = || Modes::for_removal(&entry.stored.head.get(), &view);
+            entry.stored.deleted && modes().is_ok_and(|modes| modes.prune && !modes.hands_off())
+        };
+        let pruned = self.entries.iter().filter(is_pruned).count();
+        limit.excess(pruned, self.before - pruned)
+    }
 }

@@ -20,8 +20,7 @@ pub struct Source {
     pub pinned: bool,
     /// Whether the newest synthesis was made from something else, or before the Composition's turn.
     pub outdated: bool,
-    /// Whether a rollback has brought the Composition back to it.
-    pub rollback: bool,
+
     /// Set if it does not exist. `synthesizer` is then the present one, and must not be rendered.
     pub missing: Option<Cause>,
 }
@@ -53,7 +52,6 @@ impl Source {
             pinned: true,
             outdated: schedule::newest(composition).and_then(own) != Some(number)
                 || rollout.is_some_and(|rollout| rollout.is_owed_its_turn(composition)),
-            rollback: pin.is_none() && composition.status.current_synthesis.as_ref().and_then(own) > Some(number),
             missing: None,
         }
     }
@@ -61,7 +59,7 @@ impl Source {
     /// The Synthesizer as it now is.
     pub fn newest(composition: &Composition, synthesizer: &Rc<Synthesizer>, revision: i64) -> Self {
         let outdated = schedule::newest(composition).is_some_and(|newest| !schedule::up_to_date(newest, synthesizer));
-        Self { synthesizer: synthesizer.clone(), revision, pinned: false, outdated, rollback: false, missing: None }
+        Self { synthesizer: synthesizer.clone(), revision, pinned: false, outdated, missing: None }
     }
 
     /// Nothing can be rendered, for this cause.

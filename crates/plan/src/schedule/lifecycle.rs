@@ -63,7 +63,7 @@ pub fn dispatch(composition: &mut Composition, source: &Source, trigger: Trigger
         synthesizer_uid: meta::uid(&source.synthesizer.metadata).into(),
         revision: source.revision,
         pinned: source.pinned,
-        rollback: source.rollback,
+
         rotate: schedule::rotation(&composition.metadata, &source.synthesizer).into(),
         turn: status.turn.as_ref().map_or(0, |turn| turn.number),
         initialized: Some(stamp(now)),
@@ -133,9 +133,8 @@ pub fn commit(
     let installed = before.is_some_and(|before| before.done);
     synthesis.release =
         run.release.clone().map(|release| Release { done: release.done || release.install && installed, ..release });
-    // What a rollback could not delete must not go with the next change of an input.
-    synthesis.rollback |=
-        status.current_synthesis.as_ref().is_some_and(|current| current.rollback && current.reconciled.is_none());
+    // Their ids are of the synthesis before.
+    status.held_deletions.clear();
     status.outputs = run.outputs.clone();
     status.previous_synthesis = status.current_synthesis.replace(synthesis);
     for kind in kinds {

@@ -12,7 +12,11 @@ pub fn outcome(composition: &Composition, id: &str) -> Option<Result<(), String>
     let answers = |synthesis: &&Synthesis| has(&synthesis.request_ids);
     let [in_flight, current, previous] =
         [&status.in_flight_synthesis, &status.current_synthesis, &status.previous_synthesis].map(Option::as_ref);
-    if current.into_iter().chain(previous).filter(answers).any(|synthesis| synthesis.ready.is_some()) {
+    // A synthesis that holds a deletion is ready, and still needs a person.
+    let is_done = |synthesis: &Synthesis| {
+        synthesis.ready.is_some() && synthesis.progress.iter().all(|progress| progress.cause.is_none())
+    };
+    if current.into_iter().chain(previous).filter(answers).any(is_done) {
         return Some(Ok(()));
     }
     if meta::deleting(&composition.metadata) {
@@ -37,7 +41,7 @@ pub fn outcome(composition: &Composition, id: &str) -> Option<Result<(), String>
     let current = current?;
     let cause = current.progress.as_ref().and_then(|progress| progress.cause.as_ref());
     let stalled = cause.filter(|cause| cause.severity == Severity::Stalled).map(|cause| Err(cause.message.clone()));
-    current.ready.as_ref().map(|_| Ok(())).or(stalled)
+    stalled.or(current.ready.as_ref().map(|_| Ok(())))
 }
 
 #[cfg(test)]

@@ -116,6 +116,23 @@ pub fn complete(
     Ok(next)
 }
 
+/// Why a Composition with no stored values gets no new ones while `survivor` exists, unless somebody has asked for them
+/// since. `recorded` gets what `status.generated` is to hold, so that a rotation that lives in Git is no such request.
+pub fn refusal_beside(
+    survivor: &ObjectRef,
+    composition: &Composition,
+    wanted: &[Generate],
+    recorded: &mut BTreeMap<String, String>,
+) -> Option<String> {
+    let mut had_values = composition.clone();
+    if had_values.status.generated.is_empty() {
+        had_values.status.generated = record(composition, wanted);
+        recorded.clone_from(&had_values.status.generated);
+    }
+    let why = complete(&had_values, wanted, &Value::Null, placeholder).err()?;
+    Some(format!("{} is older than this Composition, and {why}", describe(survivor)))
+}
+
 fn lost(secret: &ObjectRef, key: &str, whole: bool) -> String {
     let (secret, what) = (describe(secret), if whole { "does not exist" } else { "lacks it" });
     format!(

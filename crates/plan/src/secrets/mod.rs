@@ -3,3 +3,4 @@
 pub mod conceal;
 pub mod generated;
 pub mod mask;
+pub mod survivors;

@@ -70,6 +70,24 @@ impl From<Value> for Head {
 }
 
 impl Stored {
+    /// A manifest of an output that is in no slice yet.
+    pub fn unsliced(content: Content, namespace: &str) -> Option<Self> {
+        let head = head(&content.text).ok()?;
+        Some(Self {
+            places: Vec::new(),
+            object: subject(&head, namespace),
+            patch: is_patch(&head),
+            deleted: false,
+            content: Ok(content),
+            head: head.into(),
+            since: String::new(),
+            among: 0,
+            prior: None,
+            from_eno: false,
+            state: ResourceState::default(),
+        })
+    }
+
     /// Whether deleting this Namespace or CRD would delete `other`, which may turn out to be cluster-scoped.
     pub fn contains(&self, other: &ObjectRef) -> bool {
         if identity::is_namespace(&self.object.kind) {
@@ -89,18 +107,24 @@ impl Stored {
                 Some(Prior {
                     live: Some(live.clone()),
                     unchanged: state.reconciled && state.reconciliation_error.is_empty() || carried,
-                    bare: false,
+                    ..Prior::default()
                 })
             }
             // Eno records no UID, and forgets what an earlier synthesis applied; the field managers decide.
             _ if self.from_eno => {
                 let reached = self.deleted || state.reconciled || state.ready.is_some() || state.live.is_some();
                 let bare = reached && self.is_bare();
-                Some(Prior { live: None, unchanged: state.reconciled, bare })
+                let confirmed = state.reconciled && !self.deleted;
+                Some(Prior { live: None, unchanged: state.reconciled, bare, confirmed })
             }
             Some(_) if state.reconciled && !self.deleted => None,
             _ => self.prior.clone(),
         }
+    }
+
+    /// Whether the synthesis with this UUID, or an output that is in no slice yet, is the first to want the object.
+    pub fn is_new_in(&self, synthesis: &str) -> bool {
+        self.prior.is_none() && (self.places.is_empty() || self.since == since(synthesis))
     }
 
     /// Forgets what the state says of applying, which says nothing of deleting, but not that the object was applied.
@@ -129,6 +153,11 @@ impl Stored {
             is_hollow(&body)
         })
     }
+}
+
+/// What [`Manifest::since`] holds for an object that this synthesis is the first to want.
+pub fn since(synthesis: &str) -> String {
+    identity::digest(&[synthesis], 8)
 }
 
 /// What could be read of a synthesis.

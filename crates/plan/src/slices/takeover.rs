@@ -5,8 +5,11 @@ use serde_json::Value;
 
 use crate::apply::marks;
 use crate::apply::policy::Modes;
+use crate::apply::policy::Write;
+use crate::object::identity::is_kind;
 use crate::object::identity::{Identity, Key, is_patch, subject};
 use crate::schedule::selector::Shard;
+use crate::slices::stored::Stored;
 use crate::slices::{codec, stored};
 
 /// Whether a slice may be Eno's, judging by its metadata. Only Rondo sets `spec.format`.
@@ -25,6 +28,16 @@ pub fn outputs(slice: &ResourceSlice) -> Vec<Identity> {
         [Identity { key: Key::new("", &identity.key.name), ..identity.clone() }, identity]
     };
     heads.filter(written).flat_map(both).collect()
+}
+
+/// Whether Eno recorded that it had applied an entry's object, and would have left its field manager on that.
+pub fn bears_enos_trace(stored: &Stored, composition: &Value) -> bool {
+    let is_recorded = stored.applied().is_some_and(|record| record.confirmed && !record.bare);
+    // Eno does not write what exists if updates are disabled, and a Job may have been removed since.
+    let is_written = |modes: Modes| !modes.hands_off() && modes.write != Write::CreateOnly;
+    is_recorded
+        && !is_kind(&stored.object.kind, "batch", "Job")
+        && Modes::parse(&stored.head.get(), composition).is_ok_and(is_written)
 }
 
 /// Whether `other` applies to the default target of `asking`. `remote_shard` is the asker's, if that target is remote.

@@ -61,6 +61,15 @@ pub fn set_conditions(
     }
 }
 
+/// Whether a Composition has applied all of its objects, or cannot get further by itself.
+pub fn has_come_to_rest(composition: &Composition) -> bool {
+    let status = &composition.status;
+    status.current_synthesis.as_ref().is_some_and(|current| current.reconciled.is_some())
+        || status.hold.is_some()
+        || composition.spec.suspend
+        || state(composition).1.severity == Severity::Stalled
+}
+
 /// Whether the status is one that Eno left ready. It is not rewritten merely to add Rondo's fields.
 pub fn left_ready_by_eno(composition: &Composition) -> bool {
     let status = &composition.status;
@@ -115,6 +124,9 @@ fn state(composition: &Composition) -> (String, Cause) {
     else {
         return plain(reasons::PENDING_SYNTHESIS, Severity::Waiting, "a synthesis is owed");
     };
+    if let Some(held) = in_the_way.clone().filter(|cause| cause.reason == reasons::DELETION_HELD) {
+        return (reasons::DELETION_HELD.into(), held);
+    }
     let word = match (&current.ready, &current.reconciled) {
         (Some(_), _) => return plain(reasons::READY, Severity::Waiting, "all objects are ready"),
         (None, Some(_)) => reasons::NOT_READY,

@@ -3,6 +3,7 @@
 use rondo_api::{Api, Column, Composition, GROUP, KindRef, RONDO_GROUP};
 use serde_json::{Value, json};
 
+use super::outline;
 use super::validate::{Flaw, Validator, schema_of};
 use super::{defaults, simple};
 use crate::apply::policy::{self, PruneLimit};
@@ -55,12 +56,12 @@ fn spec_schema(api: &Api, thorough: bool) -> Result<Value, Flaw> {
     }
 }
 
-/// An API with only what can change an output, as a revision has it.
+/// An API with only what can change an output or make a template fail, as a revision has it.
 pub fn for_revision(api: &Api) -> Api {
     Api {
         group: api.group.clone(),
         kind: api.kind.clone(),
-        open_api_v3_schema: defaults::only(&spec_schema(api, false).unwrap_or_default()),
+        open_api_v3_schema: outline::of_spec(&spec_schema(api, false).unwrap_or_default()),
         composition: api.composition.clone(),
         copy_labels: api.copy_labels.clone(),
         ..Api::default()

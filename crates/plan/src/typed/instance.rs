@@ -3,9 +3,11 @@
 use jiff::Timestamp;
 use rondo_api::{Cause, Composition, Condition, ObjectMeta, Severity, keys, reasons};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use serde_json::{Map, Value};
 
 use super::member;
+use crate::apply::policy;
 use crate::object::identity::Key;
 use crate::object::meta;
 use crate::status::summary::set_conditions;
@@ -76,6 +78,10 @@ pub fn plan(
         _ if !is_held(&instance.metadata) => return (!deleting).then_some(Action::Hold),
         (None, _) if deleting => return Some(Action::LetGo(Some(key))),
         (Some(own), _) if meta::deleting(&own.metadata) => mirror(instance, own, now),
+        // It may have been meant to protect the objects, so not even a deletion goes on.
+        _ if let Err(why) = check_annotations(&json!({"metadata": instance.metadata})) => {
+            with_cause(instance, &why, now)
+        }
         (Some(own), _) if deleting => return Some(Action::Delete(own.metadata.clone().into())),
         (None, _) if existing.is_some() => {
             let why = format!("Composition {key} exists and is not this instance's; delete it, or choose another name");
@@ -87,6 +93,12 @@ pub fn plan(
         (Some(own), Ok(_)) => mirror(instance, own, now),
     };
     (status != instance.status).then_some(Action::Status(status))
+}
+
+/// Fails if an instance has an annotation of Rondo's that makes no sense.
+pub fn check_annotations(instance: &Value) -> Result<(), Cause> {
+    let invalid = |error| cause(reasons::INVALID_ANNOTATION, Severity::Stalled, format!("the instance's {error}"));
+    policy::check_annotations(instance).map_err(invalid)
 }
 
 /// The status of an instance that is not ready, for this cause.

@@ -5,6 +5,7 @@ pub mod definition;
 pub mod instance;
 mod markers;
 pub mod member;
+pub mod outline;
 mod simple;
 pub mod upkeep;
 pub mod validate;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
+use rondo_api::Decision;
 use rondo_api::{Composition, ObjectMeta, Symphony, Synthesis, Synthesizer, SynthesizerRevision};
 
 use super::index::Index;
@@ -247,11 +248,14 @@ impl Cache {
         self.note_list("synthesizers", &change);
         let essence = |Synthesizer { metadata, spec, status }: &Synthesizer| {
             let requests = spec.rollout.as_ref().map(|_| (metadata.annotations.clone(), status.observed_generation));
+            let approvals = [Decision::Delete, Decision::Keep]
+                .map(|decision| meta::annotation(metadata, decision.annotation()).map(String::from));
             (
                 metadata.uid.clone(),
                 metadata.generation,
                 metadata.labels.clone(),
                 requests,
+                approvals,
                 status.rollout.as_ref().map(decisions),
             )
         };

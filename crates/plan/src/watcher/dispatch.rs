@@ -10,6 +10,7 @@ use super::outbox::Kind;
 use super::queue::{Item, Priority};
 use super::watches::{Interests, Purpose};
 use super::{Track, Watcher, Work, Write};
+use crate::apply::gate;
 use crate::object::identity::{self, Key};
 use crate::object::meta;
 use crate::rollout::Source;
@@ -49,6 +50,9 @@ impl Watcher {
             (picked.map(|synthesizer| Key::of(&synthesizer.metadata).name), Interests::default());
         let mut next = Composition::clone(composition);
         let source = picked.and_then(|synthesizer| self.source(&mut next, synthesizer));
+        if let Ok(synthesizer) = &chosen {
+            next.status.approvals = gate::from_synthesizer(&next, synthesizer);
+        }
         // Only its own revision may be rendered again, and without a number that is known only while it is the newest.
         let numbered = schedule::newest(composition).is_some_and(|newest| newest.revision > 0);
         let renderable = source.as_ref().is_some_and(|source| numbered || !source.outdated);
@@ -90,7 +94,7 @@ impl Watcher {
         self.keep_queued(key, composition, name.unwrap_or_default(), track);
 
         match (meta::deleting(metadata), meta::finalized(metadata), verdict) {
-            (true, true, _) => self.delete(key, composition),
+            (true, true, _) => self.delete(key, composition, next),
             (false, false, _) => {
                 let add = Write::AddFinalizer(metadata.clone().into());
                 self.write(Item::Composition(key.clone()), Priority::Dispatch(Trigger::Initial), add);
@@ -223,7 +227,7 @@ impl Watcher {
     }
 
     /// Clears a deletion for the applier, or ends it here if there is nothing for an applier to do.
-    fn delete(&mut self, key: &Key, composition: &Rc<Composition>) {
+    fn delete(&mut self, key: &Key, composition: &Rc<Composition>, mut next: Composition) {
         let (metadata, status) = (&composition.metadata, &composition.status);
         let symphony = meta::controller(metadata, "Symphony")
             .map(|owner| (Key::new(&key.namespace, &owner.name), owner.uid.clone()));
@@ -243,7 +247,6 @@ impl Watcher {
             self.cache.dependents.get(key).filter(|_| status.dependency_status != cleared).collect();
         let blocked = dependencies::blocking_deletion(composition, dependents.iter().filter_map(find), find);
         if forsaken.is_none() && !orphaned && (blocked.is_some() || status.current_synthesis.is_some()) {
-            let mut next = Composition::clone(composition);
             (next.status.hold, next.status.in_flight_synthesis) = (None, None);
             next.status.dependency_status = blocked.or(cleared.filter(|_| !composition.spec.suspend));
             return self.write_status(composition, next, None);

@@ -2,10 +2,12 @@
 
 use rondo_api::messages::{ApplyWork, ObjectRef, Receipt};
 use rondo_api::{Composition, keys};
+use rondo_plan::apply::gate::{self, Approvals, DeletedBy, Facts, Refusal, Verdict};
+use rondo_plan::apply::marks::Origin;
 use rondo_plan::apply::marks::{self, Owner, Ownership};
 use rondo_plan::apply::pass::{
-    Conclusion, Facts, Fate, Fault, Goal, Need, Operation, Outcome, Pass, Report, Settings, Step, Task, Wish,
-    fought_over, still_applies,
+    Conclusion, Fault, Goal, Need, Operation, Outcome, Pass, Report, Settings, Step, Task, Wish, fought_over,
+    still_applies,
 };
 use rondo_plan::apply::policy::PruneLimit;
 use rondo_plan::apply::update::{self, Purpose};
@@ -110,8 +112,8 @@ impl World {
             hash_key: [0; 32],
             hints: &hints,
             managed_cluster: None,
-            goal: if deleting { Goal::Delete } else { Goal::Apply(PruneLimit::None) },
-            guards_data: false,
+            goal: if deleting { Goal::Delete(DeletedBy::Person) } else { Goal::Apply(PruneLimit::None) },
+            approvals: &Approvals::of(composition),
             dry_run: false,
             promised: &[],
             clock: &|| now,
@@ -162,7 +164,7 @@ impl World {
             Operation::Apply => self.converge(pass, index, live.as_ref()),
             Operation::Repair => return pass.after_repair(index, self.repair(pass, composition, index, live.as_ref())),
             Operation::Remove | Operation::RemoveAndAwait if !pass.needs_removing(index) => Ok(None),
-            Operation::Watch if pass.entries[index].stored.state.follow && !pass.hinted(index) => Ok(None),
+            Operation::Watch if pass.is_watched(index) => Ok(None),
             _ => match live {
                 None => Ok(Some(pass.found_gone(index))),
                 Some(live) if operation != Operation::Watch => {
@@ -209,9 +211,11 @@ impl World {
 
     fn settle(&mut self, pass: &Pass, wish: &Wish, live: Option<&Value>) -> Result<Outcome, Fault> {
         let (owner, name) = (pass.task.owner, name(wish.object));
+        let ownership = live.map(|live| (live, owner.judge(live, wish.object, wish.record.as_ref())));
+        let adopted = ownership.is_some_and(|(live, ownership)| owner.adopted(live, wish.object, &ownership));
         let mut write = || {
             self.check_write(pass.task.synthesis, name, &wish.desired.content["spec"], wish.held);
-            self.apply(name, wish.desired.marked(owner, false))
+            self.apply(name, wish.desired.marked(owner, adopted))
         };
         let Some(live) = live else {
             return Ok(pass.instead_of_creating(wish)?.unwrap_or_else(|| pass.after_creating(wish, &write())));
@@ -237,15 +241,36 @@ impl World {
         live: &Value,
     ) -> Result<Outcome, Fault> {
         let object = &pass.entries[index].stored.object;
-        let remains = match pass.fate(index, object, live, &Facts { wanted_by_others: Some(false), contents: None })? {
-            Fate::Forget => return Ok(Outcome::of(pass.finished(None))),
-            Fate::Release => return Ok(pass.left(index, object, live, false)),
-            Fate::Await => Some(live.clone()),
-            _ if !self.is_current(composition) => return Err(Fault { superseded: true, ..Default::default() }),
-            _ => {
+        if pass.spoken_for(index, object, live) {
+            return Ok(Outcome::of(pass.finished(None)));
+        }
+        let facts = Facts { wanted_by: Some(Vec::new()), contents: Some(Default::default()) };
+        let request = pass.removal(index, object, live)?;
+        let remains = match gate::decide(&request, &facts) {
+            Verdict::Refuse(Refusal::AlreadyGoing) => Some(live.clone()),
+            Verdict::Refuse(refusal) if !refusal.is_final() => {
+                let ids = pass.task.approvals.held(&refusal, true).into_iter().map(|held| held.id);
+                self.facts.held.extend(ids.map(|id| (id, live["metadata"]["uid"].clone())));
+                return Ok(pass.held(index, live, refusal));
+            }
+            Verdict::Refuse(_) => {
+                let is_ours = request.origin != Origin::Foreign;
+                if is_ours {
+                    self.check_release(name(object));
+                    self.change(name(object), |live| {
+                        json_patch::merge(live, &pass.task.owner.release(&live.clone(), None))
+                    });
+                }
+                return Ok(pass.left(index, object, live, is_ours));
+            }
+            Verdict::Permit(_) if !self.is_current(composition) => {
+                return Err(Fault { superseded: true, ..Default::default() });
+            }
+            Verdict::Permit(_) => {
                 self.check_deletion(name(object), pass.entries[index].rules.group.explicit);
                 self.delete(name(object))
             }
+            question => unreachable!("all facts are known, and the gate says {question:?}"),
         };
         pass.deleted(index, object, live, remains.as_ref(), operation == Operation::RemoveAndAwait)
     }

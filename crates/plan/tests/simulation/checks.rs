@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use rondo_api::{Composition, reasons};
+use rondo_api::{Decision, keys};
+use rondo_plan::apply::marks;
 use rondo_plan::object::{identity, meta};
 use rondo_plan::slices::{history, stored};
 use serde_json::{Value, json};
 
 use crate::pipeline::NoKeys;
-use crate::target::{Name, Spec};
+use crate::target::{Data, Name, Spec};
 use crate::world::World;
 
 #[derive(Default)]
@@ -17,6 +19,14 @@ pub struct Facts {
     pub outputs: HashMap<String, Vec<Spec>>,
     /// The UIDs of the objects that Rondo has created or adopted.
     written: HashSet<Value>,
+    /// The UIDs of the objects that somebody else has created.
+    theirs: HashSet<Value>,
+    /// What a person has decided, in which synthesis, and about the object with which UID.
+    decisions: Vec<(Decision, String, Value)>,
+    /// The UID of each object whose deletion was held, by the id under which the status lists it.
+    pub held: HashMap<String, Value>,
+    /// The syntheses in the order in which they were committed.
+    pub commits: Vec<String>,
     /// Each content that an object has had, and whether it was ready with it.
     seen: Vec<(Name, Value, bool)>,
 }
@@ -24,6 +34,9 @@ pub struct Facts {
 impl Facts {
     pub fn saw(&mut self, name: Name, object: &Value) {
         self.written.extend(object["spec"]["theirs"].is_null().then(|| object["metadata"]["uid"].clone()));
+        if object["spec"]["theirs"] == true {
+            self.theirs.insert(object["metadata"]["uid"].clone());
+        }
         self.seen.push((name, object["spec"].clone(), object["status"]["conditions"][0]["status"] == "True"));
     }
 
@@ -58,12 +71,66 @@ impl World {
             "somebody else's {name} is deleted"
         );
         let composition = self.home.composition.as_ref().unwrap();
+        self.check_loss_of_data(name, composition);
         for spec in self.facts.outputs[identity::current_uuid(composition)]
             .iter()
             .filter(|_| !meta::deleting(&composition.metadata))
         {
             assert_ne!(spec.name, name, "a wanted object is deleted");
             assert!(has_group || self.facts.has_been(spec, false), "{name} is pruned before {} is applied", spec.name);
+        }
+    }
+
+    pub fn note_decision(&mut self, composition: &Composition, decision: Decision) {
+        for shown in &composition.status.held_deletions {
+            let uid = self.facts.held[&shown.id].clone();
+            self.facts.decisions.push((decision, identity::current_uuid(composition).into(), uid));
+        }
+    }
+
+    /// Data goes only if Rondo made it, and a person has deleted the Composition or approved this very deletion, or its
+    /// last manifest allows it.
+    fn check_loss_of_data(&self, name: Name, composition: &Composition) {
+        let live = &self.target.objects[&name];
+        if live["spec"]["data"] != true {
+            return;
+        }
+        let uid = &live["metadata"]["uid"];
+        assert!(!self.facts.theirs.contains(uid), "{name} holds data, was adopted, and is deleted");
+        let mut manifests = self.facts.commits.iter().rev().flat_map(|synthesis| &self.facts.outputs[synthesis]);
+        let last_manifest = manifests.find(|spec| spec.name == name);
+        // A tombstone may be gone when a restore brings its object back, with the manifest that it then had.
+        let is_disposable = last_manifest.is_some_and(|spec| spec.data == Data::Disposable)
+            || marks::annotation(live, keys::PRUNE) == "true";
+        let approval = (Decision::Delete, identity::current_uuid(composition).to_owned(), uid.clone());
+        assert!(
+            meta::deleting(&composition.metadata) || is_disposable || self.facts.decisions.contains(&approval),
+            "{name} holds data, and is deleted although nobody has said so"
+        );
+    }
+
+    /// Only data is left behind, and only if it was adopted or a person has chosen to keep it.
+    pub fn check_release(&self, name: Name) {
+        let live = &self.target.objects[&name];
+        let uid = &live["metadata"]["uid"];
+        let is_kept = self.facts.decisions.iter().any(|(decision, _, of)| *decision == Decision::Keep && of == uid);
+        assert!(is_kept || live["spec"]["data"] == true && self.facts.theirs.contains(uid), "{name} is released");
+    }
+
+    /// When all has come to rest, nothing is held but data, and a held deletion has kept nothing else from being done.
+    pub fn check_held_deletions(&self) {
+        let Some(composition) = self.home.composition.as_ref().filter(|one| !one.status.held_deletions.is_empty())
+        else {
+            return;
+        };
+        assert_eq!(composition.status.simplified.status, reasons::DELETION_HELD);
+        for held in &composition.status.held_deletions {
+            let live = self.target.objects.values().find(|live| live["metadata"]["uid"] == self.facts.held[&held.id]);
+            assert!(live.is_some_and(|live| live["spec"]["data"] == true), "{} is held for nothing", held.object);
+        }
+        // One part does not know why an object of another is still there.
+        for spec in self.home.input.0.iter().filter(|_| self.parts.is_empty()) {
+            assert_eq!(self.target.objects[&spec.name]["spec"], spec.content(), "{} is held up", spec.name);
         }
     }
 
@@ -92,7 +159,8 @@ impl World {
         let slices = composition.map(|composition| self.home.current_slices(composition)).unwrap_or_default();
         let states = Value::from_iter(slices.iter().map(|slice| json!(slice.status)));
         let wanted = self.home.input.0.iter().filter(|_| composition.is_some()).map(|spec| (spec.name, spec.content()));
-        let ours = self.target.objects.iter().filter(|(_, live)| live["spec"]["theirs"] != true);
+        let is_released = |live: &Value| !marks::annotation(live, keys::RELEASED_BY).is_empty();
+        let ours = self.target.objects.iter().filter(|(_, live)| live["spec"]["theirs"] != true && !is_released(live));
         let ours = ours.map(|(name, live)| (*name, live["spec"].clone()));
         assert_eq!(BTreeMap::from_iter(ours), BTreeMap::from_iter(wanted), "not what is wanted, with {states}");
         let mut used = Vec::new();

@@ -1,8 +1,8 @@
 //! Drives the watcher and the pass through random histories, over a small model of two clusters and a bus.
 //!
 //! A history is a list of things that people do, each followed by dice that choose which stage moves next and which
-//! messages are lost or doubled. Whatever happens, nothing wanted may be deleted, nothing may leak, and all must come
-//! to rest. A history that breaks a rule is shrunk and printed.
+//! messages are lost or doubled. Whatever happens, nothing wanted may be deleted, data may go only when a person
+//! says so, nothing may leak, and all must come to rest. A history that breaks a rule is shrunk and printed.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod applier;
@@ -17,35 +17,38 @@ mod world;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
+use rondo_api::Decision;
 
-use self::target::{Name, Spec};
+use self::target::{Data, Name, Spec};
 use self::world::{Action, World};
 
 const NAMES: Name = 3;
 
 fn output() -> impl Strategy<Value = Vec<Spec>> {
-    let spec = (0..3u8, prop::option::of(1..3u8), any::<bool>(), any::<bool>());
+    let data = prop_oneof![3 => Just(Data::None), 2 => Just(Data::Precious), 1 => Just(Data::Disposable)];
+    let spec = (0..3u8, prop::option::of(1..3u8), any::<bool>(), any::<bool>(), data);
     prop::collection::btree_map(0..NAMES, spec, 0..=usize::from(NAMES)).prop_map(|specs| {
-        let spec = |(name, (value, group, slow, finalizer))| Spec { name, value, group, slow, finalizer };
+        let spec = |(name, (value, group, slow, finalizer, data))| Spec { name, value, group, slow, finalizer, data };
         specs.into_iter().map(spec).collect()
     })
 }
 
 fn action() -> impl Strategy<Value = Action> {
     prop_oneof![
-        6 => output().prop_map(Action::EditInput),
-        1 => Just(Action::EditSpec),
-        1 => Just(Action::KeepEditingInput),
-        1 => Just(Action::DeleteComposition),
-        2 => (0..NAMES).prop_map(Action::BecomeReady),
-        2 => (0..NAMES).prop_map(Action::Finalize),
-        1 => (0..NAMES).prop_map(Action::Tamper),
-        1 => (0..NAMES).prop_map(Action::Delete),
-        1 => (0..NAMES).prop_map(Action::PutOwnInPlace),
-        1 => any::<u8>().prop_map(Action::RestoreTarget),
-        1 => Just(Action::RestartWatchers),
-        1 => Just(Action::EraseBus),
-    ]
+            6 => output().prop_map(Action::EditInput),
+            1 => Just(Action::EditSpec),
+    2 => prop_oneof![Just(Decision::Delete), Just(Decision::Keep)].prop_map(Action::Decide),
+            1 => Just(Action::KeepEditingInput),
+            1 => Just(Action::DeleteComposition),
+            2 => (0..NAMES).prop_map(Action::BecomeReady),
+            2 => (0..NAMES).prop_map(Action::Finalize),
+            1 => (0..NAMES).prop_map(Action::Tamper),
+            1 => (0..NAMES).prop_map(Action::Delete),
+            1 => (0..NAMES).prop_map(Action::PutOwnInPlace),
+            1 => any::<u8>().prop_map(Action::RestoreTarget),
+            1 => Just(Action::RestartWatchers),
+            1 => Just(Action::EraseBus),
+        ]
 }
 
 /// With no dice, everything that can move does so before the next action.

@@ -99,6 +99,7 @@ impl World {
                 .is_some()
             {
                 self.facts.outputs.insert(job.synthesis.clone(), output);
+                self.facts.commits.push(job.synthesis.clone());
             }
             self.meanwhile()?;
         }

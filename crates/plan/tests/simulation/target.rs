@@ -29,6 +29,16 @@ pub struct Spec {
     /// Whether it is unready after each change, until its controller gets to it.
     pub slow: bool,
     pub finalizer: bool,
+    pub data: Data,
+}
+
+/// Whether an object holds data, which a custom resource shows by a finalizer.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Data {
+    None,
+    Precious,
+    /// Its manifest allows its deletion.
+    Disposable,
 }
 
 pub fn kind() -> KindRef {
@@ -41,13 +51,18 @@ pub fn reference(name: Name) -> ObjectRef {
 
 impl Spec {
     pub fn content(&self) -> Value {
-        json!({"value": self.value, "odd": self.name % 2 == 1, "slow": self.slow, "finalizer": self.finalizer})
+        json!({"value": self.value, "odd": self.name % 2 == 1, "slow": self.slow, "finalizer": self.finalizer, "data": self.data != Data::None})
     }
 
     pub fn manifest(&self) -> Value {
         let group = self.group.map(|group| (keys::READINESS_GROUP, group.to_string()));
-        let annotations = Value::from_iter(group.into_iter().chain(self.slow.then(|| (keys::HEALTH, "auto".into()))));
-        let metadata = json!({"name": self.name.to_string(), "annotations": annotations});
+        let health = self.slow.then(|| (keys::HEALTH, "auto".into()));
+        let prune = (self.data == Data::Disposable).then(|| (keys::PRUNE, "true".into()));
+        let annotations = Value::from_iter([group, health, prune].into_iter().flatten());
+        let mut metadata = json!({"name": self.name.to_string(), "annotations": annotations});
+        if self.data != Data::None {
+            metadata["finalizers"] = json!(["example.com/disk"]);
+        }
         json!({"apiVersion": kind().api_version, "kind": kind().kind, "metadata": metadata, "spec": self.content()})
     }
 }

@@ -5,6 +5,7 @@ use std::mem::discriminant;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use rondo_api::Decision;
 use rondo_plan::apply::pass::Part;
 use rondo_plan::object::meta;
 use rondo_plan::schedule::lifecycle::stamp;
@@ -19,6 +20,9 @@ use crate::watcher::Process;
 /// No history needs nearly so many moves, timers or edits to get anywhere.
 const ENOUGH: usize = 500;
 
+/// After this long, nothing happens but the retries of a Composition that is stalled.
+const LONG_ENOUGH: Duration = Duration::from_secs(900);
+
 #[derive(Clone, Debug)]
 pub enum Action {
     EditInput(Vec<Spec>),
@@ -26,6 +30,8 @@ pub enum Action {
     /// The input changes faster than a run lasts.
     KeepEditingInput,
     DeleteComposition,
+    /// Somebody decides about all the deletions that the status lists.
+    Decide(Decision),
     BecomeReady(Name),
     Finalize(Name),
     Tamper(Name),
@@ -106,6 +112,7 @@ impl World {
             Action::DeleteComposition => {
                 _ = self.update(|next| next.metadata.deletion_timestamp.replace(stamp(now)).is_none())
             }
+            Action::Decide(decision) => _ = self.decide(decision),
             Action::BecomeReady(name) => self.make_ready(name),
             Action::Finalize(name) => self.finalize(name),
             Action::Tamper(name) => self.tamper(name),
@@ -131,13 +138,41 @@ impl World {
         // Readiness comes last, since the passes that it causes would make up for any that were missed.
         self.come_to_rest(Self::finalize);
         self.check_tombstones();
-        self.come_to_rest(|world, name| {
-            world.finalize(name);
-            world.make_ready(name);
+        for _ in 0..ENOUGH {
+            self.come_to_rest(|world, name| {
+                world.finalize(name);
+                world.make_ready(name);
+            });
+            self.check_held_deletions();
+            if !self.decide(Decision::Delete) {
+                return;
+            }
+        }
+        panic!("it keeps asking for approval");
+    }
+
+    /// Does what `rondo approve` would. False if nothing is held.
+    fn decide(&mut self, decision: Decision) -> bool {
+        let Some(composition) = self.home.composition.clone() else { return false };
+        let held = &composition.status.held_deletions;
+        if held.is_empty() {
+            return false;
+        }
+        self.note_decision(&composition, decision);
+        let ids = Vec::from_iter(held.iter().map(|one| one.id.as_str())).join(",");
+        self.update(|next| {
+            next.metadata.annotations.get_or_insert_default().insert(decision.annotation().into(), ids);
+            true
         });
+        true
+    }
+
+    fn holds_deletions(&self) -> bool {
+        self.home.composition.as_ref().is_some_and(|one| !one.status.held_deletions.is_empty())
     }
 
     fn come_to_rest(&mut self, controller: impl Fn(&mut Self, Name)) {
+        let began = self.moment;
         for _ in 0..ENOUGH {
             self.run_until_idle();
             let version = self.target.version;
@@ -145,6 +180,8 @@ impl World {
             let timers = self.processes.iter().filter_map(|process| process.machine.next_moment());
             match timers.chain(self.bus.iter().map(|(time, _)| *time)).min() {
                 _ if version != self.target.version => {}
+                // A held deletion is tried again for ever.
+                Some(next) if next > began + LONG_ENOUGH && self.holds_deletions() => return,
                 Some(next) => self.moment = next,
                 None => return,
             }

@@ -1,7 +1,7 @@
-//! Reads a Composition's generated values, and stores new ones before anything sees them.
+//! Reads a Composition's generated values, and stores new ones before any object gets them.
 
 use rondo_api::{Composition, Generate, LookedUp};
-use rondo_kube::{Cluster, Error, Path, Verb};
+use rondo_kube::{Cluster, Error, Path, Permit, Verb};
 use rondo_plan::object::identity::{describe, text};
 use rondo_plan::secrets::generated;
 use rondo_plan::slices::synthesized::Run;
@@ -35,6 +35,36 @@ impl Store {
         Ok(Self { secret: found?.unwrap_or_default(), cluster, collection, name: object.name })
     }
 
+    /// The Secret with new values, for a Composition that has none stored. Should one appear, the run is repeated.
+    pub fn draw(&self, composition: &Composition, wanted: &[Generate], run: &mut Run) -> Result<Value, Problem> {
+        run.lookups.objects.push(LookedUp {
+            object: generated::secret(composition),
+            generated: true,
+            ..Default::default()
+        });
+        let blank = Composition { status: Default::default(), ..composition.clone() };
+        generated::complete(&blank, wanted, &Value::Null, random).map_err(Problem::Lasting)
+    }
+
+    /// Stores what [`Self::draw`] has made. If somebody else has been first, the output has the wrong values.
+    pub async fn create(
+        self,
+        secret: &Value,
+        composition: &Composition,
+        wanted: &[Generate],
+        run: &mut Run,
+    ) -> Result<(), Problem> {
+        let created: Value = match self.cluster.write(Verb::Create, &self.collection, secret).await {
+            Err(error) if error.code() == 409 => return Err(Problem::Busy),
+            created => created.map_err(|error| not_stored(composition, &error))?,
+        };
+        for looked_up in run.lookups.objects.iter_mut().filter(|looked_up| looked_up.generated) {
+            looked_up.version = text(&created, "/metadata/resourceVersion").into();
+        }
+        run.generated = generated::record(composition, wanted);
+        Ok(())
+    }
+
     /// The Secret with every wanted value. Of two workers that race, the second takes what the first has stored.
     pub async fn complete(
         mut self,
@@ -43,9 +73,7 @@ impl Store {
         run: &mut Run,
     ) -> Result<Value, Problem> {
         let (object, path) = (generated::secret(composition), self.collection.clone().named(&self.name));
-        let failed = |error| {
-            Problem::of(&format!("store the generated values in {}", describe(&generated::secret(composition))), &error)
-        };
+        let failed = |error| not_stored(composition, &error);
         let mut completed = Err(Problem::Passing("the Secret of generated values keeps changing".into()));
         for _ in 0..CONFLICTS {
             let written = match generated::complete(composition, wanted, &self.secret, random) {
@@ -78,12 +106,16 @@ impl Store {
         if self.secret["metadata"]["labels"][rondo_api::keys::GENERATED].is_null() {
             return Ok(());
         }
-        let options = serde_json::json!({"preconditions": {"uid": self.secret["metadata"]["uid"]}});
-        match self.cluster.write::<Value>(Verb::Delete, &self.collection.named(&self.name), &options).await {
+        let permit = Permit::for_own_record(Some(text(&self.secret, "/metadata/uid")));
+        match self.cluster.delete(&self.collection.named(&self.name), permit).await {
             Err(error) if error.code() != 404 => Err(error),
             _ => Ok(()),
         }
     }
+}
+
+fn not_stored(composition: &Composition, error: &Error) -> Problem {
+    Problem::of(&format!("store the generated values in {}", describe(&generated::secret(composition))), error)
 }
 
 /// The Secret as a preview sees it: what is `stored`, and placeholders for the rest.

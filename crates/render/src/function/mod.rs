@@ -23,6 +23,7 @@ use rondo_plan::slices::codec::Content;
 use rondo_plan::slices::synthesized::{self, Run};
 use rondo_plan::slices::{awaited, output, stored};
 use rondo_plan::typed::member;
+use rondo_plan::typed::outline;
 use serde_json::{Value, json};
 pub use target::Clusters;
 
@@ -148,6 +149,7 @@ impl Call<'_, '_> {
         Invocation {
             composition: json!(visible),
             instance: member::instance(self.composition, self.synthesizer),
+            names: outline::of_template_data(&self.synthesizer.spec),
             inputs,
             optional_refs: optional.map(|reference| reference.key.clone()).collect(),
             env: environment(self.synthesizer, self.composition, self.job),

@@ -6,11 +6,11 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
-use rondo_kube::{Change, Cluster, Path, Source, Verb};
+use rondo_kube::{Change, Cluster, Path, Permit, Source};
 use rondo_plan::backoff;
 use rondo_plan::object::identity::text;
 use rondo_plan::pods::{self, Phase, Settings};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
@@ -97,7 +97,7 @@ impl Registry {
     pub async fn close(&self) {
         if self.seen.borrow().values().any(|seen| seen.own) || !self.claims.borrow().is_empty() {
             let own = self.collection().with("labelSelector", &format!("{}={}", pods::WORKER, self.worker));
-            if let Err(error) = self.home.write::<Value>(Verb::Delete, &own, &json!({})).await {
+            if let Err(error) = self.home.delete(&own, Permit::for_own_record(None)).await {
                 tracing::warn!("cannot delete this worker's pods; the next one will: {error}");
             }
         }
@@ -175,7 +175,7 @@ impl Registry {
             .collect();
         let delete = async |name: String| {
             let path = self.collection().named(&name);
-            let error = self.home.write::<Value>(Verb::Delete, &path, &json!({})).await.err();
+            let error = self.home.delete(&path, Permit::for_own_record(None)).await.err();
             let error = error.filter(|error| !error.absent(&path));
             match (&error, self.seen.borrow_mut().get_mut(&name)) {
                 (Some(error), _) => tracing::warn!(pod = name, "cannot delete the pod: {error}"),

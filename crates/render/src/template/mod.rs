@@ -12,6 +12,7 @@ mod eval;
 mod functions;
 mod held;
 mod lexer;
+mod names;
 mod parser;
 mod print;
 mod source_map;
@@ -104,6 +105,7 @@ fn render(source: &str, call: Invocation, lenient: bool, stop: &Stop) -> Result<
 
 fn evaluate(source: &str, call: Invocation, lenient: bool) -> Result<Rendered, Fault> {
     let program = parser::parse(source, None)?;
+    names::check(&program, &call.names)?;
     let plain = |mut object: Json| if lists::items(&object).is_some() { object["items"].take() } else { object };
     let mut scope = json!({});
     scope["Inputs"] =

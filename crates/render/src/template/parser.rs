@@ -293,7 +293,7 @@ impl<'a> Parser<'a> {
         // Variables come last, so that `$x := add $x 1` reads the outer one.
         let slot = |name| if declares { Ok(self.declare(name)) } else { self.variable(name) };
         let targets = names.into_iter().map(slot).collect::<Result<_, _>>()?;
-        Ok(Pipeline { targets, first, rest, source: self.source_from(start)?, line })
+        Ok(Pipeline { targets, declares, first, rest, source: self.source_from(start)?, line })
     }
 
     /// Takes `$a :=`, `$a =` or `$a, $b :=` if that comes next, and says whether the variables are new.

@@ -61,6 +61,8 @@ pub(super) struct Branch {
 pub(super) struct Pipeline {
     /// The variables to set. Only `range` has two.
     pub(super) targets: Vec<Slot>,
+    /// Whether they are new, as after `:=`.
+    pub(super) declares: bool,
     pub(super) first: Operand,
     /// Each takes the value so far as its last argument.
     pub(super) rest: Vec<Call>,

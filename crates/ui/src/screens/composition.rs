@@ -60,7 +60,7 @@ pub async fn screen(site: &Site, query: &Query) -> Result<Screen> {
 async fn buttons(site: &Site, composition: &Composition) -> Vec<Markup> {
     let toggle = if composition.spec.suspend { OnComposition::Resume } else { OnComposition::Suspend };
     let (subject, mut buttons) = (Query::of(&Key::of(&composition.metadata)), Vec::new());
-    for one in [OnComposition::ApprovePrune, OnComposition::Synthesize, toggle] {
+    for one in [OnComposition::ApproveDeletions, OnComposition::Synthesize, toggle] {
         if one.plan(composition).is_ok() {
             buttons.push(action(site, &Action::Composition(one), &subject).await);
         }

@@ -35,7 +35,13 @@ pub async fn screen(site: &Site, query: &Query) -> Result<Screen> {
         (found.clone(), fleet.histories.get(name).cloned().unwrap_or_default())
     };
     let mut buttons = Vec::new();
-    for one in [OnRollout::Approve(None), OnRollout::Resume, OnRollout::Pause, OnRollout::Undo(None)] {
+    for one in [
+        OnRollout::ApproveDeletions,
+        OnRollout::Approve(None),
+        OnRollout::Resume,
+        OnRollout::Pause,
+        OnRollout::Undo(None),
+    ] {
         if one.plan(&synthesizer, &history).is_ok() && !(one == OnRollout::Pause && is_paused(&synthesizer)) {
             buttons.push(action(site, &Action::Rollout(one), &Query::named(name)).await);
         }

@@ -1,19 +1,24 @@
 //! Does the slicer's work in memory, and the applier's in dry runs.
 
 use std::collections::HashSet;
+use std::time::Instant;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow};
 use jiff::Timestamp;
 use rondo_api::messages::Hints;
 use rondo_api::{Composition, ResourceSlice, Synthesis};
+use rondo_api::{Decision, ObjectMeta, Release, reasons};
+use rondo_apply::Clusters;
 use rondo_apply::Live;
-use rondo_kube::{Cluster, Path};
-use rondo_plan::apply::marks::Owner;
+use rondo_kube::Path;
+use rondo_plan::apply::gate::Approvals;
+use rondo_plan::apply::parting::{self, Circumstances};
+use rondo_plan::apply::pass;
 use rondo_plan::apply::pass::{Action, Change, Goal, Report, Task};
-use rondo_plan::apply::policy::PruneLimit;
 use rondo_plan::apply::{hub, policy};
 use rondo_plan::object::identity::{self, Key, describe};
-use rondo_plan::object::target::{self, Target};
+use rondo_plan::object::stateful_set;
+use rondo_plan::object::target::Target;
 use rondo_plan::object::{kinds, meta};
 use rondo_plan::schedule::{inputs, lifecycle, selector};
 use rondo_plan::secrets::conceal::{conceal, conceal_all, essence};
@@ -21,7 +26,7 @@ use rondo_plan::secrets::mask::Mask;
 use rondo_plan::slices::codec::Content;
 use rondo_plan::slices::entry::{self, Entry};
 use rondo_plan::slices::{history, slicing, stored};
-use rondo_store::{records, targets};
+use rondo_store::records;
 use serde::Deserialize;
 
 use super::affected::{Candidate, Fate};
@@ -68,7 +73,13 @@ impl Preview<'_> {
             slices = self.commit(&mut composition, output, slices)?;
         }
 
-        let (cluster, owner) = self.target(&composition).await?;
+        let clusters =
+            Clusters { home: &self.home, targets: &self.targets, config: self.config, left_by_eno: &self.left_by_eno };
+        let failed = |fault: pass::Fault| anyhow!(fault.cause.message);
+        let (cluster, owner) = clusters.target(&composition).await.map_err(failed)?;
+        rondo_apply::check_eno_target(&cluster, &self.config.apply, &composition, &owner, &old)
+            .await
+            .map_err(failed)?;
         let mut hints = Hints::default();
         let goal = if candidate.fate == Fate::Deleted {
             composition.metadata.deletion_timestamp = Some(lifecycle::stamp(Timestamp::now()));
@@ -76,15 +87,19 @@ impl Preview<'_> {
             if hub::managed_cluster(&composition).is_none() {
                 hints.strays = rondo_apply::labelled(&cluster, kinds, &owner.set, &owner.key.namespace).await?;
             }
-            Goal::Delete
+            // Unless its Symphony is among what is deleted, that stays.
+            let owner = meta::controller(&composition.metadata, "Symphony");
+            let symphony = owner.map(|owner| ObjectMeta { uid: Some(owner.uid.clone()), ..Default::default() });
+            let around = Circumstances { symphony, ..Default::default() };
+            parting::goal(&composition.metadata, &around).map_err(|why| anyhow!(why.message))?
         } else {
             Goal::Apply(policy::of_composition(&composition, self.config.prune_limit)?)
         };
         let at_home = self.targets.of(&composition) == Target::Home;
         let promised = if at_home { self.promised.borrow().clone() } else { Vec::new() };
-        let record = Live::new(&self.home, &composition, self.keys.clone(), &self.left_by_eno);
+        let record = Live::new(clusters, &composition, Instant::now(), self.keys.clone());
         let (view, context) = (meta::cel_view(&composition), meta::context(&composition));
-        let task = |goal| Task {
+        let task = Task {
             settings: &self.config.apply,
             owner: &owner,
             composition: &view,
@@ -94,23 +109,21 @@ impl Preview<'_> {
             hints: &hints,
             managed_cluster: hub::managed_cluster(&composition),
             goal,
-            guards_data: policy::guards_data(&composition),
+            approvals: &Approvals::of(&composition),
             dry_run: true,
             promised: &promised,
             clock: &Timestamp::now,
         };
-        let mut report = rondo_apply::run(&cluster, &record, task(goal), self.entries(&composition, &slices)).await;
+        let mut report = rondo_apply::run(&cluster, &record, task, self.entries(&composition, &slices)).await;
         self.tell_obstacles(&report, &mask, forecast);
-        // Whoever is asked to approve a prune needs to see it.
-        if matches!(goal, Goal::Apply(limit) if limit != PruneLimit::None) && !forecast.faults.is_empty() {
-            report = rondo_apply::run(
-                &cluster,
-                &record,
-                task(Goal::Apply(PruneLimit::None)),
-                self.entries(&composition, &slices),
-            )
-            .await;
+        // Whoever will be asked to approve a deletion needs to see it.
+        let approvable = report.held.iter().filter(|held| held.only != Some(Decision::Keep));
+        let held: HashSet<String> = approvable.map(|held| held.object.clone()).collect();
+        if !held.is_empty() {
+            let approved = Task { approvals: &Approvals::assuming_all(), ..task };
+            report = rondo_apply::run(&cluster, &record, approved, self.entries(&composition, &slices)).await;
         }
+
         let created = report.changes.iter().filter(|change| at_home && change.action == Action::Created);
         let containers = created.filter(|change| identity::is_container(&change.object.kind));
         self.promised.borrow_mut().extend(containers.filter_map(|change| Some(change.view.as_ref()?.after.clone())));
@@ -122,7 +135,7 @@ impl Preview<'_> {
                 true => conceal_all(&mut before, &mut after),
                 false => conceal(&mut before, &mut after, &mask),
             }
-            Foreseen { object, action, before, after }
+            Foreseen { held: held.contains(&describe(&object)), object, action, before, after }
         };
         forecast.changes = report.changes.into_iter().filter(|one| one.action != Action::Unchanged).map(show).collect();
         if hub::managed_cluster(&composition).is_none() {
@@ -132,7 +145,15 @@ impl Preview<'_> {
             };
             let lost = Vec::from_iter(forecast.changes.iter().filter(lost).map(|change| change.object.clone()));
             forecast.volumes = volumes::taken_by(&cluster, &lost, &mut forecast.notes).await;
-            let shrunk = forecast.changes.iter().filter(|one| kinds::sheds_claims(&one.before, &one.after));
+            for volume in &mut forecast.volumes {
+                if held.contains(&format!("PersistentVolumeClaim {}/{}", volume.namespace, volume.name)) {
+                    volume.message.push_str("; it waits for approval");
+                }
+            }
+            let shrinks = |one: &&Foreseen| {
+                kinds::is_stateful_set(&one.object.kind) && stateful_set::sheds_claims(&one.before, &one.after)
+            };
+            let shrunk = forecast.changes.iter().filter(shrinks);
             forecast.notes.extend(
                 shrunk.map(|one| {
                     format!("{} shrinks, and deletes the claims of the pods that go", describe(&one.object))
@@ -186,10 +207,11 @@ impl Preview<'_> {
         let sliced = slicing::slice(composition, &self.uuid, output, &current, &*self.keys, slicing::Layout::Packed)
             .context("cannot read a current slice")?;
         let retained_slices = history::slices(composition).cloned().collect();
+        // What a Composition adopts depends on whether it is a chart.
+        let synthesizer = selector::synthesizer(&composition.spec.synthesizer, &self.synthesizers);
+        let release = synthesizer.is_ok_and(|one| one.spec.helm.is_some()).then(Release::default);
+        let next = Synthesis { uuid: self.uuid.clone(), retained_slices, release, ..Default::default() };
         let status = &mut composition.status;
-        let rollback = self.rollback.is_some()
-            || status.current_synthesis.as_ref().is_some_and(|one| one.rollback && one.reconciled.is_none());
-        let next = Synthesis { uuid: self.uuid.clone(), retained_slices, rollback, ..Default::default() };
         status.previous_synthesis = status.current_synthesis.replace(next);
         let kept = current
             .into_iter()
@@ -197,38 +219,16 @@ impl Preview<'_> {
         Ok(kept.chain(sliced.created).collect())
     }
 
-    /// The cluster that a Composition's objects go to, as the applier uses it.
-    async fn target(&self, composition: &Composition) -> Result<(Cluster, Owner)> {
-        let (target, tenancy) = (self.targets.of(composition), &self.config.tenancy);
-        let cluster = self.targets.connect_for(composition).await.map_err(|why| anyhow!("{why}"))?;
-        let (identity, home) = match target {
-            Target::Home => (target::LOCAL.into(), ""),
-            _ => (
-                targets::identity(&cluster)
-                    .await
-                    .with_context(|| format!("the target cluster at {}", cluster.url()))?,
-                self.targets.home_identity().await?,
-            ),
-        };
-        let recorded = target::recorded(composition, self.config.apply.part_id(hub::managed_cluster(composition)));
-        if !recorded.is_empty() && recorded != identity {
-            bail!("its objects are in cluster {recorded}, but the target here is cluster {identity}");
-        }
-        let cluster =
-            if matches!(target, Target::Secret(..)) { cluster } else { tenancy.acting_for(&cluster, composition) };
-        Ok((cluster, Owner::of(composition, home, &self.config.field_manager)))
-    }
-
     /// What would fail or wait. Readiness is left out, since a dry run says nothing of it.
     fn tell_obstacles(&self, report: &Report, mask: &Mask, forecast: &mut Forecast) {
-        for (Entry { stored, .. }, fault) in report.entries.iter().zip(&report.faults) {
+        for (index, (Entry { stored, .. }, fault)) in report.entries.iter().zip(&report.faults).enumerate() {
             let say =
                 |text: &str| mask.hide(&format!("{}: {}", describe(&stored.object), text.replace(&self.uuid, "UUID")));
             match fault {
-                Some(fault)
-                    if stored.state.reconciled
-                        || self.rollback.is_some() && fault.reason == rondo_api::reasons::DELETION_HELD =>
-                {
+                Some(fault) if report.undecided.contains(&index) => {
+                    forecast.notes.push(say(&format!("{}; that waits for `rondo approve`", fault.message)))
+                }
+                Some(fault) if stored.state.reconciled || fault.reason == reasons::WAITING_FOR_OBJECTS => {
                     forecast.notes.push(say(&fault.message))
                 }
                 Some(fault) => forecast.faults.push(Fault::new(None, "", say(&fault.message))),

@@ -68,6 +68,8 @@ pub struct Foreseen {
     pub object: ObjectRef,
     /// The action.
     pub action: Action,
+    /// Whether it waits for `rondo approve`.
+    pub held: bool,
     /// The object before, without secret values; null if there is nothing to show.
     pub before: Value,
     /// The object after, likewise.
@@ -248,12 +250,11 @@ impl<'a> Preview<'a> {
         }
         let synthesizer = selector::synthesizer(&composition.spec.synthesizer, &self.synthesizers);
         if current.is_some() && synthesizer.is_ok_and(|one| one.spec.rollout.is_some()) {
-            let data = forecast
-                .changes
-                .iter()
-                .filter(|change| change.action == Action::Created && kinds::holds_data(&change.after));
+            let data = forecast.changes.iter().filter(|change| {
+                change.action == Action::Created && kinds::is_data_itself(&change.object.kind, &change.after)
+            });
             let kept = data.map(|change| {
-                format!("a rollback would keep {} until its prune is approved", identity::describe(&change.object))
+                format!("a rollback would keep {} until its deletion is approved", identity::describe(&change.object))
             });
             forecast.notes.extend(Vec::from_iter(kept));
         }

@@ -46,6 +46,8 @@ pub struct Change {
     pub object: ObjectRef,
     /// The action.
     pub action: Action,
+    /// Whether it waits for `rondo approve`.
+    pub held: bool,
     /// The paths of the fields that change.
     pub fields: Vec<String>,
     /// Lines of YAML, each led by a space, `-` or `+`.
@@ -69,10 +71,10 @@ impl Outcome {
 }
 
 impl Change {
-    fn new(Foreseen { object, action, before, after }: Foreseen) -> Result<Self> {
+    fn new(Foreseen { object, action, held, before, after }: Foreseen) -> Result<Self> {
         let fields = if before.is_null() || after.is_null() { Vec::new() } else { changed_paths(&before, &after) };
         let yaml = |side: &Value| if side.is_null() { Ok(String::new()) } else { text::yaml(side) };
-        Ok(Self { object, action, fields, diff: text::diff(&yaml(&before)?, &yaml(&after)?) })
+        Ok(Self { object, action, held, fields, diff: text::diff(&yaml(&before)?, &yaml(&after)?) })
     }
 
     pub(super) fn rank(&self) -> Option<usize> {

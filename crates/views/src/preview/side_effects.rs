@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
-use rondo_api::messages::ObjectRef;
 use rondo_api::{Composition, GROUP};
 use rondo_kube::{Cluster, Path, Source};
 use rondo_plan::apply::pass::Action;
 use rondo_plan::object::identity::{self, Identity, Key, describe, is_container};
+use rondo_plan::object::kinds;
 use rondo_plan::schedule::{inputs, selector};
 use rondo_plan::status::words::{count, first_few};
 
@@ -21,18 +21,13 @@ pub async fn swept_along(target: &Cluster, changes: &[Foreseen]) -> Result<Vec<S
     let mut notes = Vec::new();
     for container in deleted().filter(|object| is_container(&object.kind)) {
         let mut held = rondo_apply::held_by(target, container).await?;
-        held.retain(|object| !shown.contains(&object.into()) && !is_built_in(object));
+        held.retain(|object| !shown.contains(&object.into()) && !kinds::is_in_every_namespace(object));
         if !held.is_empty() {
             let (number, names) = (count(held.len(), "other object"), first_few(held.iter().map(describe).collect()));
             notes.push(format!("deleting {} deletes {number} too: {names}", describe(container)));
         }
     }
     Ok(notes)
-}
-
-/// What Kubernetes puts in every namespace.
-fn is_built_in(ObjectRef { kind, name, .. }: &ObjectRef) -> bool {
-    matches!((&*kind.kind, &**name), ("Event", _) | ("ServiceAccount", "default") | ("ConfigMap", "kube-root-ca.crt"))
 }
 
 impl Preview<'_> {

@@ -28,9 +28,7 @@ pub async fn taken_by(cluster: &Cluster, deleted: &[ObjectRef], notes: &mut Vec<
     let place = |object: &ObjectRef| {
         if identity::is_namespace(&object.kind) { object.name.clone() } else { object.namespace.clone() }
     };
-    let may_take = |object: &&ObjectRef| {
-        kinds::is_data(&object.kind) || kinds::is_stateful_set(&object.kind) || kinds::is_custom(&object.kind)
-    };
+    let may_take = |object: &&ObjectRef| kinds::may_hold_data(&object.kind);
     let mut namespaces: BTreeSet<_> = deleted.iter().filter(may_take).map(place).collect();
     // What has no namespace may own claims in any.
     if namespaces.contains("") {

@@ -1,10 +1,11 @@
 //! A cluster in which hooks succeed, and whose objects can be listed.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rondo_devcluster::{ControlPlane, Options};
-use rondo_kube::Source;
+use rondo_kube::{Source, Survey};
 use rondo_plan::object::identity::{self, text};
 
 use super::facts::Step;
@@ -83,16 +84,33 @@ fn finish_hooks(kube: &Kube) -> Vec<String> {
     finished
 }
 
-fn everything(kube: &Kube) -> Vec<Value> {
+/// A survey that has the kinds of all CRDs. Discovery trails a new CRD by a moment.
+fn complete_survey(kube: &Kube) -> Option<Arc<Survey>> {
+    let crds = kube.list("apiextensions.k8s.io/v1", "CustomResourceDefinition");
     let survey = block_on(kube.cluster.survey(Duration::ZERO)).unwrap();
+    let is_surveyed = |crd: &Value| {
+        let (group, kind) = identity::defined_by(crd);
+        let mut apis = survey.apis.iter().filter(|(api, _)| api.starts_with(&format!("{group}/")));
+        crd.terminating() || apis.any(|(_, kinds)| kinds.iter().flatten().any(|known| known == kind))
+    };
+    crds.iter().all(is_surveyed).then_some(survey)
+}
+
+fn everything(kube: &Kube) -> Vec<Value> {
+    let survey = until("discovery to have every CRD", || complete_survey(kube));
     let (mut objects, mut seen) = (Vec::new(), BTreeSet::new());
     for (api, kinds) in &survey.apis {
         for kind in kinds.iter().flatten().filter(|kind| !UNRELATED.contains(&kind.as_str())) {
             let Ok(Some(resource)) = block_on(kube.cluster.resolve(&identity::kind(api, kind))) else { continue };
             let source = Source { path: resource.collection(""), metadata_only: false };
-            // Some kinds cannot be listed, and a CRD may just have gone.
-            let listed = block_on(kube.cluster.list(&source, |json| serde_json::from_str::<Value>(json).ok()));
-            let listed = listed.map(|(items, _)| items).unwrap_or_default().into_iter();
+            let list = || match block_on(kube.cluster.list(&source, |json| serde_json::from_str::<Value>(json).ok())) {
+                Ok((items, _)) => Some(items),
+                // Some kinds cannot be listed, and a CRD may just have gone.
+                Err(error) if matches!(error.code(), 404 | 405) => Some(Vec::new()),
+                // The server's cache of a new kind is not ready yet.
+                Err(_) => None,
+            };
+            let listed = until(kind, list).into_iter();
             objects.extend(listed.filter(|one| seen.insert(one.uid())).map(|one| one.with(json!({"kind": kind}))));
         }
     }

@@ -1,6 +1,8 @@
 //! What the users of a cluster do while the faults go on.
 
+use rondo_api::{Composition, Decision};
 use rondo_kube::{Path, Source, Verb};
+use rondo_views::approval::Held;
 
 use crate::faults::{Dice, tenants};
 use crate::support::*;
@@ -10,8 +12,8 @@ const GROUP: usize = 5;
 /// The first few tenants get half of the edits, so that old work meets new.
 const BUSY: usize = 10;
 const SYNTHESIZERS: usize = 10;
-/// The gate comes and goes twice as often as the rest.
-const PARTS: [char; 9] = ['a', 'b', 'c', 'h', 'j', 'r', 's', 'g', 'g'];
+/// The gate and the claim come and go twice as often as the rest.
+const PARTS: [char; 10] = ['a', 'b', 'c', 'c', 'h', 'j', 'r', 's', 'g', 'g'];
 
 pub struct Editor<'a> {
     kube: &'a Kube,
@@ -61,8 +63,14 @@ impl<'a> Editor<'a> {
     }
 
     /// Its target may be gone, which is no fault.
-    fn attempt(&self, verb: Verb, object: &Value, body: Value) {
-        if let Err(error) = self.kube.write(verb, self.kube.path(object), "meddler", &body) {
+    fn patch(&self, object: &Value, body: Value) {
+        if let Err(error) = self.kube.write(Verb::Merge, self.kube.path(object), "meddler", &body) {
+            assert_eq!(error.code(), 404, "{error}");
+        }
+    }
+
+    fn delete(&self, object: &Value) {
+        if let Err(error) = self.kube.try_delete(object) {
             assert_eq!(error.code(), 404, "{error}");
         }
     }
@@ -82,13 +90,13 @@ impl<'a> Editor<'a> {
                 *parts = if parts.contains(part) { parts.replace(part, "") } else { format!("{parts}{part}") };
                 self.write_input(tenant);
             }
-            65..73 if !tenant.is_multiple_of(GROUP) => return self.attempt(Verb::Delete, &composition, json!({})),
+            65..73 if !tenant.is_multiple_of(GROUP) => return self.delete(&composition),
             65..79 => {
                 let variables = json!([{"name": "EDIT", "value": self.edits.to_string()}]);
-                self.attempt(Verb::Merge, &composition, json!({"spec": {"synthesisEnv": variables}}));
+                self.patch(&composition, json!({"spec": {"synthesisEnv": variables}}));
             }
-            79..85 => self.attempt(Verb::Merge, &victim, json!({"data": {"k": "tampered"}})),
-            85..90 => self.attempt(Verb::Delete, &victim, json!({})),
+            79..85 => self.patch(&victim, json!({"data": {"k": "tampered"}})),
+            85..90 => self.delete(&victim),
             // As a controller does that copies labels and annotations to objects of its own.
             90..95 => self.kube.get(&main).into_iter().for_each(|live| {
                 let marks =
@@ -105,6 +113,21 @@ impl<'a> Editor<'a> {
         // A deleted Composition returns with its tenant's next edit, if it has gone by then.
         if !self.kube.exists(&composition) {
             self.kube.apply(&composition);
+        }
+    }
+}
+
+/// Approves the deletions that are held, as `rondo approve` does. What fails is done the next time.
+pub fn approve_deletions(kube: &Kube) {
+    let all = Path::all::<Composition>(&kube.namespace);
+    let listed = block_on(kube.cluster.list(&Source { path: all.clone(), metadata_only: false }, |json| {
+        serde_json::from_str::<Composition>(json).ok()
+    }));
+    for composition in listed.unwrap_or_default().0 {
+        let metadata = &composition.metadata;
+        if let Ok(write) = Held::of_composition(&composition).plan(Decision::Delete, metadata) {
+            let patch = write.patch.with(json!({"metadata": {"resourceVersion": metadata.resource_version}}));
+            let _ = kube.write(Verb::Merge, all.clone().named(metadata.name.as_ref().unwrap()), "approver", &patch);
         }
     }
 }

@@ -47,6 +47,10 @@ fn run(rig: &mut Rig, seed: u32, size: Size) -> String {
                 if editor.edits.is_multiple_of(8) {
                     edits::release_claims(kube);
                 }
+                // Seldom enough for many a held claim to be wanted again first.
+                if editor.edits.is_multiple_of(24) {
+                    edits::approve_deletions(kube);
+                }
             }
         });
         rage(rig, editor, size.span, &mut Dice::new(seed, "faults"));
@@ -57,6 +61,7 @@ fn run(rig: &mut Rig, seed: u32, size: Size) -> String {
     let audit = eventually("converging", || {
         rig.check_alive();
         edits::release_claims(world);
+        edits::approve_deletions(world);
         rollouts::finish(world);
         let began = Timestamp::now();
         let state = rig.bus.is_empty().and_then(|()| State::settled(world));
@@ -69,6 +74,7 @@ fn run(rig: &mut Rig, seed: u32, size: Size) -> String {
         if audit.last_write + SILENCE > began { Err("the writes go on".into()) } else { Ok(audit) }
     });
     assert!(audit.turns > 0, "the audit log shows no rollout");
+    assert!(audit.approved_deletions > 0, "the audit log shows no claim that left an output");
     let took = in_order.unwrap().max(audit.last_write).duration_since(last_fault).unsigned_abs();
     assert!(size.limit.is_none_or(|limit| took <= limit), "it took {took:.0?} to converge");
     let (edits, nats_nodes) = (editor.lock().unwrap().edits, rig.bus.servers.len());

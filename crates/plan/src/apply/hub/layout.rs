@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::work::comparable;
 use super::{Item, Work};
 use crate::apply::compare::merge_diff;
+use crate::apply::gate::{Permit, Refusal};
 use crate::object::identity::Identity;
 
 /// The hub's limit on the manifests of one work.
@@ -26,6 +27,16 @@ pub enum Fate {
     Release,
     /// It stays in its work.
     Hold,
+}
+
+impl From<Result<Permit, Refusal>> for Fate {
+    fn from(verdict: Result<Permit, Refusal>) -> Self {
+        match verdict {
+            Ok(_) => Self::Delete,
+            Err(refusal) if refusal.is_final() => Self::Release,
+            Err(_) => Self::Hold,
+        }
+    }
 }
 
 /// What a work should be. With no manifests it is to be deleted.

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use jiff::Timestamp;
 use rondo_api::{Cause, Composition, Progress, ResourceSlice, ResourceState, Severity, reasons};
+use rondo_api::{Decision, HeldDeletion};
 
 use super::Report;
 use crate::object::identity::{self, describe};
@@ -15,6 +16,7 @@ use crate::secrets::mask::{Mask, shorten};
 use crate::slices::entry;
 use crate::status::outcome::{Tally, is_retried, same_state};
 use crate::status::words::{cause, first_few};
+use crate::typed::member;
 
 /// With so much for each entry, the states of a full slice fit beside its manifests.
 const STATE_TEXT: usize = 400;
@@ -88,9 +90,45 @@ impl Report {
     }
 
     fn tally(&self, includes: impl Fn(usize) -> bool, now: Timestamp) -> Tally {
-        let entries = self.entries.iter().zip(&self.faults).enumerate().filter(|(index, _)| includes(*index));
-        let standings = entries.map(|(_, (entry, fault))| (&entry.stored.object, &entry.stored.state, fault.as_ref()));
-        Tally::of(&Vec::from_iter(standings), now)
+        // A held prune does not keep the synthesis from being ready, or it would hold up dependents and batches.
+        let is_held_prune = |index: usize| self.undecided.contains(&index) && self.entries[index].stored.deleted;
+        let counted = (0..self.entries.len()).filter(|index| includes(*index) && !is_held_prune(*index));
+        let standing = |index: usize| {
+            let stored = &self.entries[index].stored;
+            (&stored.object, &stored.state, self.faults[index].as_ref())
+        };
+        Tally::of(&Vec::from_iter(counted.map(standing)), now)
+    }
+
+    /// The cause for the status, given that of the objects that count. A held deletion shows unless something fails.
+    fn cause_with_held(&self, counted: Option<Cause>, composition: &Composition) -> Option<Cause> {
+        let is_failure = |cause: &Cause| cause.severity > Severity::Waiting;
+        let mut shown = match counted {
+            counted if self.undecided.is_empty() || counted.as_ref().is_some_and(is_failure) => counted?,
+            _ => {
+                let sentences = (0..self.entries.len()).filter(|index| self.undecided.contains(index)).map(|index| {
+                    let stored = &self.entries[index].stored;
+                    format!("{}: {}", describe(&stored.object), stored.state.reconciliation_error)
+                });
+                cause(reasons::DELETION_HELD, Severity::Stalled, first_few(sentences.collect()))
+            }
+        };
+        if shown.reason == reasons::DELETION_HELD && !self.held.is_empty() {
+            shown.message = format!("{}; {}", shown.message, how_to_decide(composition, &self.held));
+        }
+        Some(shown)
+    }
+}
+
+fn how_to_decide(composition: &Composition, held: &[HeldDeletion]) -> String {
+    let key = identity::Key::of(&composition.metadata);
+    let instance = member::object(composition).map(|one| format!("{}/{}", one.kind.kind.to_lowercase(), one.name));
+    let command = format!("rondo approve -n {} {}", key.namespace, instance.unwrap_or(key.name));
+    let allows = |decision| held.iter().any(|one| one.only.is_none_or(|only| only == decision));
+    match (allows(Decision::Delete), allows(Decision::Keep)) {
+        (true, true) => format!("run `{command}` to delete, or add --keep to release"),
+        (true, false) => format!("run `{command}` to allow it"),
+        (false, _) => format!("run `{command} --keep` to release it"),
     }
 }
 
@@ -108,6 +146,8 @@ pub struct Conclusion {
     done: bool,
     /// What is said of the objects that no part has taken up.
     unclaimed: Option<Cause>,
+    /// The deletions of this part that wait for a person; `None` if no pass has looked.
+    held: Option<Vec<HeldDeletion>>,
     /// The check that a rollout has asked for, and its answer.
     health: Option<(String, Finding)>,
 }
@@ -126,6 +166,7 @@ impl Conclusion {
             others: None,
             done: false,
             unclaimed: None,
+            held: None,
         }
     }
 
@@ -135,6 +176,7 @@ impl Conclusion {
         if !report.foreign.is_empty() {
             tally.cause = report.tally(|index| report.is_own(index), now).cause;
         }
+        tally.cause = report.cause_with_held(tally.cause, composition);
         // Objects of a kept slice were ready before this synthesis existed; it cannot be ready before that.
         let kept = |uuid: &str| slices.iter().any(|slice| slice.spec.synthesis_uuid != uuid && slice.spec.format > 0);
         let current = composition.status.current_synthesis.as_ref().filter(|current| kept(&current.uuid));
@@ -164,6 +206,7 @@ impl Conclusion {
         Self {
             retry,
             tally,
+            held: Some(report.held.clone()),
             health: report.health.clone(),
             owner_references: report.owner_references,
             part: report.part.clone(),
@@ -177,9 +220,14 @@ impl Conclusion {
         }
     }
 
+    /// Whether a pass was made, so that the target is known to be the right one.
+    pub fn follows_a_pass(&self) -> bool {
+        self.held.is_some()
+    }
+
     /// Whether it says no more than that every object is ready.
     pub fn is_only_ready(&self) -> bool {
-        self.tally.ready.is_some() && self.health.is_none()
+        self.tally.ready.is_some() && self.tally.cause.is_none() && self.health.is_none()
     }
 
     /// Writes it into `next`, unless that has moved on since the pass began from `before`.
@@ -212,6 +260,12 @@ impl Conclusion {
             tally.cause = worst.or(awaited).filter(|_| tally.ready.is_none());
         }
         tally.record(current, Progress { context: meta::context(before), owner_references, cause: None, parts }, now);
+        if let Some(held) = &self.held {
+            let all = &mut status.held_deletions;
+            all.retain(|one| one.part != self.part && status.target.parts.contains_key(&one.part));
+            all.extend(held.iter().cloned());
+            all.sort_by(|a, b| a.part.cmp(&b.part));
+        }
         self.health.iter().for_each(|(check, found)| record_health(next, check, &self.part, found, now));
         true
     }

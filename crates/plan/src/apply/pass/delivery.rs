@@ -6,11 +6,15 @@ use rondo_api::messages::ObjectRef;
 use rondo_api::{KindRef, Live, ResourceState, keys};
 use serde_json::{Value, json};
 
+use super::KEEPS_ITS_PODS;
 use super::{Action, Change, Fault, Goal, Outcome, Pass, Task, View, changed_fields, stray};
+use crate::apply::gate::{self, DeletedBy, Permit, Purpose, Refusal, Request};
 use crate::apply::hub::{self, Draft, Fate, Item, Work};
+use crate::apply::marks::Origin;
 use crate::apply::policy::{Deletion, Modes, Write};
 use crate::apply::{desired, marks, order};
 use crate::object::identity::{Identity, is_container, is_unnamed, subject};
+use crate::object::{kinds, stateful_set};
 use crate::readiness::Verdict;
 
 /// A fault, and the entry that is to blame if one is.
@@ -27,6 +31,8 @@ pub struct Delivery {
     /// The entries that wait for an earlier group, or for a value.
     held_back: HashSet<usize>,
     brake: Option<String>,
+    /// The StatefulSets that keep their pods until a person approves.
+    unshrunk: Vec<(usize, Refusal)>,
 }
 
 /// Where each delivered object is: of two works, the later.
@@ -37,6 +43,15 @@ fn holders<'a>(works: impl IntoIterator<Item = &'a Work>) -> Holders<'a> {
 /// The same, without the works that are being deleted.
 fn homes(works: &[Work]) -> Holders<'_> {
     holders(works.iter().filter(|work| !work.leaving()))
+}
+
+/// The objects in those works that are not wanted.
+fn unwanted<'a>(works: &'a [Work], wanted: &[Identity]) -> impl Iterator<Item = (Identity, &'a Item)> + use<'a> {
+    let mut unwanted = homes(works);
+    for object in wanted {
+        unwanted.remove(object);
+    }
+    unwanted.into_iter().map(|(identity, (_, held))| (identity, held))
 }
 
 impl Pass<'_> {
@@ -55,11 +70,12 @@ impl Pass<'_> {
     pub fn plan_delivery(
         &self,
         objects: Vec<ObjectRef>,
-        manifests: Vec<(usize, Value)>,
+        mut manifests: Vec<(usize, Value)>,
         works: &[Work],
         plural: impl Fn(&KindRef) -> Option<String>,
     ) -> Result<Delivery, Blame> {
         let homes = homes(works);
+        let unshrunk = self.keep_from_shrinking(&mut manifests, &homes);
         let items = self.items(manifests, &homes, plural)?;
         let (mut held_back, wanted) =
             (self.held_back(&items, &homes), items.iter().map(|(_, item)| item.identity()).collect());
@@ -71,29 +87,43 @@ impl Pass<'_> {
         };
         let items = items.into_iter().filter_map(as_delivered).collect();
         let entry_of = objects.iter().enumerate().map(|(index, object)| (object.into(), index)).collect();
-        let mut delivery = Delivery { objects, entry_of, wanted, items, held_back, brake: None };
-        delivery.brake =
-            self.hub_brake(works, &delivery.wanted, |held| self.delivered_fate(&delivery, held, !self.pruning()));
+        let mut delivery = Delivery { objects, entry_of, wanted, items, held_back, brake: None, unshrunk };
+        delivery.brake = self.hub_brake(&delivery, works);
         Ok(delivery)
     }
 
     /// The works as they are to be written.
     pub fn drafts<'a>(&self, delivery: &'a Delivery, works: &'a [Work]) -> Vec<Draft<'a>> {
-        // What runs of the old version may need what the new one drops.
-        let waits = |fate: &Fate| delivery.brake.is_some() && *fate == Fate::Delete || !delivery.held_back.is_empty();
-        let fate =
-            |held: &Value| Some(self.delivered_fate(delivery, held, !self.pruning())).filter(|fate| !waits(fate));
-        let lasting = |manifest: &Value| self.delivered_fate(delivery, manifest, true) == Fate::Release;
-        hub::lay_out(works, &delivery.items, lasting, |held| fate(held).unwrap_or(Fate::Hold))
+        let fate = |held: &Value| match delivery.held_back.is_empty() {
+            true => Fate::from(self.ask_gate(delivery, held, self.removal_purpose())),
+            // What runs of the old version may need what the new one drops.
+            false => Fate::Hold,
+        };
+        let lasting = |manifest: &Value| {
+            self.ask_gate(delivery, manifest, Purpose::Teardown(DeletedBy::Person)) == Err(Refusal::Protected)
+        };
+        hub::lay_out(works, &delivery.items, lasting, fate)
     }
 
     /// Takes in what the works were before a delivery, and are after it.
     pub fn delivery_made(&mut self, delivery: Delivery, before: &[Work], after: &[Work]) {
         self.report.changes = changes(&self.task, before, after, |held| match self.task.goal {
             Goal::Release => Fate::Release,
-            _ => self.delivered_fate(&delivery, held, !self.pruning()),
+            _ => self.ask_gate(&delivery, held, self.removal_purpose()).into(),
         });
-        self.record_delivery(delivery.objects, &delivery.wanted, &delivery.held_back, after, delivery.brake);
+        let refusal = |(identity, held): (Identity, &Item)| {
+            let refusal = self.ask_gate(&delivery, &held.manifest, self.removal_purpose()).err()?;
+            (!refusal.is_final()).then_some((identity, refusal))
+        };
+        let refusals = unwanted(after, &delivery.wanted).filter_map(refusal).collect();
+        self.record_delivery(delivery.objects, &delivery.wanted, &delivery.held_back, after, refusals);
+        for (index, refusal) in delivery.unshrunk {
+            if !delivery.held_back.contains(&index) {
+                let fault = Fault::refused(KEEPS_ITS_PODS, refusal);
+                self.entries[index].stored.state.reconciliation_error = fault.cause.message.clone();
+                self.faults[index] = Some(fault);
+            }
+        }
     }
 
     /// Takes in that a delivery failed. A fault of no one object is shown on `works`, which names them as a whole.
@@ -200,32 +230,66 @@ impl Pass<'_> {
         }
     }
 
-    /// What becomes of a delivered object when it is pruned or, if `deleting`, when the Composition is deleted.
-    fn delivered_fate(&self, delivery: &Delivery, held: &Value, deleting: bool) -> Fate {
+    /// Whether the agent may be made to delete a delivered object.
+    fn ask_gate(&self, delivery: &Delivery, held: &Value, purpose: Purpose) -> Result<Permit, Refusal> {
         let entry = delivery.entry_of.get(&Identity::from(&subject(held, ""))).copied();
-        let stored = entry.map(|index| &self.entries[index].stored);
-        let head = stored.map(|stored| stored.head.get());
-        let Ok(modes) = Modes::for_removal(head.as_deref().unwrap_or(held), self.task.composition) else {
-            return Fate::Hold;
-        };
-        let orphan = modes.deletion == Deletion::Orphan
-            || entry.is_none() && marks::annotation(held, keys::KEEP) == marks::ORPHAN;
-        // From here nobody can see what a Namespace or CRD would take along.
-        let protected = is_container(&subject(held, "").kind)
-            || marks::protected(held)
-            || stored.is_some_and(|stored| stored.patch);
-        if protected || !modes.prune || modes.hands_off() || orphan && deleting { Fate::Release } else { Fate::Delete }
+        let over_limit = delivery.brake.as_deref().filter(|_| purpose == Purpose::Prune);
+        self.ask_gate_of_delivered(entry, held, purpose, over_limit)
     }
 
-    fn hub_brake(&self, works: &[Work], wanted: &[Identity], fate: impl Fn(&Value) -> Fate) -> Option<String> {
-        let Goal::Apply(limit) = self.task.goal else { return None };
-        let mut unwanted = holders(works);
-        for object in wanted {
-            unwanted.remove(object);
+    /// The same for the object of this entry, if one names it. Only its manifest can be seen from here.
+    pub fn ask_gate_of_delivered(
+        &self,
+        entry: Option<usize>,
+        manifest: &Value,
+        purpose: Purpose,
+        over_limit: Option<&str>,
+    ) -> Result<Permit, Refusal> {
+        let object = subject(manifest, "");
+        let stored = entry.map(|index| &self.entries[index].stored);
+        let head = stored.map(|stored| stored.head.get());
+        let head = head.as_deref().unwrap_or(manifest);
+        let modes = Modes::for_removal(head, self.task.composition).map_err(|_| Refusal::Protected)?;
+        let is_orphan =
+            modes.deletion == Deletion::Orphan || entry.is_none() && marks::is_kept_as(manifest, marks::ORPHAN);
+        // From here nobody can see what a Namespace or CRD would take along.
+        let protected = is_container(&object.kind)
+            || marks::protected(manifest)
+            || stored.is_some_and(|stored| stored.patch)
+            || !modes.prune
+            || modes.hands_off()
+            || is_orphan && purpose != Purpose::Prune;
+        let request = Request::new(purpose, &object, manifest, Origin::Made, self.task.approvals);
+        gate::decide_blindly(&Request { protected, disposable: gate::is_disposable(head), over_limit, ..request })
+    }
+
+    /// Gives each StatefulSet that may not shrink the pods that it has, and returns why.
+    fn keep_from_shrinking(&self, manifests: &mut [(usize, Value)], homes: &Holders) -> Vec<(usize, Refusal)> {
+        let mut refusals = Vec::new();
+        for (index, manifest) in manifests {
+            let object = subject(manifest, "");
+            let Some((_, held)) = homes.get(&(&object).into()) else { continue };
+            if !kinds::is_stateful_set(&object.kind) || !stateful_set::sheds_claims(&held.manifest, manifest) {
+                continue;
+            }
+            let request = Request::new(Purpose::Shrink, &object, &held.manifest, Origin::Made, self.task.approvals);
+            if let Err(refusal) =
+                gate::decide_blindly(&Request { disposable: gate::is_disposable(manifest), ..request })
+            {
+                stateful_set::keep_pods(manifest, &held.manifest);
+                refusals.push((*index, refusal));
+            }
         }
-        unwanted.retain(|_, (work, held)| !work.leaving() && fate(&held.manifest) == Fate::Delete);
-        let guarded = || unwanted.values().find_map(|(_, held)| self.guard_of(&held.manifest));
-        self.exceeded(limit, unwanted.len()).or_else(guarded)
+        refusals
+    }
+
+    /// How the prune limit is passed, if it is.
+    fn hub_brake(&self, delivery: &Delivery, works: &[Work]) -> Option<String> {
+        let Goal::Apply(limit) = self.task.goal else { return None };
+        let is_pruned = |(_, held): &(Identity, &Item)| {
+            Fate::from(self.ask_gate(delivery, &held.manifest, Purpose::Prune)) != Fate::Release
+        };
+        self.exceeded(limit, unwanted(works, &delivery.wanted).filter(is_pruned).count())
     }
 
     /// Sets each entry's state from the works, and adds an entry for what they hold that no slice names.
@@ -235,7 +299,7 @@ impl Pass<'_> {
         wanted: &[Identity],
         held_back: &HashSet<usize>,
         works: &[Work],
-        brake: Option<String>,
+        mut refusals: HashMap<Identity, Refusal>,
     ) {
         let holders = holders(works);
         let wanted: HashSet<&Identity> = wanted.iter().collect();
@@ -271,11 +335,9 @@ impl Pass<'_> {
                     {
                         self.delivered(index, work, item)
                     }
-                    (false, Some(_))
-                        if let Some(brake) = brake.clone().filter(|_| self.entries[index].stored.deleted) =>
-                    {
-                        self.faults[index] = Some(Fault::held(&brake));
-                        ResourceState { reconciliation_error: brake, ..Default::default() }
+                    (false, Some(_)) if let Some(refusal) = refusals.remove(&identity) => {
+                        let fault = self.faults[index].insert(refusal.into());
+                        ResourceState { reconciliation_error: fault.cause.message.clone(), ..Default::default() }
                     }
                     (false, Some(_)) if !held_back.is_empty() => ResourceState::default(),
                     (false, Some(work)) => {

@@ -1,6 +1,6 @@
 //! The health of a Composition's objects after a pass. Readiness lasts once it is reached, and this does not.
 
-use rondo_api::{KindRef, Severity, reasons};
+use rondo_api::{KindRef, Severity};
 use serde_json::Value;
 
 use super::{Report, Task};
@@ -65,8 +65,8 @@ impl Report {
         for (index, Entry { stored, .. }) in self.entries.iter().enumerate().filter(|(index, _)| self.is_own(*index)) {
             let state = &stored.state;
             match self.faults[index].as_ref().filter(|_| !state.reconciled) {
-                // What a rollback has left waits for a person, and is no fault of any revision.
-                Some(fault) if task.guards_data && fault.reason == reasons::DELETION_HELD => {}
+                // Data that waits for a person is no fault of any revision.
+                Some(_) if self.undecided.contains(&index) => {}
                 Some(fault) => {
                     troubles.push((fault.severity == Severity::Stalled, false, index, fault.message.clone()))
                 }

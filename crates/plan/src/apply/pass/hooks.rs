@@ -26,7 +26,7 @@ impl Pass<'_> {
         Ok(!modes.hands_off()
             && match self.task.goal {
                 Goal::Apply(_) => !for_deletion,
-                Goal::Delete => {
+                Goal::Delete(_) => {
                     for_deletion && !skipped && modes.prune && modes.deletion != Deletion::Orphan && installed()
                 }
                 Goal::Release => false,

@@ -5,13 +5,14 @@
 
 mod conclusion;
 mod delivery;
-mod fate;
+
 pub mod health;
 mod held;
 mod hooks;
 mod outcome;
 mod part;
 mod prune;
+mod removal;
 mod results;
 mod state;
 mod steps;
@@ -22,20 +23,25 @@ use std::collections::HashSet;
 
 pub use conclusion::{Conclusion, still_applies};
 pub use delivery::{Blame, Delivery};
-pub use fate::{Facts, Fate, lingers};
 pub use outcome::{Action, Change, Drifted, Fault, Outcome, Report, View};
 pub use part::Part;
 pub use prune::stray;
+pub use removal::lingers;
 pub use results::{blame, changed_fields, fought_over};
+use rondo_api::HeldDeletion;
 use rondo_api::{KindRef, Time};
 pub use state::ObjectState;
 pub use steps::{Operation, Step};
 pub use task::{Goal, Presence, Settings, Task};
 pub use wish::{Need, Wish};
 
+use crate::apply::gate;
 use crate::apply::rejection::Rejection;
 use crate::schedule::lifecycle::stamp;
 use crate::slices::entry::{Entry, Index};
+
+/// Leads the message about a StatefulSet that is applied without the shrinking that its manifest asks for.
+pub const KEEPS_ITS_PODS: &str = "it keeps its pods";
 
 /// A pass under way.
 pub struct Pass<'a> {
@@ -98,10 +104,23 @@ impl<'a> Pass<'a> {
         let rejections = self.faults.iter().flatten().filter_map(|fault| fault.rejection.as_deref());
         Report {
             forbidden: rejections.into_iter().any(Rejection::lacks_rights),
+            held: self.held_deletions(),
+            undecided: (0..self.entries.len()).filter(|index| self.awaits_decision(*index)).collect(),
             faults: self.faults.into_iter().map(|fault| fault.map(|fault| fault.cause)).collect(),
             entries: self.entries,
             ..self.report
         }
+    }
+
+    /// What a person can decide, for the status.
+    fn held_deletions(&self) -> Vec<HeldDeletion> {
+        let held = self.entries.iter().zip(&self.faults).filter_map(|(entry, fault)| {
+            let refusal = fault.as_ref()?.refusal.as_deref()?;
+            Some(self.task.approvals.held(refusal, entry.stored.deleted || !self.pruning()))
+        });
+        let mut held = gate::bounded(held);
+        held.iter_mut().for_each(|one| one.part.clone_from(&self.report.part));
+        held
     }
 
     /// A cluster-scoped custom resource has the Composition's namespace only on paper, which no message should show.

@@ -2,11 +2,13 @@
 
 use std::collections::HashSet;
 
+use rondo_api::HeldDeletion;
 use rondo_api::messages::ObjectRef;
 use rondo_api::{Cause, ResourceState, Severity, reasons};
 use serde_json::Value;
 
 use super::Task;
+use crate::apply::gate::Refusal;
 use crate::apply::policy::Malformed;
 use crate::apply::rejection::Rejection;
 use crate::slices::codec::Unreadable;
@@ -104,6 +106,10 @@ pub struct Report {
     pub changes: Vec<Change>,
     /// The drift that was found.
     pub drifted: Vec<Drifted>,
+    /// The deletions that a person can decide about.
+    pub held: Vec<HeldDeletion>,
+    /// The entries whose fault is only that such a decision about data is awaited.
+    pub undecided: HashSet<usize>,
     /// Whether an object was given an owner reference.
     pub owner_references: bool,
     /// Whether the pass stopped because its synthesis is no longer current.
@@ -176,6 +182,8 @@ pub struct Fault {
     pub cause: Cause,
     /// As the server told it.
     pub rejection: Option<Box<Rejection>>,
+    /// As the gate told it.
+    pub refusal: Option<Box<Refusal>>,
     /// The synthesis is no longer current. That is no fault of the entry, whose state stays as it was.
     pub superseded: bool,
 }
@@ -201,9 +209,30 @@ impl Fault {
         Self::new(reasons::DELETION_HELD, Severity::Stalled, message)
     }
 
+    /// A deletion that the gate has refused for now. `lead` says what was not done.
+    pub fn refused(lead: &str, refusal: Refusal) -> Self {
+        let mut fault = Self::held(format!("{lead}, because {refusal}"));
+        if matches!(refusal, Refusal::SuccessorAwaited(_)) {
+            fault.cause.reason = reasons::WAITING_FOR_OBJECTS.into();
+            fault.cause.severity = Severity::Retrying;
+        }
+        Self { refusal: Some(refusal.into()), ..fault }
+    }
+
+    /// Whether it is only that a person has to decide about data.
+    pub fn awaits_decision(&self) -> bool {
+        self.refusal.as_deref().is_some_and(Refusal::awaits_decision)
+    }
+
     /// Whether the object changed between a read and the write that relied on it.
     pub fn conflict(&self) -> bool {
         self.rejection.as_ref().is_some_and(|rejection| rejection.code == 409)
+    }
+}
+
+impl From<Refusal> for Fault {
+    fn from(refusal: Refusal) -> Self {
+        Self::refused("it is not deleted", refusal)
     }
 }
 

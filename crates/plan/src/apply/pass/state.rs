@@ -212,7 +212,12 @@ impl Pass<'_> {
 
     /// Whether an entry counts as done in spite of this fault.
     pub fn fails_open(&self, index: usize, fault: &Fault) -> bool {
-        self.entries[index].rules.fail_open.unwrap_or(self.task.settings.fail_open)
+        let entry = &self.entries[index];
+        if fault.awaits_decision() {
+            // A held recreation or Patch must not hold up the groups after it.
+            return self.pruning() && !entry.stored.deleted;
+        }
+        entry.rules.fail_open.unwrap_or(self.task.settings.fail_open)
             && fault.cause.reason == reasons::APPLY_FAILED
             && !fault.superseded
     }

@@ -188,7 +188,7 @@ impl Pass<'_> {
                 self.are_gone(&others).then(|| each(Operation::Remove, last)).into_iter().collect()
             }
             Phase::RemoveDependents(doomed) => self.remove_dependents(doomed),
-            Phase::FindBusy { resources, doomed } if self.are_gone(&resources) => self.find_busy(doomed),
+            Phase::FindBusy { resources, doomed } if self.need_no_operator(&resources) => self.find_busy(doomed),
             Phase::FindBusy { resources, doomed } => vec![Phase::RemoveRest { first: resources, doomed }],
             Phase::RemoveBusy { mut busy, mut doomed } => {
                 busy.append(&mut self.course.found);
@@ -230,7 +230,7 @@ impl Pass<'_> {
             !stored.patch && rules.deletion_group.is_none_or(|group| !group.explicit)
         };
         match self.task.goal {
-            Goal::Delete => vec![Phase::RemoveDependents((0..self.entries.len()).filter(unordered).collect())],
+            Goal::Delete(_) => vec![Phase::RemoveDependents((0..self.entries.len()).filter(unordered).collect())],
             _ => self.remove_rest(Vec::new(), false),
         }
     }
@@ -249,14 +249,9 @@ impl Pass<'_> {
 
     fn lets_pass(&self, members: &[usize], tombstones: &[usize]) -> bool {
         // A wait for approval holds back only prunes.
-        let held = |index: usize| {
-            self.task.guards_data
-                && self.faults[index]
-                    .as_ref()
-                    .is_some_and(|fault| fault.cause.reason == rondo_api::reasons::DELETION_HELD)
-        };
-        let braked = |index| (self.brake.is_some() || held(index)) && self.state(index) == ObjectState::Unwanted;
-        self.all(tombstones, |index| self.entries[index].stored.state.ready.is_some() || braked(index))
+        let is_held =
+            |index| (self.brake.is_some() || self.awaits_decision(index)) && self.state(index) == ObjectState::Unwanted;
+        self.all(tombstones, |index| self.entries[index].stored.state.ready.is_some() || is_held(index))
             && self.all(members, |index| order::lets_pass(&self.entries[index]))
             && !self.report.superseded
     }
@@ -331,6 +326,14 @@ impl Pass<'_> {
             each(Operation::Remove, members.iter().copied().filter(may_go).collect()),
             Phase::NextStage { previous: members, rest },
         ]
+    }
+
+    /// Whether these custom resources are gone, or only wait for approval while their CRD stays. The operator then stays
+    /// too, and is not among what is left to prune.
+    fn need_no_operator(&self, resources: &[usize]) -> bool {
+        let keeps_its_crd = |index: usize| self.index.definition(&self.entries[index].stored.object).is_some();
+        let can_wait = |index: usize| self.pruning() && self.awaits_decision(index) && keeps_its_crd(index);
+        self.all(resources, |index| self.state(index) == ObjectState::Gone || can_wait(index))
     }
 
     fn are_gone(&self, entries: &[usize]) -> bool {

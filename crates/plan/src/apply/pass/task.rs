@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::part::Part;
 use crate::apply::before_write::Migration;
+use crate::apply::gate::{Approvals, DeletedBy};
 use crate::apply::marks::Owner;
 use crate::apply::policy::{Drift, Intervals, PruneLimit};
 
@@ -57,7 +58,7 @@ pub enum Goal {
     /// The wanted objects exist, and the others do not.
     Apply(PruneLimit),
     /// The Composition is being deleted, and its objects with it.
-    Delete,
+    Delete(DeletedBy),
     /// The Composition is being deleted, and its objects stay.
     Release,
 }
@@ -83,8 +84,8 @@ pub struct Task<'a> {
     pub managed_cluster: Option<&'a str>,
     /// What is to be achieved.
     pub goal: Goal,
-    /// Whether data is neither pruned nor recreated, because a rollback is the cause.
-    pub guards_data: bool,
+    /// What people have decided about held deletions.
+    pub approvals: &'a Approvals,
     /// Makes every write a dry run, and takes everything to be ready, so that the report is a plan.
     pub dry_run: bool,
     /// Namespaces and CRDs that a dry run takes to exist, since they will by the time of a real pass.

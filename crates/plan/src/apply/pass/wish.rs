@@ -92,8 +92,18 @@ impl Pass<'_> {
         object: &'a ObjectRef,
         live: Option<&Value>,
     ) -> Result<Wish<'a>, Fault> {
+        self.wish_from(index, entry, object, self.manifest(entry, live)?)
+    }
+
+    /// The same by a manifest that its overrides have seen already.
+    pub fn wish_from<'a>(
+        &self,
+        index: usize,
+        entry: &'a Entry,
+        object: &'a ObjectRef,
+        manifest: Value,
+    ) -> Result<Wish<'a>, Fault> {
         let (task, held) = (&self.task, !std::ptr::eq(entry, &self.entries[index]));
-        let manifest = self.manifest(entry, live)?;
         let modes = Modes::parse(&manifest, task.composition)?;
         if !modes.hands_off() {
             self.check_scope(object)?;

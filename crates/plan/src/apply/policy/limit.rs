@@ -44,7 +44,8 @@ impl PruneLimit {
 
     /// Why pruning `pruned` objects and keeping `kept` needs approval, if it does.
     pub fn exceeded(self, pruned: usize, kept: usize, synthesis: &str) -> Option<String> {
-        Some(format!("{}; {}", self.excess(pruned, kept)?, how_to_approve(synthesis)))
+        let excess = self.excess(pruned, kept)?;
+        Some(format!("{excess}, which the annotation {}={synthesis} on the Composition lifts", keys::APPROVE_PRUNE))
     }
 
     /// The same without the advice.
@@ -59,11 +60,6 @@ impl PruneLimit {
         };
         Some(format!("pruning {pruned} of {before} objects passes the limit of {limit}"))
     }
-}
-
-/// What allows the prunes of a synthesis.
-pub fn how_to_approve(synthesis: &str) -> String {
-    format!("annotate the Composition with {}={synthesis} to allow it", keys::APPROVE_PRUNE)
 }
 
 #[cfg(test)]

@@ -1,12 +1,14 @@
 //! Annotations, parsed once into types.
 
+mod known;
 mod limit;
 mod modes;
 mod rules;
 
 use std::time::Duration;
 
-pub use limit::{PruneLimit, how_to_approve};
+pub use known::check_keys;
+pub use limit::PruneLimit;
 pub use modes::{Deletion, Drift, Intervals, Modes, Write};
 use rondo_api::Composition;
 pub use rules::{CHART_CRDS, Group, Rules};
@@ -35,15 +37,14 @@ impl Malformed {
 
 /// Checks a Composition's annotations, and returns the prune limit of its current synthesis.
 pub fn of_composition(composition: &Composition, default: PruneLimit) -> Result<PruneLimit, Malformed> {
-    Modes::parse(&serde_json::Value::Null, &meta::cel_view(composition))?;
+    check_annotations(&meta::cel_view(composition))?;
     PruneLimit::of(&composition.metadata, identity::current_uuid(composition), default)
 }
 
-/// Whether the current synthesis belongs to a rollback, and nobody has allowed it to delete data.
-pub fn guards_data(composition: &Composition) -> bool {
-    let approved = meta::annotation(&composition.metadata, rondo_api::keys::APPROVE_PRUNE);
-    let current = composition.status.current_synthesis.as_ref();
-    current.is_some_and(|current| current.rollback && approved != Some(&current.uuid))
+/// Checks the annotations of a manifest, an instance or a Composition that govern how its objects are treated.
+pub fn check_annotations(object: &serde_json::Value) -> Result<(), Malformed> {
+    check_keys(object)?;
+    Modes::parse(object, &serde_json::Value::Null).map(drop)
 }
 
 /// A non-negative duration in Go's syntax, such as `90s` or `1h30m`.

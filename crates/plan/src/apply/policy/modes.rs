@@ -75,6 +75,8 @@ pub struct Modes {
     pub recreate: bool,
     /// Whether it may be deleted.
     pub prune: bool,
+    /// Whether it is taken over if it exists, whoever seems to manage it.
+    pub adopt: bool,
     /// Whether it gets an owner reference.
     pub owner_reference: bool,
     interval: Option<Duration>,
@@ -108,6 +110,7 @@ impl Modes {
             auto_health: source.second_of(keys::HEALTH, "none", "auto")?,
             recreate: source.second_of(keys::ON_IMMUTABLE, "fail", "recreate")?,
             prune: !source.second_of(keys::PRUNE, "true", "false")?,
+            adopt: source.second_of(keys::ADOPT, "false", "true")?,
             owner_reference: source.second_of(keys::OWNER_REFERENCE, "false", "true")?,
             interval: source.read(keys::RECONCILE_INTERVAL, duration)?,
             default_interval: source.eno_flag(keys::USE_DEFAULT_RECONCILE_INTERVAL)?,

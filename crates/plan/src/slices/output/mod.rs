@@ -8,7 +8,7 @@ use std::collections::hash_map::Entry;
 use serde_json::Value;
 
 use crate::apply::patch::Patch;
-use crate::apply::policy::{Modes, Rules};
+use crate::apply::policy::{self, Rules};
 use crate::object::identity::{self, Identity, describe, is_crd, is_patch, is_secret, subject, text};
 
 /// The longest identity that is stored; Kubernetes allows none as long.
@@ -119,7 +119,7 @@ fn check_content(kind: &str, item: &Value) -> Result<Rules, String> {
         }
     }
     let rules = Rules::parse(kind, item);
-    if let Some(first) = rules.malformed.first().cloned().or_else(|| Modes::parse(item, &Value::Null).err()) {
+    if let Some(first) = rules.malformed.first().cloned().or_else(|| policy::check_annotations(item).err()) {
         return Err(first.to_string());
     }
     if is_patch(item) && rules.awaits.is_none() {

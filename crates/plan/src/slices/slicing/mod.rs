@@ -139,7 +139,7 @@ fn compare(
         next.push(Next {
             since: match wanted_before {
                 Some((_, old)) if !old.since.is_empty() => old.since.clone(),
-                _ => digest(&[&job.synthesis], 8),
+                _ => stored::since(&job.synthesis),
             },
             prior: old
                 .and_then(|(_, old)| old.applied())

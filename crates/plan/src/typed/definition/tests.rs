@@ -80,7 +80,7 @@ fn a_mistake_names_the_field_and_what_is_allowed() {
 }
 
 #[test]
-fn nested_defaults_apply_without_their_parent_and_are_all_that_a_revision_has() {
+fn nested_defaults_apply_without_their_parent_and_a_revision_has_only_defaults_and_names() {
     let whole = api(json!({
         "schema": {"name": "string", "a": {"b": {"c": "integer | default=1"}}, "by": "map[string]Item", "strict": {"x": "string | required=true", "y": "integer | default=2"}},
         "types": {"Item": {"n": "integer | default=3"}},
@@ -93,6 +93,8 @@ fn nested_defaults_apply_without_their_parent_and_are_all_that_a_revision_has() 
     let described = |text: &str| for_revision(&api(json!({"schema": {"f": text}})));
     assert_eq!(described("integer | default=1"), described("integer | default=1 minimum=0 description=x"));
     assert_ne!(described("integer | default=1"), described("integer | default=2"));
+    assert_ne!(described("integer"), for_revision(&api(json!({"schema": {"g": "integer"}}))));
+    assert_eq!(for_revision(&whole), for_revision(&for_revision(&whole)));
 }
 
 proptest::proptest! {

@@ -1,4 +1,4 @@
-//! Whether an object that is no longer wanted is deleted, kept or handed over, and what is then recorded.
+//! Asks the gate about an object that is no longer wanted, and records what has become of it.
 
 use std::collections::HashSet;
 
@@ -6,115 +6,80 @@ use rondo_api::messages::ObjectRef;
 use rondo_api::{Live, ResourceState, keys};
 use serde_json::Value;
 
+use super::ObjectState;
 use super::{Action, Fault, Goal, Outcome, Pass};
-use crate::apply::cascade::Dependent;
+use crate::apply::gate::{self, DeletedBy, Purpose, Refusal, Request};
+use crate::apply::marks::Origin;
 use crate::apply::marks::{self, Ownership};
 use crate::apply::overrides;
-use crate::apply::policy::{Deletion, Modes, how_to_approve};
+use crate::apply::policy::{Deletion, Modes};
 use crate::apply::update::{observe, terminating};
-use crate::object::identity::{describe, is_container, text};
+use crate::object::identity::is_pseudo;
+use crate::object::identity::text;
 use crate::object::kinds;
 use crate::slices::codec;
 use crate::slices::entry::Entry;
-use crate::status::words::first_few;
 
 /// In `state.synthesis`: the state is about the deletion of the Composition.
 const DELETION: &str = "deletion";
 
-/// What becomes of an object that exists and is no longer wanted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fate {
-    /// Another entry speaks for it, so nothing is done.
-    Forget,
-    /// It stays, and goes to a Composition that claims it or to nobody.
-    Release,
-    /// It is deleted.
-    Delete,
-    /// It is being deleted already.
-    Await,
-    /// That cannot be said without [`Facts::wanted_by_others`].
-    DependsOnOthers,
-    /// That cannot be said without [`Facts::contents`].
-    DependsOnContents,
-}
-
-/// What takes further reads to find out, and is left out until it matters.
-#[derive(Default)]
-pub struct Facts {
-    /// Whether another Composition that stays wants the object.
-    pub wanted_by_others: Option<bool>,
-    /// What a Namespace or CRD would take along.
-    pub contents: Option<Vec<Dependent>>,
-}
-
 impl Pass<'_> {
-    /// The fate of an entry's object. It fails if a deletion has to wait.
-    pub fn fate(&self, index: usize, object: &ObjectRef, live: &Value, facts: &Facts) -> Result<Fate, Fault> {
-        if self.entries[index].stored.deleted && self.spoken_for(object, live) {
-            return Ok(Fate::Forget);
-        }
-        match self.is_protected(index, object, live)?.then_some(true).or(facts.wanted_by_others) {
-            None => return Ok(Fate::DependsOnOthers),
-            Some(true) => return Ok(Fate::Release),
-            Some(false) if terminating(live) => return Ok(Fate::Await),
-            Some(false) => {}
-        }
-        if let Some(reason) = &self.brake {
-            return Err(Fault::held(reason));
-        }
-        if let Some(reason) = self.guard_of(live) {
-            return Err(Fault::held(reason));
-        }
-        if let Some(refused) = self.refused_successor(object, live).filter(|_| self.pruning()) {
-            return Err(Fault::held(format!("it holds data, and is not deleted while {} fails", describe(refused))));
-        }
-        match &facts.contents {
-            None if is_container(&object.kind) => Ok(Fate::DependsOnContents),
-            Some(contents) if self.must_outlive(contents)? => Ok(Fate::Release),
-            _ => Ok(Fate::Delete),
+    /// Why an object that this pass removes is to go.
+    pub fn removal_purpose(&self) -> Purpose {
+        match self.task.goal {
+            Goal::Apply(_) => Purpose::Prune,
+            Goal::Delete(by) => Purpose::Teardown(by),
+            Goal::Release => Purpose::Teardown(DeletedBy::Rondo),
         }
     }
 
-    /// Whether a rollback is the cause of this pass, and has not been allowed to delete data.
-    pub fn guards_data(&self) -> bool {
-        self.task.guards_data && self.pruning()
-    }
-
-    /// Why what would lose data is not done then.
-    pub fn guard(&self, loss: &str) -> String {
-        format!("{loss}, which a rollback does not delete; {}", how_to_approve(self.task.synthesis))
-    }
-
-    /// Why an object may not be deleted, as far as the object itself shows.
-    pub fn guard_of(&self, live: &Value) -> Option<String> {
-        (self.guards_data() && kinds::holds_data(live)).then(|| self.guard("it holds data"))
-    }
-
-    /// Whether anything that the entry or the object says keeps it from being deleted.
-    pub fn is_protected(&self, index: usize, object: &ObjectRef, live: &Value) -> Result<bool, Fault> {
+    /// The request to delete an entry's object, which is no longer wanted.
+    pub fn removal<'r>(&'r self, index: usize, object: &'r ObjectRef, live: &'r Value) -> Result<Request<'r>, Fault> {
         let (stored, owner) = (&self.entries[index].stored, self.task.owner);
         let ownership = owner.judge(live, object, stored.applied().as_ref());
-        let modes = self.removal_modes(index, live)?;
-        let orphaned = modes.deletion == Deletion::Orphan
-            || stored.places.is_empty() && marks::annotation(live, keys::KEEP) == marks::ORPHAN;
-        Ok(!matches!(ownership, Ownership::Marked | Ownership::Recorded)
-            || modes.hands_off()
-            || !modes.prune
-            || marks::protected(live)
-            // Helm leaves a hook's object when the hook is over, and it may be a claim or hold a password.
-            || self.pruning() && (self.entries[index].rules.is_hook_in_group() || stored.places.is_empty() && !marks::annotation(live, codec::HELM_HOOK).is_empty())
-            || self.task.goal == Goal::Release
-            || orphaned && self.task.goal == Goal::Delete
-            || is_container(&object.kind) && owner.adopted(live, &ownership))
+        let origin = owner.origin(live, object, &ownership);
+        let may_be_data = self.pruning() && kinds::may_hold_data(&object.kind);
+        Ok(Request {
+            protected: self.is_protected(index, live)?,
+            disposable: gate::is_disposable(&stored.head.get()),
+            over_limit: self.brake.as_deref(),
+            failed_successor: if may_be_data { self.failed_successor(object) } else { None },
+            ..Request::new(self.removal_purpose(), object, live, origin, self.task.approvals)
+        })
     }
 
-    /// Whether a Namespace or CRD with these contents is released instead of deleted. It fails if deletion has to wait.
-    pub fn must_outlive(&self, contents: &[Dependent]) -> Result<bool, Fault> {
-        if contents.is_empty() || !self.pruning() && contents.iter().any(|dependent| dependent.lasting) {
-            return Ok(!contents.is_empty());
+    /// The entries whose objects this pass has yet to remove.
+    pub fn going(&self) -> impl Iterator<Item = usize> {
+        (0..self.entries.len()).filter(|index| {
+            let stored = &self.entries[*index].stored;
+            !stored.patch && !is_pseudo(&stored.object.kind) && self.state(*index) == ObjectState::Unwanted
+        })
+    }
+
+    /// The gate's refusal to remove an entry's object that cannot be read, going by its manifest and expecting the worst.
+    pub fn refusal_unseen(&self, index: usize) -> Option<Refusal> {
+        let stored = &self.entries[index].stored;
+        let manifest = self.manifest(&self.entries[index], None).unwrap_or_else(|_| stored.head.get().into_owned());
+        if self.task.managed_cluster.is_some() {
+            return self.ask_gate_of_delivered(Some(index), &manifest, self.removal_purpose(), None).err();
         }
-        let reasons = first_few(contents.iter().map(|dependent| dependent.why.clone()).collect());
-        Err(Fault::held(format!("it is not deleted, because that would delete {reasons}")))
+        let request = self.removal(index, &stored.object, &manifest).ok()?;
+        gate::decide_blindly(&Request { origin: Origin::Made, ..request }).err()
+    }
+
+    /// Whether anything that the entry, its Composition or the object says keeps it from being deleted.
+    fn is_protected(&self, index: usize, live: &Value) -> Result<bool, Fault> {
+        let (entry, modes) = (&self.entries[index], self.removal_modes(index, live)?);
+        let is_stray = entry.stored.places.is_empty();
+        let protected_for_goal = match self.task.goal {
+            // Helm leaves a hook's object when the hook is over, and it may be a claim or hold a password.
+            Goal::Apply(_) => {
+                entry.rules.is_hook_in_group() || is_stray && !marks::annotation(live, codec::HELM_HOOK).is_empty()
+            }
+            Goal::Delete(_) => modes.deletion == Deletion::Orphan || is_stray && marks::is_kept_as(live, marks::ORPHAN),
+            Goal::Release => true,
+        };
+        Ok(protected_for_goal || modes.hands_off() || !modes.prune || marks::protected(live))
     }
 
     /// The modes that govern removing an entry's object, after its overrides have looked at it.
@@ -132,19 +97,38 @@ impl Pass<'_> {
     }
 
     /// An object that failed open counts as applied, but data must not go for a successor that never came.
-    fn refused_successor(&self, object: &ObjectRef, live: &Value) -> Option<&ObjectRef> {
-        let wanted = self.entries.iter().filter(|entry| entry.wanted()).map(|entry| &entry.stored);
-        let refused = || {
-            wanted
-                .filter(|new| new.object.kind.kind == object.kind.kind)
-                .find(|new| !new.state.reconciliation_error.is_empty())
+    fn failed_successor(&self, object: &ObjectRef) -> Option<&ObjectRef> {
+        let has_failed = |(index, entry): &(usize, &Entry)| {
+            let stored = &entry.stored;
+            entry.wanted()
+                && stored.object.kind.kind == object.kind.kind
+                && !stored.state.reconciliation_error.is_empty()
+                && !self.awaits_decision(*index)
         };
-        kinds::holds_data(live).then(refused)?.map(|new| &new.object)
+        self.entries.iter().enumerate().find(has_failed).map(|(_, entry)| &entry.stored.object)
+    }
+
+    /// Whether the gate has held an entry's deletion of data in this pass.
+    pub fn awaits_decision(&self, index: usize) -> bool {
+        self.faults[index].as_ref().is_some_and(Fault::awaits_decision)
+    }
+
+    /// Whether an object that was found in a Namespace or CRD is left to an entry of its own, or has been deleted by one.
+    pub fn removes_separately(&self, object: &ObjectRef, live: &Value) -> bool {
+        self.index.naming(object).map(|index| &self.entries[index].stored).any(|stored| {
+            let is_this = |record: &Live| record.uid == text(live, "/metadata/uid");
+            let was_deleted = stored.state.live.as_ref().is_some_and(|record| record.gone && is_this(record));
+            let is_ours = || self.task.owner.judge(live, object, stored.applied().as_ref()) != Ownership::Free;
+            if stored.state.deleted { was_deleted } else { !stored.patch && is_ours() }
+        })
     }
 
     /// Whether a tombstone turns out to name an object that another entry speaks for: one that is cluster-scoped and
     /// was spelled with another namespace, or one that two API groups serve.
-    fn spoken_for(&self, object: &ObjectRef, live: &Value) -> bool {
+    pub fn spoken_for(&self, index: usize, object: &ObjectRef, live: &Value) -> bool {
+        if !self.entries[index].stored.deleted {
+            return false;
+        }
         let uid = text(live, "/metadata/uid");
         let same_uid =
             |entry: &Entry| entry.wanted() && entry.stored.state.live.as_ref().is_some_and(|live| live.uid == uid);
@@ -170,6 +154,12 @@ impl Pass<'_> {
     pub fn needs_removing(&self, index: usize) -> bool {
         let state = &self.entries[index].stored.state;
         !(state.deleted || state.reconciled && state.follow && !self.hinted(index))
+    }
+
+    /// Whether a tombstone whose prune waits is being watched already, and its object has not changed.
+    pub fn is_watched(&self, index: usize) -> bool {
+        let state = &self.entries[index].stored.state;
+        state.follow && state.reconciliation_error.is_empty() && !self.hinted(index)
     }
 
     /// The state of an entry that there is nothing more to do for. `live` is its object, if that stays.
@@ -228,6 +218,16 @@ impl Pass<'_> {
     /// The outcome for an object of ours whose prune waits.
     pub fn watched(&self, live: &Value) -> Outcome {
         Outcome::of(ResourceState { live: Some(self.as_marked(live)), follow: true, ..Default::default() })
+    }
+
+    /// The outcome for an object whose deletion waits. It is watched, since a claim on it or its removal ends the wait.
+    pub fn held(&self, index: usize, live: &Value, refusal: Refusal) -> Outcome {
+        let mut outcome = self.failure(index, refusal.into(), None);
+        if marks::set_label(live) == self.task.owner.set {
+            outcome.state.live = Some(self.as_marked(live));
+            outcome.state.follow = true;
+        }
+        outcome
     }
 
     fn as_marked(&self, live: &Value) -> Live {

@@ -1,0 +1,50 @@
+//! Reads what decides whether a deleted Composition's objects go with it.
+
+use rondo_api::{Cause, Composition, Severity, Symphony, reasons};
+use rondo_kube::{Cluster, Error, Path};
+use rondo_plan::apply::parting::{self, Circumstances};
+use rondo_plan::apply::pass::Goal;
+use rondo_plan::apply::update::terminating;
+use rondo_plan::object::identity::Key;
+use rondo_plan::object::meta;
+use rondo_plan::status::words::cause;
+use rondo_plan::typed::member;
+use rondo_store::records;
+
+/// The goal of a deleted Composition's pass, or what keeps it from having one.
+pub async fn parting_goal(home: &Cluster, composition: &Composition) -> Result<Result<Goal, Cause>, Error> {
+    let is_going =
+        async |path: Path| Ok::<_, Error>(home.get_metadata(&path).await?.is_none_or(|one| terminating(&one)));
+    let namespace = Key::of(&composition.metadata).namespace;
+    let mut found = Circumstances {
+        is_uninstalling: is_going(Path::crd("compositions.eno.azure.io")).await?,
+        ..Default::default()
+    };
+    if let Some((crd, instance)) = member::crd_of(composition).zip(member::object(composition))
+        && !found.is_uninstalling
+    {
+        // Deleting a CRD deletes every instance, which nobody has asked for one by one.
+        found.is_uninstalling = is_going(Path::crd(crd)).await?;
+        if !found.is_uninstalling {
+            let plural = crd.split('.').next().unwrap_or_default();
+            let path = Path::collection(&instance.kind.api_version, plural, &namespace).named(&instance.name);
+            found.instance = match home.get_metadata(&path).await {
+                Err(error) if error.code() == 403 => {
+                    let why = format!("cannot tell whether its instance is being deleted: {error}");
+                    return Ok(Err(cause(reasons::APPLY_FAILED, Severity::Stalled, why)));
+                }
+                read => read?,
+            };
+        }
+        if found.instance.as_ref().is_some_and(|instance| !terminating(instance)) {
+            found.namespace_is_going = is_going(Path::collection("v1", "namespaces", "").named(&namespace)).await?;
+        }
+    }
+    if let Some(owner) = meta::controller(&composition.metadata, "Symphony")
+        && !found.is_uninstalling
+    {
+        let symphony = records::get_if_served::<Symphony>(home, &Key::new(&namespace, &owner.name)).await?;
+        found.symphony = symphony.map(|symphony| symphony.metadata);
+    }
+    Ok(parting::goal(&composition.metadata, &found))
+}

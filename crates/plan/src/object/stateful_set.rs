@@ -1,0 +1,100 @@
+//! Which claims a StatefulSet has, and when it deletes them.
+
+use std::ops::Range;
+
+use rondo_api::keys;
+use serde_json::{Value, json};
+
+use super::identity::text;
+
+fn claim_templates(stateful_set: &Value) -> impl Iterator<Item = &Value> {
+    stateful_set["spec"]["volumeClaimTemplates"].as_array().into_iter().flatten()
+}
+
+fn policy<'a>(stateful_set: &'a Value, when: &str) -> &'a Value {
+    &stateful_set["spec"]["persistentVolumeClaimRetentionPolicy"][when]
+}
+
+/// Whether it makes claims whose template does not allow their deletion.
+fn makes_lasting_claims(stateful_set: &Value) -> bool {
+    claim_templates(stateful_set).any(|template| template["metadata"]["annotations"][keys::PRUNE] != "true")
+}
+
+/// Whether its retention policy deletes such claims `whenDeleted` or `whenScaled`.
+pub fn deletes_claims(stateful_set: &Value, when: &str) -> bool {
+    policy(stateful_set, when) == "Delete" && makes_lasting_claims(stateful_set)
+}
+
+/// The ordinals of its pods.
+pub fn ordinals(stateful_set: &Value) -> Range<i64> {
+    let start = stateful_set["spec"]["ordinals"]["start"].as_i64().unwrap_or(0);
+    start..start.saturating_add(stateful_set["spec"]["replicas"].as_i64().unwrap_or(1))
+}
+
+/// The names of its first pod's claims.
+pub fn first_claims(stateful_set: &Value) -> impl Iterator<Item = String> {
+    let pod = format!("{}-{}", text(stateful_set, "/metadata/name"), ordinals(stateful_set).start);
+    claim_templates(stateful_set).map(move |template| format!("{}-{pod}", text(template, "/metadata/name")))
+}
+
+/// The ordinal of the pod that a claim of this name is for, if it is one of the StatefulSet's.
+pub fn ordinal_of_claim(stateful_set: &Value, claim: &str) -> Option<i64> {
+    let (stem, ordinal) = claim.rsplit_once('-')?;
+    let template = stem.strip_suffix(text(stateful_set, "/metadata/name"))?.strip_suffix('-')?;
+    claim_templates(stateful_set).find(|one| text(one, "/metadata/name") == template)?;
+    ordinal.parse().ok()
+}
+
+/// Whether going from `before` to `after` deletes claims. A policy that `after` leaves out may be somebody else's, and stay.
+pub fn sheds_claims(before: &Value, after: &Value) -> bool {
+    let governing = if policy(after, "whenScaled").is_null() { before } else { after };
+    let (old, new) = (ordinals(before), ordinals(after));
+    let loses_pods = !old.is_empty() && (new.start > old.start || new.end < old.end);
+    loses_pods && policy(governing, "whenScaled") == "Delete" && makes_lasting_claims(before)
+}
+
+/// Gives a manifest the pods that `before` has.
+pub fn keep_pods(manifest: &mut Value, before: &Value) {
+    let spec = json!({"replicas": before["spec"]["replicas"], "ordinals": before["spec"]["ordinals"]});
+    json_patch::merge(manifest, &json!({"spec": spec}));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn set(start: i64, replicas: i64, when_scaled: Option<&str>) -> Value {
+        json!({"metadata": {"name": "db-main"}, "spec": {
+            "replicas": replicas,
+            "ordinals": {"start": start},
+            "persistentVolumeClaimRetentionPolicy": {"whenScaled": when_scaled},
+            "volumeClaimTemplates": [{"metadata": {"name": "data"}}],
+        }})
+    }
+
+    #[test]
+    fn claims_are_shed_when_an_ordinal_goes_under_a_deleting_policy() {
+        let (delete, retain) = (Some("Delete"), Some("Retain"));
+        for (before, after, sheds) in [
+            (set(0, 3, delete), set(0, 2, delete), true),
+            (set(0, 3, retain), set(0, 2, delete), true),
+            (set(0, 3, delete), set(0, 2, None), true),
+            (set(0, 3, delete), set(1, 3, delete), true),
+            (set(0, 3, delete), set(0, 2, retain), false),
+            (set(0, 3, delete), set(0, 4, delete), false),
+            (set(0, 0, delete), set(5, 1, delete), false),
+        ] {
+            assert_eq!(sheds_claims(&before, &after), sheds, "{before} to {after}");
+            let mut kept = after;
+            keep_pods(&mut kept, &before);
+            assert!(!sheds_claims(&before, &kept));
+        }
+    }
+
+    #[test]
+    fn a_claim_is_known_by_its_template_and_its_set() {
+        let ordinals = ["data-db-main-12", "logs-db-main-0", "data-db-0", "data-db-main-x"]
+            .map(|claim| ordinal_of_claim(&set(0, 1, None), claim));
+        assert_eq!(ordinals, [Some(12), None, None, None]);
+    }
+}
