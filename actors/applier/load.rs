@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rondo_api::{Composition, ResourceSlice, Severity, reasons};
 use rondo_bus::Keys;
+use rondo_plan::apply::gate::Approvals;
 use rondo_plan::apply::pass::Goal;
 use rondo_plan::apply::policy::{self};
 use rondo_plan::object::identity::{self};
@@ -21,6 +22,7 @@ const DECODED_IN_PLACE: usize = 32 << 10;
 
 pub struct Loaded {
     pub goal: Goal,
+    pub approvals: Approvals,
     /// Without their entries.
     pub slices: Vec<ResourceSlice>,
     pub entries: Vec<Entry>,
@@ -29,7 +31,7 @@ pub struct Loaded {
 
 impl Applier {
     pub(super) async fn load(&self, composition: &Composition) -> Result<Loaded, Stop> {
-        let goal = self.goal(composition).await?;
+        let (goal, approvals) = self.goal(composition).await?;
         let (mut slices, missing) =
             records::slices(&self.context.home, composition, composition.status.current_synthesis.as_ref()).await?;
         let unsealed = |error| Stop::Blocked(cause(reasons::APPLY_FAILED, Severity::Retrying, format!("{error:#}")));
@@ -42,19 +44,25 @@ impl Applier {
         let decode = move || {
             let contents = stored::take(&mut slices, &*keys, &identity::job(&composition, ""));
             check::whole(&composition, &slices, &missing, &contents).map_err(Stop::Blocked)?;
-            Ok(Loaded { goal, slices, entries: contents.objects.into_iter().map(Entry::from).collect(), keys })
+            Ok(Loaded {
+                goal,
+                approvals,
+                slices,
+                entries: contents.objects.into_iter().map(Entry::from).collect(),
+                keys,
+            })
         };
         if size > DECODED_IN_PLACE { tokio::task::spawn_blocking(decode).await? } else { decode() }
     }
 
-    async fn goal(&self, composition: &Composition) -> Result<Goal, Stop> {
+    async fn goal(&self, composition: &Composition) -> Result<(Goal, Approvals), Stop> {
         let (home, metadata) = (&self.context.home, &composition.metadata);
         let invalid = |error| {
             Stop::Blocked(cause(reasons::INVALID_ANNOTATION, Severity::Stalled, format!("the Composition's {error}")))
         };
         if !meta::deleting(metadata) {
             return policy::of_composition(composition, self.context.config.prune_limit)
-                .map(Goal::Apply)
+                .map(|limit| (Goal::Apply(limit), Approvals::of(composition)))
                 .map_err(invalid);
         }
         policy::check_annotations(&meta::cel_view(composition)).map_err(invalid)?;

@@ -17,7 +17,7 @@ use rondo_api::messages::{ApplyWork, Hints, ObjectRef, Receipt};
 use rondo_api::{Cause, Composition};
 use rondo_apply::Live;
 use rondo_kube::{Slot, Slots};
-use rondo_plan::apply::gate::Approvals;
+
 use rondo_plan::apply::hub;
 use rondo_plan::apply::pass::{Goal, Report, Task};
 use rondo_plan::object::target::Target;
@@ -166,7 +166,7 @@ impl Applier {
         unrecorded: &mut Vec<Unrecorded>,
     ) -> Result<End, Stop> {
         let context = &*self.context;
-        let Loaded { goal, slices, entries, keys } = self.load(composition).await?;
+        let Loaded { goal, approvals, slices, entries, keys } = self.load(composition).await?;
         let Reached { cluster, fallback, owner, strays } = self.reach(composition, &entries, hints).await?;
         let record = Live::new(context.clusters(), composition, read_at, keys.clone());
         let task = Task {
@@ -179,7 +179,7 @@ impl Applier {
             hints: &Hints { strays: [hints.strays.as_slice(), &strays].concat(), ..hints.clone() },
             managed_cluster: hub::managed_cluster(composition),
             goal,
-            approvals: &Approvals::of(composition),
+            approvals: &approvals,
             dry_run: false,
             promised: &[],
             clock: &Timestamp::now,

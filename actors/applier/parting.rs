@@ -2,6 +2,7 @@
 
 use rondo_api::{Cause, Composition, Severity, Symphony, reasons};
 use rondo_kube::{Cluster, Error, Path};
+use rondo_plan::apply::gate::Approvals;
 use rondo_plan::apply::parting::{self, Circumstances};
 use rondo_plan::apply::pass::Goal;
 use rondo_plan::apply::update::terminating;
@@ -11,8 +12,11 @@ use rondo_plan::status::words::cause;
 use rondo_plan::typed::member;
 use rondo_store::records;
 
-/// The goal of a deleted Composition's pass, or what keeps it from having one.
-pub async fn parting_goal(home: &Cluster, composition: &Composition) -> Result<Result<Goal, Cause>, Error> {
+/// The goal of a deleted Composition's pass with the decisions that count for it, or what keeps it from having one.
+pub async fn parting_goal(
+    home: &Cluster,
+    composition: &Composition,
+) -> Result<Result<(Goal, Approvals), Cause>, Error> {
     let is_going =
         async |path: Path| Ok::<_, Error>(home.get_metadata(&path).await?.is_none_or(|one| terminating(&one)));
     let namespace = Key::of(&composition.metadata).namespace;
@@ -46,5 +50,7 @@ pub async fn parting_goal(home: &Cluster, composition: &Composition) -> Result<R
         let symphony = records::get_if_served::<Symphony>(home, &Key::new(&namespace, &owner.name)).await?;
         found.symphony = symphony.map(|symphony| symphony.metadata);
     }
-    Ok(parting::goal(&composition.metadata, &found))
+    let notice = parting::parents_notice(&composition.metadata, &found).unwrap_or_default();
+    let approvals = Approvals::of(composition).with_parents(notice);
+    Ok(parting::goal(&composition.metadata, &found).map(|goal| (goal, approvals)))
 }

@@ -60,7 +60,9 @@ impl Unrecorded {
         if !record.is_current(Duration::ZERO).await? {
             return Ok(());
         }
-        let Ok(goal @ Goal::Delete(_)) = parting_goal(&context.home, &self.composition).await? else { return Ok(()) };
+        let Ok((goal @ Goal::Delete(_), _)) = parting_goal(&context.home, &self.composition).await? else {
+            return Ok(());
+        };
         let mut strays = Vec::new();
         for object in &self.objects {
             strays.extend(self.is_young(object).await?.then(|| object.clone()));

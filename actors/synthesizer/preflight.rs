@@ -10,7 +10,7 @@ use rondo_api::HeldDeletion;
 use rondo_api::messages::Job;
 use rondo_api::{Blocker, Composition, InputRevision, Preflight, Synthesizer as Definition, SynthesizerRevision};
 use rondo_kube::{Path, Source};
-use rondo_plan::apply::gate;
+
 use rondo_plan::apply::policy::PruneLimit;
 use rondo_plan::backoff;
 use rondo_plan::object::identity::{self, Key, version_number};
@@ -44,7 +44,7 @@ impl Synthesizer {
                 sleep(STILL_WANTED).await;
             }
         };
-        let report = tokio::select! {
+        let (report, deletions) = tokio::select! {
             report = self.render_all(&synthesizer) => report?,
             () = abandoned => return Ok(()),
             // It may take longer than a process is given to stop.
@@ -52,6 +52,8 @@ impl Synthesizer {
         };
         while let Some(Definition { metadata, status, .. }) = self.awaiting(name, number).await? {
             let prefix = self.context.config.names.prefix();
+            let others = status.preflights.iter().filter(|(shard, _)| *shard != prefix).map(|(_, other)| other);
+            let report = preflight::with_deletions(report.clone(), &deletions, others);
             let change = rondo_plan::apply::compare::merge_diff(&json!(status.preflights.get(prefix)), &json!(report));
             match records::patch::<Definition>(
                 &self.context.home,
@@ -88,7 +90,8 @@ impl Synthesizer {
         Ok(self.context.home.list(&source, |json| serde_json::from_str(json).ok().filter(&keep).map(slim)).await?.0)
     }
 
-    async fn render_all(&self, synthesizer: &Definition) -> Result<Preflight> {
+    /// The report, and the deletions that it has yet to list.
+    async fn render_all(&self, synthesizer: &Definition) -> Result<(Preflight, Vec<Vec<HeldDeletion>>)> {
         let (name, shard) = (Key::of(&synthesizer.metadata).name, &self.context.config.shard);
         let (mut history, only) = (History::default(), [(name.clone(), synthesizer)].into());
         self.list(|one: &SynthesizerRevision| one.spec.synthesizer == name)
@@ -135,15 +138,16 @@ impl Synthesizer {
         deletions.sort_by_cached_key(|group| {
             group.first().map(|holder| (holder.composition.clone(), holder.object.clone()))
         });
-        Ok(Preflight {
-            deletions: gate::bounded(deletions),
+        let report = Preflight {
             number: rollout.state.number,
             namespace: shard.namespace.clone().unwrap_or_default(),
             selector: shard.labels.to_string(),
             version: version.get().to_string(),
             failed: failures.len() as i64,
             failures: failures.drain(..failures.len().min(preflight::NAMED)).collect(),
-        })
+            ..Default::default()
+        };
+        Ok((report, deletions))
     }
 
     async fn patiently<T, F: Future<Output = Result<T, Problem>>>(

@@ -2268,6 +2268,10 @@ spec:
                     selector:
                       description: Its `--composition-label-selector`.
                       type: string
+                    unlisted:
+                      description: How many more there are than the status has room for. Their Compositions ask about them in their turn.
+                      format: int64
+                      type: integer
                     version:
                       description: The newest resourceVersion among the Compositions.
                       type: string

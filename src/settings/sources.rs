@@ -114,3 +114,29 @@ fn read(file: &Path, settings: &BTreeSet<String>) -> Result<toml::Table> {
         },
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    /// The commands at any depth that have this flag, each with the variable that it reads.
+    fn having(command: &Command, flag: &str) -> Vec<(String, Option<String>)> {
+        let own = command.get_arguments().filter(|arg| arg.get_long() == Some(flag));
+        let own = own.map(|arg| (command.get_name().into(), arg.get_env().map(|name| name.display().to_string())));
+        own.chain(command.get_subcommands().flat_map(|subcommand| having(subcommand, flag))).collect()
+    }
+
+    #[test]
+    fn every_command_that_reaches_a_cluster_reads_the_same_variables() {
+        let command = with_variables(crate::cli::Command::command());
+        for flag in ["context", "kubeconfig"] {
+            let commands = having(&command, flag);
+            assert!(["undo", "helm", "approve"].iter().all(|name| commands.iter().any(|(found, _)| found == name)));
+            for (name, read) in commands {
+                assert_eq!(read, (name != "dev").then(|| variable(flag)), "--{flag} of {name}");
+            }
+        }
+    }
+}

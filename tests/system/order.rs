@@ -48,7 +48,8 @@ fn an_operator_outlives_the_resources_that_it_has_to_finalize() {
     let world = World::new();
     for deleting in [false, true] {
         let group = world.unique(&deleting.to_string());
-        let (crd, operator, own) = (widget_crd(&group), deployment("operator", "one"), widget(&group, "own").sticky());
+        let (crd, own) = (widget_crd(&group).disposable(), widget(&group, "own").sticky().disposable());
+        let operator = deployment("operator", "one");
         let app = world.running(&[&crd, &operator, &own]);
         let users = world.apply(&widget(&group, "users").sticky());
         let word = if deleting { "Deleting" } else { "Reconciling" };
@@ -84,7 +85,7 @@ fn a_claim_holds_back_no_workload_and_is_ready_while_it_waits_for_its_first_pod(
 fn groups_that_only_some_objects_have_leave_no_finalizer_waiting_for_ever() {
     let world = World::new();
     let (crd, operator) = (widget_crd(&world.namespace), deployment("operator", "one").group(1));
-    let class = widget(&world.namespace, "class").sticky();
+    let class = widget(&world.namespace, "class").sticky().disposable();
     let app = world.running(&[&crd, &operator, &class]);
     app.emit(&[&crd]).is("Reconciling", "class: it is being deleted");
     assert!(world.alive(&operator));

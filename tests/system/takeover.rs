@@ -160,7 +160,8 @@ fn what_eno_stored_and_rondo_cannot_parse_stalls_and_deletes_nothing() {
     let world = World::idle();
     world.apply(&kv("config", "1"));
     let guard = json!([{"path": "self.metadata.annotations['a']", "value": "b", "condition": "unknown()"}]);
-    let (guarded, timed) = (kv("guarded", "1").overridden(guard), kv("timed", "1").note(keys::RECONCILE_INTERVAL, "5"));
+    let guarded = kv("guarded", "1").with(json!({"data": {"other": "1"}})).overridden(guard);
+    let timed = kv("timed", "1").note(keys::RECONCILE_INTERVAL, "5");
     let apps = [("guarded", &guarded), ("timed", &timed)]
         .map(|(name, object)| as_eno_leaves_it(&world, name, &[object], None));
     let before = world.edit(&guarded, json!({"data": {"k": "overridden"}}));
@@ -243,4 +244,27 @@ fn what_eno_applied_is_repaired_while_its_first_update_waits() {
     app.script(&format!("echo '{output}'")).is("Reconciling", "gate");
     world.delete(&web(""));
     world.until(&web(""), |live| live["data"]["k"] == "1");
+}
+
+#[test]
+fn a_takeover_stalls_in_a_cluster_that_has_nothing_of_what_eno_applied() {
+    let world = World::idle();
+    world.apply(&kv("config", "1"));
+    let (shared_name, other) = (kv("coredns", "customer"), kv("token", "1"));
+    let app = as_eno_leaves_it(&world, "app", &[&shared_name, &other], None);
+    [&shared_name, &other].into_iter().for_each(|object| world.delete(object));
+    let own = world.apply(&kv("coredns", "management"));
+
+    world.edit(
+        &app.synthesizer,
+        json!({"spec": {"command": ["echo", resource_list(&[&kv("coredns", "new"), &other])]}}),
+    );
+    world.start(&[]);
+    app.stalls("none of the objects that Eno applied is in the cluster");
+    world.edit(&app.composition, json!({"spec": {"synthesisEnv": [{"name": "AGAIN"}]}}));
+    app.stalls("--remote-kubeconfig");
+    assert!(world.live(&own).version() == own.version() && !world.exists(&other));
+
+    app.annotate(keys::ADOPT, "true").ready();
+    assert!(world.exists(&other));
 }

@@ -122,6 +122,8 @@ pub const HOME: &str = "rondo.dev/home";
 pub const KEEP: &str = "rondo.dev/keep";
 /// On an object that a Composition has let go of: its namespace and name, then `,adopted` if it had adopted the object.
 pub const RELEASED_BY: &str = "rondo.dev/released-by";
+/// On a nested Composition or instance that its parent is deleting: the ids of the data that may go with it.
+pub const PRUNED: &str = "rondo.dev/pruned";
 /// On the pod template of a chart's hook Job: a digest of the Job, so that any change runs it again.
 pub const HOOK_DIGEST: &str = "rondo.dev/hook-digest";
 /// On an object that was made as a hook: the install or upgrade, the event and the attempt that made it.

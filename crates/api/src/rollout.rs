@@ -197,6 +197,8 @@ fields! {
         failures: Vec<Blocker>,
         /// The deletions of data that the revision would bring, and that have to be approved first.
         deletions: Vec<crate::HeldDeletion>,
+        /// How many more there are than the status has room for. Their Compositions ask about them in their turn.
+        unlisted: i64,
     }
 }
 

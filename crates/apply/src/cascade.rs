@@ -30,7 +30,7 @@ impl Executor<'_> {
         let heeds_others = found.dependents.is_empty();
         let in_namespace = is_namespace(&container.kind);
         let judge = |item: &Value, object: &ObjectRef| {
-            if terminating(item) || self.removes_separately(object, item) {
+            if terminating(item) || self.removes_separately(index, object, item) {
                 return None;
             }
             let uid = text(item, "/metadata/uid").to_owned();

@@ -110,6 +110,12 @@ impl Executor<'_> {
             }
             Ok::<_, Error>(Rc::new(owners))
         };
-        Ok(cell.get_or_try_init(read).await?.clone())
+        let found = cell.get_or_try_init(read).await.map_err(|error| {
+            let why = format!("cannot tell whether volume claims would go with it: {error}");
+            let mut fault = Fault::from(error);
+            fault.cause.message = why;
+            fault
+        });
+        found.cloned()
     }
 }

@@ -1,7 +1,7 @@
 //! Finds out, by reads alone, what the gate would say of a Composition's deletions.
 //!
 //! A rollout's preflight asks this of an output that is not stored yet. A parent asks it of a nested Composition
-//! before it prunes that, since once a Composition is being deleted it takes a person to have asked for that.
+//! before it prunes that, so that people are asked while the child can still be kept whole.
 
 use std::sync::Arc;
 

@@ -8,8 +8,8 @@ use rondo_plan::object::identity::{Key, is_container, text};
 use rondo_plan::object::{kinds, stateful_set};
 use serde_json::Value;
 
+use crate::Executor;
 use crate::requests::Place;
-use crate::{Executor, nested};
 
 impl Executor<'_> {
     /// The gate's answer about the object of the entry at `index`. It fails if a fact cannot be found out.
@@ -58,7 +58,7 @@ impl Executor<'_> {
         }
         let owners = self.claim_owners(&object.namespace).await?;
         let claims = owners.owned_by(text(live, "/metadata/uid"));
-        let is_nested = nested::is_nested(object, live);
+        let is_nested = kinds::is_nested(&object.kind, live);
         let mut contents = Contents { claims, is_blind: owners.is_blind && !is_nested, ..Default::default() };
         // The controller gives the claims their owner only when it next looks at them.
         if kinds::is_stateful_set(&object.kind) && stateful_set::deletes_claims(live, "whenDeleted") {

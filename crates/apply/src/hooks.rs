@@ -102,7 +102,7 @@ impl Executor<'_> {
                 _ => hook.step(live.as_ref(), &ownership, wanted),
             };
             let step = match (step, &live) {
-                (Step::Delete, Some(old)) => match self.permit(hook, old, "before-hook-creation", event).await? {
+                (Step::Delete, Some(old)) => match self.permit_to_replace(hook, place, old, event).await? {
                     Some(permit) => {
                         (live, action) = (self.delete(place, permit).await?, Action::Recreated);
                         continue;
@@ -159,6 +159,20 @@ impl Executor<'_> {
             let outcome = self.hooks_wait(event.progress.clone(), object, live.as_ref(), &why);
             return Ok(Some(Outcome { again, ..outcome }));
         }
+    }
+
+    /// The permit to delete an earlier hook's object, if the gate gives one. It fails if that is somebody else's.
+    async fn permit_to_replace(
+        &self,
+        hook: &Hook<'_>,
+        place: &Place,
+        old: &Value,
+        event: &Event<'_>,
+    ) -> Result<Option<Permit>, Fault> {
+        if !hook.may_replace(old, self.task.composition)? {
+            self.check_adoption(&place.object, old).await?;
+        }
+        self.permit(hook, old, "before-hook-creation", event).await
     }
 
     /// The permit to delete a hook's object by one of its policies, if the gate gives one.

@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use rondo_api::messages::ObjectRef;
-use rondo_api::{Composition, GROUP, KindRef, keys};
+use rondo_api::{Composition, KindRef};
 use rondo_plan::apply::gate::Loss;
 use rondo_plan::apply::pass::Fault;
-use rondo_plan::object::identity::{Key, is_kind};
-use rondo_plan::object::kinds;
+use rondo_plan::object::identity::Key;
+use rondo_plan::object::kinds::{self, is_composition};
 use rondo_plan::status::summary;
 use rondo_plan::typed::member;
 use rondo_store::records;
@@ -21,18 +21,6 @@ use crate::Executor;
 /// What a pass has found of its new nested objects, by kind.
 #[derive(Default)]
 pub(crate) struct Successors(RefCell<HashMap<KindRef, Rc<OnceCell<Option<ObjectRef>>>>>);
-
-fn is_composition(kind: &KindRef) -> bool {
-    is_kind(kind, GROUP, "Composition")
-}
-
-/// Whether a live object is a Composition or an instance.
-pub(crate) fn is_nested(object: &ObjectRef, live: &Value) -> bool {
-    let mut finalizers = live["metadata"]["finalizers"].as_array().into_iter().flatten();
-    let is_instance =
-        finalizers.any(|finalizer| finalizer == keys::API_FINALIZER) && !is_kind(&object.kind, GROUP, "Synthesizer");
-    is_instance || is_composition(&object.kind)
-}
 
 impl Executor<'_> {
     /// The data that deleting a Composition or an instance would lose.

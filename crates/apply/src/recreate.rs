@@ -1,7 +1,7 @@
 //! Deletes and creates an object whose immutable fields have to change.
 
 use rondo_api::{Live, keys};
-use rondo_kube::{Source, Verb};
+use rondo_kube::{Path, Source, Verb};
 use rondo_plan::apply::gate::{self, Purpose, Refusal, Request};
 use rondo_plan::apply::marks::{self, Ownership};
 use rondo_plan::apply::pass::{Action, Fault, Outcome};
@@ -95,19 +95,21 @@ impl Executor<'_> {
             return Ok(());
         }
         let Some(pods) = self.cluster.resolve(&identity::kind("v1", "Pod")).await? else { return Ok(()) };
-        let path = pods.collection(&object.namespace).with("labelSelector", recreate::POD_NAME_LABEL);
-        let stranded = |json: &str| {
-            serde_json::from_str(json).ok().filter(|pod| recreate::is_stranded(pod, &wish.desired.content))
-        };
-        let stranded: Vec<Value> = match self.cluster.list(&Source { path, metadata_only: true }, stranded).await {
-            // There are some only if the selector has changed, so that right is not demanded.
-            Err(error) if error.code() == 403 => return Ok(()),
-            listed => listed?.0,
-        };
-        for pod in &stranded {
+        let all = self.pods_of_stateful_sets(&object.namespace).await?;
+        for pod in all.iter().filter(|pod| recreate::is_stranded(pod, &wish.desired.content)) {
             let place = Place::new(pods.clone(), &identity::object(&pods.kind, &Key::of_live(pod)));
             self.delete_leftover(&place, pod).await?;
         }
         Ok(())
+    }
+
+    /// The metadata of the pods that StatefulSets have made in a namespace.
+    pub(crate) async fn pods_of_stateful_sets(&self, namespace: &str) -> Result<Vec<Value>, Fault> {
+        let path = Path::collection("v1", "pods", namespace).with("labelSelector", recreate::POD_NAME_LABEL);
+        match self.cluster.list(&Source { path, metadata_only: true }, |json| serde_json::from_str(json).ok()).await {
+            // They matter only when one is left from an earlier StatefulSet, so that right is not demanded.
+            Err(error) if error.code() == 403 => Ok(Vec::new()),
+            listed => Ok(listed?.0),
+        }
     }
 }

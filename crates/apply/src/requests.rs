@@ -123,9 +123,13 @@ impl Executor<'_> {
 
     /// Deletes an object if it is still as the gate saw it, and the synthesis is still current after that read.
     /// Returns what remains of it.
-    pub(crate) async fn delete(&self, place: &Place, permit: Permit) -> Result<Option<Value>, Fault> {
+    pub(crate) async fn delete(&self, place: &Place, mut permit: Permit) -> Result<Option<Value>, Fault> {
         if self.only_reads {
             return Ok(None);
+        }
+        if let Some(notice) = permit.notice().filter(|_| !self.task.dry_run) {
+            permit =
+                permit.after_notice(&self.send_as(&self.task.owner.manager, Verb::Merge, place, &notice, false).await?);
         }
         self.fence(Duration::ZERO).await?;
         let path = place.path();

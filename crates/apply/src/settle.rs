@@ -1,6 +1,7 @@
 //! Acts on a wanted object that has been read: creates, updates, compares, or leaves it be.
 
 use rondo_api::ResourceState;
+use rondo_api::messages::ObjectRef;
 use rondo_plan::apply::adoption;
 use rondo_plan::apply::marks::Origin;
 use rondo_plan::apply::marks::{self, Ownership};
@@ -39,19 +40,16 @@ impl Executor<'_> {
         if wish.entry.left_by_eno() && self.as_eno_left_it(wish, live).await? {
             return Ok(Outcome::of(wish.entry.stored.state.clone()));
         }
-        if matches!(ownership, Ownership::Other(_) | Ownership::Free) {
-            self.check_adoption(wish, live).await?;
+        let may_adopt = wish.modes.adopt || adoption::is_listed_by_eno(&wish.entry.stored);
+        if matches!(ownership, Ownership::Other(_) | Ownership::Free) && !may_adopt {
+            self.check_adoption(object, live).await?;
         }
         self.settle_own(wish, live, ownership).await
     }
 
-    /// Fails unless an object that is no living Composition's may be taken over.
-    async fn check_adoption(&self, wish: &Wish<'_>, live: &Value) -> Result<(), Fault> {
-        let (owner, object) = (self.task.owner, &wish.place.object);
-        let refusal = match adoption::refusal(owner, &wish.entry.stored, object, live) {
-            Some(refusal) if !wish.modes.adopt => refusal,
-            _ => return Ok(()),
-        };
+    /// Fails unless an object that is no living Composition's may be taken over without `rondo.dev/adopt`.
+    pub(crate) async fn check_adoption(&self, object: &ObjectRef, live: &Value) -> Result<(), Fault> {
+        let Some(refusal) = adoption::refusal(self.task.owner, object, live) else { return Ok(()) };
         if kinds::is_in_every_namespace(object) && self.has_made_namespace(&object.namespace).await? {
             return Ok(());
         }
@@ -167,6 +165,9 @@ impl Executor<'_> {
         }
         if wish.modes.recreate && wish.record.is_some() {
             self.remove_stranded_pods(wish).await?;
+        }
+        if let Some(live) = self.create_unshrunk(wish).await? {
+            return Box::pin(self.settle_own(wish, &live, Ownership::Marked)).await;
         }
         Ok(self.after_creating(wish, &self.create(wish).await?))
     }

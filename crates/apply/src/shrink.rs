@@ -27,6 +27,7 @@ impl Executor<'_> {
         let (before, after) = (stateful_set::ordinals(live), stateful_set::ordinals(&after));
         let is_shed = |ordinal| before.contains(&ordinal) && !after.contains(&ordinal);
         let claims = self.claim_owners(&object.namespace).await?.of_stateful_set(live, is_shed);
+        // The claims are its own work, whoever has made the StatefulSet.
         let request = Request {
             disposable: gate::is_disposable(&wish.desired.content),
             ..Request::new(Purpose::Shrink, object, live, Origin::Made, self.task.approvals)
@@ -44,14 +45,35 @@ impl Executor<'_> {
         ownership: Ownership,
         refusal: Refusal,
     ) -> Result<Outcome, Fault> {
-        let mut manifest = self.manifest(wish.entry, Some(live))?;
-        stateful_set::keep_pods(&mut manifest, live);
-        let unshrunk = Wish::new(wish.place, self.wish_from(wish.index, wish.entry, &wish.place.object, manifest)?);
+        let unshrunk = self.with_pods_of(wish, Some(live), live)?;
         let mut outcome = Box::pin(self.settle_own(&unshrunk, live, ownership)).await?;
         let fault = Fault::refused(KEEPS_ITS_PODS, refusal);
         outcome.state.reconciled = fault.awaits_decision();
         outcome.state.reconciliation_error = fault.cause.message.clone();
         Ok(Outcome { fault: Some(fault), ..outcome })
+    }
+
+    /// A new StatefulSet adopts the pods that its forerunner has left, and deletes the claims of those that it does not
+    /// want. If there are such pods, this creates it with all of them, so that it then shrinks like any other.
+    pub(crate) async fn create_unshrunk(&self, wish: &Wish<'_>) -> Result<Option<Value>, Fault> {
+        let (object, wanted) = (&wish.place.object, &wish.desired.content);
+        if self.task.dry_run
+            || !kinds::is_stateful_set(&object.kind)
+            || !stateful_set::deletes_claims(wanted, "whenScaled")
+        {
+            return Ok(None);
+        }
+        let pods = self.pods_of_stateful_sets(&object.namespace).await?;
+        let Some(before) = stateful_set::with_pods(wanted, pods.iter().filter(|pod| !update::terminating(pod))) else {
+            return Ok(None);
+        };
+        self.create(&self.with_pods_of(wish, None, &before)?).await.map(Some)
+    }
+
+    fn with_pods_of<'w>(&self, wish: &Wish<'w>, live: Option<&Value>, before: &Value) -> Result<Wish<'w>, Fault> {
+        let mut manifest = self.manifest(wish.entry, live)?;
+        stateful_set::keep_pods(&mut manifest, before);
+        Ok(Wish::new(wish.place, self.wish_from(wish.index, wish.entry, &wish.place.object, manifest)?))
     }
 
     /// The refusal that applying an entry would meet, if it is a StatefulSet that shrinks.

@@ -100,6 +100,7 @@ fn objects(key: &Key, args: &Args, release: &Value) -> Result<Vec<Value>> {
         json!({"apiVersion": API_VERSION, "kind": "Synthesizer", "metadata": {"name": name}, "spec": {"helm": helm}});
     let metadata = |name: &str| json!({"name": name, "namespace": key.namespace});
     let mut composition = json!({"apiVersion": API_VERSION, "kind": "Composition", "metadata": metadata(&key.name), "spec": {"synthesizer": {"name": name}}});
+    composition["metadata"]["annotations"] = json!({rondo_api::keys::ADOPT: "true"});
     if secrets.is_empty() {
         return Ok(vec![synthesizer, composition]);
     }

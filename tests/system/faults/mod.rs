@@ -2,6 +2,7 @@
 
 mod audit;
 mod chaos;
+mod fence;
 mod functions;
 mod isolation;
 mod points;

@@ -137,3 +137,44 @@ fn a_symphony_that_is_made_again_keeps_its_values() {
     let hash = rondo_plan::object::identity::digest(&["all", synthesizer.name()], 8);
     assert!(world.exists(&object("v1", "Secret", &format!("all-{}-{hash}-rondo-generated", synthesizer.name()))));
 }
+
+#[test]
+fn no_new_value_is_drawn_beside_old_data() {
+    let world = World::new();
+    let templates = [claim("data", "1Gi").with(json!({"apiVersion": null, "kind": null}))];
+    let set = deployment("db", "one").with(json!({"kind": "StatefulSet", "spec": {"volumeClaimTemplates": templates}}));
+    for (name, output, restored) in [("own", claim("data", "1Gi"), "data"), ("of-a-set", set, "data-db-0")] {
+        world.apply(&claim(restored, "1Gi"));
+        let app = world.app(name);
+        app.function(spec(&[&output]))
+            .stalls(&format!("PersistentVolumeClaim {}/{restored} is older", world.namespace));
+        assert!(!world.exists(&object("v1", "Secret", &format!("{name}-rondo-generated"))));
+        app.annotate(keys::ROTATE, "password=new,id=new").ready();
+    }
+}
+
+#[test]
+fn a_composition_that_is_made_again_gets_new_values_while_its_old_objects_are_still_going() {
+    let world = World::new();
+    let (app, slow) = (world.app("app"), deployment("web", "one").sticky());
+    app.function(spec(&[&login(), &slow])).ready();
+    let first = values(&world);
+    app.delete().gone();
+    app.function(spec(&[&login()]));
+    world.until(&login(), |_| true);
+    assert_ne!(values(&world), first);
+}
+
+#[test]
+fn nothing_is_stored_for_a_function_that_has_never_succeeded_and_nothing_that_was_stored_is_lost() {
+    let world = World::new();
+    let (app, failing) = (world.app("app"), spec(&[&kv("a", "{{ .Env.SIZE }}")]));
+    app.function(failing.clone()).stalls("SIZE");
+    assert!(!world.exists(&stored()));
+    app.delete().gone();
+
+    world.apply(&secret(stored().name(), json!({"password": "from-a-backup"})));
+    app.function(failing).stalls("SIZE");
+    app.delete().gone();
+    assert_eq!(plain(&world.live(&stored()), "password"), "from-a-backup");
+}

@@ -170,3 +170,28 @@ fn what_cannot_cross_the_hub_is_refused_and_nothing_is_delivered() {
     }
     assert!(layout(&world).is_empty());
 }
+
+#[test]
+fn data_stays_in_its_work_until_a_person_decides() {
+    let world = hub();
+    let app = delivered(&world);
+    let set = |replicas: u8| {
+        let policy = json!({"whenScaled": "Delete"});
+        let spec = json!({"replicas": replicas, "persistentVolumeClaimRetentionPolicy": policy, "volumeClaimTemplates": [claim("data", "1Gi")]});
+        deployment("db", "one").with(json!({"kind": "StatefulSet", "spec": spec}))
+    };
+    let replicas = || manifests(&world.list(WORK, "ManifestWork")[0])[0]["spec"]["replicas"].clone();
+    let is_held = || app.get()["status"]["simplified"]["status"] == "DeletionHeld";
+    let resource = widget("unknown", "resource").within(&world.namespace);
+    app.emit(&[&set(3), &claim("data", "1Gi"), &resource, &kv("plain", "1")]);
+    agent_until(&world, || is_ready(&app));
+
+    app.emit(&[&set(1)]);
+    agent_until(&world, || is_held() && layout(&world) == [["db", "data", "resource"]]);
+    crate::data::approve(&world, &["--synthesizer", app.synthesizer.name(), "--keep"]);
+    agent_until(&world, || is_held() && layout(&world) == [["db"]]);
+    assert_eq!(replicas(), 3);
+    crate::data::approve(&world, &["app"]);
+    agent_until(&world, || is_ready(&app));
+    assert_eq!(replicas(), 1);
+}

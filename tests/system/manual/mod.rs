@@ -34,6 +34,7 @@ macro_rules! guides {
 
 guides! {
     api,
+    approve,
     backup: format!("```yaml\n{}```", blocks(&page("guides/password"))[0].1),
     clusters,
     from_eno: concat!(

@@ -29,13 +29,13 @@ fn a_composition_is_synthesized_suspended_resumed_and_allowed_to_prune_after_a_q
 
     // What is approved is what was shown, and not what has come since.
     app.emit(&[&objects[0], &objects[1]]).stalls("pruning 1 of 3");
-    browser.click(".actions a", "Approve prune").shows("#doomed", "/c").has(1, "#doomed li");
+    browser.click(".actions a", "Approve deletion").shows("#doomed", "/c").has(1, "#doomed li");
     app.emit(&[&objects[0]]).stalls("pruning 2 of");
-    browser.click(".question button", "Approve prune").shows(".blank", "it has changed since you were asked");
-    assert!(app.get()["metadata"]["annotations"][keys::APPROVE_PRUNE].is_null());
+    browser.click(".question button", "Approve deletion").shows(".blank", "it has changed since you were asked");
+    assert!(app.get()["metadata"]["annotations"][keys::APPROVE_DELETION].is_null());
     browser
         .open(&page.at(&screen_of(&world, "app")))
-        .act("Approve prune", "2 objects to prune", "approved")
+        .act("Approve deletion", "2 objects to delete", "approved")
         .shows("h1", "Ready");
     assert_eq!(objects.each_ref().map(|object| world.exists(object)), [true, false, false]);
 }

@@ -49,7 +49,7 @@ fn a_canary_that_falls_ill_in_its_soak_is_rolled_back_and_keeps_its_data() {
     fleet.is("Progressing", "soaking");
     world.apply(&claim("operators", "1Gi").owned_by(&world.live(&database)));
     let preview = run(&mut world.command(&["diff", "--rollback", fleet.synthesizer().name()]), "").exits(1).out;
-    ["to revision 1", "extra deleted", "which a rollback does not delete"]
+    ["to revision 1", "extra deleted", "disk deleted, once that is approved"]
         .iter()
         .for_each(|part| assert_has(&preview, part));
 
@@ -69,9 +69,9 @@ fn a_canary_that_falls_ill_in_its_soak_is_rolled_back_and_keeps_its_data() {
             .with(json!({"spec": {"rollout": rollout, "template": resource_list(&[&version("3")])}})),
     );
     fleet.is("Complete", "revision 3");
-    fleet.apps[0].stalls("which a rollback does not delete");
+    fleet.apps[0].stalls("it holds data");
     assert!(world.alive(&disk) && world.alive(&database));
-    fleet.apps[0].annotate(keys::APPROVE_PRUNE, &fleet.apps[0].uuid());
+    crate::data::approve(&world, &[fleet.apps[0].composition.name()]);
     wait("the claim to go", || !world.alive(&disk));
 }
 

@@ -32,6 +32,11 @@ pub trait Manifest: Sized {
         self.with(json!({"metadata": {"finalizers": ["example.com/hold"]}}))
     }
 
+    /// With the annotation that lets its data go without approval.
+    fn disposable(self) -> Value {
+        self.note(keys::PRUNE, "true")
+    }
+
     /// With an owner reference to a live object.
     fn owned_by(self, owner: &Value) -> Value {
         let reference =

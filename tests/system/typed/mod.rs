@@ -1,6 +1,7 @@
 //! Typed APIs. Every watcher keeps the CRD of every API, so each test has a cluster of its own.
 
 mod commands;
+mod data;
 mod ends;
 mod instances;
 mod schemas;

@@ -30,10 +30,14 @@ impl Adopts {
     }
 }
 
-/// Why an entry may not take over `live` without `rondo.dev/adopt`, if it may not.
-pub fn refusal(owner: &Owner, stored: &Stored, object: &ObjectRef, live: &Value) -> Option<String> {
-    let listed_by_eno = stored.from_eno || stored.prior.as_ref().is_some_and(|prior| prior.live.is_none());
-    if listed_by_eno || owner.had(live, object) {
+/// Whether Eno's slices list an entry's object, which is then this Composition's already.
+pub fn is_listed_by_eno(stored: &Stored) -> bool {
+    stored.from_eno || stored.prior.as_ref().is_some_and(|prior| prior.live.is_none())
+}
+
+/// Why `live` may not be taken over without `rondo.dev/adopt`, if it may not.
+pub fn refusal(owner: &Owner, object: &ObjectRef, live: &Value) -> Option<String> {
+    if owner.had(live, object) {
         return None;
     }
     let manager = match (claimant(live), owner.adopts) {
@@ -99,7 +103,7 @@ mod tests {
         let entry =
             entries(vec![json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}})]).remove(0);
         let owner = Owner { adopts, ..Owner::of(&composition(), "", "eno") };
-        refusal(&owner, &entry.stored, &entry.stored.object, &json!({"metadata": metadata})).unwrap_or_default()
+        refusal(&owner, &entry.stored.object, &json!({"metadata": metadata})).unwrap_or_default()
     }
 
     fn helm(name: &str) -> Value {

@@ -90,7 +90,7 @@ impl Content {
         if let Some(dependent) = dependent(live, object, owner, &ownership) {
             return Self::Dependent(dependent);
         }
-        if gate::is_disposable(live) || is_composition(object) {
+        if gate::is_disposable(live) || kinds::is_composition(&object.kind) {
             return Self::Harmless;
         }
         if kinds::is_data_itself(&object.kind, live) {
@@ -106,12 +106,8 @@ impl Content {
     }
 }
 
-fn is_composition(object: &ObjectRef) -> bool {
-    is_kind(&object.kind, rondo_api::GROUP, "Composition")
-}
-
 fn dependent(live: &Value, object: &ObjectRef, owner: &Owner, ownership: &Ownership) -> Option<Dependent> {
-    let has_objects = is_composition(object) || is_kind(&object.kind, rondo_api::GROUP, "Symphony");
+    let has_objects = kinds::is_composition(&object.kind) || is_kind(&object.kind, rondo_api::GROUP, "Symphony");
     let name = describe(object);
     match ownership {
         Ownership::Other(_) => Some(Dependent::OfAnother(name, marks::annotation(live, keys::OWNER).into())),

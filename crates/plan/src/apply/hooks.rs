@@ -7,6 +7,7 @@ use rondo_api::messages::ObjectRef;
 use rondo_api::{HookProgress, keys};
 use serde_json::{Value, json};
 
+use super::policy::{Malformed, Modes};
 use crate::apply::gate::{self, Approvals, Purpose, Request};
 use crate::apply::marks::Owner;
 use crate::apply::marks::{self, Ownership};
@@ -115,6 +116,11 @@ impl<'a> Hook<'a> {
     /// Whether this run made a live object, and nothing has taken it over since.
     pub fn made(&self, live: &Value) -> bool {
         self.agreement(live) > 0 && marks::set_label(live).is_empty()
+    }
+
+    /// Whether the object of an earlier hook is this run's, or may be taken over.
+    pub fn may_replace(&self, old: &Value, composition: &Value) -> Result<bool, Malformed> {
+        Ok(self.agreement(old) > 0 || Modes::parse(self.manifest, composition)?.adopt)
     }
 
     /// The request to delete its live object by one of its policies. The default policy deletes no custom resource.

@@ -36,11 +36,22 @@ pub fn goal(composition: &ObjectMeta, around: &Circumstances) -> Result<Goal, Ca
         }
         instance::check_annotations(live)?;
     }
-    let Some(owner) = meta::controller(composition, "Symphony") else { return Ok(Goal::Delete(DeletedBy::Person)) };
+    let Some(owner) = meta::controller(composition, "Symphony") else {
+        let is_pruned = parents_notice(composition, around).is_some();
+        return Ok(Goal::Delete(if is_pruned { DeletedBy::Rondo } else { DeletedBy::Person }));
+    };
     // The garbage collector may get to a Composition before the watcher has labelled it, or because a restore gave its
     // Symphony a new UID.
     let lives = around.symphony.as_ref().is_some_and(|found| meta::uid(found) == owner.uid && !meta::deleting(found));
     Ok(if lives { Goal::Delete(DeletedBy::Rondo) } else { Goal::Release })
+}
+
+/// What a parent has written on the Composition or its instance before pruning that: the ids of the data that may go.
+pub fn parents_notice<'a>(composition: &'a ObjectMeta, around: &'a Circumstances) -> Option<&'a str> {
+    match &around.instance {
+        Some(live) => live["metadata"]["annotations"][keys::PRUNED].as_str(),
+        None => meta::annotation(composition, keys::PRUNED),
+    }
 }
 
 #[cfg(test)]
@@ -63,6 +74,7 @@ mod tests {
             (deleted(json!({keys::PRUNE: "true"})), false, Some(BY_PERSON)),
             (deleted(json!({keys::PRUNE: "false"})), false, Some(Goal::Release)),
             (json!({"annotations": {keys::DELETION_STRATEGY: "Orphan"}}), true, Some(Goal::Release)),
+            (deleted(json!({keys::PRUNED: ""})), false, Some(Goal::Delete(DeletedBy::Rondo))),
             (deleted(json!({keys::PRUNE: "no"})), false, None),
             (deleted(json!({"rondo.dev/prun": "false"})), false, None),
         ] {

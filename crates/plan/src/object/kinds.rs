@@ -83,6 +83,19 @@ pub fn runs_once(manifest: &Value) -> bool {
             && manifest["spec"]["restartPolicy"].as_str().is_some_and(|policy| policy != "Always")
 }
 
+/// Whether it is the kind of Compositions.
+pub fn is_composition(kind: &KindRef) -> bool {
+    is_kind(kind, rondo_api::GROUP, "Composition")
+}
+
+/// Whether a live object is a Composition or an instance, and so has objects of its own.
+pub fn is_nested(kind: &KindRef, live: &Value) -> bool {
+    let mut finalizers = live["metadata"]["finalizers"].as_array().into_iter().flatten();
+    let is_instance = finalizers.any(|finalizer| finalizer == rondo_api::keys::API_FINALIZER)
+        && !is_kind(kind, rondo_api::GROUP, "Synthesizer");
+    is_instance || is_composition(kind)
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

@@ -59,6 +59,21 @@ pub fn keep_pods(manifest: &mut Value, before: &Value) {
     json_patch::merge(manifest, &json!({"spec": spec}));
 }
 
+/// A StatefulSet with its ordinals widened to those of its `pods`; `None` if it has them all already.
+pub fn with_pods<'a>(stateful_set: &Value, pods: impl IntoIterator<Item = &'a Value>) -> Option<Value> {
+    let stem = format!("{}-", text(stateful_set, "/metadata/name"));
+    let ordinal = |pod: &Value| text(pod, "/metadata/name").strip_prefix(&stem)?.parse::<u16>().ok().map(i64::from);
+    let own = ordinals(stateful_set);
+    let all =
+        pods.into_iter().filter_map(ordinal).fold(own.clone(), |all, one| all.start.min(one)..all.end.max(one + 1));
+    let mut widened = stateful_set.clone();
+    json_patch::merge(
+        &mut widened,
+        &json!({"spec": {"replicas": all.end.saturating_sub(all.start), "ordinals": {"start": all.start}}}),
+    );
+    (all != own).then_some(widened)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -89,6 +104,16 @@ mod tests {
             keep_pods(&mut kept, &before);
             assert!(!sheds_claims(&before, &kept));
         }
+    }
+
+    #[test]
+    fn a_set_is_widened_only_to_pods_of_its_own_name() {
+        let widened = |names: &[&str]| {
+            let pods: Vec<Value> = names.iter().map(|name| json!({"metadata": {"name": name}})).collect();
+            with_pods(&set(1, 1, None), &pods).as_ref().map(ordinals)
+        };
+        assert_eq!(widened(&["db-main-1", "db-3", "db-main-old-2"]), None);
+        assert_eq!(widened(&["db-main-0", "db-main-2"]), Some(0..3));
     }
 
     #[test]

@@ -333,14 +333,18 @@ impl Machine<'_> {
             self.state.position.preflighted = true;
             return;
         }
-        let message = format!(
+        let unlisted = preflight::unlisted_deletions(synthesizer);
+        let mut message = format!(
             "revision {} would delete data, {} in all: {}; run `rondo approve --synthesizer {}` to allow that, or add \
              --keep to release instead",
             self.state.revision,
-            count(objects.len(), "object"),
+            count(objects.len() + unlisted, "object"),
             first_few(objects),
             Key::of(&synthesizer.metadata).name,
         );
+        if unlisted > 0 {
+            message += &format!("; {unlisted} of them are too many to list now, and will wait for a second approval");
+        }
         self.say(phases::AWAITING_APPROVAL, message);
     }
 

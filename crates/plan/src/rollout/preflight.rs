@@ -82,12 +82,32 @@ pub fn awaits_deletions(state: &RolloutState) -> bool {
     state.phase == phases::AWAITING_APPROVAL && !state.position.preflighted
 }
 
-/// The deletions that the preflight of the rollout under way has foreseen.
-pub fn foreseen_deletions(synthesizer: &Synthesizer) -> impl Iterator<Item = &HeldDeletion> {
+/// A shard's report with as many groups of deletions as the Synthesizer has room for beside the `others`' reports.
+pub fn with_deletions<'a>(
+    report: Preflight,
+    groups: &[Vec<HeldDeletion>],
+    others: impl Iterator<Item = &'a Preflight>,
+) -> Preflight {
+    let taken = others.filter(|other| other.number == report.number).flat_map(|other| &other.deletions);
+    let deletions = gate::bounded(groups.iter().cloned(), taken);
+    let unlisted = groups.iter().map(Vec::len).sum::<usize>() - deletions.len();
+    Preflight { deletions, unlisted: unlisted as i64, ..report }
+}
+
+fn reports_under_way(synthesizer: &Synthesizer) -> impl Iterator<Item = &Preflight> {
     let under_way = synthesizer.status.rollout.as_ref().filter(|state| state.number > state.ended);
     let number = under_way.map(|state| state.number);
-    let reports = synthesizer.status.preflights.values().filter(move |report| Some(report.number) == number);
-    reports.flat_map(|report| &report.deletions)
+    synthesizer.status.preflights.values().filter(move |report| Some(report.number) == number)
+}
+
+/// How many deletions the preflight of the rollout under way has had no room to list.
+pub fn unlisted_deletions(synthesizer: &Synthesizer) -> usize {
+    reports_under_way(synthesizer).filter_map(|report| usize::try_from(report.unlisted).ok()).sum()
+}
+
+/// The deletions that it has foreseen and listed.
+pub fn foreseen_deletions(synthesizer: &Synthesizer) -> impl Iterator<Item = &HeldDeletion> {
+    reports_under_way(synthesizer).flat_map(|report| &report.deletions)
 }
 
 /// Those of them that nobody has decided about.
@@ -149,5 +169,23 @@ impl NextEntries {
         };
         let pruned = self.entries.iter().filter(is_pruned).count();
         limit.excess(pruned, self.before - pruned)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_shards_share_the_room_for_deletions_and_count_what_they_leave_out() {
+        let large = HeldDeletion { object: "x".repeat(100 << 10), ..Default::default() };
+        let groups = [vec![large.clone()], vec![large.clone(), large]];
+        let report = |number| Preflight { number, ..Default::default() };
+        let first = with_deletions(report(1), &groups, [].into_iter());
+        let beside_first = |number| {
+            let second = with_deletions(report(number), &groups, [&first].into_iter());
+            (second.deletions.len(), second.unlisted)
+        };
+        assert_eq!([beside_first(1), beside_first(2)], [(1, 2), (3, 0)]);
     }
 }

@@ -7,6 +7,7 @@ mod helm;
 mod kubectl;
 mod limits;
 mod local;
+mod names;
 mod output;
 mod read;
 mod support;

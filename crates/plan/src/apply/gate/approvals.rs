@@ -5,8 +5,9 @@
 //! preflight has foreseen it. So an annotation that is left lying about approves nothing later.
 //!
 //! The applier reads only the Composition. What is decided on a Synthesizer, the watcher copies to `status.approvals`.
+//! What is decided on a parent, that writes on its child just before it deletes it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use rondo_api::{Composition, Decision, HeldDeletion, ObjectMeta, Synthesizer};
 
@@ -17,7 +18,9 @@ use crate::object::meta;
 const ID_DIGITS: usize = 10;
 /// Begins the id of a deletion that a preflight has foreseen.
 const FORESEEN: &str = "r";
-/// The most that a status lists, in bytes. The rest is listed once those deletions have been decided.
+/// So many ids fit well into an object's annotations. The child asks about the rest itself.
+const PASSED_ON: usize = 10_000;
+/// The most that a status lists, in bytes. The rest is held all the same, and is asked about afterwards.
 const LISTED_BYTES: usize = 512 << 10;
 /// What the field names of a listed deletion take.
 const ENTRY_OVERHEAD: usize = 50;
@@ -30,6 +33,8 @@ pub struct Approvals {
     /// The number of the last rollout in which the Composition has had its turn.
     rollout: i64,
     decisions: HashMap<String, Decision>,
+    /// What the parent that has deleted the Composition allows to go with it.
+    from_parent: HashSet<String>,
     assumes_all: bool,
 }
 
@@ -59,8 +64,13 @@ impl Approvals {
             synthesis: current_uuid(composition).into(),
             rollout: composition.status.current_synthesis.as_ref().map_or(0, |current| current.turn),
             decisions,
-            assumes_all: false,
+            ..Self::default()
         }
+    }
+
+    /// With the ids that a parent has written in `rondo.dev/pruned`.
+    pub fn with_parents(self, ids: &str) -> Self {
+        Self { from_parent: ids.split(',').filter(|id| !id.is_empty()).map(String::from).collect(), ..self }
     }
 
     /// For a preview of what would follow an approval.
@@ -72,11 +82,12 @@ impl Approvals {
         if self.assumes_all {
             return Some(Decision::Delete);
         }
-        if self.decisions.is_empty() {
+        if self.decisions.is_empty() && self.from_parent.is_empty() {
             return None;
         }
         let ids = [self.id(loss), self.foreseen_id(loss, self.rollout)];
-        ids.iter().find_map(|id| self.decisions.get(id)).copied()
+        let own = ids.iter().find_map(|id| self.decisions.get(id)).copied();
+        own.or_else(|| self.from_parent.contains(&passed_on_id(loss)).then_some(Decision::Delete))
     }
 
     fn id(&self, loss: &Loss) -> String {
@@ -107,6 +118,15 @@ impl Approvals {
     }
 }
 
+/// The value of `rondo.dev/pruned` that allows these losses.
+pub(super) fn passed_on(losses: &[Loss]) -> String {
+    losses.iter().take(PASSED_ON).map(passed_on_id).collect::<Vec<_>>().join(",")
+}
+
+fn passed_on_id(loss: &Loss) -> String {
+    digest(&[&loss.object, &loss.uid], ID_DIGITS)
+}
+
 fn listed(refusal: &Refusal, id_of: impl Fn(&Loss) -> String) -> Vec<HeldDeletion> {
     let Refusal::AwaitsApproval { purpose, losses, .. } = refusal else { return Vec::new() };
     let Some(holder) = losses.first() else { return Vec::new() };
@@ -127,13 +147,17 @@ fn listed(refusal: &Refusal, id_of: impl Fn(&Loss) -> String) -> Vec<HeldDeletio
     losses.iter().map(held).collect()
 }
 
-/// As many groups of deletions as a status can hold. An approval needs all of one group, so none is cut short.
-pub fn bounded(groups: impl IntoIterator<Item = Vec<HeldDeletion>>) -> Vec<HeldDeletion> {
+/// As many groups of deletions as a status can hold beside those that it has. An approval needs all of one group, so
+/// none is cut short.
+pub fn bounded<'a>(
+    groups: impl IntoIterator<Item = Vec<HeldDeletion>>,
+    beside: impl IntoIterator<Item = &'a HeldDeletion>,
+) -> Vec<HeldDeletion> {
     let size = |one: &HeldDeletion| {
         ENTRY_OVERHEAD + one.id.len() + one.object.len() + one.because.len() + one.composition.len()
     };
     let mut all = Vec::new();
-    let mut used = 0;
+    let mut used: usize = beside.into_iter().map(size).sum();
     for group in groups {
         used += group.iter().map(size).sum::<usize>();
         if used > LISTED_BYTES {

@@ -13,7 +13,7 @@ pub use permit::Permit;
 pub use refusal::{Loss, Refusal};
 use rondo_api::messages::ObjectRef;
 use rondo_api::{Decision, keys};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::cascade::{Contents, Dependent};
 use super::marks::{self, Origin};
@@ -24,9 +24,9 @@ use crate::object::kinds;
 /// Who has deleted a Composition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DeletedBy {
-    /// A person has, or has deleted its instance. A parent counts as one, since its own gate has looked inside first.
+    /// A person has, or has deleted its instance or its parent.
     Person,
-    /// Rondo has, because a Symphony no longer has it.
+    /// Rondo has, because it has left a parent's output or a Symphony.
     Rondo,
 }
 
@@ -62,7 +62,7 @@ pub struct Request<'a> {
     pub origin: Origin,
     /// Whether its manifest, its Composition or the live object says that it is to stay.
     pub protected: bool,
-    /// Whether its manifest says that its data may go without approval.
+    /// Whether its data may go without approval, as when its manifest says so.
     pub disposable: bool,
     /// How the prune limit is passed, if it is.
     pub over_limit: Option<&'a str>,
@@ -121,7 +121,11 @@ pub fn decide(request: &Request, facts: &Facts) -> Verdict {
     };
     match request.refusal_of_the_losses(contents) {
         Some(refusal) => Verdict::Refuse(refusal),
-        None => Verdict::Permit(Permit::for_object(request.live, request.spares_dependents(contents))),
+        None => Verdict::Permit(Permit::for_object(
+            request.live,
+            request.spares_dependents(contents),
+            request.notice(contents),
+        )),
     }
 }
 
@@ -132,8 +136,7 @@ pub fn decide_blindly(request: &Request) -> Result<Permit, Refusal> {
     match decide(request, &facts) {
         Verdict::Permit(permit) => Ok(permit),
         Verdict::Refuse(refusal) => Err(refusal),
-        // Both have been answered.
-        Verdict::AskWhoWantsIt | Verdict::AskForContents => Err(Refusal::Protected),
+        Verdict::AskWhoWantsIt | Verdict::AskForContents => Err(Refusal::InDoubt),
     }
 }
 
@@ -210,7 +213,19 @@ impl<'a> Request<'a> {
     }
 
     fn own_loss(&self) -> Loss {
-        Loss::of(self.object, self.live)
+        let loss = Loss::of(self.object, self.live);
+        // A StatefulSet that shrinks is not lost, so the approval holds even if it is recreated on the way.
+        if self.purpose == Purpose::Shrink { Loss { uid: String::new(), ..loss } } else { loss }
+    }
+
+    /// The change of annotations that a nested Composition or instance needs before it is deleted. Its own passes
+    /// delete its objects, and ask this gate again, so whatever the parent could not see waits for approval there.
+    fn notice(&self, contents: &Contents) -> Option<Value> {
+        if !kinds::is_nested(&self.object.kind, self.live) {
+            return None;
+        }
+        let allowed = if self.has_consent() { Value::Null } else { approvals::passed_on(&contents.losses).into() };
+        (self.live["metadata"]["annotations"][keys::PRUNED] != allowed).then(|| json!({keys::PRUNED: allowed}))
     }
 
     /// The claims that go with the object.
@@ -238,7 +253,7 @@ impl<'a> Request<'a> {
 
     fn refusal_of_the_losses(&self, contents: &Contents) -> Option<Refusal> {
         let data = self.lost_data(contents);
-        if !data.is_empty() && self.origin != Origin::Made && self.purpose != Purpose::Shrink {
+        if !data.is_empty() && self.origin != Origin::Made {
             return Some(Refusal::NotMadeByRondo);
         }
 

@@ -8,19 +8,32 @@ use serde_json::{Value, json};
 pub struct Permit {
     preconditions: Value,
     spares_dependents: bool,
+    notice: Option<Value>,
 }
 
 impl Permit {
-    pub(super) fn for_object(live: &Value, spares_dependents: bool) -> Self {
+    pub(super) fn for_object(live: &Value, spares_dependents: bool, notice: Option<Value>) -> Self {
         let metadata = &live["metadata"];
         let preconditions = json!({"uid": metadata["uid"], "resourceVersion": metadata["resourceVersion"]});
-        Self { preconditions, spares_dependents }
+        Self { preconditions, spares_dependents, notice }
     }
 
     /// For what Rondo keeps for itself, such as a slice, a revision or a function's pod, and never for an object of an
     /// output. The crate that applies outputs may not call this, which its `clippy.toml` enforces.
     pub fn for_own_record(uid: Option<&str>) -> Self {
-        Self { preconditions: json!({"uid": uid}), spares_dependents: false }
+        Self { preconditions: json!({"uid": uid}), spares_dependents: false, notice: None }
+    }
+
+    /// A merge patch that has to be sent first, which tells a nested Composition or instance what may go with it.
+    pub fn notice(&self) -> Option<Value> {
+        let mut patch = json!({"metadata": self.preconditions});
+        patch["metadata"]["annotations"] = self.notice.clone()?;
+        Some(patch)
+    }
+
+    /// The permit for the object as that patch has left it.
+    pub fn after_notice(self, patched: &Value) -> Self {
+        Self::for_object(patched, self.spares_dependents, None)
     }
 
     /// The body of the delete request.

@@ -58,6 +58,8 @@ pub enum Refusal {
     WantedBy(Key),
     /// An annotation protects it.
     Protected,
+    /// Nobody can tell whether it is protected.
+    InDoubt,
     /// It would take along something that is protected, and its Composition is not going to wait for that to change.
     HoldsProtected,
     /// It was there before Rondo wanted it, and holds data or is a Secret, a Namespace or a CRD.
@@ -106,6 +108,7 @@ impl Refusal {
             | Self::OwnedBy(_)
             | Self::WantedBy(_)
             | Self::Protected
+            | Self::InDoubt
             | Self::HoldsProtected
             | Self::NotMadeByRondo
             | Self::KeptByApproval
@@ -146,6 +149,7 @@ impl fmt::Display for Refusal {
             Self::OwnedBy(owner) => write!(f, "Composition {owner} owns it"),
             Self::WantedBy(other) => write!(f, "Composition {other} outputs it"),
             Self::Protected => f.write_str("it is protected from pruning"),
+            Self::InDoubt => f.write_str("it may be protected"),
             Self::HoldsProtected => f.write_str("it holds something that is protected"),
             Self::NotMadeByRondo => {
                 f.write_str("Rondo did not make it, and it may hold data; if it is not needed, delete it yourself")

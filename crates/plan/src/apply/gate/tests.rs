@@ -174,6 +174,23 @@ fn a_permit_is_for_the_very_object_that_was_judged_and_a_recreation_spares_claim
     assert_eq!(options(owning_a_claim(live), BY_PERSON)["propagationPolicy"], "Background");
 }
 
+#[test]
+fn a_pruned_child_may_lose_what_its_parent_was_allowed_to_and_nothing_else() {
+    let child = object(rondo_api::API_VERSION, "Composition");
+    let contents = Contents { losses: vec![Loss::of(&subject(&claim(), ""), &claim())], ..Default::default() };
+    let notice = |purpose| {
+        let (object, approvals) = (subject(&child, ""), Approvals::assuming_all());
+        Request::new(purpose, &object, &child, Origin::Made, &approvals).notice(&contents)
+    };
+    assert_eq!(notice(BY_PERSON), None);
+
+    let approvals = Approvals::default().with_parents(notice(Purpose::Prune).unwrap()[keys::PRUNED].as_str().unwrap());
+    let is_permitted = |live: &Value| {
+        decide_blindly(&Request::new(BY_RONDO, &subject(live, ""), live, Origin::Made, &approvals)).is_ok()
+    };
+    assert!(is_permitted(&claim()) && !is_permitted(&with(claim(), json!({"metadata": {"uid": "later"}}))));
+}
+
 fn in_synthesis(uuid: &str) -> Composition {
     Composition { status: from(json!({"currentSynthesis": {"uuid": uuid, "turn": 4}})), ..composition() }
 }

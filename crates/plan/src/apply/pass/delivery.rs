@@ -100,7 +100,10 @@ impl Pass<'_> {
             false => Fate::Hold,
         };
         let lasting = |manifest: &Value| {
-            self.ask_gate(delivery, manifest, Purpose::Teardown(DeletedBy::Person)) == Err(Refusal::Protected)
+            matches!(
+                self.ask_gate(delivery, manifest, Purpose::Teardown(DeletedBy::Person)),
+                Err(Refusal::Protected | Refusal::InDoubt)
+            )
         };
         hub::lay_out(works, &delivery.items, lasting, fate)
     }
@@ -249,7 +252,7 @@ impl Pass<'_> {
         let stored = entry.map(|index| &self.entries[index].stored);
         let head = stored.map(|stored| stored.head.get());
         let head = head.as_deref().unwrap_or(manifest);
-        let modes = Modes::for_removal(head, self.task.composition).map_err(|_| Refusal::Protected)?;
+        let modes = Modes::for_removal(head, self.task.composition).map_err(|_| Refusal::InDoubt)?;
         let is_orphan =
             modes.deletion == Deletion::Orphan || entry.is_none() && marks::is_kept_as(manifest, marks::ORPHAN);
         // From here nobody can see what a Namespace or CRD would take along.

@@ -118,7 +118,7 @@ impl<'a> Pass<'a> {
             let refusal = fault.as_ref()?.refusal.as_deref()?;
             Some(self.task.approvals.held(refusal, entry.stored.deleted || !self.pruning()))
         });
-        let mut held = gate::bounded(held);
+        let mut held = gate::bounded(held, []);
         held.iter_mut().for_each(|one| one.part.clone_from(&self.report.part));
         held
     }

@@ -113,13 +113,21 @@ impl Pass<'_> {
         self.faults[index].as_ref().is_some_and(Fault::awaits_decision)
     }
 
-    /// Whether an object that was found in a Namespace or CRD is left to an entry of its own, or has been deleted by one.
-    pub fn removes_separately(&self, object: &ObjectRef, live: &Value) -> bool {
+    /// Whether an object that was found in the Namespace or CRD of the entry at `container` has been deleted by an entry
+    /// of its own, or is left to one that the container waits for. A Patch waits for none.
+    pub fn removes_separately(&self, container: usize, object: &ObjectRef, live: &Value) -> bool {
         self.index.naming(object).map(|index| &self.entries[index].stored).any(|stored| {
-            let is_this = |record: &Live| record.uid == text(live, "/metadata/uid");
-            let was_deleted = stored.state.live.as_ref().is_some_and(|record| record.gone && is_this(record));
-            let is_ours = || self.task.owner.judge(live, object, stored.applied().as_ref()) != Ownership::Free;
-            if stored.state.deleted { was_deleted } else { !stored.patch && is_ours() }
+            if stored.state.deleted {
+                return stored
+                    .state
+                    .live
+                    .as_ref()
+                    .is_some_and(|last| last.gone && last.uid == text(live, "/metadata/uid"));
+            }
+            let ownership = self.task.owner.judge(live, object, stored.applied().as_ref());
+            !self.entries[container].stored.patch
+                && !stored.patch
+                && !matches!(ownership, Ownership::Free | Ownership::Other(_))
         })
     }
 

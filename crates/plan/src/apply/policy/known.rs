@@ -29,7 +29,7 @@ const WRITTEN: [&str; 17] = [
 ];
 
 /// Those that Rondo or its commands set. A function may copy them from an input.
-const SET_BY_RONDO: [&str; 17] = [
+const SET_BY_RONDO: [&str; 18] = [
     CARRIED,
     keys::CHART_VERSION,
     keys::DEFINED_AT,
@@ -42,6 +42,7 @@ const SET_BY_RONDO: [&str; 17] = [
     keys::INSTANCE_OF,
     keys::KEEP,
     keys::OWNER,
+    keys::PRUNED,
     keys::RELEASED_BY,
     keys::ROTATED,
     keys::SET,

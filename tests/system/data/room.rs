@@ -1,7 +1,8 @@
-//! Data goes only on purpose, and nothing else goes early unless it is really in the way.
+//! Data never goes to make room or to be recreated, and nothing else goes early unless it is really in the way.
 
 use rondo_api::keys;
 
+use super::{approve, try_approve};
 use crate::support::*;
 
 /// Sets a quota, and waits until it has been counted and is enforced.
@@ -36,12 +37,14 @@ fn a_claim_is_never_deleted_to_make_room_and_the_status_says_what_would_help() {
     app.emit(&[&claim("data-v2", "10Ti")]).stalls("raise the quota or ask for less");
     app.emit(&[&claim("data-v2", "10Gi")]).stalls(&format!("delete PersistentVolumeClaim {}/data", world.namespace));
     app.emit(&[&claim("data-v2", "10Gi").note(keys::FAIL_OPEN, "true")])
-        .stalls("it holds data, and is not deleted while");
+        .stalls("because it holds data, and PersistentVolumeClaim");
     assert!(world.alive(&old));
 
     app.emit(&[&claim("data-v2", "10Gi")]).stalls("exceeded quota");
     quota(&world, json!({"requests.storage": "20Gi"}));
     app.nudge();
+    app.is("DeletionHeld", "it holds data");
+    approve(&world, &["app"]);
     wait("the old claim to be pruned", || !world.alive(&old));
 }
 
@@ -104,14 +107,51 @@ fn a_recreated_stateful_set_leaves_its_claims_and_the_pods_that_it_still_selects
 }
 
 #[test]
-fn a_claim_is_recreated_only_if_it_asks_for_that_itself() {
+fn a_claim_is_recreated_only_with_approval_or_if_its_manifest_allows_that() {
     let world = World::new();
     let of_class = |class: &str| claim("data", "1Gi").with(json!({"spec": {"storageClassName": class}}));
     let app = world.app("app").noted(keys::ON_IMMUTABLE, "recreate");
     app.emit(&[&of_class("slow")]).ready();
-    app.emit(&[&of_class("fast")]).stalls("on the object itself");
-    assert!(world.alive(&of_class("")));
     world.unblock(&of_class(""));
-    app.emit(&[&of_class("fast").note(keys::ON_IMMUTABLE, "recreate")]).ready();
-    assert_eq!(world.live(&of_class(""))["spec"]["storageClassName"], "fast");
+    let (fast, later) = (of_class("fast").note(keys::ON_IMMUTABLE, "recreate"), kv("later", "1").group(1));
+    app.emit(&[&fast, &later]).is("DeletionHeld", "an immutable field has changed");
+    assert!(world.exists(&later) && world.live(&fast)["spec"]["storageClassName"] == "slow");
+    assert_has(&try_approve(&world, &["app", "--keep", "--yes"], "").exits(1).err, "cannot be released");
+    assert_has(&approve(&world, &["app"]), "(it is recreated)");
+    app.ready();
+    assert_eq!(world.live(&fast)["spec"]["storageClassName"], "fast");
+
+    world.unblock(&fast);
+    app.emit(&[&of_class("faster").disposable()]).ready();
+    assert_eq!(world.live(&fast)["spec"]["storageClassName"], "faster");
+}
+
+#[test]
+fn a_stateful_set_does_not_get_rid_of_claims_by_being_recreated_with_fewer_replicas() {
+    let world = World::new();
+    let set = |replicas: u8, size: &str| {
+        let templates = [claim("data", size).with(json!({"apiVersion": null, "kind": null}))];
+        let policy = json!({"whenScaled": "Delete"});
+        let spec = json!({"replicas": replicas, "persistentVolumeClaimRetentionPolicy": policy, "volumeClaimTemplates": templates});
+        deployment("db", "one").with(json!({"kind": "StatefulSet", "spec": spec}))
+    };
+    let app = world.app("app").noted(keys::ON_IMMUTABLE, "recreate");
+    app.emit(&[&set(2, "1Gi")]).ready();
+    let old = world.live(&set(0, ""));
+    // As its controller makes them.
+    world.apply(&object("v1", "ServiceAccount", "default"));
+    let labels = json!({"app": "web", "statefulset.kubernetes.io/pod-name": "db-1"});
+    world.apply(
+        &object("v1", "Pod", "db-1")
+            .with(json!({"metadata": {"labels": labels}, "spec": old["spec"]["template"]["spec"]})),
+    );
+    world.apply(&claim("data-db-1", "1Gi"));
+
+    app.emit(&[&set(1, "2Gi")]);
+    let new = world.until(&old, |live| live.uid() != old.uid());
+    app.is("DeletionHeld", "data-db-1");
+    assert!(new["spec"]["replicas"] == 2 && world.live(&old)["spec"]["replicas"] == 2);
+    super::approve(&world, &["app"]);
+    app.ready();
+    assert_eq!(world.live(&old)["spec"]["replicas"], 1);
 }

@@ -3,14 +3,19 @@
 //! At run time a misspelt field is merely missing, which `if` and `default` take for a wish to leave something out. So
 //! every branch is read beforehand, following each value through variables, `with`, `range`, `dict` and `include` to
 //! its place in the outline of the data. A value that cannot be followed may have any field.
+//!
+//! One place in a template can see several values, as in a helper that two parts of the data share. A name there is a
+//! typo only if none of them has it.
 
-use std::cell::RefCell;
+mod known;
+
 use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
 
 use rondo_plan::typed::validate::advice;
 use serde_json::Value as Json;
 
+use self::known::{Known, Path, Site};
 use super::Fault;
 use super::syntax::{Call, Definitions, Node, Operand, Pipeline, Program, Template};
 use super::value::Value;
@@ -19,27 +24,13 @@ use super::value::Value;
 const MAX_DEPTH: usize = 200;
 const MAX_STEPS: usize = 1_000_000;
 
-/// Only the first counts, but the template may turn out to add some of them itself.
+/// Only the first counts, but some may turn out to exist after all.
 const MAX_FINDINGS: usize = 100;
-
-/// What is known of a value.
-#[derive(Clone)]
-enum Known<'a> {
-    Nothing,
-    /// It is a constant string.
-    Text(Rc<str>),
-    /// It is the part of the data that has this path and outline.
-    Data {
-        path: Rc<str>,
-        outline: &'a Json,
-    },
-    /// The template has made it with `dict`.
-    Dict(Rc<RefCell<BTreeMap<Rc<str>, Known<'a>>>>),
-}
 
 /// A name that the outline lacks.
 struct Unknown {
-    path: String,
+    path: Path,
+    mention: (Site, Rc<str>),
     fault: Fault,
 }
 
@@ -49,9 +40,11 @@ struct Reader<'a> {
     frame: Vec<Known<'a>>,
     unknown: Vec<Unknown>,
     /// The paths at and below which the template may itself add fields to the data.
-    changed: Vec<String>,
+    changed: Vec<Path>,
+    /// The names that some value may have where they are mentioned.
+    plausible: HashSet<(Site, Rc<str>)>,
     /// The templates that have been read with a part of the data as their dot, each with that part's path.
-    read: HashSet<(String, Rc<str>)>,
+    read: HashSet<(String, Path)>,
     depth: usize,
     steps: usize,
 }
@@ -66,16 +59,16 @@ pub(super) fn check(program: &Program, outline: &Json) -> Result<(), Fault> {
         frame: Vec::new(),
         unknown: Vec::new(),
         changed: Vec::new(),
+        plausible: HashSet::new(),
         read: HashSet::new(),
         depth: 0,
         steps: 0,
     };
-    reader.template(&program.main, Known::Data { path: "".into(), outline });
-    let Reader { unknown, changed, .. } = reader;
-    let is_added = |path: &str| {
-        changed.iter().filter_map(|start| path.strip_prefix(start)).any(|rest| rest.is_empty() || rest.starts_with('.'))
-    };
-    unknown.into_iter().find(|one| !is_added(&one.path)).map_or(Ok(()), |one| Err(one.fault))
+    reader.template(&program.main, Known::Data { path: Path::default(), outline });
+    let Reader { unknown, changed, plausible, .. } = reader;
+    let is_typo =
+        |one: &Unknown| !plausible.contains(&one.mention) && !changed.iter().any(|start| one.path.is_within(start));
+    unknown.into_iter().find(is_typo).map_or(Ok(()), |one| Err(one.fault))
 }
 
 fn complaint(parent: &str, name: &str, known: &serde_json::Map<String, Json>) -> String {
@@ -90,24 +83,6 @@ fn complaint(parent: &str, name: &str, known: &serde_json::Map<String, Json>) ->
     format!("{parent}.{name}: {lack}{advice}")
 }
 
-impl<'a> Known<'a> {
-    /// Any item of a list, or any value of a map.
-    fn element(&self) -> Self {
-        let Self::Data { path, outline } = self else { return Self::Nothing };
-        match (outline.get("items"), outline.get("additionalProperties")) {
-            (Some(outline), _) => Self::Data { path: format!("{path}.*").into(), outline },
-            (None, Some(values)) if outline.get("properties").is_none() => {
-                Self::Data { path: format!("{path}.*").into(), outline: values }
-            }
-            _ => Self::Nothing,
-        }
-    }
-
-    fn is_empty_dict(&self) -> bool {
-        matches!(self, Self::Dict(entries) if entries.borrow().is_empty())
-    }
-}
-
 impl<'a> Reader<'a> {
     fn template(&mut self, template: &Template, dot: Known<'a>) {
         let mut frame = vec![dot.clone()];
@@ -120,8 +95,8 @@ impl<'a> Reader<'a> {
     fn named(&mut self, name: &str, dot: Known<'a>) {
         let is_worth_reading = match &dot {
             Known::Data { path, .. } => self.read.insert((name.into(), path.clone())),
-            Known::Dict(_) => true,
-            Known::Nothing | Known::Text(_) => false,
+            Known::Dict(_) | Known::List(_) | Known::Either(_) => true,
+            Known::Nothing | Known::Text(_) | Known::Position(_) => false,
         };
         if let Some(template) = self.definitions.get(name).filter(|_| is_worth_reading) {
             self.template(template, dot);
@@ -190,69 +165,104 @@ impl<'a> Reader<'a> {
         let known = self.deeper(|reader| match operand {
             Operand::Dot => dot.clone(),
             Operand::Constant(Value::Text(text)) => Known::Text(Rc::from(&**text)),
+            Operand::Constant(Value::Int(number)) => usize::try_from(*number).map_or(Known::Nothing, Known::Position),
             Operand::Constant(_) => Known::Nothing,
             Operand::Variable(slot) => reader.frame[*slot].clone(),
             Operand::Call(call) => reader.call(call, None, dot),
             Operand::Pipeline(pipeline) => reader.pipeline(pipeline, dot),
             Operand::Fields { base, names, line, .. } => {
                 let base = reader.operand(base, dot);
-                names.iter().fold(base, |parent, name| reader.field(&parent, name, *line))
+                names.iter().fold(base, |parent, name| reader.field(&parent, name, Site::of(operand, *line)))
             }
         });
         known.unwrap_or(Known::Nothing)
     }
 
-    fn field(&mut self, parent: &Known<'a>, name: &str, line: usize) -> Known<'a> {
+    fn field(&mut self, parent: &Known<'a>, name: &str, site: Site) -> Known<'a> {
+        let found: Vec<Known<'a>> =
+            parent.alternatives().iter().filter_map(|one| self.field_of_one(one, name, site)).collect();
+        if !found.is_empty() {
+            self.plausible.insert((site, name.into()));
+        }
+        match <[Known<'a>; 1]>::try_from(found) {
+            Ok([only]) => only,
+            Err(found) => Known::either(found),
+        }
+    }
+
+    /// `None` if the value does not have the field.
+    fn field_of_one(&mut self, parent: &Known<'a>, name: &str, site: Site) -> Option<Known<'a>> {
         let (path, outline) = match parent {
             Known::Data { path, outline } => (path, *outline),
-            Known::Dict(entries) => return entries.borrow().get(name).cloned().unwrap_or(Known::Nothing),
-            Known::Nothing | Known::Text(_) => return Known::Nothing,
+            Known::Dict(entries) => return entries.borrow().get(name).cloned(),
+            _ => return Some(Known::Nothing),
         };
-        let Some(fields) = outline["properties"].as_object() else { return parent.element() };
+        let Some(fields) = outline["properties"].as_object() else { return Some(parent.element()) };
         if let Some(outline) = fields.get(name) {
-            return Known::Data { path: format!("{path}.{name}").into(), outline };
+            return Some(Known::Data { path: path.join(name), outline });
         }
-        if outline.get("additionalProperties").is_none() && self.unknown.len() < MAX_FINDINGS {
-            let fault = Fault { line, cause: complaint(path, name, fields) };
-            self.unknown.push(Unknown { path: format!("{path}.{name}"), fault });
+        if outline.get("additionalProperties").is_some() {
+            return Some(Known::Nothing);
         }
-        Known::Nothing
+        if self.unknown.len() < MAX_FINDINGS {
+            let fault = Fault { line: site.line, cause: complaint(&path.text, name, fields) };
+            self.unknown.push(Unknown { path: path.join(name), mention: (site, name.into()), fault });
+        }
+        None
     }
 
     /// What `index` would give.
-    fn lookup(&mut self, start: &Known<'a>, keys: &[Known<'a>], line: usize) -> Known<'a> {
-        keys.iter().fold(start.clone(), |parent, key| match key {
-            Known::Text(name) => self.field(&parent, name, line),
+    fn lookup(&mut self, start: &Known<'a>, keys: &[Known<'a>], site: Site) -> Known<'a> {
+        keys.iter().fold(start.clone(), |parent, key| match (&parent, key) {
+            (_, Known::Text(name)) => self.field(&parent, name, site),
+            (Known::List(items), Known::Position(at)) => items.get(*at).cloned().unwrap_or(Known::Nothing),
             _ => parent.element(),
         })
     }
 
-    /// Notes that the template changes a dict: under one key, or anywhere.
-    fn change(&mut self, dict: &Known<'a>, key: Option<&Known<'a>>) {
+    /// Notes that the template sets a key of a dict.
+    fn set(&mut self, dict: &Known<'a>, key: &Known<'a>) {
         match (dict, key) {
-            (Known::Data { path, .. }, Some(Known::Text(name))) => self.changed.push(format!("{path}.{name}")),
-            (Known::Data { path, .. }, _) => self.changed.push(path.to_string()),
-            (Known::Dict(entries), Some(Known::Text(name))) => _ = entries.borrow_mut().remove(name),
-            (Known::Dict(entries), _) => {
-                // A merge reaches into what the dict holds.
-                let held = entries.take();
-                held.values().for_each(|inner| self.change(inner, None));
-            }
-            (Known::Nothing | Known::Text(_), _) => {}
+            (Known::Data { path, .. }, Known::Text(name)) => self.changed.push(path.join(name)),
+            (Known::Data { path, .. }, _) => self.changed.push(path.clone()),
+            (Known::Dict(entries), Known::Text(name)) => _ = entries.borrow_mut().insert(name.clone(), Known::Nothing),
+            (Known::Dict(entries), _) => entries.borrow_mut().clear(),
+            _ => {}
         }
+    }
+
+    /// Notes that the template merges other dicts into one, and returns what is then known of that.
+    fn merge(&mut self, dict: &Known<'a>, sources: &[Known<'a>]) -> Known<'a> {
+        let Some(added) = sources.iter().map(Known::entries).collect::<Option<Vec<_>>>() else {
+            dict.alternatives().iter().for_each(|one| self.set(one, &Known::Nothing));
+            return Known::Nothing;
+        };
+        for (name, value) in added.into_iter().flatten() {
+            for one in dict.alternatives() {
+                match one {
+                    Known::Dict(entries) if !entries.borrow().contains_key(&name) => {
+                        entries.borrow_mut().insert(name.clone(), value.clone());
+                    }
+                    _ => self.set(one, &Known::Text(name.clone())),
+                }
+            }
+        }
+        dict.clone()
     }
 
     fn call(&mut self, call: &Call, piped: Option<Known<'a>>, dot: &Known<'a>) -> Known<'a> {
         let mut arguments: Vec<Known<'a>> = call.arguments.iter().map(|argument| self.operand(argument, dot)).collect();
         arguments.extend(piped);
-        let line = call.line;
+        let site = Site::of(call, call.line);
         match (call.function.name, arguments.as_slice()) {
-            ("index" | "get", [start, keys @ ..]) => return self.lookup(start, keys, line),
-            ("await" | "deepCopy" | "required", [.., value]) | ("omit", [value, ..]) => return value.clone(),
-            ("default", [fallback, value]) if fallback.is_empty_dict() => return value.clone(),
-
-            // It is as empty as a dict would be, which is all that `default` asks.
-            ("list", []) => return Known::Dict(Rc::default()),
+            ("index" | "get", [start, keys @ ..]) => return self.lookup(start, keys, site),
+            ("await" | "required", [.., value]) => return value.clone(),
+            ("deepCopy" | "omit", [value, ..]) => return value.copied_at(site),
+            ("default" | "or" | "coalesce", values) | ("ternary", [values @ .., _]) => {
+                return Known::either(values.iter().cloned());
+            }
+            ("list", items) => return Known::List(items.into()),
+            ("first", [list @ Known::List(_)]) => return self.lookup(list, &[Known::Position(0)], site),
             ("first" | "last", [list]) => return list.element(),
             ("dict", pairs) => {
                 let entry = |pair: &[Known<'a>]| match pair {
@@ -262,13 +272,13 @@ impl<'a> Reader<'a> {
                 let entries: Option<BTreeMap<_, _>> = pairs.chunks(2).map(entry).collect();
                 return entries.map_or(Known::Nothing, |entries| Known::Dict(Rc::new(entries.into())));
             }
-            ("dig", [keys @ .., _, start]) => _ = self.lookup(start, keys, line),
+            ("merge" | "mergeOverwrite", [dict, sources @ ..]) => return self.merge(dict, sources),
+            ("dig", [keys @ .., _, start]) => _ = self.lookup(start, keys, site),
             ("hasKey" | "pick", [dict, keys @ ..]) => {
-                keys.chunks(1).for_each(|key| _ = self.lookup(dict, key, line));
+                keys.chunks(1).for_each(|key| _ = self.lookup(dict, key, site));
             }
             ("include", [Known::Text(name), argument]) => self.named(name, argument.clone()),
-            ("set", [dict, key, _]) => self.change(dict, Some(key)),
-            ("merge" | "mergeOverwrite", [dict, ..]) => self.change(dict, None),
+            ("set", [dict, key, _]) => dict.alternatives().iter().for_each(|one| self.set(one, key)),
             _ => {}
         }
         Known::Nothing
