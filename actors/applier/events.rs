@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use rondo_api::messages::{EventData, EventType, ObjectChange};
-use rondo_api::{Cause, Time};
-use rondo_api::{Composition, Severity};
+use rondo_api::{Cause, Composition, Severity, Time};
 use rondo_plan::apply::pass::{Action, Report};
 use rondo_plan::object::identity::describe;
 use rondo_telemetry::events::Warning;

@@ -6,9 +6,10 @@ use std::time::Duration;
 use anyhow::Result;
 use backon::Retryable;
 use futures::{StreamExt, stream};
-use rondo_api::HeldDeletion;
 use rondo_api::messages::Job;
-use rondo_api::{Blocker, Composition, InputRevision, Preflight, Synthesizer as Definition, SynthesizerRevision};
+use rondo_api::{
+    Blocker, Composition, HeldDeletion, InputRevision, Preflight, Synthesizer as Definition, SynthesizerRevision,
+};
 use rondo_kube::{Path, Source};
 
 use rondo_plan::apply::policy::PruneLimit;
@@ -187,7 +188,7 @@ impl Synthesizer {
         version
     }
 
-    /// Renders one Composition, and returns the deletions that would need approval, grouped by the object that is deleted.
+    /// Renders one Composition, and returns the deletions that would need approval, grouped by deleted object.
     async fn try_out(
         &self,
         composition: &Composition,

@@ -3,12 +3,10 @@
 use futures::{StreamExt, TryStreamExt, stream};
 use rondo_api::messages::ObjectRef;
 use rondo_kube::{Cluster, Error, Path, Resource, Source};
-use rondo_plan::apply::cascade::Dependent;
-use rondo_plan::apply::cascade::{Content, Contents};
+use rondo_plan::apply::cascade::{Content, Contents, Dependent};
 use rondo_plan::apply::pass::Fault;
 use rondo_plan::apply::update::terminating;
-use rondo_plan::object::identity::{self, Key, defined_by, is_namespace};
-use rondo_plan::object::identity::{describe, text};
+use rondo_plan::object::identity::{self, Key, defined_by, describe, is_namespace, text};
 use rondo_plan::object::kinds;
 use serde_json::Value;
 

@@ -2,15 +2,12 @@
 
 use rondo_api::ResourceState;
 use rondo_api::messages::ObjectRef;
-use rondo_plan::apply::adoption;
-use rondo_plan::apply::marks::Origin;
-use rondo_plan::apply::marks::{self, Ownership};
+use rondo_plan::apply::marks::{self, Origin, Ownership};
 use rondo_plan::apply::pass::{Action, Fault, Outcome, blame, changed_fields, fought_over};
 use rondo_plan::apply::policy::{CHART_CRDS, Write};
 use rondo_plan::apply::update::{self, Purpose, Step};
-use rondo_plan::apply::{compare, fields};
-use rondo_plan::object::identity::Key;
-use rondo_plan::object::identity::{self, text};
+use rondo_plan::apply::{adoption, compare, fields};
+use rondo_plan::object::identity::{self, Key, text};
 use rondo_plan::object::kinds;
 use serde_json::Value;
 

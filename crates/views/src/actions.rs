@@ -1,8 +1,7 @@
 //! What a person can do to a Composition or a rollout. Each action is one merge patch, planned from what was read.
 
 use anyhow::{Result, anyhow, bail, ensure};
-use rondo_api::Decision;
-use rondo_api::{Composition, Synthesizer, keys, phases};
+use rondo_api::{Composition, Decision, Synthesizer, keys, phases};
 use rondo_kube::Cluster;
 use rondo_plan::rollout::preflight::awaits_deletions;
 

@@ -9,8 +9,7 @@ use serde_json::{Value, json};
 
 use super::policy::{Malformed, Modes};
 use crate::apply::gate::{self, Approvals, Purpose, Request};
-use crate::apply::marks::Owner;
-use crate::apply::marks::{self, Ownership};
+use crate::apply::marks::{self, Owner, Ownership};
 use crate::apply::{desired, update};
 use crate::object::identity::{self, RONDO_VERSION, describe, digest, is_kind, text};
 use crate::object::kinds;

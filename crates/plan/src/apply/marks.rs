@@ -6,8 +6,7 @@ use serde_json::{Map, Value, json};
 
 use crate::apply::adoption::Adopts;
 use crate::apply::fields;
-use crate::object::identity::is_container;
-use crate::object::identity::{Key, digest, group, text};
+use crate::object::identity::{Key, digest, group, is_container, text};
 use crate::object::meta;
 
 /// The field managers under which Eno writes.

@@ -30,7 +30,7 @@ pub fn goal(composition: &ObjectMeta, around: &Circumstances) -> Result<Goal, Ca
     if let Some(live) = &around.instance {
         // The instance gets a new Composition, which takes the objects back.
         let lives = !terminating(live) && !around.namespace_is_going;
-        // The Composition's copy of the instance may be older than an annotation that was added just before the deletion.
+        // The Composition's copy of the instance may be older than an annotation added just before the deletion.
         if lives || meta::protections(&live["metadata"]).next().is_some() {
             return Ok(Goal::Release);
         }

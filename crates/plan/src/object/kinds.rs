@@ -1,8 +1,7 @@
 //! What objects of certain kinds mean for the order and the safety of writes.
 
-use rondo_api::keys;
 use rondo_api::messages::ObjectRef;
-use rondo_api::{GROUP, KindRef};
+use rondo_api::{GROUP, KindRef, keys};
 use serde_json::Value;
 
 use super::stateful_set;

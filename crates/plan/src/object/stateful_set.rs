@@ -45,7 +45,7 @@ pub fn ordinal_of_claim(stateful_set: &Value, claim: &str) -> Option<i64> {
     ordinal.parse().ok()
 }
 
-/// Whether going from `before` to `after` deletes claims. A policy that `after` leaves out may be somebody else's, and stay.
+/// Whether going from `before` to `after` deletes claims. A policy that `after` leaves out may stay in force.
 pub fn sheds_claims(before: &Value, after: &Value) -> bool {
     let governing = if policy(after, "whenScaled").is_null() { before } else { after };
     let (old, new) = (ordinals(before), ordinals(after));

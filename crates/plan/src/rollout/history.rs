@@ -9,8 +9,7 @@ use rondo_api::{
 
 use crate::object::identity::{Key, suffixed};
 use crate::object::meta;
-use crate::typed::definition;
-use crate::typed::outline;
+use crate::typed::{definition, outline};
 
 /// So many revisions are kept although nothing uses them.
 const KEPT: usize = 10;

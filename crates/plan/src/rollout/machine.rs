@@ -1,26 +1,23 @@
 //! The rollout as a state machine: the recorded state and the Compositions go in, and the next state comes out.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
 use rondo_api::{
     Blocker, Composition, OnFailure, Position, RolloutPolicy, RolloutState, StepStatus, Synthesizer, phases,
 };
-use std::collections::HashSet;
 
 use super::preflight::{self, NAMED, Outcome};
 use super::tally::{Tally, after, blocker};
 use super::{History, Role, Rollout, policy, requests};
 use crate::apply::policy::duration;
-use crate::object::identity::Key;
-use crate::object::identity::version_number;
+use crate::object::identity::{Key, version_number};
 use crate::object::meta;
 use crate::schedule::batches::Pace;
 use crate::schedule::lifecycle::stamp;
 use crate::schedule::{self};
-use crate::status::words::count;
-use crate::status::words::first_few;
+use crate::status::words::{count, first_few};
 
 /// The least time that a shard has for its preflight.
 const PREFLIGHT: Duration = Duration::from_secs(1800);

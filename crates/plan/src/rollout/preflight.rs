@@ -1,17 +1,13 @@
 //! What the preflight of a rollout has to render, and what its reports add up to.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use rondo_api::{Blocker, Composition, Preflight};
-use rondo_api::{Decision, HeldDeletion, Synthesizer};
-use rondo_api::{RolloutState, phases};
-use std::collections::HashMap;
+use rondo_api::{Blocker, Composition, Decision, HeldDeletion, Preflight, RolloutState, Synthesizer, phases};
 
 use super::{Role, Rollout, policy, tally};
 use crate::apply::gate::{self, Approvals, Refusal};
 use crate::apply::policy::{Modes, PruneLimit};
-use crate::object::identity::Key;
-use crate::object::identity::{self, Identity, version_number};
+use crate::object::identity::{self, Identity, Key, version_number};
 use crate::object::meta;
 use crate::schedule;
 use crate::schedule::selector::Shard;

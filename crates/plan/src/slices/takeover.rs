@@ -4,10 +4,8 @@ use rondo_api::{Composition, ResourceSlice};
 use serde_json::Value;
 
 use crate::apply::marks;
-use crate::apply::policy::Modes;
-use crate::apply::policy::Write;
-use crate::object::identity::is_kind;
-use crate::object::identity::{Identity, Key, is_patch, subject};
+use crate::apply::policy::{Modes, Write};
+use crate::object::identity::{Identity, Key, is_kind, is_patch, subject};
 use crate::schedule::selector::Shard;
 use crate::slices::stored::Stored;
 use crate::slices::{codec, stored};

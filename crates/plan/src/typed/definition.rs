@@ -3,9 +3,8 @@
 use rondo_api::{Api, Column, Composition, GROUP, KindRef, RONDO_GROUP};
 use serde_json::{Value, json};
 
-use super::outline;
 use super::validate::{Flaw, Validator, schema_of};
-use super::{defaults, simple};
+use super::{defaults, outline, simple};
 use crate::apply::policy::{self, PruneLimit};
 use crate::object::{builtin, identity, names};
 

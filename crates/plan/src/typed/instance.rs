@@ -3,8 +3,7 @@
 use jiff::Timestamp;
 use rondo_api::{Cause, Composition, Condition, ObjectMeta, Severity, keys, reasons};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::member;
 use crate::apply::policy;

@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
-use rondo_api::Decision;
-use rondo_api::{Composition, ObjectMeta, Symphony, Synthesis, Synthesizer, SynthesizerRevision};
+use rondo_api::{Composition, Decision, ObjectMeta, Symphony, Synthesis, Synthesizer, SynthesizerRevision};
 
 use super::index::Index;
 use super::queue::{Item, WorkQueue};

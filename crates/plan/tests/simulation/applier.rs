@@ -3,8 +3,7 @@
 use rondo_api::messages::{ApplyWork, ObjectRef, Receipt};
 use rondo_api::{Composition, keys};
 use rondo_plan::apply::gate::{self, Approvals, DeletedBy, Facts, Refusal, Verdict};
-use rondo_plan::apply::marks::Origin;
-use rondo_plan::apply::marks::{self, Owner, Ownership};
+use rondo_plan::apply::marks::{self, Origin, Owner, Ownership};
 use rondo_plan::apply::pass::{
     Conclusion, Fault, Goal, Need, Operation, Outcome, Pass, Report, Settings, Step, Task, Wish, fought_over,
     still_applies,

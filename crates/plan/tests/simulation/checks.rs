@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use rondo_api::{Composition, reasons};
-use rondo_api::{Decision, keys};
+use rondo_api::{Composition, Decision, keys, reasons};
 use rondo_plan::apply::marks;
 use rondo_plan::object::{identity, meta};
 use rondo_plan::slices::{history, stored};

@@ -22,8 +22,7 @@ use rondo_plan::secrets::mask::{Mask, shorten};
 use rondo_plan::slices::codec::Content;
 use rondo_plan::slices::synthesized::{self, Run};
 use rondo_plan::slices::{awaited, output, stored};
-use rondo_plan::typed::member;
-use rondo_plan::typed::outline;
+use rondo_plan::typed::{member, outline};
 use serde_json::{Value, json};
 pub use target::Clusters;
 

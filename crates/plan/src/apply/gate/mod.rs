@@ -196,9 +196,11 @@ impl<'a> Request<'a> {
         None
     }
 
-    /// Any object may own a claim, but an ordinary one that goes with consent is not worth the search.
+    /// Any object may own a claim, but an ordinary one that goes with consent is not worth the search. Nor is a claim,
+    /// which owns at most the scratch claims that fill it.
     fn contents_matter(&self) -> bool {
         match self.purpose {
+            _ if kinds::is_claim(&self.object.kind) => false,
             Purpose::Leftover => false,
             Purpose::Recreate => true,
             _ => kinds::may_hold_data(&self.object.kind) || !self.has_consent() || self.origin != Origin::Made,

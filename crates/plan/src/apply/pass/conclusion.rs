@@ -4,8 +4,9 @@ use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashSet};
 
 use jiff::Timestamp;
-use rondo_api::{Cause, Composition, Progress, ResourceSlice, ResourceState, Severity, reasons};
-use rondo_api::{Decision, HeldDeletion};
+use rondo_api::{
+    Cause, Composition, Decision, HeldDeletion, Progress, ResourceSlice, ResourceState, Severity, reasons,
+};
 
 use super::Report;
 use crate::object::identity::{self, describe};

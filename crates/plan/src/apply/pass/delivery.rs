@@ -6,8 +6,7 @@ use rondo_api::messages::ObjectRef;
 use rondo_api::{KindRef, Live, ResourceState, keys};
 use serde_json::{Value, json};
 
-use super::KEEPS_ITS_PODS;
-use super::{Action, Change, Fault, Goal, Outcome, Pass, Task, View, changed_fields, stray};
+use super::{Action, Change, Fault, Goal, KEEPS_ITS_PODS, Outcome, Pass, Task, View, changed_fields, stray};
 use crate::apply::gate::{self, DeletedBy, Permit, Purpose, Refusal, Request};
 use crate::apply::hub::{self, Draft, Fate, Item, Work};
 use crate::apply::marks::Origin;

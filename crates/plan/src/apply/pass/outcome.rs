@@ -2,9 +2,8 @@
 
 use std::collections::HashSet;
 
-use rondo_api::HeldDeletion;
 use rondo_api::messages::ObjectRef;
-use rondo_api::{Cause, ResourceState, Severity, reasons};
+use rondo_api::{Cause, HeldDeletion, ResourceState, Severity, reasons};
 use serde_json::Value;
 
 use super::Task;

@@ -6,16 +6,13 @@ use rondo_api::messages::ObjectRef;
 use rondo_api::{Live, ResourceState, keys};
 use serde_json::Value;
 
-use super::ObjectState;
-use super::{Action, Fault, Goal, Outcome, Pass};
+use super::{Action, Fault, Goal, ObjectState, Outcome, Pass};
 use crate::apply::gate::{self, DeletedBy, Purpose, Refusal, Request};
-use crate::apply::marks::Origin;
-use crate::apply::marks::{self, Ownership};
+use crate::apply::marks::{self, Origin, Ownership};
 use crate::apply::overrides;
 use crate::apply::policy::{Deletion, Modes};
 use crate::apply::update::{observe, terminating};
-use crate::object::identity::is_pseudo;
-use crate::object::identity::text;
+use crate::object::identity::{is_pseudo, text};
 use crate::object::kinds;
 use crate::slices::codec;
 use crate::slices::entry::Entry;
@@ -56,7 +53,7 @@ impl Pass<'_> {
         })
     }
 
-    /// The gate's refusal to remove an entry's object that cannot be read, going by its manifest and expecting the worst.
+    /// The gate's refusal to remove an entry's object that cannot be read, expecting the worst of its manifest.
     pub fn refusal_unseen(&self, index: usize) -> Option<Refusal> {
         let stored = &self.entries[index].stored;
         let manifest = self.manifest(&self.entries[index], None).unwrap_or_else(|_| stored.head.get().into_owned());
@@ -113,8 +110,8 @@ impl Pass<'_> {
         self.faults[index].as_ref().is_some_and(Fault::awaits_decision)
     }
 
-    /// Whether an object that was found in the Namespace or CRD of the entry at `container` has been deleted by an entry
-    /// of its own, or is left to one that the container waits for. A Patch waits for none.
+    /// Whether an object that was found in the Namespace or CRD of the entry at `container` has been deleted by an
+    /// entry of its own, or is left to one that the container waits for. A Patch waits for none.
     pub fn removes_separately(&self, container: usize, object: &ObjectRef, live: &Value) -> bool {
         self.index.naming(object).map(|index| &self.entries[index].stored).any(|stored| {
             if stored.state.deleted {
