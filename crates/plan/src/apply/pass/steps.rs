@@ -328,8 +328,8 @@ impl Pass<'_> {
         ]
     }
 
-    /// Whether these custom resources are gone, or only wait for approval while their CRD stays. The operator then stays
-    /// too, and is not among what is left to prune.
+    /// Whether these custom resources are gone, or only wait for approval while their CRD stays. The operator then
+    /// stays too, and is not among what is left to prune.
     fn need_no_operator(&self, resources: &[usize]) -> bool {
         let keeps_its_crd = |index: usize| self.index.definition(&self.entries[index].stored.object).is_some();
         let can_wait = |index: usize| self.pruning() && self.awaits_decision(index) && keeps_its_crd(index);
