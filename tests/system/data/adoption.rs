@@ -86,3 +86,13 @@ fn a_hook_does_not_replace_the_hook_of_another_release() {
     app.ready();
     assert_ne!(world.live(&theirs).uid(), theirs.uid());
 }
+
+#[test]
+fn a_hook_replaces_the_one_that_an_earlier_release_ran_without_naming_the_composition() {
+    let world = with_helm(World::idle());
+    let hook = kv("setup", "1").note("helm.sh/hook", "pre-install");
+    let earlier = world.apply(&hook.clone().note(keys::HOOK_RUN, "0123456789ab.0123.012345"));
+    let server = chart_of(&[&hook, &kv("main", "1")]);
+    world.app("app").function(at(&server, "1")).ready();
+    assert_ne!(world.live(&hook).uid(), earlier.uid());
+}

@@ -119,7 +119,9 @@ impl<'a> Hook<'a> {
 
     /// Whether the object of an earlier hook is this run's, or may be taken over.
     pub fn may_replace(&self, old: &Value, composition: &Value) -> Result<bool, Malformed> {
-        Ok(self.agreement(old) > 0 || Modes::parse(self.manifest, composition)?.adopt)
+        // Release 0.2.0 did not record which Composition had made a hook's object.
+        let is_unsigned = !marks::annotation(old, keys::HOOK_RUN).is_empty() && marks::former_owner(old).is_none();
+        Ok(self.agreement(old) > 0 || is_unsigned || Modes::parse(self.manifest, composition)?.adopt)
     }
 
     /// The request to delete its live object by one of its policies. The default policy deletes no custom resource.
