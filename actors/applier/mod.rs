@@ -17,7 +17,6 @@ use rondo_api::messages::{ApplyWork, Hints, ObjectRef, Receipt};
 use rondo_api::{Cause, Composition};
 use rondo_apply::Live;
 use rondo_kube::{Slot, Slots};
-
 use rondo_plan::apply::hub;
 use rondo_plan::apply::pass::{Goal, Report, Task};
 use rondo_plan::object::target::Target;
@@ -42,7 +41,6 @@ pub struct Applier {
     context: Rc<Context>,
     life: Life,
     sealing: Rc<Sealing>,
-
     /// Shared by Synthesizer, and then by namespace. All clusters of kubeconfig Secrets count as one tenant, so that dead ones hold up no others.
     slots: Slots,
     /// How those share theirs, by namespace and then by Secret.
@@ -102,7 +100,6 @@ impl Applier {
         let (config, width) = (&context.config, context.config.max_concurrent_reconciles);
         Self {
             sealing: Rc::new(Sealing::new(&context.home, &config.system_namespace)),
-
             slots: Slots::new(width),
             remotes: Slots::new(width.div_ceil(2)),
             context,

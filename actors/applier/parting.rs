@@ -30,8 +30,7 @@ pub async fn parting_goal(
         // Deleting a CRD deletes every instance, which nobody has asked for one by one.
         found.is_uninstalling = is_going(Path::crd(crd)).await?;
         if !found.is_uninstalling {
-            let plural = crd.split('.').next().unwrap_or_default();
-            let path = Path::collection(&instance.kind.api_version, plural, &namespace).named(&instance.name);
+            let path = Path::defined_by(crd, &instance.kind.api_version, &namespace).named(&instance.name);
             found.instance = match home.get_metadata(&path).await {
                 Err(error) if error.code() == 403 => {
                     let why = format!("cannot tell whether its instance is being deleted: {error}");

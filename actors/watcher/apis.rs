@@ -39,13 +39,9 @@ pub fn definitions() -> Source {
     }
 }
 
-fn collection(crd: &str, api_version: &str, namespace: &str) -> Path {
-    Path::collection(api_version, crd.split('.').next().unwrap_or_default(), namespace)
-}
-
 /// Never ends.
 pub async fn follow(context: Rc<Context>, events: Events, watch: InstanceWatch) {
-    let source = Source { path: collection(&watch.crd, &watch.kind.api_version, ""), metadata_only: false };
+    let source = Source { path: Path::defined_by(&watch.crd, &watch.kind.api_version, ""), metadata_only: false };
     let report = |change: Change<_>, _| match change.into_update() {
         Ok(update) => update.into_iter().for_each(|update| events.send(Event::Instances(watch.clone(), Ok(update)))),
         Err(error) if error.code() == 403 => {
@@ -88,7 +84,7 @@ pub async fn define(home: &Cluster, crd: Value) -> Result<Written> {
 
 pub async fn undefine(home: &Cluster, watch: InstanceWatch) -> Result<()> {
     // The watch may be behind. A kind that was never served has none.
-    match home.get::<Value>(&collection(&watch.crd, &watch.kind.api_version, "").with("limit", "1")).await {
+    match home.get::<Value>(&Path::defined_by(&watch.crd, &watch.kind.api_version, "").with("limit", "1")).await {
         Ok(Some(list)) if list["items"].get(0).is_some() => {
             bail!("{} has an instance that is not in the cache yet", watch.crd)
         }
@@ -173,7 +169,7 @@ impl Writer<'_> {
 
     async fn patch(&self, patch: Value) -> Result<Written> {
         let (Self(context, crd, one), key) = (self, Key::of(&self.2.metadata));
-        let path = collection(crd, &one.api_version, &key.namespace).named(&key.name);
+        let path = Path::defined_by(crd, &one.api_version, &key.namespace).named(&key.name);
         Ok(Written {
             instance: Some(records::patch_at(&context.home, path, &one.metadata, patch).await?),
             ..Written::default()

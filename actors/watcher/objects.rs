@@ -4,10 +4,11 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use futures::future::join;
-use rondo_api::{GROUP, KindRef, keys};
+use rondo_api::{KindRef, keys};
 use rondo_kube::{Change, Cluster, Error, Path, Resource, Source};
 use rondo_plan::backoff;
 use rondo_plan::object::identity::{self, Key, text};
+use rondo_plan::object::kinds;
 use rondo_plan::watcher::tracking::Sighting;
 use rondo_plan::watcher::{Event, News, Scope, WatchId};
 use rondo_store::targets::Unavailable;
@@ -79,7 +80,7 @@ fn source(resource: &Resource, scope: &Scope) -> Source {
             resource.collection(&key.namespace).with("fieldSelector", &format!("metadata.name={name}"))
         }
     };
-    let whole = matches!(scope, Scope::Selected(..)) && identity::is_kind(&resource.kind, GROUP, "Composition");
+    let whole = matches!(scope, Scope::Selected(..)) && kinds::is_composition(&resource.kind);
     Source { path, metadata_only: !whole }
 }
 

@@ -130,7 +130,6 @@ fields! {
         pinned: bool,
         /// The number of the last rollout in which the Composition had had its turn.
         turn: i64,
-
         /// Whether a change to something that was looked up brought it about. It has the revision of the one before.
         refresh: bool,
         /// The `rondo.dev/rotate` annotation that it answers.

@@ -36,7 +36,7 @@ impl Executor<'_> {
             progress = hooks::progress(&progress.run, stored.state.hooks.as_deref().into_iter().chain(earlier));
         }
         let mut event = Event { index, manifest: &manifest, progress, changes: Vec::new() };
-        let outcome = match self.run_event(index, &mut event).await {
+        let outcome = match self.run_event(&mut event).await {
             // No hook can run in a namespace that is going, and waiting for one would hold that up for ever.
             Err(fault)
                 if !self.pruning()
@@ -49,7 +49,7 @@ impl Executor<'_> {
         Ok(Some(Outcome { hooks: event.changes, ..outcome }))
     }
 
-    async fn run_event(&self, index: usize, event: &mut Event<'_>) -> Result<Outcome, Fault> {
+    async fn run_event(&self, event: &mut Event<'_>) -> Result<Outcome, Fault> {
         let tidying = event.progress.succeeded;
         for manifest in unwrapped(event.manifest).iter().filter(|_| !event.progress.done).collect::<Vec<_>>() {
             let named = subject(manifest, &self.task.owner.key.namespace);
@@ -78,7 +78,7 @@ impl Executor<'_> {
         let progress =
             HookProgress { run: event.progress.run.clone(), succeeded: true, done: tidying, ..Default::default() };
         Ok(match tidying || self.task.dry_run {
-            true => self.hooks_over(index, Some(progress.into())),
+            true => self.hooks_over(event.index, Some(progress.into())),
             false => self.hooks_pause(progress, "they have succeeded"),
         })
     }
@@ -116,9 +116,9 @@ impl Executor<'_> {
                     event.progress.finished.extend(hook.runs().then(|| hook.id()));
                     return Ok(None);
                 }
-
                 Step::Write | Step::Delete => {
-                    let (action, body) = (if live.is_some() { Action::Updated } else { action }, hook.body(owner));
+                    let action = if live.is_some() { Action::Updated } else { action };
+                    let body = hook.body(owner);
                     let view = self.task.dry_run.then(|| Box::new(View { before: Value::Null, after: body.clone() }));
                     event.changes.push(Change { object: object.clone(), action, fields: Vec::new(), view });
                     // What it needs may come only with an earlier hook, so a dry run could tell nothing.
@@ -153,7 +153,7 @@ impl Executor<'_> {
                 None => None,
             };
             let again = permit.is_some();
-            if let Some(permit) = permit.filter(|_| failed_here) {
+            if failed_here && let Some(permit) = permit {
                 self.delete(place, permit).await?;
             }
             let outcome = self.hooks_wait(event.progress.clone(), object, live.as_ref(), &why);

@@ -127,9 +127,11 @@ impl Executor<'_> {
         if self.only_reads {
             return Ok(None);
         }
-        if let Some(notice) = permit.notice().filter(|_| !self.task.dry_run) {
-            permit =
-                permit.after_notice(&self.send_as(&self.task.owner.manager, Verb::Merge, place, &notice, false).await?);
+        if !self.task.dry_run
+            && let Some(notice) = permit.notice()
+        {
+            let patched = self.send_as(&self.task.owner.manager, Verb::Merge, place, &notice, false).await?;
+            permit = permit.after_notice(&patched);
         }
         self.fence(Duration::ZERO).await?;
         let path = place.path();

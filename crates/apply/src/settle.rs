@@ -68,7 +68,8 @@ impl Executor<'_> {
         live: &Value,
         ownership: Ownership,
     ) -> Result<Outcome, Fault> {
-        let (owner, object) = (self.task.owner, &wish.place.object);
+        let owner = self.task.owner;
+        let object = &wish.place.object;
         let adopted = owner.adopted(live, object, &ownership);
         let step = update::step(self.situation(wish), live, ownership == Ownership::Marked, &owner.manager);
         let migrates = || {

@@ -24,8 +24,9 @@ impl Executor<'_> {
         if !stateful_set::sheds_claims(live, &after) {
             return Ok(None);
         }
-        let (before, after) = (stateful_set::ordinals(live), stateful_set::ordinals(&after));
-        let is_shed = |ordinal| before.contains(&ordinal) && !after.contains(&ordinal);
+        let had = stateful_set::ordinals(live);
+        let keeps = stateful_set::ordinals(&after);
+        let is_shed = |ordinal| had.contains(&ordinal) && !keeps.contains(&ordinal);
         let claims = self.claim_owners(&object.namespace).await?.of_stateful_set(live, is_shed);
         // The claims are its own work, whoever has made the StatefulSet.
         let request = Request {
@@ -56,7 +57,8 @@ impl Executor<'_> {
     /// A new StatefulSet adopts the pods that its forerunner has left, and deletes the claims of those that it does not
     /// want. If there are such pods, this creates it with all of them, so that it then shrinks like any other.
     pub(crate) async fn create_unshrunk(&self, wish: &Wish<'_>) -> Result<Option<Value>, Fault> {
-        let (object, wanted) = (&wish.place.object, &wish.desired.content);
+        let object = &wish.place.object;
+        let wanted = &wish.desired.content;
         if self.task.dry_run
             || !kinds::is_stateful_set(&object.kind)
             || !stateful_set::deletes_claims(wanted, "whenScaled")

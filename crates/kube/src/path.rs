@@ -42,6 +42,11 @@ impl Path {
         Self::all::<K>(&key.namespace).named(&key.name)
     }
 
+    /// The collection of the resources that the CRD of this name defines.
+    pub fn defined_by(crd: &str, api_version: &str, namespace: &str) -> Self {
+        Self::collection(api_version, crd.split('.').next().unwrap_or_default(), namespace)
+    }
+
     /// A CustomResourceDefinition.
     pub fn crd(name: &str) -> Self {
         Self::collection("apiextensions.k8s.io/v1", "customresourcedefinitions", "").named(name)

@@ -43,13 +43,12 @@ fn is_data_kind(kind: &KindRef) -> bool {
 
 /// Whether deleting a live object loses data, whatever it holds or owns.
 pub fn is_data_itself(kind: &KindRef, live: &Value) -> bool {
-    let mut finalizers = live["metadata"]["finalizers"].as_array().into_iter().flatten();
     // A controller that has asked to tidy up after a custom resource may delete a disk or a database. What Rondo's own
     // finalizers stand for can be looked into.
-    let is_anothers = |finalizer: &Value| finalizer != keys::FINALIZER && finalizer != keys::API_FINALIZER;
+    let is_anothers = |finalizer: &str| finalizer != keys::FINALIZER && finalizer != keys::API_FINALIZER;
     is_data_kind(kind)
         || is_stateful_set(kind) && stateful_set::deletes_claims(live, "whenDeleted")
-        || is_custom(kind) && finalizers.any(is_anothers)
+        || is_custom(kind) && finalizers(live).any(is_anothers)
 }
 
 /// Whether Kubernetes puts this object in every namespace.
@@ -61,6 +60,16 @@ pub fn is_in_every_namespace(ObjectRef { kind, name, .. }: &ObjectRef) -> bool {
 /// Whether objects of this kind only record what is running at the moment.
 pub fn is_transient(kind: &KindRef) -> bool {
     is_kind(kind, "", "Endpoints") || is_kind(kind, "coordination.k8s.io", "Lease")
+}
+
+/// The finalizers of a live object.
+pub fn finalizers(live: &Value) -> impl Iterator<Item = &str> {
+    live["metadata"]["finalizers"].as_array().into_iter().flatten().filter_map(Value::as_str)
+}
+
+/// The kind of volume claims.
+pub fn claim() -> KindRef {
+    super::identity::kind("v1", "PersistentVolumeClaim")
 }
 
 /// Whether something has to agree before a live object goes.
@@ -84,14 +93,13 @@ pub fn runs_once(manifest: &Value) -> bool {
 
 /// Whether it is the kind of Compositions.
 pub fn is_composition(kind: &KindRef) -> bool {
-    is_kind(kind, rondo_api::GROUP, "Composition")
+    is_kind(kind, GROUP, "Composition")
 }
 
 /// Whether a live object is a Composition or an instance, and so has objects of its own.
 pub fn is_nested(kind: &KindRef, live: &Value) -> bool {
-    let mut finalizers = live["metadata"]["finalizers"].as_array().into_iter().flatten();
-    let is_instance = finalizers.any(|finalizer| finalizer == rondo_api::keys::API_FINALIZER)
-        && !is_kind(kind, rondo_api::GROUP, "Synthesizer");
+    let is_instance =
+        finalizers(live).any(|finalizer| finalizer == keys::API_FINALIZER) && !is_kind(kind, GROUP, "Synthesizer");
     is_instance || is_composition(kind)
 }
 

@@ -64,14 +64,17 @@ pub fn with_pods<'a>(stateful_set: &Value, pods: impl IntoIterator<Item = &'a Va
     let stem = format!("{}-", text(stateful_set, "/metadata/name"));
     let ordinal = |pod: &Value| text(pod, "/metadata/name").strip_prefix(&stem)?.parse::<u16>().ok().map(i64::from);
     let own = ordinals(stateful_set);
-    let all =
-        pods.into_iter().filter_map(ordinal).fold(own.clone(), |all, one| all.start.min(one)..all.end.max(one + 1));
+    let mut all = own.clone();
+    for one in pods.into_iter().filter_map(ordinal) {
+        all = all.start.min(one)..all.end.max(one + 1);
+    }
+    if all == own {
+        return None;
+    }
+    let spec = json!({"replicas": all.end.saturating_sub(all.start), "ordinals": {"start": all.start}});
     let mut widened = stateful_set.clone();
-    json_patch::merge(
-        &mut widened,
-        &json!({"spec": {"replicas": all.end.saturating_sub(all.start), "ordinals": {"start": all.start}}}),
-    );
-    (all != own).then_some(widened)
+    json_patch::merge(&mut widened, &json!({"spec": spec}));
+    Some(widened)
 }
 
 #[cfg(test)]

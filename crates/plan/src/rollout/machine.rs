@@ -320,12 +320,9 @@ impl Machine<'_> {
     /// Ends the preflight, unless it has foreseen deletions that nobody has decided about.
     fn await_approval_of_deletions(&mut self) {
         let synthesizer = self.facts.synthesizer;
-        let undecided = preflight::undecided_deletions(synthesizer);
-        let mut objects: Vec<String> = Vec::new();
         let mut seen = HashSet::new();
-        for deletion in undecided.into_iter().filter(|deletion| seen.insert(&deletion.id)) {
-            objects.push(deletion.object.clone());
-        }
+        let undecided = preflight::undecided_deletions(synthesizer).into_iter().filter(|one| seen.insert(&one.id));
+        let objects: Vec<String> = undecided.map(|one| one.object.clone()).collect();
         if objects.is_empty() {
             self.state.position.preflighted = true;
             return;

@@ -20,7 +20,6 @@ pub struct Source {
     pub pinned: bool,
     /// Whether the newest synthesis was made from something else, or before the Composition's turn.
     pub outdated: bool,
-
     /// Set if it does not exist. `synthesizer` is then the present one, and must not be rendered.
     pub missing: Option<Cause>,
 }

@@ -63,7 +63,6 @@ pub fn dispatch(composition: &mut Composition, source: &Source, trigger: Trigger
         synthesizer_uid: meta::uid(&source.synthesizer.metadata).into(),
         revision: source.revision,
         pinned: source.pinned,
-
         rotate: schedule::rotation(&composition.metadata, &source.synthesizer).into(),
         turn: status.turn.as_ref().map_or(0, |turn| turn.number),
         initialized: Some(stamp(now)),

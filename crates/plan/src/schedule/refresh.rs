@@ -121,7 +121,6 @@ pub fn dispatch(composition: &mut Composition, before: &str, job: &Job, now: Tim
         initialized: Some(lifecycle::stamp(now)),
         attempts: if failing { before.attempts.saturating_add(1) } else { 1 },
         request_ids: std::mem::take(&mut composition.status.requests.pending),
-
         deferred: before.deferred && before.ready.is_none(),
         was_ready: before.was_ready && before.ready.is_none(),
         observed_composition_generation: before.observed_composition_generation,

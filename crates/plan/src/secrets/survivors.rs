@@ -12,10 +12,6 @@ use crate::object::{kinds, meta, stateful_set};
 use crate::slices::codec::Content;
 use crate::slices::stored;
 
-fn claim_kind() -> KindRef {
-    identity::kind("v1", "PersistentVolumeClaim")
-}
-
 /// The kinds that are searched for a Composition's marks. Which kinds it had went with its status.
 pub fn usual_kinds() -> Vec<KindRef> {
     let others = [
@@ -25,7 +21,7 @@ pub fn usual_kinds() -> Vec<KindRef> {
         ("apps/v1", "StatefulSet"),
         (API_VERSION, "Composition"),
     ];
-    [claim_kind()].into_iter().chain(others.map(|(api_version, kind)| identity::kind(api_version, kind))).collect()
+    [kinds::claim()].into_iter().chain(others.map(|(api_version, kind)| identity::kind(api_version, kind))).collect()
 }
 
 /// The objects that would hold an output's data or secrets, which may exist without marks.
@@ -43,7 +39,7 @@ pub fn suspects(output: &[Content], composition: &Composition) -> Vec<ObjectRef>
         }
         if kinds::is_stateful_set(kind) {
             let manifest = serde_json::from_str(&content.text).unwrap_or_default();
-            let claim = |name: String| identity::object(&claim_kind(), &Key::new(&object.namespace, &name));
+            let claim = |name: String| identity::object(&kinds::claim(), &Key::new(&object.namespace, &name));
             suspects.extend(stateful_set::first_claims(&manifest).map(claim));
         }
         suspects.push(object);

@@ -40,7 +40,10 @@ pub struct Approvals {
 
 /// The ids for which an object's annotation records a decision.
 pub fn approved_ids(metadata: &ObjectMeta, decision: Decision) -> impl Iterator<Item = &str> {
-    let list = meta::annotation(metadata, decision.annotation()).unwrap_or_default();
+    ids_in(meta::annotation(metadata, decision.annotation()).unwrap_or_default())
+}
+
+fn ids_in(list: &str) -> impl Iterator<Item = &str> {
     list.split(',').map(str::trim).filter(|id| !id.is_empty())
 }
 
@@ -70,7 +73,7 @@ impl Approvals {
 
     /// With the ids that a parent has written in `rondo.dev/pruned`.
     pub fn with_parents(self, ids: &str) -> Self {
-        Self { from_parent: ids.split(',').filter(|id| !id.is_empty()).map(String::from).collect(), ..self }
+        Self { from_parent: ids_in(ids).map(String::from).collect(), ..self }
     }
 
     /// For a preview of what would follow an approval.
@@ -171,6 +174,9 @@ pub fn bounded<'a>(
 /// What `status.approvals` is to hold: those decisions of a Composition's Synthesizer that concern it. A decision about
 /// a foreseen deletion counts from the Composition's turn until that rollout ends.
 pub fn from_synthesizer(composition: &Composition, synthesizer: &Synthesizer) -> BTreeMap<String, Decision> {
+    if decisions_in(&synthesizer.metadata).next().is_none() {
+        return BTreeMap::new();
+    }
     let status = &composition.status;
     let mut ids: Vec<&str> = status.held_deletions.iter().map(|held| held.id.as_str()).collect();
     // A deletion that has been approved is no longer listed, and may take more than one pass.

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::Purpose;
 use crate::apply::cascade::Dependent;
 use crate::object::identity::{self, Key, describe, digest, text};
+use crate::object::kinds;
 use crate::status::words::{count, first_few};
 
 /// So many of the objects that go with another are named one by one.
@@ -31,7 +32,7 @@ impl Loss {
 
     /// The loss of a claim, given its metadata.
     pub fn of_claim(claim: &Value) -> Self {
-        Self::of(&identity::object(&identity::kind("v1", "PersistentVolumeClaim"), &Key::of_live(claim)), claim)
+        Self::of(&identity::object(&kinds::claim(), &Key::of_live(claim)), claim)
     }
 
     /// This loss and the others, each once. Those of a long list's end become one, which changes when they do.

@@ -154,7 +154,8 @@ fn a_protected_claim_protects_its_owner() {
 
 #[test]
 fn what_another_composition_wants_is_handed_over_without_approval() {
-    let (live, approvals) = (claim(), Approvals::default());
+    let live = claim();
+    let approvals = Approvals::default();
     let object = subject(&live, "");
     let facts = Facts { wanted_by: Some(vec![Key::new("home", "heir")]), contents: None };
     let verdict = decide(&Request::new(Purpose::Prune, &object, &live, Origin::Made, &approvals), &facts);
@@ -179,7 +180,8 @@ fn a_pruned_child_may_lose_what_its_parent_was_allowed_to_and_nothing_else() {
     let child = object(rondo_api::API_VERSION, "Composition");
     let contents = Contents { losses: vec![Loss::of(&subject(&claim(), ""), &claim())], ..Default::default() };
     let notice = |purpose| {
-        let (object, approvals) = (subject(&child, ""), Approvals::assuming_all());
+        let object = subject(&child, "");
+        let approvals = Approvals::assuming_all();
         Request::new(purpose, &object, &child, Origin::Made, &approvals).notice(&contents)
     };
     assert_eq!(notice(BY_PERSON), None);
@@ -265,7 +267,8 @@ fn data_waits_for_a_successor_even_with_consent() {
 
 #[test]
 fn a_rollouts_approval_counts_from_the_turn_until_the_rollout_ends() {
-    let (thing, mut member) = (alone(claim()), in_synthesis("1"));
+    let thing = alone(claim());
+    let mut member = in_synthesis("1");
     let refusal = ask(&thing, Purpose::Prune, &Approvals::default(), |_| {}).unwrap_err();
     let deletions = crate::rollout::preflight::deletions(&member, &[refusal], 4).concat();
     let synthesizer = |ended: i64| -> Synthesizer {

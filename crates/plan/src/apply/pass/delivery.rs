@@ -235,7 +235,7 @@ impl Pass<'_> {
     /// Whether the agent may be made to delete a delivered object.
     fn ask_gate(&self, delivery: &Delivery, held: &Value, purpose: Purpose) -> Result<Permit, Refusal> {
         let entry = delivery.entry_of.get(&Identity::from(&subject(held, ""))).copied();
-        let over_limit = delivery.brake.as_deref().filter(|_| purpose == Purpose::Prune);
+        let over_limit = if purpose == Purpose::Prune { delivery.brake.as_deref() } else { None };
         self.ask_gate_of_delivered(entry, held, purpose, over_limit)
     }
 

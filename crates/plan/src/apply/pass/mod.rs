@@ -5,7 +5,6 @@
 
 mod conclusion;
 mod delivery;
-
 pub mod health;
 mod held;
 mod hooks;

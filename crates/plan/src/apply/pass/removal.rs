@@ -113,18 +113,14 @@ impl Pass<'_> {
     /// Whether an object that was found in the Namespace or CRD of the entry at `container` has been deleted by an
     /// entry of its own, or is left to one that the container waits for. A Patch waits for none.
     pub fn removes_separately(&self, container: usize, object: &ObjectRef, live: &Value) -> bool {
+        let is_patch = self.entries[container].stored.patch;
+        let is_this_and_gone = |last: &Live| last.gone && last.uid == text(live, "/metadata/uid");
         self.index.naming(object).map(|index| &self.entries[index].stored).any(|stored| {
             if stored.state.deleted {
-                return stored
-                    .state
-                    .live
-                    .as_ref()
-                    .is_some_and(|last| last.gone && last.uid == text(live, "/metadata/uid"));
+                return stored.state.live.as_ref().is_some_and(is_this_and_gone);
             }
             let ownership = self.task.owner.judge(live, object, stored.applied().as_ref());
-            !self.entries[container].stored.patch
-                && !stored.patch
-                && !matches!(ownership, Ownership::Free | Ownership::Other(_))
+            !is_patch && !stored.patch && matches!(ownership, Ownership::Marked | Ownership::Recorded { .. })
         })
     }
 
@@ -242,8 +238,7 @@ impl Pass<'_> {
 
 /// Why a terminating object is still there.
 pub fn lingers(live: &Value) -> String {
-    let finalizers: Vec<_> =
-        live["metadata"]["finalizers"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
+    let finalizers: Vec<_> = kinds::finalizers(live).collect();
     match finalizers.as_slice() {
         [] => "it is being deleted".into(),
         names => format!("it is being deleted, and waits for the finalizers {}", names.join(", ")),

@@ -98,7 +98,7 @@ impl<'a> Reader<'a> {
             Known::Dict(_) | Known::List(_) | Known::Either(_) => true,
             Known::Nothing | Known::Text(_) | Known::Position(_) => false,
         };
-        if let Some(template) = self.definitions.get(name).filter(|_| is_worth_reading) {
+        if is_worth_reading && let Some(template) = self.definitions.get(name) {
             self.template(template, dot);
         }
     }
