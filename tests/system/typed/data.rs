@@ -119,3 +119,25 @@ fn a_typo_fails_the_preflight_and_an_older_revision_is_judged_by_its_own_schema(
     );
     ready(&world, "shop", json!({"size": "large"}));
 }
+
+#[test]
+fn a_nested_instance_is_pruned_unasked_without_data_and_after_one_approval_with_it() {
+    let plane = plane();
+    let world = World::on_own_plane(&plane);
+    world.start(&[]);
+    offer_storage(&world);
+    let with_data = instance("shop", json!({"size": "small"}));
+    let without = instance("blog", json!({"size": "large"}));
+    let parent = world.running(&[&with_data, &without]);
+    for name in ["shop", "blog"] {
+        world.until(&composition(name), |live| live["status"]["simplified"]["status"] == "Ready");
+    }
+
+    parent.emit(&[]).stalls(&format!("that would delete PersistentVolumeClaim {}/shop", world.namespace));
+    world.until_gone(&without);
+    assert!(world.alive(&with_data) && world.alive(&claim("shop", "")));
+    approve(&world, &[parent.composition.name()]);
+    until_deleted(&world, &claim("shop", ""));
+    world.until_gone(&with_data);
+    parent.ready();
+}
