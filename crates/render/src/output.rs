@@ -36,6 +36,8 @@ pub struct Output {
     pub results: Vec<FunctionResult>,
     /// What a template awaits outside any object, if anything.
     pub awaits: Option<String>,
+    /// How many fields a later one with the same key has replaced.
+    pub repeated_keys: usize,
     /// Counts the items against the memory of the process. Keep it for as long as them.
     pub share: Share,
 }
@@ -50,8 +52,18 @@ pub(crate) fn parse_traced(
     stop: &Stop,
     origin: impl Fn(usize) -> Option<String>,
 ) -> Result<Output, Error> {
+    of_documents(read::documents(bytes, stop), stop, origin)
+}
+
+/// The same for a text that has been read.
+pub(crate) fn of_documents(
+    documents: Result<Vec<Document>, ReadError>,
+    stop: &Stop,
+    origin: impl Fn(usize) -> Option<String>,
+) -> Result<Output, Error> {
     let invalid = |error: ReadError| Error::Output { origin: origin(error.line()), error };
-    let documents = read::documents(bytes, stop).map_err(invalid)?;
+    let documents = documents.map_err(invalid)?;
+    let repeated_keys = documents.iter().map(|document| document.repeated_keys).sum();
     if documents.iter().all(|document| document.value.as_object().is_some_and(|fields| fields.is_empty())) {
         return Err(Error::Blank);
     }
@@ -62,6 +74,7 @@ pub(crate) fn parse_traced(
         origins,
         results,
         awaits: None,
+        repeated_keys,
         share: stop.share.clone(),
     })
 }

@@ -2,10 +2,7 @@
 
 use serde_json::{Map, Value};
 
-/// The schema of one field of an object or map.
-pub(super) fn of_field<'a>(schema: &'a Value, key: &str) -> &'a Value {
-    schema["properties"].get(key).unwrap_or(&schema["additionalProperties"])
-}
+use super::outline::{RAW, of_field};
 
 /// Drops a value's nulls and adds its defaults, as the server does.
 pub fn fill(value: &mut Value, schema: &Value) {
@@ -25,12 +22,12 @@ pub fn fill(value: &mut Value, schema: &Value) {
     }
 }
 
-/// A schema with nothing but its defaults, which is all of it that can change an output. Empty if it has none.
+/// A schema with nothing but its defaults and markers `raw`, which is all of it that can change an output.
 pub fn only(schema: &Value) -> Map<String, Value> {
     let nested = |schema: &Value| Some(only(schema)).filter(|kept| !kept.is_empty()).map(Value::from);
     let keep = |(key, rule): (&String, &Value)| {
         let kept = match (key.as_str(), rule) {
-            ("default", _) => Some(rule.clone()),
+            ("default" | RAW, _) => Some(rule.clone()),
             ("items" | "additionalProperties", _) => nested(rule),
             ("properties", Value::Object(all)) => {
                 let kept = Map::from_iter(all.iter().filter_map(|(name, one)| Some((name.clone(), nested(one)?))));

@@ -89,7 +89,10 @@ pub fn crd(api: &Api) -> Result<Value, Flaw> {
         "conditions": {"type": "array", "description": "Ready, Reconciling and Stalled.", "items": condition},
         "outputs": {"type": "object", "description": "What the instance reports.", "x-kubernetes-preserve-unknown-fields": true},
     }});
-    let properties = json!({"apiVersion": text, "kind": text, "metadata": {"type": "object"}, "spec": spec_schema(api, true)?, "status": status});
+    let mut spec = spec_schema(api, true)?;
+    outline::remove_raw(&mut spec);
+    let properties =
+        json!({"apiVersion": text, "kind": text, "metadata": {"type": "object"}, "spec": spec, "status": status});
     let version = json!({
         "name": version(api), "served": true, "storage": true, "subresources": {"status": {}},
         "additionalPrinterColumns": columns(api)?,

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::validate::{advice, closest};
 use crate::object::meta::go_bool;
 
-const NAMES: [&str; 16] = [
+const NAMES: [&str; 17] = [
     "required",
     "default",
     "description",
@@ -22,6 +22,7 @@ const NAMES: [&str; 16] = [
     "maxItems",
     "listType",
     "listMapKey",
+    "raw",
 ];
 const LIST_TYPE: &str = "x-kubernetes-list-type";
 const LIST_KEYS: &str = "x-kubernetes-list-map-keys";
@@ -83,6 +84,7 @@ fn add(schema: &mut Value, name: &str, value: &str) -> Result<bool, &'static str
     let kind = schema["type"].as_str().unwrap_or_default().to_owned();
     let (key, rule) = match (name, kind.as_str()) {
         ("required", _) => return truth(),
+        ("raw", _) => (super::outline::RAW, truth()?.into()),
         ("description", _) => (name, value.into()),
         ("default", _) => (name, literal(&kind, value)?),
         ("enum", "string" | "integer") if value.split(',').any(|one| one.trim().is_empty()) => {

@@ -1,7 +1,7 @@
 //! The names that a template may use, as the outline of a schema.
 //!
 //! An outline has `properties`, `additionalProperties` and `items` as the schema has them, and of all else only the
-//! defaults. Where it has `properties` and no `additionalProperties`, there are no other fields.
+//! defaults and the marker `raw`. Where it has `properties` and no `additionalProperties`, there are no other fields.
 
 use rondo_api::{Api, SynthesizerSpec};
 use serde_json::{Map, Value, json};
@@ -9,6 +9,32 @@ use serde_json::{Map, Value, json};
 use super::{defaults, definition};
 
 const TAKES_ANY_FIELD: &str = "x-kubernetes-preserve-unknown-fields";
+
+/// The marker `raw=true` in a schema. It is Rondo's own, so a CRD does not get it.
+pub(super) const RAW: &str = "x-rondo-raw";
+
+/// Whether a chart may take the strings in a field for YAML or for templates.
+pub fn is_raw(schema: &Value) -> bool {
+    schema[RAW] == true
+}
+
+/// The schema of one field of an object or map.
+pub fn of_field<'a>(schema: &'a Value, key: &str) -> &'a Value {
+    schema["properties"].get(key).unwrap_or(&schema["additionalProperties"])
+}
+
+/// Takes the marker `raw` out of a schema.
+pub(super) fn remove_raw(schema: &mut Value) {
+    let Some(rules) = schema.as_object_mut() else { return };
+    rules.remove(RAW);
+    for (name, rule) in rules {
+        match (name.as_str(), rule) {
+            ("properties", Value::Object(fields)) => fields.values_mut().for_each(remove_raw),
+            ("items" | "additionalProperties", nested) => remove_raw(nested),
+            _ => {}
+        }
+    }
+}
 
 /// The outline of the schema of an API's `spec`. Its `type` tells it from what release 0.2.0 kept in a revision.
 pub(super) fn of_spec(schema: &Value) -> Map<String, Value> {
@@ -21,6 +47,9 @@ fn of(schema: &Value) -> Map<String, Value> {
     let mut outline = Map::new();
     if let Some(default) = schema.get("default") {
         outline.insert("default".into(), default.clone());
+    }
+    if is_raw(schema) {
+        outline.insert(RAW.into(), true.into());
     }
     if let Some(items) = schema.get("items") {
         outline.insert("items".into(), of(items).into());

@@ -3,7 +3,7 @@
 use boon::{Compiler, ErrorKind, InstanceToken, SchemaIndex, Schemas, Type, ValidationError};
 use serde_json::{Value, json};
 
-use super::defaults;
+use super::{defaults, outline};
 use crate::expr::{Expr, Scope};
 use crate::object::identity::text;
 
@@ -145,7 +145,7 @@ impl<'a> Field<'a> {
         let (name, schema) = match self.schema["type"] == "array" {
             true => (format!("{}[{key}]", self.name), &self.schema["items"]),
             false => {
-                (format!("{}.{key}", self.name).trim_start_matches('.').into(), defaults::of_field(self.schema, key))
+                (format!("{}.{key}", self.name).trim_start_matches('.').into(), outline::of_field(self.schema, key))
             }
         };
         Self { root: self.root, schema, pointer: below(&self.pointer, key), name }

@@ -4,9 +4,11 @@ mod cache;
 mod capabilities;
 mod crds;
 mod fetch;
+mod guard;
 mod manifest;
 mod program;
 mod server;
+mod shape;
 mod source;
 mod text;
 
@@ -27,6 +29,7 @@ use self::server::Server;
 use self::source::Source;
 use self::text::Text;
 use crate::offload::{self, Stop};
+use crate::template::{Harmless, Values};
 use crate::{Error, FunctionResult, Invocation, Output, read, template};
 
 /// The functions that give something else each time.
@@ -79,7 +82,7 @@ pub async fn resolve(spec: &Helm, revision: &str, limit: std::time::Duration) ->
 pub struct Chart {
     session: Session,
     path: PathBuf,
-    values: String,
+    values: Values,
     release: Release,
     /// Covers the chart, the values and the capabilities that they name. It is not keyed, and values may be secret.
     pub digest: String,
@@ -87,6 +90,14 @@ pub struct Chart {
     pub habits: Habits,
     /// What is to be said of where it came from.
     pub notes: Vec<FunctionResult>,
+}
+
+/// One run of `helm template`.
+#[derive(Clone, Copy)]
+struct Run<'a> {
+    upgrade: bool,
+    /// What takes the place of the real values.
+    harmless: Option<&'a Harmless>,
 }
 
 impl Chart {
@@ -116,7 +127,7 @@ impl Chart {
             }
         };
         let read = move |_: &Stop| {
-            let text = Text::of(&path, &values)
+            let text = Text::of(&path, &values.digested)
                 .map_err(|error| Error::Chart(format!("cannot read the chart {}: {error}", path.display())))?;
             if let Some(capabilities) = &mut release.capabilities {
                 // What cannot be read here is named when it is rendered.
@@ -137,18 +148,14 @@ impl Chart {
         Ok(Self { session, path, values, release, digest, habits, notes })
     }
 
-    /// Runs `helm`, which dropping the future ends. `lookup` gives an object, or with an empty name a list.
-    pub async fn render(
-        &self,
-        upgrade: bool,
-        lookup: &impl AsyncFn(ObjectRef) -> Option<Value>,
-    ) -> Result<Output, Error> {
+    /// Runs `helm` once.
+    async fn run(&self, run: Run<'_>, lookup: &impl AsyncFn(ObjectRef) -> Option<Value>) -> Result<Output, Error> {
         let stdout = match self.release.capabilities.clone() {
-            None => self.template(upgrade, &[], None).await?,
-            Some(mut capabilities) => match self.template_against(upgrade, &capabilities, lookup).await {
+            None => self.template(run, &[], None).await?,
+            Some(mut capabilities) => match self.template_against(run, &capabilities, lookup).await {
                 // Helm stops at a kind that is not served. Rondo applies what it can, and the kind may come with that.
                 Err(Error::Helm(why)) if add_unserved(&why, &mut capabilities) => {
-                    self.template_against(upgrade, &capabilities, lookup).await?
+                    self.template_against(run, &capabilities, lookup).await?
                 }
                 other => other?,
             },
@@ -164,7 +171,7 @@ impl Chart {
 
     async fn template_against(
         &self,
-        upgrade: bool,
+        run: Run<'_>,
         capabilities: &Capabilities,
         lookup: &impl AsyncFn(ObjectRef) -> Option<Value>,
     ) -> Result<Vec<u8>, Error> {
@@ -175,14 +182,19 @@ impl Chart {
         let flags = ["--dry-run=server", "--disable-openapi-validation", "--validate"];
         let flags = &flags[..if self.session.is_helm_3().await? { 3 } else { 2 }];
         tokio::select! {
-            stdout = self.template(upgrade, flags, Some(file)) => stdout,
+            stdout = self.template(run, flags, Some(file)) => stdout,
             error = server.serve(capabilities, lookup) => Err(failed()(error)),
         }
     }
 
-    async fn template(&self, upgrade: bool, flags: &[&str], kubeconfig: Option<PathBuf>) -> Result<Vec<u8>, Error> {
+    async fn template(&self, run: Run<'_>, flags: &[&str], kubeconfig: Option<PathBuf>) -> Result<Vec<u8>, Error> {
         let mut command = self.session.command(&["template", "--include-crds", "--values=-"]);
-        command.args(flags).args(upgrade.then_some("--is-upgrade")).envs(kubeconfig.map(|file| ("KUBECONFIG", file)));
+        command
+            .args(flags)
+            .args(run.upgrade.then_some("--is-upgrade"))
+            .envs(kubeconfig.map(|file| ("KUBECONFIG", file)));
+        // A harmless string need not fit the pattern that the real one fits.
+        command.args(run.harmless.map(|_| "--skip-schema-validation"));
         // The server is this process, which needs no sparing.
         command.env("HELM_QPS", "1000").env("HELM_BURST_LIMIT", "1000");
         command
@@ -190,7 +202,8 @@ impl Chart {
             .arg("--")
             .arg(&self.release.key.name)
             .arg(&self.path);
-        self.session.run(command, self.values.as_bytes()).await
+        let values = run.harmless.map_or(&self.values.yaml, |harmless| &harmless.yaml);
+        self.session.run(command, values.as_bytes()).await
     }
 }
 

@@ -26,10 +26,17 @@ pub(crate) fn documents(text: &str, mut limits: Limits) -> Result<Vec<Document>,
             item_lines.extend(items.iter().map(|item| lines.advance_to(item.get())));
         }
         if !value.is_null() {
-            documents.push(Document { value, line, item_lines });
+            documents.push(Document { value, line, item_lines, repeated_keys: 0 });
         }
     }
     Ok(documents)
+}
+
+/// Reads one value that is to stand `depth` levels down in another.
+pub(super) fn value(text: &str, limits: &mut Limits, depth: usize) -> Result<Value, String> {
+    let mut reader = Deserializer::from_str(text);
+    let value = Bounded { limits, depth }.deserialize(&mut reader).and_then(|value| reader.end().map(|()| value));
+    value.map_err(|error| locate(&error, 1).cause)
 }
 
 /// Where the first document ends, if it is whole.

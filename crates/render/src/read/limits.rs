@@ -24,6 +24,15 @@ impl Limits {
         Self { used, max_memory, stop: stop.clone() }
     }
 
+    /// Those of a run that holds nothing yet.
+    pub(crate) fn of_run(stop: &Stop) -> Self {
+        Self::new(0, crate::memory::run_bytes(), stop)
+    }
+
+    pub(super) fn used(&self) -> usize {
+        self.used
+    }
+
     pub(super) fn spend(&mut self, bytes: usize) -> Result<(), String> {
         self.used = self.used.saturating_add(bytes);
         if self.used > self.max_memory {

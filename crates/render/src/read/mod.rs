@@ -2,6 +2,7 @@
 //!
 //! Errors hold a position and a cause but never any of the input, which may be secret.
 
+pub(crate) mod fill;
 mod json;
 mod limits;
 pub(crate) mod list;
@@ -11,6 +12,7 @@ mod yaml;
 
 use serde_json::Value;
 
+use self::fill::Fill;
 pub(crate) use self::json::documents as json_documents;
 pub(crate) use self::limits::{Limits, MAX_DEPTH};
 pub(crate) use self::yaml::documents as yaml_documents;
@@ -40,6 +42,10 @@ impl ReadError {
         self.line
     }
 
+    pub(crate) fn with_advice(self, advice: &str) -> Self {
+        Self { cause: format!("{}; {advice}", self.cause), ..self }
+    }
+
     pub(crate) fn on_line(line: usize, cause: impl Into<String>) -> Self {
         Self { line, column: None, cause: cause.into() }
     }
@@ -51,6 +57,8 @@ pub(crate) struct Document {
     pub(crate) line: usize,
     /// Where each element of `items` starts, as far as that is known.
     item_lines: Vec<usize>,
+    /// How many fields of its YAML a later one with the same key has replaced.
+    pub(crate) repeated_keys: usize,
 }
 
 impl Document {
@@ -75,23 +83,41 @@ pub fn first_as_json(bytes: &[u8]) -> Result<String, String> {
 }
 
 pub(crate) fn documents(bytes: &[u8], stop: &Stop) -> Result<Vec<Document>, ReadError> {
-    let limits = || Limits::new(0, crate::memory::run_bytes(), stop);
+    let limits = || Limits::of_run(stop);
     decoded(bytes, |text| {
         if !text.trim_start().starts_with('{') {
-            return yaml::documents(text, limits());
+            return yaml::documents(text, limits(), None);
         }
         // A brace may also open a YAML flow mapping. The reader that got further knows best what is wrong.
         json::documents(text, limits()).or_else(|json| {
-            yaml::documents(text, limits()).or_else(|yaml| {
+            yaml::documents(text, limits(), None).or_else(|yaml| {
                 let further = if (yaml.line, yaml.column) > (json.line, json.column) { yaml } else { json };
                 let separated = json::end_of_first(text).map(|end| [&text[..end], "\n---", &text[end..]].concat());
                 // Newer versions of kubectl let YAML follow one JSON document with no separator.
-                let mut documents = separated.and_then(|text| yaml::documents(&text, limits()).ok()).ok_or(further)?;
+                let mut documents =
+                    separated.and_then(|text| yaml::documents(&text, limits(), None).ok()).ok_or(further)?;
                 documents.iter_mut().skip(1).for_each(Document::move_up);
                 Ok(documents)
             })
         })
     })
+}
+
+/// The same for a text with stand-ins.
+pub(crate) fn filled_documents(
+    text: &str,
+    limits: &dyn Fn() -> Limits,
+    fill: &dyn Fill,
+) -> Result<Vec<Document>, ReadError> {
+    // YAML reads nearly all JSON, but not one document after another with no separator.
+    let may_be_json = !text.trim_start().starts_with(|c: char| c.is_ascii() && c != '{') && !text.contains("\n---");
+    if may_be_json
+        && let Some(json) = fill.fill_json(text)
+        && let Ok(documents) = json::documents(&json, limits())
+    {
+        return Ok(documents);
+    }
+    yaml::documents(text, limits(), Some(fill))
 }
 
 /// Reads UTF-8, or UTF-16 with a byte-order mark. Other bytes may stand in comments; kubectl would garble a value.

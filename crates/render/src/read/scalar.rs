@@ -66,3 +66,13 @@ pub(super) fn from_float(float: f64) -> Option<Value> {
     }
     serde_json::Number::from_f64(float).map(Value::Number)
 }
+
+/// Whether a text is a number or a boolean, and would be printed back the same: `3` and `true`, but not `1.10` or `no`.
+pub(crate) fn is_usual_spelling(text: &str) -> bool {
+    match resolve(text) {
+        Plain::Bool(truth) => truth.to_string() == text,
+        Plain::Int(int) => int.to_string() == text,
+        Plain::Float(float) => float.is_finite() && float.fract() != 0.0 && float.to_string() == text,
+        Plain::Null | Plain::Text => false,
+    }
+}

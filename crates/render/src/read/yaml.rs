@@ -11,9 +11,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, Span, Tag};
 use serde_json::{Map, Value};
 
+use super::fill::{Fill, Filled, Style};
 use super::limits::{Limits, OBJECT_BYTES, VALUE_BYTES, check_depth};
 use super::scalar::{self, Plain};
-use super::{Document, ReadError, stream};
+use super::{Document, ReadError, json, stream};
 
 /// Aliases may add this much memory, plus [`ALIAS_RATIO`] times the size of the text.
 const ALIAS_BYTES: usize = 32 << 20;
@@ -22,13 +23,15 @@ const ALIAS_RATIO: usize = 100;
 /// Each costs another reading of its document.
 const MAX_TIGHT_COMMENTS: usize = 100;
 
-pub(crate) fn documents(text: &str, limits: Limits) -> Result<Vec<Document>, ReadError> {
+pub(crate) fn documents(text: &str, limits: Limits, fill: Option<&dyn Fill>) -> Result<Vec<Document>, ReadError> {
     let mut builder = Builder {
         limits,
+        fill,
         alias_allowance: text.len().saturating_mul(ALIAS_RATIO).saturating_add(ALIAS_BYTES),
         anchors: HashMap::new(),
         open: Vec::new(),
         item_lines: Vec::new(),
+        repeated_keys: 0,
         documents: Vec::new(),
     };
     for (lines_before, part) in stream::parts(text) {
@@ -90,16 +93,18 @@ enum Key {
     Merge,
 }
 
-struct Builder {
+struct Builder<'a> {
     limits: Limits,
+    fill: Option<&'a dyn Fill>,
     alias_allowance: usize,
     anchors: HashMap<usize, Node>,
     open: Vec<Open>,
     item_lines: Vec<usize>,
+    repeated_keys: usize,
     documents: Vec<Document>,
 }
 
-impl Builder {
+impl Builder<'_> {
     fn read(&mut self, text: &str, lines_before: usize) -> Result<(), ReadError> {
         let (mut text, mut mended, before) = (Cow::Borrowed(text), 0, self.documents.len());
         while let Some(error) = self.read_until_syntax_error(&text, lines_before)? {
@@ -109,7 +114,7 @@ impl Builder {
             text.to_mut().insert(at, ' ');
             mended += 1;
             self.documents.truncate(before);
-            (self.anchors, self.open, self.item_lines) = Default::default();
+            (self.anchors, self.open, self.item_lines, self.repeated_keys) = Default::default();
         }
         Ok(())
     }
@@ -133,10 +138,8 @@ impl Builder {
                     *key = Some(Key::Merge);
                     return Ok(());
                 }
-                let bytes = VALUE_BYTES + value.len();
-                self.limits.spend(bytes)?;
-                let value = typed(value, style, tag.as_deref())?;
-                self.finish(Node { value, bytes, height: 0 }, anchor_id, line)
+                let node = self.scalar(value, style.into(), tag.as_deref())?;
+                self.finish(node, anchor_id, line)
             }
             Event::SequenceStart { anchor_id, .. } => {
                 self.start(Value::Array(Vec::new()), 4 * VALUE_BYTES, anchor_id, line)
@@ -163,6 +166,22 @@ impl Builder {
         }
     }
 
+    fn scalar(&mut self, text: Cow<'_, str>, style: Style, tag: Option<&Tag>) -> Result<Node, String> {
+        let filled = self.fill.map(|fill| fill.fill(&text, style)).transpose()?.flatten();
+        let (text, may_be_typed) = match filled {
+            None => (text, style == Style::Plain),
+            Some(Filled::Json(json)) if tag.is_none() => {
+                let before = self.limits.used();
+                let value = json::value(&json, &mut self.limits, self.open.len())?;
+                return Ok(Node { bytes: self.limits.used() - before, height: height(&value), value });
+            }
+            Some(Filled::Text(text) | Filled::Json(text)) => (text.into(), false),
+        };
+        let bytes = VALUE_BYTES + text.len();
+        self.limits.spend(bytes)?;
+        Ok(Node { value: typed(text, may_be_typed, tag)?, bytes, height: 0 })
+    }
+
     fn start(&mut self, value: Value, bytes: usize, anchor: usize, line: usize) -> Result<(), String> {
         check_depth(self.open.len() + 1)?;
         self.limits.spend(bytes)?;
@@ -181,8 +200,9 @@ impl Builder {
         }
         let Some(parent) = self.open.last_mut() else {
             let item_lines = mem::take(&mut self.item_lines);
+            let repeated_keys = mem::take(&mut self.repeated_keys);
             if !node.value.is_null() {
-                self.documents.push(Document { value: node.value, line, item_lines });
+                self.documents.push(Document { value: node.value, line, item_lines, repeated_keys });
             }
             return Ok(());
         };
@@ -190,16 +210,27 @@ impl Builder {
         parent.node.height = parent.node.height.max(node.height + 1);
         match (&mut parent.node.value, parent.key.take()) {
             (Value::Array(items), _) => items.push(node.value),
-            (Value::Object(fields), Some(Key::Name(name))) => drop(fields.insert(name, node.value)),
-            (Value::Object(fields), Some(Key::Merge)) => merge(fields, node.value)?,
+            (Value::Object(fields), Some(Key::Name(name))) => {
+                self.repeated_keys += usize::from(fields.insert(name, node.value).is_some())
+            }
+            (Value::Object(fields), Some(Key::Merge)) => self.repeated_keys += merge(fields, node.value)?,
             _ => parent.key = Some(Key::Name(key_name(node.value)?)),
         }
         Ok(())
     }
 }
 
-/// Unlike in the YAML specification, a merge replaces the keys that were written before it.
-fn merge(fields: &mut Map<String, Value>, source: Value) -> Result<(), String> {
+fn height(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(height).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(height).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
+/// Unlike in the YAML specification, a merge replaces the keys that were written before it. Returns how many.
+fn merge(fields: &mut Map<String, Value>, source: Value) -> Result<usize, String> {
+    let mut replaced = 0;
     let sources = match source {
         Value::Array(sources) => sources,
         one => vec![one],
@@ -208,9 +239,10 @@ fn merge(fields: &mut Map<String, Value>, source: Value) -> Result<(), String> {
         let Value::Object(source) = source else {
             return Err("a merge key needs a mapping or a list of mappings".into());
         };
+        replaced += source.keys().filter(|key| fields.contains_key(*key)).count();
         fields.extend(source);
     }
-    Ok(())
+    Ok(replaced)
 }
 
 fn key_name(key: Value) -> Result<String, String> {
@@ -221,9 +253,9 @@ fn key_name(key: Value) -> Result<String, String> {
     }
 }
 
-fn typed(text: Cow<'_, str>, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, String> {
+fn typed(text: Cow<'_, str>, may_be_typed: bool, tag: Option<&Tag>) -> Result<Value, String> {
     let plain = match tag.map(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:")) {
-        None if matches!(style, ScalarStyle::Plain { .. }) => scalar::resolve(&text),
+        None if may_be_typed => scalar::resolve(&text),
         Some(Some(name)) if name == "binary" => return binary(&text),
         Some(Some(name)) => match (&*name, scalar::resolve(&text)) {
             ("null", plain @ Plain::Null)

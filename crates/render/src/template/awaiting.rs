@@ -93,6 +93,11 @@ impl Waits {
         })
     }
 
+    /// All the tokens of a text, one after another.
+    pub(super) fn tokens_in(&self, text: &str) -> String {
+        self.tokens(text).map(|(range, ..)| &text[range]).collect()
+    }
+
     /// The reason that a text depends on, if there is one.
     pub(super) fn in_text(&self, text: &str) -> Option<usize> {
         self.tokens(text).next().map(|(.., number)| number)

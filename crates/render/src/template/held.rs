@@ -8,18 +8,20 @@ use rondo_plan::slices::awaited::hold;
 use serde_json::json;
 
 use super::awaiting::{Mark, Token, Waits};
+use super::rendered::Rendered;
 use crate::offload::Stop;
 use crate::{Error, Output, output};
 
 /// `origin` says where a line of the text came from.
 pub(super) fn read(
-    text: &str,
-    waits: &Waits,
+    rendered: &Rendered,
     stop: &Stop,
     origin: impl Fn(usize) -> Option<String>,
 ) -> Result<Output, Error> {
+    let Rendered { skeleton, waits, .. } = rendered;
+    let text = skeleton.text();
     if waits.reasons().next().is_none() {
-        return output::parse_traced(text.as_bytes(), stop, origin);
+        return output::of_documents(rendered.read(text, None, stop), stop, origin);
     }
     let (text, tokens) = waits.only_values(text);
     let printed: BTreeSet<usize> = tokens.iter().filter(|token| token.1 != Mark::Call).map(|token| token.2).collect();
@@ -55,7 +57,7 @@ pub(super) fn read(
             None => rest.push_str(document),
             Some((.., number)) => {
                 rest.push_str(&"\n".repeat(breaks));
-                match output::parse_traced(document.as_bytes(), stop, |line| origin(lines + line)) {
+                match output::of_documents(rendered.read(document, None, stop), stop, |line| origin(lines + line)) {
                     Ok(read) => append(&mut held, hold_back(read, &holding, waits)),
                     Err(_) => _ = unnamed.insert(*number),
                 }
@@ -68,7 +70,7 @@ pub(super) fn read(
         hold(&mut stand_in, waits.reason(number));
         append(&mut held, Output { items: vec![stand_in], origins: vec!["the template".into()], ..Output::default() });
     }
-    let mut output = match output::parse_traced(rest.as_bytes(), stop, origin) {
+    let mut output = match output::of_documents(rendered.read(&rest, None, stop), stop, origin) {
         Err(Error::Blank) => Output::default(),
         read => read?,
     };

@@ -1,6 +1,7 @@
 //! Values as Go prints them, except that a missing or null one is an error.
 
 use super::Outcome;
+use super::pieces::Role;
 use super::text::{Buffer, Text};
 use super::value::{Value, descend};
 
@@ -19,7 +20,7 @@ pub(super) fn to_text(value: &Value) -> Outcome<Text> {
 
 fn write_at(out: &mut Buffer, value: &Value, depth: usize) -> Outcome<()> {
     match value {
-        Value::Text(text) => out.push(text),
+        Value::Text(text) => out.append(text),
         Value::Bool(truth) => out.push(if *truth { "true" } else { "false" }),
         Value::Int(int) => out.push(&int.to_string()),
         Value::Float(number) => out.push(&float(*number)),
@@ -37,7 +38,7 @@ fn write_at(out: &mut Buffer, value: &Value, depth: usize) -> Outcome<()> {
             out.push("map[")?;
             for (index, (key, entry)) in dict.entries().iter().enumerate() {
                 out.push(if index > 0 { " " } else { "" })?;
-                out.push(key)?;
+                out.append(key)?;
                 out.push(":")?;
                 write_at(out, entry, depth)?;
             }
@@ -65,8 +66,14 @@ pub(super) fn go_exponent(text: &str) -> String {
 }
 
 /// Go's `%q`, whose escapes mean the same in YAML.
-pub(super) fn quoted(out: &mut Buffer, text: &str) -> Outcome<()> {
+pub(super) fn quoted(out: &mut Buffer, text: &Text) -> Outcome<()> {
     out.push("\"")?;
+    out.write_piece(Role::quoted(text)?, None, |out| for_double_quotes(out, text))?;
+    out.push("\"")
+}
+
+/// What [`quoted`] writes between its quotes.
+pub(super) fn for_double_quotes(out: &mut Buffer, text: &str) -> Outcome<()> {
     escaped(out, text, |c| {
         Some(match c {
             '"' | '\\' => format!("\\{c}"),
@@ -81,8 +88,7 @@ pub(super) fn quoted(out: &mut Buffer, text: &str) -> Outcome<()> {
             '\0'..='\x7f' => format!("\\x{:02x}", u32::from(c)),
             _ => format!("\\u{:04x}", u32::from(c)),
         })
-    })?;
-    out.push("\"")
+    })
 }
 
 /// Writes `text`, with a replacement for each character that `escape` has one for.

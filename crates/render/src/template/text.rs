@@ -7,19 +7,24 @@ use std::rc::Rc;
 
 use super::Outcome;
 use super::budget::Charge;
+use super::pieces::{Origin, Piece, Role};
 use crate::memory::OUTPUT_BYTES;
 
 /// What a [`Text`] takes besides its characters.
-const TEXT_BYTES: usize = 80;
+const TEXT_BYTES: usize = 112;
 
 /// A string that is being written. It checks the limits before it grows.
 #[derive(Default)]
 pub(super) struct Buffer {
     text: String,
+    /// The last among the origins of its pieces. With no pieces, it is the origin of the whole string.
+    origin: Origin,
+    pieces: Vec<Piece>,
     charge: Charge,
 }
 
 impl Buffer {
+    /// Adds text that counts as the author's.
     pub(super) fn push(&mut self, text: &str) -> Outcome<()> {
         self.admit(text.len())?;
         self.text.push_str(text);
@@ -32,10 +37,23 @@ impl Buffer {
         Ok(())
     }
 
+    /// Makes one piece of all the plain text that `write` adds.
+    pub(super) fn write_piece(
+        &mut self,
+        role: Role,
+        indent: Option<usize>,
+        write: impl FnOnce(&mut Self) -> Outcome<()>,
+    ) -> Outcome<()> {
+        let start = self.text.len();
+        write(self)?;
+        self.charge.grow(size_of::<Piece>())?;
+        self.origin = self.origin.max(role.origin());
+        self.pieces.push(Piece { range: start..self.text.len(), role, indent });
+        Ok(())
+    }
+
     fn admit(&mut self, bytes: usize) -> Outcome<()> {
-        if self.text.len().saturating_add(bytes) > OUTPUT_BYTES {
-            return Err(format!("the text is larger than the limit of {} MiB", OUTPUT_BYTES >> 20));
-        }
+        check_size(self.text.len().saturating_add(bytes))?;
         self.charge.grow(bytes)
     }
 
@@ -47,10 +65,14 @@ impl Buffer {
     pub(super) fn as_str(&self) -> &str {
         &self.text
     }
+}
 
-    pub(super) fn into_string(self) -> String {
-        self.text
+/// Fails if a string of so many bytes would be past the limit.
+pub(super) fn check_size(bytes: usize) -> Outcome<()> {
+    if bytes > OUTPUT_BYTES {
+        return Err(format!("the text is larger than the limit of {} MiB", OUTPUT_BYTES >> 20));
     }
+    Ok(())
 }
 
 /// A finished string, cheap to clone.
@@ -60,11 +82,29 @@ pub(super) struct Text(Rc<Buffer>);
 impl Text {
     /// For text that is at most a few times the size of something already counted. Otherwise use a [`Buffer`].
     pub(super) fn new(text: impl Into<String>) -> Outcome<Self> {
+        Self::from(text, Origin::Template)
+    }
+
+    /// The same for a string that the author may not have written.
+    pub(super) fn from(text: impl Into<String>, origin: Origin) -> Outcome<Self> {
         let text = text.into();
-        let mut buffer = Buffer::default();
+        let mut buffer = Buffer { origin, ..Buffer::default() };
         buffer.admit(text.len())?;
         buffer.text = text;
         buffer.into_text()
+    }
+
+    /// The same characters, all of one origin.
+    pub(super) fn with_origin(&self, origin: Origin) -> Outcome<Self> {
+        if self.pieces().is_empty() && self.origin() == origin { Ok(self.clone()) } else { Self::from(&**self, origin) }
+    }
+
+    pub(super) fn origin(&self) -> Origin {
+        self.0.origin
+    }
+
+    pub(super) fn pieces(&self) -> &[Piece] {
+        &self.0.pieces
     }
 }
 

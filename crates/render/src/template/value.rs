@@ -13,6 +13,7 @@ use serde_json::Value as Json;
 
 use super::Outcome;
 use super::budget::{self, Charge};
+use super::pieces::Origin;
 use super::text::{Buffer, Text};
 use crate::read::MAX_DEPTH;
 
@@ -83,16 +84,51 @@ impl Value {
         Ok(Self::Dict(Rc::new(Dict { entries: RefCell::new(map), charge: RefCell::new(charge) })))
     }
 
-    pub(super) fn from_json(json: Json) -> Outcome<Self> {
+    /// Its strings, and the keys of its dicts, have this origin.
+    pub(super) fn from_json(json: Json, origin: Origin) -> Outcome<Self> {
         match json {
             Json::Null => Ok(Self::Null),
             Json::Bool(truth) => Ok(Self::Bool(truth)),
             Json::Number(number) => Ok(number.as_i64().map_or(Self::Float(number.as_f64().unwrap_or(0.0)), Self::Int)),
-            Json::String(text) => Self::text(text),
-            Json::Array(items) => Self::try_list(items.into_iter().map(Self::from_json)),
-            Json::Object(fields) => {
-                Self::dict(fields.into_iter().map(|(key, field)| Ok((Text::new(key)?, Self::from_json(field)?))))
+            Json::String(text) => Text::from(text, origin).map(Self::Text),
+            Json::Array(items) => Self::try_list(items.into_iter().map(|item| Self::from_json(item, origin))),
+            Json::Object(fields) => Self::dict(
+                fields.into_iter().map(|(key, field)| Ok((Text::from(key, origin)?, Self::from_json(field, origin)?))),
+            ),
+        }
+    }
+
+    /// The last among the origins of its strings.
+    pub(super) fn origin(&self, depth: usize) -> Outcome<Origin> {
+        let mut origin = Origin::Template;
+        match self {
+            Self::Text(text) => origin = text.origin(),
+            Self::Binary(_) => origin = Origin::Typed,
+            Self::List(list) => {
+                for item in list.iter() {
+                    origin = origin.max(item.origin(descend(depth)?)?);
+                }
             }
+            Self::Dict(dict) => {
+                for (key, entry) in dict.entries().iter() {
+                    origin = origin.max(key.origin()).max(entry.origin(descend(depth)?)?);
+                }
+            }
+            Self::Missing(_) | Self::Null | Self::Bool(_) | Self::Int(_) | Self::Float(_) => {}
+        }
+        Ok(origin)
+    }
+
+    /// A copy in which every string has this origin.
+    pub(super) fn with_origin(&self, origin: Origin, depth: usize) -> Outcome<Self> {
+        let member = |value: &Self| value.with_origin(origin, descend(depth)?);
+        match self {
+            Self::Text(text) => text.with_origin(origin).map(Self::Text),
+            Self::List(list) => Self::try_list(list.iter().map(member)),
+            Self::Dict(dict) => {
+                Self::dict(dict.entries().iter().map(|(key, entry)| Ok((key.with_origin(origin)?, member(entry)?))))
+            }
+            other => Ok(other.clone()),
         }
     }
 

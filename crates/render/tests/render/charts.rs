@@ -17,11 +17,11 @@ use tempfile::TempDir;
 
 use crate::support::{call, chart, program};
 
-fn release() -> Release {
+pub fn release() -> Release {
     Release { key: Key::new("north", "shop"), folders: true, ..Release::default() }
 }
 
-async fn run(chart: &TempDir, values: &str, release: Release, call: Invocation) -> Result<Output, Error> {
+pub async fn run(chart: &TempDir, values: &str, release: Release, call: Invocation) -> Result<Output, Error> {
     helm::install_with(|| Ok(program(Program::Helm)));
     let spec = Helm { chart: chart.path().to_str().unwrap().into(), values: values.into(), ..Helm::default() };
     let lookup = async |asked: ObjectRef| {

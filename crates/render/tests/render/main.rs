@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod awaiting;
+mod chart_text;
 mod charts;
 mod helm;
 mod kubectl;

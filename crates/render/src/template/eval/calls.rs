@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use rondo_plan::object::identity::{self, Key};
 use tokio::sync::oneshot;
 
-use super::{Awaiting, Machine};
+use super::{Awaiting, Machine, Out};
 use crate::template::awaiting::{CHANGERS, Mark};
 use crate::template::budget::Charge;
 use crate::template::functions::{Args, Body, OUT_OF_RANGE};
 use crate::template::syntax::Call;
-use crate::template::text::Buffer;
+use crate::template::text::{Buffer, Text};
 use crate::template::value::Value;
-use crate::template::{AtLine, Fault, Outcome, parser};
+use crate::template::{AtLine, Fault, Outcome, parser, scope};
 
 /// The functions that are there to stand in for a missing value.
 const REPLACERS: [&str; 4] = ["default", "coalesce", "dig", "ternary"];
@@ -60,7 +60,7 @@ impl Machine {
             }
             Body::Lookup if awaited.is_empty() => self.look_up(args),
             Body::Lookup | Body::Include | Body::Tpl => Ok(Value::Null),
-            Body::Plain(run) | Body::Speaking(run) => run(args),
+            Body::Plain(run) | Body::Speaking(run) => function.run(run, args),
         };
         match outcome {
             outcome if !awaited.is_empty() => self.made_from(name, &values, outcome.ok(), &awaited).at(*line),
@@ -100,19 +100,44 @@ impl Machine {
     /// Runs `include` or `tpl`.
     fn include(&mut self, Call { function, line, .. }: &Call, args: Args<'_>) -> Result<Value, Fault> {
         let blame = |cause| Fault { line: *line, cause: format!("{}: {cause}", function.name) };
-        let (mut out, map, first) = (Buffer::default(), self.map.take(), args.text(0).map_err(blame)?);
+        let first = args.text(0).map_err(blame)?;
         let outer = self.awaiting;
         self.awaiting = outer.min(Awaiting::Text);
         // The calls that led to its argument belong where it is called.
         let unmarked = std::mem::take(&mut self.waits.unmarked);
-        if matches!(function.body, Body::Tpl) {
-            self.program(&parser::parse(first, Some(*line))?, args.last().clone(), *line, &mut out)?;
-        } else if !self.named(first, args.last().clone(), *line, &mut out)? {
-            return Err(blame("no template has this name".into()));
-        }
+        let text = if matches!(function.body, Body::Tpl) {
+            self.tpl(first, args.last(), *line)?
+        } else {
+            let mut text = Buffer::default();
+            if !self.named(first, args.last().clone(), *line, &mut Out::String(&mut text))? {
+                return Err(blame("no template has this name".into()));
+            }
+            text.into_text().map_err(blame)?
+        };
         self.waits.unmarked.extend(unmarked);
-        (self.map, self.awaiting) = (map, outer);
-        out.into_text().map(Value::Text).map_err(blame)
+        self.awaiting = outer;
+        Ok(Value::Text(text))
+    }
+
+    /// Runs each piece of `source` as a template of its own, so that text gives text and cannot reach into an action
+    /// that the author has written around it.
+    fn tpl(&mut self, source: &Text, dot: &Value, line: usize) -> Result<Text, Fault> {
+        let mut failed_line = line;
+        let mut run = |source: &Text| {
+            if !source.contains("{{") {
+                return Ok(source.clone());
+            }
+            let mut text = Buffer::default();
+            let program = parser::parse(source, Some(line));
+            let ran =
+                program.and_then(|program| self.program(&program, dot.clone(), line, &mut Out::String(&mut text)));
+            ran.map_err(|fault| {
+                failed_line = fault.line;
+                fault.cause
+            })?;
+            text.into_text()
+        };
+        source.changed_run_by_run(&mut run).at(failed_line)
     }
 
     fn begin_to_await(&mut self, Call { source, line, .. }: &Call, lacking: &Value) -> Result<Value, Fault> {
@@ -130,7 +155,7 @@ impl Machine {
         let Some(asker) = &self.asker else { return Value::dict([]) };
         let (reply, answer) = oneshot::channel();
         let answer = asker.send((object, reply)).ok().and_then(|()| answer.blocking_recv().ok());
-        Value::from_json(answer.ok_or("it has failed")?)
+        Value::from_json(answer.ok_or("it has failed")?, scope::origin_of_lookup(args.text(0)?, args.text(1)?))
     }
 }
 

@@ -1,17 +1,21 @@
 //! Walks the tree of a template.
 
 mod calls;
+mod out;
 
 use std::rc::Rc;
 
+use self::out::Out;
 use super::awaiting::{Effects, Mark, Waits, edge_text};
 use super::budget::{self, Charge};
 use super::functions::Body;
+use super::rendered::Rendered;
 use super::source_map::SourceMap;
+use super::stand_ins::Skeleton;
 use super::syntax::{Branch, Call, Definitions, Node, Operand, Pipeline, Program, Template};
-use super::text::{Buffer, Text};
+use super::text::Text;
 use super::value::Value;
-use super::{AtLine, Fault, Outcome, print};
+use super::{AtLine, Fault, Outcome};
 use crate::invocation::Asker;
 
 /// Of blocks, pipelines and template calls together. An unoptimised build needs a few KiB of stack for each.
@@ -20,23 +24,20 @@ const MAX_DEPTH: usize = 1000;
 /// How many templates deep a skipped block is searched for the start of a document.
 const INCLUDES: usize = 4;
 
-/// What a template has written.
-pub(super) struct Rendered {
-    pub(super) text: Buffer,
-    pub(super) map: SourceMap,
-    pub(super) waits: Waits,
-    /// Whether it has called `nothing`.
-    pub(super) may_be_empty: bool,
-}
-
 pub(super) fn render(program: &Program, dot: Value, asker: Option<Asker>, lenient: bool) -> Result<Rendered, Fault> {
-    let (mut text, map) = (Buffer::default(), Some(SourceMap::default()));
-    let (definitions, frame, waits) = (Vec::new(), Vec::new(), Waits::new());
-    let awaiting = if lenient { Awaiting::Text } else { Awaiting::No };
-    let mut machine = Machine { definitions, frame, depth: 0, map, asker, waits, awaiting, may_be_empty: false };
-    machine.program(program, dot, 1, &mut text)?;
-    let Machine { map, waits, may_be_empty, .. } = machine;
-    Ok(Rendered { text, map: map.unwrap_or_default(), waits, may_be_empty })
+    let mut machine = Machine {
+        definitions: Vec::new(),
+        frame: Vec::new(),
+        depth: 0,
+        asker,
+        waits: Waits::new(),
+        awaiting: if lenient { Awaiting::Text } else { Awaiting::No },
+        may_be_empty: false,
+    };
+    let mut skeleton = Skeleton::default();
+    let mut map = SourceMap::default();
+    machine.program(program, dot, 1, &mut Out::Output(&mut skeleton, &mut map))?;
+    Ok(Rendered { skeleton, map, waits: machine.waits, may_be_empty: machine.may_be_empty })
 }
 
 struct Machine {
@@ -45,8 +46,6 @@ struct Machine {
     /// The variables of the running template.
     frame: Vec<Value>,
     depth: usize,
-    /// Absent while `include` or `tpl` catches what is written.
-    map: Option<SourceMap>,
     asker: Option<Asker>,
     waits: Waits,
     awaiting: Awaiting,
@@ -81,21 +80,21 @@ impl Machine {
         outcome
     }
 
-    fn program(&mut self, program: &Program, dot: Value, line: usize, out: &mut Buffer) -> Result<(), Fault> {
+    fn program(&mut self, program: &Program, dot: Value, line: usize, out: &mut Out<'_>) -> Result<(), Fault> {
         self.definitions.push(program.definitions.clone());
         self.template(&program.main, dot, line, out)?;
         self.definitions.pop();
         Ok(())
     }
 
-    fn named(&mut self, name: &str, dot: Value, line: usize, out: &mut Buffer) -> Result<bool, Fault> {
+    fn named(&mut self, name: &str, dot: Value, line: usize, out: &mut Out<'_>) -> Result<bool, Fault> {
         match self.definitions.iter().rev().find_map(|definitions| definitions.get(name)).cloned() {
             Some(template) => self.template(&template, dot, line, out).map(|()| true),
             None => Ok(false),
         }
     }
 
-    fn template(&mut self, template: &Template, dot: Value, line: usize, out: &mut Buffer) -> Result<(), Fault> {
+    fn template(&mut self, template: &Template, dot: Value, line: usize, out: &mut Out<'_>) -> Result<(), Fault> {
         let _charge = Charge::new(template.slots * size_of::<Value>()).at(line)?;
         let mut frame = vec![dot.clone()];
         frame.resize(template.slots, Value::Null);
@@ -105,7 +104,7 @@ impl Machine {
         Ok(())
     }
 
-    fn block(&mut self, nodes: &[Node], dot: &Value, line: usize, out: &mut Buffer) -> Result<Flow, Fault> {
+    fn block(&mut self, nodes: &[Node], dot: &Value, line: usize, out: &mut Out<'_>) -> Result<Flow, Fault> {
         self.deeper(line, |machine| {
             for node in nodes {
                 if let flow @ (Flow::Break | Flow::Continue) = machine.node(node, dot, line, out)? {
@@ -116,12 +115,9 @@ impl Machine {
         })
     }
 
-    fn node(&mut self, node: &Node, dot: &Value, block_line: usize, out: &mut Buffer) -> Result<Flow, Fault> {
+    fn node(&mut self, node: &Node, dot: &Value, block_line: usize, out: &mut Out<'_>) -> Result<Flow, Fault> {
         match node {
-            Node::Text { text, line } => {
-                out.push(text).at(*line)?;
-                self.wrote(text, *line, true)?;
-            }
+            Node::Text { text, line } => out.literal(text, *line).at(*line)?,
             Node::Action(pipeline) => {
                 let value = self.pipeline(pipeline, dot)?;
                 if pipeline.targets.is_empty() {
@@ -157,8 +153,8 @@ impl Machine {
         Ok(Flow::Next)
     }
 
-    fn print(&mut self, pipeline: &Pipeline, value: Value, out: &mut Buffer) -> Result<(), Fault> {
-        let (line, start) = (pipeline.line, out.as_str().len());
+    fn print(&mut self, pipeline: &Pipeline, value: Value, out: &mut Out<'_>) -> Result<(), Fault> {
+        let line = pipeline.line;
         let value = match value {
             // It is an output, or part of a text that is awaited as a whole.
             Value::Missing(_) | Value::Null if self.awaiting != Awaiting::No => {
@@ -167,18 +163,17 @@ impl Machine {
             Value::Null => return Err(format!("{} is null", &*pipeline.source)).at(line),
             value => value,
         };
-        print::write(out, &value).at(line)?;
-        self.wrote(&out.as_str()[start..], line, false)
+        out.print(&value, &self.waits, line).at(line)
     }
 
     /// Leaves a token where `await` has been called in vain.
-    fn mark_calls(&mut self, line: usize, out: &mut Buffer) -> Result<(), Fault> {
+    fn mark_calls(&mut self, line: usize, out: &mut Out<'_>) -> Result<(), Fault> {
         let calls = std::mem::take(&mut self.waits.unmarked);
-        calls.into_iter().try_for_each(|number| out.push(&self.waits.token(Mark::Call, number))).at(line)
+        calls.into_iter().try_for_each(|number| out.mark(&self.waits.token(Mark::Call, number))).at(line)
     }
 
     /// What decides which part of a `node` runs. If that is awaited and missing, none does.
-    fn subject(&mut self, of: &Pipeline, node: &Node, dot: &Value, out: &mut Buffer) -> Result<Option<Value>, Fault> {
+    fn subject(&mut self, of: &Pipeline, node: &Node, dot: &Value, out: &mut Out<'_>) -> Result<Option<Value>, Fault> {
         let value = self.pipeline(of, dot)?;
         self.mark_calls(of.line, out)?;
         let Some(number) = self.waits.in_value(&value) else { return Ok(Some(value)) };
@@ -196,15 +191,11 @@ impl Machine {
         };
         let is_whole = edge(true).starts_with("---") || edge(false).ends_with("---") && is_between();
         let mark = if is_whole { Mark::Documents } else { Mark::Block };
-        out.push(&self.waits.token(mark, number)).map(|()| None).at(of.line)
-    }
-
-    fn wrote(&mut self, text: &str, line: usize, literal: bool) -> Result<(), Fault> {
-        self.map.as_mut().map_or(Ok(()), |map| map.note(text, line, literal)).at(line)
+        out.mark(&self.waits.token(mark, number)).map(|()| None).at(of.line)
     }
 
     /// Says whether there was anything to range over.
-    fn range(&mut self, over: &Pipeline, subject: Value, body: &[Node], out: &mut Buffer) -> Result<bool, Fault> {
+    fn range(&mut self, over: &Pipeline, subject: Value, body: &[Node], out: &mut Out<'_>) -> Result<bool, Fault> {
         let _charge;
         let turns: Box<dyn Iterator<Item = (Value, Value)>> = match &subject {
             Value::Missing(_) | Value::Null => return Ok(false),

@@ -1,22 +1,22 @@
 //! Changes of letter case, and of the way that words are joined.
 
-use super::{Function, plain};
+use super::{Function, changing};
 use crate::template::Outcome;
 use crate::template::value::Value;
 
 pub(super) static ALL: &[Function] = &[
-    plain("upper", 1..=1, |a| each(a.text(0)?, |_, c| upper(c))),
-    plain("lower", 1..=1, |a| each(a.text(0)?, |_, c| lower(c))),
-    plain("title", 1..=1, |a| {
+    changing("upper", 1, 0, |a| each(a.text(0)?, |_, c| upper(c))),
+    changing("lower", 1, 0, |a| each(a.text(0)?, |_, c| lower(c))),
+    changing("title", 1, 0, |a| {
         let parts_words =
             |c: char| if c.is_ascii() { !c.is_ascii_alphanumeric() && c != '_' } else { c.is_whitespace() };
         each(a.text(0)?, |before, c| if parts_words(before) { upper(c) } else { c })
     }),
-    plain("untitle", 1..=1, |a| each(a.text(0)?, |before, c| if before.is_whitespace() { lower(c) } else { c })),
-    plain("swapcase", 1..=1, |a| each(a.text(0)?, |_, c| if c.is_uppercase() { lower(c) } else { upper(c) })),
-    plain("snakecase", 1..=1, |a| Value::text(separated(a.text(0)?, '_'))),
-    plain("kebabcase", 1..=1, |a| Value::text(separated(a.text(0)?, '-'))),
-    plain("camelcase", 1..=1, |a| Value::text(camel(a.text(0)?))),
+    changing("untitle", 1, 0, |a| each(a.text(0)?, |before, c| if before.is_whitespace() { lower(c) } else { c })),
+    changing("swapcase", 1, 0, |a| each(a.text(0)?, |_, c| if c.is_uppercase() { lower(c) } else { upper(c) })),
+    changing("snakecase", 1, 0, |a| Value::text(separated(a.text(0)?, '_'))),
+    changing("kebabcase", 1, 0, |a| Value::text(separated(a.text(0)?, '-'))),
+    changing("camelcase", 1, 0, |a| Value::text(camel(a.text(0)?))),
 ];
 
 /// Maps each character, given the one before it. The first follows a space.

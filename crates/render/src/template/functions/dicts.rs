@@ -3,35 +3,35 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use super::{Args, Function, MANY, OUT_OF_RANGE, plain};
+use super::{Args, Function, MANY, OUT_OF_RANGE, keeping};
 use crate::template::value::{Dict, Missing, Value, descend};
 use crate::template::{Outcome, budget};
 
 pub(super) static ALL: &[Function] = &[
-    plain("dict", 0..=MANY, dict),
-    plain("index", 1..=MANY, index),
-    plain("get", 2..=2, |a| {
+    keeping("dict", 0..=MANY, dict),
+    keeping("index", 1..=MANY, index),
+    keeping("get", 2..=2, |a| {
         let missing = || Value::Missing(Missing { expression: a.source.clone(), equals_blank: true });
         Ok(look_up(a.any(0), a.text(1)?)?.unwrap_or_else(missing))
     }),
-    plain("hasKey", 2..=2, |a| Ok(Value::Bool(look_up(a.any(0), a.text(1)?)?.is_some()))),
-    plain("dig", 3..=MANY, dig),
-    plain("set", 3..=3, |a| a.dict(0)?.insert(a.text(1)?.clone(), a.any(2).clone()).map(|()| a.any(0).clone())),
-    plain("unset", 2..=2, |a| {
+    keeping("hasKey", 2..=2, |a| Ok(Value::Bool(look_up(a.any(0), a.text(1)?)?.is_some()))),
+    keeping("dig", 3..=MANY, dig),
+    keeping("set", 3..=3, |a| a.dict(0)?.insert(a.text(1)?.clone(), a.any(2).clone()).map(|()| a.any(0).clone())),
+    keeping("unset", 2..=2, |a| {
         a.dict(0)?.remove(a.text(1)?);
         Ok(a.any(0).clone())
     }),
-    plain("keys", 1..=MANY, keys),
-    plain("values", 1..=1, |a| Value::list(a.dict(0)?.entries().values().cloned())),
-    plain("pluck", 1..=MANY, |a| {
+    keeping("keys", 1..=MANY, keys),
+    keeping("values", 1..=1, |a| Value::list(a.dict(0)?.entries().values().cloned())),
+    keeping("pluck", 1..=MANY, |a| {
         let key = a.text(0)?;
         Value::try_list(a.values[1..].iter().filter_map(|holder| look_up(holder, key).transpose()))
     }),
-    plain("pick", 1..=MANY, |a| select(a, true)),
-    plain("omit", 1..=MANY, |a| select(a, false)),
-    plain("merge", 1..=MANY, |a| merge_all(a, false)),
-    plain("mergeOverwrite", 1..=MANY, |a| merge_all(a, true)),
-    plain("deepCopy", 1..=1, |a| deep_copy(a.any(0), 0)),
+    keeping("pick", 1..=MANY, |a| select(a, true)),
+    keeping("omit", 1..=MANY, |a| select(a, false)),
+    keeping("merge", 1..=MANY, |a| merge_all(a, false)),
+    keeping("mergeOverwrite", 1..=MANY, |a| merge_all(a, true)),
+    keeping("deepCopy", 1..=1, |a| deep_copy(a.any(0), 0)),
 ];
 
 fn dict(args: Args<'_>) -> Outcome<Value> {

@@ -8,33 +8,34 @@ use data_encoding::BASE32;
 use ring::digest;
 
 use super::to_json::{self, Style};
-use super::{Args, Function, plain, to_toml, to_yaml};
-use crate::read::{self, Document, Limits, ReadError};
+use super::{Args, Function, encoder, keeping, plain, to_toml, to_yaml};
+use crate::read;
 use crate::template::Outcome;
 use crate::template::budget::{self, Charge};
+use crate::template::stand_ins::Skeleton;
 use crate::template::text::Text;
 use crate::template::value::Value;
 
 pub(super) static ALL: &[Function] = &[
-    plain("toYaml", 1..=1, |a| Value::written(|out| to_yaml::write(out, a.any(0), 0))),
-    plain("toYamlPretty", 1..=1, |a| Value::written(|out| to_yaml::write(out, a.any(0), 2))),
+    keeping("toYaml", 1..=1, |a| Value::written(|out| to_yaml::write(out, a.any(0), 0))),
+    keeping("toYamlPretty", 1..=1, |a| Value::written(|out| to_yaml::write(out, a.any(0), 2))),
     plain("toToml", 1..=1, |a| Value::written(|out| to_toml::write(out, a.dict(0)?))),
     plain("fromToml", 1..=1, from_toml),
-    plain("toJson", 1..=1, |a| Value::written(|out| to_json::write(out, a.any(0), Style::Compact))),
-    plain("toRawJson", 1..=1, |a| Value::written(|out| to_json::write(out, a.any(0), Style::Raw))),
-    plain("toPrettyJson", 1..=1, |a| Value::written(|out| to_json::write(out, a.any(0), Style::Pretty))),
-    plain("fromYaml", 1..=1, |a| from_yaml(a)?.map_or_else(|| Value::dict([]), Ok)),
-    plain("fromYamlArray", 1..=1, |a| from_yaml(a)?.map_or_else(|| Value::list([]), Ok)),
-    plain("fromJson", 1..=1, from_json),
-    plain("fromJsonArray", 1..=1, from_json),
-    plain("b64enc", 1..=1, |a| Value::text(BASE64.encode(a.bytes(0)?))),
+    keeping("toJson", 1..=1, |a| Value::written(|out| to_json::write(out, a.any(0), Style::Compact))),
+    keeping("toRawJson", 1..=1, |a| Value::written(|out| to_json::write(out, a.any(0), Style::Raw))),
+    keeping("toPrettyJson", 1..=1, |a| Value::written(|out| to_json::write(out, a.any(0), Style::Pretty))),
+    keeping("fromYaml", 1..=1, |a| from_yaml(a)?.map_or_else(|| Value::dict([]), Ok)),
+    keeping("fromYamlArray", 1..=1, |a| from_yaml(a)?.map_or_else(|| Value::list([]), Ok)),
+    keeping("fromJson", 1..=1, from_json),
+    keeping("fromJsonArray", 1..=1, from_json),
+    encoder("b64enc", |a| Value::text(BASE64.encode(a.bytes(0)?))),
     plain("b64dec", 1..=1, b64dec),
-    plain("b32enc", 1..=1, |a| Value::text(BASE32.encode(a.bytes(0)?))),
+    encoder("b32enc", |a| Value::text(BASE32.encode(a.bytes(0)?))),
     plain("b32dec", 1..=1, b32dec),
     plain("adler32sum", 1..=1, |a| Value::text(adler2::adler32_slice(a.bytes(0)?).to_string())),
-    plain("sha1sum", 1..=1, |a| hash(a, &digest::SHA1_FOR_LEGACY_USE_ONLY)),
-    plain("sha256sum", 1..=1, |a| hash(a, &digest::SHA256)),
-    plain("sha512sum", 1..=1, |a| hash(a, &digest::SHA512)),
+    encoder("sha1sum", |a| hash(a, &digest::SHA1_FOR_LEGACY_USE_ONLY)),
+    encoder("sha256sum", |a| hash(a, &digest::SHA256)),
+    encoder("sha512sum", |a| hash(a, &digest::SHA512)),
 ];
 
 /// The parser cannot be stopped, and its memory is not counted.
@@ -44,22 +45,36 @@ const MAX_TOML_BYTES: usize = 1 << 20;
 const BASE64: GeneralPurpose =
     GeneralPurpose::new(&alphabet::STANDARD, GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true));
 
-/// Reads what a file may hold, since that is what a ConfigMap or Secret is often made from.
-fn first_document(
-    args: Args<'_>,
-    reader: fn(&str, Limits) -> Result<Vec<Document>, ReadError>,
-) -> Outcome<Option<Value>> {
-    let documents = read::decoded(args.bytes(0)?, |text| reader(text, budget::reading_limits()));
+#[derive(Clone, Copy)]
+enum Format {
+    Yaml,
+    Json,
+}
+
+fn first_document(args: Args<'_>, format: Format) -> Outcome<Option<Value>> {
+    let limits = budget::reading_limits;
+    let documents = match (args.any(0), format) {
+        // The pieces in YAML that the author has written, as in the text of an `include`, stay text.
+        (Value::Text(text), _) if !text.pieces().is_empty() && text.has_written_yaml() => {
+            let mut skeleton = Skeleton::default();
+            skeleton.print(text, None)?;
+            read::filled_documents(skeleton.text(), &limits, &skeleton.filler())
+        }
+        // A ConfigMap or Secret is often made from a file, so this reads what a file may hold.
+        (_, Format::Yaml) => read::decoded(args.bytes(0)?, |text| read::yaml_documents(text, limits(), None)),
+        (_, Format::Json) => read::decoded(args.bytes(0)?, |text| read::json_documents(text, limits())),
+    };
     let documents = documents.map_err(|error| format!("its text is invalid at {error}"))?;
-    documents.into_iter().next().map(|document| Value::from_json(document.value)).transpose()
+    let origin = args.any(0).origin(0)?;
+    documents.into_iter().next().map(|document| Value::from_json(document.value, origin)).transpose()
 }
 
 fn from_yaml(args: Args<'_>) -> Outcome<Option<Value>> {
-    first_document(args, read::yaml_documents)
+    first_document(args, Format::Yaml)
 }
 
 fn from_json(args: Args<'_>) -> Outcome<Value> {
-    Ok(first_document(args, read::json_documents)?.unwrap_or_else(|| args.missing()))
+    Ok(first_document(args, Format::Json)?.unwrap_or_else(|| args.missing()))
 }
 
 fn from_toml(args: Args<'_>) -> Outcome<Value> {

@@ -1,41 +1,43 @@
 //! Functions on lists. None changes its argument.
 
 use super::logic::same;
-use super::{Args, Function, MANY, plain, strings};
+use super::{Args, Function, MANY, keeping, strings};
 use crate::template::budget::Charge;
-use crate::template::text::Buffer;
+use crate::template::text::{Buffer, Text};
 use crate::template::value::Value;
 use crate::template::{Outcome, print};
 
 pub(super) static ALL: &[Function] = &[
-    plain("list", 0..=MANY, |a| Value::list(a.values.iter().cloned())),
-    plain("tuple", 0..=MANY, |a| Value::list(a.values.iter().cloned())),
-    plain("len", 1..=1, len),
-    plain("first", 1..=1, |a| Ok(a.list(0)?.first().cloned().unwrap_or_else(|| a.missing()))),
-    plain("last", 1..=1, |a| Ok(a.list(0)?.last().cloned().unwrap_or_else(|| a.missing()))),
-    plain("rest", 1..=1, |a| Value::list(a.list(0)?.iter().skip(1).cloned())),
-    plain("initial", 1..=1, |a| Value::list(a.list(0)?.iter().rev().skip(1).rev().cloned())),
-    plain("reverse", 1..=1, |a| Value::list(a.list(0)?.iter().rev().cloned())),
-    plain("append", 2..=2, append),
-    plain("push", 2..=2, append),
-    plain("chunk", 2..=2, |a| {
+    keeping("list", 0..=MANY, |a| Value::list(a.values.iter().cloned())),
+    keeping("tuple", 0..=MANY, |a| Value::list(a.values.iter().cloned())),
+    keeping("len", 1..=1, len),
+    keeping("first", 1..=1, |a| Ok(a.list(0)?.first().cloned().unwrap_or_else(|| a.missing()))),
+    keeping("last", 1..=1, |a| Ok(a.list(0)?.last().cloned().unwrap_or_else(|| a.missing()))),
+    keeping("rest", 1..=1, |a| Value::list(a.list(0)?.iter().skip(1).cloned())),
+    keeping("initial", 1..=1, |a| Value::list(a.list(0)?.iter().rev().skip(1).rev().cloned())),
+    keeping("reverse", 1..=1, |a| Value::list(a.list(0)?.iter().rev().cloned())),
+    keeping("append", 2..=2, append),
+    keeping("push", 2..=2, append),
+    keeping("chunk", 2..=2, |a| {
         let size = Some(a.count(0)?).filter(|size| *size > 0).ok_or("the size is 0")?;
         Value::try_list(a.list(1)?.chunks(size).map(|chunk| Value::list(chunk.iter().cloned())))
     }),
-    plain("seq", 1..=3, seq),
-    plain("prepend", 2..=2, |a| Value::list([a.any(1)].into_iter().chain(a.list(0)?).cloned())),
-    plain("concat", 0..=MANY, |a| {
+    keeping("seq", 1..=3, seq),
+    keeping("prepend", 2..=2, |a| Value::list([a.any(1)].into_iter().chain(a.list(0)?).cloned())),
+    keeping("concat", 0..=MANY, |a| {
         Value::list(a.from(0).map(|index| a.list(index)).collect::<Outcome<Vec<_>>>()?.into_iter().flatten().cloned())
     }),
-    plain("slice", 1..=3, slice),
-    plain("has", 2..=2, |a| Ok(Value::Bool(!a.any(1).is_absent() && holds(a.list(1)?, a.any(0))?))),
-    plain("compact", 1..=1, |a| Value::list(a.list(0)?.iter().filter(|item| item.is_true()).cloned())),
-    plain("uniq", 1..=1, |a| sift(a.list(0)?, holds)),
-    plain("without", 1..=MANY, |a| sift(a.list(0)?, |_, item| holds(&a.values[1..], item))),
-    plain("toStrings", 1..=1, |a| Value::try_list(a.list(0)?.iter().map(|item| print::to_text(item).map(Value::Text)))),
-    plain("sortAlpha", 1..=1, sort_alpha),
-    plain("until", 1..=1, |a| a.int(0).and_then(|stop| steps(0, stop, stop.signum()))),
-    plain("untilStep", 3..=3, |a| steps(a.int(0)?, a.int(1)?, a.int(2)?)),
+    keeping("slice", 1..=3, slice),
+    keeping("has", 2..=2, |a| Ok(Value::Bool(!a.any(1).is_absent() && holds(a.list(1)?, a.any(0))?))),
+    keeping("compact", 1..=1, |a| Value::list(a.list(0)?.iter().filter(|item| item.is_true()).cloned())),
+    keeping("uniq", 1..=1, |a| sift(a.list(0)?, holds)),
+    keeping("without", 1..=MANY, |a| sift(a.list(0)?, |_, item| holds(&a.values[1..], item))),
+    keeping("toStrings", 1..=1, |a| {
+        Value::try_list(a.list(0)?.iter().map(|item| print::to_text(item).map(Value::Text)))
+    }),
+    keeping("sortAlpha", 1..=1, sort_alpha),
+    keeping("until", 1..=1, |a| a.int(0).and_then(|stop| steps(0, stop, stop.signum()))),
+    keeping("untilStep", 3..=3, |a| steps(a.int(0)?, a.int(1)?, a.int(2)?)),
 ];
 
 fn append(args: Args<'_>) -> Outcome<Value> {
@@ -48,7 +50,7 @@ fn seq(args: Args<'_>) -> Outcome<Value> {
     let (first, last) = (if count > 1 { args.int(0)? } else { 1 }, args.int(count - 1)?);
     let direction = if last < first { -1 } else { 1 };
     match &steps(first, last.saturating_add(direction), if count > 2 { args.int(1)? } else { direction })? {
-        Value::List(numbers) => strings::joined(numbers, " ", Buffer::push),
+        Value::List(numbers) => strings::joined(numbers, &Text::new(" ")?, Buffer::append),
         other => Ok(other.clone()),
     }
 }

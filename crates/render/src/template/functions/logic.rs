@@ -2,36 +2,36 @@
 
 use std::cmp::Ordering;
 
-use super::{Args, Body, Function, MANY, plain};
+use super::{Args, Body, Function, MANY, keeping, special};
 use crate::template::value::{Missing, Value, descend};
 use crate::template::{Outcome, budget};
 
 pub(super) static ALL: &[Function] = &[
-    Function { name: "and", count: 1..=MANY, body: Body::FirstThatIs(false) },
-    Function { name: "or", count: 1..=MANY, body: Body::FirstThatIs(true) },
-    Function { name: "required", count: 2..=2, body: Body::Speaking(required) },
-    Function { name: "fail", count: 1..=1, body: Body::Speaking(|a| Err(message(a)?)) },
-    plain("not", 1..=1, |a| Ok(Value::Bool(!a.any(0).is_true()))),
-    plain("empty", 1..=1, |a| Ok(Value::Bool(!a.any(0).is_true()))),
-    plain("all", 0..=MANY, |a| Ok(Value::Bool(a.values.iter().all(Value::is_true)))),
-    plain("any", 0..=MANY, |a| Ok(Value::Bool(a.values.iter().any(Value::is_true)))),
-    plain("default", 1..=2, |a| Ok(if a.last().is_true() { a.last() } else { a.any(0) }.clone())),
-    plain("coalesce", 0..=MANY, |a| {
+    special("and", 1..=MANY, Body::FirstThatIs(false)),
+    special("or", 1..=MANY, Body::FirstThatIs(true)),
+    special("required", 2..=2, Body::Speaking(required)),
+    special("fail", 1..=1, Body::Speaking(|a| Err(message(a)?))),
+    keeping("not", 1..=1, |a| Ok(Value::Bool(!a.any(0).is_true()))),
+    keeping("empty", 1..=1, |a| Ok(Value::Bool(!a.any(0).is_true()))),
+    keeping("all", 0..=MANY, |a| Ok(Value::Bool(a.values.iter().all(Value::is_true)))),
+    keeping("any", 0..=MANY, |a| Ok(Value::Bool(a.values.iter().any(Value::is_true)))),
+    keeping("default", 1..=2, |a| Ok(if a.last().is_true() { a.last() } else { a.any(0) }.clone())),
+    keeping("coalesce", 0..=MANY, |a| {
         Ok(a.values.iter().find(|value| value.is_true()).cloned().unwrap_or_else(|| a.missing()))
     }),
-    plain("ternary", 3..=3, ternary),
-    plain("eq", 2..=MANY, |a| equals_any(a).map(Value::Bool)),
-    plain("ne", 2..=2, |a| equals_any(a).map(|equal| Value::Bool(!equal))),
-    plain("lt", 2..=2, |a| ordered(a, Ordering::is_lt)),
-    plain("le", 2..=2, |a| ordered(a, Ordering::is_le)),
-    plain("gt", 2..=2, |a| ordered(a, Ordering::is_gt)),
-    plain("ge", 2..=2, |a| ordered(a, Ordering::is_ge)),
-    plain("deepEqual", 2..=2, |a| same(a.any(0), a.any(1), 0).map(Value::Bool)),
-    plain("kindOf", 1..=1, |a| Value::text(kind_name(a.any(0)))),
-    plain("kindIs", 2..=2, |a| Ok(Value::Bool(is_named(a.text(0)?, kind_name(a.any(1)))))),
-    plain("typeOf", 1..=1, |a| Value::text(type_name(a.any(0)))),
-    plain("typeIs", 2..=2, type_is),
-    plain("typeIsLike", 2..=2, type_is),
+    keeping("ternary", 3..=3, ternary),
+    keeping("eq", 2..=MANY, |a| equals_any(a).map(Value::Bool)),
+    keeping("ne", 2..=2, |a| equals_any(a).map(|equal| Value::Bool(!equal))),
+    keeping("lt", 2..=2, |a| ordered(a, Ordering::is_lt)),
+    keeping("le", 2..=2, |a| ordered(a, Ordering::is_le)),
+    keeping("gt", 2..=2, |a| ordered(a, Ordering::is_gt)),
+    keeping("ge", 2..=2, |a| ordered(a, Ordering::is_ge)),
+    keeping("deepEqual", 2..=2, |a| same(a.any(0), a.any(1), 0).map(Value::Bool)),
+    keeping("kindOf", 1..=1, |a| Value::text(kind_name(a.any(0)))),
+    keeping("kindIs", 2..=2, |a| Ok(Value::Bool(is_named(a.text(0)?, kind_name(a.any(1)))))),
+    keeping("typeOf", 1..=1, |a| Value::text(type_name(a.any(0)))),
+    keeping("typeIs", 2..=2, type_is),
+    keeping("typeIsLike", 2..=2, type_is),
 ];
 
 fn type_is(args: Args<'_>) -> Outcome<Value> {

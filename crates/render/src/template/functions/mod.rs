@@ -15,7 +15,7 @@ mod regex;
 mod strings;
 mod to_json;
 mod to_toml;
-mod to_yaml;
+pub(super) mod to_yaml;
 mod versions;
 
 use std::collections::HashMap;
@@ -24,6 +24,9 @@ use std::sync::LazyLock;
 
 pub(super) use self::args::Args;
 use super::Outcome;
+use super::pieces::Origin;
+use super::print;
+use super::text::Text;
 use super::value::Value;
 
 /// The complaint of `index`, which `await` takes for a missing value.
@@ -36,6 +39,20 @@ pub(super) struct Function {
     pub(super) name: &'static str,
     count: RangeInclusive<usize>,
     pub(super) body: Body,
+    strings: Strings,
+}
+
+/// Where the strings in a function's result come from.
+#[derive(Clone, Copy)]
+enum Strings {
+    /// It makes them, so they have the origin of its arguments.
+    Made,
+    /// The same, but they are codes, which stay strings even if they happen to be all digits.
+    Encoded,
+    /// It passes them on, with their pieces.
+    Kept,
+    /// It changes the argument at this index, and the pieces in that stay apart if they can.
+    Changed(usize),
 }
 
 type Run = fn(Args<'_>) -> Outcome<Value>;
@@ -56,10 +73,51 @@ pub(super) enum Body {
 }
 
 const fn plain(name: &'static str, count: RangeInclusive<usize>, run: Run) -> Function {
-    Function { name, count, body: Body::Plain(run) }
+    Function { name, count, body: Body::Plain(run), strings: Strings::Made }
+}
+
+const fn encoder(name: &'static str, run: Run) -> Function {
+    Function { name, count: 1..=1, body: Body::Plain(run), strings: Strings::Encoded }
+}
+
+const fn keeping(name: &'static str, count: RangeInclusive<usize>, run: Run) -> Function {
+    special(name, count, Body::Plain(run))
+}
+
+const fn changing(name: &'static str, count: usize, subject: usize, run: Run) -> Function {
+    Function { name, count: count..=count, body: Body::Plain(run), strings: Strings::Changed(subject) }
+}
+
+const fn special(name: &'static str, count: RangeInclusive<usize>, body: Body) -> Function {
+    Function { name, count, body, strings: Strings::Kept }
 }
 
 impl Function {
+    /// Runs its body, and gives the strings of the result their origin.
+    pub(super) fn run(&self, run: Run, args: Args<'_>) -> Outcome<Value> {
+        if let Strings::Changed(subject) = self.strings {
+            let mut values = args.values.to_vec();
+            let mut change = |part: &Text| {
+                values[subject] = Value::Text(part.clone());
+                print::to_text(&run(Args { values: &values, ..args })?)
+            };
+            return args.text(subject)?.changed(self.name, &mut change).map(Value::Text);
+        }
+        let result = run(args)?;
+        if matches!(self.strings, Strings::Kept) || !matches!(result, Value::Text(_) | Value::List(_) | Value::Dict(_))
+        {
+            return Ok(result);
+        }
+        let mut origin = Origin::Template;
+        for value in args.values {
+            origin = origin.max(value.origin(0)?);
+        }
+        match (origin, self.strings) {
+            (Origin::Untyped, Strings::Encoded) => result.with_origin(Origin::Typed, 0),
+            _ => result.with_origin(origin, 0),
+        }
+    }
+
     pub(super) fn check_count(&self, given: usize) -> Outcome<()> {
         let wanted = match (*self.count.start(), *self.count.end()) {
             _ if self.count.contains(&given) => return Ok(()),
@@ -71,16 +129,14 @@ impl Function {
     }
 }
 
-static TEMPLATES: &[Function] = &[
-    Function { name: "include", count: 2..=2, body: Body::Include },
-    Function { name: "tpl", count: 2..=2, body: Body::Tpl },
-];
+static TEMPLATES: &[Function] = &[special("include", 2..=2, Body::Include), special("tpl", 2..=2, Body::Tpl)];
 
 /// Those whose results Helm cannot give without a cluster, or at all.
 static CLUSTER: &[Function] = &[
-    Function { name: "lookup", count: 4..=4, body: Body::Lookup },
-    Function { name: "await", count: 1..=1, body: Body::Await },
-    Function { name: "nothing", count: 0..=0, body: Body::Nothing },
+    keeping("raw", 1..=1, |a| a.any(0).with_origin(Origin::Template, 0)),
+    special("lookup", 4..=4, Body::Lookup),
+    special("await", 1..=1, Body::Await),
+    special("nothing", 0..=0, Body::Nothing),
 ];
 
 static ALL: &[&[Function]] = &[

@@ -1,17 +1,23 @@
 //! Go's `print` family. Where Go would write a complaint such as `%!d(string=a)` into the text, this is an error.
 
 use super::logic::type_name;
-use super::{Args, Function, MANY, plain};
-use crate::template::text::Buffer;
+use super::{Args, Function, MANY, keeping, plain};
+use crate::template::pieces::Origin;
+use crate::template::text::{Buffer, Text};
 use crate::template::value::Value;
 use crate::template::{Outcome, print};
 
 pub(super) static ALL: &[Function] = &[
-    plain("print", 0..=MANY, |a| {
+    keeping("print", 0..=MANY, |a| {
         spaced(a, |left, right| !matches!(left, Value::Text(_)) && !matches!(right, Value::Text(_)), "")
     }),
-    plain("println", 0..=MANY, |a| spaced(a, |_, _| true, "\n")),
-    plain("printf", 1..=MANY, |a| Value::written(|out| printf(out, a))),
+    keeping("println", 0..=MANY, |a| spaced(a, |_, _| true, "\n")),
+    keeping("printf", 1..=MANY, |a| {
+        let printed = Value::written(|out| printf(out, a))?;
+        // A format that the author has not written gives no structure.
+        let is_written = a.text(0)?.origin() == Origin::Template;
+        if is_written { Ok(printed) } else { printed.with_origin(printed.origin(0)?.max(a.text(0)?.origin()), 0) }
+    }),
     plain("urlquery", 1..=1, urlquery),
 ];
 
@@ -132,19 +138,22 @@ impl Spec<'_> {
             ('c', Value::Int(int)) => {
                 let character =
                     u32::try_from(*int).ok().and_then(char::from_u32).unwrap_or(char::REPLACEMENT_CHARACTER);
-                self.pad(out, "", &character.to_string())
+                // The number may be an instance's.
+                self.pad_text(out, &Text::from(character, Origin::Typed)?)
             }
             ('v' | 'e' | 'E' | 'f' | 'F' | 'g' | 'G', Value::Float(float)) => self.float(out, *float),
             ('e' | 'E' | 'f' | 'F' | 'g' | 'G', Value::Int(int)) => self.float(out, *int as f64),
-            ('v' | 's', Value::Text(text)) => self.pad(out, "", self.clip(text)),
-            ('x' | 'X', Value::Text(text)) => self.pad(out, "", &self.cased(hex(self.clip(text).as_bytes()))),
+            ('v' | 's', Value::Text(text)) => self.pad_text(out, &text.part(self.clip(text))?),
+            ('x' | 'X', Value::Text(text)) => {
+                self.pad_text(out, &Text::from(self.cased(hex(self.clip(text).as_bytes())), text.origin())?)
+            }
             ('q', Value::Text(text)) => {
                 let mut quoted = Buffer::default();
-                print::quoted(&mut quoted, self.clip(text))?;
-                self.pad(out, "", &quoted.into_string())
+                print::quoted(&mut quoted, &text.part(self.clip(text))?)?;
+                self.pad_text(out, &quoted.into_text()?)
             }
             ('v' | 't', Value::Bool(_)) | ('v' | 's', Value::List(_) | Value::Dict(_)) => {
-                self.pad(out, "", &print::to_text(value)?)
+                self.pad_text(out, &print::to_text(value)?)
             }
             (verb, _) => Err(value.unfit(&format!("a value that suits %{verb}"))),
         }
@@ -190,6 +199,16 @@ impl Spec<'_> {
             _ => self.precision.map_or_else(|| print::float(size), |digits| significant(size, digits.max(1))),
         };
         self.pad(out, self.sign(float.is_sign_negative()), &self.cased(digits))
+    }
+
+    fn pad_text(&self, out: &mut Buffer, text: &Text) -> Outcome<()> {
+        if self.width == 0 {
+            return out.append(text);
+        }
+        // How much padding there is depends on the string, so the padding is text too.
+        let mut padded = Buffer::default();
+        self.pad(&mut padded, "", text)?;
+        out.push_from(padded.as_str(), text.origin())
     }
 
     fn pad(&self, out: &mut Buffer, prefix: &str, text: &str) -> Outcome<()> {

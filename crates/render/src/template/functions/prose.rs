@@ -1,6 +1,6 @@
 //! Functions on text that is meant for people.
 
-use super::{Args, Function, plain, strings};
+use super::{Args, Function, keeping, plain, strings};
 use crate::template::text::Buffer;
 use crate::template::value::Value;
 use crate::template::{Outcome, print};
@@ -10,7 +10,7 @@ pub(super) static ALL: &[Function] = &[
     plain("initials", 1..=1, |a| {
         Value::text(a.text(0)?.split_whitespace().filter_map(|word| word.chars().next()).collect::<String>())
     }),
-    plain("plural", 3..=3, |a| a.text(usize::from(a.int(2)? != 1)).cloned().map(Value::Text)),
+    keeping("plural", 3..=3, |a| a.text(usize::from(a.int(2)? != 1)).cloned().map(Value::Text)),
     plain("wrap", 2..=2, |a| Value::written(|out| wrap(out, a.text(1)?, a.int(0)?, "\n", false))),
     plain("wrapWith", 3..=3, |a| Value::written(|out| wrap(out, a.text(2)?, a.int(0)?, a.text(1)?, true))),
     plain("html", 1..=1, |a| Value::written(|out| print::escaped(out, &a.printed(0)?, entity))),

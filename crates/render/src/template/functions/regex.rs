@@ -7,7 +7,7 @@ use std::rc::Rc;
 use regex_automata::meta::Regex;
 use regex_automata::util::captures::Captures;
 
-use super::{Args, Function, plain};
+use super::{Args, Function, changing, plain};
 use crate::template::budget::Charge;
 use crate::template::value::Value;
 use crate::template::{Outcome, print};
@@ -21,8 +21,8 @@ pub(super) static ALL: &[Function] = &[
         let (regex, text) = prepare(a)?;
         Value::try_list(regex.find_iter(text).take(at_most(a)?).map(|found| Value::text(&text[found.range()])))
     }),
-    plain("regexReplaceAll", 3..=3, |a| replace(a, true)),
-    plain("regexReplaceAllLiteral", 3..=3, |a| replace(a, false)),
+    changing("regexReplaceAll", 3, 1, |a| replace(a, true)),
+    changing("regexReplaceAllLiteral", 3, 1, |a| replace(a, false)),
     plain("regexSplit", 3..=3, split),
     plain("regexQuoteMeta", 1..=1, |a| {
         Value::written(|out| {
@@ -165,9 +165,9 @@ fn replace(args: Args<'_>, expands: bool) -> Outcome<Value> {
             let Some(found) = captures.get_match() else { break };
             out.push(&text[done..found.start()])?;
             if references > 0 {
-                out.push(&expanded(&captures, found.len())?)?
+                out.push_from(&expanded(&captures, found.len())?, replacement.origin())?
             } else {
-                out.push(replacement)?
+                out.append(replacement)?
             }
             done = found.end();
         }

@@ -1,6 +1,7 @@
 //! JSON as Go writes it, so that checksums agree with Helm's.
 
-use crate::template::text::Buffer;
+use crate::template::pieces::Role;
+use crate::template::text::{Buffer, Text};
 use crate::template::value::{Value, descend};
 use crate::template::{Outcome, print};
 
@@ -13,10 +14,13 @@ pub(super) enum Style {
 }
 
 pub(super) fn write(out: &mut Buffer, value: &Value, style: Style) -> Outcome<()> {
-    Writer { out, style }.value(value, 0)
+    let mut json = Buffer::default();
+    Writer { out: &mut json, style }.value(value, 0)?;
+    let json = json.into_text()?;
+    out.push_piece(&json, Role::Json(json.clone()), None)
 }
 
-pub(super) fn string(out: &mut Buffer, text: &str, style: Style) -> Outcome<()> {
+pub(super) fn string(out: &mut Buffer, text: &Text, style: Style) -> Outcome<()> {
     Writer { out, style }.string(text)
 }
 
@@ -33,7 +37,7 @@ impl Writer<'_> {
             Value::Text(text) => self.string(text),
             Value::List(list) => self.members(["[", "]"], list.iter().map(|item| (None, item)), depth),
             Value::Dict(dict) => {
-                self.members(["{", "}"], dict.entries().iter().map(|(key, entry)| (Some(&**key), entry)), depth)
+                self.members(["{", "}"], dict.entries().iter().map(|(key, entry)| (Some(key), entry)), depth)
             }
             other => print::write(self.out, other),
         }
@@ -42,7 +46,7 @@ impl Writer<'_> {
     fn members<'v>(
         &mut self,
         [open, close]: [&str; 2],
-        members: impl Iterator<Item = (Option<&'v str>, &'v Value)>,
+        members: impl Iterator<Item = (Option<&'v Text>, &'v Value)>,
         depth: usize,
     ) -> Outcome<()> {
         let inner = descend(depth)?;
@@ -72,10 +76,10 @@ impl Writer<'_> {
         self.out.repeat("  ", depth)
     }
 
-    fn string(&mut self, text: &str) -> Outcome<()> {
+    fn string(&mut self, text: &Text) -> Outcome<()> {
         let style = self.style;
         self.out.push("\"")?;
-        print::escaped(self.out, text, |c| {
+        let escape = |c: char| {
             let coded = || Some(format!("\\u{:04x}", u32::from(c)));
             match c {
                 '"' | '\\' => Some(format!("\\{c}")),
@@ -90,7 +94,8 @@ impl Writer<'_> {
                 '\x7f'..='\u{9f}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => coded(),
                 _ => None,
             }
-        })?;
+        };
+        self.out.write_piece(Role::quoted(text)?, None, |out| print::escaped(out, text, escape))?;
         self.out.push("\"")
     }
 }

@@ -57,7 +57,7 @@ fn between<T>(
     out.push(close)
 }
 
-fn pair(out: &mut Buffer, name: &str, value: &Value, depth: usize) -> Outcome<()> {
+fn pair(out: &mut Buffer, name: &Text, value: &Value, depth: usize) -> Outcome<()> {
     key(out, name)?;
     out.push(" = ")?;
     inline(out, value, depth)
@@ -76,12 +76,12 @@ fn inline(out: &mut Buffer, value: &Value, depth: usize) -> Outcome<()> {
     }
 }
 
-fn key(out: &mut Buffer, name: &str) -> Outcome<()> {
+fn key(out: &mut Buffer, name: &Text) -> Outcome<()> {
     let bare = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
     if bare { out.push(name) } else { string(out, name) }
 }
 
 /// TOML reads the escapes of JSON.
-fn string(out: &mut Buffer, text: &str) -> Outcome<()> {
+fn string(out: &mut Buffer, text: &Text) -> Outcome<()> {
     to_json::string(out, text, Style::Raw)
 }

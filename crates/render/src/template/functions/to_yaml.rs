@@ -1,7 +1,8 @@
 //! YAML in Helm's layout, with no newline at the end. Long lines are not folded.
 
 use crate::read::scalar::{self, Plain};
-use crate::template::text::Buffer;
+use crate::template::pieces::Role;
+use crate::template::text::{Buffer, Text};
 use crate::template::value::{Value, descend};
 use crate::template::{Outcome, print};
 
@@ -9,7 +10,7 @@ use crate::template::{Outcome, print};
 const MAX_PLAIN_KEY_BYTES: usize = 160;
 
 /// `list_indent` is how far a list stands in from its key.
-pub(super) fn write(out: &mut Buffer, value: &Value, list_indent: usize) -> Outcome<()> {
+pub(in crate::template) fn write(out: &mut Buffer, value: &Value, list_indent: usize) -> Outcome<()> {
     match value {
         // A block scalar alone would depend on the indentation of the place where it is printed.
         Value::Text(text) => inline(out, text),
@@ -23,7 +24,9 @@ fn node(out: &mut Buffer, value: &Value, indent: usize, list_indent: usize, dept
     match value {
         Value::Null => out.push("null"),
         Value::Float(number) if number.fract() == 0.0 && number.abs() < 1e18 => out.push(&number.to_string()),
-        Value::Text(text) if suits_block(text) => block(out, text, indent),
+        Value::Text(text) if suits_block(text) => {
+            out.write_piece(Role::scalar(text)?, None, |out| block(out, text, indent))
+        }
         Value::Text(text) => inline(out, text),
         Value::List(list) if list.is_empty() => out.push("[]"),
         Value::List(list) => list.iter().enumerate().try_for_each(|(index, item)| {
@@ -44,7 +47,7 @@ fn node(out: &mut Buffer, value: &Value, indent: usize, list_indent: usize, dept
     }
 }
 
-fn entry(out: &mut Buffer, key: &str, value: &Value, indent: usize, list_indent: usize, depth: usize) -> Outcome<()> {
+fn entry(out: &mut Buffer, key: &Text, value: &Value, indent: usize, list_indent: usize, depth: usize) -> Outcome<()> {
     if key.len() > MAX_PLAIN_KEY_BYTES {
         out.push("? ")?;
         inline(out, key)?;
@@ -84,9 +87,15 @@ fn block(out: &mut Buffer, text: &str, indent: usize) -> Outcome<()> {
     })
 }
 
-fn inline(out: &mut Buffer, text: &str) -> Outcome<()> {
+fn inline(out: &mut Buffer, text: &Text) -> Outcome<()> {
+    out.write_piece(Role::scalar(text)?, None, |out| spell_inline(out, text))
+}
+
+fn spell_inline(out: &mut Buffer, text: &str) -> Outcome<()> {
     if !text.chars().all(print::is_visible) || looks_typed(text) {
-        return print::quoted(out, text);
+        out.push("\"")?;
+        print::for_double_quotes(out, text)?;
+        return out.push("\"");
     }
     if !looks_like_syntax(text) {
         return out.push(text);

@@ -258,7 +258,7 @@ impl<'a> Reader<'a> {
             ("index" | "get", [start, keys @ ..]) => return self.lookup(start, keys, site),
             ("await" | "required", [.., value]) => return value.clone(),
             ("deepCopy" | "omit", [value, ..]) => return value.copied_at(site),
-            ("default" | "or" | "coalesce", values) | ("ternary", [values @ .., _]) => {
+            ("default" | "or" | "coalesce" | "raw", values) | ("ternary", [values @ .., _]) => {
                 return Known::either(values.iter().cloned());
             }
             ("list", items) => return Known::List(items.into()),
