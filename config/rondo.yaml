@@ -95,6 +95,7 @@ rules:
   - list
   - watch
   - patch
+  - escalate
 - apiGroups:
   - rondo.dev
   resources:
@@ -163,6 +164,8 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  annotations:
+    rondo.dev/rights: ""
   labels:
     app.kubernetes.io/component: watcher
     app.kubernetes.io/instance: rondo
@@ -343,6 +346,8 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  annotations:
+    rondo.dev/rights: ""
   labels:
     app.kubernetes.io/component: synthesizer
     app.kubernetes.io/instance: rondo
@@ -697,6 +702,8 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  annotations:
+    rondo.dev/rights: ""
   labels:
     app.kubernetes.io/component: applier
     app.kubernetes.io/instance: rondo
@@ -739,6 +746,12 @@ rules:
   - clusterroles
   verbs:
   - bind
+  - escalate
+- apiGroups:
+  - eno.azure.io
+  resources:
+  - synthesizers
+  verbs:
   - escalate
 - apiGroups:
   - apiextensions.k8s.io
@@ -814,6 +827,331 @@ subjects:
 - kind: ServiceAccount
   name: rondo-applier
   namespace: rondo-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/component: admission
+    app.kubernetes.io/instance: rondo
+    app.kubernetes.io/name: rondo
+  name: rondo-use-synthesizers
+rules:
+- apiGroups:
+  - eno.azure.io
+  resources:
+  - synthesizers
+  verbs:
+  - use
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/component: admission
+    app.kubernetes.io/instance: rondo
+    app.kubernetes.io/name: rondo
+  name: rondo-use-kubeconfigs
+rules:
+- apiGroups:
+  - rondo.dev
+  resources:
+  - kubeconfigs
+  verbs:
+  - use
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/component: admission
+    app.kubernetes.io/instance: rondo
+    app.kubernetes.io/name: rondo
+  name: rondo-compositions
+spec:
+  failurePolicy: Fail
+  matchConditions:
+  - expression: "!authorizer.group('eno.azure.io').resource('synthesizers').check('escalate').allowed()"
+    name: may-not-escalate
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - eno.azure.io
+      apiVersions:
+      - "*"
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - compositions
+  validations:
+  - expression: "variables.now.?instance == variables.before.?instance && object.metadata.?annotations[?'rondo.dev/instance-of'] == (oldObject == null ? optional.none() : oldObject.metadata.?annotations[?'rondo.dev/instance-of'])"
+    messageExpression: "'only Rondo sets spec.instance; write the instance itself. A restore needs the verb escalate on synthesizers'"
+    reason: Forbidden
+  - expression: "!has(variables.before.instance) || variables.sameSynthesizer && variables.now.?bindings == variables.before.?bindings && variables.now.?synthesisEnv == variables.before.?synthesisEnv && variables.now.?dependsOn == variables.before.?dependsOn && variables.now.?serviceAccountName == variables.before.?serviceAccountName"
+    messageExpression: "'this Composition belongs to an instance, and its spec comes from the API; you may only suspend or pin it'"
+    reason: Forbidden
+  - expression: variables.kubeconfig == '' || variables.now.?target == variables.before.?target || authorizer.group('rondo.dev').resource('kubeconfigs').namespace(request.namespace).name(variables.kubeconfig).check('use').allowed()
+    messageExpression: "'you may not use the kubeconfig ' + variables.kubeconfig + ': that takes the verb use on kubeconfigs.rondo.dev, which the ClusterRole rondo-use-kubeconfigs grants'"
+    reason: Forbidden
+  - expression: variables.cluster in ['', request.namespace] || variables.now.?target == variables.before.?target || authorizer.group('work.open-cluster-management.io').resource('manifestworks').namespace(variables.cluster).check('create').allowed()
+    messageExpression: "'you may not deliver to the managed cluster ' + variables.cluster + ': that takes the right to create ManifestWorks in its namespace'"
+    reason: Forbidden
+  - expression: size(variables.synthesizers) <= 0 || size(variables.synthesizers) > 10 || authorizer.group('eno.azure.io').resource('synthesizers').namespace(request.namespace).name(variables.synthesizers[0]).check('use').allowed()
+    messageExpression: "'you may not use ' + (variables.synthesizers[0] == '' ? 'every Synthesizer' : variables.synthesizers[0]) + ': that takes the verb use on synthesizers.eno.azure.io, which the ClusterRole rondo-use-synthesizers grants'"
+    reason: Forbidden
+  - expression: size(variables.bindings) <= 0 || size(variables.bindings) > 10 || authorizer.group('').resource('secrets').namespace(variables.bindings[0].split('/', 2)[0]).name(variables.bindings[0].split('/', 2)[1]).check('get').allowed()
+    messageExpression: "'you may not bind ' + variables.bindings[0] + ': that takes the right to get a Secret of that namespace and name'"
+    reason: Forbidden
+  - expression: size(variables.bindings) <= 1 || size(variables.bindings) > 10 || authorizer.group('').resource('secrets').namespace(variables.bindings[1].split('/', 2)[0]).name(variables.bindings[1].split('/', 2)[1]).check('get').allowed()
+    messageExpression: "'you may not bind ' + variables.bindings[1] + ': that takes the right to get a Secret of that namespace and name'"
+    reason: Forbidden
+  - expression: size(variables.bindings) <= 2 || size(variables.bindings) > 10 || authorizer.group('').resource('secrets').namespace(variables.bindings[2].split('/', 2)[0]).name(variables.bindings[2].split('/', 2)[1]).check('get').allowed()
+    messageExpression: "'you may not bind ' + variables.bindings[2] + ': that takes the right to get a Secret of that namespace and name'"
+    reason: Forbidden
+  - expression: size(variables.bindings) <= 3 || size(variables.bindings) > 10 || authorizer.group('').resource('secrets').namespace(variables.bindings[3].split('/', 2)[0]).name(variables.bindings[3].split('/', 2)[1]).check('get').allowed()
+    messageExpression: "'you may not bind ' + variables.bindings[3] + ': that takes the right to get a Secret of that namespace and name'"
+    reason: Forbidden
+  - expression: size(variables.bindings) <= 4 || size(variables.bindings) > 10 || authorizer.group('').resource('secrets').namespace(variables.bindings[4].split('/', 2)[0]).name(variables.bindings[4].split('/', 2)[1]).check('get').allowed()
+    messageExpression: "'you may not bind ' + variables.bindings[4] + ': that takes the right to get a Secret of that namespace and name'"
+    reason: Forbidden
+  - expression: size(variables.bindings) <= 5 || size(variables.bindings) > 10 || authorizer.group('').resource('secrets').namespace(variables.bindings[5].split('/', 2)[0]).name(variables.bindings[5].split('/', 2)[1]).check('get').allowed()
+    messageExpression: "'you may not bind ' + variables.bindings[5] + ': that takes the right to get a Secret of that namespace and name'"
+    reason: Forbidden
+  - expression: size(variables.bindings) <= 6 || size(variables.bindings) > 10 || authorizer.group('').resource('secrets').namespace(variables.bindings[6].split('/', 2)[0]).name(variables.bindings[6].split('/', 2)[1]).check('get').allowed()
+    messageExpression: "'you may not bind ' + variables.bindings[6] + ': that takes the right to get a Secret of that namespace and name'"
+    reason: Forbidden
+  - expression: size(variables.bindings) <= 7 || size(variables.bindings) > 10 || authorizer.group('').resource('secrets').namespace(variables.bindings[7].split('/', 2)[0]).name(variables.bindings[7].split('/', 2)[1]).check('get').allowed()
+    messageExpression: "'you may not bind ' + variables.bindings[7] + ': that takes the right to get a Secret of that namespace and name'"
+    reason: Forbidden
+  - expression: size(variables.bindings) <= 8 || size(variables.bindings) > 10 || authorizer.group('').resource('secrets').namespace(variables.bindings[8].split('/', 2)[0]).name(variables.bindings[8].split('/', 2)[1]).check('get').allowed()
+    messageExpression: "'you may not bind ' + variables.bindings[8] + ': that takes the right to get a Secret of that namespace and name'"
+    reason: Forbidden
+  - expression: size(variables.bindings) <= 9 || size(variables.bindings) > 10 || authorizer.group('').resource('secrets').namespace(variables.bindings[9].split('/', 2)[0]).name(variables.bindings[9].split('/', 2)[1]).check('get').allowed()
+    messageExpression: "'you may not bind ' + variables.bindings[9] + ': that takes the right to get a Secret of that namespace and name'"
+    reason: Forbidden
+  - expression: size(variables.bindings) <= 10 || authorizer.group('').resource('secrets').check('get').allowed()
+    messageExpression: "'more than 10 bindings need a right of yours, so you need that right on all objects'"
+    reason: Forbidden
+  - expression: size(variables.dependencies) <= 0 || size(variables.dependencies) > 10 || authorizer.group('eno.azure.io').resource('compositions').namespace(variables.dependencies[0].split('/', 2)[0]).name(variables.dependencies[0].split('/', 2)[1]).check('patch').allowed()
+    messageExpression: "'you may not depend on ' + variables.dependencies[0] + ': that holds up its deletion, and takes the right to patch it'"
+    reason: Forbidden
+  - expression: size(variables.dependencies) <= 1 || size(variables.dependencies) > 10 || authorizer.group('eno.azure.io').resource('compositions').namespace(variables.dependencies[1].split('/', 2)[0]).name(variables.dependencies[1].split('/', 2)[1]).check('patch').allowed()
+    messageExpression: "'you may not depend on ' + variables.dependencies[1] + ': that holds up its deletion, and takes the right to patch it'"
+    reason: Forbidden
+  - expression: size(variables.dependencies) <= 2 || size(variables.dependencies) > 10 || authorizer.group('eno.azure.io').resource('compositions').namespace(variables.dependencies[2].split('/', 2)[0]).name(variables.dependencies[2].split('/', 2)[1]).check('patch').allowed()
+    messageExpression: "'you may not depend on ' + variables.dependencies[2] + ': that holds up its deletion, and takes the right to patch it'"
+    reason: Forbidden
+  - expression: size(variables.dependencies) <= 3 || size(variables.dependencies) > 10 || authorizer.group('eno.azure.io').resource('compositions').namespace(variables.dependencies[3].split('/', 2)[0]).name(variables.dependencies[3].split('/', 2)[1]).check('patch').allowed()
+    messageExpression: "'you may not depend on ' + variables.dependencies[3] + ': that holds up its deletion, and takes the right to patch it'"
+    reason: Forbidden
+  - expression: size(variables.dependencies) <= 4 || size(variables.dependencies) > 10 || authorizer.group('eno.azure.io').resource('compositions').namespace(variables.dependencies[4].split('/', 2)[0]).name(variables.dependencies[4].split('/', 2)[1]).check('patch').allowed()
+    messageExpression: "'you may not depend on ' + variables.dependencies[4] + ': that holds up its deletion, and takes the right to patch it'"
+    reason: Forbidden
+  - expression: size(variables.dependencies) <= 5 || size(variables.dependencies) > 10 || authorizer.group('eno.azure.io').resource('compositions').namespace(variables.dependencies[5].split('/', 2)[0]).name(variables.dependencies[5].split('/', 2)[1]).check('patch').allowed()
+    messageExpression: "'you may not depend on ' + variables.dependencies[5] + ': that holds up its deletion, and takes the right to patch it'"
+    reason: Forbidden
+  - expression: size(variables.dependencies) <= 6 || size(variables.dependencies) > 10 || authorizer.group('eno.azure.io').resource('compositions').namespace(variables.dependencies[6].split('/', 2)[0]).name(variables.dependencies[6].split('/', 2)[1]).check('patch').allowed()
+    messageExpression: "'you may not depend on ' + variables.dependencies[6] + ': that holds up its deletion, and takes the right to patch it'"
+    reason: Forbidden
+  - expression: size(variables.dependencies) <= 7 || size(variables.dependencies) > 10 || authorizer.group('eno.azure.io').resource('compositions').namespace(variables.dependencies[7].split('/', 2)[0]).name(variables.dependencies[7].split('/', 2)[1]).check('patch').allowed()
+    messageExpression: "'you may not depend on ' + variables.dependencies[7] + ': that holds up its deletion, and takes the right to patch it'"
+    reason: Forbidden
+  - expression: size(variables.dependencies) <= 8 || size(variables.dependencies) > 10 || authorizer.group('eno.azure.io').resource('compositions').namespace(variables.dependencies[8].split('/', 2)[0]).name(variables.dependencies[8].split('/', 2)[1]).check('patch').allowed()
+    messageExpression: "'you may not depend on ' + variables.dependencies[8] + ': that holds up its deletion, and takes the right to patch it'"
+    reason: Forbidden
+  - expression: size(variables.dependencies) <= 9 || size(variables.dependencies) > 10 || authorizer.group('eno.azure.io').resource('compositions').namespace(variables.dependencies[9].split('/', 2)[0]).name(variables.dependencies[9].split('/', 2)[1]).check('patch').allowed()
+    messageExpression: "'you may not depend on ' + variables.dependencies[9] + ': that holds up its deletion, and takes the right to patch it'"
+    reason: Forbidden
+  - expression: size(variables.dependencies) <= 10 || authorizer.group('eno.azure.io').resource('compositions').check('patch').allowed()
+    messageExpression: "'more than 10 dependencies need a right of yours, so you need that right on all objects'"
+    reason: Forbidden
+  variables:
+  - expression: dyn(object.?spec.orValue({}))
+    name: now
+  - expression: "dyn(oldObject == null ? {} : oldObject.?spec.orValue({}))"
+    name: before
+  - expression: "oldObject != null && variables.now.?synthesizer.?name == variables.before.?synthesizer.?name && variables.now.?synthesizer.?labelSelector == variables.before.?synthesizer.?labelSelector && object.metadata.?annotations[?'rondo.dev/reach'] == (oldObject == null ? optional.none() : oldObject.metadata.?annotations[?'rondo.dev/reach'])"
+    name: sameSynthesizer
+  - expression: "variables.sameSynthesizer ? [] : [variables.now.?synthesizer.?name.orValue('')]"
+    name: synthesizers
+  - expression: "variables.sameSynthesizer && variables.now.?bindings == variables.before.?bindings ? [] : variables.now.?bindings.orValue([]).filter(one, !(one.resource.?namespace.orValue('') in ['', request.namespace])).map(one, one.resource.namespace + '/' + one.resource.name)"
+    name: bindings
+  - expression: variables.now.?dependsOn.orValue([]).filter(one, !(one.?namespace.orValue('') in ['', request.namespace]) && !(one in variables.before.?dependsOn.orValue([]))).map(one, one.namespace + '/' + one.?name.orValue(''))
+    name: dependencies
+  - expression: variables.now.?target.?kubeconfigSecret.?name.orValue('')
+    name: kubeconfig
+  - expression: variables.now.?target.?manifestWork.?cluster.orValue('')
+    name: cluster
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/component: admission
+    app.kubernetes.io/instance: rondo
+    app.kubernetes.io/name: rondo
+  name: rondo-compositions
+spec:
+  policyName: rondo-compositions
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/component: admission
+    app.kubernetes.io/instance: rondo
+    app.kubernetes.io/name: rondo
+  name: rondo-symphonies
+spec:
+  failurePolicy: Fail
+  matchConditions:
+  - expression: "!authorizer.group('eno.azure.io').resource('synthesizers').check('escalate').allowed()"
+    name: may-not-escalate
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - eno.azure.io
+      apiVersions:
+      - "*"
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - symphonies
+  validations:
+  - expression: size(variables.synthesizers) <= 0 || size(variables.synthesizers) > 10 || authorizer.group('eno.azure.io').resource('synthesizers').namespace(request.namespace).name(variables.synthesizers[0]).check('use').allowed()
+    messageExpression: "'you may not use ' + (variables.synthesizers[0] == '' ? 'every Synthesizer' : variables.synthesizers[0]) + ': that takes the verb use on synthesizers.eno.azure.io, which the ClusterRole rondo-use-synthesizers grants'"
+    reason: Forbidden
+  - expression: size(variables.synthesizers) <= 1 || size(variables.synthesizers) > 10 || authorizer.group('eno.azure.io').resource('synthesizers').namespace(request.namespace).name(variables.synthesizers[1]).check('use').allowed()
+    messageExpression: "'you may not use ' + (variables.synthesizers[1] == '' ? 'every Synthesizer' : variables.synthesizers[1]) + ': that takes the verb use on synthesizers.eno.azure.io, which the ClusterRole rondo-use-synthesizers grants'"
+    reason: Forbidden
+  - expression: size(variables.synthesizers) <= 2 || size(variables.synthesizers) > 10 || authorizer.group('eno.azure.io').resource('synthesizers').namespace(request.namespace).name(variables.synthesizers[2]).check('use').allowed()
+    messageExpression: "'you may not use ' + (variables.synthesizers[2] == '' ? 'every Synthesizer' : variables.synthesizers[2]) + ': that takes the verb use on synthesizers.eno.azure.io, which the ClusterRole rondo-use-synthesizers grants'"
+    reason: Forbidden
+  - expression: size(variables.synthesizers) <= 3 || size(variables.synthesizers) > 10 || authorizer.group('eno.azure.io').resource('synthesizers').namespace(request.namespace).name(variables.synthesizers[3]).check('use').allowed()
+    messageExpression: "'you may not use ' + (variables.synthesizers[3] == '' ? 'every Synthesizer' : variables.synthesizers[3]) + ': that takes the verb use on synthesizers.eno.azure.io, which the ClusterRole rondo-use-synthesizers grants'"
+    reason: Forbidden
+  - expression: size(variables.synthesizers) <= 4 || size(variables.synthesizers) > 10 || authorizer.group('eno.azure.io').resource('synthesizers').namespace(request.namespace).name(variables.synthesizers[4]).check('use').allowed()
+    messageExpression: "'you may not use ' + (variables.synthesizers[4] == '' ? 'every Synthesizer' : variables.synthesizers[4]) + ': that takes the verb use on synthesizers.eno.azure.io, which the ClusterRole rondo-use-synthesizers grants'"
+    reason: Forbidden
+  - expression: size(variables.synthesizers) <= 5 || size(variables.synthesizers) > 10 || authorizer.group('eno.azure.io').resource('synthesizers').namespace(request.namespace).name(variables.synthesizers[5]).check('use').allowed()
+    messageExpression: "'you may not use ' + (variables.synthesizers[5] == '' ? 'every Synthesizer' : variables.synthesizers[5]) + ': that takes the verb use on synthesizers.eno.azure.io, which the ClusterRole rondo-use-synthesizers grants'"
+    reason: Forbidden
+  - expression: size(variables.synthesizers) <= 6 || size(variables.synthesizers) > 10 || authorizer.group('eno.azure.io').resource('synthesizers').namespace(request.namespace).name(variables.synthesizers[6]).check('use').allowed()
+    messageExpression: "'you may not use ' + (variables.synthesizers[6] == '' ? 'every Synthesizer' : variables.synthesizers[6]) + ': that takes the verb use on synthesizers.eno.azure.io, which the ClusterRole rondo-use-synthesizers grants'"
+    reason: Forbidden
+  - expression: size(variables.synthesizers) <= 7 || size(variables.synthesizers) > 10 || authorizer.group('eno.azure.io').resource('synthesizers').namespace(request.namespace).name(variables.synthesizers[7]).check('use').allowed()
+    messageExpression: "'you may not use ' + (variables.synthesizers[7] == '' ? 'every Synthesizer' : variables.synthesizers[7]) + ': that takes the verb use on synthesizers.eno.azure.io, which the ClusterRole rondo-use-synthesizers grants'"
+    reason: Forbidden
+  - expression: size(variables.synthesizers) <= 8 || size(variables.synthesizers) > 10 || authorizer.group('eno.azure.io').resource('synthesizers').namespace(request.namespace).name(variables.synthesizers[8]).check('use').allowed()
+    messageExpression: "'you may not use ' + (variables.synthesizers[8] == '' ? 'every Synthesizer' : variables.synthesizers[8]) + ': that takes the verb use on synthesizers.eno.azure.io, which the ClusterRole rondo-use-synthesizers grants'"
+    reason: Forbidden
+  - expression: size(variables.synthesizers) <= 9 || size(variables.synthesizers) > 10 || authorizer.group('eno.azure.io').resource('synthesizers').namespace(request.namespace).name(variables.synthesizers[9]).check('use').allowed()
+    messageExpression: "'you may not use ' + (variables.synthesizers[9] == '' ? 'every Synthesizer' : variables.synthesizers[9]) + ': that takes the verb use on synthesizers.eno.azure.io, which the ClusterRole rondo-use-synthesizers grants'"
+    reason: Forbidden
+  - expression: size(variables.synthesizers) <= 10 || authorizer.group('eno.azure.io').resource('synthesizers').namespace(request.namespace).name('').check('use').allowed()
+    messageExpression: "'more than 10 synthesizers need a right of yours, so you need that right on all objects'"
+    reason: Forbidden
+  - expression: size(variables.bindings) <= 0 || size(variables.bindings) > 10 || authorizer.group('').resource('secrets').namespace(variables.bindings[0].split('/', 2)[0]).name(variables.bindings[0].split('/', 2)[1]).check('get').allowed()
+    messageExpression: "'you may not bind ' + variables.bindings[0] + ': that takes the right to get a Secret of that namespace and name'"
+    reason: Forbidden
+  - expression: size(variables.bindings) <= 1 || size(variables.bindings) > 10 || authorizer.group('').resource('secrets').namespace(variables.bindings[1].split('/', 2)[0]).name(variables.bindings[1].split('/', 2)[1]).check('get').allowed()
+    messageExpression: "'you may not bind ' + variables.bindings[1] + ': that takes the right to get a Secret of that namespace and name'"
+    reason: Forbidden
+  - expression: size(variables.bindings) <= 2 || size(variables.bindings) > 10 || authorizer.group('').resource('secrets').namespace(variables.bindings[2].split('/', 2)[0]).name(variables.bindings[2].split('/', 2)[1]).check('get').allowed()
+    messageExpression: "'you may not bind ' + variables.bindings[2] + ': that takes the right to get a Secret of that namespace and name'"
+    reason: Forbidden
+  - expression: size(variables.bindings) <= 3 || size(variables.bindings) > 10 || authorizer.group('').resource('secrets').namespace(variables.bindings[3].split('/', 2)[0]).name(variables.bindings[3].split('/', 2)[1]).check('get').allowed()
+    messageExpression: "'you may not bind ' + variables.bindings[3] + ': that takes the right to get a Secret of that namespace and name'"
+    reason: Forbidden
+  - expression: size(variables.bindings) <= 4 || size(variables.bindings) > 10 || authorizer.group('').resource('secrets').namespace(variables.bindings[4].split('/', 2)[0]).name(variables.bindings[4].split('/', 2)[1]).check('get').allowed()
+    messageExpression: "'you may not bind ' + variables.bindings[4] + ': that takes the right to get a Secret of that namespace and name'"
+    reason: Forbidden
+  - expression: size(variables.bindings) <= 5 || size(variables.bindings) > 10 || authorizer.group('').resource('secrets').namespace(variables.bindings[5].split('/', 2)[0]).name(variables.bindings[5].split('/', 2)[1]).check('get').allowed()
+    messageExpression: "'you may not bind ' + variables.bindings[5] + ': that takes the right to get a Secret of that namespace and name'"
+    reason: Forbidden
+  - expression: size(variables.bindings) <= 6 || size(variables.bindings) > 10 || authorizer.group('').resource('secrets').namespace(variables.bindings[6].split('/', 2)[0]).name(variables.bindings[6].split('/', 2)[1]).check('get').allowed()
+    messageExpression: "'you may not bind ' + variables.bindings[6] + ': that takes the right to get a Secret of that namespace and name'"
+    reason: Forbidden
+  - expression: size(variables.bindings) <= 7 || size(variables.bindings) > 10 || authorizer.group('').resource('secrets').namespace(variables.bindings[7].split('/', 2)[0]).name(variables.bindings[7].split('/', 2)[1]).check('get').allowed()
+    messageExpression: "'you may not bind ' + variables.bindings[7] + ': that takes the right to get a Secret of that namespace and name'"
+    reason: Forbidden
+  - expression: size(variables.bindings) <= 8 || size(variables.bindings) > 10 || authorizer.group('').resource('secrets').namespace(variables.bindings[8].split('/', 2)[0]).name(variables.bindings[8].split('/', 2)[1]).check('get').allowed()
+    messageExpression: "'you may not bind ' + variables.bindings[8] + ': that takes the right to get a Secret of that namespace and name'"
+    reason: Forbidden
+  - expression: size(variables.bindings) <= 9 || size(variables.bindings) > 10 || authorizer.group('').resource('secrets').namespace(variables.bindings[9].split('/', 2)[0]).name(variables.bindings[9].split('/', 2)[1]).check('get').allowed()
+    messageExpression: "'you may not bind ' + variables.bindings[9] + ': that takes the right to get a Secret of that namespace and name'"
+    reason: Forbidden
+  - expression: size(variables.bindings) <= 10 || authorizer.group('').resource('secrets').check('get').allowed()
+    messageExpression: "'more than 10 bindings need a right of yours, so you need that right on all objects'"
+    reason: Forbidden
+  variables:
+  - expression: dyn(object.?spec.orValue({}))
+    name: now
+  - expression: "dyn(oldObject == null ? {} : oldObject.?spec.orValue({}))"
+    name: before
+  - expression: variables.now.?variations.orValue([]).filter(one, !(one.?synthesizer in variables.before.?variations.orValue([]).map(one, one.?synthesizer))).map(one, one.?synthesizer.?name.orValue(''))
+    name: synthesizers
+  - expression: "variables.now.?bindings == variables.before.?bindings && variables.now.?variations.orValue([]).map(one, one.?synthesizer) == variables.before.?variations.orValue([]).map(one, one.?synthesizer) && variables.now.?variations.orValue([]).map(one, one.?bindings) == variables.before.?variations.orValue([]).map(one, one.?bindings) ? [] : ([variables.now] + variables.now.?variations.orValue([])).map(part, part.?bindings.orValue([]).filter(one, !(one.resource.?namespace.orValue('') in ['', request.namespace])).map(one, one.resource.namespace + '/' + one.resource.name).join('%')).join('%').split('%').filter(one, one != '')"
+    name: bindings
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/component: admission
+    app.kubernetes.io/instance: rondo
+    app.kubernetes.io/name: rondo
+  name: rondo-symphonies
+spec:
+  policyName: rondo-symphonies
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/component: admission
+    app.kubernetes.io/instance: rondo
+    app.kubernetes.io/name: rondo
+  name: rondo-rights
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - rbac.authorization.k8s.io
+      apiVersions:
+      - "*"
+      operations:
+      - UPDATE
+      resourceNames:
+      - rondo-watcher-objects
+      - rondo-synthesizer-objects
+      - rondo-applier-objects
+      resources:
+      - clusterroles
+  validations:
+  - expression: oldObject.metadata.?annotations[?'rondo.dev/rights'].orValue('').split(' ').all(flag, flag == '' || flag.endsWith('=*') || object.metadata.?annotations[?'rondo.dev/rights'].orValue('').contains(flag.split('=')[0] + '='))
+    messageExpression: "'Rondo was installed with ' + oldObject.metadata.?annotations[?'rondo.dev/rights'].orValue('') + ', and keeps those rights. Give each of these flags, or of the values under rights in the chart, again; * lifts a limit'"
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/component: admission
+    app.kubernetes.io/instance: rondo
+    app.kubernetes.io/name: rondo
+  name: rondo-rights
+spec:
+  policyName: rondo-rights
+  validationActions:
+  - Deny
 ---
 apiVersion: v1
 kind: ServiceAccount

@@ -219,6 +219,7 @@ impl Synthesizer {
                 preview: false,
             }),
             files: None,
+            local_commands: true,
             chart_folders: context.config.chart_folders,
         };
         let given = Given { inputs, generated: values.secret.clone() };

@@ -357,6 +357,38 @@ spec:
                         description: Under `--resource-filter`, what is in the way of each part, by a digest of its filter.
                         type: object
                     type: object
+                  reach:
+                    description: Where its objects may lie, if it is an instance's or is nested in one.
+                    properties:
+                      namespaces:
+                        description: The Namespaces that were found to be its own.
+                        items:
+                          type: string
+                        type: array
+                      parents:
+                        description: The Compositions that it is nested in, as `NAMESPACE/NAME`. It may write where they may.
+                        items:
+                          type: string
+                        type: array
+                      writes:
+                        description: What its Synthesizer lists, and those of its parents.
+                        items:
+                          description: Objects that an instance may write. In each field, `*` means any.
+                          properties:
+                            group:
+                              description: The API group; empty for the core group.
+                              type: string
+                            kind:
+                              description: The kind.
+                              type: string
+                            namespace:
+                              description: The namespace; empty for a cluster-scoped kind.
+                              type: string
+                          required:
+                          - kind
+                          type: object
+                        type: array
+                    type: object
                   ready:
                     description: When all of its objects had become ready.
                     format: date-time
@@ -696,6 +728,38 @@ spec:
                         description: Under `--resource-filter`, what is in the way of each part, by a digest of its filter.
                         type: object
                     type: object
+                  reach:
+                    description: Where its objects may lie, if it is an instance's or is nested in one.
+                    properties:
+                      namespaces:
+                        description: The Namespaces that were found to be its own.
+                        items:
+                          type: string
+                        type: array
+                      parents:
+                        description: The Compositions that it is nested in, as `NAMESPACE/NAME`. It may write where they may.
+                        items:
+                          type: string
+                        type: array
+                      writes:
+                        description: What its Synthesizer lists, and those of its parents.
+                        items:
+                          description: Objects that an instance may write. In each field, `*` means any.
+                          properties:
+                            group:
+                              description: The API group; empty for the core group.
+                              type: string
+                            kind:
+                              description: The kind.
+                              type: string
+                            namespace:
+                              description: The namespace; empty for a cluster-scoped kind.
+                              type: string
+                          required:
+                          - kind
+                          type: object
+                        type: array
+                    type: object
                   ready:
                     description: When all of its objects had become ready.
                     format: date-time
@@ -1007,6 +1071,38 @@ spec:
                           type: object
                         description: Under `--resource-filter`, what is in the way of each part, by a digest of its filter.
                         type: object
+                    type: object
+                  reach:
+                    description: Where its objects may lie, if it is an instance's or is nested in one.
+                    properties:
+                      namespaces:
+                        description: The Namespaces that were found to be its own.
+                        items:
+                          type: string
+                        type: array
+                      parents:
+                        description: The Compositions that it is nested in, as `NAMESPACE/NAME`. It may write where they may.
+                        items:
+                          type: string
+                        type: array
+                      writes:
+                        description: What its Synthesizer lists, and those of its parents.
+                        items:
+                          description: Objects that an instance may write. In each field, `*` means any.
+                          properties:
+                            group:
+                              description: The API group; empty for the core group.
+                              type: string
+                            kind:
+                              description: The kind.
+                              type: string
+                            namespace:
+                              description: The namespace; empty for a cluster-scoped kind.
+                              type: string
+                          required:
+                          - kind
+                          type: object
+                        type: array
                     type: object
                   ready:
                     description: When all of its objects had become ready.
@@ -1462,7 +1558,7 @@ spec:
                 description: A container image that holds the program.
                 type: string
               isolation:
-                description: "Which runs may reuse a pod: those of any Composition (`shared`, the default), of one `namespace`, or none (`run`)."
+                description: "Which runs may reuse a pod: those of any Composition (`shared`, the default), of one `namespace`, or none (`run`). A run whose author has set variables never shares a pod with another namespace."
                 enum:
                 - shared
                 - namespace
@@ -2124,6 +2220,25 @@ spec:
               template:
                 description: A Go template that yields a YAML stream. Set at most one of `template`, `helm` and `image`.
                 type: string
+              writes:
+                description: What an instance may write, besides its own namespace and the Namespaces that it makes.
+                items:
+                  description: Objects that an instance may write. In each field, `*` means any.
+                  properties:
+                    group:
+                      description: The API group; empty for the core group.
+                      type: string
+                    kind:
+                      description: The kind.
+                      type: string
+                    namespace:
+                      description: The namespace; empty for a cluster-scoped kind.
+                      type: string
+                  required:
+                  - kind
+                  type: object
+                maxItems: 100
+                type: array
             type: object
             x-kubernetes-validations:
             - message: podTimeout must be greater than execTimeout
@@ -3240,7 +3355,7 @@ spec:
                     description: A container image that holds the program.
                     type: string
                   isolation:
-                    description: "Which runs may reuse a pod: those of any Composition (`shared`, the default), of one `namespace`, or none (`run`)."
+                    description: "Which runs may reuse a pod: those of any Composition (`shared`, the default), of one `namespace`, or none (`run`). A run whose author has set variables never shares a pod with another namespace."
                     enum:
                     - shared
                     - namespace
@@ -3902,6 +4017,25 @@ spec:
                   template:
                     description: A Go template that yields a YAML stream. Set at most one of `template`, `helm` and `image`.
                     type: string
+                  writes:
+                    description: What an instance may write, besides its own namespace and the Namespaces that it makes.
+                    items:
+                      description: Objects that an instance may write. In each field, `*` means any.
+                      properties:
+                        group:
+                          description: The API group; empty for the core group.
+                          type: string
+                        kind:
+                          description: The kind.
+                          type: string
+                        namespace:
+                          description: The namespace; empty for a cluster-scoped kind.
+                          type: string
+                      required:
+                      - kind
+                      type: object
+                    maxItems: 100
+                    type: array
                 type: object
                 x-kubernetes-validations:
                 - message: podTimeout must be greater than execTimeout

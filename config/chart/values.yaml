@@ -13,12 +13,13 @@ nats:
   # Encrypts connections to the bundled server with the Secret PREFIX-nats-tls, which is made if it is missing.
   tls: false
 
-rights:
-  # The resources that Synthesizers may read and write, such as configmaps or deployments.apps.
-  inputs: ["*"]
-  outputs: ["*"]
-  # The names of the ServiceAccounts that Compositions may act as.
-  serviceAccounts: ["*"]
+# Once you have given one of these, an upgrade without it is refused, so that it cannot widen the rights by accident.
+rights: {}
+  # The resources that Synthesizers may read and write, such as configmaps or deployments.apps. By default any.
+  # inputs: ["*"]
+  # outputs: ["*"]
+  # The names of the ServiceAccounts that Compositions may act as. By default any.
+  # serviceAccounts: ["*"]
   # The groups in which Synthesizers may define kinds. By default any if `outputs` is *, and otherwise none.
   # apiGroups: [platform.example.com]
 

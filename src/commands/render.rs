@@ -28,6 +28,9 @@ pub struct Args {
     /// A YAML stream, or one JSON List
     #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
     output: Format,
+    /// Run the commands of Synthesizers on this machine, outside their images
+    #[arg(long)]
+    run_commands: bool,
     /// The time limit of one run of a function
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = settings::duration)]
     pod_timeout: Duration,
@@ -41,7 +44,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let given = given(&manifests, &args.namespace);
     session::run(async {
         rondo_render::limit_memory(args.function_memory_limit);
-        let rendered = rondo_views::preview::render(&given, args.pod_timeout).await;
+        let rendered = rondo_views::preview::render(&given, args.pod_timeout, args.run_commands).await;
         if rendered.is_empty() {
             bail!(
                 "there is nothing to render: the files hold no Composition, no instance of their APIs, and no Symphony with a variation"

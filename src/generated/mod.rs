@@ -38,5 +38,8 @@ fn the_manifests() {
         let Command::Manifests(args) = Command::parse_from(["rondo", "manifests", flag]) else { unreachable!() };
         keep(file, &manifests::stream(&args).unwrap());
     }
+    // The chart puts its own prefix in the place of this one.
+    let policies = manifests::Install::parse_from(["rondo", "--subject-prefix=subject-prefix"]).policies();
+    keep("config/chart/policies.json", &format!("{:#}\n", serde_json::Value::from(policies)));
     keep("config/chart/nats.conf", &manifests::nats::configuration(&Names::default(), manifests::nats::from_variable));
 }

@@ -27,7 +27,7 @@ fn account(world: &World, role: &str) -> String {
 }
 
 /// Applies the manifests for a world, and waits until the last role is in force.
-fn install(world: &World, flags: &[&str]) {
+pub fn install(world: &World, flags: &[&str]) {
     let place = ["--subject-prefix", &world.namespace, "--system-namespace", &world.unique("system")];
     for object in parse(&manifests(&[&place, flags].concat())) {
         world.write(Verb::Apply, world.path(&object).with("fieldValidation", "Strict"), "test", &object).unwrap();
@@ -48,7 +48,7 @@ fn spawn_as(world: &World, role: &str) -> Process {
     world.spawn(&["--roles", role, "--kubeconfig", kubeconfig_of(world, role).to_str().unwrap()])
 }
 
-fn kubeconfig_of(world: &World, role: &str) -> std::path::PathBuf {
+pub fn kubeconfig_of(world: &World, role: &str) -> std::path::PathBuf {
     let mut kubeconfig = parse(&std::fs::read_to_string(&world.kubeconfig).unwrap()).remove(0);
     let account = object("v1", "ServiceAccount", &world.unique(role)).within(&world.unique("system"));
     let issued = world.write(Verb::Create, world.path(&account).subresource("token"), "test", &json!({})).unwrap();
@@ -147,6 +147,35 @@ fn each_role_lacks_the_rights_of_the_others() {
         let allowed = Vec::from_iter(all.into_iter().filter(|role| may(&world, role, verb, resource, namespace)));
         assert_eq!(allowed, roles, "{verb} {resource} in {namespace}");
     }
+}
+
+#[test]
+fn an_upgrade_that_forgets_a_flag_leaves_the_rights_narrow() {
+    let world = World::idle();
+    let narrow = ["--inputs=configmaps", "--outputs=configmaps"];
+    install(&world, &narrow);
+    // The refusals, when every object is applied as kubectl does it.
+    let upgrade = |flags: &[&str], dry_run: &str| {
+        let place = ["--subject-prefix", &world.namespace, "--system-namespace", &world.unique("system")];
+        let apply =
+            |object: &Value| world.write(Verb::Apply, world.path(object).with("dryRun", dry_run), "test", object).err();
+        Vec::from_iter(
+            parse(&manifests(&[&place, flags].concat())).iter().filter_map(apply).map(|error| error.to_string()),
+        )
+    };
+    wait("the policy", || !upgrade(&[], "All").is_empty());
+    for flags in [&[][..], &narrow[1..]] {
+        let refusals = upgrade(flags, "");
+        assert_eq!(refusals.len(), 3);
+        assert_has(
+            &refusals[0],
+            "Rondo was installed with --inputs=configmaps --outputs=configmaps, and keeps those rights",
+        );
+    }
+    assert!(!may(&world, "applier", "get", "secrets", "default"));
+    assert_eq!(upgrade(&["--inputs=configmaps", "--outputs=*"], ""), [""; 0]);
+    wait("the wider rights", || may(&world, "applier", "get", "secrets", "default"));
+    assert_eq!(upgrade(&["--inputs=configmaps"], ""), [""; 0]);
 }
 
 #[test]

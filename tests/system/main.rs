@@ -51,5 +51,6 @@ mod symphony;
 mod takeover;
 mod targets;
 mod tenancy;
+mod trust;
 mod typed;
 mod updates;

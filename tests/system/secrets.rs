@@ -203,3 +203,36 @@ fn a_rejected_patch_does_not_quote_its_target() {
         .fails("base64");
     assert_nowhere(&world);
 }
+
+#[test]
+fn what_a_controller_copies_from_a_secret_reaches_no_output_and_no_health_message() {
+    let world = World::new();
+    world.define(&widget_crd(&world.namespace));
+    let database = widget(&world.namespace, "db");
+    let app = reading_a_secret(&world).noted(rondo_api::keys::HEALTH, "auto");
+    let outputs = format!(
+        "{{{{ (lookup `{}` `Widget` `` `db`).status | default dict | toJson }}}}",
+        database["apiVersion"].as_str().unwrap()
+    );
+    app.function(json!({"template": database.to_string(), "outputs": outputs})).ready();
+    world.set_status(&database, json!({"url": format!("db://app:{VALUE}@db"), "users": {VALUE: 1}, "port": 5432}));
+    let status = app.until("showing the port", |status| status["outputs"]["port"] == 5432);
+    assert_eq!(status["outputs"], json!({"users": {}, "port": 5432}));
+
+    // No mask knows the value that the Secret had before.
+    app.function(json!({"template": database.to_string()})).ready();
+    world.apply(&secret("login", json!({"password": "another one"})));
+    app.has_seen(&secret("login", json!({})));
+    app.ready();
+    let failure =
+        json!({"type": "Ready", "status": "False", "reason": "LoginFailed", "message": format!("{VALUE} is refused")});
+    world.set_status(&database, json!({"conditions": [failure]}));
+    let viewer = world.kubeconfig_with("viewer", json!([{"apiGroups": [rondo_api::GROUP, format!("{}.example.com", world.namespace)], "resources": ["*"], "verbs": ["get", "list"]}]));
+    for kubeconfig in [&world.kubeconfig, &viewer] {
+        let mut command = world.command(&["status", "-n", &world.namespace, "app"]);
+        let shown = crate::author::run(command.env("KUBECONFIG", kubeconfig), "").out;
+        assert!(shown.contains("it is not ready: LoginFailed") && !shown.contains("hunter2"), "{shown}");
+    }
+    app.template(&database.note("a", "change").to_string()).is("Reconciling", "it is not ready: LoginFailed");
+    assert_nowhere(&world);
+}

@@ -23,7 +23,7 @@
 {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}
 {{- end }}
 
-{{/* A role with its binding. It also takes `rules` as YAML, and perhaps a `namespace` and a `suffix` for the name. */}}
+{{/* A role with its binding. It also takes `rules` as YAML, and perhaps a `namespace`, a `suffix` for the name, and `annotations` for the role. */}}
 {{- define "rondo.grant" }}
 {{- $kind := ternary "ClusterRole" "Role" (empty .namespace) }}
 {{- $name := print (include "rondo.name" .) (default "" .suffix) }}
@@ -32,7 +32,7 @@
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}
-metadata: {{ toJson $metadata }}
+metadata: {{ merge (pick . "annotations") $metadata | toJson }}
 rules: {{ fromYamlArray .rules | uniq | toJson }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

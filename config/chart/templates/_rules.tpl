@@ -23,7 +23,7 @@
 {{- template "rondo.rule" list $eno "compositions" "get list watch create patch delete deletecollection" }}
 {{- template "rondo.rule" list $eno "symphonies" "get list watch patch deletecollection" }}
 {{- template "rondo.rule" list $eno "resourceslices" "list watch patch delete deletecollection" }}
-{{- template "rondo.rule" list $eno "synthesizers" "get list watch patch" }}
+{{- template "rondo.rule" list $eno "synthesizers" "get list watch patch escalate" }}
 {{- template "rondo.rule" list "rondo.dev" "synthesizerrevisions" "list watch create patch delete" }}
 {{- template "rondo.rule" list $eno "symphonies/status synthesizers/status" "patch" }}
 {{- template "rondo.rule" list $eno "symphonies/finalizers" "update" }}
@@ -66,7 +66,8 @@
 
 {{/* What it needs for inputs and outputs. This takes a dict of `root` and `component`. */}}
 {{- define "rondo.objectRules" }}
-{{- $rights := .root.Values.rights }}
+{{- $rights := dict "inputs" (list "*") "outputs" (list "*") "serviceAccounts" (list "*") }}
+{{- range $name, $list := .root.Values.rights }}{{ $_ := set $rights $name $list }}{{ end }}
 {{- $all := has "*" $rights.outputs }}
 {{- $groups := hasKey $rights "apiGroups" | ternary $rights.apiGroups ($all | ternary (list "*") list) }}
 {{- if eq .component "watcher" }}
@@ -83,7 +84,19 @@
 {{- if or (has "*" $rights.inputs) (has "secrets" $rights.inputs) }}{{ template "rondo.rule" list "" "secrets" "get" }}{{ end }}
 {{- if or $all (has "namespaces" $rights.outputs) }}{{ template "rondo.rule" list "*" "*" "list" }}{{ end }}
 {{- if $all }}{{ template "rondo.rule" list "rbac.authorization.k8s.io" "roles clusterroles" "bind escalate" }}{{ end }}
+{{- if or $all (has "compositions.eno.azure.io" $rights.outputs) (has "symphonies.eno.azure.io" $rights.outputs) }}
+{{- template "rondo.rule" list "eno.azure.io" "synthesizers" "escalate" }}
+{{- end }}
 {{- if $groups }}{{ template "rondo.rule" list "apiextensions.k8s.io" "customresourcedefinitions" "get" }}{{ end }}
 {{- range $groups }}{{ template "rondo.rule" list . "*" "get" }}{{ end }}
 {{- end }}
+{{- end }}
+
+{{/* The values under `rights` that were given, as the flags of `rondo manifests`. */}}
+{{- define "rondo.rightsFlags" }}
+{{- $flags := list }}
+{{- range list "inputs" "outputs" "serviceAccounts" "apiGroups" }}
+{{- if hasKey $.Values.rights . }}{{ $flags = append $flags (printf "--%s=%s" (kebabcase .) (get $.Values.rights . | join ",")) }}{{ end }}
+{{- end }}
+{{- join " " $flags }}
 {{- end }}

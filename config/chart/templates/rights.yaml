@@ -12,8 +12,9 @@ apiVersion: v1
 kind: ServiceAccount
 metadata: {{ include "rondo.metadata" $it }}
 {{- template "rondo.grant" merge (dict "rules" (include "rondo.ownRules" .)) $it }}
-{{- with include "rondo.objectRules" $it }}
-{{- template "rondo.grant" merge (dict "rules" . "suffix" "-objects") $it }}
+{{- if ne . "slicer" }}
+{{- $annotations := dict "rondo.dev/rights" (include "rondo.rightsFlags" $) }}
+{{- template "rondo.grant" merge (dict "rules" (include "rondo.objectRules" $it) "suffix" "-objects" "annotations" $annotations) $it }}
 {{- end }}
 {{- template "rondo.grant" merge (dict "rules" (include "rondo.localRules" .) "namespace" $.Release.Namespace) $it }}
 {{- end }}

@@ -98,8 +98,13 @@ pub const DEFINED_AT: &str = "rondo.dev/defined-at";
 pub const INSTANCE_OF: &str = "rondo.dev/instance-of";
 /// On that Composition: the keys of the labels and annotations that Rondo has set from the API.
 pub const FROM_API: &str = "rondo.dev/from-api";
+/// On a Composition that is nested in an instance: the [`Reach`](crate::Reach) that it inherits, as JSON.
+pub const REACH: &str = "rondo.dev/reach";
 /// The finalizer on instances, and on a Synthesizer that has an API.
 pub const API_FINALIZER: &str = "rondo.dev/instances";
+
+/// On a role of an installation: the flags of `rondo manifests` that have set its rights.
+pub const RIGHTS: &str = "rondo.dev/rights";
 
 /// On an input: inputs that carry it must agree, and only a higher one is a change.
 pub const REVISION: &str = "eno.azure.io/revision";

@@ -169,6 +169,20 @@ fields! {
         progress: Option<Progress>,
         /// For a chart, the install or upgrade that it stands for.
         release: Option<Release>,
+        /// Where its objects may lie, if it is an instance's or is nested in one.
+        reach: Option<Reach>,
+    }
+}
+
+fields! {
+    /// Where the objects of an instance may lie, besides its own namespace.
+    pub struct Reach {
+        /// What its Synthesizer lists, and those of its parents.
+        writes: Vec<crate::WriteRule>,
+        /// The Compositions that it is nested in, as `NAMESPACE/NAME`. It may write where they may.
+        parents: Vec<String>,
+        /// The Namespaces that were found to be its own.
+        namespaces: Vec<String>,
     }
 }
 

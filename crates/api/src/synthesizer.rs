@@ -45,12 +45,15 @@ fields! {
         pod_timeout: String,
         /// Settings of the pods that run the image.
         pod_overrides: PodOverrides,
-        /// Which runs may reuse a pod: those of any Composition (`shared`, the default), of one `namespace`, or none (`run`).
+        /// Which runs may reuse a pod: those of any Composition (`shared`, the default), of one `namespace`, or none (`run`). A run whose author has set variables never shares a pod with another namespace.
         isolation: Isolation,
         /// The inputs.
         refs: Vec<Ref>,
         /// What the function may look up, besides the Composition's own namespace and objects.
         lookups: Vec<Lookup>,
+        /// What an instance may write, besides its own namespace and the Namespaces that it makes.
+        #[schemars(length(max = 100))]
+        writes: Vec<WriteRule>,
         /// Random values that each Composition gets once, and keeps.
         #[schemars(length(max = 100), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["key"]))]
         generate: Vec<Generate>,
@@ -71,6 +74,18 @@ fields! {
         /// The kind.
         required kind: String,
         /// Only those of this namespace; by default those of any.
+        namespace: String,
+    }
+}
+
+fields! {
+    /// Objects that an instance may write. In each field, `*` means any.
+    pub struct WriteRule {
+        /// The API group; empty for the core group.
+        group: String,
+        /// The kind.
+        required kind: String,
+        /// The namespace; empty for a cluster-scoped kind.
         namespace: String,
     }
 }

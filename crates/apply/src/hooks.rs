@@ -68,6 +68,7 @@ impl Executor<'_> {
                 }
             };
             self.check_scope(&place.object).map_err(about)?;
+            self.check_reach(&place.object).await.map_err(about)?;
             let hook = Hook::new(event.manifest, manifest, &place.object, &self.task.owner.uid, self.task.synthesis);
             if tidying {
                 self.tidy(&hook, &place, event).await.map_err(about)?;

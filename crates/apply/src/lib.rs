@@ -12,6 +12,7 @@ mod hooks;
 mod hub;
 mod nested;
 mod patch;
+mod reach;
 mod record;
 mod recreate;
 mod remove;
@@ -54,6 +55,7 @@ struct Executor<'a> {
     only_reads: bool,
     claim_owners: claim_owners::Cache,
     awaited_successors: nested::Successors,
+    own_namespaces: reach::OwnNamespaces,
 }
 
 impl<'a> Deref for Executor<'a> {
@@ -96,6 +98,7 @@ impl<'a> Executor<'a> {
             only_reads: false,
             claim_owners: Default::default(),
             awaited_successors: Default::default(),
+            own_namespaces: Default::default(),
         }
     }
 

@@ -47,6 +47,7 @@ impl Executor<'_> {
             return Ok(Outcome::of(self.observed(index, &modes, Some(&live))));
         }
         self.check_scope(&place.object)?;
+        self.check_reach(&place.object).await?;
 
         let state = &entry.stored.state;
         // An object of a later group has taken over from the Patch; deleting it again would flap.

@@ -23,6 +23,7 @@ impl Executor<'_> {
         if wish.entry.left_by_eno() && (!self.due(wish.entry) || self.overruled(wish.index)) {
             return Ok(Outcome::of(self.observed(wish.index, &wish.modes, live)));
         }
+        self.check_reach(object).await?;
         let Some(live) = live else { return self.absent(wish).await };
         let ownership = owner.judge(live, object, wish.record.as_ref());
         // Many charts bring a copy of one CRD, each of its own age, and Helm leaves the one that is there.

@@ -5,6 +5,7 @@ use rondo_kube::Verb;
 use rondo_plan::apply::desired::{Desired, pinned};
 use rondo_plan::apply::marks::{self, Ownership};
 use rondo_plan::apply::pass::{Action, Fault, Outcome, Presence};
+use rondo_plan::apply::reach;
 use rondo_plan::object::identity::Key;
 use serde_json::{Value, json};
 
@@ -25,6 +26,9 @@ impl Executor<'_> {
             && self.record.presence(other).await? == Presence::Gone
         {
             return Ok(None);
+        }
+        if let Some(refusal) = reach::refusal_to_share(owner, other, object) {
+            return Err(Fault::stalled(refusal));
         }
         let claimed = !marks::annotation(live, &owner.claim_key()).is_empty();
         let live = if claimed {

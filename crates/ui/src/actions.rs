@@ -1,10 +1,9 @@
 //! The actions of the page. Each is proposed first, and carried out only if it is still what was proposed.
 
 use anyhow::{Result, anyhow, ensure};
-use rondo_api::messages::Request;
 use rondo_api::{Composition, GROUP, ObjectMeta, Synthesizer};
 use rondo_kube::Right;
-use rondo_plan::object::identity::{Key, digest};
+use rondo_plan::object::identity::digest;
 use rondo_plan::object::meta;
 use rondo_plan::rollout::History;
 use rondo_views::actions::{OnComposition, OnRollout, Write, perform};
@@ -40,8 +39,6 @@ pub struct Proposal {
     pub write: Write,
     /// What it is about, if that needs more than a name.
     pub details: String,
-    /// Whether it is a request on NATS, with that write only if NATS refuses.
-    pub by_nats: bool,
     /// Changes when the object is another, or the action would do something else.
     pub token: String,
 }
@@ -79,17 +76,13 @@ impl Action {
         )
     }
 
-    fn by_nats(&self, site: &Site) -> bool {
-        *self == Self::Composition(OnComposition::Synthesize) && site.monitor.bus().is_some()
-    }
-
-    /// Why RBAC forbids it, if it does. A request on NATS is for NATS to refuse.
+    /// Why RBAC forbids it, if it does.
     pub async fn forbidden(&self, site: &Site, subject: &Query) -> Option<String> {
         let (key, resource) = (subject.key(), format!("{}s", self.screen()));
         let why = format!("Forbidden: you may not patch {} {key}.", self.screen());
         let right =
             Right { verb: "patch".into(), group: GROUP.into(), resource, namespace: key.namespace, name: key.name };
-        (!self.by_nats(site) && site.forbids(right).await).then_some(why)
+        site.forbids(right).await.then_some(why)
     }
 
     async fn history(&self, site: &Site, name: &str) -> Result<History> {
@@ -116,13 +109,7 @@ impl Action {
             }
         };
         let write = write.map_err(|why| anyhow!("{key}: {why}"))?;
-        let by_nats = self.by_nats(site);
-        Ok(Proposal {
-            token: if by_nats { "request".into() } else { token(&metadata, &write) },
-            by_nats,
-            details,
-            write,
-        })
+        Ok(Proposal { token: token(&metadata, &write), details, write })
     }
 
     /// Carries out what was proposed with the query's `token`, and says what it has done.
@@ -133,17 +120,6 @@ impl Action {
             Ok(write)
         };
         match self {
-            Self::Composition(OnComposition::Synthesize) if query.get("token") == "request" => {
-                let done = self.propose(site, query).await?.write.done;
-                let (Key { namespace, name }, id) = (key.clone(), uuid::Uuid::new_v4().to_string());
-                match site.monitor.bus() {
-                    Some(bus) if bus.request(&Request { id, namespace, name, ..Default::default() }).await.is_ok() => {
-                        Ok(done)
-                    }
-                    // A monitor may read NATS, and not publish.
-                    _ => perform(site.home(), &key, |read| OnComposition::Synthesize.plan(read)).await,
-                }
-            }
             Self::Composition(action) => {
                 perform(site.home(), &key, |read: &Composition| agreed(&read.metadata, action.plan(read)?)).await
             }

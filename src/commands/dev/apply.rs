@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
+use clap::Parser;
 use rondo_api::messages::ObjectRef;
 use rondo_api::{Composition, Synthesizer, reasons};
 use rondo_kube::{Cluster, Path, Permit, Verb};
@@ -17,6 +18,7 @@ use rondo_plan::status::words::count;
 use rondo_plan::typed::definition;
 use serde_json::Value;
 
+use crate::commands::manifests::{Install, admission};
 use crate::files::{self, Manifest};
 use crate::screen;
 
@@ -179,6 +181,15 @@ pub async fn install_crds(cluster: &Cluster) -> Result<()> {
             _ => drop(cluster.write::<Value>(Verb::Apply, &path, &crd).await?),
         }
         served(cluster, &crd).await.with_context(|| name.to_string())?;
+    }
+    Ok(())
+}
+
+/// Installs the admission policies for the authors of Compositions, with the roles that they ask for.
+pub async fn install_policies(cluster: &Cluster) -> Result<()> {
+    let mut inventory = Inventory::new(cluster, "");
+    for object in admission::objects(&Install::try_parse_from(["rondo"])?) {
+        inventory.apply_one(&object).await?;
     }
     Ok(())
 }

@@ -80,6 +80,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
             borrowed::check(&cluster, &config).await?;
         }
         apply::install_crds(&cluster).await?;
+        // In a borrowed cluster, a policy would refuse the Compositions of others, and outlive this session.
+        if private {
+            apply::install_policies(&cluster).await?;
+        }
         let namespace = config.shard.namespace.as_ref().unwrap_or(&config.cluster.default_namespace);
         let mut inventory = Inventory::new(&cluster, namespace);
         let mut progress = Progress::start(&cluster, &bus, config.shard.clone(), args.timeout).await?;

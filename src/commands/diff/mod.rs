@@ -74,7 +74,7 @@ pub struct Args {
     /// Text for people, or JSON for programs
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
-    /// Also run, on this machine, the commands of Synthesizers that come from the cluster
+    /// Run the commands of Synthesizers, from the files or the cluster, on this machine and outside their images
     #[arg(long)]
     run_commands: bool,
     #[command(flatten)]

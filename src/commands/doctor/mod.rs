@@ -1,5 +1,6 @@
 //! `rondo doctor`
 
+mod admission;
 mod crds;
 mod rights;
 mod sealing_key;
@@ -65,13 +66,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
     session::run(async {
         let ((cluster, _), stages) = (args.kube.connect().await?, args.stages.connect().await);
         let installation = &stages.installation;
-        let (crds, rights, key, pipeline) = tokio::join!(
+        let (crds, rights, admission, key, pipeline) = tokio::join!(
             crds::check(&cluster),
             rights::check(&cluster, installation),
+            admission::check(&cluster),
             sealing_key::check(&cluster, installation),
             stages.read(&cluster),
         );
-        let findings = Vec::from_iter([crds, rights, key].into_iter().chain(stages::judge(&pipeline, installation)));
+        let findings =
+            Vec::from_iter([crds, rights, admission, key].into_iter().chain(stages::judge(&pipeline, installation)));
         match args.output {
             Format::Json => screen::data(&format!("{:#}", json!({"version": JSON_VERSION, "checks": findings})))?,
             Format::Text => screen::show(draw(&findings))?,

@@ -36,6 +36,9 @@ pub struct Args {
     /// The URL of the chart's repository
     #[arg(long, value_name = "URL")]
     repo: Option<String>,
+    /// The values that are not secret, as in image,ingress.hosts; all other strings go into a Secret
+    #[arg(long, value_name = "PATHS", value_delimiter = ',')]
+    public: Vec<String>,
     #[command(flatten)]
     kube: KubeFlags,
 }
@@ -65,7 +68,7 @@ pub fn run(Source::Helm(args): Source) -> Result<ExitCode> {
             eprintln!("The chart uses .Release.Revision, which Rondo leaves at 1. The diff shows what that changes.\n");
         }
         let secret = if objects.len() > 2 {
-            "The Secret holds the values that may be secret, so keep it out of Git. "
+            "The Secret holds the values that --public does not name, so keep it out of Git.  "
         } else {
             ""
         };
@@ -92,7 +95,7 @@ fn uses_revision(release: &Value) -> bool {
 }
 
 fn objects(key: &Key, args: &Args, release: &Value) -> Result<Vec<Value>> {
-    let (template, secrets) = values::split(&release["config"], text(release, "/manifest"))?;
+    let (template, secrets) = values::split(&release["config"], &args.public)?;
     let (name, secret) = (format!("{}-{}", key.namespace, key.name), format!("{}-values", key.name));
     let mut helm = json!({"chart": args.chart, "version": release["chart"]["metadata"]["version"], "values": template});
     args.repo.iter().for_each(|repo| helm["repo"] = repo.as_str().into());

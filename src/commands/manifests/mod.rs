@@ -1,5 +1,6 @@
 //! `rondo manifests`
 
+pub mod admission;
 pub mod nats;
 pub mod rbac;
 mod stages;
@@ -86,6 +87,11 @@ impl Install {
         body
     }
 
+    /// Its admission policies, with the roles that they ask for.
+    pub fn policies(&self) -> Vec<Value> {
+        [admission::objects(self), rbac::guard(self).into()].concat()
+    }
+
     /// Only those that are this installation's alone, since uninstalling deletes them with all that they hold.
     pub fn namespaces(&self) -> Vec<Value> {
         let namespace = |name: String| {
@@ -114,6 +120,7 @@ pub fn stream(args: &Args) -> Result<String> {
     if !args.crds_only {
         objects.extend(install.namespaces());
         objects.extend(rbac::objects(install));
+        objects.extend(install.policies());
         if install.nats_url.is_none() {
             objects.extend(nats::objects(install));
         }

@@ -1,27 +1,26 @@
 //! What each role may do in Kubernetes.
 
-use rondo_api::{GROUP, RONDO_GROUP};
+use super::{Install, admission};
+use rondo_api::{GROUP, RONDO_GROUP, keys};
 use rondo_bus::Stage;
 use serde_json::{Value, json};
 
-use super::Install;
-
-const RBAC: &str = "rbac.authorization.k8s.io";
+pub const RBAC: &str = "rbac.authorization.k8s.io";
 const READ: &str = "get list watch";
 
 /// The rights that depend on what Synthesizers do, and not on Rondo.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Rights")]
 pub struct Reach {
-    /// The resources that Synthesizers may read, as in configmaps,ingresses.networking.k8s.io
-    #[arg(long, value_name = "RESOURCES", value_delimiter = ',', default_value = "*")]
-    inputs: Vec<String>,
-    /// The resources that they may write
-    #[arg(long, value_name = "RESOURCES", value_delimiter = ',', default_value = "*")]
-    outputs: Vec<String>,
-    /// The names of the ServiceAccounts that Compositions may act as
-    #[arg(long, value_name = "NAMES", value_delimiter = ',', default_value = "*")]
-    service_accounts: Vec<String>,
+    /// The resources that Synthesizers may read, as in configmaps,ingresses.networking.k8s.io [default: *]
+    #[arg(long, value_name = "RESOURCES", value_delimiter = ',')]
+    inputs: Option<Vec<String>>,
+    /// The resources that they may write [default: *]
+    #[arg(long, value_name = "RESOURCES", value_delimiter = ',')]
+    outputs: Option<Vec<String>>,
+    /// The names of the ServiceAccounts that Compositions may act as [default: *]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    service_accounts: Option<Vec<String>>,
     /// The API groups in which Synthesizers may define kinds [default: * if --outputs is, and otherwise none]
     #[arg(long, value_name = "GROUPS", value_delimiter = ',')]
     api_groups: Option<Vec<String>>,
@@ -50,7 +49,8 @@ pub fn own(stage: Stage) -> Vec<Value> {
             rule(GROUP, "compositions", "get list watch create patch delete deletecollection"),
             rule(GROUP, "symphonies", "get list watch patch deletecollection"),
             rule(GROUP, "resourceslices", "list watch patch delete deletecollection"),
-            rule(GROUP, "synthesizers", "get list watch patch"),
+            // With `escalate`, the admission policy lets it write the Compositions of instances and Symphonies.
+            rule(GROUP, "synthesizers", "get list watch patch escalate"),
             rule(RONDO_GROUP, "synthesizerrevisions", "list watch create patch delete"),
             rule(GROUP, "symphonies/status synthesizers/status", "patch"),
             // Some clusters demand this of whoever names an owner whose deletion must wait.
@@ -94,8 +94,23 @@ pub fn local(stage: Stage) -> Vec<Value> {
 }
 
 impl Reach {
+    /// Those of its flags that were given.
+    fn flags(&self) -> String {
+        let all = [
+            ("inputs", &self.inputs),
+            ("outputs", &self.outputs),
+            ("service-accounts", &self.service_accounts),
+            ("api-groups", &self.api_groups),
+        ];
+        let given = all.iter().filter_map(|(name, list)| Some(format!("--{name}={}", list.as_ref()?.join(","))));
+        Vec::from_iter(given).join(" ")
+    }
+
     /// What a role needs for inputs and outputs.
     fn rules(&self, stage: Stage) -> Vec<Value> {
+        let any = ["*".to_owned()];
+        let [inputs, outputs, service_accounts] =
+            [&self.inputs, &self.outputs, &self.service_accounts].map(|list| list.as_deref().unwrap_or(&any));
         let over = |resources: &[String], verbs: &str| -> Vec<Value> {
             let rule = |name: &String| match name.split_once('.') {
                 Some((resource, group)) => rule(group, resource, verbs),
@@ -104,36 +119,39 @@ impl Reach {
             resources.iter().filter(|name| !name.is_empty()).map(rule).collect()
         };
         let has = |list: &[String], wanted: &str| list.iter().any(|name| name == wanted || name == "*");
-        let names = Vec::from_iter(self.service_accounts.iter().filter(|name| !name.is_empty()));
+        let names = Vec::from_iter(service_accounts.iter().filter(|name| !name.is_empty()));
         let impersonate = rule("", "serviceaccounts", "impersonate");
-        let impersonate = match has(&self.service_accounts, "*") {
+        let impersonate = match has(service_accounts, "*") {
             true => Some(impersonate),
             false => (!names.is_empty()).then(|| only(impersonate, names)),
         };
         let mut rules = Vec::new();
         match stage {
-            Stage::Watcher => rules.extend(over(&self.inputs, READ).into_iter().chain(over(&self.outputs, READ))),
+            Stage::Watcher => rules.extend(over(inputs, READ).into_iter().chain(over(outputs, READ))),
             Stage::Synthesizer => {
                 // A function looks up its own objects.
-                rules.extend([&self.inputs, &self.outputs].into_iter().flat_map(|list| over(list, "get list")));
+                rules.extend([inputs, outputs].into_iter().flat_map(|list| over(list, "get list")));
                 rules.extend(impersonate);
                 // Generated values are stored in Secrets.
-                rules.extend(has(&self.outputs, "secrets").then(|| rule("", "secrets", "create update")));
+                rules.extend(has(outputs, "secrets").then(|| rule("", "secrets", "create update")));
             }
             Stage::Slicer => {}
             Stage::Applier => {
-                rules.extend(over(&self.outputs, "get list create update patch delete"));
+                rules.extend(over(outputs, "get list create update patch delete"));
                 rules.extend(impersonate);
                 // Kubeconfigs are read from Secrets.
-                rules.extend(has(&self.inputs, "secrets").then(|| rule("", "secrets", "get")));
+                rules.extend(has(inputs, "secrets").then(|| rule("", "secrets", "get")));
                 // A Namespace is deleted only when nothing in it is wanted, whatever its kind.
-                rules.extend(has(&self.outputs, "namespaces").then(|| rule("*", "*", "list")));
+                rules.extend(has(outputs, "namespaces").then(|| rule("*", "*", "list")));
                 // Nobody may grant what they lack, without these. A list of outputs is meant as a bound.
-                rules.extend(has(&self.outputs, "*").then(|| rule(RBAC, "roles clusterroles", "bind escalate")));
+                rules.extend(has(outputs, "*").then(|| rule(RBAC, "roles clusterroles", "bind escalate")));
+                // The author of a Synthesizer answers for the Compositions that it outputs.
+                if ["compositions", "symphonies"].iter().any(|plural| has(outputs, &format!("{plural}.{GROUP}"))) {
+                    rules.push(rule(GROUP, "synthesizers", "escalate"));
+                }
             }
         }
-        let groups =
-            self.api_groups.clone().unwrap_or_else(|| Vec::from_iter(has(&self.outputs, "*").then(|| "*".into())));
+        let groups = self.api_groups.clone().unwrap_or_else(|| Vec::from_iter(has(outputs, "*").then(|| "*".into())));
         let groups = Vec::from_iter(groups.iter().filter(|group| !group.is_empty()));
         let crds = |verbs| rule("apiextensions.k8s.io", "customresourcedefinitions", verbs);
         match stage {
@@ -183,9 +201,12 @@ pub fn objects(install: &Install) -> Vec<Value> {
         let (role, name) = (stage.as_str(), install.name(stage.as_str()));
         objects.push(install.object("v1", "ServiceAccount", role, json!({})));
         objects.extend(grant(install, role, &name, None, own(stage)));
-        let reach = install.reach.rules(stage);
-        if !reach.is_empty() {
-            objects.extend(grant(install, role, &format!("{name}-objects"), None, reach));
+        // Even an empty role is made, since only an existing one can be guarded.
+        if stage != Stage::Slicer {
+            let [mut objects_role, binding] =
+                grant(install, role, &format!("{name}-objects"), None, install.reach.rules(stage));
+            objects_role["metadata"]["annotations"] = json!({keys::RIGHTS: install.reach.flags()});
+            objects.extend([objects_role, binding]);
         }
         objects.extend(grant(install, role, &name, Some(&install.system_namespace), local(stage)));
         if stage == Stage::Synthesizer {
@@ -197,4 +218,26 @@ pub fn objects(install: &Install) -> Vec<Value> {
         }
     }
     objects
+}
+
+/// An admission policy that keeps an upgrade from widening the stages' rights because a flag was forgotten.
+pub fn guard(install: &Install) -> [Value; 2] {
+    let flags = |object: &str| format!("{object}.metadata.?annotations[?'{}'].orValue('')", keys::RIGHTS);
+    let is_repeated = format!("{}.contains(flag.split('=')[0] + '=')", flags("object"));
+    let expression =
+        format!("{}.split(' ').all(flag, flag == '' || flag.endsWith('=*') || {is_repeated})", flags("oldObject"));
+    let message = format!(
+        "'Rondo was installed with ' + {} + ', and keeps those rights. Give each of these flags, or of the values \
+         under rights in the chart, again; * lifts a limit'",
+        flags("oldObject")
+    );
+    let rule = json!({
+        "apiGroups": [RBAC],
+        "apiVersions": ["*"],
+        "operations": ["UPDATE"],
+        "resources": ["clusterroles"],
+        "resourceNames": Value::from_iter(["watcher", "synthesizer", "applier"].map(|role| install.name(&format!("{role}-objects")))),
+    });
+    let spec = json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [admission::validation(&expression, &message)]});
+    admission::policy(install, "rights", spec)
 }

@@ -113,7 +113,11 @@ pub async fn install(volumes: &Path, api_port: u16, nats_port: u16) -> Result<()
         }
         tokio::time::sleep(Duration::from_secs(1)).await;
     };
-    let objects = rondo_api::crds().into_iter().chain(install.namespaces()).chain(rbac::objects(&install));
+    let objects = rondo_api::crds()
+        .into_iter()
+        .chain(install.namespaces())
+        .chain(rbac::objects(&install))
+        .chain(install.policies());
     let list = json!({"kind": "List", "items": Vec::from_iter(objects)});
     let manifests = crate::files::parse("Rondo's manifests", list.to_string().into())?;
     crate::commands::dev::apply::Inventory::new(&cluster, "default").apply(&manifests).await?;

@@ -17,21 +17,35 @@ fn restless() -> Value {
 fn an_imported_release_stays_as_it_is_and_then_changes_as_under_helm() {
     let (mut web, login) = (restless(), generated(".Release.Namespace"));
     web["spec"]["template"]["metadata"]["annotations"]["checksum"] = login["data"]["password"].clone();
-    let token = secret("token", json!({"given": "{{ .Values.apiToken }}", "made": "{{ randAlpha 9 }}"}));
+    let token = secret("token", json!({"given": "{{ .Values.smtp.auth }}", "made": "{{ randAlpha 9 }}"}));
     let seed = kv("seed", "{{ now }}").note("helm.sh/hook", "post-install,pre-upgrade");
     let (world, server) = (with_helm(World::idle()), chart_of(&[&web, &login, &token, &seed]));
     let repo = format!("--repo=http://{}/public", server.address);
     let mut install = helm_for(plane().kubeconfig(), world.folder.path());
-    install.args(["install", "app", "web", &repo, "-n", &world.namespace, "--set=v=old,apiToken=hunter2-hunter2"]);
+    install.args([
+        "install",
+        "app",
+        "web",
+        &repo,
+        "-n",
+        &world.namespace,
+        "--set=v=old,smtp.auth=hunter2-hunter2,pin=48151623",
+    ]);
     assert!(install.output().unwrap().status.success());
     let state = || [&web, &login, &token, &seed].map(|object| world.live(object).with(json!({"metadata": null})));
     let before = state();
 
-    let output =
-        world.command(&["import", "helm", "app", "-n", &world.namespace, "--chart=web", &repo]).output().unwrap();
+    let import = |public| {
+        world
+            .command(&["import", "helm", "app", "-n", &world.namespace, "--chart=web", &repo, public])
+            .output()
+            .unwrap()
+    };
+    assert_has(&String::from_utf8_lossy(&import("--public=smtp.user").stderr), "the release has no such value");
+    let output = import("--public=v");
     let (printed, advice) = (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap());
     assert_has(&advice, &format!("kubectl delete secret -n {} -l owner=helm,name=app", world.namespace));
-    assert!(!printed.contains("hunter2"), "{printed}");
+    assert!(!printed.contains("hunter2") && !printed.contains("48151623"), "{printed}");
     let objects = parse(&printed);
     objects.iter().for_each(|object| _ = world.apply(object));
     let app = world.app("app");

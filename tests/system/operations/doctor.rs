@@ -59,7 +59,7 @@ fn each_stage_and_nats_is_named_while_it_is_stopped() {
 }
 
 #[test]
-fn old_crds_lost_rights_a_lost_key_and_pods_that_are_not_ready_are_named() {
+fn old_crds_lost_rights_a_lost_policy_or_key_and_pods_that_are_not_ready_are_named() {
     let plane = Kube::private_plane(Options { audit: false, controllers: false });
     let mut world = World::on_own_plane(&plane);
     let system = world.unique("system");
@@ -75,7 +75,10 @@ fn old_crds_lost_rights_a_lost_key_and_pods_that_are_not_ready_are_named() {
     world
         .write(rondo_kube::Verb::JsonPatch, world.path(&crd), "test", &json!([{"op": "remove", "path": field}]))
         .unwrap();
-    let said = finds(&world, &["CRDs", "Rights"]);
+    let policy = world.unique("symphonies");
+    world.delete(&object("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding", &policy));
+    let said = finds(&world, &["CRDs", "Rights", "Admission"]);
+    assert_has(&said, "no admission policy checks symphonies");
     assert_has(&said, "lacks spec.variations.labels");
     assert_has(&said, "the slicer may not");
 
@@ -83,6 +86,9 @@ fn old_crds_lost_rights_a_lost_key_and_pods_that_are_not_ready_are_named() {
     world.delete(&secret("rondo-sealing-key", json!({})).within(&system));
     world.set_status(&deployment(&world.unique("slicer"), "").within(&system), deployment_status(true));
     world.variables.push(("NATS_CREDS", world.folder.path().join("none")));
-    let said = finds(&world, &["CRDs", "Rights", "Sealing key", "NATS", "watcher", "synthesizer", "applier", "Lease"]);
+    let said = finds(
+        &world,
+        &["CRDs", "Rights", "Admission", "Sealing key", "NATS", "watcher", "synthesizer", "applier", "Lease"],
+    );
     assert_has(&said, "its Deployment has 1 ready pod");
 }

@@ -7,7 +7,7 @@ mod lifetime;
 mod limited_nats;
 mod login;
 mod metrics;
-mod permissions;
+pub mod permissions;
 pub mod pki;
 mod replicas;
 pub mod server;

@@ -14,7 +14,7 @@ fn a_composition_is_synthesized_suspended_resumed_and_allowed_to_prune_after_a_q
     let (page, uuid) = (Page::new(&world), app.uuid());
     browser.open(&page.at(&screen_of(&world, "app"))).shows("#events", "ready").act(
         "Synthesize",
-        "over NATS",
+        "eno.azure.io/force-resynthesis",
         "requested",
     );
     app.ready_after(&uuid);

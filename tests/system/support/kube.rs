@@ -9,10 +9,19 @@ use serde_json::{Value, json};
 
 use super::{Manifest, block_on, programs, until, wait};
 
-/// The cluster that holds the Compositions of most tests.
+/// The cluster that holds the Compositions of most tests. It has an installation's admission policies.
 pub fn plane() -> &'static ControlPlane {
     static PLANE: OnceLock<ControlPlane> = OnceLock::new();
-    PLANE.get_or_init(|| Kube::private_plane(Options { audit: true, controllers: true }))
+    PLANE.get_or_init(|| {
+        let plane = Kube::private_plane(Options { audit: true, controllers: true });
+        let kube = Kube::new(&plane, "default");
+        for object in super::parse(include_str!("../../../config/rondo.yaml")) {
+            if object["metadata"]["labels"]["app.kubernetes.io/component"] == "admission" {
+                kube.apply(&object);
+            }
+        }
+        plane
+    })
 }
 
 /// A second cluster, to apply objects to.

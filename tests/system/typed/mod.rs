@@ -4,6 +4,7 @@ mod commands;
 mod data;
 mod ends;
 mod instances;
+mod reach;
 mod schemas;
 
 use rondo_api::API_VERSION;
@@ -12,7 +13,7 @@ use rondo_plan::object::identity::text;
 
 use crate::support::*;
 
-const GROUP: &str = "platform.example.com";
+pub const GROUP: &str = "platform.example.com";
 
 pub fn plane() -> ControlPlane {
     Kube::private_plane(Options { audit: true, controllers: true })
@@ -31,11 +32,11 @@ fn crd() -> Value {
     object("apiextensions.k8s.io/v1", "CustomResourceDefinition", &format!("webapps.{GROUP}"))
 }
 
-fn instance(name: &str, spec: Value) -> Value {
+pub fn instance(name: &str, spec: Value) -> Value {
     object(&format!("{GROUP}/v1"), "WebApp", name).with(json!({"spec": spec}))
 }
 
-fn composition(name: &str) -> Value {
+pub fn composition(name: &str) -> Value {
     object(API_VERSION, "Composition", &format!("webapp-{name}"))
 }
 
@@ -57,7 +58,7 @@ pub fn offer(kube: &Kube, more: Value) -> Value {
 
 /// Waits until a condition of an instance holds, with this part in its message.
 #[track_caller]
-fn is(kube: &Kube, instance: &Value, condition: &str, part: &str) -> Value {
+pub fn is(kube: &Kube, instance: &Value, condition: &str, part: &str) -> Value {
     kube.until(instance, |live| {
         let holds =
             |one: &Value| one["type"] == condition && one["status"] == "True" && text(one, "/message").contains(part);

@@ -35,6 +35,8 @@ pub struct Owner {
     pub adopts: Adopts,
     /// Whether a Symphony has made it, and would give it another name if it were made again.
     pub is_variation: bool,
+    /// Where the objects of its current synthesis may lie, if that is limited.
+    pub reach: Option<rondo_api::Reach>,
 }
 
 /// The set label of a Composition.
@@ -140,6 +142,7 @@ impl Owner {
             manager: manager.into(),
             adopts: Adopts::of(composition),
             is_variation: meta::controller(&composition.metadata, "Symphony").is_some(),
+            reach: composition.status.current_synthesis.as_ref().and_then(|current| current.reach.clone()),
             key,
         }
     }

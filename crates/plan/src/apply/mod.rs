@@ -18,6 +18,7 @@ pub mod patch;
 pub mod placeholders;
 pub mod policy;
 pub mod quota;
+pub mod reach;
 pub mod recreate;
 pub mod rejection;
 pub mod strategic;

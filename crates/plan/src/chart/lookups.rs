@@ -24,7 +24,12 @@ pub fn asked(object: &ObjectRef) -> String {
 
 /// What would allow it.
 pub fn advice(object: &ObjectRef) -> String {
+    format!("spec.lookups lacks {}", rule_for(object))
+}
+
+/// The item of `spec.lookups` or `spec.writes` that covers an object, as YAML.
+pub fn rule_for(object: &ObjectRef) -> String {
     let fields = [("group", group(&object.kind)), ("kind", &object.kind.kind), ("namespace", &object.namespace)];
     let fields = fields.iter().filter(|(_, value)| !value.is_empty()).map(|(name, value)| format!("{name}: {value}"));
-    format!("spec.lookups lacks {{{}}}", Vec::from_iter(fields).join(", "))
+    format!("{{{}}}", Vec::from_iter(fields).join(", "))
 }

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 pub use phase::{Phase, UNEXPLAINED};
 use rondo_api::messages::Job;
-use rondo_api::{Isolation, Synthesizer};
+use rondo_api::{Composition, Isolation, Synthesizer};
 pub use spec::{CONTAINER, Order, POOL, WORKER, pod, serve_command};
 
 use crate::object::meta;
@@ -84,10 +84,12 @@ pub struct Pool {
 
 impl Pool {
     /// The pool of one run.
-    pub fn of(synthesizer: &Synthesizer, job: &Job) -> Self {
+    pub fn of(synthesizer: &Synthesizer, composition: &Composition, job: &Job) -> Self {
+        // A variable such as LD_PRELOAD runs its author's code in the pod. An instance's are the Synthesizer's own.
+        let has_own_variables = !composition.spec.synthesis_env.is_empty() && composition.spec.instance.is_empty();
         let (namespace, synthesis) = match synthesizer.spec.isolation {
-            Isolation::Shared => ("", ""),
-            Isolation::Namespace => (&*job.namespace, ""),
+            Isolation::Shared if !has_own_variables => ("", ""),
+            Isolation::Shared | Isolation::Namespace => (&*job.namespace, ""),
             _ => (&*job.namespace, &*job.synthesis),
         };
         Self {

@@ -38,6 +38,8 @@ pub struct Order<'a> {
     pub synthesizer: &'a Synthesizer,
     /// Its first run.
     pub job: &'a Job,
+    /// The runs that it may serve.
+    pub pool: &'a Pool,
 }
 
 /// A pod that meets the restricted Pod Security level.
@@ -128,7 +130,7 @@ fn launcher() -> String {
 
 /// Eno's, as far as they hold for every run in the pod; then the operator's and the Synthesizer's; then ours.
 fn labels<'a>(order: &Order<'a>, settings: &'a Settings) -> BTreeMap<&'a str, &'a str> {
-    let (synthesizer, job, pool) = (order.synthesizer, order.job, Pool::of(order.synthesizer, order.job));
+    let Order { synthesizer, job, pool, .. } = order;
     let defaults = [
         ("app.kubernetes.io/managed-by", "rondo", true),
         ("eno.azure.io/synthesizer-name", synthesizer.metadata.name.as_deref().unwrap_or_default(), true),

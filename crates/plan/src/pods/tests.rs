@@ -13,7 +13,8 @@ fn job(namespace: &str, synthesis: &str) -> Job {
 
 fn manifest(spec: Value, settings: &Settings) -> Value {
     let (synthesizer, job) = (synthesizer(spec), job("a", "1"));
-    pod(&Order { name: "p", prefix: "rondo", worker: "w", synthesizer: &synthesizer, job: &job }, settings)
+    let pool = Pool::of(&synthesizer, &Composition::default(), &job);
+    pod(&Order { pool: &pool, name: "p", prefix: "rondo", worker: "w", synthesizer: &synthesizer, job: &job }, settings)
 }
 
 #[test]
@@ -21,11 +22,26 @@ fn isolation_decides_who_shares_a_pod() {
     for (isolation, same_namespace, other_namespace) in
         [("shared", true, true), ("namespace", true, false), ("run", false, false)]
     {
-        let pool =
-            |namespace, synthesis| Pool::of(&synthesizer(json!({"isolation": isolation})), &job(namespace, synthesis));
+        let pool = |namespace, synthesis| {
+            Pool::of(&synthesizer(json!({"isolation": isolation})), &Composition::default(), &job(namespace, synthesis))
+        };
         assert_eq!(pool("a", "1") == pool("a", "2"), same_namespace, "{isolation}");
         assert_eq!(pool("a", "1") == pool("b", "2"), other_namespace, "{isolation}");
     }
+}
+
+#[test]
+fn a_run_whose_author_sets_variables_shares_no_pod_with_another_namespace() {
+    let pool = |spec: &Value, namespace| {
+        let composition = serde_json::from_value(json!({"spec": spec})).unwrap();
+        Pool::of(&synthesizer(json!({})), &composition, &job(namespace, "1"))
+    };
+    let plain = json!({});
+    let with_variables = json!({"synthesisEnv": [{"name": "LD_PRELOAD", "value": "x"}]});
+    assert_ne!(pool(&with_variables, "a"), pool(&with_variables, "b"));
+    assert_ne!(pool(&with_variables, "a"), pool(&plain, "b"));
+    let of_instance = json!({"synthesisEnv": with_variables["synthesisEnv"], "instance": {"kind": "WebApp"}});
+    assert_eq!(pool(&of_instance, "a"), pool(&plain, "b"));
 }
 
 #[test]

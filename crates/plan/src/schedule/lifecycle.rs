@@ -132,6 +132,7 @@ pub fn commit(
     let installed = before.is_some_and(|before| before.done);
     synthesis.release =
         run.release.clone().map(|release| Release { done: release.done || release.install && installed, ..release });
+    synthesis.reach = run.reach.clone();
     // Their ids are of the synthesis before.
     status.held_deletions.clear();
     status.outputs = run.outputs.clone();

@@ -72,23 +72,22 @@ fn hide(value: &mut Value, mask: &Mask, all: bool) {
     }
 }
 
-/// An object, or a list of them, without the data of Secrets and without the fields that hold a value of `secrets`.
-///
-/// A Secret often holds a user or database name, which also shows in names and addresses. So an object keeps its name,
-/// and its status loses only what has a `generated` value.
-pub fn without_secrets(mut found: Value, secrets: &Mask, generated: &Mask) -> Value {
+/// An object, or a list of them, without the data of Secrets and without the fields that hold a value of `secrets`, in
+/// their text, their number or their key. An object keeps its name, which is no secret.
+pub fn without_secrets(mut found: Value, secrets: &Mask) -> Value {
     fn is_kept(value: &mut Value, mask: &Mask) -> bool {
         match value {
-            Value::String(text) => return mask.hide(text) == *text,
+            Value::String(text) => return !mask.is_in(text),
+            Value::Number(number) => return !mask.is_in(&number.to_string()),
             Value::Array(items) => items.retain_mut(|item| is_kept(item, mask)),
-            Value::Object(fields) => fields.retain(|_, field| is_kept(field, mask)),
-            _ => {}
+            Value::Object(fields) => fields.retain(|key, field| !mask.is_in(key) && is_kept(field, mask)),
+            Value::Null | Value::Bool(_) => {}
         }
         true
     }
     if lists::items(&found).is_some() {
         let items = found["items"].as_array_mut().into_iter().flatten();
-        items.for_each(|item| *item = without_secrets(item.take(), secrets, generated));
+        items.for_each(|item| *item = without_secrets(item.take(), secrets));
         return found;
     }
     if is_secret(&found) {
@@ -105,7 +104,7 @@ pub fn without_secrets(mut found: Value, secrets: &Mask, generated: &Mask) -> Va
                 metadata.retain(|name, field| name == "name" || name == "namespace" || is_kept(field, secrets));
                 true
             }
-            (name, field) => is_kept(field, if name == "status" { generated } else { secrets }),
+            (_, field) => is_kept(field, secrets),
         })
     });
     found
@@ -133,5 +132,15 @@ mod tests {
         let (mut before, mut after) = (json!({"port": 5432}), json!({"port": {"hunter2": ["u:hunter2@h", "x", "xy"]}}));
         conceal(&mut before, &mut after, &mask);
         assert_eq!((before, after), (json!({"port": "***"}), json!({"port": {"***": ["u:***@h", "***", "xy"]}})));
+    }
+
+    #[test]
+    fn outputs_see_no_field_with_a_secret_value_in_its_text_number_or_key() {
+        let mut mask = Mask::default();
+        mask.learn(&json!({"apiVersion": "v1", "kind": "Secret", "stringData": {"a": "hunter2", "pin": "48151623"}}));
+        let status =
+            json!({"url": "db://app:hunter2@db", "pin": 48151623, "users": {"hunter2": 1, "guest": 2}, "port": 5432});
+        let found = without_secrets(json!({"kind": "Database", "status": status}), &mask);
+        assert_eq!(found, json!({"kind": "Database", "status": {"users": {"guest": 2}, "port": 5432}}));
     }
 }

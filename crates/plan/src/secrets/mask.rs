@@ -122,6 +122,11 @@ impl Mask {
         spellings.into_iter().collect()
     }
 
+    /// Whether a text holds one of the values.
+    pub fn is_in(&self, text: &str) -> bool {
+        self.hide(text) != text
+    }
+
     /// The text without the values. Shorten a text only after this, or half a value may remain.
     pub fn hide(&self, text: &str) -> String {
         let Some(candidates) = self.candidates(text) else { return HIDDEN.into() };

@@ -3,4 +3,5 @@
 pub mod conceal;
 pub mod generated;
 pub mod mask;
+pub mod messages;
 pub mod survivors;

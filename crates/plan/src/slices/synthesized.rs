@@ -28,6 +28,9 @@ pub struct Run {
     /// For a chart, the install or upgrade that the output stands for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub release: Option<Release>,
+    /// Where its objects may lie, if that is limited.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reach: Option<rondo_api::Reach>,
     /// What it looked up.
     #[serde(default, skip_serializing_if = "is_default")]
     pub lookups: Lookups,

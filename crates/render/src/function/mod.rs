@@ -5,6 +5,7 @@ pub mod generated;
 pub mod inputs;
 mod problem;
 mod program;
+mod reach;
 mod sight;
 mod target;
 
@@ -13,6 +14,7 @@ use std::time::Duration;
 pub use problem::Problem;
 use rondo_api::messages::{Job, ObjectRef};
 use rondo_api::{Composition, FunctionResult, Synthesizer, SynthesizerSpec, keys};
+use rondo_plan::apply::reach::{of as reach_of, pass_on};
 use rondo_plan::object::identity::{Identity, is_patch, is_secret, subject};
 use rondo_plan::object::lists;
 use rondo_plan::schedule::lifecycle;
@@ -56,6 +58,8 @@ pub struct Runtimes<'a> {
     pub clusters: Option<Clusters<'a>>,
     /// What the lookups of templates and programs find without those.
     pub files: Option<Files<'a>>,
+    /// Whether those commands may be run at all.
+    pub local_commands: bool,
     /// Whether a chart may be a folder of this machine.
     pub chart_folders: bool,
 }
@@ -90,13 +94,7 @@ struct Call<'a, 'b> {
 impl Call<'_, '_> {
     async fn run(&self, given: Given, run: &mut Run, mask: &mut Mask) -> Result<Vec<Content>, Problem> {
         let (spec, sight) = (&self.synthesizer.spec, self.sight);
-        let mut generated = Mask::default();
-        given.generated.iter().for_each(|secret| generated.learn(secret));
-        let public = |input: &Input| Input {
-            key: input.key.clone(),
-            object: without_secrets(input.object.clone(), &generated, &generated),
-        };
-        let public = (!spec.outputs.is_empty()).then(|| given.inputs.iter().map(public).collect());
+        let inputs_of_outputs = (!spec.outputs.is_empty()).then(|| given.inputs.clone());
         let manifests = match self.objects(given, run, mask).await {
             // A lookup that was not allowed has found nothing, which is then the likely cause.
             Err(problem @ (Problem::Lasting(_) | Problem::Waiting(_))) => {
@@ -104,29 +102,47 @@ impl Call<'_, '_> {
             }
             manifests => manifests?,
         };
-        if let Some(inputs) = public {
-            let outputs = sight.serve(self.invocation(inputs), Some(&generated), async |call| {
-                template::outputs(&spec.outputs, call).await
-            });
-            let in_outputs = |problem| match problem {
-                Problem::Lasting(why) => Problem::Lasting(format!("spec.outputs: {why}")),
-                other => other,
-            };
-            (run.outputs, run.lookups.awaited_outputs) = outputs.await.map_err(in_outputs)?;
-            run.lookups.awaited_outputs.truncate(32);
-            run.lookups.awaited_outputs.iter_mut().for_each(|why| *why = shorten(why, 256));
-            if json!(run.outputs).to_string().len() > MAX_OUTPUTS {
-                return Err(Problem::Lasting(format!(
-                    "spec.outputs yields more than the limit of {} KiB",
-                    MAX_OUTPUTS >> 10
-                )));
+        if let Some(reach) = reach_of(self.composition, self.synthesizer) {
+            run.reach = Some(self.check_reach(reach, &manifests).await?);
+        }
+        if let Some(inputs) = inputs_of_outputs {
+            // A chart or a program may make up a password. What a template puts in a Secret comes from what it has read.
+            if spec.template.is_none() {
+                let sealed = manifests.iter().filter(|content| content.sealed);
+                sealed
+                    .filter_map(|content| serde_json::from_str(&content.text).ok())
+                    .for_each(|object| mask.learn(&object));
+                sight.secrets.borrow_mut().absorb(mask);
             }
+            self.outputs(inputs, run).await?;
         }
         if sight.check_rights(&[]).is_err() {
             let heads = manifests.iter().filter_map(|content| stored::head(&content.text).ok());
             sight.check_rights(&self.identities(&Vec::from_iter(heads)))?;
         }
         Ok(manifests)
+    }
+
+    /// Renders `spec.outputs`, which sees no secret value.
+    async fn outputs(&self, inputs: Vec<Input>, run: &mut Run) -> Result<(), Problem> {
+        let public =
+            |Input { key, object }| Input { key, object: without_secrets(object, &self.sight.secrets.borrow()) };
+        let call = self.invocation(inputs.into_iter().map(public).collect());
+        let outputs =
+            self.sight.serve(call, true, async |call| template::outputs(&self.synthesizer.spec.outputs, call).await);
+        (run.outputs, run.lookups.awaited_outputs) = outputs.await.map_err(|problem| match problem {
+            Problem::Lasting(why) => Problem::Lasting(format!("spec.outputs: {why}")),
+            other => other,
+        })?;
+        run.lookups.awaited_outputs.truncate(32);
+        run.lookups.awaited_outputs.iter_mut().for_each(|why| *why = shorten(why, 256));
+        if json!(run.outputs).to_string().len() > MAX_OUTPUTS {
+            return Err(Problem::Lasting(format!(
+                "spec.outputs yields more than the limit of {} KiB",
+                MAX_OUTPUTS >> 10
+            )));
+        }
+        Ok(())
     }
 
     fn with_refusal(&self, problem: Problem) -> Problem {
@@ -166,7 +182,7 @@ impl Call<'_, '_> {
             invocation.generated = secrets::generated::values(secret, &spec.generate).map_err(Problem::Lasting)?;
         }
         let mut output = match (&spec.template, &spec.helm) {
-            (Some(source), _) => sight.serve(invocation, None, async |call| template::run(source, call).await).await?,
+            (Some(source), _) => sight.serve(invocation, false, async |call| template::run(source, call).await).await?,
             (_, Some(helm)) => {
                 let (product, release) =
                     chart::call(runtimes, (synthesizer, helm), (composition, job), (invocation, sight), mask).await?;
@@ -197,7 +213,7 @@ impl Call<'_, '_> {
                         "no ref may have the key \"generated\" beside spec.generate, or \"instance\" beside spec.api",
                     ));
                 }
-                program::call(runtimes, (synthesizer, job), (invocation, sight), run).await?
+                program::call(runtimes, synthesizer, (composition, job), (invocation, sight), run).await?
             }
         };
         // What it awaits may be one of its own objects, which would never come if they all waited.
@@ -207,6 +223,9 @@ impl Call<'_, '_> {
         // A chart's hooks are patched before they are sorted.
         if spec.helm.is_none() {
             patches::apply(&spec.patches, &mut output).map_err(Problem::of_function)?;
+        }
+        if let Some(reach) = reach_of(composition, synthesizer) {
+            output.items.iter_mut().for_each(|item| pass_on(&reach, &job.into(), item));
         }
         awaited::name_all(&mut output.items);
         for item in output.items.iter_mut().filter(|item| awaited::is_held(item)) {

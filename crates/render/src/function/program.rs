@@ -1,7 +1,7 @@
 //! Runs a program, and again with the answers for as long as its output asks for lookups.
 
-use rondo_api::Synthesizer;
 use rondo_api::messages::Job;
+use rondo_api::{Composition, Synthesizer};
 use rondo_plan::object::identity::{self, Key, RONDO_VERSION, text};
 use rondo_plan::slices::synthesized::Run;
 use rondo_plan::status::words::first_few;
@@ -16,15 +16,23 @@ const ROUNDS: usize = 5;
 
 pub async fn call(
     runtimes: &Runtimes<'_>,
-    (synthesizer, job): (&Synthesizer, &Job),
+    synthesizer: &Synthesizer,
+    (composition, job): (&Composition, &Job),
     (mut invocation, sight): (Invocation, &Sight<'_>),
     run: &mut Run,
 ) -> Result<Output, Problem> {
     let (spec, given, mut rounds) = (&synthesizer.spec, invocation.inputs.len(), 0);
     loop {
         let output = match runtimes.pods {
+            None if !runtimes.local_commands => {
+                return Err(Problem::Lasting(format!(
+                    "the command of Synthesizer {} would run on this machine, outside its image and with your rights; \
+                     if you trust it, pass --run-commands to `rondo render` or `rondo diff`",
+                    Key::of(&synthesizer.metadata)
+                )));
+            }
             None => local::run(&spec.command, invocation.clone()).await?,
-            Some(pods) => pods.run(synthesizer, job, invocation.clone(), run).await??,
+            Some(pods) => pods.run(synthesizer, composition, job, invocation.clone(), run).await??,
         };
         let is_lookup = |item: &&Value| item["kind"] == "Lookup" && item["apiVersion"] == RONDO_VERSION;
         let asked = Vec::from_iter(

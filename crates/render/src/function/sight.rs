@@ -46,22 +46,18 @@ impl<'a> Sight<'a> {
         }
     }
 
-    /// Runs a template, and answers its lookups meanwhile. If it is `public`, it sees no secret value in them, and
-    /// that mask knows the generated ones.
+    /// Runs a template, and answers its lookups meanwhile. If it is `public`, it sees no secret value in them.
     pub async fn serve<T>(
         &self,
         call: Invocation,
-        public: Option<&Mask>,
+        public: bool,
         run: impl AsyncFnOnce(Invocation) -> Result<T, crate::Error>,
     ) -> Result<T, Problem> {
         let (asker, mut questions): (Asker, _) = mpsc::unbounded_channel();
         let answering = async {
             while let Some((object, reply)) = questions.recv().await {
                 let found = self.ask(object).await?;
-                _ = reply.send(match public {
-                    Some(generated) => without_secrets(found, &self.secrets.borrow(), generated),
-                    None => found,
-                });
+                _ = reply.send(if public { without_secrets(found, &self.secrets.borrow()) } else { found });
             }
             std::future::pending().await
         };
@@ -119,11 +115,18 @@ impl<'a> Sight<'a> {
 
     /// `None` if there are only files.
     async fn target(&self) -> Result<Option<&Target<'a>>, Problem> {
+        match self.reachable_target().await? {
+            None if self.runtimes.clusters.is_some() => {
+                Err(Problem::of_function("a lookup cannot cross a ManifestWork hub; bind the object as an input"))
+            }
+            target => Ok(target),
+        }
+    }
+
+    /// `None` if there are only files, or if the target is behind a hub.
+    pub async fn reachable_target(&self) -> Result<Option<&Target<'a>>, Problem> {
         let Some(clusters) = &self.runtimes.clusters else { return Ok(None) };
-        let target = self.target.get_or_try_init(|| Target::of(clusters, self.composition, self.listed)).await?;
-        let behind_hub =
-            || Problem::of_function("a lookup cannot cross a ManifestWork hub; bind the object as an input");
-        target.as_ref().map(Some).ok_or_else(behind_hub)
+        Ok(self.target.get_or_try_init(|| Target::of(clusters, self.composition, self.listed)).await?.as_ref())
     }
 
     fn in_files(&self, object: &ObjectRef) -> Answer {

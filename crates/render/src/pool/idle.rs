@@ -177,7 +177,7 @@ mod tests {
 
     fn pool(uid: &str) -> Pool {
         let synthesizer = serde_json::from_value(json!({"metadata": {"uid": uid}})).unwrap();
-        Pool::of(&synthesizer, &rondo_plan::object::identity::job(&Default::default(), "1"))
+        Pool::of(&synthesizer, &Default::default(), &rondo_plan::object::identity::job(&Default::default(), "1"))
     }
 
     fn got(turn: &mut Receiver<Answer<u8>>) -> Option<Held<u8>> {

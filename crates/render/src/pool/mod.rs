@@ -6,8 +6,8 @@ mod registry;
 
 use std::rc::Rc;
 
-use rondo_api::Synthesizer;
 use rondo_api::messages::Job;
+use rondo_api::{Composition, Synthesizer};
 use rondo_kube::{Cluster, Slots};
 use rondo_plan::object::meta;
 use rondo_plan::pods::{Pool, Settings};
@@ -70,6 +70,7 @@ impl Pods {
     pub async fn run(
         &self,
         synthesizer: &Synthesizer,
+        composition: &Composition,
         job: &Job,
         invocation: Invocation,
         run: &mut Run,
@@ -86,7 +87,7 @@ impl Pods {
             Ok(prepared) => prepared,
             Err(error) => return Ok(Err(error)),
         };
-        let pool = Pool::of(synthesizer, job);
+        let pool = Pool::of(synthesizer, composition, job);
         self.idle.retain(|other, pod, _| !pool.supersedes(other) && pod.usable());
         for _ in 0..STALE_PODS {
             let (mut pod, member) = self.take(&pool, synthesizer, job).await?;
@@ -116,7 +117,7 @@ impl Pods {
             };
             if let Some((member, cold)) = self.idle.grow(pool, began.elapsed()).zip(Some(cold)) {
                 first_in_line |= cold.is_some();
-                let starting = Pod::start(self.registry.clone(), synthesizer, job);
+                let starting = Pod::start(self.registry.clone(), synthesizer, job, pool);
                 let (idle, pool) = (self.idle.clone(), pool.clone());
                 // Apart from this run, which may be replaced or served by another pod meanwhile.
                 let start = async move {

@@ -8,7 +8,7 @@ use rondo_api::messages::Job;
 use rondo_api::{Synthesizer, Time};
 use rondo_kube::{Exec, Verb};
 use rondo_plan::object::identity::{Key, suffixed};
-use rondo_plan::pods::{self, Order, Phase};
+use rondo_plan::pods::{self, Order, Phase, Pool};
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
@@ -39,10 +39,11 @@ impl Pod {
         registry: Rc<Registry>,
         synthesizer: &Synthesizer,
         job: &Job,
+        pool: &Pool,
     ) -> impl Future<Output = Result<Self, Problem>> + use<> {
         let unique = format!("{:010x}", uuid::Uuid::new_v4().as_u128() >> 88);
         let name = suffixed(&Key::of(&synthesizer.metadata).name.replace('.', "-"), &unique, 63);
-        let order = Order { name: &name, prefix: &registry.prefix, worker: &registry.worker, synthesizer, job };
+        let order = Order { name: &name, prefix: &registry.prefix, worker: &registry.worker, synthesizer, job, pool };
         let manifest = pods::pod(&order, &registry.settings);
         async move {
             let started = Self::create(&registry, &name, &manifest).await;

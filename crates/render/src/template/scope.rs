@@ -38,7 +38,8 @@ pub(super) fn origin_of_lookup(api_version: &str, kind: &str) -> Origin {
 /// A part of an instance, with the outline of its schema.
 fn of_instance(part: Json, schema: &Json) -> Outcome<Value> {
     match part {
-        _ if outline::is_raw(schema) => Value::from_json(part, Origin::Allowed),
+        // The author has written a default.
+        _ if outline::is_raw(schema) || schema.get("default") == Some(&part) => Value::from_json(part, Origin::Allowed),
         Json::Array(items) => Value::try_list(items.into_iter().map(|item| of_instance(item, &schema["items"]))),
         Json::Object(fields) => Value::dict(fields.into_iter().map(|(name, field)| {
             let field = of_instance(field, outline::of_field(schema, &name))?;

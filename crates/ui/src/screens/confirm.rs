@@ -14,7 +14,7 @@ use crate::site::Site;
 
 pub async fn screen(site: &Site, query: &Query) -> Result<Screen> {
     let (action, key) = (Action::parse(query)?, query.key());
-    let Proposal { write, details, by_nats, token } = action.propose(site, query).await?;
+    let Proposal { write, details, token } = action.propose(site, query).await?;
     let (forbidden, (_, label)) = (action.forbidden(site, query).await, action.words());
     let title = match action {
         Action::Composition(OnComposition::ApproveDeletions) | Action::Rollout(OnRollout::ApproveDeletions) => {
@@ -30,10 +30,7 @@ pub async fn screen(site: &Site, query: &Query) -> Result<Screen> {
             p { (write.effect) }
             @if !details.is_empty() { (notice(Tone::Alert, html! { (short(&details, 2000)) })) }
             @if !write.objects.is_empty() { (doomed(&write.objects)) }
-            p.dim {
-                @if by_nats { "It sends a request over NATS, as " code { "rondo synthesize" } " does. If NATS refuses that, it" } @else { "It" }
-                " sends this merge patch, with your credentials:"
-            }
+            p.dim { "It sends this merge patch, with your credentials:" }
             pre { (text::yaml(&write.patch)?) }
             @if let Some(why) = &forbidden { (notice(Tone::Bad, html! { (why) })) }
             .actions {

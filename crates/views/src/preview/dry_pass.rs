@@ -21,6 +21,7 @@ use rondo_plan::secrets::conceal::{conceal, conceal_all, essence};
 use rondo_plan::secrets::mask::Mask;
 use rondo_plan::slices::codec::Content;
 use rondo_plan::slices::entry::{self, Entry};
+use rondo_plan::slices::synthesized::Synthesized;
 use rondo_plan::slices::{history, slicing, stored};
 use rondo_store::records;
 use serde::Deserialize;
@@ -35,7 +36,7 @@ impl Preview<'_> {
     pub(super) async fn dry_pass(
         &self,
         candidate: &Candidate,
-        output: Option<Vec<Content>>,
+        output: Option<Synthesized>,
         mut mask: Mask,
         forecast: &mut Forecast,
     ) -> Result<()> {
@@ -194,7 +195,7 @@ impl Preview<'_> {
     fn commit(
         &self,
         composition: &mut Composition,
-        mut output: Vec<Content>,
+        Synthesized { run, manifests: mut output }: Synthesized,
         current: Vec<ResourceSlice>,
     ) -> Result<Vec<ResourceSlice>> {
         if !self.config.seal_secrets {
@@ -206,7 +207,8 @@ impl Preview<'_> {
         // What a Composition adopts depends on whether it is a chart.
         let synthesizer = selector::synthesizer(&composition.spec.synthesizer, &self.synthesizers);
         let release = synthesizer.is_ok_and(|one| one.spec.helm.is_some()).then(Release::default);
-        let next = Synthesis { uuid: self.uuid.clone(), retained_slices, release, ..Default::default() };
+        let next =
+            Synthesis { uuid: self.uuid.clone(), retained_slices, release, reach: run.reach, ..Default::default() };
         let status = &mut composition.status;
         status.previous_synthesis = status.current_synthesis.replace(next);
         let kept = current

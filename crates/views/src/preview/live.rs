@@ -15,8 +15,7 @@ use rondo_plan::object::{kinds, meta};
 use rondo_plan::rollout::{History, Rollout, Source, undo_target};
 use rondo_plan::schedule::{self, Surroundings, inputs, selector};
 use rondo_plan::secrets::mask::Mask;
-use rondo_plan::slices::codec::Content;
-use rondo_plan::slices::synthesized::Run;
+use rondo_plan::slices::synthesized::{Run, Synthesized};
 use rondo_plan::typed::member;
 use rondo_render::function::{self, Clusters, Runtimes};
 use rondo_store::eno::LeftByEno;
@@ -102,7 +101,7 @@ pub struct Preview<'a> {
 }
 
 impl<'a> Preview<'a> {
-    /// With `run_commands`, a command that comes from the cluster is run on this machine too.
+    /// With `run_commands`, the commands of Synthesizers are run on this machine.
     pub async fn new(config: &'a Config, files: Files<'a>, run_commands: bool) -> Result<Self, Fault> {
         let general = |error: &dyn std::fmt::Display| Fault::new(None, "", format!("{error:#}"));
         let home = Cluster::connect(config.cluster.clone()).map_err(|error| general(&error))?;
@@ -267,7 +266,7 @@ impl<'a> Preview<'a> {
         Candidate { composition, source, .. }: &Candidate,
         mask: &mut Mask,
         notes: &mut Vec<String>,
-    ) -> Result<Option<Vec<Content>>, Fault> {
+    ) -> Result<Option<Synthesized>, Fault> {
         let synthesizer = selector::synthesizer(&composition.spec.synthesizer, &self.synthesizers)
             .map_err(|why| Fault::new(*source, "/spec/synthesizer", why))?;
         let made_from = self.source(composition, synthesizer, notes);
@@ -317,28 +316,20 @@ impl<'a> Preview<'a> {
             inputs: found,
             generated: trial.generated(Some(&self.home), &self.config.tenancy).await?,
         };
-        let output = trial.call(&self.runtimes(&trial)?, &job, given, &mut run, mask).await;
-        notes.extend(run.results.into_iter().filter(|one| one.severity == "warning").map(|one| one.message));
+        let output = trial.call(&self.runtimes(&trial), &job, given, &mut run, mask).await;
+        notes.extend(run.results.iter().filter(|one| one.severity == "warning").map(|one| one.message.clone()));
         if matches!(output, Ok(Some(_))) && run.outputs != composition.status.outputs {
-            notes.push(format!("its outputs become {}", Value::from(run.outputs)));
+            notes.push(format!("its outputs become {}", Value::from(run.outputs.clone())));
         }
-        output
+        Ok(output?.map(|manifests| Synthesized { run, manifests }))
     }
 
-    /// Only what the author's own file says may run a program or read a folder here. Whoever can write to the cluster
+    /// Only what the author's own file says may read a folder here. Whoever can write to the cluster
     /// must not, and a dry run merges what they wrote into the file's Synthesizer.
-    fn runtimes(&self, trial: &Trial) -> Result<Runtimes<'_>, Fault> {
+    fn runtimes(&self, trial: &Trial) -> Runtimes<'_> {
         let own = trial.synthesizer_source().map(|index| self.offline.object(index).clone());
         let own = own.and_then(|own| serde_json::from_value::<Synthesizer>(own).ok()).map(|own| own.spec);
         let spec = &trial.synthesizer.spec;
-        let own_command = own.as_ref().is_some_and(|own| own.command == spec.command && own.image == spec.image);
-        if spec.template.is_none() && spec.helm.is_none() && !own_command && !self.run_commands {
-            let name = Key::of(&trial.synthesizer.metadata);
-            return Err(trial.fault(&format!(
-                "the command of Synthesizer {name} comes from the cluster, and is not run on this machine; give its \
-                 file to `rondo diff -f`, or pass --run-commands to that"
-            )));
-        }
         let chart = |spec: &rondo_api::SynthesizerSpec| spec.helm.as_ref().map(|helm| helm.chart.clone());
         let chart_folders = own.is_some_and(|own| chart(&own) == chart(spec));
         let clusters = Clusters {
@@ -349,12 +340,13 @@ impl<'a> Preview<'a> {
             records_hooks: true,
             preview: true,
         };
-        Ok(Runtimes {
+        Runtimes {
             timeout: self.config.run_timeout,
             pods: None,
             clusters: Some(clusters),
             files: None,
+            local_commands: self.run_commands,
             chart_folders,
-        })
+        }
     }
 }

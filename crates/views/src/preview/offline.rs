@@ -47,11 +47,13 @@ struct Scene<'a> {
 }
 
 /// Synthesizes every Composition that is given, or that a given Symphony or instance has.
-pub async fn render(given: &Given, timeout: Duration) -> Vec<Rendered> {
-    render_all(given, timeout).await.unwrap_or_else(|fault| vec![Rendered::failed("the object".into(), fault)])
+pub async fn render(given: &Given, timeout: Duration, run_commands: bool) -> Vec<Rendered> {
+    render_all(given, timeout, run_commands)
+        .await
+        .unwrap_or_else(|fault| vec![Rendered::failed("the object".into(), fault)])
 }
 
-async fn render_all(given: &Given, timeout: Duration) -> Result<Vec<Rendered>, Fault> {
+async fn render_all(given: &Given, timeout: Duration, run_commands: bool) -> Result<Vec<Rendered>, Fault> {
     let (mut compositions, mut rendered) = (given.all::<Composition>("Composition")?, Vec::new());
     for (source, symphony) in given.all::<Symphony>("Symphony")? {
         let foreseen = symphony::foresee(&symphony, Vec::new());
@@ -71,7 +73,14 @@ async fn render_all(given: &Given, timeout: Duration) -> Result<Vec<Rendered>, F
     let files = |object: &ObjectRef| given.look_up(object);
     let scene = Scene {
         given,
-        runtimes: Runtimes { timeout, pods: None, clusters: None, files: Some(&files), chart_folders: true },
+        runtimes: Runtimes {
+            timeout,
+            pods: None,
+            clusters: None,
+            files: Some(&files),
+            local_commands: run_commands,
+            chart_folders: true,
+        },
         synthesizers: synthesizers.into_iter().map(|(_, one)| (Key::of(&one.metadata).name, one)).collect(),
         compositions: compositions.iter().map(|(_, one)| (Key::of(&one.metadata), one)).collect(),
     };

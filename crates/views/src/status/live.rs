@@ -12,6 +12,7 @@ use rondo_plan::object::meta;
 use rondo_plan::object::target::{self, Target};
 use rondo_plan::readiness::Verdict;
 use rondo_plan::secrets::mask::{Mask, shorten};
+use rondo_plan::secrets::messages;
 use rondo_plan::slices::entry::{self, Entry};
 use rondo_plan::status::drift;
 use rondo_plan::status::words::count;
@@ -34,6 +35,7 @@ impl Reader {
     pub(super) async fn look(&self, composition: &Composition, entries: &[Entry], warnings: &mut Vec<String>) -> Seen {
         let (view, mut mask) = (meta::cel_view(composition), Mask::default());
         entry::learn_secrets(&mut mask, entries);
+        let has_secrets = messages::has_secrets(entries);
         let has_health = |entry: &Entry| !meta::deleting(&composition.metadata) && health::is_telling(entry, &view);
         // Otherwise an applier repairs or records it.
         let unwatched = |entry| drift::baseline(entry, &view).filter(|_| composition.spec.suspend);
@@ -62,7 +64,7 @@ impl Reader {
             while let Some((entry, answer)) = answers.next().await {
                 let Ok(live) = answer.inspect_err(|error| why = error.to_string()) else { continue };
                 let (health, drifted) = seen.entry(manifest::id(&entry.stored)).or_default();
-                *health = has_health(entry).then(|| match health::judge(entry, &live, &view) {
+                *health = has_health(entry).then(|| match health::judge(entry, &live, &view, has_secrets) {
                     Verdict::Ready(_) => Health::Healthy,
                     Verdict::Waiting(why) | Verdict::Failed(why) => {
                         Health::Unhealthy(shorten(&mask.hide(&why), MESSAGE))

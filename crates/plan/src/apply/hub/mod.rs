@@ -11,7 +11,7 @@ pub use item::{Item, scale_target};
 pub use layout::{Draft, Fate, LIMIT, lay_out, size};
 use rondo_api::{Composition, KindRef, keys};
 use serde_json::Value;
-pub use verdict::judge;
+pub use verdict::{judge, screened};
 pub use wish::Wish;
 pub use work::Work;
 

@@ -9,6 +9,7 @@ use super::{Item, Work, feedback};
 use crate::apply::{marks, update};
 use crate::object::identity::text;
 use crate::readiness::{Check, Verdict, health};
+use crate::secrets::messages;
 
 /// The agent passes the API server's refusal on only as text. These last until somebody acts.
 const REFUSALS: [&str; 3] = [" is invalid", "is forbidden", "denied the request"];
@@ -69,6 +70,16 @@ pub fn judge(work: &Work, item: &Item, checks: &[Check], auto_health: bool, latc
         }
     });
     unmet.map_or(Verdict::Ready(None), |why| health::failure(&view).map_or(Verdict::Waiting(why), Verdict::Failed))
+}
+
+/// A verdict without the message of the item's controller, where that may hold a secret value.
+pub fn screened(verdict: Verdict, work: &Work, item: &Item, has_secrets: bool) -> Verdict {
+    if matches!(verdict, Verdict::Ready(_)) {
+        return verdict;
+    }
+    let view = work.report(&item.identity()).and_then(|report| feedback::view(&item.manifest, report));
+    let seen = serde_json::json!({"spec": item.manifest["spec"], "status": view.unwrap_or_default()["status"]});
+    messages::screened(verdict, &seen, has_secrets)
 }
 
 /// A claim's class cannot be seen from the hub. One that binds at once gets a provisioner's name as soon as it exists.

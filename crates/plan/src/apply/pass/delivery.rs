@@ -201,7 +201,9 @@ impl Pass<'_> {
         let auto_health = self.static_modes(entry).is_ok_and(|modes| modes.auto_health);
         let since = self.latched(index);
         let state = ResourceState { reconciled: true, synthesis: self.token(index), ..Default::default() };
-        match hub::judge(work, item, &entry.rules.checks, auto_health, since.is_some() && !state.synthesis.is_empty()) {
+        let verdict =
+            hub::judge(work, item, &entry.rules.checks, auto_health, since.is_some() && !state.synthesis.is_empty());
+        match hub::screened(verdict, work, item, self.has_secrets) {
             Verdict::Ready(_) => ResourceState { ready: since.or(Some(self.now())), ..state },
             Verdict::Waiting(waiting) => ResourceState { waiting, ..state },
             Verdict::Failed(waiting) => {

@@ -10,6 +10,7 @@ use crate::object::kinds;
 use crate::readiness::{self, Verdict, health};
 use crate::rollout::Finding;
 use crate::secrets::mask::{Mask, shorten};
+use crate::secrets::messages;
 use crate::slices::entry::{self, Entry};
 
 const MESSAGE: usize = 400;
@@ -50,8 +51,9 @@ impl Report {
     /// What the states and the objects that were read amount to. One that does not exist is null.
     pub fn health(&self, task: &Task, read: &[(usize, Result<Value, String>)]) -> Finding {
         let (mut troubles, mut generations) = (Vec::new(), String::new());
+        let has_secrets = messages::has_secrets(&self.entries);
         for (index, live) in read {
-            let verdict = live.as_ref().map(|live| judge(&self.entries[*index], live, task.composition));
+            let verdict = live.as_ref().map(|live| judge(&self.entries[*index], live, task.composition, has_secrets));
             live.iter().for_each(|live| {
                 generations += &format!("{} {},", text(live, "/metadata/uid"), live["metadata"]["generation"])
             });
@@ -96,13 +98,13 @@ impl Report {
 }
 
 /// By the object's readiness checks, and then by the rules of kstatus. One that does not exist is null.
-pub fn judge(entry: &Entry, live: &Value, composition: &Value) -> Verdict {
+pub fn judge(entry: &Entry, live: &Value, composition: &Value, has_secrets: bool) -> Verdict {
     let generation = live["metadata"]["generation"].as_i64();
     let mut conditions = live["status"]["conditions"].as_array().into_iter().flatten();
     let is_old = |condition: &Value| {
         condition["observedGeneration"].as_i64().is_some_and(|observed| Some(observed) < generation)
     };
-    match readiness::judge(&entry.rules.checks, live, composition) {
+    let verdict = match readiness::judge(&entry.rules.checks, live, composition) {
         _ if live.is_null() => Verdict::Waiting("it does not exist".into()),
         waiting @ Verdict::Waiting(_) => health::failure(live).map_or(waiting, Verdict::Failed),
         // If a pod needs it, that pod's health tells.
@@ -111,5 +113,6 @@ pub fn judge(entry: &Entry, live: &Value, composition: &Value) -> Verdict {
             Verdict::Waiting("its controller has yet to see its change".into())
         }
         _ => health::judge(live),
-    }
+    };
+    messages::screened(verdict, live, has_secrets)
 }

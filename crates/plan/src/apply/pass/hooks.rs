@@ -9,6 +9,7 @@ use crate::apply::hooks::{POST_DELETE, PRE_DELETE};
 use crate::apply::policy::Deletion;
 use crate::apply::update::observe;
 use crate::object::identity::describe;
+use crate::secrets::messages;
 
 impl Pass<'_> {
     /// Whether an entry's hooks are for what this pass is to achieve.
@@ -60,6 +61,7 @@ impl Pass<'_> {
             (true, true) => "; a new synthesis runs it again".into(),
             (true, false) => format!("; {}: \"true\" on the Composition skips it", keys::SKIP_HOOKS),
         };
+        let why = messages::screened_text(why.into(), live.unwrap_or(&Value::Null), self.has_secrets);
         let seen = live.map_or(Live { gone: true, ..Default::default() }, |live| observe(live, "", ""));
         let progress = HookProgress { awaited: Some(object.clone()), ..progress };
         let state = self.hooks_pause(progress, &format!("{}: {why}{remedy}", describe(object))).state;

@@ -36,6 +36,7 @@ pub use wish::{Need, Wish};
 use crate::apply::gate;
 use crate::apply::rejection::Rejection;
 use crate::schedule::lifecycle::stamp;
+use crate::secrets::messages;
 use crate::slices::entry::{Entry, Index};
 
 /// Leads the message about a StatefulSet that is applied without the shrinking that its manifest asks for.
@@ -55,6 +56,8 @@ pub struct Pass<'a> {
     recheck: HashSet<usize>,
     /// Why nothing may be pruned, if the prune limit is passed.
     brake: Option<String>,
+    /// Whether the synthesis has read a Secret or outputs one.
+    has_secrets: bool,
     course: steps::Course,
     report: Report,
 }
@@ -68,6 +71,7 @@ impl<'a> Pass<'a> {
             recheck: hinted.flat_map(|object| index.naming(object)).collect(),
             faults: vec![None; entries.len()],
             brake: None,
+            has_secrets: messages::has_secrets(&entries),
             course: steps::Course::default(),
             report: Report::default(),
             task,

@@ -11,6 +11,7 @@ use crate::object::identity;
 use crate::readiness;
 use crate::readiness::{Verdict, health};
 use crate::schedule::lifecycle;
+use crate::secrets::messages;
 use crate::slices::entry::Entry;
 
 /// At the end of `state.synthesis`: the readiness of the object has yet to be judged anew.
@@ -158,7 +159,7 @@ impl Pass<'_> {
                 Verdict::Waiting("it is being deleted, and will be created again once it is gone".into())
             }
             (Some(time), _) => Verdict::Ready(Some(time.0)),
-            (None, Some(live)) => self.judge(entry, modes, live),
+            (None, Some(live)) => messages::screened(self.judge(entry, modes, live), live, self.has_secrets),
             (None, None) if entry.rules.checks.is_empty() => Verdict::Ready(None),
             (None, None) => Verdict::Waiting("it does not exist, so its readiness checks cannot pass".into()),
         };

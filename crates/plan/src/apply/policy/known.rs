@@ -29,7 +29,7 @@ const WRITTEN: [&str; 17] = [
 ];
 
 /// Those that Rondo or its commands set. A function may copy them from an input.
-const SET_BY_RONDO: [&str; 18] = [
+const SET_BY_RONDO: [&str; 20] = [
     CARRIED,
     keys::CHART_VERSION,
     keys::DEFINED_AT,
@@ -43,7 +43,9 @@ const SET_BY_RONDO: [&str; 18] = [
     keys::KEEP,
     keys::OWNER,
     keys::PRUNED,
+    keys::REACH,
     keys::RELEASED_BY,
+    keys::RIGHTS,
     keys::ROTATED,
     keys::SET,
     keys::STABLE,

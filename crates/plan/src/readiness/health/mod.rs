@@ -245,11 +245,15 @@ fn condition<'a>(object: &'a Value, kind: &str, status: &str) -> Option<&'a Valu
     items(&object["status"]["conditions"]).find(|c| c["type"] == kind && c["status"] == status)
 }
 
-/// Adds what the controller said, cut to a length that suits a status.
 fn explain(meaning: &str, condition: &Value) -> String {
+    format!("{meaning}{}", quotation(condition).unwrap_or_default())
+}
+
+/// How a verdict ends that quotes what the controller said, cut to a length that suits a status.
+pub(crate) fn quotation(condition: &Value) -> Option<String> {
     match (text(&condition["message"]), text(&condition["reason"])) {
-        ("", "") => meaning.to_owned(),
-        ("", detail) | (detail, _) => format!("{meaning}: {detail:.300}"),
+        ("", "") => None,
+        ("", detail) | (detail, _) => Some(format!(": {detail:.300}")),
     }
 }
 

@@ -65,7 +65,7 @@ pub async fn call(
         folders: runtimes.chart_folders,
     };
     let earlier = Earlier::read(clusters, target.as_ref(), composition).await?;
-    let chart = sight.serve(invocation, None, async |call| Chart::open(spec, release, call).await).await?;
+    let chart = sight.serve(invocation, false, async |call| Chart::open(spec, release, call).await).await?;
     let synthesis = Synthesis {
         chart: &chart,
         synthesizer,

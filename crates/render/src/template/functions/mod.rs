@@ -23,11 +23,10 @@ use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
 pub(super) use self::args::Args;
-use super::Outcome;
 use super::pieces::Origin;
-use super::print;
 use super::text::Text;
 use super::value::Value;
+use super::{Outcome, print};
 
 /// The complaint of `index`, which `await` takes for a missing value.
 pub(super) const OUT_OF_RANGE: &str = "the index is out of range";

@@ -1,0 +1,4 @@
+{{- range .Files.Get "policies.json" | replace "subject-prefix" .Values.subjectPrefix | fromJsonArray }}
+---
+{{ toJson . }}
+{{- end }}

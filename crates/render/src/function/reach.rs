@@ -1,0 +1,125 @@
+//! Refuses an output that reaches further than its instance may.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rondo_api::Reach;
+use rondo_api::messages::ObjectRef;
+use rondo_plan::apply::marks::Owner;
+use rondo_plan::apply::reach::{self, Permission};
+use rondo_plan::object::identity::{self, Key, subject};
+use rondo_plan::object::scope;
+use rondo_plan::slices::codec::Content;
+use rondo_plan::slices::stored;
+use serde_json::{Value, json};
+
+use super::target::Answer;
+use super::{Call, Problem};
+
+/// Every cluster has these.
+const BUILT_IN_NAMESPACES: [&str; 4] = ["default", "kube-node-lease", "kube-public", "kube-system"];
+
+/// Whose a Namespace is that an output uses.
+#[derive(Clone, Copy, PartialEq)]
+enum Holder {
+    Itself,
+    Another,
+    /// It does not exist and is not in the output, or it is behind a hub.
+    Unknown,
+}
+
+impl Call<'_, '_> {
+    /// Returns the reach with the Namespaces that the output has been found to own.
+    pub(super) async fn check_reach(&self, mut reach: Reach, manifests: &[Content]) -> Result<Reach, Problem> {
+        let heads = heads(manifests);
+        let crds = Vec::from_iter(heads.iter().filter(|head| identity::is_crd(&subject(head, "").kind)));
+        let made = heads.iter().filter(|head| !identity::is_patch(head)).map(|head| subject(head, ""));
+        let made = BTreeSet::from_iter(made.filter(|one| identity::is_namespace(&one.kind)).map(|one| one.name));
+
+        let mut holders = BTreeMap::new();
+        let mut refused = Vec::new();
+        for head in &heads {
+            let object = self.with_real_scope(subject(head, &self.job.namespace), &crds).await?;
+            let is_allowed = match reach::permission(&reach, &self.job.namespace, &object) {
+                Permission::Granted => true,
+                Permission::Refused => false,
+                Permission::IfOwn(name) => {
+                    if !holders.contains_key(name) {
+                        holders.insert(name.to_owned(), self.holder(name, made.contains(name), &reach).await?);
+                    }
+                    holders[name] == Holder::Itself
+                }
+            };
+            if !is_allowed {
+                refused.push(object);
+            }
+        }
+
+        let held_by = |wanted| {
+            Vec::from_iter(holders.iter().filter(|(_, holder)| **holder == wanted).map(|(name, _)| name.clone()))
+        };
+        if !refused.is_empty() {
+            return Err(Problem::Lasting(reach::refusal(&refused, &held_by(Holder::Another))));
+        }
+        reach.namespaces = held_by(Holder::Itself);
+        Ok(reach)
+    }
+
+    /// An object without its namespace if its kind is known to have none. The applier knows the rest.
+    async fn with_real_scope(&self, object: ObjectRef, crds: &[&Value]) -> Result<ObjectRef, Problem> {
+        let is_namespaced = match scope::namespaced(&object.kind, crds) {
+            Some(known) => known,
+            None if let Some(target) = self.sight.reachable_target().await? => {
+                return Ok(target.normalise(&object).await);
+            }
+            None => {
+                let all_crds = identity::object(
+                    &identity::kind("apiextensions.k8s.io/v1", "CustomResourceDefinition"),
+                    &Key::default(),
+                );
+                let given = self.runtimes.files.and_then(|files| files(&all_crds)).unwrap_or_default();
+                scope::namespaced(&object.kind, &Vec::from_iter(given["items"].as_array().into_iter().flatten()))
+                    != Some(false)
+            }
+        };
+        Ok(if is_namespaced { object } else { ObjectRef { namespace: String::new(), ..object } })
+    }
+
+    async fn holder(&self, name: &str, is_in_output: bool, reach: &Reach) -> Result<Holder, Problem> {
+        let namespace = identity::object(&identity::kind("v1", "Namespace"), &Key::new("", name));
+        let live = match (self.sight.reachable_target().await?, self.runtimes.files) {
+            (Some(target), _) => match target.read(&namespace).await.1 {
+                Answer::Found(live) => Some(live),
+                Answer::Absent => None,
+                Answer::Denied(why) | Answer::Unlisted(why) if is_in_output => {
+                    return Err(Problem::Lasting(format!("cannot tell whose the Namespace {name} is: {why}")));
+                }
+                Answer::Denied(_) | Answer::Unlisted(_) => return Ok(Holder::Unknown),
+                Answer::Failed(problem) => return Err(problem),
+            },
+            (None, Some(_)) if BUILT_IN_NAMESPACES.contains(&name) || name == self.job.namespace => Some(json!({})),
+            (None, Some(files)) => files(&namespace),
+            (None, None) => return Ok(Holder::Unknown),
+        };
+        Ok(match live {
+            Some(live) if reach::is_own(reach, &Owner::of(self.composition, "", ""), &live) => Holder::Itself,
+            Some(_) => Holder::Another,
+            None if is_in_output => Holder::Itself,
+            None => Holder::Unknown,
+        })
+    }
+}
+
+/// What names each object of an output, and each of its hooks.
+fn heads(manifests: &[Content]) -> Vec<Value> {
+    let mut heads = Vec::new();
+    for content in manifests {
+        let head = stored::head(&content.text).unwrap_or_default();
+        let kind = subject(&head, "").kind;
+        if identity::is_hooks(&kind) {
+            heads.extend_from_slice(identity::unwrapped(&serde_json::from_str(&content.text).unwrap_or_default()));
+        } else if !identity::is_unnamed(&kind) {
+            heads.push(head);
+        }
+    }
+    heads
+}
