@@ -888,7 +888,7 @@ spec:
   - expression: "variables.now.?instance == variables.before.?instance && object.metadata.?annotations[?'rondo.dev/instance-of'] == (oldObject == null ? optional.none() : oldObject.metadata.?annotations[?'rondo.dev/instance-of'])"
     messageExpression: "'only Rondo sets spec.instance; write the instance itself. A restore needs the verb escalate on synthesizers'"
     reason: Forbidden
-  - expression: "!has(variables.before.instance) || variables.sameSynthesizer && variables.now.?bindings == variables.before.?bindings && variables.now.?synthesisEnv == variables.before.?synthesisEnv && variables.now.?dependsOn == variables.before.?dependsOn && variables.now.?serviceAccountName == variables.before.?serviceAccountName"
+  - expression: "!has(variables.before.instance) || variables.sameUse && variables.now.?synthesisEnv == variables.before.?synthesisEnv && variables.now.?dependsOn == variables.before.?dependsOn"
     messageExpression: "'this Composition belongs to an instance, and its spec comes from the API; you may only suspend or pin it'"
     reason: Forbidden
   - expression: variables.kubeconfig == '' || variables.now.?target == variables.before.?target || authorizer.group('rondo.dev').resource('kubeconfigs').namespace(request.namespace).name(variables.kubeconfig).check('use').allowed()
@@ -899,6 +899,9 @@ spec:
     reason: Forbidden
   - expression: size(variables.synthesizers) <= 0 || size(variables.synthesizers) > 10 || authorizer.group('eno.azure.io').resource('synthesizers').namespace(request.namespace).name(variables.synthesizers[0]).check('use').allowed()
     messageExpression: "'you may not use ' + (variables.synthesizers[0] == '' ? 'every Synthesizer' : variables.synthesizers[0]) + ': that takes the verb use on synthesizers.eno.azure.io, which the ClusterRole rondo-use-synthesizers grants'"
+    reason: Forbidden
+  - expression: "[variables.now].all(part, part.?synthesisEnv.orValue([]).all(one, !one.name.matches('^(PATH|HOME|TMPDIR|XDG_.*|LD_.*|DYLD_.*|GCONV_PATH|GLIBC_TUNABLES|LOCPATH|NLSPATH|OPENSSL_CONF|OPENSSL_ENGINES|OPENSSL_MODULES|ENV|BASH_ENV|BASHOPTS|SHELLOPTS|CDPATH|IFS|PS4|SHELL|ZDOTDIR|FPATH|BROWSER|EDITOR|VISUAL|PAGER|NODE_OPTIONS|NODE_PATH|NODE_COMPILE_CACHE|NPM_CONFIG_.*|npm_config_.*|YARN_.*|BUN_.*|DENO_.*|PYTHONPATH|PYTHONHOME|PYTHONSTARTUP|PYTHONINSPECT|PYTHONWARNINGS|PYTHONBREAKPOINT|PYTHONUSERBASE|PYTHONPLATLIBDIR|PYTHONPYCACHEPREFIX|PYTHONEXECUTABLE|PYTHON_PRESITE|VIRTUAL_ENV|PIP_.*|UV_.*|PERL5.*|PERLLIB|RUBYOPT|RUBYLIB|GEM_HOME|GEM_PATH|BUNDLE_GEMFILE|LUA_.*|PHPRC|PHP_INI_SCAN_DIR|AWKPATH|AWKLIBPATH|JAVA_TOOL_OPTIONS|JDK_JAVA_OPTIONS|_JAVA_OPTIONS|JAVA_OPTS|JAVA_HOME|CLASSPATH|DOTNET_STARTUP_HOOKS|CORECLR_.*|GOFLAGS|GOROOT|GOENV|GOTOOLCHAIN|RUSTC.*|RUSTFLAGS|CARGO_.*|KUBECONFIG|HELM_PLUGINS|KUSTOMIZE_PLUGIN_HOME|GIT_CONFIG.*|GIT_SSH|GIT_SSH_COMMAND|GIT_EXEC_PATH|GIT_ASKPASS|GIT_PROXY_COMMAND|GIT_TEMPLATE_DIR|SSH_ASKPASS)$') || [variables.before].exists(old, old.?synthesizer.?name == part.?synthesizer.?name && one in old.?synthesisEnv.orValue([]))))"
+    messageExpression: "'you may not set a variable such as LD_PRELOAD, PATH or NODE_OPTIONS, which changes what a program executes'"
     reason: Forbidden
   - expression: size(variables.bindings) <= 0 || size(variables.bindings) > 10 || authorizer.group('').resource('secrets').namespace(variables.bindings[0].split('/', 2)[0]).name(variables.bindings[0].split('/', 2)[1]).check('get').allowed()
     messageExpression: "'you may not bind ' + variables.bindings[0] + ': that takes the right to get a Secret of that namespace and name'"
@@ -971,11 +974,11 @@ spec:
     name: now
   - expression: "dyn(oldObject == null ? {} : oldObject.?spec.orValue({}))"
     name: before
-  - expression: "oldObject != null && variables.now.?synthesizer.?name == variables.before.?synthesizer.?name && variables.now.?synthesizer.?labelSelector == variables.before.?synthesizer.?labelSelector && object.metadata.?annotations[?'rondo.dev/reach'] == (oldObject == null ? optional.none() : oldObject.metadata.?annotations[?'rondo.dev/reach'])"
-    name: sameSynthesizer
-  - expression: "variables.sameSynthesizer ? [] : [variables.now.?synthesizer.?name.orValue('')]"
+  - expression: "oldObject != null && variables.now.?synthesizer.?name == variables.before.?synthesizer.?name && variables.now.?synthesizer.?labelSelector == variables.before.?synthesizer.?labelSelector && variables.now.?bindings == variables.before.?bindings && variables.now.?serviceAccountName == variables.before.?serviceAccountName && object.metadata.?annotations[?'rondo.dev/reach'] == (oldObject == null ? optional.none() : oldObject.metadata.?annotations[?'rondo.dev/reach'])"
+    name: sameUse
+  - expression: "variables.sameUse ? [] : [variables.now.?synthesizer.?name.orValue('')]"
     name: synthesizers
-  - expression: "variables.sameSynthesizer && variables.now.?bindings == variables.before.?bindings ? [] : variables.now.?bindings.orValue([]).filter(one, !(one.resource.?namespace.orValue('') in ['', request.namespace])).map(one, one.resource.namespace + '/' + one.resource.name)"
+  - expression: "variables.sameUse ? [] : variables.now.?bindings.orValue([]).filter(one, !(one.resource.?namespace.orValue('') in ['', request.namespace])).map(one, one.resource.namespace + '/' + one.resource.name)"
     name: bindings
   - expression: variables.now.?dependsOn.orValue([]).filter(one, !(one.?namespace.orValue('') in ['', request.namespace]) && !(one in variables.before.?dependsOn.orValue([]))).map(one, one.namespace + '/' + one.?name.orValue(''))
     name: dependencies
@@ -1088,14 +1091,19 @@ spec:
   - expression: size(variables.bindings) <= 10 || authorizer.group('').resource('secrets').check('get').allowed()
     messageExpression: "'more than 10 bindings need a right of yours, so you need that right on all objects'"
     reason: Forbidden
+  - expression: ([variables.now] + variables.now.?variations.orValue([])).all(part, part.?synthesisEnv.orValue([]).all(one, !one.name.matches('^(PATH|HOME|TMPDIR|XDG_.*|LD_.*|DYLD_.*|GCONV_PATH|GLIBC_TUNABLES|LOCPATH|NLSPATH|OPENSSL_CONF|OPENSSL_ENGINES|OPENSSL_MODULES|ENV|BASH_ENV|BASHOPTS|SHELLOPTS|CDPATH|IFS|PS4|SHELL|ZDOTDIR|FPATH|BROWSER|EDITOR|VISUAL|PAGER|NODE_OPTIONS|NODE_PATH|NODE_COMPILE_CACHE|NPM_CONFIG_.*|npm_config_.*|YARN_.*|BUN_.*|DENO_.*|PYTHONPATH|PYTHONHOME|PYTHONSTARTUP|PYTHONINSPECT|PYTHONWARNINGS|PYTHONBREAKPOINT|PYTHONUSERBASE|PYTHONPLATLIBDIR|PYTHONPYCACHEPREFIX|PYTHONEXECUTABLE|PYTHON_PRESITE|VIRTUAL_ENV|PIP_.*|UV_.*|PERL5.*|PERLLIB|RUBYOPT|RUBYLIB|GEM_HOME|GEM_PATH|BUNDLE_GEMFILE|LUA_.*|PHPRC|PHP_INI_SCAN_DIR|AWKPATH|AWKLIBPATH|JAVA_TOOL_OPTIONS|JDK_JAVA_OPTIONS|_JAVA_OPTIONS|JAVA_OPTS|JAVA_HOME|CLASSPATH|DOTNET_STARTUP_HOOKS|CORECLR_.*|GOFLAGS|GOROOT|GOENV|GOTOOLCHAIN|RUSTC.*|RUSTFLAGS|CARGO_.*|KUBECONFIG|HELM_PLUGINS|KUSTOMIZE_PLUGIN_HOME|GIT_CONFIG.*|GIT_SSH|GIT_SSH_COMMAND|GIT_EXEC_PATH|GIT_ASKPASS|GIT_PROXY_COMMAND|GIT_TEMPLATE_DIR|SSH_ASKPASS)$') || ([variables.before] + variables.before.?variations.orValue([])).exists(old, old.?synthesizer.?name == part.?synthesizer.?name && one in old.?synthesisEnv.orValue([]))))
+    messageExpression: "'you may not set a variable such as LD_PRELOAD, PATH or NODE_OPTIONS, which changes what a program executes'"
+    reason: Forbidden
   variables:
   - expression: dyn(object.?spec.orValue({}))
     name: now
   - expression: "dyn(oldObject == null ? {} : oldObject.?spec.orValue({}))"
     name: before
-  - expression: variables.now.?variations.orValue([]).filter(one, !(one.?synthesizer in variables.before.?variations.orValue([]).map(one, one.?synthesizer))).map(one, one.?synthesizer.?name.orValue(''))
+  - expression: variables.now.?variations.orValue([]).filter(one, variables.now.?bindings != variables.before.?bindings || !variables.before.?variations.orValue([]).exists(old, old.?synthesizer.?name == one.?synthesizer.?name && old.?synthesizer.?labelSelector == one.?synthesizer.?labelSelector && old.?bindings == one.?bindings && old.?annotations[?'rondo.dev/reach'] == one.?annotations[?'rondo.dev/reach']))
+    name: changed
+  - expression: variables.changed.map(one, one.?synthesizer.?name.orValue(''))
     name: synthesizers
-  - expression: "variables.now.?bindings == variables.before.?bindings && variables.now.?variations.orValue([]).map(one, one.?synthesizer) == variables.before.?variations.orValue([]).map(one, one.?synthesizer) && variables.now.?variations.orValue([]).map(one, one.?bindings) == variables.before.?variations.orValue([]).map(one, one.?bindings) ? [] : ([variables.now] + variables.now.?variations.orValue([])).map(part, part.?bindings.orValue([]).filter(one, !(one.resource.?namespace.orValue('') in ['', request.namespace])).map(one, one.resource.namespace + '/' + one.resource.name).join('%')).join('%').split('%').filter(one, one != '')"
+  - expression: "size(variables.changed) == 0 ? [] : ([variables.now] + variables.changed).map(part, part.?bindings.orValue([]).filter(one, !(one.resource.?namespace.orValue('') in ['', request.namespace])).map(one, one.resource.namespace + '/' + one.resource.name).join('%')).join('%').split('%').filter(one, one != '')"
     name: bindings
 ---
 apiVersion: admissionregistration.k8s.io/v1

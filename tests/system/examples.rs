@@ -35,7 +35,10 @@ fn start(world: &World, example: &str) -> Vec<Value> {
 
 fn rendered(world: &World, example: &str) -> Vec<Value> {
     let mut command = Command::new(env!("CARGO_BIN_EXE_rondo"));
-    command.args(["render", "-n", &world.namespace, "-f"]).arg(root().join(example)).env("PATH", search_path());
+    command
+        .args(["render", "--run-commands", "-n", &world.namespace, "-f"])
+        .arg(root().join(example))
+        .env("PATH", search_path());
     let output = command.envs((example == "helm").then(|| ("RONDO_HELM", helm()))).output().unwrap();
     assert!(output.status.success() && output.stderr.is_empty(), "{}", String::from_utf8_lossy(&output.stderr));
     parse(&String::from_utf8(output.stdout).unwrap())

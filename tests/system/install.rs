@@ -155,27 +155,29 @@ fn an_upgrade_that_forgets_a_flag_leaves_the_rights_narrow() {
     let narrow = ["--inputs=configmaps", "--outputs=configmaps"];
     install(&world, &narrow);
     // The refusals, when every object is applied as kubectl does it.
-    let upgrade = |flags: &[&str], dry_run: &str| {
+    let upgrade = |flags: &[&str], dry_run: bool| {
         let place = ["--subject-prefix", &world.namespace, "--system-namespace", &world.unique("system")];
-        let apply =
-            |object: &Value| world.write(Verb::Apply, world.path(object).with("dryRun", dry_run), "test", object).err();
+        let apply = |object: &Value| {
+            let path = if dry_run { world.path(object).with("dryRun", "All") } else { world.path(object) };
+            world.write(Verb::Apply, path, "test", object).err()
+        };
         Vec::from_iter(
             parse(&manifests(&[&place, flags].concat())).iter().filter_map(apply).map(|error| error.to_string()),
         )
     };
-    wait("the policy", || !upgrade(&[], "All").is_empty());
+    wait("the policy", || !upgrade(&[], true).is_empty());
     for flags in [&[][..], &narrow[1..]] {
-        let refusals = upgrade(flags, "");
-        assert_eq!(refusals.len(), 3);
+        let refusals = upgrade(flags, false);
+        assert_eq!(refusals.len(), 3, "{refusals:?}");
         assert_has(
             &refusals[0],
             "Rondo was installed with --inputs=configmaps --outputs=configmaps, and keeps those rights",
         );
     }
     assert!(!may(&world, "applier", "get", "secrets", "default"));
-    assert_eq!(upgrade(&["--inputs=configmaps", "--outputs=*"], ""), [""; 0]);
+    assert_eq!(upgrade(&["--inputs=configmaps", "--outputs=*"], false), [""; 0]);
     wait("the wider rights", || may(&world, "applier", "get", "secrets", "default"));
-    assert_eq!(upgrade(&["--inputs=configmaps"], ""), [""; 0]);
+    assert_eq!(upgrade(&["--inputs=configmaps"], false), [""; 0]);
 }
 
 #[test]

@@ -233,6 +233,6 @@ fn what_a_controller_copies_from_a_secret_reaches_no_output_and_no_health_messag
         let shown = crate::author::run(command.env("KUBECONFIG", kubeconfig), "").out;
         assert!(shown.contains("it is not ready: LoginFailed") && !shown.contains("hunter2"), "{shown}");
     }
-    app.template(&database.note("a", "change").to_string()).is("Reconciling", "it is not ready: LoginFailed");
+    app.template(&database.note("a", "change").to_string()).is("NotReady", "it is not ready: LoginFailed");
     assert_nowhere(&world);
 }

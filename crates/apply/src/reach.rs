@@ -30,7 +30,7 @@ impl Executor<'_> {
         }
         let namespace = identity::object(&identity::kind("v1", "Namespace"), &Key::new("", name));
         match self.locate(&namespace).await?.and_then(|(_, live)| live) {
-            Some(live) if reach::holds(reach, owner, &live) => _ = own.insert(name.into()),
+            Some(live) if reach::has_marks(reach, owner, &live) => _ = own.insert(name.into()),
             Some(_) => return Err(refusal()),
             // A write creates it, or fails for lack of it.
             None => {}

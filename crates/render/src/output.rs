@@ -36,8 +36,6 @@ pub struct Output {
     pub results: Vec<FunctionResult>,
     /// What a template awaits outside any object, if anything.
     pub awaits: Option<String>,
-    /// How many fields a later one with the same key has replaced.
-    pub repeated_keys: usize,
     /// Counts the items against the memory of the process. Keep it for as long as them.
     pub share: Share,
 }
@@ -63,7 +61,6 @@ pub(crate) fn of_documents(
 ) -> Result<Output, Error> {
     let invalid = |error: ReadError| Error::Output { origin: origin(error.line()), error };
     let documents = documents.map_err(invalid)?;
-    let repeated_keys = documents.iter().map(|document| document.repeated_keys).sum();
     if documents.iter().all(|document| document.value.as_object().is_some_and(|fields| fields.is_empty())) {
         return Err(Error::Blank);
     }
@@ -74,7 +71,6 @@ pub(crate) fn of_documents(
         origins,
         results,
         awaits: None,
-        repeated_keys,
         share: stop.share.clone(),
     })
 }

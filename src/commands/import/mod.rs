@@ -68,7 +68,7 @@ pub fn run(Source::Helm(args): Source) -> Result<ExitCode> {
             eprintln!("The chart uses .Release.Revision, which Rondo leaves at 1. The diff shows what that changes.\n");
         }
         let secret = if objects.len() > 2 {
-            "The Secret holds the values that --public does not name, so keep it out of Git.  "
+            "The Secret holds the values that --public does not name, so keep it out of Git. "
         } else {
             ""
         };

@@ -57,16 +57,15 @@ fn for_compositions(install: &Install) -> Value {
             "object.metadata.?annotations[?'{key}'] == (oldObject == null ? optional.none() : oldObject.metadata.?annotations[?'{key}'])"
         )
     };
-    // Whoever lifts the limits of a nested Composition uses its Synthesizer anew.
-    let same_synthesizer =
-        [same(".?synthesizer.?name"), same(".?synthesizer.?labelSelector"), same_annotation(keys::REACH)];
+    // Whoever changes what a Composition reads, whom it acts as, or the limits that it inherits, uses its Synthesizer anew.
+    let mut unchanged = Vec::from(
+        [".?synthesizer.?name", ".?synthesizer.?labelSelector", ".?bindings", ".?serviceAccountName"].map(same),
+    );
+    unchanged.push(same_annotation(keys::REACH));
     let variables = [
-        ("sameSynthesizer", format!("oldObject != null && {}", same_synthesizer.join(" && "))),
-        ("synthesizers", "variables.sameSynthesizer ? [] : [variables.now.?synthesizer.?name.orValue('')]".into()),
-        (
-            "bindings",
-            format!("variables.sameSynthesizer && {} ? [] : {}", same(".?bindings"), foreign_bindings("variables.now")),
-        ),
+        ("sameUse", format!("oldObject != null && {}", unchanged.join(" && "))),
+        ("synthesizers", "variables.sameUse ? [] : [variables.now.?synthesizer.?name.orValue('')]".into()),
+        ("bindings", format!("variables.sameUse ? [] : {}", foreign_bindings("variables.now"))),
         (
             "dependencies",
             "variables.now.?dependsOn.orValue([]).filter(one, !(one.?namespace.orValue('') in ['', request.namespace]) \
@@ -76,14 +75,14 @@ fn for_compositions(install: &Install) -> Value {
         ("kubeconfig", "variables.now.?target.?kubeconfigSecret.?name.orValue('')".into()),
         ("cluster", "variables.now.?target.?manifestWork.?cluster.orValue('')".into()),
     ];
-    let set_by_api = [".?bindings", ".?synthesisEnv", ".?dependsOn", ".?serviceAccountName"].map(same).join(" && ");
+    let set_by_api = [".?synthesisEnv", ".?dependsOn"].map(same).join(" && ");
     let mut validations = vec![
         validation(
             &format!("{} && {}", same(".?instance"), same_annotation(keys::INSTANCE_OF)),
             "'only Rondo sets spec.instance; write the instance itself. A restore needs the verb escalate on synthesizers'",
         ),
         validation(
-            &format!("!has(variables.before.instance) || variables.sameSynthesizer && {set_by_api}"),
+            &format!("!has(variables.before.instance) || variables.sameUse && {set_by_api}"),
             "'this Composition belongs to an instance, and its spec comes from the API; you may only suspend or pin it'",
         ),
         validation(
@@ -108,7 +107,9 @@ fn for_compositions(install: &Install) -> Value {
              ManifestWorks in its namespace'",
         ),
     ];
+    // A Composition has one Synthesizer, so the first of these validations is enough.
     validations.extend(may_use_synthesizers(install).into_iter().take(1));
+    validations.push(sets_no_loader_variable("[variables.now]", "[variables.before]"));
     validations.extend(may_bind());
     validations.extend(for_each_object(
         "dependencies",
@@ -123,32 +124,48 @@ fn for_compositions(install: &Install) -> Value {
 }
 
 fn for_symphonies(install: &Install) -> Value {
-    let of_variations =
-        |spec: &str, field: &str| format!("variables.{spec}.?variations.orValue([]).map(one, one.?{field})");
-    let same = |field: &str| format!("{} == {}", of_variations("now", field), of_variations("before", field));
+    let variations = |spec: &str| format!("variables.{spec}.?variations.orValue([])");
+    let parts = |spec: &str| format!("([variables.{spec}] + {})", variations(spec));
+    let same_use = [
+        ".?synthesizer.?name",
+        ".?synthesizer.?labelSelector",
+        ".?bindings",
+        &format!(".?annotations[?'{}']", keys::REACH),
+    ]
+    .map(|path| format!("old{path} == one{path}"));
+    let is_new_use = format!(
+        "variables.now.?bindings != variables.before.?bindings || !{}.exists(old, {})",
+        variations("before"),
+        same_use.join(" && ")
+    );
     let variables = [
-        (
-            "synthesizers",
-            format!(
-                "variables.now.?variations.orValue([]).filter(one, !(one.?synthesizer in {}))\
-                 .map(one, one.?synthesizer.?name.orValue(''))",
-                of_variations("before", "synthesizer")
-            ),
-        ),
+        ("changed", format!("{}.filter(one, {is_new_use})", variations("now"))),
+        ("synthesizers", "variables.changed.map(one, one.?synthesizer.?name.orValue(''))".into()),
         (
             // Not every server can flatten a list of lists. No name of an object has a percent sign.
             "bindings",
             format!(
-                "variables.now.?bindings == variables.before.?bindings && {} && {} ? [] : \
-                 ([variables.now] + variables.now.?variations.orValue([])).map(part, {}.join('%')).join('%').split('%')\
-                 .filter(one, one != '')",
-                same("synthesizer"),
-                same("bindings"),
+                "size(variables.changed) == 0 ? [] : ([variables.now] + variables.changed).map(part, {}.join('%'))\
+                 .join('%').split('%').filter(one, one != '')",
                 foreign_bindings("part")
             ),
         ),
     ];
-    spec("symphonies", &variables, [may_use_synthesizers(install), may_bind()].concat())
+    let mut validations = [may_use_synthesizers(install), may_bind()].concat();
+    validations.push(sets_no_loader_variable(&parts("now"), &parts("before")));
+    spec("symphonies", &variables, validations)
+}
+
+/// Whoever runs code in a program's pod writes that program's output. `now` and `before` list what has a `synthesisEnv`.
+fn sets_no_loader_variable(now: &str, before: &str) -> Value {
+    let is_loader = format!("one.name.matches('{}')", rondo_render::local::variables::refused_names());
+    let was_there = format!(
+        "{before}.exists(old, old.?synthesizer.?name == part.?synthesizer.?name && one in old.?synthesisEnv.orValue([]))"
+    );
+    validation(
+        &format!("{now}.all(part, part.?synthesisEnv.orValue([]).all(one, !{is_loader} || {was_there}))"),
+        "'you may not set a variable such as LD_PRELOAD, PATH or NODE_OPTIONS, which changes what a program executes'",
+    )
 }
 
 /// The spec of a policy. Its expressions see the object's spec as `now`, and as `before` the edit.

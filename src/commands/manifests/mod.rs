@@ -48,7 +48,7 @@ pub struct Install {
     #[arg(long, value_name = "PREFIX", default_value = "rondo")]
     pub subject_prefix: Names,
     #[command(flatten)]
-    reach: rbac::Reach,
+    rights: rbac::Rights,
 }
 
 fn namespace_name(name: &str) -> Result<String, &'static str> {

@@ -11,7 +11,7 @@ const READ: &str = "get list watch";
 /// The rights that depend on what Synthesizers do, and not on Rondo.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Rights")]
-pub struct Reach {
+pub struct Rights {
     /// The resources that Synthesizers may read, as in configmaps,ingresses.networking.k8s.io [default: *]
     #[arg(long, value_name = "RESOURCES", value_delimiter = ',')]
     inputs: Option<Vec<String>>,
@@ -93,7 +93,7 @@ pub fn local(stage: Stage) -> Vec<Value> {
     }
 }
 
-impl Reach {
+impl Rights {
     /// Those of its flags that were given.
     fn flags(&self) -> String {
         let all = [
@@ -204,8 +204,8 @@ pub fn objects(install: &Install) -> Vec<Value> {
         // Even an empty role is made, since only an existing one can be guarded.
         if stage != Stage::Slicer {
             let [mut objects_role, binding] =
-                grant(install, role, &format!("{name}-objects"), None, install.reach.rules(stage));
-            objects_role["metadata"]["annotations"] = json!({keys::RIGHTS: install.reach.flags()});
+                grant(install, role, &format!("{name}-objects"), None, install.rights.rules(stage));
+            objects_role["metadata"]["annotations"] = json!({keys::RIGHTS: install.rights.flags()});
             objects.extend([objects_role, binding]);
         }
         objects.extend(grant(install, role, &name, Some(&install.system_namespace), local(stage)));

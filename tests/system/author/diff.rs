@@ -204,7 +204,7 @@ fn what_would_fail_is_an_error() {
 }
 
 #[test]
-fn a_command_from_the_cluster_runs_only_when_asked() {
+fn a_command_runs_only_when_asked() {
     let world = World::idle();
     let (app, witness) = (world.app("app"), world.folder.path().join("ran"));
     let script = format!("touch {}; echo '{}'", witness.display(), kv("a", "1"));
@@ -212,13 +212,12 @@ fn a_command_from_the_cluster_runs_only_when_asked() {
     let whole = bare.clone().with(json!({"spec": {"command": ["sh", "-c", script]}}));
     world.apply(&bare);
     world.write(Verb::Merge, world.path(&bare), "stranger", &whole).unwrap();
-    // Also when the file names the Synthesizer, and a dry run merges the cluster's command into it.
-    for files in [vec![&app.composition], vec![&app.composition, &bare]] {
+    // The command may be the cluster's, be merged into the file's Synthesizer by a dry run, or be the file's own.
+    for files in [vec![&app.composition], vec![&app.composition, &bare], vec![&app.composition, &whole]] {
         assert_has(&diff(&world, &files, &[]).exits(2).out, "--run-commands");
         assert!(!witness.exists());
     }
     assert_has(&diff(&world, &[&app.composition], &["--run-commands"]).exits(1).out, "1 to create");
-    assert_has(&diff(&world, &[&app.composition, &whole], &[]).exits(1).out, "1 to create");
 }
 
 #[test]

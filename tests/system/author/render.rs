@@ -106,7 +106,9 @@ echo '"results": [{"severity": "warning", "message": "look out"}]}'"#;
         std::fs::write(folder.path().join(name), object.to_string()).unwrap();
     }
     let path = format!("{}:{}", folder.path().display(), std::env::var("PATH").unwrap());
-    let ran = run(rondo(folder.path(), &["render", "-f", "."]).env("PATH", path), "").exits(0);
+    let render = |flags: &[&str]| run(rondo(folder.path(), &["render", "-f", "."]).args(flags).env("PATH", &path), "");
+    assert_has(&render(&[]).exits(1).err, "pass --run-commands");
+    let ran = render(&["--run-commands"]).exits(0);
     let objects = parse(&ran.out);
     assert_eq!((objects.len(), &objects[0]["data"]["k"], objects[1].name()), (2, &json!("own"), "all"));
     assert_has(&ran.err, "look out");

@@ -14,7 +14,7 @@ pub const CANARY: &str = "r0";
 pub fn synthesizer(name: &str, edition: usize) -> Value {
     object(API_VERSION, "Synthesizer", name).with(json!({"spec": {
         "refs": [{"key": "in", "resource": {"version": "v1", "kind": "ConfigMap"}}],
-        "template": format!("{{{{/* {edition} */}}}}{{{{ .Inputs.in.data.objects }}}}"),
+        "template": format!("{{{{/* {edition} */}}}}{{{{ raw .Inputs.in.data.objects }}}}"),
     }}))
 }
 

@@ -70,9 +70,10 @@ fn a_list_that_cannot_be_read_is_not_taken_as_shorter() {
     grant(&world, "tenant", &["services"]);
     let rights = |resources: &[&str]| {
         let verbs = ["get", "list", "create", "patch", "delete"];
+        let uses = json!({"apiGroups": ["eno.azure.io"], "resources": ["synthesizers"], "verbs": ["use"]});
         world.edit(
             &object("rbac.authorization.k8s.io/v1", "Role", "tenant"),
-            json!({"rules": [{"apiGroups": ["*"], "resources": resources, "verbs": verbs}]}),
+            json!({"rules": [{"apiGroups": ["*"], "resources": resources, "verbs": verbs}, uses]}),
         );
     };
     rights(&["services", "compositions"]);

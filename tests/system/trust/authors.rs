@@ -85,9 +85,18 @@ pub fn without_use(installation: &Installation) {
         user.edit(&app.composition, json!({"spec": {"synthesizer": {"name": "webapp"}}})),
         "you may not use webapp",
     );
+    assert_refused(user.edit(&app.composition, json!({"spec": {"bindings": null}})), &refusal);
+    assert_refused(user.edit(&app.composition, json!({"spec": {"serviceAccountName": "admin"}})), &refusal);
+    let variation = json!({"synthesizer": {"name": app.synthesizer.name()}, "annotations": {keys::REACH: "{}"}});
+    let nested = world.apply(&symphony(json!([variation])).with(json!({"metadata": {"name": "nested"}})));
+    user.edit(&nested, json!({"spec": {"synthesisEnv": [{"name": "REGION"}]}})).unwrap();
     assert_refused(
-        user.edit(&app.composition, json!({"spec": {"bindings": bindings_to(&["more"])}})),
-        "you may not bind other/more",
+        user.edit(&nested, json!({"spec": {"synthesisEnv": [{"name": "BASH_ENV"}]}})),
+        "you may not set a variable",
+    );
+    assert_refused(
+        user.edit(&nested, json!({"spec": {"variations": [variation.with(json!({"annotations": null}))]}})),
+        &refusal,
     );
 
     let of_instance = typed::composition("no");
@@ -95,7 +104,7 @@ pub fn without_use(installation: &Installation) {
     for (edit, part) in [
         (json!({"spec": {"instance": {"spec": {"size": "huge"}}}}), "only Rondo sets spec.instance"),
         (json!({"metadata": {"annotations": {keys::INSTANCE_OF: null}}}), "only Rondo sets spec.instance"),
-        (json!({"spec": {"synthesisEnv": [{"name": "LD_PRELOAD"}]}}), "belongs to an instance"),
+        (json!({"spec": {"synthesisEnv": [{"name": "REGION"}]}}), "belongs to an instance"),
     ] {
         assert_refused(user.edit(&of_instance, edit), part);
     }
@@ -113,6 +122,7 @@ pub fn with_use(installation: &Installation) {
         (json!({"synthesizer": {"name": "webapp"}}), "you may not use webapp"),
         (json!({"synthesizer": {"name": null, "labelSelector": {}}}), "you may not use every Synthesizer"),
         (json!({"bindings": bindings_to(&["db"])}), "you may not bind other/db"),
+        (json!({"synthesisEnv": [{"name": "LD_PRELOAD", "value": "a"}]}), "you may not set a variable"),
         (dependencies.clone(), "you may not depend on other/theirs"),
         (managed.clone(), "you may not deliver to the managed cluster other"),
         (json!({"target": {"kubeconfigSecret": {"name": "far"}}}), "you may not use the kubeconfig far"),

@@ -30,8 +30,12 @@ fn an_instance_may_fill_a_namespace_that_it_has_made_or_was_given_and_no_other()
 
     let other = Kube::new(&plane, "other");
     let thief = world.apply(&instance("other", json!({})));
-    let why = "it did not make the Namespace other): Namespace other; ConfigMap other/plan. If that is meant, add to the \
-               Synthesizer's spec.writes: {kind: ConfigMap, namespace: other}, {kind: Namespace}";
+    let why = &format!(
+        "Namespace other; ConfigMap other/plan. It did not make the Namespace other; to hand that over, annotate it with \
+         rondo.dev/released-by={}/webapp-other. To allow it for every instance, add to the Synthesizer's spec.writes: \
+         {{kind: ConfigMap, namespace: other}}, {{kind: Namespace}}",
+        world.namespace
+    );
     is(&world, &thief, "Stalled", why);
     assert!(!other.exists(&plan) && !world.live(&namespace("other")).marked());
     let changed = thief.clone().with(json!({"metadata": {"managedFields": null}, "spec": {"note": "a"}}));
@@ -90,7 +94,13 @@ fn what_lies_elsewhere_has_to_be_listed_even_for_a_patch_or_a_nested_composition
     assert!(!world.exists(&far));
 
     emit(&[far.clone()], json!([{"kind": "ConfigMap", "namespace": "*"}]));
+
     world.until(&far, |_| true);
+
+    // The second revision had no such rule, and an older revision may write what the Synthesizer lists now.
+
+    world.edit(&composition("shop"), json!({"spec": {"synthesizer": {"revision": 2}}}));
+    world.until(&own, |live| live["data"]["k"] == "2");
 }
 
 #[test]
@@ -128,7 +138,7 @@ fn render_says_the_same_with_no_cluster() {
     for taken in ["team-b", "kube-system"] {
         assert_has(
             &render(tenant(&[kv("plan", "1")]), taken).exits(1).err,
-            &format!("it did not make the Namespace {taken}"),
+            &format!("It did not make the Namespace {taken}"),
         );
     }
     let role = json!({"template": object("rbac.authorization.k8s.io/v1", "ClusterRole", "a").to_string()});

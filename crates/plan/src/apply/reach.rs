@@ -19,24 +19,24 @@ use crate::status::words::first_few;
 /// An error names so many missing rules.
 const MAX_RULES: usize = 12;
 
-/// The reach of a Composition's next synthesis, so far without its Namespaces. A bare Composition's is not limited.
+/// The reach of a Composition's next synthesis, so far without its Namespaces. A bare Composition's is limited only if
+/// it is nested in an instance, or if its Synthesizer has an API or lists what it writes.
 pub fn of(composition: &Composition, synthesizer: &Synthesizer) -> Option<Reach> {
-    let mut reach = Reach::default();
-    if composition.spec.instance.is_empty() {
+    let is_instance = !composition.spec.instance.is_empty();
+    let mut reach = match meta::annotation(&composition.metadata, keys::REACH) {
         // An annotation that cannot be read allows nothing.
-        let inherited: Reach =
-            serde_json::from_str(meta::annotation(&composition.metadata, keys::REACH)?).unwrap_or_default();
-        reach.writes = inherited.writes;
-        reach.parents = inherited.parents;
-    }
+        Some(inherited) if !is_instance => serde_json::from_str(inherited).unwrap_or_default(),
+        None if !is_instance && synthesizer.spec.api.is_none() && synthesizer.spec.writes.is_empty() => return None,
+        _ => Reach::default(),
+    };
     reach.writes.extend(synthesizer.spec.writes.iter().cloned());
     Some(reach)
 }
 
-/// Passes the reach of `parent` on to a manifest, if that is a Composition or a Symphony.
+/// Passes the reach of `parent` on to a manifest, if that is a Composition or a Symphony, or has one as a hook.
 pub fn pass_on(reach: &Reach, parent: &Key, manifest: &mut Value) {
     let annotations = || {
-        let mut inherited = reach.clone();
+        let mut inherited = Reach { namespaces: Vec::new(), ..reach.clone() };
         inherited.parents.push(parent.to_string());
         json!({"annotations": {keys::REACH: json!(inherited).to_string()}})
     };
@@ -46,6 +46,10 @@ pub fn pass_on(reach: &Reach, parent: &Key, manifest: &mut Value) {
         && let Some(Value::Array(variations)) = manifest.pointer_mut("/spec/variations")
     {
         variations.iter_mut().for_each(|variation| json_patch::merge(variation, &annotations()));
+    } else if identity::is_hooks(&identity::subject(manifest, "").kind)
+        && let Some(Value::Array(hooks)) = manifest.get_mut("objects")
+    {
+        hooks.iter_mut().for_each(|hook| pass_on(reach, parent, hook));
     }
 }
 
@@ -88,21 +92,21 @@ fn is_listed(reach: &Reach, object: &ObjectRef) -> bool {
 }
 
 /// Whether a live Namespace has the marks of a Composition, or of one that it is nested in.
-pub fn holds(reach: &Reach, owner: &Owner, live: &Value) -> bool {
+pub fn has_marks(reach: &Reach, owner: &Owner, live: &Value) -> bool {
     let object = identity::subject(live, "");
     owner.had(live, &object) || parents(reach).any(|key| Owner { key, ..owner.clone() }.had(live, &object))
 }
 
 /// Whether a new output may use a live Namespace. One that the Composition has adopted is not its own, unless it was so
 /// before a restore made it look adopted, or somebody who may edit the Namespace has handed it over.
-pub fn is_own(reach: &Reach, owner: &Owner, live: &Value) -> bool {
+pub fn counts_as_own(reach: &Reach, owner: &Owner, live: &Value) -> bool {
     let released_by = marks::annotation(live, keys::RELEASED_BY);
-    let is_adopted = marks::is_kept_as(live, marks::ADOPTED) || released_by.contains(',');
+    let is_adopted = marks::is_kept_as(live, marks::ADOPTED) || released_by.ends_with(&format!(",{}", marks::ADOPTED));
     let was_own =
         owner.reach.iter().flat_map(|before| &before.namespaces).any(|name| live["metadata"]["name"] == *name);
-    // A parent has been through this check with the same Namespace.
+    // A parent that has adopted it was allowed to.
     let is_parents = marks::former_owner(live).is_some_and(|former| parents(reach).any(|parent| parent == former));
-    holds(reach, owner, live) && (!is_adopted || was_own || is_parents || released_by == owner.key.to_string())
+    has_marks(reach, owner, live) && (!is_adopted || was_own || is_parents || released_by == owner.key.to_string())
 }
 
 /// Why a Composition may not share an object that `other` owns, if it may not. `None` is one of another cluster.
@@ -116,16 +120,16 @@ pub fn refusal_to_share(owner: &Owner, other: Option<&Key>, object: &ObjectRef) 
 }
 
 /// Why an output with these objects is refused. `taken` has the Namespaces among theirs that are somebody else's.
-pub fn refusal(objects: &[ObjectRef], taken: &[String]) -> String {
-    let because = match taken {
-        [] => String::new(),
-        names => format!(" (it did not make the Namespace {})", first_few(names.to_vec())),
-    };
-    format!(
-        "the output reaches beyond the instance's namespace{because}: {}. If that is meant, {}",
-        first_few(objects.iter().map(describe).collect()),
-        advice(objects)
-    )
+pub fn refusal(composition: &Key, objects: &[ObjectRef], taken: &[String]) -> String {
+    let mut refusal =
+        format!("the output reaches beyond its namespace: {}. ", first_few(objects.iter().map(describe).collect()));
+    if let Some(name) = taken.first() {
+        refusal += &format!(
+            "It did not make the Namespace {name}; to hand that over, annotate it with {}={composition}. ",
+            keys::RELEASED_BY
+        );
+    }
+    refusal + &format!("To allow it for every instance, {}", advice(objects))
 }
 
 /// Why one write is refused.
@@ -176,7 +180,9 @@ mod tests {
     fn a_nested_composition_inherits_the_reach_and_an_instance_does_not() {
         let listing = |kind: &str| serde_json::from_value(json!({"spec": {"writes": [{"kind": kind}]}})).unwrap();
         let instance = json!({"instance": {"kind": "Tenant"}});
-        assert_eq!(of(&composition(json!({}), json!({})), &listing("A")), None);
+        let bare = composition(json!({}), json!({}));
+        assert_eq!(of(&bare, &Synthesizer::default()), None);
+        assert_eq!(json!(of(&bare, &listing("A"))), json!({"writes": [{"kind": "A"}]}));
         let reach = of(&composition(json!({}), instance.clone()), &listing("A")).unwrap();
         let mut child = json!({"apiVersion": rondo_api::API_VERSION, "kind": "Composition", "metadata": {}});
         let mut symphony =
@@ -184,6 +190,10 @@ mod tests {
         pass_on(&reach, &Key::new("team", "tenant-a"), &mut child);
         pass_on(&reach, &Key::new("team", "tenant-a"), &mut symphony);
         assert_eq!(symphony["spec"]["variations"][0], child["metadata"]);
+
+        let mut hooks = json!({"apiVersion": "rondo.dev/v1", "kind": "Hooks", "objects": [{"apiVersion": rondo_api::API_VERSION, "kind": "Composition"}]});
+        pass_on(&reach, &Key::new("team", "tenant-a"), &mut hooks);
+        assert_eq!(hooks["objects"][0], child);
 
         let inherited = of(&composition(child["metadata"].clone(), json!({})), &listing("B"));
         assert_eq!(json!(inherited), json!({"writes": [{"kind": "A"}, {"kind": "B"}], "parents": ["team/tenant-a"]}));
@@ -197,14 +207,14 @@ mod tests {
         let live = |annotations: Value| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "x", "annotations": annotations}});
         let adopted = live(json!({keys::OWNER: "team/a", keys::KEEP: "adopted"}));
         let reach = Reach::default();
-        assert!(is_own(&reach, &owner, &live(json!({keys::OWNER: "team/a"}))));
-        assert!(is_own(&reach, &owner, &live(json!({keys::RELEASED_BY: "team/a"}))));
-        assert!(!is_own(&reach, &owner, &live(json!({}))));
-        assert!(!is_own(&reach, &owner, &live(json!({keys::OWNER: "team/b"}))));
-        assert!(!is_own(&reach, &owner, &live(json!({keys::RELEASED_BY: "team/a,adopted"}))));
-        assert!(!is_own(&reach, &owner, &adopted));
+        assert!(counts_as_own(&reach, &owner, &live(json!({keys::OWNER: "team/a"}))));
+        assert!(counts_as_own(&reach, &owner, &live(json!({keys::RELEASED_BY: "team/a"}))));
+        assert!(!counts_as_own(&reach, &owner, &live(json!({}))));
+        assert!(!counts_as_own(&reach, &owner, &live(json!({keys::OWNER: "team/b"}))));
+        assert!(!counts_as_own(&reach, &owner, &live(json!({keys::RELEASED_BY: "team/a,adopted"}))));
+        assert!(!counts_as_own(&reach, &owner, &adopted));
         owner.reach = Some(Reach { namespaces: vec!["x".into()], ..Reach::default() });
-        assert!(is_own(&reach, &owner, &adopted));
-        assert!(!is_own(&reach, &owner, &live(json!({}))));
+        assert!(counts_as_own(&reach, &owner, &adopted));
+        assert!(!counts_as_own(&reach, &owner, &live(json!({}))));
     }
 }

@@ -54,6 +54,9 @@ impl Mask {
             }
         }
         values("stringData").for_each(|plain| self.learn_text(plain));
+        // The output is refused for a number, but a message about it may come first.
+        let fields = ["data", "stringData"].into_iter().filter_map(|field| object[field].as_object()).flatten();
+        fields.filter(|(_, value)| value.is_number()).for_each(|(_, number)| self.learn_text(&number.to_string()));
     }
 
     fn learn_text(&mut self, value: &str) {
@@ -81,6 +84,17 @@ impl Mask {
     pub fn extend(&mut self, spellings: impl IntoIterator<Item = String>) {
         self.spellings.extend(spellings.into_iter().filter(|spelling| !spelling.is_empty()));
         self.heads = OnceLock::new();
+    }
+
+    /// Forgets the values that a text shows to everybody, such as a user name that is also the Composition's.
+    pub fn forget_shown_in(&mut self, public: &str) {
+        self.spellings.retain(|spelling| !public.contains(spelling.as_str()));
+        self.heads = OnceLock::new();
+    }
+
+    /// Whether it knows no value.
+    pub fn is_empty(&self) -> bool {
+        self.spellings.is_empty()
     }
 
     /// Adds what another mask knows.

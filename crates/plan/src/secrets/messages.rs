@@ -44,14 +44,14 @@ pub fn screened_text(why: String, live: &Value, has_secrets: bool) -> String {
     }
 }
 
-/// Whether some field is named as `secretRef`, `secretName` or `passwordSecret` are.
+/// Whether a spec has a field such as `secretRef`, `passwordSecret` or `credentialsRef`, or one such as `kind: Secret`.
 fn names_a_secret(spec: &Value) -> bool {
     match spec {
-        Value::Object(fields) => {
-            fields.iter().any(|(name, field)| name.to_lowercase().contains("secret") || names_a_secret(field))
-        }
+        Value::Object(fields) => fields.iter().any(|(name, field)| {
+            ["secret", "credential"].iter().any(|word| name.to_lowercase().contains(word)) || names_a_secret(field)
+        }),
         Value::Array(items) => items.iter().any(names_a_secret),
-        _ => false,
+        other => other == "Secret",
     }
 }
 

@@ -14,7 +14,6 @@ use std::time::Duration;
 pub use problem::Problem;
 use rondo_api::messages::{Job, ObjectRef};
 use rondo_api::{Composition, FunctionResult, Synthesizer, SynthesizerSpec, keys};
-use rondo_plan::apply::reach::{of as reach_of, pass_on};
 use rondo_plan::object::identity::{Identity, is_patch, is_secret, subject};
 use rondo_plan::object::lists;
 use rondo_plan::schedule::lifecycle;
@@ -95,16 +94,14 @@ impl Call<'_, '_> {
     async fn run(&self, given: Given, run: &mut Run, mask: &mut Mask) -> Result<Vec<Content>, Problem> {
         let (spec, sight) = (&self.synthesizer.spec, self.sight);
         let inputs_of_outputs = (!spec.outputs.is_empty()).then(|| given.inputs.clone());
-        let manifests = match self.objects(given, run, mask).await {
+        let mut manifests = match self.objects(given, run, mask).await {
             // A lookup that was not allowed has found nothing, which is then the likely cause.
             Err(problem @ (Problem::Lasting(_) | Problem::Waiting(_))) => {
                 return Err(self.with_refusal(problem));
             }
             manifests => manifests?,
         };
-        if let Some(reach) = reach_of(self.composition, self.synthesizer) {
-            run.reach = Some(self.check_reach(reach, &manifests).await?);
-        }
+        run.reach = self.confine(&mut manifests).await?;
         if let Some(inputs) = inputs_of_outputs {
             // A chart or a program may make up a password. What a template puts in a Secret comes from what it has read.
             if spec.template.is_none() {
@@ -125,8 +122,8 @@ impl Call<'_, '_> {
 
     /// Renders `spec.outputs`, which sees no secret value.
     async fn outputs(&self, inputs: Vec<Input>, run: &mut Run) -> Result<(), Problem> {
-        let public =
-            |Input { key, object }| Input { key, object: without_secrets(object, &self.sight.secrets.borrow()) };
+        let secrets = self.sight.kept_from_outputs();
+        let public = |Input { key, object }| Input { key, object: without_secrets(object, &secrets) };
         let call = self.invocation(inputs.into_iter().map(public).collect());
         let outputs =
             self.sight.serve(call, true, async |call| template::outputs(&self.synthesizer.spec.outputs, call).await);
@@ -135,7 +132,8 @@ impl Call<'_, '_> {
             other => other,
         })?;
         run.lookups.awaited_outputs.truncate(32);
-        run.lookups.awaited_outputs.iter_mut().for_each(|why| *why = shorten(why, 256));
+        let doubt = if secrets.is_empty() { "" } else { ", or that holds a value of a Secret and is hidden" };
+        run.lookups.awaited_outputs.iter_mut().for_each(|why| *why = shorten(why, 256) + doubt);
         if json!(run.outputs).to_string().len() > MAX_OUTPUTS {
             return Err(Problem::Lasting(format!(
                 "spec.outputs yields more than the limit of {} KiB",
@@ -223,9 +221,6 @@ impl Call<'_, '_> {
         // A chart's hooks are patched before they are sorted.
         if spec.helm.is_none() {
             patches::apply(&spec.patches, &mut output).map_err(Problem::of_function)?;
-        }
-        if let Some(reach) = reach_of(composition, synthesizer) {
-            output.items.iter_mut().for_each(|item| pass_on(&reach, &job.into(), item));
         }
         awaited::name_all(&mut output.items);
         for item in output.items.iter_mut().filter(|item| awaited::is_held(item)) {

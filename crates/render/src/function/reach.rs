@@ -2,14 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rondo_api::Reach;
 use rondo_api::messages::ObjectRef;
+use rondo_api::{API_VERSION, Reach, Synthesizer};
+use rondo_plan::apply::hub;
 use rondo_plan::apply::marks::Owner;
 use rondo_plan::apply::reach::{self, Permission};
 use rondo_plan::object::identity::{self, Key, subject};
 use rondo_plan::object::scope;
 use rondo_plan::slices::codec::Content;
 use rondo_plan::slices::stored;
+use rondo_store::records;
 use serde_json::{Value, json};
 
 use super::target::Answer;
@@ -28,8 +30,39 @@ enum Holder {
 }
 
 impl Call<'_, '_> {
+    /// Checks an output against the Composition's reach, if that is limited, and passes it on to nested Compositions.
+    pub(super) async fn confine(&self, manifests: &mut [Content]) -> Result<Option<Reach>, Problem> {
+        let Some(mut reach) = reach::of(self.composition, self.synthesizer) else { return Ok(None) };
+        let reach = match self.check_reach(reach.clone(), manifests).await {
+            // A rollback has to work even if its revision was made before `writes` was written.
+            Err(Problem::Lasting(_)) if let Some(later) = self.later_synthesizer().await? => {
+                reach.writes.extend(later.spec.writes);
+                self.check_reach(reach, manifests).await?
+            }
+            checked => checked?,
+        };
+        for content in manifests.iter_mut().filter(|content| content.text.contains(API_VERSION)) {
+            if let Ok(mut manifest) = serde_json::from_str(&content.text) {
+                reach::pass_on(&reach, &self.job.into(), &mut manifest);
+                content.text = manifest.to_string();
+            }
+        }
+        Ok(Some(reach))
+    }
+
+    /// The Synthesizer as it now is, if an earlier revision of it is being rendered.
+    async fn later_synthesizer(&self) -> Result<Option<Synthesizer>, Problem> {
+        let Some(clusters) = &self.runtimes.clusters else { return Ok(None) };
+        let rendered = &self.synthesizer.metadata;
+        let present = records::get::<Synthesizer>(clusters.home, &Key::of(rendered)).await;
+        let present = present.map_err(|error| Problem::of("read the Synthesizer", &error))?;
+        Ok(present.filter(|present| {
+            present.metadata.generation > rendered.generation || present.metadata.uid != rendered.uid
+        }))
+    }
+
     /// Returns the reach with the Namespaces that the output has been found to own.
-    pub(super) async fn check_reach(&self, mut reach: Reach, manifests: &[Content]) -> Result<Reach, Problem> {
+    async fn check_reach(&self, mut reach: Reach, manifests: &[Content]) -> Result<Reach, Problem> {
         let heads = heads(manifests);
         let crds = Vec::from_iter(heads.iter().filter(|head| identity::is_crd(&subject(head, "").kind)));
         let made = heads.iter().filter(|head| !identity::is_patch(head)).map(|head| subject(head, ""));
@@ -58,7 +91,7 @@ impl Call<'_, '_> {
             Vec::from_iter(holders.iter().filter(|(_, holder)| **holder == wanted).map(|(name, _)| name.clone()))
         };
         if !refused.is_empty() {
-            return Err(Problem::Lasting(reach::refusal(&refused, &held_by(Holder::Another))));
+            return Err(Problem::Lasting(reach::refusal(&self.job.into(), &refused, &held_by(Holder::Another))));
         }
         reach.namespaces = held_by(Holder::Itself);
         Ok(reach)
@@ -96,12 +129,12 @@ impl Call<'_, '_> {
                 Answer::Denied(_) | Answer::Unlisted(_) => return Ok(Holder::Unknown),
                 Answer::Failed(problem) => return Err(problem),
             },
+            (None, _) if hub::managed_cluster(self.composition).is_some() => return Ok(Holder::Unknown),
             (None, Some(_)) if BUILT_IN_NAMESPACES.contains(&name) || name == self.job.namespace => Some(json!({})),
-            (None, Some(files)) => files(&namespace),
-            (None, None) => return Ok(Holder::Unknown),
+            (None, files) => files.and_then(|files| files(&namespace)),
         };
         Ok(match live {
-            Some(live) if reach::is_own(reach, &Owner::of(self.composition, "", ""), &live) => Holder::Itself,
+            Some(live) if reach::counts_as_own(reach, &Owner::of(self.composition, "", ""), &live) => Holder::Itself,
             Some(_) => Holder::Another,
             None if is_in_output => Holder::Itself,
             None => Holder::Unknown,

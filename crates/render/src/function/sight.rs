@@ -57,7 +57,7 @@ impl<'a> Sight<'a> {
         let answering = async {
             while let Some((object, reply)) = questions.recv().await {
                 let found = self.ask(object).await?;
-                _ = reply.send(if public { without_secrets(found, &self.secrets.borrow()) } else { found });
+                _ = reply.send(if public { without_secrets(found, &self.kept_from_outputs()) } else { found });
             }
             std::future::pending().await
         };
@@ -66,6 +66,13 @@ impl<'a> Sight<'a> {
             failed = answering => failed,
             outcome = run(Invocation { asker: Some(asker), ..call }) => Ok(outcome?),
         }
+    }
+
+    /// The secret values that outputs may not see. Their reader knows the Composition's name already.
+    pub fn kept_from_outputs(&self) -> Mask {
+        let mut secrets = self.secrets.borrow().clone();
+        secrets.forget_shown_in(&Key::of(&self.composition.metadata).to_string());
+        secrets
     }
 
     /// An object or a list; an empty mapping if there is none.

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::shape::{self, Comparison};
 use super::{Chart, Run};
 use crate::template::Harmless;
-use crate::template::probe::Probe;
+use crate::template::probe::TRAP;
 use crate::{Error, Output};
 
 const REMEDY: &str = "change the value, or allow this with the marker raw=true on its field or with raw in helm.values";
@@ -69,10 +69,10 @@ fn refusal(harmless: &Harmless, how: &str) -> Error {
 
 /// The error of a run with harmless values.
 fn explain(error: Error, harmless: &Harmless) -> Error {
-    let is_trap =
-        |why: &str| Probe::LETTERS.iter().any(|letter| why.contains(&format!("function \"{letter}\" not defined")));
     match error {
-        Error::Helm(why) if is_trap(&why) => refusal(harmless, "it runs that as a template"),
+        Error::Helm(why) if why.contains(&format!("function {TRAP:?} not defined")) => {
+            refusal(harmless, "it runs that as a template")
+        }
         Error::Helm(why) => Error::Helm(format!(
             "{why} (this was a trial with harmless characters in {}; if those are the cause, {REMEDY})",
             harmless.changed

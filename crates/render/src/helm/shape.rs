@@ -4,9 +4,9 @@ use rondo_plan::object::identity::{describe, subject};
 use serde_json::{Map, Value};
 
 use crate::Output;
-use crate::template::probe::{Probe, TYPE_SUFFIX};
+use crate::template::probe::{MARKS, TYPE_SUFFIX, trap};
 
-/// Of several, the last counts.
+/// A whole has the greatest comparison of its parts, in this order.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Comparison {
     /// Only the replaced characters differ, and what is made from them.
@@ -21,9 +21,6 @@ pub(super) enum Comparison {
 pub(super) fn compare(real: &Output, harmless: &Output, second: Option<&Output>) -> Comparison {
     if real.items.len() != harmless.items.len() {
         return Comparison::Different("it adds or removes an object".into());
-    }
-    if real.repeated_keys > harmless.repeated_keys {
-        return Comparison::Different("it sets a field a second time".into());
     }
     let compare_item = |(index, (real, harmless)): (usize, (&Value, &Value))| {
         let second = second.map(|second| second.items.get(index).unwrap_or(&Value::Null));
@@ -55,13 +52,12 @@ fn compare_at(real: &Value, harmless: &Value, second: Option<&Value>) -> Compari
                 .map(|(index, (field, other))| (format!(".{}", other.key), field.value, other.value, second_at(index)))
                 .collect()
         }
-        (Value::String(text), Value::String(other)) if outline(text) == outline(other) => return Comparison::Alike,
+        (Value::String(text), Value::String(other)) if differs_only_at_marks(text, other) => return Comparison::Alike,
         (Value::String(_), Value::String(_)) | (Value::Number(_), Value::Number(_)) => {
             return match second {
                 None => Comparison::Unsure,
-                // It does not depend on the strings, so the real ones have replaced it.
-                Some(second) if second == harmless => Comparison::Different(String::new()),
-                Some(_) => Comparison::Alike,
+                Some(second) if may_differ(real, harmless, second) => Comparison::Alike,
+                Some(_) => Comparison::Different(String::new()),
             };
         }
         _ => return Comparison::Different(String::new()),
@@ -86,13 +82,63 @@ fn by_outline(fields: &Map<String, Value>) -> Vec<Field<'_>> {
     fields
 }
 
-/// What a string has in common with its harmless forms.
-fn outline(text: &str) -> String {
-    let untrapped = Probe::LETTERS.iter().fold(text.to_owned(), |text, letter| text.replace(&Probe::trap(*letter), ""));
-    untrapped.replace(|c: char| !c.is_alphanumeric() || Probe::LETTERS.contains(&c), "_")
+/// What a key has in common with its harmless forms.
+fn outline(key: &str) -> String {
+    key.replace(&trap(), "").replace(|c: char| !c.is_alphanumeric(), "_")
 }
 
-/// The first place at which a string of [`Probe::Type`] is a string, and the real one is something else.
+fn differs_only_at_marks(real: &str, harmless: &str) -> bool {
+    let fits = |(real, harmless): (char, char)| real == harmless || harmless == MARKS[0] && !real.is_alphanumeric();
+    real.chars().count() == harmless.chars().count() && real.chars().zip(harmless.chars()).all(fits)
+}
+
+/// Whether the real strings explain that a scalar differs from its two harmless forms.
+fn may_differ(real: &Value, first: &Value, second: &Value) -> bool {
+    // It does not depend on the strings, so something has replaced it.
+    if first == second {
+        return false;
+    }
+    let [Some(real), Some(first), Some(second)] = [real, first, second].map(Value::as_str) else { return true };
+    match parts_between_marks(&without_layout(first), &without_layout(second)) {
+        Some(parts) => has_parts(&without_layout(real), &parts),
+        // It is made from the strings, as a checksum is.
+        None => true,
+    }
+}
+
+/// A scalar without what YAML in it spells in one way or another, depending on the characters of a string.
+fn without_layout(text: &str) -> String {
+    text.replace(&trap(), "").replace("|-", "").replace(|c: char| c.is_whitespace() || "\"'\\|".contains(c), "")
+}
+
+/// What two harmless forms of a scalar have around their marks, unless they differ in more than those.
+fn parts_between_marks(first: &str, second: &str) -> Option<Vec<String>> {
+    if first.len() != second.len() {
+        return None;
+    }
+    let mut parts = vec![String::new()];
+    for (one, other) in first.chars().zip(second.chars()) {
+        if [one, other] == MARKS {
+            parts.push(String::new());
+        } else if one == other {
+            parts.last_mut()?.push(one);
+        } else {
+            return None;
+        }
+    }
+    Some(parts)
+}
+
+/// Whether a text begins with the first part, ends with the last, and has the others in between.
+fn has_parts(text: &str, parts: &[String]) -> bool {
+    let [first, middle @ .., last] = parts else { return parts.concat() == text };
+    let between = text.strip_prefix(first.as_str()).and_then(|rest| rest.strip_suffix(last.as_str()));
+    between.is_some_and(|between| {
+        middle.iter().try_fold(between, |rest, part| Some(rest.split_once(part.as_str())?.1)).is_some()
+    })
+}
+
+/// The first place at which a string of the type probe is a string, and the real one is something else.
 pub(super) fn retyped(real: &Output, harmless: &Output) -> Option<String> {
     harmless.items.iter().find_map(|other| {
         let object = real.items.iter().find(|object| subject(object, "") == subject(other, ""))?;

@@ -7,7 +7,7 @@ pub(crate) mod scratch;
 pub(crate) mod stdin;
 pub(crate) mod tail;
 mod usage;
-mod variables;
+pub mod variables;
 
 use std::time::Instant;
 

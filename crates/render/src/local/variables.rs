@@ -15,6 +15,11 @@ const REFUSED: &[&str] = &[
     "GIT_CONFIG* GIT_SSH GIT_SSH_COMMAND GIT_EXEC_PATH GIT_ASKPASS GIT_PROXY_COMMAND GIT_TEMPLATE_DIR SSH_ASKPASS",
 ];
 
+/// The names of the variables that would change what is executed, as one regular expression.
+pub fn refused_names() -> String {
+    format!("^({})$", REFUSED.join(" ").replace(' ', "|").replace('*', ".*"))
+}
+
 /// Why a variable is refused, if it is.
 pub(super) fn objection(name: &str, value: &str) -> Option<&'static str> {
     let well_formed =

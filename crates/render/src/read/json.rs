@@ -26,7 +26,7 @@ pub(crate) fn documents(text: &str, mut limits: Limits) -> Result<Vec<Document>,
             item_lines.extend(items.iter().map(|item| lines.advance_to(item.get())));
         }
         if !value.is_null() {
-            documents.push(Document { value, line, item_lines, repeated_keys: 0 });
+            documents.push(Document { value, line, item_lines });
         }
     }
     Ok(documents)

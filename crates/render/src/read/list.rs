@@ -29,7 +29,7 @@ pub(crate) fn expand(document: Document, objects: &mut Vec<Located>) -> Result<(
 
 /// Adds the document's items to `objects`, whatever its kind.
 pub(crate) fn expand_items(document: Document, objects: &mut Vec<Located>) -> Result<(), ReadError> {
-    let Document { value: mut list, line, item_lines, .. } = document;
+    let Document { value: mut list, line, item_lines } = document;
     let items = match list.get_mut("items").map(Value::take) {
         None | Some(Value::Null) => return Ok(()),
         Some(Value::Array(items)) => items,
@@ -50,7 +50,7 @@ pub(crate) fn expand_items(document: Document, objects: &mut Vec<Located>) -> Re
             item["apiVersion"] = api_version.into();
             item["kind"] = kind.into();
         }
-        expand(Document { value: item, line, item_lines: Vec::new(), repeated_keys: 0 }, objects)?;
+        expand(Document { value: item, line, item_lines: Vec::new() }, objects)?;
     }
     Ok(())
 }

@@ -57,8 +57,6 @@ pub(crate) struct Document {
     pub(crate) line: usize,
     /// Where each element of `items` starts, as far as that is known.
     item_lines: Vec<usize>,
-    /// How many fields of its YAML a later one with the same key has replaced.
-    pub(crate) repeated_keys: usize,
 }
 
 impl Document {
@@ -110,14 +108,18 @@ pub(crate) fn filled_documents(
     fill: &dyn Fill,
 ) -> Result<Vec<Document>, ReadError> {
     // YAML reads nearly all JSON, but not one document after another with no separator.
-    let may_be_json = !text.trim_start().starts_with(|c: char| c.is_ascii() && c != '{') && !text.contains("\n---");
-    if may_be_json
+    if may_be_json(text)
         && let Some(json) = fill.fill_json(text)
         && let Ok(documents) = json::documents(&json, limits())
     {
         return Ok(documents);
     }
     yaml::documents(text, limits(), Some(fill))
+}
+
+/// Whether a text begins with a brace or a stand-in, and has no separator. This only saves a reading in vain.
+fn may_be_json(text: &str) -> bool {
+    text.trim_start().starts_with(|c: char| c == '{' || !c.is_ascii()) && !text.contains("\n---")
 }
 
 /// Reads UTF-8, or UTF-16 with a byte-order mark. Other bytes may stand in comments; kubectl would garble a value.

@@ -31,7 +31,6 @@ pub(crate) fn documents(text: &str, limits: Limits, fill: Option<&dyn Fill>) -> 
         anchors: HashMap::new(),
         open: Vec::new(),
         item_lines: Vec::new(),
-        repeated_keys: 0,
         documents: Vec::new(),
     };
     for (lines_before, part) in stream::parts(text) {
@@ -100,7 +99,6 @@ struct Builder<'a> {
     anchors: HashMap<usize, Node>,
     open: Vec<Open>,
     item_lines: Vec<usize>,
-    repeated_keys: usize,
     documents: Vec<Document>,
 }
 
@@ -114,7 +112,7 @@ impl Builder<'_> {
             text.to_mut().insert(at, ' ');
             mended += 1;
             self.documents.truncate(before);
-            (self.anchors, self.open, self.item_lines, self.repeated_keys) = Default::default();
+            (self.anchors, self.open, self.item_lines) = Default::default();
         }
         Ok(())
     }
@@ -200,9 +198,8 @@ impl Builder<'_> {
         }
         let Some(parent) = self.open.last_mut() else {
             let item_lines = mem::take(&mut self.item_lines);
-            let repeated_keys = mem::take(&mut self.repeated_keys);
             if !node.value.is_null() {
-                self.documents.push(Document { value: node.value, line, item_lines, repeated_keys });
+                self.documents.push(Document { value: node.value, line, item_lines });
             }
             return Ok(());
         };
@@ -210,10 +207,8 @@ impl Builder<'_> {
         parent.node.height = parent.node.height.max(node.height + 1);
         match (&mut parent.node.value, parent.key.take()) {
             (Value::Array(items), _) => items.push(node.value),
-            (Value::Object(fields), Some(Key::Name(name))) => {
-                self.repeated_keys += usize::from(fields.insert(name, node.value).is_some())
-            }
-            (Value::Object(fields), Some(Key::Merge)) => self.repeated_keys += merge(fields, node.value)?,
+            (Value::Object(fields), Some(Key::Name(name))) => drop(fields.insert(name, node.value)),
+            (Value::Object(fields), Some(Key::Merge)) => merge(fields, node.value)?,
             _ => parent.key = Some(Key::Name(key_name(node.value)?)),
         }
         Ok(())
@@ -228,9 +223,8 @@ fn height(value: &Value) -> usize {
     }
 }
 
-/// Unlike in the YAML specification, a merge replaces the keys that were written before it. Returns how many.
-fn merge(fields: &mut Map<String, Value>, source: Value) -> Result<usize, String> {
-    let mut replaced = 0;
+/// Unlike in the YAML specification, a merge replaces the keys that were written before it.
+fn merge(fields: &mut Map<String, Value>, source: Value) -> Result<(), String> {
     let sources = match source {
         Value::Array(sources) => sources,
         one => vec![one],
@@ -239,10 +233,9 @@ fn merge(fields: &mut Map<String, Value>, source: Value) -> Result<usize, String
         let Value::Object(source) = source else {
             return Err("a merge key needs a mapping or a list of mappings".into());
         };
-        replaced += source.keys().filter(|key| fields.contains_key(*key)).count();
         fields.extend(source);
     }
-    Ok(replaced)
+    Ok(())
 }
 
 fn key_name(key: Value) -> Result<String, String> {

@@ -18,7 +18,7 @@ pub(crate) struct Values {
     pub(crate) yaml: String,
     /// The text from which the digest of a release is made.
     pub(crate) digested: String,
-    /// One for each of [`Probe::LETTERS`], if some string has characters that mean something to YAML or `tpl`.
+    /// One for each of [`Probe::SYNTAX`], if some string has characters that mean something to YAML or `tpl`.
     pub(crate) without_syntax: Option<[Harmless; 2]>,
     /// If YAML would give some string another type.
     pub(crate) without_types: Option<Harmless>,
@@ -43,7 +43,7 @@ impl Values {
             find_changes(&values, &probed, ".Values", &mut changed);
             Ok(Some(Harmless { yaml: as_yaml(probed)?, changed: first_few(changed) }))
         };
-        let [first, second] = Probe::LETTERS.map(Probe::Syntax);
+        let [first, second] = Probe::SYNTAX;
         let without_syntax = match harmless(first)? {
             Some(first) => harmless(second)?.map(|second| [first, second]),
             None => None,

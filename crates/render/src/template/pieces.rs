@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::Outcome;
 use super::text::{Buffer, Text};
 
-/// Where a string comes from. A string that is made from several has the last of their origins.
+/// Where a string comes from. A string that is made from several has the greatest of their origins, in this order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Origin {
     /// The template itself, or its function `raw`.
@@ -47,14 +47,6 @@ pub(super) enum Role {
 }
 
 impl Role {
-    pub(super) fn quoted(value: &Text) -> Outcome<Self> {
-        without_nesting(value).map(Self::Quoted)
-    }
-
-    pub(super) fn scalar(value: &Text) -> Outcome<Self> {
-        without_nesting(value).map(Self::Scalar)
-    }
-
     pub(super) fn origin(&self) -> Origin {
         match self {
             Self::Text(origin) => *origin,
@@ -67,6 +59,11 @@ impl Role {
 /// A loop could otherwise nest pieces until walking or dropping them overflows the stack.
 fn without_nesting(value: &Text) -> Outcome<Text> {
     if value.has_serialized_pieces() { value.with_origin(value.origin()) } else { Ok(value.clone()) }
+}
+
+/// Whether a text has more to it than one scalar without quotes.
+fn looks_like_yaml(text: &str) -> bool {
+    text.contains(['\n', '"', '\'', '[', '{']) || text.contains(": ") || text.starts_with("- ")
 }
 
 /// One stretch of a string.
@@ -108,8 +105,8 @@ impl Text {
 
     /// The `part` of this string, with the pieces in it. It has to be a slice of this very string.
     pub(super) fn part(&self, part: &str) -> Outcome<Self> {
-        if self.pieces().is_empty() || part.is_empty() {
-            return Self::from(part, self.origin());
+        if self.pieces().is_empty() {
+            return Self::of_origin(part, self.origin());
         }
         let start = part.as_ptr().addr() - self.as_ptr().addr();
         let end = start + part.len();
@@ -118,15 +115,17 @@ impl Text {
         let mut done = start;
         for piece in self.pieces()[first..].iter().take_while(|piece| piece.range.start <= end) {
             let kept = piece.range.start.max(start)..piece.range.end.min(end);
-            if kept.is_empty() && !piece.range.is_empty() {
+            // A piece that only touches the part is not in it, unless one of the two is empty.
+            if kept.is_empty() && !piece.range.is_empty() && !part.is_empty() {
                 continue;
             }
+            let in_piece = kept.start - piece.range.start..kept.end - piece.range.start;
             out.push(&self[done..kept.start])?;
             done = kept.end;
             match &piece.role {
                 role if kept == piece.range => out.push_piece(&self[kept], role.clone(), piece.indent)?,
-                Role::Json(json) if **json == self[piece.range.clone()] => {
-                    out.append(&json.part(&json[kept.start - piece.range.start..kept.end - piece.range.start])?)?
+                Role::Json(json) if json.get(in_piece.clone()) == Some(&self[kept.clone()]) => {
+                    out.append(&json.part(&json[in_piece])?)?
                 }
                 role => out.push_piece(&self[kept], Role::Text(role.origin()), piece.indent)?,
             }
@@ -138,15 +137,17 @@ impl Text {
     /// What the function `name` makes of this string. The pieces stay apart if changing each run gives the same.
     pub(super) fn changed(&self, name: &'static str, change: Change<'_>) -> Outcome<Self> {
         if self.pieces().is_empty() {
-            return self.changed_run_by_run(change);
+            return self.changed_run_by_run(name, change);
         }
         let whole = change(&self.with_origin(Origin::Template)?)?;
-        let by_runs = self.changed_run_by_run(change)?;
+        let by_runs = self.changed_run_by_run(name, change)?;
         if by_runs == whole {
             return Ok(by_runs);
         }
-        let has_lines = self.runs().any(|run| matches!(run, Run::Written(written) if written.contains('\n')));
-        if (has_lines || self.has_serialized_pieces()) && whole.contains(['\n', '"', ':']) {
+        // Printed as text, YAML would silently become a string.
+        let was_yaml = self.has_serialized_pieces()
+            || self.runs().any(|run| matches!(run, Run::Written(written) if looks_like_yaml(written)));
+        if was_yaml && looks_like_yaml(&whole) {
             let mut out = Buffer::default();
             out.push_piece(&whole, Role::Blurred(name), None)?;
             return out.into_text();
@@ -154,27 +155,37 @@ impl Text {
         whole.with_origin(self.origin().max(whole.origin()))
     }
 
-    /// Changes each run by itself. What a piece becomes is a piece again.
-    pub(super) fn changed_run_by_run(&self, change: Change<'_>) -> Outcome<Self> {
+    /// Changes each run by itself. What a piece becomes is a piece again. A serialized piece is changed twice: as it is
+    /// spelled, and as the value that it stands for.
+    pub(super) fn changed_run_by_run(&self, name: &'static str, change: Change<'_>) -> Outcome<Self> {
+        if self.pieces().is_empty() && self.origin() == Origin::Template {
+            return change(self);
+        }
         let mut out = Buffer::default();
         for run in self.runs() {
-            match run {
-                Run::Written(written) => out.append(&change(&Self::new(written)?)?)?,
-                Run::Piece(piece) => {
-                    let changed = change(&Self::new(&self[piece.range])?)?;
-                    let role = match piece.role {
-                        Role::Text(origin) => Role::Text(origin.max(changed.origin())),
-                        Role::Quoted(value) => Role::quoted(&value.changed_run_by_run(change)?)?,
-                        Role::Scalar(value) => Role::scalar(&value.changed_run_by_run(change)?)?,
-                        Role::Json(json) => Role::Json(json.changed_run_by_run(change)?.without_json()?),
-                        blurred @ Role::Blurred(_) => blurred,
-                    };
-                    out.push_piece(&changed, role, piece.indent)?;
+            let Piece { range, role, indent } = match run {
+                Run::Written(written) => {
+                    out.append(&change(&Self::new(written)?)?)?;
+                    continue;
                 }
-            }
-        }
-        if self.is_empty() && self.origin() == Origin::Template {
-            return change(self);
+                Run::Piece(piece) => piece,
+            };
+            let spelled = Self::of_origin(&self[range], role.origin())?;
+            let respelled = change(&spelled)?;
+            let mut change_value = |value: &Self, role: fn(Self) -> Role| -> Outcome<Role> {
+                let changed = value.changed_run_by_run(name, change)?;
+                // The function was aimed at the quotes or the escapes, which the value does not have.
+                let is_blurred = changed == *value && respelled != spelled;
+                Ok(if is_blurred { Role::Blurred(name) } else { role(without_nesting(&changed)?) })
+            };
+            let role = match role {
+                Role::Text(origin) => Role::Text(origin.max(respelled.origin())),
+                Role::Quoted(value) => change_value(&value, Role::Quoted)?,
+                Role::Scalar(value) => change_value(&value, Role::Scalar)?,
+                Role::Json(json) => Role::Json(json.changed_run_by_run(name, change)?.without_json()?),
+                blurred @ Role::Blurred(_) => blurred,
+            };
+            out.push_piece(&respelled, role, indent)?;
         }
         out.into_text()
     }
@@ -196,15 +207,7 @@ impl Text {
 }
 
 impl Buffer {
-    /// Adds a string with its pieces.
-    pub(super) fn append(&mut self, text: &Text) -> Outcome<()> {
-        text.runs().try_for_each(|run| match run {
-            Run::Written(written) => self.push(written),
-            Run::Piece(piece) => self.push_piece(&text[piece.range], piece.role, piece.indent),
-        })
-    }
-
-    /// The same, with `width` spaces after each line break.
+    /// Adds a string with its pieces, and with `width` spaces after each line break.
     pub(super) fn append_indented(&mut self, text: &Text, width: usize) -> Outcome<()> {
         let write = |out: &mut Self, lines: &str| {
             for (index, line) in lines.split('\n').enumerate() {
@@ -223,6 +226,19 @@ impl Buffer {
                 self.write_piece(piece.role, Some(indent), |out| write(out, &text[piece.range]))
             }
         })
+    }
+
+    /// Lets `write` spell `value`, as a piece unless the author has written it.
+    pub(super) fn spell(
+        &mut self,
+        value: &Text,
+        role: fn(Text) -> Role,
+        write: impl FnOnce(&mut Self) -> Outcome<()>,
+    ) -> Outcome<()> {
+        if value.origin() == Origin::Template {
+            return write(self);
+        }
+        self.write_piece(role(without_nesting(value)?), None, write)
     }
 
     pub(super) fn push_piece(&mut self, text: &str, role: Role, indent: Option<usize>) -> Outcome<()> {

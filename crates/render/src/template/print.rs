@@ -68,7 +68,7 @@ pub(super) fn go_exponent(text: &str) -> String {
 /// Go's `%q`, whose escapes mean the same in YAML.
 pub(super) fn quoted(out: &mut Buffer, text: &Text) -> Outcome<()> {
     out.push("\"")?;
-    out.write_piece(Role::quoted(text)?, None, |out| for_double_quotes(out, text))?;
+    out.spell(text, Role::Quoted, |out| for_double_quotes(out, text))?;
     out.push("\"")
 }
 

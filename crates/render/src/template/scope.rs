@@ -45,7 +45,7 @@ fn of_instance(part: Json, schema: &Json) -> Outcome<Value> {
             let field = of_instance(field, outline::of_field(schema, &name))?;
             // The author has chosen the names that the schema lists.
             let origin = if schema["properties"].get(&name).is_some() { Origin::Allowed } else { Origin::Typed };
-            Ok((Text::from(name, origin)?, field))
+            Ok((Text::of_origin(name, origin)?, field))
         })),
         scalar => Value::from_json(scalar, Origin::Typed),
     }

@@ -43,9 +43,19 @@ impl Skeleton {
     }
 
     /// Adds what the author has written.
-    pub(super) fn push(&mut self, written: &str) -> Outcome<()> {
-        check_size(self.text().len() + self.piece_bytes + written.len())?;
-        self.text.push(written)
+    pub(super) fn push(&mut self, mut written: &str) -> Outcome<()> {
+        // Text that looks like a stand-in must not be taken for one.
+        while let Some((before, after)) = written.split_once(OPEN) {
+            self.write(before)?;
+            self.print(&Text::of_origin(OPEN, Origin::Allowed)?, None)?;
+            written = after;
+        }
+        self.write(written)
+    }
+
+    fn write(&mut self, text: &str) -> Outcome<()> {
+        check_size(self.text().len() + self.piece_bytes + text.len())?;
+        self.text.push(text)
     }
 
     /// Adds a string. A stand-in shows the tokens of `waits` that its piece holds, so that their object is held back.
@@ -60,7 +70,7 @@ impl Skeleton {
             };
             let tokens = waits.map(|waits| waits.tokens_in(&text[piece.range.clone()])).unwrap_or_default();
             self.piece_bytes += piece.range.len();
-            self.push(&format!("{OPEN}{}{tokens}{CLOSE}", self.stand_ins.len()))?;
+            self.write(&format!("{OPEN}{}{tokens}{CLOSE}", self.stand_ins.len()))?;
             self.charge.grow(size_of::<StandIn>())?;
             self.stand_ins.push(StandIn { text: text.clone(), piece });
         }
@@ -119,11 +129,11 @@ impl Filler<'_> {
     }
 
     /// What a piece gives when it is all of a scalar without quotes.
-    fn node(&self, StandIn { text, piece }: &StandIn) -> Result<Filled, String> {
+    fn as_whole_scalar(&self, StandIn { text, piece }: &StandIn) -> Result<Filled, String> {
         let printed = &text[piece.range.clone()];
         Ok(match &piece.role {
             Role::Text(Origin::Untyped) if scalar::is_usual_spelling(printed) => Filled::Json(printed.into()),
-            Role::Scalar(value) => Filled::Text(self.string(value)),
+            Role::Scalar(value) => Filled::Text(self.serialized_value(value)),
             Role::Json(json) => {
                 let mut inner = Skeleton::default();
                 inner.print(json, None)?;
@@ -131,12 +141,12 @@ impl Filler<'_> {
                 Filled::Json(json.ok_or("a function has broken the text of toJson")?)
             }
             Role::Blurred(function) => return Err(blurred(function)),
-            Role::Text(_) | Role::Quoted(_) => Filled::Text(self.within(text, piece, Style::Plain)),
+            Role::Text(_) | Role::Quoted(_) => Filled::Text(self.as_part_of_scalar(text, piece, Style::Plain)),
         })
     }
 
     /// What a piece of `text` gives as a part of a scalar.
-    fn within(&self, text: &Text, piece: &Piece, style: Style) -> String {
+    fn as_part_of_scalar(&self, text: &Text, piece: &Piece, style: Style) -> String {
         let printed = &text[piece.range.clone()];
         // In a block, the spaces beyond its own indentation are content.
         let padding = match (piece.indent, style) {
@@ -144,17 +154,19 @@ impl Filler<'_> {
             (padding, _) => padding.unwrap_or(0),
         };
         match (&piece.role, self.probe) {
-            (Role::Quoted(value), _) if style == Style::DoubleQuoted => self.string(value),
-            (role, Some(probe)) if role.origin() >= Origin::Untyped => self.probed(probe, role, printed, padding),
+            (Role::Quoted(value), _) if style == Style::DoubleQuoted => self.serialized_value(value),
+            (role, Some(probe)) if role.origin() >= Origin::Untyped => {
+                self.harmless_part(probe, role, printed, padding)
+            }
             _ => unindented(printed, padding),
         }
     }
 
     /// The same with harmless strings. Quotes and escapes are the serializer's work, and harm nothing.
-    fn probed(&self, probe: Probe, role: &Role, printed: &str, padding: usize) -> String {
+    fn harmless_part(&self, probe: Probe, role: &Role, printed: &str, padding: usize) -> String {
         match role {
             Role::Text(_) | Role::Blurred(_) => probe.apply(&unindented(printed, padding)),
-            Role::Quoted(inner) | Role::Scalar(inner) | Role::Json(inner) => match self.string(inner) {
+            Role::Quoted(inner) | Role::Scalar(inner) | Role::Json(inner) => match self.serialized_value(inner) {
                 harmless if harmless != **inner => harmless,
                 _ => unindented(printed, padding),
             },
@@ -162,14 +174,14 @@ impl Filler<'_> {
     }
 
     /// A string that a serializer was given.
-    fn string(&self, text: &Text) -> String {
+    fn serialized_value(&self, text: &Text) -> String {
         if self.probe.is_none() {
             return text.to_string();
         }
         let as_it_is = Style::Block { indent: 0, chomping: Chomping::Keep };
         let fill = |run| match run {
             Run::Written(written) => written.to_owned(),
-            Run::Piece(piece) => self.within(text, &piece, as_it_is),
+            Run::Piece(piece) => self.as_part_of_scalar(text, &piece, as_it_is),
         };
         text.runs().map(fill).collect()
     }
@@ -187,7 +199,7 @@ impl Fill for Filler<'_> {
         if style == Style::Plain
             && let Some(stand_in) = self.skeleton.only_stand_in(scalar)
         {
-            return Ok(Some(match self.node(stand_in)? {
+            return Ok(Some(match self.as_whole_scalar(stand_in)? {
                 Filled::Text(text) => Filled::Text(self.without_marks(text)),
                 json => json,
             }));
@@ -196,11 +208,12 @@ impl Fill for Filler<'_> {
         let mut rest = scalar;
         let mut last = None;
         while let Some((before, StandIn { text, piece }, after)) = self.skeleton.next_stand_in(rest) {
-            if let (Role::Blurred(function), Style::Plain) = (&piece.role, style) {
+            // Between double quotes, it may hold escapes that the reader would have decoded.
+            if let (Role::Blurred(function), Style::Plain | Style::DoubleQuoted) = (&piece.role, style) {
                 return Err(blurred(function));
             }
             filled.push_str(before);
-            filled.push_str(&self.within(text, piece, style));
+            filled.push_str(&self.as_part_of_scalar(text, piece, style));
             rest = after;
             last = Some(piece);
         }
@@ -219,12 +232,19 @@ impl Fill for Filler<'_> {
         while let Some((before, stand_in, after)) = self.skeleton.next_stand_in(text) {
             in_string = is_in_string_after(before, in_string)?;
             json.push_str(before);
+            if matches!(stand_in.piece.role, Role::Blurred(_)) {
+                return None;
+            }
             if in_string {
-                let string =
-                    serde_json::to_string(&self.within(&stand_in.text, &stand_in.piece, Style::DoubleQuoted)).ok()?;
+                let string = serde_json::to_string(&self.as_part_of_scalar(
+                    &stand_in.text,
+                    &stand_in.piece,
+                    Style::DoubleQuoted,
+                ))
+                .ok()?;
                 json.push_str(&string[1..string.len() - 1]);
             } else {
-                let value = match self.node(stand_in).ok()? {
+                let value = match self.as_whole_scalar(stand_in).ok()? {
                     Filled::Text(string) => serde_json::to_string(&string).ok()?,
                     // The lines of the output have to keep their numbers.
                     Filled::Json(value) => value.replace('\n', " "),
@@ -279,6 +299,6 @@ fn chomp(block: &mut String, chomping: Chomping) {
 fn blurred(function: &str) -> String {
     format!(
         "{function} has changed YAML that holds text from outside the template, and the two cannot be told apart any \
-         more; call it on that text before it is printed"
+         more; call it on that text before it is printed, or pass its result through quote"
     )
 }

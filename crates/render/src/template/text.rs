@@ -17,7 +17,7 @@ const TEXT_BYTES: usize = 112;
 #[derive(Default)]
 pub(super) struct Buffer {
     text: String,
-    /// The last among the origins of its pieces. With no pieces, it is the origin of the whole string.
+    /// The greatest among the origins of its pieces. With no pieces, it is the origin of the whole string.
     origin: Origin,
     pieces: Vec<Piece>,
     charge: Charge,
@@ -34,6 +34,21 @@ impl Buffer {
     pub(super) fn repeat(&mut self, text: &str, count: usize) -> Outcome<()> {
         self.admit(text.len().saturating_mul(count))?;
         self.text.push_str(&text.repeat(count));
+        Ok(())
+    }
+
+    /// Adds a string with its pieces.
+    pub(super) fn append(&mut self, text: &Text) -> Outcome<()> {
+        if text.pieces().is_empty() {
+            return self.push_from(text, text.origin());
+        }
+        let start = self.text.len();
+        self.push(text)?;
+        self.charge.grow(size_of_val(text.pieces()))?;
+        self.origin = self.origin.max(text.origin());
+        let moved =
+            |piece: &Piece| Piece { range: start + piece.range.start..start + piece.range.end, ..piece.clone() };
+        self.pieces.extend(text.pieces().iter().map(moved));
         Ok(())
     }
 
@@ -82,11 +97,11 @@ pub(super) struct Text(Rc<Buffer>);
 impl Text {
     /// For text that is at most a few times the size of something already counted. Otherwise use a [`Buffer`].
     pub(super) fn new(text: impl Into<String>) -> Outcome<Self> {
-        Self::from(text, Origin::Template)
+        Self::of_origin(text, Origin::Template)
     }
 
     /// The same for a string that the author may not have written.
-    pub(super) fn from(text: impl Into<String>, origin: Origin) -> Outcome<Self> {
+    pub(super) fn of_origin(text: impl Into<String>, origin: Origin) -> Outcome<Self> {
         let text = text.into();
         let mut buffer = Buffer { origin, ..Buffer::default() };
         buffer.admit(text.len())?;
@@ -96,7 +111,11 @@ impl Text {
 
     /// The same characters, all of one origin.
     pub(super) fn with_origin(&self, origin: Origin) -> Outcome<Self> {
-        if self.pieces().is_empty() && self.origin() == origin { Ok(self.clone()) } else { Self::from(&**self, origin) }
+        if self.pieces().is_empty() && self.origin() == origin {
+            Ok(self.clone())
+        } else {
+            Self::of_origin(&**self, origin)
+        }
     }
 
     pub(super) fn origin(&self) -> Origin {

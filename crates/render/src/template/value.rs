@@ -90,15 +90,17 @@ impl Value {
             Json::Null => Ok(Self::Null),
             Json::Bool(truth) => Ok(Self::Bool(truth)),
             Json::Number(number) => Ok(number.as_i64().map_or(Self::Float(number.as_f64().unwrap_or(0.0)), Self::Int)),
-            Json::String(text) => Text::from(text, origin).map(Self::Text),
+            Json::String(text) => Text::of_origin(text, origin).map(Self::Text),
             Json::Array(items) => Self::try_list(items.into_iter().map(|item| Self::from_json(item, origin))),
             Json::Object(fields) => Self::dict(
-                fields.into_iter().map(|(key, field)| Ok((Text::from(key, origin)?, Self::from_json(field, origin)?))),
+                fields
+                    .into_iter()
+                    .map(|(key, field)| Ok((Text::of_origin(key, origin)?, Self::from_json(field, origin)?))),
             ),
         }
     }
 
-    /// The last among the origins of its strings.
+    /// The greatest among the origins of its strings.
     pub(super) fn origin(&self, depth: usize) -> Outcome<Origin> {
         let mut origin = Origin::Template;
         match self {

@@ -28,7 +28,15 @@ async fn a_string_that_changes_the_shape_of_the_output_is_refused() {
         ("a: \"{{ .Values.x }}\"", "b\"\nc: \"d", "it changes ConfigMap web"),
         ("a: [{{ .Values.x }}]", "b, c", "it changes a of ConfigMap web"),
         ("a: {{ .Values.x }}", "{b: c}", "it changes a of ConfigMap web"),
-        ("image: safe\na: {{ .Values.x }}", "b\nimage: other", "it sets a field a second time"),
+        ("image: safe\na: {{ .Values.x }}", "b\nimage: other", "it changes image of ConfigMap web"),
+        ("image: \"corp/app:{{ .Values.x }}\"", "v1\"\nimage: \"other/app", "it changes image of ConfigMap web"),
+        ("a: {{ .Values.x }}", "/a #b", "it changes a of ConfigMap web"),
+        ("a: {{ .Values.x }}", "null ", "it changes a of ConfigMap web"),
+        (
+            "a: {{ tpl (trunc 30 .Values.x) . | quote }}",
+            "{{ .Release.Name }} and much, much more",
+            "it runs that as a template",
+        ),
         ("a: {b: {{ .Values.x }}, user: guest}", "c, user: root} #", "it changes a.user of ConfigMap web"),
         ("a: {{ tpl .Values.x . | quote }}", "{{ fail `it ran` }}", "it runs that as a template"),
         ("a: {{ .Values.x }}", "1.10", "a of ConfigMap web is no longer a string"),
@@ -46,6 +54,10 @@ async fn keys_and_variables_are_checked_too() {
     let with_variable = Invocation { env: vec![("X".into(), "b\nc: d".into())], ..call() };
     let error = rendered("a: {{ .Values.x }}", "x: {{ .Env.X }}", with_variable).await.unwrap_err();
     assert!(error.contains("does not keep .Values.x as text"), "{error}");
+    let halves = instance(json!(["{", "{ .Release.Name }}"]));
+    let error =
+        rendered("a: {{ tpl .Values.x . | quote }}", "x: {{ join `` .Instance.spec }}", halves).await.unwrap_err();
+    assert!(error.contains("it runs that as a template"), "{error}");
 }
 
 #[tokio::test]
@@ -53,6 +65,7 @@ async fn ordinary_values_that_the_chart_quotes_go_on_working() {
     let spec = json!({
         "address": "https://a.example.com:8443/x?y=1", "cron": "*/5 1,13 * * *", "pem": "-----BEGIN-----\nab\n-----END-----\n",
         "alert": "{{ $labels.pod }} is down", "version": "1.10", "mode": "off", "cpu": "2", "notes": {"a, b": "it's"},
+        "hosts": ["*.a.com", "b.com"],
     });
     let body = "address: {{ .Values.address }}
 cron: {{ .Values.cron | quote }}
@@ -60,6 +73,9 @@ pem: | {{- .Values.pem | nindent 2 }}
 alert: {{ toYaml .Values.alert }}
 version: {{ .Values.version | quote }}
 notes: {{- toYaml .Values.notes | nindent 2 }}
+hosts: {{ sortAlpha .Values.hosts | toJson }}
+file: | {{- toYaml .Values | nindent 2 }}
+json: {{ toJson .Values | quote }}
 cpu: {{ .Values.cpu }}
 {{ if and (eq .Values.mode `off`) (semverCompare `>1.9` .Values.version) }}mode: 'off'{{ end }}
 more: [{{ .Values.pem | b64enc }}, {{ toYaml .Values | sha256sum }}, a{{ randAlphaNum 9 }}, {{ now | quote }}]";
@@ -80,7 +96,8 @@ async fn the_author_can_allow_it() {
     let marked = Invocation { names, ..instance(spec.clone()) };
     assert_eq!(rendered(body, ALL, marked.clone()).await.unwrap()["a"], json!(["shop"]));
     assert!(rendered("a: {{ .Values.y }}", ALL, marked).await.unwrap_err().contains("does not keep .Values.y as text"));
-    for values in ["x: {{ raw .Instance.spec.x | quote }}", "x: '[{{ `{{` }} .Release.Name }}]'"] {
+    let helper = "{{ define `v` }}x: '[{{ `{{` }} .Release.Name }}]'\nz: {{ .y }}{{ end }}{{ include `v` .Instance.spec | fromYaml | toYaml }}";
+    for values in [helper, "x: {{ raw .Instance.spec.x | quote }}", "x: '[{{ `{{` }} .Release.Name }}]'"] {
         assert_eq!(rendered(body, values, instance(spec.clone())).await.unwrap()["a"], json!(["shop"]), "{values}");
     }
 }

@@ -271,6 +271,17 @@ async fn raw_pastes_yaml_and_an_error_points_to_it() {
         assert!(error.ends_with("stays text, unless you pass it through raw"), "{error}");
     }
     assert_eq!(with_text("v: {{ tpl .Env.X . }}", "{{ raw `a` }}\nw: 1").await.unwrap(), json!({"v": "a\nw: 1"}));
+    let changing = "{{ $_ := set .Instance `x` (println `1` | printf `%sw: 2`) }}";
+    assert_eq!(
+        with_text("u: {{ tpl .Env.X . }}\nv: {{ .Instance.x }}", changing).await.unwrap(),
+        json!({"u": "", "v": changing})
+    );
+    for (source, text) in [
+        ("v:\n  {{ printf `a: %s-b` .Env.X | replace `--` `-` }}", "c-"),
+        ("v: {{ toYaml .Env.X | replace `\"` `` }}", "true"),
+    ] {
+        assert!(with_text(source, text).await.unwrap_err().contains("replace has changed YAML"), "{source}");
+    }
     let blurred = with_text("v: {{- printf `\na: x%s` .Env.X | replace `xy` `z` }}", "y").await.unwrap_err();
     assert!(blurred.contains("replace has changed YAML that holds text from outside"), "{blurred}");
 }
@@ -294,6 +305,12 @@ entry: { {{ printf "%s: %q" .name .pem }} }
 adjacent: { {{ quote .name }}:{{ quote .pem }} }
 expanded: {{- tpl (toYaml .templates) . | nindent 2 }}
 joined: [{{ join ", " .list }}]
+lines:
+{{- range include "labels" . | splitList "\n" }}
+  {{ . }}
+{{- end }}
+own: {{ toJson (dict "port" "PORT") | replace "\"PORT\"" "80" }}
+called: {{ tpl (printf "{{ include %q . }}" "name") . }}
 escaped: "a {{ .pem | quote | trimAll "\"" }}"
 checksum: {{ toYaml .labels | sha256sum }}
 clipped: |

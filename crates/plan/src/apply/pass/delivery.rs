@@ -11,6 +11,7 @@ use crate::apply::gate::{self, DeletedBy, Permit, Purpose, Refusal, Request};
 use crate::apply::hub::{self, Draft, Fate, Item, Work};
 use crate::apply::marks::Origin;
 use crate::apply::policy::{Deletion, Modes, Write};
+use crate::apply::reach::{self, Permission};
 use crate::apply::{desired, marks, order};
 use crate::object::identity::{Identity, is_container, is_unnamed, subject};
 use crate::object::{kinds, stateful_set};
@@ -222,6 +223,14 @@ impl Pass<'_> {
             return Err(Fault::stalled(format!("{feature} cannot cross a ManifestWork hub")));
         }
         self.check_scope(object)?;
+        let owner = self.task.owner;
+        if owner
+            .reach
+            .as_ref()
+            .is_some_and(|reach| reach::permission(reach, &owner.key.namespace, object) != Permission::Granted)
+        {
+            return Err(Fault::stalled(reach::refusal_to_write(object)));
+        }
         let mut manifest = hub::as_stored(desired::clean(self.manifest(entry, None)?, object));
         if modes.deletion == Deletion::Orphan {
             desired::combine(&mut manifest, json!({"metadata": {"annotations": {keys::KEEP: marks::ORPHAN}}}));

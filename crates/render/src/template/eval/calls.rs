@@ -8,7 +8,9 @@ use tokio::sync::oneshot;
 use super::{Awaiting, Machine, Out};
 use crate::template::awaiting::{CHANGERS, Mark};
 use crate::template::budget::Charge;
+use crate::template::functions::dicts::deep_copy;
 use crate::template::functions::{Args, Body, OUT_OF_RANGE};
+use crate::template::pieces::Origin;
 use crate::template::syntax::Call;
 use crate::template::text::{Buffer, Text};
 use crate::template::value::Value;
@@ -127,17 +129,22 @@ impl Machine {
             if !source.contains("{{") {
                 return Ok(source.clone());
             }
+            // What a template from outside writes counts as the author's within it, so it may change no dict of theirs.
+            let dot = if source.origin() == Origin::Template { dot.clone() } else { deep_copy(dot, 0)? };
             let mut text = Buffer::default();
             let program = parser::parse(source, Some(line));
-            let ran =
-                program.and_then(|program| self.program(&program, dot.clone(), line, &mut Out::String(&mut text)));
+            let ran = program.and_then(|program| self.program(&program, dot, line, &mut Out::String(&mut text)));
             ran.map_err(|fault| {
                 failed_line = fault.line;
                 fault.cause
             })?;
             text.into_text()
         };
-        source.changed_run_by_run(&mut run).at(failed_line)
+        let advice = match source.pieces() {
+            [] => "",
+            _ => "; each string from outside in its text runs by itself, unless you pass that through raw",
+        };
+        source.changed_run_by_run("tpl", &mut run).map_err(|cause| cause + advice).at(failed_line)
     }
 
     fn begin_to_await(&mut self, Call { source, line, .. }: &Call, lacking: &Value) -> Result<Value, Fault> {

@@ -108,7 +108,7 @@ fn merge(target: &Rc<Dict>, source: &Dict, overwrite: bool, depth: usize) -> Out
     Ok(())
 }
 
-fn deep_copy(value: &Value, depth: usize) -> Outcome<Value> {
+pub(in crate::template) fn deep_copy(value: &Value, depth: usize) -> Outcome<Value> {
     let depth = descend(depth)?;
     match value {
         Value::List(list) => Value::try_list(list.iter().map(|item| deep_copy(item, depth))),

@@ -6,12 +6,15 @@ use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
 use base64::{Engine, alphabet};
 use data_encoding::BASE32;
 use ring::digest;
+use serde_json::Value as Json;
 
 use super::to_json::{self, Style};
 use super::{Args, Function, encoder, keeping, plain, to_toml, to_yaml};
-use crate::read;
+use crate::read::{self, Document, ReadError};
 use crate::template::Outcome;
 use crate::template::budget::{self, Charge};
+use crate::template::pieces::Origin;
+use crate::template::probe::Probe;
 use crate::template::stand_ins::Skeleton;
 use crate::template::text::Text;
 use crate::template::value::Value;
@@ -52,21 +55,54 @@ enum Format {
 }
 
 fn first_document(args: Args<'_>, format: Format) -> Outcome<Option<Value>> {
-    let limits = budget::reading_limits;
-    let documents = match (args.any(0), format) {
-        // The pieces in YAML that the author has written, as in the text of an `include`, stay text.
-        (Value::Text(text), _) if !text.pieces().is_empty() && text.has_written_yaml() => {
-            let mut skeleton = Skeleton::default();
-            skeleton.print(text, None)?;
-            read::filled_documents(skeleton.text(), &limits, &skeleton.filler())
-        }
-        // A ConfigMap or Secret is often made from a file, so this reads what a file may hold.
-        (_, Format::Yaml) => read::decoded(args.bytes(0)?, |text| read::yaml_documents(text, limits(), None)),
-        (_, Format::Json) => read::decoded(args.bytes(0)?, |text| read::json_documents(text, limits())),
-    };
-    let documents = documents.map_err(|error| format!("its text is invalid at {error}"))?;
+    if let Value::Text(text) = args.any(0)
+        && !text.pieces().is_empty()
+        && text.has_written_yaml()
+    {
+        return first_with_pieces(text);
+    }
+    // A ConfigMap or Secret is often made from a file, so this reads what a file may hold.
+    let documents = read::decoded(args.bytes(0)?, |text| match format {
+        Format::Yaml => read::yaml_documents(text, budget::reading_limits(), None),
+        Format::Json => read::json_documents(text, budget::reading_limits()),
+    });
     let origin = args.any(0).origin(0)?;
-    documents.into_iter().next().map(|document| Value::from_json(document.value, origin)).transpose()
+    first(documents)?.map(|json| Value::from_json(json, origin)).transpose()
+}
+
+fn first(documents: Result<Vec<Document>, ReadError>) -> Outcome<Option<Json>> {
+    let documents = documents.map_err(|error| format!("its text is invalid at {error}"))?;
+    Ok(documents.into_iter().next().map(|document| document.value))
+}
+
+/// Reads YAML that the author has written, as in the text of an `include`. The pieces in it stay text.
+fn first_with_pieces(text: &Text) -> Outcome<Option<Value>> {
+    let mut skeleton = Skeleton::default();
+    skeleton.print(text, None)?;
+    let read_with = |probe| {
+        let mut filler = skeleton.filler();
+        filler.probe = probe;
+        first(read::filled_documents(skeleton.text(), &budget::reading_limits, &filler))
+    };
+    let harmless = read_with(Some(Probe::SYNTAX[0]))?.unwrap_or_default();
+    read_with(None)?.map(|json| with_origins(json, &harmless, text.origin())).transpose()
+}
+
+/// A string that is the same among `harmless` pieces has its syntax from the author, so a chart may expand it.
+fn with_origins(json: Json, harmless: &Json, origin: Origin) -> Outcome<Value> {
+    match json {
+        Json::String(text) if *harmless == text && Probe::SYNTAX[0].apply(&text) != text => {
+            Value::from_json(text.into(), origin.min(Origin::Allowed))
+        }
+        Json::Array(items) => Value::try_list(
+            items.into_iter().enumerate().map(|(index, item)| with_origins(item, &harmless[index], origin)),
+        ),
+        Json::Object(fields) => Value::dict(fields.into_iter().map(|(key, field)| {
+            let field = with_origins(field, &harmless[&key], origin)?;
+            Ok((Text::of_origin(key, origin)?, field))
+        })),
+        scalar => Value::from_json(scalar, origin),
+    }
 }
 
 fn from_yaml(args: Args<'_>) -> Outcome<Option<Value>> {

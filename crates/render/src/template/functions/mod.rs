@@ -2,7 +2,7 @@
 
 mod args;
 mod cases;
-mod dicts;
+pub(super) mod dicts;
 mod encoding;
 mod floats;
 mod lists;

@@ -139,13 +139,13 @@ impl Spec<'_> {
                 let character =
                     u32::try_from(*int).ok().and_then(char::from_u32).unwrap_or(char::REPLACEMENT_CHARACTER);
                 // The number may be an instance's.
-                self.pad_text(out, &Text::from(character, Origin::Typed)?)
+                self.pad_text(out, &Text::of_origin(character, Origin::Typed)?)
             }
             ('v' | 'e' | 'E' | 'f' | 'F' | 'g' | 'G', Value::Float(float)) => self.float(out, *float),
             ('e' | 'E' | 'f' | 'F' | 'g' | 'G', Value::Int(int)) => self.float(out, *int as f64),
             ('v' | 's', Value::Text(text)) => self.pad_text(out, &text.part(self.clip(text))?),
             ('x' | 'X', Value::Text(text)) => {
-                self.pad_text(out, &Text::from(self.cased(hex(self.clip(text).as_bytes())), text.origin())?)
+                self.pad_text(out, &Text::of_origin(self.cased(hex(self.clip(text).as_bytes())), text.origin())?)
             }
             ('q', Value::Text(text)) => {
                 let mut quoted = Buffer::default();

@@ -66,7 +66,7 @@ pub(super) fn joined(
 /// Like Helm, it escapes nothing.
 fn single_quoted(out: &mut Buffer, text: &Text) -> Outcome<()> {
     out.push("'")?;
-    out.push_from(text, text.origin())?;
+    out.append(text)?;
     out.push("'")
 }
 
@@ -91,7 +91,8 @@ pub(super) fn cut(text: &Text, start: usize, end: usize) -> Outcome<Value> {
     if start > end || end > text.len() {
         return Err("the bounds are out of range".into());
     }
-    part(text, text.get(text.ceil_char_boundary(start)..text.floor_char_boundary(end)).unwrap_or_default())
+    let start = text.ceil_char_boundary(start);
+    part(text, &text[start..text.floor_char_boundary(end).max(start)])
 }
 
 fn trunc(args: Args<'_>) -> Outcome<Value> {

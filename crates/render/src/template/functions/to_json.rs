@@ -95,7 +95,7 @@ impl Writer<'_> {
                 _ => None,
             }
         };
-        self.out.write_piece(Role::quoted(text)?, None, |out| print::escaped(out, text, escape))?;
+        self.out.spell(text, Role::Quoted, |out| print::escaped(out, text, escape))?;
         self.out.push("\"")
     }
 }

@@ -24,9 +24,7 @@ fn node(out: &mut Buffer, value: &Value, indent: usize, list_indent: usize, dept
     match value {
         Value::Null => out.push("null"),
         Value::Float(number) if number.fract() == 0.0 && number.abs() < 1e18 => out.push(&number.to_string()),
-        Value::Text(text) if suits_block(text) => {
-            out.write_piece(Role::scalar(text)?, None, |out| block(out, text, indent))
-        }
+        Value::Text(text) if suits_block(text) => out.spell(text, Role::Scalar, |out| block(out, text, indent)),
         Value::Text(text) => inline(out, text),
         Value::List(list) if list.is_empty() => out.push("[]"),
         Value::List(list) => list.iter().enumerate().try_for_each(|(index, item)| {
@@ -88,7 +86,7 @@ fn block(out: &mut Buffer, text: &str, indent: usize) -> Outcome<()> {
 }
 
 fn inline(out: &mut Buffer, text: &Text) -> Outcome<()> {
-    out.write_piece(Role::scalar(text)?, None, |out| spell_inline(out, text))
+    out.spell(text, Role::Scalar, |out| spell_inline(out, text))
 }
 
 fn spell_inline(out: &mut Buffer, text: &str) -> Outcome<()> {
