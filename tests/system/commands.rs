@@ -87,9 +87,13 @@ fn the_demo_creates_updates_and_prunes_and_leaves_nothing_after_ctrl_c() {
         private.metadata().map(|metadata| std::os::unix::fs::PermissionsExt::mode(&metadata.permissions()) & 0o777);
     let page = story.lines().find_map(|line| line.trim().strip_prefix("The web page is at ")).unwrap();
     wait("the page", || fetch_text(page).contains("tenant-globex"));
+    let mut doctor = rondo(folder.path(), &["doctor"]);
+    let findings =
+        said(&doctor.env("KUBECONFIG", variable("KUBECONFIG")).env("NATS_URL", variable("NATS_URL")).output().unwrap());
     kill_process(Pid::from_child(&child), Signal::INT).unwrap();
     assert!(child.wait().unwrap().success());
 
+    assert_has(&findings, "a policy checks the authors of Compositions");
     for line in ["+ Namespace tenant-globex", "~ ResourceQuota tenant-acme/plan", "- Service tenant-acme/cache"] {
         assert_has(&story, line);
     }

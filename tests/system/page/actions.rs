@@ -83,9 +83,7 @@ fn what_rbac_forbids_is_shown_as_forbidden_and_cannot_be_done() {
     let canary = ring(&world);
     let page_with = |account, groups: &[&str]| {
         let rules = json!([{"apiGroups": groups, "resources": ["*"], "verbs": ["get", "list", "watch"]}]);
-        Page::start(
-            world.command(&["ui", "--subject-prefix=none"]).env("KUBECONFIG", world.kubeconfig_with(account, rules)),
-        )
+        Page::start(world.command(&["ui"]).env("KUBECONFIG", world.kubeconfig_with(account, rules)))
     };
     let page = page_with("viewer", &["eno.azure.io", "rondo.dev"]);
     browser
@@ -96,11 +94,17 @@ fn what_rbac_forbids_is_shown_as_forbidden_and_cannot_be_done() {
         .shows(".node.good", "one-out")
         .has(2, "button:disabled")
         .has(0, ".actions a");
-    browser.open(&page.at(&format!("confirm?action=suspend&namespace={}&name=one", world.namespace)));
-    browser.shows(".notice", "you may not patch composition").has(1, "button:disabled");
-    browser.eval("document.querySelector('form').submit()");
-    browser.shows("h1", "Forbidden").shows(".blank", "cannot patch resource");
+    // The page reaches NATS, where a request would pass by the user's rights.
+    let before = world.app("one").get();
+    for action in ["suspend", "synthesize"] {
+        browser.open(&page.at(&format!("confirm?action={action}&namespace={}&name=one", world.namespace)));
+        browser.shows(".notice", "you may not patch composition").has(1, "button:disabled");
+        browser.eval("document.querySelector('form').submit()");
+        browser.shows("h1", "Forbidden").shows(".blank", "cannot patch resource");
+    }
+    world.barrier();
     assert!(world.app("one").get()["spec"]["suspend"].is_null());
+    assert_eq!(world.app("one").uuid(), before["status"]["currentSynthesis"]["uuid"]);
 
     let page = page_with("stranger", &["example.com"]);
     browser.open(&page.url).shows("h1", "Forbidden").shows(".blank", "cannot list resource");

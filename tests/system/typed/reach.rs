@@ -1,5 +1,7 @@
 //! Where the objects of an instance may lie.
 
+use std::slice::from_ref;
+
 use rondo_api::keys;
 
 use super::*;
@@ -22,7 +24,7 @@ fn an_instance_may_fill_a_namespace_that_it_has_made_or_was_given_and_no_other()
     let world = World::on_own_plane(&plane);
     world.start(&[]);
     let plan = kv("plan", "1");
-    offer(&world, tenant(&[plan.clone()]));
+    offer(&world, tenant(from_ref(&plan)));
     let acme = ready(&world, "acme", json!({}));
     world.delete(&composition("acme"));
     world.edit(&acme, json!({"spec": {"note": "its Composition is made again"}}));
@@ -67,7 +69,7 @@ fn what_lies_elsewhere_has_to_be_listed_even_for_a_patch_or_a_nested_composition
     let shared = Kube::new(&plane, "shared");
     let own = kv("own", "1");
     let far = kv("far", "1").within("shared");
-    offer(&world, json!({"template": documents(&[own.clone()])}));
+    offer(&world, json!({"template": documents(from_ref(&own))}));
     let shop = ready(&world, "shop", json!({}));
     let emit =
         |objects: &[Value], writes: Value| offer(&world, json!({"template": documents(objects), "writes": writes}));
@@ -88,12 +90,12 @@ fn what_lies_elsewhere_has_to_be_listed_even_for_a_patch_or_a_nested_composition
 
     let child = world.app("child");
     world.apply(&child.synthesizer.clone().with(json!({"spec": {"template": far.to_string()}})));
-    emit(&[child.composition.clone()], json!([]));
+    emit(from_ref(&child.composition), json!([]));
     world.until(&child.composition, |_| true);
     child.stalls("spec.writes: {kind: ConfigMap, namespace: shared}");
     assert!(!world.exists(&far));
 
-    emit(&[far.clone()], json!([{"kind": "ConfigMap", "namespace": "*"}]));
+    emit(from_ref(&far), json!([{"kind": "ConfigMap", "namespace": "*"}]));
 
     world.until(&far, |_| true);
 

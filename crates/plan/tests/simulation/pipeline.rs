@@ -14,7 +14,7 @@ use crate::world::World;
 #[derive(Clone)]
 pub enum Message {
     Synthesize(Job),
-    Slice(Job, Run, Vec<Spec>),
+    Slice(Job, Box<Run>, Vec<Spec>),
     /// For one part, or for the whole if that is empty.
     Apply(String, ApplyWork),
 }
@@ -71,7 +71,7 @@ impl World {
     fn synthesize(&mut self, job: Job) -> Option<()> {
         if self.home.composition.as_ref().is_some_and(|composition| lifecycle::in_flight(composition, &job)) {
             let inputs = Some(vec![inputs::revision_of("input", &self.home.input_metadata())]);
-            self.publish(Message::Slice(job, Run { inputs, ..Run::default() }, self.home.input.0.clone()));
+            self.publish(Message::Slice(job, Box::new(Run { inputs, ..Run::default() }), self.home.input.0.clone()));
         }
         self.meanwhile()
     }

@@ -32,7 +32,7 @@ impl Chart {
                     return Err(refusal(harmless, &format!("{place} is no longer a string")));
                 }
                 // A chart may accept nothing but `on` and `off`, for example. Such a string can add no field.
-                Ok(_) | Err(Error::Helm(_)) => {}
+                Ok(_) | Err(Error::Helm(_) | Error::Failed { .. }) => {}
                 Err(error) => return Err(error),
             }
         }
@@ -64,19 +64,24 @@ impl Chart {
 }
 
 fn refusal(harmless: &Harmless, how: &str) -> Error {
+    let how = harmless.with_real_strings(how.into());
     Error::Chart(format!("the chart does not keep {} as text: {how}; {REMEDY}", harmless.changed))
 }
 
 /// The error of a run with harmless values.
 fn explain(error: Error, harmless: &Harmless) -> Error {
-    match error {
-        Error::Helm(why) if why.contains(&format!("function {TRAP:?} not defined")) => {
-            refusal(harmless, "it runs that as a template")
-        }
-        Error::Helm(why) => Error::Helm(format!(
-            "{why} (this was a trial with harmless characters in {}; if those are the cause, {REMEDY})",
-            harmless.changed
-        )),
-        other => other,
+    let why = match error {
+        Error::Helm(why) => why,
+        // Helm quotes the whole text that it gave to `tpl`, and only the end of so long a complaint is kept.
+        Error::Failed { stderr, .. } => stderr.trim().into(),
+        other => return other,
+    };
+    if why.contains(&format!("function {TRAP:?} not defined")) {
+        return refusal(harmless, "it runs that as a template");
     }
+    Error::Helm(format!(
+        "{} (this was a trial with harmless characters in {}; if those are the cause, {REMEDY})",
+        harmless.with_real_strings(why),
+        harmless.changed
+    ))
 }

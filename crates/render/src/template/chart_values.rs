@@ -29,6 +29,15 @@ pub(crate) struct Harmless {
     pub(crate) yaml: String,
     /// The values that were changed, in words.
     pub(crate) changed: String,
+    /// Each harmless string, with the real one.
+    replaced: Vec<(String, String)>,
+}
+
+impl Harmless {
+    /// A message with the real strings in the place of the harmless ones, which no mask would know to be secret.
+    pub(crate) fn with_real_strings(&self, message: String) -> String {
+        self.replaced.iter().fold(message, |message, (harmless, real)| message.replace(harmless, real))
+    }
 }
 
 impl Values {
@@ -39,9 +48,9 @@ impl Values {
             if probed == values {
                 return Ok(None);
             }
-            let mut changed = Vec::new();
-            find_changes(&values, &probed, ".Values", &mut changed);
-            Ok(Some(Harmless { yaml: as_yaml(probed)?, changed: first_few(changed) }))
+            let mut changes = Changes::default();
+            changes.find(&values, &probed, ".Values");
+            Ok(Some(Harmless { yaml: as_yaml(probed)?, changed: first_few(changes.paths), replaced: changes.strings }))
         };
         let [first, second] = Probe::SYNTAX;
         let without_syntax = match harmless(first)? {
@@ -76,14 +85,38 @@ fn as_yaml(values: Json) -> Result<String, Error> {
     Ok(format!("{}\n", yaml.as_str()))
 }
 
-fn find_changes(values: &Json, probed: &Json, path: &str, changed: &mut Vec<String>) {
-    match (values, probed) {
-        _ if values == probed => {}
-        (Json::Object(fields), Json::Object(others)) if fields.keys().eq(others.keys()) => {
-            for (key, field) in fields {
-                find_changes(field, &others[key], &format!("{path}.{key}"), changed);
+/// How harmless values differ from the real ones.
+#[derive(Default)]
+struct Changes {
+    paths: Vec<String>,
+    strings: Vec<(String, String)>,
+}
+
+impl Changes {
+    fn find(&mut self, real: &Json, harmless: &Json, path: &str) {
+        match (real, harmless) {
+            _ if real == harmless => {}
+            (Json::Object(fields), Json::Object(others)) => {
+                if !fields.keys().eq(others.keys()) {
+                    self.paths.push(format!("a key of {path}"));
+                }
+                for (key, field) in fields {
+                    if let Some(other) = others.get(key) {
+                        self.find(field, other, &format!("{path}.{key}"));
+                    }
+                }
+            }
+            (Json::Array(items), Json::Array(others)) => {
+                for (index, (item, other)) in items.iter().zip(others).enumerate() {
+                    self.find(item, other, &format!("{path}[{index}]"));
+                }
+            }
+            _ => {
+                self.paths.push(path.into());
+                if let (Json::String(real), Json::String(harmless)) = (real, harmless) {
+                    self.strings.push((harmless.clone(), real.clone()));
+                }
             }
         }
-        _ => changed.push(path.into()),
     }
 }

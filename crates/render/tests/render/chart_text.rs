@@ -60,6 +60,13 @@ async fn keys_and_variables_are_checked_too() {
     assert!(error.contains("it runs that as a template"), "{error}");
 }
 
+/// A mask knows a secret value only as it really is.
+#[tokio::test]
+async fn the_error_of_a_trial_quotes_the_real_string() {
+    let error = rendered("{{ fail .Values.x }}", ALL, instance(json!({"x": "hunter'2"}))).await.unwrap_err();
+    assert!(error.contains("hunter'2 (this was a trial") && !error.contains("hunter(2"), "{error}");
+}
+
 #[tokio::test]
 async fn ordinary_values_that_the_chart_quotes_go_on_working() {
     let spec = json!({

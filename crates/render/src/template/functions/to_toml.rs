@@ -33,7 +33,7 @@ fn table(out: &mut Buffer, dict: &Dict, path: &mut Vec<Text>, depth: usize) -> O
             let spaced = !out.as_str().is_empty() && (depth == 0 || open == "[[");
             out.push(if spaced { "\n" } else { "" })?;
             out.repeat("  ", depth)?;
-            between(out, [open, ".", close], path.iter(), |out, name| key(out, name))?;
+            between(out, [open, ".", close], path.iter(), key)?;
             if let Value::Dict(dict) = item {
                 table(out, dict, path, inner)?;
             }
