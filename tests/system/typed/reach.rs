@@ -80,6 +80,10 @@ fn what_lies_elsewhere_has_to_be_listed_even_for_a_patch_or_a_nested_composition
     let settings = shared.apply(&service("settings"));
     for (object, rule) in [
         (far.clone(), "{kind: ConfigMap, namespace: shared}"),
+        (
+            world.app("holder").spec(json!({"dependsOn": [{"namespace": "shared", "name": "a"}]})).composition,
+            "{group: eno.azure.io, kind: Composition, namespace: shared}",
+        ),
         (widget("far", "global"), "{group: far.example.com, kind: Widget}"),
         (deleting_patch(&settings).within("shared"), "{kind: Service, namespace: shared}"),
     ] {
@@ -94,6 +98,24 @@ fn what_lies_elsewhere_has_to_be_listed_even_for_a_patch_or_a_nested_composition
     world.until(&child.composition, |_| true);
     child.stalls("spec.writes: {kind: ConfigMap, namespace: shared}");
     assert!(!world.exists(&far));
+
+    shared.apply(&kv("theirs", "1"));
+    let binding = json!({"bindings": [{"key": "in", "resource": {"namespace": "shared", "name": "theirs"}}]});
+    let reader = world.app("reader").input("in", json!({})).spec(binding);
+    let reading = |lookups: Value| {
+        world.apply(
+            &reader
+                .synthesizer
+                .clone()
+                .with(json!({"spec": {"template": echo(".Inputs.in.data.k"), "lookups": lookups}})),
+        )
+    };
+    reading(json!([]));
+    emit(from_ref(&reader.composition), json!([]));
+    world.until(&reader.composition, |_| true);
+    reader.stalls("spec.lookups lacks {kind: ConfigMap, namespace: shared}");
+    reading(json!([{"kind": "ConfigMap", "namespace": "shared"}]));
+    reader.ready();
 
     emit(from_ref(&far), json!([{"kind": "ConfigMap", "namespace": "*"}]));
 

@@ -93,6 +93,7 @@ struct Call<'a, 'b> {
 impl Call<'_, '_> {
     async fn run(&self, given: Given, run: &mut Run, mask: &mut Mask) -> Result<Vec<Content>, Problem> {
         let (spec, sight) = (&self.synthesizer.spec, self.sight);
+        self.check_bindings().await?;
         let inputs_of_outputs = (!spec.outputs.is_empty()).then(|| given.inputs.clone());
         let mut manifests = match self.objects(given, run, mask).await {
             // A lookup that was not allowed has found nothing, which is then the likely cause.

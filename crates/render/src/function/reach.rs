@@ -7,8 +7,10 @@ use rondo_api::{API_VERSION, Reach, Synthesizer};
 use rondo_plan::apply::hub;
 use rondo_plan::apply::marks::Owner;
 use rondo_plan::apply::reach::{self, Permission};
+use rondo_plan::chart::lookups;
 use rondo_plan::object::identity::{self, Key, subject};
 use rondo_plan::object::scope;
+use rondo_plan::schedule::inputs;
 use rondo_plan::slices::codec::Content;
 use rondo_plan::slices::stored;
 use rondo_store::records;
@@ -48,6 +50,30 @@ impl Call<'_, '_> {
             }
         }
         Ok(Some(reach))
+    }
+
+    /// Refuses an input that a parent has bound outside its reach, since an instance may have chosen the namespace.
+    pub(super) async fn check_bindings(&self) -> Result<(), Problem> {
+        let reach = reach::of(self.composition, self.synthesizer).unwrap_or_default();
+        if reach.parents.is_empty() {
+            return Ok(());
+        }
+        let spec = &self.synthesizer.spec;
+        for reference in spec.refs.iter().filter(|reference| inputs::takes_a_binding(reference)) {
+            let Some(bound) = inputs::bound(reference, self.composition) else { continue };
+            let object = identity::object(&inputs::kind(reference), &bound);
+            let is_allowed = lookups::allowed(&object, &self.job.namespace, &spec.lookups)
+                || reach::permission(&reach, &self.job.namespace, &object) == Permission::Granted
+                || self.holder(&bound.namespace, false, &reach).await? == Holder::Itself;
+            if !is_allowed {
+                return Err(Problem::Lasting(format!(
+                    "input {:?} is bound to {bound}, beyond the namespaces of its instance, and the Synthesizer's {}",
+                    reference.key,
+                    lookups::advice(&object)
+                )));
+            }
+        }
+        Ok(())
     }
 
     /// The Synthesizer as it now is, if an earlier revision of it is being rendered.
@@ -142,17 +168,27 @@ impl Call<'_, '_> {
     }
 }
 
-/// What names each object of an output, and each of its hooks.
+/// What names each object of an output, each of its hooks, and each Composition whose deletion it would hold up.
 fn heads(manifests: &[Content]) -> Vec<Value> {
     let mut heads = Vec::new();
     for content in manifests {
         let head = stored::head(&content.text).unwrap_or_default();
         let kind = subject(&head, "").kind;
-        if identity::is_hooks(&kind) {
-            heads.extend_from_slice(identity::unwrapped(&serde_json::from_str(&content.text).unwrap_or_default()));
+        if identity::is_hooks(&kind) || identity::is_own(&head, "Composition") {
+            for manifest in identity::unwrapped(&serde_json::from_str(&content.text).unwrap_or_default()) {
+                heads.push(manifest.clone());
+                heads.extend(dependencies(manifest));
+            }
         } else if !identity::is_unnamed(&kind) {
             heads.push(head);
         }
     }
     heads
+}
+
+/// The dependencies of a nested Composition that name a namespace.
+fn dependencies(manifest: &Value) -> impl Iterator<Item = Value> {
+    let all = manifest["spec"]["dependsOn"].as_array().into_iter().flatten();
+    all.filter(|dependency| identity::is_own(manifest, "Composition") && dependency["namespace"].is_string())
+        .map(|dependency| json!({"apiVersion": API_VERSION, "kind": "Composition", "metadata": dependency}))
 }
