@@ -26,7 +26,7 @@ pub async fn call(
         let output = match runtimes.pods {
             None if !runtimes.local_commands => {
                 return Err(Problem::Lasting(format!(
-                    "the command of Synthesizer {} would run on this machine, outside its image and with your rights; \
+                    "the command of Synthesizer {} is not run on this machine, where it would have your rights; \
                      if you trust it, pass --run-commands to `rondo render` or `rondo diff`",
                     Key::of(&synthesizer.metadata)
                 )));
