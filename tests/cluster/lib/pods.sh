@@ -89,6 +89,13 @@ isolation_is_kept() {
   done
   await "the pods of single runs to go" no_pods_of run
 
+  # Variables could take a pod over, so such runs share none with another namespace.
+  for key in varied other/varied; do
+    composition "$key" shared 'echo varied'
+    ready "$key"
+  done
+  expect "$(for key in varied other/varied shared-1; do output "$key" host && echo; done | sort -u | wc -l)" '^3$'
+
   local before
   before=$(output shared-1 host)
   synthesizer shared "$function_image + {podOverrides: {labels: {edited: \"yes\"}}}"

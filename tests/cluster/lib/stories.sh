@@ -21,7 +21,7 @@ composition() {
   jq -n --arg key "$1" --arg name "$2" --arg script "${3:-}" '($key | split("/")) as $parts | {
     apiVersion: "eno.azure.io/v1", kind: "Composition",
     metadata: {name: $parts[-1], namespace: ($parts[-2] // "default")},
-    spec: {synthesizer: {$name}, synthesisEnv: [{name: "SCRIPT", value: $script}]}}' | submit
+    spec: {synthesizer: {$name}, synthesisEnv: [{name: "SCRIPT", value: $script} | select(.value != "")]}}' | submit
 }
 
 # holds COMPOSITION FILTER
