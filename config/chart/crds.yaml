@@ -358,7 +358,7 @@ spec:
                         type: object
                     type: object
                   reach:
-                    description: Where its objects may lie, if it is an instance's or is nested in one.
+                    description: Where its objects may lie, if `api` or `writes` bounds its Composition or a parent of that.
                     properties:
                       namespaces:
                         description: The Namespaces that were found to be its own.
@@ -729,7 +729,7 @@ spec:
                         type: object
                     type: object
                   reach:
-                    description: Where its objects may lie, if it is an instance's or is nested in one.
+                    description: Where its objects may lie, if `api` or `writes` bounds its Composition or a parent of that.
                     properties:
                       namespaces:
                         description: The Namespaces that were found to be its own.
@@ -1073,7 +1073,7 @@ spec:
                         type: object
                     type: object
                   reach:
-                    description: Where its objects may lie, if it is an instance's or is nested in one.
+                    description: Where its objects may lie, if `api` or `writes` bounds its Composition or a parent of that.
                     properties:
                       namespaces:
                         description: The Namespaces that were found to be its own.

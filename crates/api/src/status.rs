@@ -169,7 +169,7 @@ fields! {
         progress: Option<Progress>,
         /// For a chart, the install or upgrade that it stands for.
         release: Option<Release>,
-        /// Where its objects may lie, if it is an instance's or is nested in one.
+        /// Where its objects may lie, if `api` or `writes` bounds its Composition or a parent of that.
         reach: Option<Reach>,
     }
 }

@@ -6,7 +6,7 @@ use futures::lock::Mutex;
 use rondo_api::messages::ObjectRef;
 use rondo_plan::apply::pass::Fault;
 use rondo_plan::apply::reach::{self, Permission};
-use rondo_plan::object::identity::{self, Key};
+use rondo_plan::object::identity;
 
 use crate::Executor;
 
@@ -28,7 +28,7 @@ impl Executor<'_> {
         if own.contains(name) {
             return Ok(());
         }
-        let namespace = identity::object(&identity::kind("v1", "Namespace"), &Key::new("", name));
+        let namespace = identity::namespace(name);
         match self.locate(&namespace).await?.and_then(|(_, live)| live) {
             Some(live) if reach::has_marks(reach, owner, &live) => _ = own.insert(name.into()),
             Some(_) => return Err(refusal()),

@@ -7,7 +7,7 @@ use rondo_plan::apply::pass::{Action, Fault, Outcome, blame, changed_fields, fou
 use rondo_plan::apply::policy::{CHART_CRDS, Write};
 use rondo_plan::apply::update::{self, Purpose, Step};
 use rondo_plan::apply::{adoption, compare, fields};
-use rondo_plan::object::identity::{self, Key, text};
+use rondo_plan::object::identity::{self, text};
 use rondo_plan::object::kinds;
 use serde_json::Value;
 
@@ -55,7 +55,7 @@ impl Executor<'_> {
     }
 
     async fn has_made_namespace(&self, name: &str) -> Result<bool, Fault> {
-        let namespace = identity::object(&identity::kind("v1", "Namespace"), &Key::new("", name));
+        let namespace = identity::namespace(name);
         let Some((_, Some(live))) = self.locate(&namespace).await? else { return Ok(false) };
         let record = self.index.naming(&namespace).find_map(|index| self.entries[index].stored.applied());
         let ownership = self.task.owner.judge(&live, &namespace, record.as_ref());

@@ -133,18 +133,26 @@ impl Rights {
                 rules.extend([inputs, outputs].into_iter().flat_map(|list| over(list, "get list")));
                 rules.extend(impersonate);
                 // Generated values are stored in Secrets.
-                rules.extend(has(outputs, "secrets").then(|| rule("", "secrets", "create update")));
+                if has(outputs, "secrets") {
+                    rules.push(rule("", "secrets", "create update"));
+                }
             }
             Stage::Slicer => {}
             Stage::Applier => {
                 rules.extend(over(outputs, "get list create update patch delete"));
                 rules.extend(impersonate);
                 // Kubeconfigs are read from Secrets.
-                rules.extend(has(inputs, "secrets").then(|| rule("", "secrets", "get")));
+                if has(inputs, "secrets") {
+                    rules.push(rule("", "secrets", "get"));
+                }
                 // A Namespace is deleted only when nothing in it is wanted, whatever its kind.
-                rules.extend(has(outputs, "namespaces").then(|| rule("*", "*", "list")));
+                if has(outputs, "namespaces") {
+                    rules.push(rule("*", "*", "list"));
+                }
                 // Nobody may grant what they lack, without these. A list of outputs is meant as a bound.
-                rules.extend(has(outputs, "*").then(|| rule(RBAC, "roles clusterroles", "bind escalate")));
+                if has(outputs, "*") {
+                    rules.push(rule(RBAC, "roles clusterroles", "bind escalate"));
+                }
                 // The author of a Synthesizer answers for the Compositions that it outputs.
                 if ["compositions", "symphonies"].iter().any(|plural| has(outputs, &format!("{plural}.{GROUP}"))) {
                     rules.push(rule(GROUP, "synthesizers", "escalate"));

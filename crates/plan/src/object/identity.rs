@@ -158,6 +158,11 @@ pub fn object(kind: &KindRef, key: &Key) -> ObjectRef {
     ObjectRef { kind: kind.clone(), namespace: key.namespace.clone(), name: key.name.clone() }
 }
 
+/// The Namespace of a name.
+pub fn namespace(name: &str) -> ObjectRef {
+    object(&kind("v1", "Namespace"), &Key::new("", name))
+}
+
 /// The string at a JSON pointer, or an empty one.
 pub fn text<'a>(value: &'a Value, pointer: &str) -> &'a str {
     value.pointer(pointer).and_then(Value::as_str).unwrap_or_default()

@@ -55,9 +55,9 @@ pub struct Runtimes<'a> {
     pub pods: Option<&'a Pods>,
     /// The clusters that lookups read; without them a chart sees Helm's defaults.
     pub clusters: Option<Clusters<'a>>,
-    /// What the lookups of templates and programs find without those.
+    /// What the lookups of templates and programs find without clusters.
     pub files: Option<Files<'a>>,
-    /// Whether those commands may be run at all.
+    /// Whether commands may be run as children of this process.
     pub local_commands: bool,
     /// Whether a chart may be a folder of this machine.
     pub chart_folders: bool,

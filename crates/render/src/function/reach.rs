@@ -144,7 +144,7 @@ impl Call<'_, '_> {
     }
 
     async fn holder(&self, name: &str, is_in_output: bool, reach: &Reach) -> Result<Holder, Problem> {
-        let namespace = identity::object(&identity::kind("v1", "Namespace"), &Key::new("", name));
+        let namespace = identity::namespace(name);
         let live = match (self.sight.reachable_target().await?, self.runtimes.files) {
             (Some(target), _) => match target.read(&namespace).await.1 {
                 Answer::Found(live) => Some(live),

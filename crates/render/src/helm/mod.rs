@@ -194,7 +194,9 @@ impl Chart {
             .args(run.upgrade.then_some("--is-upgrade"))
             .envs(kubeconfig.map(|file| ("KUBECONFIG", file)));
         // A harmless string need not fit the pattern that the real one fits.
-        command.args(run.harmless.map(|_| "--skip-schema-validation"));
+        if run.harmless.is_some() {
+            command.arg("--skip-schema-validation");
+        }
         // The server is this process, which needs no sparing.
         command.env("HELM_QPS", "1000").env("HELM_BURST_LIMIT", "1000");
         command

@@ -198,7 +198,7 @@ impl Pass<'_> {
         let Some(missing) = fault.rejection.as_ref().and_then(|rejection| rejection.missing_namespace()) else {
             return Err(fault);
         };
-        let namespace = identity::object(&identity::kind("v1", "Namespace"), &identity::Key::new("", missing));
+        let namespace = identity::namespace(missing);
         let wanted = self.index.naming(&namespace).map(|index| &self.entries[index]).find(|entry| entry.wanted());
         let promised = self.task.promised.iter().any(|manifest| identity::subject(manifest, "") == namespace);
         match wanted.map(|entry| (wish.entry.rules.group.number, entry.rules.group.number)) {

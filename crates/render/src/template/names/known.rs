@@ -94,7 +94,8 @@ impl<'a> Known<'a> {
     pub fn element(&self) -> Self {
         match self {
             Self::Data { path, outline } => {
-                let values = outline.get("additionalProperties").filter(|_| outline.get("properties").is_none());
+                let has_fixed_fields = outline.get("properties").is_some();
+                let values = if has_fixed_fields { None } else { outline.get("additionalProperties") };
                 outline
                     .get("items")
                     .or(values)
