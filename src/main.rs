@@ -14,7 +14,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use rondo_devcluster::Program;
-use rondo_views::actions::OnComposition;
+use rondo_inspect::actions::OnComposition;
 
 use self::cli::Command;
 use self::commands::{
@@ -37,7 +37,7 @@ fn main() -> ExitCode {
     let command = cli::parse();
     // On an author's machine, Rondo installs what it needs.
     if matches!(command, Ok(Command::Dev(_) | Command::Render(_) | Command::Diff(_) | Command::Ui(_))) {
-        rondo_render::helm::install_with(|| {
+        rondo_functions::helm::install_with(|| {
             Program::Helm
                 .locate(&|progress| drop(writeln!(std::io::stderr(), "{progress}")))
                 .map_err(|error| error.to_string())

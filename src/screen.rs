@@ -88,7 +88,7 @@ pub fn table<const N: usize>(header: [&str; N], rows: &[[String; N]]) -> String 
 
 /// The sign and colour of what is done to an object.
 pub fn sign(action: &str) -> (char, Style) {
-    let sign = rondo_views::text::sign(action);
+    let sign = rondo_inspect::text::sign(action);
     (
         sign,
         if sign == '+' {

@@ -8,11 +8,11 @@ use anyhow::{Result, anyhow};
 use futures::{Stream, stream};
 use rondo_api::Composition;
 use rondo_bus::{Bus, Names};
-use rondo_kube::{Change, Cluster, Path, Source};
-use rondo_plan::object::identity::Key;
-use rondo_plan::typed::member;
-use rondo_views::pipeline::Pipeline;
-use rondo_views::{Installation, records};
+use rondo_cluster::{Change, Cluster, Path, Source};
+use rondo_inspect::pipeline::Pipeline;
+use rondo_inspect::{Installation, records};
+use rondo_objects::identity::Key;
+use rondo_typed::member;
 use serde::de::DeserializeOwned;
 
 use crate::settings::installation::InstallationFlags;
@@ -65,7 +65,7 @@ impl KubeFlags {
     pub async fn connect(&self) -> Result<(Cluster, String)> {
         let config = self.config().await?;
         let namespace = config.default_namespace.clone();
-        Ok((Cluster::connect(config)?, namespace))
+        Ok((rondo_kube::connect(config)?, namespace))
     }
 }
 

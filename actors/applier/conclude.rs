@@ -5,17 +5,14 @@ use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use rondo_api::messages::{EventData, EventType, ObjectChange, ObjectRef, Receipt};
 use rondo_api::{Cause, Composition, ResourceSlice};
-use rondo_plan::apply::hub;
-use rondo_plan::apply::pass::{Conclusion, Report, still_applies};
-use rondo_plan::object::identity::{self, describe, version_number};
-use rondo_plan::object::meta;
-use rondo_plan::object::target::{LOCAL, Target};
-use rondo_plan::secrets::generated;
-use rondo_plan::secrets::mask::shorten;
-use rondo_plan::slices::packing;
-use rondo_plan::status::summary;
-use rondo_plan::status::words::count;
-use rondo_render::function::generated::Store;
+use rondo_functions::function::generated::Store;
+use rondo_objects::identity::{self, describe, version_number};
+use rondo_objects::meta;
+use rondo_objects::target::{LOCAL, Target, managed_cluster};
+use rondo_objects::words::{count, shorten};
+use rondo_reconcile::pass::{Conclusion, Report, still_applies};
+use rondo_slices::{generated, packing};
+use rondo_status::summary;
 use rondo_store::records;
 use rondo_telemetry::metrics;
 
@@ -24,8 +21,7 @@ use crate::runtime::context::Context;
 
 /// No pass could be made.
 pub async fn blocked(context: &Context, composition: Composition, cause: Cause, check: &str) -> Result<End> {
-    let conclusion =
-        Conclusion::blocked(cause, context.config.apply.part_id(hub::managed_cluster(&composition)), check);
+    let conclusion = Conclusion::blocked(cause, context.config.apply.part_id(managed_cluster(&composition)), check);
     record(context, &composition, &conclusion, &Report::default(), String::new()).await
 }
 
@@ -79,7 +75,7 @@ pub async fn passed(
 async fn write_states(context: &Context, slices: &[ResourceSlice], report: &Report) -> Result<u64> {
     let write = async |(slice, states): (&ResourceSlice, Option<_>)| {
         let Some(states) = states else { return Ok(version_number(meta::version(&slice.metadata))) };
-        let status = packing::status(slice, states, !context.crds_are_current)?;
+        let status = packing::status(slice, states)?;
         match records::write_states(&context.home, &slice.metadata, status).await {
             Err(error) if report.superseded && matches!(error.code(), 404 | 409) => Ok(0),
             written => anyhow::Ok(written?),
@@ -97,7 +93,7 @@ async fn record(
     report: &Report,
     slice_version: String,
 ) -> Result<End> {
-    let whole = context.config.apply.part_id(hub::managed_cluster(before)).is_empty();
+    let whole = context.config.apply.part_id(managed_cluster(before)).is_empty();
     let local = whole && context.targets.of(before) == Target::Home && before.status.target.parts.is_empty();
     let change = |next: &mut Composition| {
         if local && conclusion.follows_a_pass() && next.status.target.cluster.is_empty() {

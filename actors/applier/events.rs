@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use rondo_api::messages::{EventData, EventType, ObjectChange};
 use rondo_api::{Cause, Composition, Severity, Time};
-use rondo_plan::apply::pass::{Action, Report};
-use rondo_plan::object::identity::describe;
+use rondo_objects::identity::describe;
+use rondo_reconcile::pass::{Action, Report};
 use rondo_telemetry::events::Warning;
 use serde_json::json;
 

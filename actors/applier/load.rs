@@ -3,15 +3,14 @@
 use std::sync::Arc;
 
 use rondo_api::{Composition, ResourceSlice, Severity, reasons};
-use rondo_bus::Keys;
-use rondo_plan::apply::gate::Approvals;
-use rondo_plan::apply::pass::Goal;
-use rondo_plan::apply::policy::{self};
-use rondo_plan::object::identity::{self};
-use rondo_plan::object::meta;
-use rondo_plan::slices::entry::Entry;
-use rondo_plan::slices::{check, stored};
-use rondo_plan::status::words::cause;
+use rondo_manifest::policy;
+use rondo_objects::words::cause;
+use rondo_objects::{identity, meta};
+use rondo_reconcile::gate::Approvals;
+use rondo_reconcile::pass::Goal;
+use rondo_slices::entry::Entry;
+use rondo_slices::keys::Keys;
+use rondo_slices::{check, stored};
 use rondo_store::records;
 
 use super::parting::parting_goal;

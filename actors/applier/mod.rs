@@ -15,14 +15,13 @@ use anyhow::Result;
 use jiff::Timestamp;
 use rondo_api::messages::{ApplyWork, Hints, ObjectRef, Receipt};
 use rondo_api::{Cause, Composition};
-use rondo_apply::Live;
-use rondo_kube::{Slot, Slots};
-use rondo_plan::apply::hub;
-use rondo_plan::apply::pass::{Goal, Report, Task};
-use rondo_plan::object::target::Target;
-use rondo_plan::object::{identity, meta};
-use rondo_plan::schedule::dependencies;
-use rondo_plan::slices::codec::Cipher;
+use rondo_objects::target::{Target, managed_cluster};
+use rondo_objects::{identity, meta};
+use rondo_pacing::{Slot, Slots};
+use rondo_reconcile::execute::Live;
+use rondo_reconcile::pass::{Goal, Report, Task};
+use rondo_slices::codec::Cipher;
+use rondo_status::dependencies;
 use rondo_store::records;
 use rondo_store::sealing::Sealing;
 
@@ -174,18 +173,18 @@ impl Applier {
             synthesis: identity::current_uuid(composition),
             hash_key: keys.hash_key(),
             hints: &Hints { strays: [hints.strays.as_slice(), &strays].concat(), ..hints.clone() },
-            managed_cluster: hub::managed_cluster(composition),
+            managed_cluster: managed_cluster(composition),
             goal,
             approvals: &approvals,
             dry_run: false,
             promised: &[],
             clock: &Timestamp::now,
         };
-        let mut report = rondo_apply::run(&cluster, &record, task, entries).await;
+        let mut report = rondo_reconcile::execute::run(&cluster, &record, task, entries).await;
         // The namespace has taken the ServiceAccount's rights with it, so what remains is released.
         if let Some(own) = fallback.filter(|_| report.forbidden) {
             let Report { entries, changes, .. } = report;
-            report = rondo_apply::run(&own, &record, Task { goal: Goal::Release, ..task }, entries).await;
+            report = rondo_reconcile::execute::run(&own, &record, Task { goal: Goal::Release, ..task }, entries).await;
             report.changes.splice(..0, changes);
         }
         let objects = retract::created(&report);

@@ -1,16 +1,16 @@
 //! Reads what decides whether a deleted Composition's objects go with it.
 
 use rondo_api::{Cause, Composition, Severity, Symphony, reasons};
-use rondo_kube::{Cluster, Error, Path};
-use rondo_plan::apply::gate::Approvals;
-use rondo_plan::apply::parting::{self, Circumstances};
-use rondo_plan::apply::pass::Goal;
-use rondo_plan::apply::update::terminating;
-use rondo_plan::object::identity::Key;
-use rondo_plan::object::meta;
-use rondo_plan::status::words::cause;
-use rondo_plan::typed::member;
+use rondo_cluster::{Cluster, Error, Path};
+use rondo_objects::identity::Key;
+use rondo_objects::meta;
+use rondo_objects::meta::terminating;
+use rondo_objects::words::cause;
+use rondo_reconcile::gate::Approvals;
+use rondo_reconcile::parting::{self, Circumstances};
+use rondo_reconcile::pass::Goal;
 use rondo_store::records;
+use rondo_typed::member;
 
 /// The goal of a deleted Composition's pass with the decisions that count for it, or what keeps it from having one.
 pub async fn parting_goal(

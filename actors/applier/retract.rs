@@ -12,16 +12,17 @@ use futures::future::LocalBoxFuture;
 use jiff::{SignedDuration, Timestamp};
 use rondo_api::Composition;
 use rondo_api::messages::{Hints, ObjectRef};
-use rondo_apply::{Record, presence};
-use rondo_kube::{Cluster, Error};
-use rondo_plan::apply::gate::Approvals;
-use rondo_plan::apply::marks::Owner;
-use rondo_plan::apply::pass::{Action, Goal, Presence, Report, Task};
-use rondo_plan::backoff;
-use rondo_plan::object::identity::{self, Key, describe, text};
-use rondo_plan::object::meta;
-use rondo_plan::slices::history::History;
-use rondo_plan::status::words::first_few;
+use rondo_cluster::{Cluster, Error};
+use rondo_manifest::marks::Owner;
+use rondo_objects::identity::{self, Key, describe, text};
+use rondo_objects::meta;
+use rondo_objects::words::first_few;
+use rondo_pacing::backoff;
+use rondo_reconcile::execute::{Record, presence};
+use rondo_reconcile::gate::Approvals;
+use rondo_reconcile::pass::{Action, Goal, Report, Task};
+use rondo_slices::history::History;
+use rondo_store::records::Presence;
 
 use super::parting::parting_goal;
 use crate::runtime::context::Context;
@@ -82,7 +83,7 @@ impl Unrecorded {
             promised: &[],
             clock: &Timestamp::now,
         };
-        let report = rondo_apply::run(&self.cluster, &record, task, Vec::new()).await;
+        let report = rondo_reconcile::execute::run(&self.cluster, &record, task, Vec::new()).await;
         if !report.changes.is_empty() {
             let names = first_few(report.changes.iter().map(|change| describe(&change.object)).collect());
             tracing::info!("took back what was created too late for the Composition's deletion: {names}");

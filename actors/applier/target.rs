@@ -3,15 +3,14 @@
 use jiff::Timestamp;
 use rondo_api::messages::{Hints, ObjectRef};
 use rondo_api::{Composition, Severity, keys, reasons};
-use rondo_kube::{Cluster, Error, Path};
-use rondo_plan::apply::marks::Owner;
-use rondo_plan::apply::pass::still_applies;
-use rondo_plan::apply::{hub, update};
-use rondo_plan::object::identity::{Key, is_pseudo};
-use rondo_plan::object::meta;
-use rondo_plan::object::target::{self, LOCAL, Target};
-use rondo_plan::slices::entry::Entry;
-use rondo_plan::status::words::cause;
+use rondo_cluster::{Cluster, Error, Path};
+use rondo_manifest::marks::Owner;
+use rondo_objects::identity::{Key, is_pseudo};
+use rondo_objects::meta;
+use rondo_objects::target::{self, LOCAL, Target};
+use rondo_objects::words::cause;
+use rondo_reconcile::pass::still_applies;
+use rondo_slices::entry::Entry;
 use rondo_store::records;
 use rondo_store::targets::{self, Unavailable};
 
@@ -57,13 +56,19 @@ impl Applier {
         };
 
         let owner = Owner::of(composition, &home, &config.field_manager);
-        let takeover = rondo_apply::check_eno_target(&cluster, &config.apply, composition, &owner, entries).await;
+        let takeover =
+            rondo_reconcile::execute::check_eno_target(&cluster, &config.apply, composition, &owner, entries).await;
         takeover.map_err(|fault| unavailable(fault.cause.severity, fault.cause.message))?;
         self.check_identity(composition, &identity).await?;
-        let searched = meta::deleting(&composition.metadata) && hub::managed_cluster(composition).is_none();
+        let searched = meta::deleting(&composition.metadata) && target::managed_cluster(composition).is_none();
         let kinds = if searched { composition.status.target.kinds.as_slice() } else { &[] };
-        let strays =
-            rondo_apply::labelled(fallback.as_ref().unwrap_or(&cluster), kinds, &owner.set, &owner.key.namespace).await;
+        let strays = rondo_reconcile::execute::labelled(
+            fallback.as_ref().unwrap_or(&cluster),
+            kinds,
+            &owner.set,
+            &owner.key.namespace,
+        )
+        .await;
         let unlisted = |error| {
             cause(reasons::APPLY_FAILED, Severity::Retrying, format!("cannot look for remaining objects: {error}"))
         };
@@ -72,7 +77,7 @@ impl Applier {
 
     /// Whether this process's part has nothing of a Composition, so that its cluster is of no concern to that.
     fn is_bystander(&self, composition: &Composition, entries: &[Entry]) -> bool {
-        self.context.config.apply.part(hub::managed_cluster(composition)).is_some_and(|part| {
+        self.context.config.apply.part(target::managed_cluster(composition)).is_some_and(|part| {
             let (view, deleting) = (meta::cel_view(composition), meta::deleting(&composition.metadata));
             let awaited = deleting && !target::recorded(composition, part.id()).is_empty();
             !awaited && !entries.iter().any(|entry| part.has(&entry.stored, &view, deleting))
@@ -127,7 +132,7 @@ impl Applier {
             return Ok(false);
         }
         let namespace = Path::collection("v1", "namespaces", "").named(&Key::of(&composition.metadata).namespace);
-        Ok(self.context.home.get_metadata(&namespace).await?.is_none_or(|found| update::terminating(&found)))
+        Ok(self.context.home.get_metadata(&namespace).await?.is_none_or(|found| meta::terminating(&found)))
     }
 
     /// The identity of a target, and the home mark for the objects there.
@@ -142,7 +147,7 @@ impl Applier {
 
     /// Makes sure that the target is the cluster that it has always been.
     async fn check_identity(&self, composition: &mut Composition, identity: &str) -> Result<(), Stop> {
-        let part = self.context.config.apply.part_id(hub::managed_cluster(composition));
+        let part = self.context.config.apply.part_id(target::managed_cluster(composition));
         if part.is_empty() && !composition.status.target.parts.is_empty() {
             let message = "its objects were applied under --resource-filter; restore the filters, or remove status.target.parts to apply all of them here";
             return Err(unavailable(Severity::Stalled, message));

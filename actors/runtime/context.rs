@@ -2,28 +2,26 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
-use backon::Retryable;
+use anyhow::{Result, bail};
 use futures::TryFutureExt;
 use rondo_api::messages::{EventData, EventType, Job};
 use rondo_api::{API_VERSION, Composition, KindRef, ObjectMeta, Severity, Synthesis, Synthesizer, keys};
-use rondo_apply::Clusters;
 use rondo_bus::{Bus, Service, Stage};
-use rondo_kube::{Cluster, Path};
-use rondo_plan::backoff;
-use rondo_plan::object::identity::{self, Key};
-use rondo_plan::object::meta;
-use rondo_plan::rollout::Notice;
-use rondo_plan::schedule::lifecycle;
-use rondo_plan::slices::synthesized::Run;
+use rondo_cluster::Cluster;
+use rondo_config::Config;
+use rondo_objects::identity::{self, Key};
+use rondo_objects::meta;
+use rondo_objects::words::first_few;
+use rondo_pacing::backoff;
+use rondo_reconcile::execute::Clusters;
+use rondo_schedule::rollout::Notice;
+use rondo_slices::synthesized::Run;
+use rondo_status::lifecycle;
 use rondo_store::eno::LeftByEno;
 use rondo_store::targets::Targets;
-use rondo_store::{Config, records};
+use rondo_store::{crds, records};
 use rondo_telemetry::events::{Events, Warning};
 use rondo_telemetry::{self, health, metrics, traces};
-
-const PROPERTIES: &str = "/spec/versions/0/schema/openAPIV3Schema/properties";
-pub const INSTALL: &str = "rondo manifests --crds-only | kubectl apply --server-side --force-conflicts -f -";
 
 pub struct Context {
     pub stage: Stage,
@@ -34,40 +32,40 @@ pub struct Context {
     pub targets: Targets,
     left_by_eno: LeftByEno,
     pub service: Service,
-    /// Whether the CRDs were this release's when it started.
-    pub crds_are_current: bool,
+
     events: Events,
 }
 
 impl Context {
     /// Connects, waiting for servers that are not up yet. What no waiting mends is an error.
     pub async fn connect(stage: Stage, config: Arc<Config>) -> Result<Self> {
-        let home = Cluster::connect(config.cluster.clone())?.limited(config.rates.home.as_ref());
+        let home = rondo_kube::connect(config.cluster.clone())?.limited(config.rates.home.as_ref());
         // Both at once, so that waiting for one does not hide that the other refuses us.
         let bus = Bus::connect_as(&config.nats, config.names.clone(), stage).err_into();
-        let (bus, crds_are_current) = tokio::try_join!(
+        let (bus, ()) = tokio::try_join!(
             bus.inspect_ok(|bus| health::reached_bus(stage, bus)),
-            await_crds(&home, config.apply.part.is_some()).inspect_ok(|_| health::reached_cluster(stage)),
+            await_crds(&home).inspect_ok(|_| health::reached_cluster(stage)),
         )?;
         let service = Service::new(&config.names, stage, &rondo_telemetry::host());
-        let targets = Targets::new(home.clone(), &config, rondo_render::read::first_as_json);
-        let left_by_eno = LeftByEno::new(&config);
-        Ok(Self {
-            stage,
-            config,
-            home,
-            bus,
-            targets,
-            left_by_eno,
-            service,
-            crds_are_current,
-            events: Events::default(),
-        })
+        let targets = Targets::new(
+            home.clone(),
+            config.remote.clone(),
+            config.tenancy.clone(),
+            rondo_functions::read::first_as_json,
+        );
+        let left_by_eno = config.left_by_eno();
+        Ok(Self { stage, config, home, bus, targets, left_by_eno, service, events: Events::default() })
     }
 
     /// What a pass needs in order to reach any Composition's objects.
     pub fn clusters(&self) -> Clusters<'_> {
-        Clusters { home: &self.home, targets: &self.targets, config: &self.config, left_by_eno: &self.left_by_eno }
+        Clusters {
+            home: &self.home,
+            targets: &self.targets,
+            settings: &self.config.apply,
+            field_manager: &self.config.field_manager,
+            left_by_eno: &self.left_by_eno,
+        }
     }
 
     /// Answers as a NATS service, for as long as the connection lives. A standby watcher replays dead letters too.
@@ -152,42 +150,18 @@ pub fn says(message: impl Into<String>) -> EventData {
     EventData { message: message.into(), ..Default::default() }
 }
 
-/// Waits until the API server has Rondo's own CRDs, and tells whether they are this release's. Under Eno's it would silently drop the fields that Rondo adds.
-async fn await_crds(home: &Cluster, needs_newest: bool) -> Result<bool> {
-    let check = || async {
-        let mut outdated = false;
-        for (plural, added, newest) in [
-            ("compositions", "status/properties/hold", "spec/properties/instance"),
-            ("resourceslices", "spec/properties/format", "status/properties/packed"),
-        ] {
-            let crd = home.get::<serde_json::Value>(&Path::crd(&format!("{plural}.{}", rondo_api::GROUP))).await;
-            let crd = crd.map_err(Some)?.unwrap_or_default();
-            let has = |field: &str| crd.pointer(&format!("{PROPERTIES}/{field}")).is_some();
-            outdated |= !has(newest);
-            if !has(added) || outdated && needs_newest {
-                return Err(None);
+/// Waits until the API server has the CRDs of this release. Fails only if it refuses Rondo's credentials.
+async fn await_crds(home: &Cluster) -> Result<()> {
+    for pause in backoff::WATCH.delays("") {
+        match crds::flaws(home).await {
+            Ok(flaws) if flaws.is_empty() => break,
+            Ok(flaws) => tracing::warn!("waiting for Rondo's CRDs ({}): {}", first_few(flaws), crds::INSTALL),
+            Err(error) if matches!(error.code(), 401 | 403) => {
+                bail!("the API server at {} refuses Rondo's credentials: {error}", home.url())
             }
+            Err(error) => tracing::warn!("waiting for the API server at {}: {error}", home.url()),
         }
-        Ok(outdated)
-    };
-    let refuses =
-        |error: &Option<rondo_kube::Error>| error.as_ref().is_some_and(|error| matches!(error.code(), 401 | 403));
-    let waiting = check.retry(backoff::WATCH.delays("")).when(|error| !refuses(error)).notify(|error, _| match error {
-        Some(error) => tracing::warn!("waiting for the API server at {}: {error}", home.url()),
-        None => tracing::warn!("waiting for Rondo's CRDs: {INSTALL}"),
-    });
-    let refused = |error: Option<_>| {
-        anyhow!(
-            "the API server at {} refuses Rondo's credentials: {}",
-            home.url(),
-            error.as_ref().map(rondo_kube::Error::to_string).unwrap_or_default()
-        )
-    };
-    let outdated = waiting.await.map_err(refused)?;
-    if outdated {
-        tracing::warn!(
-            "the CRDs are those of an earlier release, which cannot store all that protects objects: {INSTALL}"
-        );
+        tokio::time::sleep(pause).await;
     }
-    Ok(!outdated)
+    Ok(())
 }

@@ -12,7 +12,7 @@ use backon::Retryable;
 use futures::{FutureExt, StreamExt};
 use rondo_api::messages::{ApplyWork, Job, Request, SliceWork, SynthesizeWork};
 use rondo_bus::{Delivery, Endpoint, PATIENCE, Queue};
-use rondo_plan::backoff;
+use rondo_pacing::backoff;
 use rondo_telemetry::metrics::{self, InHand, Outcome};
 use rondo_telemetry::traces::{self, Span};
 use serde::de::DeserializeOwned;

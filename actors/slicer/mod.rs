@@ -8,13 +8,13 @@ use jiff::Timestamp;
 use rondo_api::messages::{ApplyWork, EventType, Job, SliceWork};
 use rondo_api::{Composition, ResourceSlice, Severity};
 use rondo_bus::{PayloadError, Stage};
-use rondo_plan::schedule::lifecycle;
-use rondo_plan::secrets::mask::Mask;
-use rondo_plan::slices::codec::{Content, Unreadable};
-use rondo_plan::slices::slicing::{self, Layout, Sliced};
-use rondo_plan::slices::synthesized::{Run, Synthesized};
-use rondo_plan::slices::{history, packing};
-use rondo_plan::status::words::count;
+use rondo_objects::words::count;
+use rondo_slices::codec::{Content, Unreadable};
+use rondo_slices::mask::Mask;
+use rondo_slices::slicing::{self, Layout, Sliced};
+use rondo_slices::synthesized::{Run, Synthesized};
+use rondo_slices::{history, packing};
+use rondo_status::lifecycle;
 use rondo_store::records;
 use rondo_store::sealing::Sealing;
 
@@ -110,8 +110,7 @@ impl Slicer {
         let keys = self.sealing.keys_for(&current).await?;
         let (owner, uuid) = (composition.clone(), job.synthesis.clone());
         // Not sealing is the way back to Eno, which reads no packed slice either.
-        let layout =
-            if context.config.seal_secrets && context.crds_are_current { Layout::Packed } else { Layout::Plain };
+        let layout = if context.config.seal_secrets { Layout::Packed } else { Layout::Plain };
         let slice = move || {
             let sliced = slicing::slice(&owner, &uuid, manifests, &current, &*keys, layout)?;
             Ok::<_, Unreadable>(Sliced {
@@ -169,7 +168,7 @@ impl Slicer {
         Ok(tokio::task::spawn_blocking(move || history::retain(&behind, &earlier, &*keys, &job)).await?)
     }
 
-    async fn store(&self, slices: &[ResourceSlice]) -> Result<(), rondo_kube::Error> {
+    async fn store(&self, slices: &[ResourceSlice]) -> Result<(), rondo_cluster::Error> {
         let create = |slice| records::create_slice(&self.context.home, slice);
         stream::iter(slices).map(create).buffer_unordered(4).try_collect().await
     }

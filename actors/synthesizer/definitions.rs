@@ -5,13 +5,12 @@ use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
 use rondo_api::{Composition, Synthesis, Synthesizer, SynthesizerRevision, keys};
-use rondo_kube::{Path, Source};
-use rondo_plan::object::identity::Key;
-use rondo_plan::object::meta;
-use rondo_plan::rollout::{History, as_synthesizer};
-use rondo_plan::schedule::selector;
-use rondo_render::function::Problem;
-use rondo_render::helm;
+use rondo_cluster::{Path, Source};
+use rondo_functions::function::Problem;
+use rondo_functions::helm;
+use rondo_objects::identity::Key;
+use rondo_objects::{meta, selector};
+use rondo_schedule::rollout::{History, as_synthesizer};
 use rondo_store::records;
 use serde_json::json;
 

@@ -6,16 +6,16 @@
 use futures::{StreamExt, TryStreamExt, stream};
 use rondo_api::messages::ObjectRef;
 use rondo_api::{Composition, Generate};
-use rondo_kube::{Cluster, Error};
-use rondo_plan::apply::hub;
-use rondo_plan::apply::marks::Owner;
-use rondo_plan::apply::update::terminating;
-
-use rondo_plan::secrets::{generated, survivors};
-use rondo_plan::slices::codec::Content;
-use rondo_plan::slices::synthesized::Run;
-use rondo_render::function::Problem;
-use rondo_render::function::generated::{Store, preview};
+use rondo_cluster::{Cluster, Error};
+use rondo_functions::function::Problem;
+use rondo_functions::function::generated::{Store, preview};
+use rondo_manifest::marks::Owner;
+use rondo_objects::meta::terminating;
+use rondo_objects::target::managed_cluster;
+use rondo_reconcile::hub;
+use rondo_slices::codec::Content;
+use rondo_slices::synthesized::Run;
+use rondo_slices::{generated, survivors};
 use serde_json::Value;
 
 use super::Purpose;
@@ -85,12 +85,13 @@ async fn find_survivor(
     let owner = Owner::of(composition, "", &context.config.field_manager);
     let failed = |error| Problem::of("look for objects that it has applied", &error);
 
-    let (kinds, suspects) = match hub::managed_cluster(composition) {
+    let (kinds, suspects) = match managed_cluster(composition) {
         Some(_) => (vec![hub::kind()], Vec::new()),
         None => (survivors::usual_kinds(), survivors::suspects(output, composition)),
     };
     let stays = |live: &Value| !terminating(live);
-    let marked = rondo_apply::labelled_where(&target, &kinds, &owner.set, &owner.key.namespace, stays).await;
+    let marked =
+        rondo_reconcile::execute::labelled_where(&target, &kinds, &owner.set, &owner.key.namespace, stays).await;
     if let Some(first) = marked.map_err(failed)?.into_iter().next() {
         return Ok(Some(first));
     }

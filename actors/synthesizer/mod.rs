@@ -12,22 +12,23 @@ use std::time::Duration;
 
 use actix::{Actor, AsyncContext, Handler, ResponseFuture, Supervised};
 use rondo_api::messages::{EventType, Job, SynthesizeWork};
-use rondo_api::{Composition, FunctionResult, Severity, Synthesis, Synthesizer as Definition, reasons};
-use rondo_bus::{Keys, PayloadError};
-use rondo_kube::Slots;
-use rondo_plan::object::meta;
-use rondo_plan::schedule;
-use rondo_plan::schedule::lifecycle;
-use rondo_plan::secrets::mask::{Mask, shorten};
-use rondo_plan::slices::codec::{Cipher, Content};
-use rondo_plan::slices::synthesized::{Run, Synthesized};
-use rondo_plan::status::words::{cause, count};
-use rondo_render::function::{self, Clusters, Given, Problem, Runtimes, inputs};
-use rondo_render::pool::Pods;
+use rondo_api::{Composition, Severity, Synthesis, Synthesizer as Definition, reasons};
+use rondo_bus::PayloadError;
+use rondo_config::ImageRuntime;
+use rondo_functions::function::{self, Clusters, Given, Problem, Runtimes, inputs};
+use rondo_functions::pool::Pods;
+use rondo_objects::meta;
+use rondo_objects::words::{cause, count, shorten};
+use rondo_pacing::Slots;
+use rondo_slices::codec::{Cipher, Content};
+use rondo_slices::keys::Keys;
+use rondo_slices::mask::Mask;
+use rondo_slices::synthesized::{Run, Synthesized};
+use rondo_status::lifecycle;
+use rondo_store::records;
 use rondo_store::sealing::Sealing;
-use rondo_store::{ImageRuntime, records};
 
-use crate::runtime::context::{Context, INSTALL, says};
+use crate::runtime::context::{Context, says};
 use crate::runtime::supervisor::Life;
 use crate::runtime::worker::{self, Attempt, Failure, Handled, QUIET_RETRIES, Work};
 
@@ -89,9 +90,15 @@ impl Handler<Work<SynthesizeWork>> for Synthesizer {
 impl Synthesizer {
     pub fn new(context: Rc<Context>, life: Life) -> Self {
         let config = &context.config;
-        let pods = || Rc::new(Pods::new(&context.home, &config.pods, config.names.prefix(), config.concurrency_limit));
+        let pods = |https| {
+            Rc::new(Pods::new(&context.home, https, &config.pods, config.names.prefix(), config.concurrency_limit))
+        };
         Self {
-            pods: (config.image_runtime == ImageRuntime::Pod).then(pods),
+            pods: if config.image_runtime == ImageRuntime::Pod {
+                rondo_kube::Https::new(config.cluster.clone()).ok().map(pods)
+            } else {
+                None
+            },
             sealing: Rc::new(Sealing::new(&context.home, &config.system_namespace)),
             slots: Slots::new(config.concurrency_limit),
             definitions: Rc::default(),
@@ -114,7 +121,7 @@ impl Synthesizer {
         else {
             return Ok(());
         };
-        let Some(synthesis) = schedule::running(&composition).filter(|_| lifecycle::in_flight(&composition, job))
+        let Some(synthesis) = lifecycle::running(&composition).filter(|_| lifecycle::in_flight(&composition, job))
         else {
             return self.refresh(composition, &work, attempt).await;
         };
@@ -159,13 +166,9 @@ impl Synthesizer {
             Ok(output) => Ok(output),
             Err(problem) => Err(record_problem(problem, &mut run, &mask, attempt)?),
         };
-        if !self.context.crds_are_current && !run.lookups.objects.is_empty() {
-            let message = format!("its lookups are not followed until Rondo runs with this release's CRDs: {INSTALL}");
-            run.results.push(FunctionResult { message, severity: "warning".into(), ..Default::default() });
-        }
         if let Some(keys) = keys.ok().filter(|_| !run.lookups.objects.is_empty()) {
             let result = output.as_ref().map(|(manifests, _)| &manifests[..]).map_err(String::as_str);
-            run.lookups.digest = schedule::refresh::digest_of(result, job, &keys.hash_key());
+            run.lookups.digest = rondo_status::refresh::digest_of(result, job, &keys.hash_key());
         }
         Ok(Ran { run, output: output.ok() })
     }
@@ -173,7 +176,7 @@ impl Synthesizer {
     /// Hands an output to the slicer, or records that there is none.
     async fn conclude(&self, composition: Composition, job: &Job, ran: Ran, attempt: &Attempt) -> Result<(), Failure> {
         let (context, Ran { mut run, output }) = (&*self.context, ran);
-        if let Some(((manifests, keys), synthesis)) = output.zip(schedule::running(&composition)) {
+        if let Some(((manifests, keys), synthesis)) = output.zip(lifecycle::running(&composition)) {
             let objects = says(count(manifests.len(), "object"));
             let problem = match context.bus.send_output(job, Synthesized { run: run.clone(), manifests }, keys).await {
                 Ok(()) => {
@@ -200,7 +203,8 @@ impl Synthesizer {
         let context = &*self.context;
         let (inputs, revisions) =
             inputs::read(&context.home, &context.config.tenancy, composition, synthesizer).await?;
-        if let Some(why) = schedule::inputs::out_of_lockstep(run.inputs.insert(revisions), synthesizer, composition) {
+        if let Some(why) = rondo_status::inputs::out_of_lockstep(run.inputs.insert(revisions), synthesizer, composition)
+        {
             return Err(Problem::Lasting(why));
         }
         let wanted = &synthesizer.spec.generate;
@@ -215,7 +219,7 @@ impl Synthesizer {
                 targets: &context.targets,
                 keys: &*keys,
                 manager: &context.config.field_manager,
-                records_hooks: context.crds_are_current,
+
                 preview: false,
             }),
             files: None,

@@ -10,21 +10,22 @@ use rondo_api::messages::Job;
 use rondo_api::{
     Blocker, Composition, HeldDeletion, InputRevision, Preflight, Synthesizer as Definition, SynthesizerRevision,
 };
-use rondo_kube::{Path, Source};
-
-use rondo_plan::apply::policy::PruneLimit;
-use rondo_plan::backoff;
-use rondo_plan::object::identity::{self, Key, version_number};
-use rondo_plan::object::meta;
-use rondo_plan::rollout::{History, Role, Rollout, preflight};
-use rondo_plan::schedule::{inputs, selector};
-use rondo_plan::secrets::mask::{Mask, shorten};
-use rondo_plan::slices::codec::Content;
-use rondo_plan::slices::stored;
-use rondo_plan::slices::synthesized::Run;
-use rondo_plan::typed::member;
-use rondo_render::function::{self, Problem};
+use rondo_cluster::{Path, Source};
+use rondo_functions::function::{self, Problem};
+use rondo_manifest::policy::PruneLimit;
+use rondo_objects::identity::{self, Key, version_number};
+use rondo_objects::words::shorten;
+use rondo_objects::{meta, selector};
+use rondo_pacing::backoff;
+use rondo_schedule::rollout::{History, Role, Rollout, preflight};
+use rondo_slices::codec::Content;
+use rondo_slices::mask::Mask;
+use rondo_slices::stored;
+use rondo_slices::synthesized::Run;
+use rondo_status::health::is_out_of_reach;
+use rondo_status::inputs;
 use rondo_store::records;
+use rondo_typed::member;
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
@@ -55,7 +56,7 @@ impl Synthesizer {
             let prefix = self.context.config.names.prefix();
             let others = status.preflights.iter().filter(|(shard, _)| *shard != prefix).map(|(_, other)| other);
             let report = preflight::with_deletions(report.clone(), &deletions, others);
-            let change = rondo_plan::apply::compare::merge_diff(&json!(status.preflights.get(prefix)), &json!(report));
+            let change = rondo_objects::compare::merge_diff(&json!(status.preflights.get(prefix)), &json!(report));
             match records::patch::<Definition>(
                 &self.context.home,
                 &metadata,
@@ -215,7 +216,7 @@ impl Synthesizer {
                 {
                     return Ok(Vec::new());
                 }
-                Err(Problem::Passing(_)) if rondo_plan::rollout::is_out_of_reach(composition) => return Ok(Vec::new()),
+                Err(Problem::Passing(_)) if is_out_of_reach(composition) => return Ok(Vec::new()),
                 Err(Problem::Passing(why)) => return Err(Problem::Passing(mask.hide(&why))),
                 Err(Problem::Lasting(why)) => return Err(Problem::Lasting(mask.hide(&why))),
             }

@@ -1,10 +1,10 @@
 //! Runs a function again because something that it looked up has changed, and writes only if the result has too.
 
 use jiff::Timestamp;
-use rondo_api::messages::{EventType, Receipt, SynthesizeWork};
+use rondo_api::messages::{EventType, REFRESHED, Receipt, SynthesizeWork};
 use rondo_api::{Composition, Synthesis};
-use rondo_plan::object::meta;
-use rondo_plan::schedule::refresh::{self, REFRESHED, Verdict};
+use rondo_objects::meta;
+use rondo_status::refresh::{self, Verdict};
 use rondo_store::records;
 
 use super::Synthesizer;

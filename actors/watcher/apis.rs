@@ -5,16 +5,16 @@ use std::rc::Rc;
 use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
 use rondo_api::{Composition, ObjectMeta, Severity, Synthesizer, keys, reasons};
-use rondo_kube::{Change, Cluster, Error, Path, Permit, Source, Verb};
-use rondo_plan::apply::compare::merge_diff;
-use rondo_plan::object::identity::{self, Key, text};
-use rondo_plan::object::meta;
-use rondo_plan::status::words::cause;
-use rondo_plan::typed::instance::{self, Action, Instance, Status};
-use rondo_plan::typed::{member, upkeep};
-use rondo_plan::watcher::{Event, Holding, InstanceWatch, Written};
+use rondo_cluster::{Change, Cluster, Error, OwnRecord, Path, Source, Verb};
+use rondo_objects::compare::merge_diff;
+use rondo_objects::identity::{self, Key, text};
+use rondo_objects::meta;
+use rondo_objects::words::cause;
+use rondo_schedule::watcher::{Event, Holding, InstanceWatch, Written};
 use rondo_store::records;
 use rondo_telemetry::events::Warning;
+use rondo_typed::instance::{self, Action, Instance, Status};
+use rondo_typed::{member, upkeep};
 use serde_json::{Value, json};
 
 use super::messages::Events;
@@ -91,7 +91,7 @@ pub async fn undefine(home: &Cluster, watch: InstanceWatch) -> Result<()> {
         Err(error) if error.code() != 404 => return Err(error.into()),
         _ => {}
     }
-    Ok(home.delete(&Path::crd(&watch.crd), Permit::for_own_record(Some(&watch.uid))).await.map(drop)?)
+    Ok(home.delete(&Path::crd(&watch.crd), OwnRecord::new(Some(&watch.uid))).await.map(drop)?)
 }
 
 fn finalizers(metadata: &ObjectMeta, present: bool) -> Value {

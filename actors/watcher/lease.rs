@@ -5,10 +5,10 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rondo_kube::{Change, Cluster, Error, Path, Source, Verb};
-use rondo_plan::backoff;
-use rondo_plan::object::identity::text;
-use rondo_store::Leadership;
+use rondo_cluster::{Change, Cluster, Error, Path, Source, Verb};
+use rondo_config::Leadership;
+use rondo_objects::identity::text;
+use rondo_pacing::backoff;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
@@ -127,7 +127,7 @@ impl<'a> Lease<'a> {
                     .write(
                         Verb::Merge,
                         &self.collection().named(&key.name),
-                        &rondo_plan::apply::desired::pinned(json!({"spec": spec}), &read),
+                        &rondo_manifest::desired::pinned(json!({"spec": spec}), &read),
                     )
                     .await?
             }

@@ -1,7 +1,7 @@
 //! What the tasks of a term send to the watcher.
 
 use actix::{Addr, Message};
-use rondo_plan::watcher::Event;
+use rondo_schedule::watcher::Event;
 
 use super::Watcher;
 

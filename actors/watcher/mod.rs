@@ -1,4 +1,4 @@
-//! The watcher: feeds the state machine of `rondo_plan::watcher` with events, and carries out its effects.
+//! The watcher: feeds the state machine of `rondo_schedule::watcher` with events, and carries out its effects.
 
 mod apis;
 mod lease;
@@ -16,7 +16,7 @@ use std::rc::Rc;
 
 use actix::{Actor, Addr, AsyncContext, Handler, Message, ResponseFuture, Supervised};
 use rondo_api::messages::Request;
-use rondo_plan::watcher::{Duty, Queued};
+use rondo_schedule::watcher::{Duty, Queued};
 use rondo_telemetry::{census, metrics};
 use tokio_util::sync::CancellationToken;
 
@@ -73,7 +73,7 @@ impl Supervised for Watcher {
 /// Waits for the Lease, and is the active watcher for as long as it has that.
 async fn campaign(context: Rc<Context>, resign: CancellationToken, duty: Duty, watcher: Addr<Watcher>) {
     let lead = async {
-        watcher.do_send(Elected(context.bus.queued().await.unwrap_or_default()));
+        watcher.do_send(Elected(term::queued(&context).await.unwrap_or_default()));
         std::future::pending::<()>().await;
     };
     // A renewal must not wait in line behind other requests.

@@ -5,9 +5,9 @@
 
 use anyhow::Result;
 use rondo_api::{Composition, ResourceSlice, Symphony, keys};
-use rondo_kube::{Cluster, Path, Permit, Verb};
-use rondo_plan::object::identity::text;
-use rondo_plan::watcher::Namespace;
+use rondo_cluster::{Cluster, OwnRecord, Path, Verb};
+use rondo_objects::identity::text;
+use rondo_schedule::watcher::Namespace;
 use serde_json::{Value, json};
 
 pub async fn recover(home: &Cluster, name: &str, recreated: Option<String>) -> Result<()> {
@@ -36,10 +36,10 @@ pub async fn recover(home: &Cluster, name: &str, recreated: Option<String>) -> R
             text(&created, "/metadata/uid").into()
         }
     };
-    home.delete(&namespaces.named(name), Permit::for_own_record(Some(&uid))).await?;
+    home.delete(&namespaces.named(name), OwnRecord::new(Some(&uid))).await?;
     // Symphonies first, so that their Compositions leave their objects as they always do.
     for path in &own {
-        home.delete(path, Permit::for_own_record(None)).await?;
+        home.delete(path, OwnRecord::new(None)).await?;
     }
     Ok(())
 }

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use futures::future::join;
 use rondo_api::{KindRef, keys};
-use rondo_kube::{Change, Cluster, Error, Path, Resource, Source};
-use rondo_plan::backoff;
-use rondo_plan::object::identity::{self, Key, text};
-use rondo_plan::object::kinds;
-use rondo_plan::watcher::tracking::Sighting;
-use rondo_plan::watcher::{Event, News, Scope, WatchId};
+use rondo_cluster::{Change, Cluster, Error, Path, Resource, Source};
+use rondo_objects::identity::{self, Key, text};
+use rondo_objects::kinds;
+use rondo_pacing::backoff;
+use rondo_schedule::watcher::tracking::Sighting;
+use rondo_schedule::watcher::{Event, News, Scope, WatchId};
 use rondo_store::targets::Unavailable;
 use serde_json::Value;
 use tokio::sync::Notify;

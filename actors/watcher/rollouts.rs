@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 use rondo_api::{ObjectMeta, Synthesizer, SynthesizerRevision, keys};
-use rondo_kube::{Cluster, Path, Verb};
-use rondo_plan::object::identity::Key;
-use rondo_plan::object::meta;
-use rondo_plan::rollout::{Notice, Upkeep};
-use rondo_plan::watcher::{Update, Written};
+use rondo_cluster::{Cluster, Path, Update, Verb};
+use rondo_objects::identity::Key;
+use rondo_objects::meta;
+use rondo_schedule::rollout::{Notice, Upkeep};
+use rondo_schedule::watcher::Written;
 use rondo_store::records;
 use serde_json::{Value, json};
 

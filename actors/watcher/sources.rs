@@ -5,11 +5,11 @@ use std::rc::Rc;
 use backon::Retryable;
 use futures::StreamExt;
 use rondo_api::{Composition, ResourceSlice, Symphony, Synthesizer, SynthesizerRevision};
-use rondo_kube::{Change, Path, Source};
-use rondo_plan::backoff;
-use rondo_plan::slices::packing;
-use rondo_plan::watcher::tracking::Digest;
-use rondo_plan::watcher::{Duty, Event, Namespace, Update};
+use rondo_cluster::{Change, Path, Source, Update};
+use rondo_pacing::backoff;
+use rondo_schedule::watcher::tracking::Digest;
+use rondo_schedule::watcher::{Duty, Event, Namespace};
+use rondo_slices::packing;
 use rondo_store::records::Kind;
 use tokio_util::sync::CancellationToken;
 

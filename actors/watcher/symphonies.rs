@@ -2,12 +2,12 @@
 
 use futures::future::join_all;
 use rondo_api::{Composition, Severity, Symphony};
-use rondo_kube::{Cluster, Error, Path, Verb};
-use rondo_plan::apply::compare::merge_diff;
-use rondo_plan::object::identity::Key;
-use rondo_plan::object::meta;
-use rondo_plan::schedule::symphony::{self, Action};
-use rondo_plan::watcher::Written;
+use rondo_cluster::{Cluster, Error, Path, Verb};
+use rondo_objects::compare::merge_diff;
+use rondo_objects::identity::Key;
+use rondo_objects::meta;
+use rondo_schedule::symphony::{self, Action};
+use rondo_schedule::watcher::Written;
 use rondo_store::records;
 use serde_json::json;
 

@@ -10,8 +10,8 @@ use futures::FutureExt;
 use futures::future::join_all;
 use jiff::Timestamp;
 use rondo_bus::Stage;
-use rondo_plan::status::words::count;
-use rondo_plan::watcher::{self, Duty, Effect, Event, InstanceWatch, Now, Queued, WatchId, Work};
+use rondo_objects::words::count;
+use rondo_schedule::watcher::{self, Duty, Effect, Event, InstanceWatch, Now, Queued, WatchId, Work};
 use rondo_telemetry::{census, metrics};
 use tokio::sync::Semaphore;
 use tokio::task::{AbortHandle, JoinSet};
@@ -158,7 +158,7 @@ impl Term {
             Effect::ListQueued => {
                 self.spawn(async move {
                     events.send(Event::Queued(
-                        context.bus.queued().await.inspect_err(|error| tracing::warn!("{error}")).ok(),
+                        queued(&context).await.inspect_err(|error| tracing::warn!("{error}")).ok(),
                     ));
                 });
             }
@@ -191,4 +191,10 @@ async fn tidy(context: &Context, outputs: bool) -> bool {
         results.push(context.bus.discard_all_outputs().await.map(|()| true));
     }
     results.into_iter().all(|done| done.inspect_err(|error| tracing::debug!("{error}")).unwrap_or(false))
+}
+
+/// The Compositions that have a message on the bus.
+pub async fn queued(context: &Context) -> Result<Queued, rondo_bus::Error> {
+    let queued = context.bus.queued().await?;
+    Ok(Queued { syntheses: queued.syntheses, passes: queued.passes })
 }

@@ -4,11 +4,11 @@ use anyhow::{Result, ensure};
 use rondo_api::messages::EventType;
 use rondo_api::{Composition, ResourceSlice, Severity, Symphony};
 use rondo_bus::{Endpoint, Stage};
-use rondo_plan::object::identity::{self, Key};
-use rondo_plan::object::meta;
-use rondo_plan::schedule::Trigger;
-use rondo_plan::watcher::tracking::Digest;
-use rondo_plan::watcher::{Write, WriteError, Written, needs};
+use rondo_objects::identity::{self, Key};
+use rondo_objects::meta;
+use rondo_schedule::owed::Trigger;
+use rondo_schedule::watcher::tracking::Digest;
+use rondo_schedule::watcher::{Write, WriteError, Written, needs};
 use rondo_store::records;
 use rondo_telemetry::events::Warning;
 use rondo_telemetry::traces;
@@ -18,10 +18,10 @@ use crate::runtime::context::{Context, says};
 
 pub async fn make(context: &Context, write: Write) -> Result<Written, WriteError> {
     attempt(context, write).await.map_err(|error| WriteError {
-        conflict: error.downcast_ref::<rondo_kube::Error>().is_some_and(|error| matches!(error.code(), 404 | 409)),
+        conflict: error.downcast_ref::<rondo_cluster::Error>().is_some_and(|error| matches!(error.code(), 404 | 409)),
         lasting: error.is::<apis::Refusal>()
             || error
-                .downcast_ref::<rondo_kube::Error>()
+                .downcast_ref::<rondo_cluster::Error>()
                 .is_some_and(|error| error.severity() == Severity::Stalled && error.code() != 409),
         message: format!("{error:#}"),
     })

@@ -5,7 +5,7 @@ use std::process::Command;
 use std::time::Instant;
 
 use rondo_api::API_VERSION;
-use rondo_plan::object::identity::text;
+use rondo_objects::identity::text;
 
 use crate::figures::Figures;
 use crate::rig::{RUN, Rig, composition, contest, synthesizer, template};

@@ -31,9 +31,9 @@ pub fn prepare(kube: &Kube, objects: impl IntoIterator<Item = Value>) -> Vec<App
 impl Floor {
     pub fn new(plane: &ControlPlane) -> Self {
         let connect = async {
-            rondo_kube::Cluster::connect(rondo_kube::Config::load(Some(plane.kubeconfig()), None).unwrap())
+            rondo_kube::Https::new(rondo_kube::Config::load(Some(plane.kubeconfig()), None).unwrap())
                 .unwrap()
-                .bare()
+                .client()
                 .await
                 .unwrap()
         };

@@ -4,7 +4,7 @@ use std::process::Command;
 use std::time::Instant;
 
 use futures::{StreamExt, stream};
-use rondo_kube::Verb;
+use rondo_cluster::Verb;
 
 use crate::figures::{Figures, quantile};
 use crate::rig::{Rig, composition, synthesizer};
@@ -52,7 +52,7 @@ pub fn round(figures: &mut Figures) {
 fn add(rig: &Rig, kube: &Kube, indexes: std::ops::Range<usize>) {
     let all = Vec::from_iter(indexes.clone().map(|index| composition(&format!("app{index}"), "app")));
     rig.floor.send(&floor::prepare(kube, all.clone()));
-    let write = async |(index, path): (usize, rondo_kube::Path)| {
+    let write = async |(index, path): (usize, rondo_cluster::Path)| {
         let error = format!("Service rondo/app{index}: admission webhook \"policy\" denied the request");
         let simplified =
             if index % 25 == 0 { json!({"status": "Reconciling", "error": error}) } else { json!({"status": "Ready"}) };

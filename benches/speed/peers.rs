@@ -6,7 +6,7 @@ use std::net::TcpListener;
 use std::path::Path;
 use std::process::Command;
 
-use rondo_kube::{Change, Source};
+use rondo_cluster::{Change, Source};
 
 use crate::figures::Figures;
 use crate::fleet::app;
@@ -68,7 +68,7 @@ fn is_ready(live: &Value) -> bool {
 /// Tells when all the timed objects of a kind have been ready.
 fn watch(kube: &Kube, like: &Value) -> std::sync::mpsc::Receiver<()> {
     let ((sender, receiver), cluster) = (std::sync::mpsc::channel(), kube.cluster.clone());
-    let kind = rondo_plan::object::identity::subject(like, "").kind;
+    let kind = rondo_objects::identity::subject(like, "").kind;
     let path = block_on(cluster.resolve(&kind)).unwrap().unwrap().collection(&kube.namespace);
     std::thread::spawn(move || {
         let (mut ready, done) = (HashSet::new(), tokio::sync::Notify::new());

@@ -3,7 +3,7 @@
 use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
-use rondo_kube::{Change, Path, Source};
+use rondo_cluster::{Change, Path, Source};
 
 use crate::figures::{Figures, quantile};
 use crate::rig::{Rig, composition, synthesizer, template};

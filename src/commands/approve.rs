@@ -5,13 +5,13 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use rondo_api::{Composition, Decision, Synthesizer};
-use rondo_kube::{Cluster, Path};
-use rondo_plan::object::identity::Key;
-use rondo_plan::schedule::selector;
+use rondo_cluster::{Cluster, Path};
+use rondo_inspect::actions::{self, Write};
+use rondo_inspect::approval::Held;
+use rondo_inspect::records;
+use rondo_objects::identity::Key;
+use rondo_objects::selector;
 use rondo_store::records::Kind;
-use rondo_views::actions::{self, Write};
-use rondo_views::approval::Held;
-use rondo_views::records;
 
 use crate::screen::{self, RED};
 use crate::session::{self, KubeFlags};

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use rondo_plan::status::words::count;
-use rondo_views::preview::{Fault, Given, Rendered};
+use rondo_objects::words::count;
+use rondo_preview::{Fault, Given, Rendered};
 use serde_json::{Value, json};
 
 use crate::files::{self, Manifest};
@@ -43,8 +43,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let manifests = files::read(&args.paths.files)?;
     let given = given(&manifests, &args.namespace);
     session::run(async {
-        rondo_render::limit_memory(args.function_memory_limit);
-        let rendered = rondo_views::preview::render(&given, args.pod_timeout, args.run_commands).await;
+        rondo_functions::limit_memory(args.function_memory_limit);
+        let rendered = rondo_preview::render(&given, args.pod_timeout, args.run_commands).await;
         if rendered.is_empty() {
             bail!(
                 "there is nothing to render: the files hold no Composition, no instance of their APIs, and no Symphony with a variation"
@@ -89,7 +89,7 @@ fn stream<'a>(outputs: impl Iterator<Item = (&'a str, &'a Vec<Value>)>) -> Resul
     for (subject, objects) in outputs {
         let subject = subject.replace(char::is_control, " ");
         for object in objects {
-            text.push_str(&format!("---\n# {subject}\n{}", rondo_views::text::yaml(object)?));
+            text.push_str(&format!("---\n# {subject}\n{}", rondo_inspect::text::yaml(object)?));
         }
     }
     text.pop();

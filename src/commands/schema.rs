@@ -5,9 +5,10 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use rondo_api::API_VERSION;
-use rondo_plan::object::identity;
-use rondo_plan::typed::definition;
-use rondo_plan::typed::validate::{advice, json_schema, schema_of};
+use rondo_objects::identity;
+use rondo_objects::words::advice;
+use rondo_typed::definition;
+use rondo_typed::validate::{json_schema, schema_of};
 use serde_json::{Value, json};
 
 use crate::{files, screen};

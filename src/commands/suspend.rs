@@ -3,8 +3,8 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use rondo_plan::object::identity::Key;
-use rondo_views::actions::{self, OnComposition};
+use rondo_inspect::actions::{self, OnComposition};
+use rondo_objects::identity::Key;
 
 use crate::screen;
 use crate::session::{self, KubeFlags};

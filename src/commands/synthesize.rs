@@ -9,17 +9,17 @@ use anyhow::{Context, Result, ensure};
 use futures::TryStreamExt;
 use rondo_api::Composition;
 use rondo_api::messages::Request;
-use rondo_kube::{Change, Cluster, Path, Source};
-use rondo_plan::object::identity::Key;
-use rondo_plan::object::meta;
-use rondo_plan::schedule::{request, selector};
-use rondo_plan::status::words::count;
+use rondo_cluster::{Change, Cluster, Path, Source};
+use rondo_inspect::records;
+use rondo_inspect::status::Row;
+use rondo_objects::identity::Key;
+use rondo_objects::words::count;
+use rondo_objects::{meta, selector};
+use rondo_status::request;
 
 use crate::screen::{self, GREEN, paint};
 use crate::session::{self, BusFlags, KubeFlags};
 use crate::settings;
-use rondo_views::records;
-use rondo_views::status::Row;
 
 #[derive(clap::Args)]
 pub struct Args {

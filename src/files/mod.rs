@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context, Result, anyhow, bail};
-use rondo_plan::object::identity::{describe, is_own, subject};
-use rondo_render::read::{self, Located};
+use rondo_functions::read::{self, Located};
+use rondo_objects::identity::{describe, is_own, subject};
 pub use schema::{SCHEMAS, api_of, with_defaults};
 use serde_json::Value;
 
@@ -78,10 +78,10 @@ impl Manifest {
     }
 
     fn check(&self) -> Result<()> {
-        rondo_plan::slices::output::check_identity(&self.object)
+        rondo_slices::output::check_identity(&self.object)
             .map_err(|problem| anyhow!("{}: the object {problem}", self.origin()))?;
         schema::check(&self.object).map_err(|flaw| self.refuse(&flaw.pointer, &flaw.message))?;
-        rondo_plan::object::names::check(&self.object, &[]).map_err(|(pointer, problem)| self.refuse(pointer, &problem))
+        rondo_objects::names::check(&self.object, &[]).map_err(|(pointer, problem)| self.refuse(pointer, &problem))
     }
 
     fn refuse(&self, pointer: &str, problem: &str) -> anyhow::Error {
@@ -95,7 +95,7 @@ impl Manifest {
         if let Some(chart) = chart.filter(|_| is_own(&self.object, "Synthesizer")) {
             let found = folder.join(chart).canonicalize();
             let found = found.map_err(|error| anyhow!(self.blame(CHART, &format!("chart {chart}: {error}"))))?;
-            rondo_plan::apply::desired::set(&mut self.object, CHART, found.to_string_lossy().into());
+            rondo_objects::json::set(&mut self.object, CHART, found.to_string_lossy().into());
         }
         Ok(())
     }

@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use rondo_api::{API_VERSION, Api, GROUP};
-use rondo_plan::object::identity::{self, is_own, subject, text};
-use rondo_plan::typed::validate::{Flaw, Validator, advice, schema_of};
-use rondo_plan::typed::{defaults, definition};
+use rondo_objects::identity::{self, is_own, subject, text};
+use rondo_objects::json::combine;
+use rondo_objects::words::advice;
+use rondo_typed::validate::{Flaw, Validator, schema_of};
+use rondo_typed::{defaults, definition};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -62,7 +64,7 @@ pub fn check_instances<'a>(api: &Api, objects: impl Iterator<Item = &'a Value>) 
         kind if kind == wanted => {
             // Without a spec, the required fields are still missed.
             let mut whole = serde_json::json!({"spec": {}});
-            rondo_plan::apply::desired::combine(&mut whole, object.clone());
+            combine(&mut whole, object.clone());
             validator.check(&whole).map_err(|flaw| (index, flaw))
         }
         kind if identity::is_kind(&kind, &api.group, &api.kind) => {

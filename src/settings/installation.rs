@@ -3,8 +3,8 @@
 use std::ffi::OsString;
 
 use rondo_bus::Names;
-use rondo_plan::object::identity::Key;
-use rondo_views::Installation;
+use rondo_inspect::Installation;
+use rondo_objects::identity::Key;
 
 use super::{Switch, given, given_file};
 

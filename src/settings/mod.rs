@@ -16,13 +16,14 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use clap::{Arg, ArgAction, ValueEnum};
 use rondo_bus::Address;
-use rondo_plan::apply::before_write::Migration;
-use rondo_plan::apply::pass::{Part, Settings};
-use rondo_plan::apply::policy::{self, Drift, Intervals, PruneLimit};
-use rondo_plan::schedule::batches::Pace;
-use rondo_plan::schedule::selector::{Labels, Shard};
-use rondo_store::{Config, ImageRuntime, Leadership, Tenancy};
-use rondo_views::Installation;
+use rondo_config::{Config, ImageRuntime, Leadership};
+use rondo_inspect::Installation;
+use rondo_manifest::before_write::Migration;
+use rondo_manifest::policy::{self, Drift, Intervals, PruneLimit};
+use rondo_objects::selector::{Labels, Shard};
+use rondo_reconcile::pass::{Part, Settings};
+use rondo_schedule::batches::Pace;
+use rondo_store::Tenancy;
 
 use self::installation::InstallationFlags;
 use self::pods::PodFlags;
@@ -38,7 +39,7 @@ trait Switch {
 impl Switch for Arg {
     fn switch(self, default: bool) -> Self {
         let arg = self.action(ArgAction::Set).num_args(0..=1).require_equals(true).required(false);
-        let parse = |text: &str| rondo_plan::object::meta::go_bool(text).ok_or("expected true or false");
+        let parse = |text: &str| rondo_objects::meta::go_bool(text).ok_or("expected true or false");
         arg.value_name("BOOL").value_parser(parse).default_missing_value("true").default_value(default.to_string())
     }
 }
@@ -49,7 +50,7 @@ pub fn duration(text: &str) -> Result<Duration, String> {
 }
 
 pub fn size(text: &str) -> Result<usize, &'static str> {
-    rondo_plan::object::quantity::bytes(text).map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX))
+    rondo_objects::quantity::bytes(text).map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX))
 }
 
 fn positive(text: &str) -> Result<Duration, String> {
@@ -212,7 +213,7 @@ impl Options {
         if let Some(file) = &remote {
             rondo_kube::Config::load(Some(file), None)?;
         }
-        rondo_render::limit_memory(self.function_memory_limit);
+        rondo_functions::limit_memory(self.function_memory_limit);
         Ok(Config {
             cluster,
             remote,

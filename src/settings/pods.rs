@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
-use rondo_plan::pods::{Pair, Settings};
+use rondo_functions::pods::{Pair, Settings};
 
 use super::{duration, given, listed, positive};
 

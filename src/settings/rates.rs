@@ -1,7 +1,7 @@
 //! The flags that limit requests per second.
 
-use rondo_kube::Rate;
-use rondo_store::Rates;
+use rondo_config::Rates;
+use rondo_pacing::Rate;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Rate limits")]

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail};
 use clap::error::ContextKind;
 use clap::{Arg, ArgMatches, Args, Command};
+use rondo_objects::words::closest;
 
 use crate::commands::{diff, ui};
 use crate::settings::Options;
@@ -108,7 +109,7 @@ fn read(file: &Path, settings: &BTreeSet<String>) -> Result<toml::Table> {
     })?;
     match table.keys().find(|key| !settings.contains(*key)) {
         None => Ok(table),
-        Some(key) => match rondo_plan::typed::validate::closest(key, settings.iter().map(String::as_str)) {
+        Some(key) => match closest(key, settings.iter().map(String::as_str)) {
             Some(setting) => bail!("{key} is not a setting; did you mean {setting}?"),
             None => bail!("{key} is not a setting; the keys are the flags of `rondo run --help`"),
         },

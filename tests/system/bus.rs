@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use rondo_devcluster::Nats;
-use rondo_plan::object::identity::text;
+use rondo_objects::identity::text;
 use rustix::process::Signal;
 
 use crate::support::*;

@@ -1,8 +1,8 @@
 //! Deleting a Composition.
 
 use rondo_api::{API_VERSION, keys};
+use rondo_cluster::Verb;
 use rondo_devcluster::Options;
-use rondo_kube::Verb;
 
 use crate::support::*;
 
@@ -81,7 +81,8 @@ fn foreground_cascading_deletion_of_the_composition_completes() {
     let (a, orphan) = (kv("a", "1"), kv("orphan", "1").note(keys::DELETION_STRATEGY, "orphan"));
     let app = world.running(&[&a, &orphan]);
     let delete = ::kube::api::DeleteParams::foreground();
-    let client = block_on(world.cluster.bare()).unwrap();
+    let config = rondo_kube::Config::load(Some(plane().kubeconfig()), None).unwrap();
+    let client = block_on(async { rondo_kube::Https::new(config).unwrap().client().await }).unwrap();
     let compositions = ::kube::Api::<rondo_api::Composition>::namespaced(client, &world.namespace);
     block_on(compositions.delete("app", &delete)).unwrap();
     app.gone();
@@ -143,7 +144,7 @@ fn a_force_finalized_namespace_is_cleared() {
 
     let own = namespace(&world.namespace);
     world.delete(&own);
-    let finalize = rondo_kube::Path::collection("v1", "finalize", &world.namespace);
+    let finalize = rondo_cluster::Path::collection("v1", "finalize", &world.namespace);
     world.write(Verb::Replace, finalize, "test", &world.live(&own).with(json!({"spec": {"finalizers": []}}))).unwrap();
     for kind in ["Symphony", "Composition", "ResourceSlice"] {
         wait(kind, || world.list(API_VERSION, kind).is_empty());

@@ -1,7 +1,7 @@
 //! Objects that somebody else changes.
 
 use rondo_api::keys;
-use rondo_plan::object::identity::text;
+use rondo_objects::identity::text;
 
 use crate::support::*;
 

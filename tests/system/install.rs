@@ -4,8 +4,8 @@ use std::process::{Command, Output};
 
 use rondo_api::API_VERSION;
 use rondo_bus::Stage;
-use rondo_kube::{Path, Verb};
-use rondo_plan::object::identity::text;
+use rondo_cluster::{Path, Verb};
+use rondo_objects::identity::text;
 
 use crate::operations::server::Server;
 use crate::support::*;

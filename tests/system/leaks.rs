@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
 use rondo_api::API_VERSION;
 use rondo_devcluster::Nats;
-use rondo_plan::slices::codec;
+use rondo_slices::codec;
 
 use crate::operations::{LISTEN, file, get};
 use crate::support::*;

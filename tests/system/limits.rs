@@ -132,7 +132,7 @@ fn the_largest_and_deepest_objects_pass_as_input_and_as_output() {
     // The API server takes any nesting, and Rondo does not.
     let abyss = widget(&world.namespace, "abyss").with(json!({"spec": {"a": nested(200)}}));
     let path = world.path(&abyss).with("fieldManager", "test");
-    block_on(world.cluster.write::<serde::de::IgnoredAny>(rondo_kube::Verb::Apply, &path, &abyss)).unwrap();
+    block_on(world.cluster.write::<serde::de::IgnoredAny>(rondo_cluster::Verb::Apply, &path, &abyss)).unwrap();
     let kind = json!({"resource": {"group": format!("{}.example.com", world.namespace), "kind": "Widget"}});
     world.app("reader").input("abyss", kind).emit(&[]).fails("deeper than the limit of 127 levels");
     rondo.stop();
@@ -145,7 +145,7 @@ fn a_slice_that_unpacks_past_the_limit_is_replaced() {
     let app = world.running(&[&kv("a", "1")]);
     let (uuid, before) = (app.uuid(), world.live(&kv("a", "")));
     // Each is within the limit, and together they are not.
-    let data = base64(rondo_plan::slices::codec::pack(&vec![0; 200 << 20]).unwrap());
+    let data = base64(rondo_slices::codec::pack(&vec![0; 200 << 20]).unwrap());
     let entry = json!({"encoded": {"version": 1, "header": object("v1", "ConfigMap", "a").to_string(), "data": data}});
     world.edit(&app.slices()[0], json!({"spec": {"resources": vec![entry; 20]}}));
     app.annotate("example.com/nudge", "1").ready_after(&uuid);
@@ -215,8 +215,8 @@ fn twenty_thousand_objects_in_64_mib_are_applied_changed_and_pruned() {
     let world = World::on_own_plane(&plane);
     let (rondo, app) = (capped(&world, 2048), world.app("app"));
     let live = || {
-        let path = rondo_kube::Path::collection("v1", "configmaps", &world.namespace);
-        let source = rondo_kube::Source { path, metadata_only: true };
+        let path = rondo_cluster::Path::collection("v1", "configmaps", &world.namespace);
+        let source = rondo_cluster::Source { path, metadata_only: true };
         block_on(world.cluster.list(&source, |_| Some(()))).unwrap().0.len()
     };
     // Patience is for each step forward, not for the whole.

@@ -100,14 +100,10 @@ fn a_legacy_managers_fields_migrate() {
     assert_eq!(live["data"], a["data"]);
     assert!(
         !managed_by(&live, "legacy")
-            && rondo_plan::apply::fields::holds(
-                rondo_plan::apply::marks::managed_fields(&live),
-                "eno",
-                &["data", "kept"]
-            )
+            && rondo_objects::fields::holds(rondo_manifest::marks::managed_fields(&live), "eno", &["data", "kept"])
     );
 
-    world.write(rondo_kube::Verb::Merge, world.path(&a), "legacy", &json!({"data": {"late": "1"}})).unwrap();
+    world.write(rondo_cluster::Verb::Merge, world.path(&a), "legacy", &json!({"data": {"late": "1"}})).unwrap();
     world.app("app").resynthesize();
     assert_eq!(world.live(&a)["data"], a["data"]);
 }

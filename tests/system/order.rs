@@ -1,7 +1,7 @@
 //! Orders that nobody has to spell out: webhooks, CRDs, operators and claims.
 
 use rondo_api::keys;
-use rondo_kube::{Path, Verb};
+use rondo_cluster::{Path, Verb};
 
 use crate::support::*;
 

@@ -7,17 +7,18 @@ use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use rondo_api::messages::{Hints, ObjectRef};
 use rondo_api::{Composition, ResourceSlice, keys};
-use rondo_apply::Record;
-use rondo_bus::Keys;
-use rondo_kube::Error;
-use rondo_plan::apply::marks::Owner;
-use rondo_plan::apply::pass::{Change, Goal, Presence, Report, Settings, Task};
-use rondo_plan::apply::policy::Intervals;
-use rondo_plan::object::identity::{self, Key};
-use rondo_plan::object::meta;
-use rondo_plan::slices::entry::Entry;
-use rondo_plan::slices::history::History;
-use rondo_plan::slices::{slicing, stored, synthesized};
+use rondo_cluster::Error;
+use rondo_manifest::marks::Owner;
+use rondo_manifest::policy::Intervals;
+use rondo_objects::identity::{self, Key};
+use rondo_objects::meta;
+use rondo_reconcile::execute::Record;
+use rondo_reconcile::pass::{Change, Goal, Report, Settings, Task};
+use rondo_slices::entry::Entry;
+use rondo_slices::history::History;
+use rondo_slices::keys::Keys;
+use rondo_slices::{slicing, stored, synthesized};
+use rondo_store::records::Presence;
 
 use crate::support::*;
 
@@ -93,7 +94,7 @@ fn pass(
         promised: &[],
         clock: &jiff::Timestamp::now,
     };
-    let report = block_on(rondo_apply::run(&world.cluster, record, task, entries));
+    let report = block_on(rondo_reconcile::execute::run(&world.cluster, record, task, entries));
     assert!(report.faults.iter().all(Option::is_none), "{:?}", report.faults);
     report
 }
@@ -166,7 +167,7 @@ fn a_stale_pass_deletes_nothing_even_if_it_stalls_after_its_last_check() {
     let (path, checks) = (world.path(&a), std::cell::Cell::new(0));
     let overtaken = async |_| {
         let revival = json!({"data": {"revived": "yes"}});
-        world.cluster.write::<Value>(rondo_kube::Verb::Merge, &path, &revival).await.unwrap();
+        world.cluster.write::<Value>(rondo_cluster::Verb::Merge, &path, &revival).await.unwrap();
         checks.replace(checks.get() + 1) == 0
     };
     assert_eq!(changes(&world, &app, &[], false, &Uncommitted(overtaken)), []);

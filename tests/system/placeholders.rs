@@ -43,7 +43,7 @@ fn what_a_controller_has_filled_in_stays_in_every_mode() {
         assert_eq!(world.live(&filled[3].0)["data"]["key"], "");
         for (object, pointer, value) in &filled {
             let fill = json!([{"op": "add", "path": pointer, "value": value}]);
-            world.write(rondo_kube::Verb::JsonPatch, world.path(object), "controller", &fill).unwrap();
+            world.write(rondo_cluster::Verb::JsonPatch, world.path(object), "controller", &fill).unwrap();
         }
         app.nudge();
         app.emit(&round("2").each_ref()).ready();

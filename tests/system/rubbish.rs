@@ -3,10 +3,10 @@
 use std::io::Write;
 
 use rondo_api::messages::Job;
-use rondo_bus::Keys;
-use rondo_plan::object::identity::text;
-use rondo_plan::slices::codec::{self, Cipher, Content};
-use rondo_plan::slices::synthesized::Synthesized;
+use rondo_objects::identity::text;
+use rondo_slices::codec::{self, Cipher, Content};
+use rondo_slices::keys::Keys;
+use rondo_slices::synthesized::Synthesized;
 
 use crate::support::*;
 

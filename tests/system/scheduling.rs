@@ -1,7 +1,7 @@
 //! When a synthesis happens.
 
 use rondo_api::keys;
-use rondo_plan::object::identity::text;
+use rondo_objects::identity::text;
 
 use crate::support::*;
 
@@ -279,8 +279,8 @@ fn a_change_to_the_spec_an_input_or_the_synthesizer_cuts_a_backoff_short() {
         let failed = until("a long backoff", || {
             let (found, patch) = (app.get(), json!({"status": {"inFlightSynthesis": {"attempts": 30}}}));
             found["status"]["inFlightSynthesis"].get("canceled")?;
-            let patch = rondo_plan::apply::desired::pinned(patch, &found);
-            world.write(rondo_kube::Verb::Merge, world.path(&found).status(), "test", &patch).ok()
+            let patch = rondo_manifest::desired::pinned(patch, &found);
+            world.write(rondo_cluster::Verb::Merge, world.path(&found).status(), "test", &patch).ok()
         });
         world.edit(object, edit);
         let uuid = &failed["status"]["inFlightSynthesis"]["uuid"];

@@ -1,8 +1,8 @@
 //! Objects in another cluster.
 
 use rondo_api::keys;
+use rondo_cluster::Verb;
 use rondo_devcluster::ControlPlane;
-use rondo_kube::Verb;
 
 use crate::support::*;
 
@@ -152,7 +152,7 @@ fn a_kubeconfig_secret_watches_the_objects_of_its_own_compositions_alone() {
     let user = world.unique("tenant");
     give_access(&world, &std::fs::read_to_string(plane().kubeconfig_as(&user).unwrap()).unwrap());
     remote_app(&world, "app").emit(&[&a]).ready();
-    let set = rondo_plan::apply::marks::set_label(&world.live(&a)).to_owned();
+    let set = rondo_manifest::marks::set_label(&world.live(&a)).to_owned();
     world.delete(&a);
     world.until(&a, |_| true);
     let log = std::fs::read_to_string(world.audit_log.as_ref().unwrap()).unwrap();

@@ -17,7 +17,7 @@ pub fn grant(kube: &Kube, account: &str, resources: &[&str]) {
     })));
     for resource in resources {
         let (verb, resource, namespace) = ("get".into(), resource.to_string(), kube.namespace.clone());
-        let right = rondo_kube::Right { verb, resource, namespace, ..Default::default() };
+        let right = rondo_cluster::Right { verb, resource, namespace, ..Default::default() };
         wait("the grant", || block_on(kube.cluster.allows(Some((&kube.namespace, account)), &right)).unwrap());
     }
 }

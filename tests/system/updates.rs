@@ -1,7 +1,7 @@
 //! Changing objects that the server has opinions about.
 
 use rondo_api::keys;
-use rondo_kube::{Path, Verb};
+use rondo_cluster::{Path, Verb};
 
 use crate::support::*;
 

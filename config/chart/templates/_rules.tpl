@@ -16,7 +16,7 @@
 {{/* What a stage needs for Rondo's own kinds. */}}
 {{- define "rondo.ownRules" }}
 {{- $eno := "eno.azure.io" }}
-{{- template "rondo.rule" list "apiextensions.k8s.io" "customresourcedefinitions" "get" (list "compositions.eno.azure.io" "resourceslices.eno.azure.io" "symphonies.eno.azure.io") }}
+{{- template "rondo.rule" list "apiextensions.k8s.io" "customresourcedefinitions" "get" (list "compositions.eno.azure.io" "synthesizers.eno.azure.io" "resourceslices.eno.azure.io" "symphonies.eno.azure.io" "synthesizerrevisions.rondo.dev") }}
 {{- template "rondo.rule" list $eno "compositions/status" "patch" }}
 {{- template "rondo.rule" list "" "events" "create patch" }}
 {{- if eq . "watcher" }}

@@ -8,7 +8,7 @@ use std::time::Duration;
 use async_nats::connection::State;
 use async_nats::{ConnectError, ConnectErrorKind, Event, jetstream};
 use backon::Retryable;
-use rondo_plan::backoff;
+use rondo_pacing::backoff;
 
 use crate::address::Dial;
 use crate::{Address, Bus, Error, Names, Stage, cannot};

@@ -7,7 +7,7 @@ use async_nats::jetstream::stream::RawMessageErrorKind;
 use async_nats::service::{NATS_SERVICE_ERROR, NATS_SERVICE_ERROR_CODE};
 use futures::StreamExt;
 use rondo_api::messages::{DeadLetter, VERSION};
-use rondo_plan::secrets::mask::shorten;
+use rondo_objects::words::shorten;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 

@@ -10,7 +10,7 @@ use async_nats::jetstream::stream::{self, RawMessageErrorKind};
 use futures::stream::{iter, try_unfold};
 use futures::{Stream, StreamExt, TryStreamExt};
 use rondo_api::messages::{DeadLetter, Event};
-use rondo_plan::object::identity::Key;
+use rondo_objects::identity::Key;
 
 use crate::store::Store;
 use crate::{Bus, Error, cannot, decode};

@@ -6,13 +6,14 @@ use async_nats::jetstream::object_store::{GetErrorKind, InfoErrorKind, ObjectMet
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use rondo_api::messages::{Job, SliceWork};
-use rondo_plan::slices::codec::{self, Cipher};
-use rondo_plan::slices::synthesized::Synthesized;
+use rondo_slices::codec::{self, Cipher};
+use rondo_slices::keys::Keys;
+use rondo_slices::synthesized::Synthesized;
 use tokio::io::AsyncReadExt;
 use tokio::task::spawn_blocking;
 
 use crate::store::Store;
-use crate::{Bus, Error, Keys, PATIENCE, Stage, cannot};
+use crate::{Bus, Error, PATIENCE, Stage, cannot};
 
 /// Why an output did not make its way.
 #[derive(Debug, thiserror::Error)]

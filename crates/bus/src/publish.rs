@@ -3,9 +3,8 @@
 use async_nats::{HeaderMap, Subscriber};
 use bytes::Bytes;
 use futures::{Stream, StreamExt};
-use rondo_api::messages::{ApplyWork, Event, EventData, EventType, Job, Receipt, VERSION};
-use rondo_plan::schedule::refresh::REFRESHED;
-use rondo_plan::secrets::mask::shorten;
+use rondo_api::messages::{ApplyWork, Event, EventData, EventType, Job, REFRESHED, Receipt, VERSION};
+use rondo_objects::words::shorten;
 use serde::Serialize;
 
 use crate::store::Store;

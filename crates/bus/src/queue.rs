@@ -6,8 +6,7 @@ use std::time::{Duration, SystemTime};
 use async_nats::jetstream::consumer::{AckPolicy, PullConsumer, pull};
 use async_nats::jetstream::{AckKind, Message};
 use futures::{Stream, StreamExt, TryStreamExt};
-use rondo_plan::object::identity::Key;
-use rondo_plan::watcher::Queued;
+use rondo_objects::identity::Key;
 
 use crate::{Bus, Error, PATIENCE, Stage, cannot};
 
@@ -143,4 +142,12 @@ impl Delivery {
             tracing::debug!(subject = self.subject(), "could not answer a message");
         }
     }
+}
+
+/// The Compositions that have a message on the bus, whether it waits or is being handled.
+pub struct Queued {
+    /// Those with a message for the synthesizer or the slicer.
+    pub syntheses: std::collections::HashSet<Key>,
+    /// Those with a message for the applier.
+    pub passes: std::collections::HashSet<Key>,
 }

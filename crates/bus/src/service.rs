@@ -8,6 +8,8 @@ use std::time::Duration;
 use async_nats::{Message, Subject};
 use futures::future::try_join_all;
 use futures::stream::{StreamExt, select_all};
+use rondo_objects::json::combine;
+use rondo_objects::words::shorten;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -82,7 +84,7 @@ impl Service {
             stats.average_processing_time = stats.processing_time / stats.num_requests;
             if let Some(error) = error {
                 stats.num_errors += 1;
-                stats.last_error = rondo_plan::secrets::mask::shorten(error, 500);
+                stats.last_error = shorten(error, 500);
             }
         }
     }
@@ -105,7 +107,7 @@ impl Service {
         let kind = format!("io.nats.micro.v1.{}_response", verb.to_lowercase());
         let version = env!("CARGO_PKG_VERSION");
         let common = json!({"type": kind, "name": self.name, "id": self.id, "version": version, "metadata": {}});
-        rondo_plan::apply::desired::combine(&mut answer, common);
+        combine(&mut answer, common);
         Some(answer)
     }
 }

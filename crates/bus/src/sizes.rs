@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use async_nats::jetstream::response::Response;
 use async_nats::jetstream::{self};
+use rondo_objects::json::combine;
 use serde_json::{Value, json};
 
 use crate::store::{Store, lacks_room};
@@ -33,7 +34,7 @@ impl FromStr for Sizes {
             let store = Store::ALL.into_iter().find(|store| store.as_str().eq_ignore_ascii_case(name.trim()));
             let store =
                 store.ok_or("expected NAME=SIZE, with work, requests, events, dead, locks, payloads or parts")?;
-            Ok((store, rondo_plan::object::quantity::bytes(size.trim())?))
+            Ok((store, rondo_objects::quantity::bytes(size.trim())?))
         };
         text.split(',').filter(|part| !part.trim().is_empty()).map(one).collect::<Result<_, _>>().map(Self)
     }
@@ -59,10 +60,7 @@ impl Sizes {
         let may_change = present == 0 || self.0.contains_key(&store) || config["description"] == chosen(present);
         let mut config = config.clone();
         let discard = json!(store.discard());
-        rondo_plan::apply::desired::combine(
-            &mut config,
-            json!({"max_bytes": wanted, "description": description, "discard": discard}),
-        );
+        combine(&mut config, json!({"max_bytes": wanted, "description": description, "discard": discard}));
         (may_change && present != wanted).then_some(config)
     }
 }

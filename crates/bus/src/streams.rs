@@ -7,7 +7,7 @@ use async_nats::jetstream::ErrorCode;
 use async_nats::jetstream::context::CreateStreamErrorKind;
 use async_nats::jetstream::stream::{Config, RetentionPolicy};
 use backon::Retryable;
-use rondo_plan::backoff;
+use rondo_pacing::backoff;
 
 use crate::store::{Store, lacks_room};
 use crate::{Bus, Error, PATIENCE, Stage, cannot};

@@ -9,7 +9,7 @@ use base64::prelude::BASE64_STANDARD;
 use http::HeaderValue;
 use jiff::Timestamp;
 use kube::config::{AuthInfo, ExecConfig, ExecInteractiveMode};
-use rondo_plan::object::identity::text;
+use rondo_objects::identity::text;
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 use tokio::process::Command;

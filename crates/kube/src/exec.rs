@@ -2,12 +2,13 @@
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{Api, AttachParams, AttachedProcess};
-use rondo_plan::apply::rejection::Rejection;
-use rondo_plan::object::identity::Key;
+use rondo_cluster::{Error, REQUEST_TIMEOUT};
+use rondo_objects::identity::Key;
+use rondo_objects::rejection::Rejection;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::timeout;
 
-use crate::{Cluster, Error, REQUEST_TIMEOUT};
+use crate::Https;
 
 const BUFFER: usize = 64 << 10;
 
@@ -16,7 +17,7 @@ pub struct Exec {
     _process: AttachedProcess,
 }
 
-impl Cluster {
+impl Https {
     /// Starts a command, and returns it with its stdout and stdin.
     pub async fn exec(
         &self,
@@ -26,7 +27,7 @@ impl Cluster {
     ) -> Result<(Exec, impl AsyncRead + Unpin + use<>, impl AsyncWrite + Unpin + use<>), Error> {
         let streams = AttachParams::default().container(container).stdin(true).stdout(true).stderr(false);
         let streams = streams.max_stdin_buf_size(BUFFER).max_stdout_buf_size(BUFFER);
-        let pods = Api::<Pod>::namespaced(self.bare().await?, &pod.namespace);
+        let pods = Api::<Pod>::namespaced(self.client().await?, &pod.namespace);
         let started = timeout(REQUEST_TIMEOUT, pods.exec(&pod.name, command, &streams)).await;
         let mut process = started.map_err(|_| Error::silent())?.map_err(|error| match error {
             kube::Error::Api(status) => {

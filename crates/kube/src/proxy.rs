@@ -139,8 +139,12 @@ impl Dialer {
         let Some(proxy) = &self.proxy else { return Ok(MaybeHttpsStream::Http(tcp.oneshot(server).await?)) };
         let opened = tokio::time::timeout(CONNECT_TIMEOUT * 2, proxy.open(tcp, server, &self.roots)).await;
         opened.unwrap_or_else(|_| Err(io::Error::from(io::ErrorKind::TimedOut).into())).map_err(|error| {
-            format!("the proxy {}: {}", proxy.address.to_string().trim_end_matches('/'), crate::root_cause(&*error))
-                .into()
+            format!(
+                "the proxy {}: {}",
+                proxy.address.to_string().trim_end_matches('/'),
+                rondo_cluster::root_cause(&*error)
+            )
+            .into()
         })
     }
 }

@@ -5,16 +5,16 @@ use std::time::{Duration, Instant};
 
 use rondo_api::messages::ObjectRef;
 use rondo_api::{Composition, ResourceSlice};
-use rondo_kube::{Cluster, Error, Path, Source};
-use rondo_plan::apply::pass::Presence;
-use rondo_plan::object::identity::{Identity, Key};
-use rondo_plan::object::meta;
-use rondo_plan::schedule::selector::Shard;
-use rondo_plan::slices::takeover;
+use rondo_cluster::{Cluster, Error, Path, Source};
+use rondo_objects::identity::{Identity, Key};
+use rondo_objects::meta;
+use rondo_objects::selector::Shard;
+use rondo_slices::takeover;
 use serde_json::Value;
 use tokio::sync::Mutex;
 
-use crate::{Config, records};
+use crate::records;
+use crate::records::Presence;
 
 /// While Eno's slices are about, Eno itself may be too, serving other shards.
 const REFRESH: Duration = Duration::from_secs(300);
@@ -31,8 +31,8 @@ pub struct LeftByEno {
 
 impl LeftByEno {
     /// With nothing read yet.
-    pub fn new(config: &Config) -> Self {
-        Self { index: Mutex::default(), remote_shard: config.remote.as_ref().map(|_| config.shard.clone()) }
+    pub fn new(remote_shard: Option<Shard>) -> Self {
+        Self { index: Mutex::default(), remote_shard }
     }
 
     /// The Compositions other than `asking` that Eno made output an object, and that still do.

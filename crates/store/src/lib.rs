@@ -1,11 +1,12 @@
-//! Rondo's own records and settings: Compositions, slices, sealing keys and targets.
+//! Rondo's own records: Compositions, slices, sealing keys and targets.
 //!
 //! This crate is internal to Rondo, and its interface may change in any release.
 
-mod config;
+pub mod crds;
 pub mod eno;
 pub mod records;
 pub mod sealing;
 pub mod targets;
+mod tenancy;
 
-pub use config::{Config, ImageRuntime, Leadership, Rates, Tenancy};
+pub use tenancy::Tenancy;

@@ -4,13 +4,14 @@ use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use rondo_api::messages::Job;
 use rondo_api::{Composition, ObjectMeta, ResourceSlice, SliceRef, SliceStatus, Synthesis, keys};
-use rondo_kube::{Cluster, Error, Path, Permit, Verb};
-use rondo_plan::apply::compare::merge_diff;
-use rondo_plan::object::identity::{Key, text, version_number};
-use rondo_plan::object::meta;
-use rondo_plan::schedule::lifecycle;
-use rondo_plan::slices::{history, packing};
-use rondo_plan::status::summary::summarize;
+use rondo_cluster::{Cluster, Error, OwnRecord, Path, Verb};
+use rondo_objects::compare::merge_diff;
+use rondo_objects::identity::{Key, text, version_number};
+use rondo_objects::json::combine;
+use rondo_objects::meta;
+use rondo_slices::{history, packing};
+use rondo_status::lifecycle;
+use rondo_status::summary::summarize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -59,10 +60,7 @@ pub async fn patch_at<K: DeserializeOwned>(
     mut patch: Value,
 ) -> Result<K, Error> {
     let path = if patch.get("status").is_some() { path.status() } else { path };
-    rondo_plan::apply::desired::combine(
-        &mut patch,
-        json!({"metadata": {"uid": read.uid, "resourceVersion": read.resource_version}}),
-    );
+    combine(&mut patch, json!({"metadata": {"uid": read.uid, "resourceVersion": read.resource_version}}));
     cluster.write(Verb::Merge, &as_rondo(path), &patch).await
 }
 
@@ -128,7 +126,7 @@ pub async fn create_in_own_namespace(
 /// Deletes the object with this UID. Returns what remains of it, if finalizers hold it.
 pub async fn delete<K: Kind>(cluster: &Cluster, key: &Key, uid: &str) -> Result<Option<K>, Error> {
     let path = Path::of::<K>(key);
-    match cluster.delete(&path, Permit::for_own_record(Some(uid))).await {
+    match cluster.delete(&path, OwnRecord::new(Some(uid))).await {
         Ok(answer) => Ok(serde_json::from_value::<K>(answer).ok().filter(|remains| meta::deleting(remains.meta()))),
         Err(error) if error.absent(&path) => Ok(None),
         Err(error) => Err(error),
@@ -191,4 +189,15 @@ async fn named_slices(
     let found = found?;
     let missing = names().zip(&found).filter(|(_, slice)| slice.is_none()).map(|(name, _)| name.clone()).collect();
     Ok((found.into_iter().flatten().collect(), missing))
+}
+
+/// Whether a Composition exists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Presence {
+    /// It does.
+    Alive,
+    /// It is being deleted.
+    Leaving,
+    /// It does not.
+    Gone,
 }

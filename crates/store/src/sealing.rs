@@ -7,8 +7,8 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use rondo_bus::Keys;
-use rondo_kube::{Cluster, Path, Source};
+use rondo_cluster::{Cluster, Path, Source};
+use rondo_slices::keys::Keys;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use tokio_util::task::AbortOnDropHandle;
@@ -111,7 +111,7 @@ impl Sealing {
 }
 
 /// The Secret, if it exists.
-pub async fn read(home: &Cluster, namespace: &str) -> Result<Option<Value>, rondo_kube::Error> {
+pub async fn read(home: &Cluster, namespace: &str) -> Result<Option<Value>, rondo_cluster::Error> {
     home.get(&secrets(namespace).named(SECRET)).await
 }
 

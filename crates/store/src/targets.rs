@@ -8,12 +8,13 @@ use std::time::{Duration, Instant};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use rondo_api::Composition;
-use rondo_kube::{Cluster, ConnectError, Path};
-use rondo_plan::object::identity::{digest, text};
-use rondo_plan::object::target::Target;
+use rondo_cluster::{Cluster, Path};
+use rondo_kube::ConnectError;
+use rondo_objects::identity::{digest, text};
+use rondo_objects::target::Target;
 use serde_json::Value;
 
-use crate::config::{Config, Tenancy};
+use crate::Tenancy;
 
 const DEFAULT_KEYS: [&str; 3] = ["kubeconfig", "value", "value.yaml"];
 /// A client that has not been asked for in this long is let go, with its connections.
@@ -30,7 +31,7 @@ pub enum Unavailable {
     /// The Secret does not hold a usable kubeconfig.
     BadCredentials(String),
     /// The cluster that holds the Secret has failed.
-    Failed(rondo_kube::Error),
+    Failed(rondo_cluster::Error),
 }
 
 impl std::fmt::Display for Unavailable {
@@ -58,14 +59,8 @@ pub struct Targets {
 
 impl Targets {
     /// With no client but that of the home cluster yet.
-    pub fn new(home: Cluster, config: &Config, read: Reader) -> Self {
-        Self { tenancy: config.tenancy.clone(), ..Self::direct(home, config.remote.clone(), read) }
-    }
-
-    /// The same for one who has no default ServiceAccount to act as.
-    pub fn direct(home: Cluster, remote: Option<PathBuf>, read: Reader) -> Self {
-        let (tenancy, clients, home_identity) = Default::default();
-        Self { home, remote, tenancy, read, clients, home_identity }
+    pub fn new(home: Cluster, remote: Option<PathBuf>, tenancy: Tenancy, read: Reader) -> Self {
+        Self { home, remote, tenancy, read, clients: RefCell::default(), home_identity: OnceCell::new() }
     }
 
     /// A Composition's target.
@@ -138,7 +133,7 @@ impl Targets {
             *used = Instant::now();
             return Ok(cluster.clone());
         }
-        let cluster = Cluster::connect(config()?)?;
+        let cluster = rondo_kube::connect(config()?)?;
         let mut clients = self.clients.borrow_mut();
         clients.retain(|_, (_, used)| used.elapsed() < IDLE);
         clients.insert(id, (cluster.clone(), Instant::now()));
@@ -146,7 +141,7 @@ impl Targets {
     }
 
     /// The identity of the cluster that holds the Compositions, as others know it.
-    pub async fn home_identity(&self) -> Result<&str, rondo_kube::Error> {
+    pub async fn home_identity(&self) -> Result<&str, rondo_cluster::Error> {
         if let Some(known) = self.home_identity.get() {
             return Ok(known);
         }
@@ -156,11 +151,11 @@ impl Targets {
 }
 
 /// What tells one cluster from another: the UID of `kube-system`, or the address where that may not be read.
-pub async fn identity(cluster: &Cluster) -> Result<String, rondo_kube::Error> {
+pub async fn identity(cluster: &Cluster) -> Result<String, rondo_cluster::Error> {
     let path = Path::collection("v1", "namespaces", "").named("kube-system");
     // A credential plugin has more time than the probe.
-    cluster.bare().await?;
-    let silent = |_| rondo_kube::Error::Unreachable(format!("no answer in {} s", PROBE_TIMEOUT.as_secs()));
+    cluster.authenticate().await?;
+    let silent = |_| rondo_cluster::Error::Unreachable(format!("no answer in {} s", PROBE_TIMEOUT.as_secs()));
     match tokio::time::timeout(PROBE_TIMEOUT, cluster.get_metadata(&path)).await.map_err(silent)? {
         Ok(Some(namespace)) => Ok(text(&namespace, "/metadata/uid").into()),
         Err(error) if error.code() != 403 => Err(error),

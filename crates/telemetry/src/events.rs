@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use rondo_api::{KindRef, ObjectMeta};
-use rondo_kube::{Cluster, Error, Path, Verb};
-use rondo_plan::object::identity::{Key, digest, suffixed};
-use rondo_plan::object::meta;
-use rondo_plan::schedule::lifecycle::stamp;
-use rondo_plan::secrets::mask::shorten;
+use rondo_cluster::{Cluster, Error, Path, Verb};
+use rondo_objects::identity::{Key, digest, suffixed};
+use rondo_objects::meta;
+use rondo_objects::meta::stamp;
+use rondo_objects::words::shorten;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 

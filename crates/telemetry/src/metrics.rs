@@ -13,7 +13,7 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::{Metric, Registry};
 use rondo_api::messages::EventType;
 use rondo_bus::{Bus, Stage};
-use rondo_plan::apply::pass::{Action, Report};
+use rondo_reconcile::pass::{Action, Report};
 use tokio::time::timeout;
 
 use super::{census, health};

@@ -11,6 +11,7 @@ use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::trace::{BatchSpanProcessor, SpanData, SpanEvents, SpanLinks, SpanProcessor};
 use rondo_api::messages::{EventType, Job};
 use rondo_bus::Stage;
+use rondo_objects::words::shorten;
 
 /// The most events of one span.
 const EVENTS: usize = 128;
@@ -65,7 +66,7 @@ pub fn note(kind: EventType, message: &str) {
             span.error = Some(message.into());
         }
         if PROCESSOR.get().is_some() && span.events.len() < EVENTS {
-            let attributes = vec![KeyValue::new("message", rondo_plan::secrets::mask::shorten(message, 1000))];
+            let attributes = vec![KeyValue::new("message", shorten(message, 1000))];
             span.events.push(Event::new(kind.as_str(), SystemTime::now(), attributes, 0));
         }
     });

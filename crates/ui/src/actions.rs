@@ -2,13 +2,13 @@
 
 use anyhow::{Result, anyhow, ensure};
 use rondo_api::{Composition, GROUP, ObjectMeta, Synthesizer};
-use rondo_kube::Right;
-use rondo_plan::object::identity::digest;
-use rondo_plan::object::meta;
-use rondo_plan::rollout::History;
-use rondo_views::actions::{OnComposition, OnRollout, Write, perform};
-use rondo_views::records;
-use rondo_views::status::Row;
+use rondo_cluster::Right;
+use rondo_inspect::actions::{OnComposition, OnRollout, Write, perform};
+use rondo_inspect::records;
+use rondo_inspect::status::Row;
+use rondo_objects::identity::digest;
+use rondo_objects::meta;
+use rondo_schedule::rollout::History;
 
 use crate::query::Query;
 use crate::site::Site;

@@ -5,11 +5,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use rondo_api::{Composition, Synthesizer, SynthesizerRevision};
-use rondo_kube::{Cluster, Error, Path, Source};
-use rondo_plan::schedule::selector::Shard;
-use rondo_plan::watcher::Update;
-use rondo_views::fleet::{Fleet, Member};
-use rondo_views::records;
+use rondo_cluster::{Cluster, Error, Path, Source, Update};
+use rondo_inspect::fleet::{Fleet, Member};
+use rondo_inspect::records;
+use rondo_objects::selector::Shard;
 use tokio::sync::watch;
 
 /// A list that takes longer is shown as loading.
@@ -67,7 +66,7 @@ impl Cache {
         reduce: impl Fn(&str) -> Option<T>,
         take: fn(&mut Fleet, Update<T>),
     ) {
-        let report = |change: rondo_kube::Change<T>, _| match change.into_update() {
+        let report = |change: rondo_cluster::Change<T>, _| match change.into_update() {
             Ok(None) => {}
             Ok(Some(update)) => {
                 take(&mut self.fleet.borrow_mut(), update);

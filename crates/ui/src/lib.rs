@@ -21,7 +21,7 @@ use anyhow::{Context, Result, ensure};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use rondo_store::Config;
+use rondo_config::Config;
 use tokio::net::TcpListener;
 use tokio::task::spawn_local;
 

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use rondo_bus::Bus;
-use rondo_views::pipeline::Pipeline;
+use rondo_inspect::pipeline::Pipeline;
 use tokio::sync::Notify;
 
 use crate::site::Site;

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow};
 use futures::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
-use rondo_views::preview::{Fault, Outcome, Preview, alike};
+use rondo_preview::{Fault, Outcome, Preview, alike};
 use tokio::task::spawn_local;
 
 use crate::site::Site;

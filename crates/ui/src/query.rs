@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rondo_plan::object::identity::Key;
+use rondo_objects::identity::Key;
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Query(BTreeMap<String, String>);

@@ -35,7 +35,7 @@ pub async fn answer(site: Rc<Site>, request: Request<Incoming>) -> Result<Respon
                 request.method() != Method::POST && path != "confirm",
             );
             route(&site, request.method(), path, &query).await.unwrap_or_else(|error| {
-                let status = match error.downcast_ref::<rondo_kube::Error>().map(rondo_kube::Error::code) {
+                let status = match error.downcast_ref::<rondo_cluster::Error>().map(rondo_cluster::Error::code) {
                     Some(401 | 403) => StatusCode::FORBIDDEN,
                     Some(400..500) => StatusCode::CONFLICT,
                     Some(_) => StatusCode::BAD_GATEWAY,

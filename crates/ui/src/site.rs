@@ -6,9 +6,9 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use rondo_kube::{Cluster, Right};
-use rondo_store::Config;
-use rondo_views::status::Reader;
+use rondo_cluster::{Cluster, Right};
+use rondo_config::Config;
+use rondo_inspect::status::Reader;
 use tokio::task::spawn_local;
 
 use crate::cache::Cache;
@@ -31,7 +31,7 @@ pub struct Site {
 
 impl Site {
     pub fn new(config: Config) -> Result<Self> {
-        let reader = Reader::new(Cluster::connect(config.cluster.clone())?, (&config).into());
+        let reader = Reader::new(rondo_kube::connect(config.cluster.clone())?, (&config).into());
         let (cache, monitor, previews, rights, started) = Default::default();
         let secret = uuid::Uuid::new_v4().simple().to_string();
         Ok(Self { secret, config, reader, cache, monitor, previews, rights, started })

@@ -7,15 +7,13 @@ use anyhow::{Context, Result, anyhow, bail};
 use clap::Parser;
 use rondo_api::messages::ObjectRef;
 use rondo_api::{Composition, Synthesizer, reasons};
-use rondo_kube::{Cluster, Path, Permit, Verb};
-use rondo_plan::apply::{desired, marks};
-use rondo_plan::object::identity::{
-    self, Identity, Key, describe, is_container, is_own, subject, text, version_number,
-};
-use rondo_plan::object::meta;
-use rondo_plan::secrets::mask::Mask;
-use rondo_plan::status::words::count;
-use rondo_plan::typed::definition;
+use rondo_cluster::{Cluster, OwnRecord, Path, Verb};
+use rondo_manifest::{desired, marks};
+use rondo_objects::identity::{self, Identity, Key, describe, is_container, is_own, subject, text, version_number};
+use rondo_objects::meta;
+use rondo_objects::words::count;
+use rondo_slices::mask::Mask;
+use rondo_typed::definition;
 use serde_json::Value;
 
 use crate::commands::manifests::{Install, admission};
@@ -156,7 +154,7 @@ impl Inventory {
         } else if marks::protected(&live) || !marks::set_label(&live).is_empty() {
             return Ok(Some("it is protected, or a Composition's"));
         }
-        match self.cluster.delete(path, Permit::for_own_record(Some(uid))).await {
+        match self.cluster.delete(path, OwnRecord::new(Some(uid))).await {
             Err(error) if !error.absent(path) => Err(error.into()),
             _ => Ok(None),
         }
@@ -217,7 +215,7 @@ async fn defined(cluster: &Cluster, path: &Path) -> Result<()> {
 }
 
 async fn served(cluster: &Cluster, crd: &Value) -> Result<()> {
-    let ((group, kind), began) = (rondo_plan::object::identity::defined_by(crd), Instant::now());
+    let ((group, kind), began) = (rondo_objects::identity::defined_by(crd), Instant::now());
     loop {
         match cluster.resolve_any(&identity::kind(&format!("{group}/"), kind)).await {
             Ok(Some(_)) => return Ok(()),

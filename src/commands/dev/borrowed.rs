@@ -6,11 +6,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use rondo_api::{Composition, ObjectMeta, Symphony};
-use rondo_kube::{Cluster, Path, Source};
-use rondo_plan::object::identity::{Key, text};
-use rondo_plan::object::meta;
-use rondo_plan::status::words::first_few;
-use rondo_store::Config;
+use rondo_cluster::{Cluster, Path, Source};
+use rondo_config::Config;
+use rondo_objects::identity::{Key, text};
+use rondo_objects::meta;
+use rondo_objects::words::first_few;
 use serde_json::Value;
 
 use super::apply::is_ours;

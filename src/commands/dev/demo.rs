@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use rondo_api::{Synthesizer, phases};
-use rondo_kube::{Cluster, Path, Verb};
-use rondo_plan::object::identity::Key;
-use rondo_views::rollout;
+use rondo_cluster::{Cluster, Path, Verb};
+use rondo_inspect::rollout;
+use rondo_objects::identity::Key;
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 

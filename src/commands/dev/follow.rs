@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use rondo_api::messages::Request;
 use rondo_bus::Bus;
-use rondo_plan::object::identity::{describe, text};
+use rondo_objects::identity::{describe, text};
 
 use super::apply::Inventory;
 use super::saves::Saves;

@@ -17,8 +17,7 @@ use anyhow::{Context, Result};
 use futures::future::OptionFuture;
 use rondo_bus::{Address, Bus, Stage};
 use rondo_devcluster::{ControlPlane, Nats, Programs};
-use rondo_kube::Cluster;
-use rondo_plan::status::words::count;
+use rondo_objects::words::count;
 use rondo_ui::Server;
 
 use self::apply::Inventory;
@@ -72,7 +71,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let file = plane.as_ref().map(ControlPlane::kubeconfig).or(args.kubeconfig.as_deref());
     actix::System::new().block_on(async {
         let kubeconfig = rondo_kube::Config::load(file, args.context.as_deref())?;
-        let cluster = Cluster::connect(kubeconfig.clone())?;
+        let cluster = rondo_kube::connect(kubeconfig.clone())?;
         let defaults = Defaults { runtime: Runtime::Local, cooldown: Duration::ZERO, chart_folders: true };
         let config = args.options.config(kubeconfig, Address::from(nats.url()), defaults).await?;
         let bus = Bus::connect(&config.nats, config.names.clone(), "rondo-dev").await?;

@@ -10,16 +10,16 @@ use futures::stream::LocalBoxStream;
 use rondo_api::messages::Event;
 use rondo_api::{Composition, Symphony, Synthesizer, phases, reasons};
 use rondo_bus::Bus;
-use rondo_kube::{Cluster, Path};
-use rondo_plan::object::identity::Key;
-use rondo_plan::object::meta;
-use rondo_plan::rollout::{History, Source};
-use rondo_plan::schedule::selector::{self, Shard};
-use rondo_plan::schedule::{self, Surroundings};
-use rondo_plan::typed::definition;
-use rondo_plan::typed::instance::Instance;
-use rondo_views::status::Row;
-use rondo_views::{records, rollout};
+use rondo_cluster::{Cluster, Path};
+use rondo_inspect::status::Row;
+use rondo_inspect::{records, rollout};
+use rondo_objects::identity::Key;
+use rondo_objects::meta;
+use rondo_objects::selector::{self, Shard};
+use rondo_schedule::owed::{self, Surroundings};
+use rondo_schedule::rollout::{History, Source};
+use rondo_typed::definition;
+use rondo_typed::instance::Instance;
 use tokio::time::{Instant, sleep};
 
 use crate::screen;
@@ -176,7 +176,7 @@ async fn survey(
                 rewound: Vec::new(),
                 blocked: None,
             };
-            schedule::trigger(composition, &around).is_some()
+            owed::trigger(composition, &around).is_some()
         });
         if row.status != reasons::READY || behind || !test(composition) {
             laggards.push(Laggard {

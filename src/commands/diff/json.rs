@@ -1,8 +1,8 @@
 //! A preview for programs. A later release may add fields; any other change raises the version.
 
 use rondo_api::messages::ObjectRef;
-use rondo_plan::apply::pass::Action;
-use rondo_views::preview::{ACTIONS, Change, Fate, Outcome, Summary};
+use rondo_preview::{ACTIONS, Change, Fate, Outcome, Summary};
+use rondo_reconcile::pass::Action;
 use serde_json::{Value, json};
 
 use super::Report;

@@ -11,12 +11,11 @@ use futures::{StreamExt, TryStreamExt};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use rondo_api::API_VERSION;
 use rondo_api::messages::ObjectRef;
-use rondo_kube::Cluster;
-use rondo_plan::apply::pass::Action;
-use rondo_plan::object::identity::{self, Key};
-use rondo_plan::typed::member;
-use rondo_store::Config;
-use rondo_views::preview::{Fault, Files, Outcome, Preview, Volume, alike};
+use rondo_config::Config;
+use rondo_objects::identity::{self, Key};
+use rondo_preview::{Fault, Files, Outcome, Preview, Volume, alike};
+use rondo_reconcile::pass::Action;
+use rondo_typed::member;
 
 use crate::commands::render;
 use crate::files::Manifest;
@@ -147,7 +146,7 @@ async fn of_deleting(config: &Config, manifests: &[Manifest], names: &[String]) 
         !manifests.is_empty() || !names.is_empty(),
         "--delete needs the name of a Composition or instance, or files"
     );
-    let (cluster, namespace) = (Cluster::connect(config.cluster.clone())?, &config.cluster.default_namespace);
+    let (cluster, namespace) = (rondo_kube::connect(config.cluster.clone())?, &config.cluster.default_namespace);
     // For a Patch, `subject` would give its target.
     let given = manifests.iter().filter(|one| !identity::is_patch(&one.object));
     let mut objects = Vec::from_iter(given.map(|one| identity::subject(&one.object, namespace)));

@@ -1,10 +1,10 @@
 //! A preview for people.
 
 use rondo_api::messages::ObjectRef;
-use rondo_plan::apply::pass::Action;
-use rondo_plan::object::identity::describe;
-use rondo_plan::status::words::count;
-use rondo_views::preview::{Change, Fate, Outcome, Summary, Volume};
+use rondo_objects::identity::describe;
+use rondo_objects::words::count;
+use rondo_preview::{Change, Fate, Outcome, Summary, Volume};
+use rondo_reconcile::pass::Action;
 
 use super::Report;
 use crate::screen::{self, BOLD, DIM, RED, YELLOW, paint};

@@ -9,7 +9,7 @@ mod stages;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use rondo_plan::status::words::count;
+use rondo_objects::words::count;
 use serde::Serialize;
 use serde_json::json;
 

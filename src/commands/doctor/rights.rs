@@ -2,9 +2,9 @@
 
 use futures::{StreamExt, TryStreamExt, stream};
 use rondo_bus::Stage;
-use rondo_kube::{Cluster, Error, Path, Right};
-use rondo_plan::status::words::first_few;
-use rondo_views::Installation;
+use rondo_cluster::{Cluster, Error, Path, Right};
+use rondo_inspect::Installation;
+use rondo_objects::words::first_few;
 use serde::Deserialize;
 use serde_json::Value;
 

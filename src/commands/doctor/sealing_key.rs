@@ -1,9 +1,9 @@
 //! Whether the sealing key is there, and usable.
 
 use rondo_api::ResourceSlice;
-use rondo_kube::{Cluster, Error, Path, Source};
+use rondo_cluster::{Cluster, Error, Path, Source};
+use rondo_inspect::Installation;
 use rondo_store::sealing::{self, SECRET};
-use rondo_views::Installation;
 
 use super::Finding;
 

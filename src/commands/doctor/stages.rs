@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use rondo_plan::status::words::{count, first_few};
-use rondo_views::Installation;
-use rondo_views::pipeline::{Lease, Pipeline, StageState};
+use rondo_inspect::Installation;
+use rondo_inspect::pipeline::{Lease, Pipeline, StageState};
+use rondo_objects::words::{count, first_few};
 
 use super::Finding;
 

@@ -9,9 +9,9 @@ use anyhow::{Context, Result, bail};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use rondo_api::API_VERSION;
-use rondo_kube::Path;
-use rondo_plan::object::identity::{Key, text};
-use rondo_views::records;
+use rondo_cluster::Path;
+use rondo_inspect::records;
+use rondo_objects::identity::{Key, text};
 use serde_json::{Value, json};
 
 use crate::screen;
@@ -62,7 +62,7 @@ pub fn run(Source::Helm(args): Source) -> Result<ExitCode> {
             ),
         }
         let objects = objects(&key, &args, &release)?;
-        let documents: Result<Vec<_>> = objects.iter().map(rondo_views::text::yaml).collect();
+        let documents: Result<Vec<_>> = objects.iter().map(rondo_inspect::text::yaml).collect();
         screen::data(documents?.join("---\n").trim_end())?;
         if uses_revision(&release) {
             eprintln!("The chart uses .Release.Revision, which Rondo leaves at 1. The diff shows what that changes.\n");

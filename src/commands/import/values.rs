@@ -27,7 +27,7 @@ pub fn split(values: &Value, public: &[String]) -> Result<(String, Map<String, V
         bail!("--public names {unknown}, and the release has no such value");
     }
     // Values often hold templates for the chart to expand.
-    let text = rondo_views::text::yaml(&values)?.replace("{{", r#"{{"{{"}}"#);
+    let text = rondo_inspect::text::yaml(&values)?.replace("{{", r#"{{"{{"}}"#);
     let template = splitter.actions.iter().fold(text, |text, (placeholder, action)| text.replace(placeholder, action));
     Ok((template, splitter.data))
 }

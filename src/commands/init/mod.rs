@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use rondo_api::{API_VERSION, Api};
-use rondo_plan::typed::definition;
+use rondo_typed::definition;
 use serde_json::{Value, json};
 
 use crate::{files, screen};
@@ -49,7 +49,7 @@ pub fn run(Args { folder, kind, group, chart }: &Args) -> Result<ExitCode> {
     };
     let metadata = json!({"name": "example", "labels": {"ring": "canary"}});
     let instance = json!({"apiVersion": format!("{group}/v1"), "kind": kind, "metadata": metadata, "spec": spec});
-    let texts = [rondo_views::text::yaml(&synthesizer)? + rest, rondo_views::text::yaml(&instance)?];
+    let texts = [rondo_inspect::text::yaml(&synthesizer)? + rest, rondo_inspect::text::yaml(&instance)?];
     files::parse("the new Synthesizer", texts[0].clone().into())?;
     for (path, text) in paths.iter().zip(texts) {
         std::fs::create_dir_all(folder)
@@ -69,7 +69,7 @@ pub fn run(Args { folder, kind, group, chart }: &Args) -> Result<ExitCode> {
 /// Makes `spec` offer a chart, and returns the spec of an instance.
 fn offer(chart: &Path, folder: &Path, spec: &mut Value) -> Result<Value> {
     let read = |name: &str| {
-        let (path, parse) = (chart.join(name), |bytes: Vec<u8>| rondo_render::read::first_as_json(&bytes));
+        let (path, parse) = (chart.join(name), |bytes: Vec<u8>| rondo_functions::read::first_as_json(&bytes));
         let json = std::fs::read(&path).map_err(|error| error.to_string()).and_then(parse);
         let value = json.and_then(|json| serde_json::from_str::<Value>(&json).map_err(|error| error.to_string()));
         value.map_err(|why| anyhow!("cannot read {}: {why}", path.display()))

@@ -126,6 +126,6 @@ pub fn stream(args: &Args) -> Result<String> {
         }
         objects.extend(stages::objects(install));
     }
-    let documents: Vec<String> = objects.iter().map(rondo_views::text::yaml).collect::<Result<_>>()?;
+    let documents: Vec<String> = objects.iter().map(rondo_inspect::text::yaml).collect::<Result<_>>()?;
     Ok(documents.join("---\n"))
 }

@@ -1,9 +1,10 @@
 //! What each role may do in Kubernetes.
 
-use super::{Install, admission};
 use rondo_api::{GROUP, RONDO_GROUP, keys};
 use rondo_bus::Stage;
 use serde_json::{Value, json};
+
+use super::{Install, admission};
 
 pub const RBAC: &str = "rbac.authorization.k8s.io";
 const READ: &str = "get list watch";
@@ -38,7 +39,9 @@ fn only(mut rule: Value, names: impl serde::Serialize) -> Value {
 
 /// What a role needs for Rondo's own kinds, whatever the Synthesizers are.
 pub fn own(stage: Stage) -> Vec<Value> {
-    let crds = ["compositions", "resourceslices", "symphonies"].map(|plural| format!("{plural}.{GROUP}"));
+    let crds = Vec::from_iter(
+        rondo_api::crds().iter().map(|crd| rondo_objects::identity::text(crd, "/metadata/name").to_string()),
+    );
     let mut rules = vec![
         only(rule("apiextensions.k8s.io", "customresourcedefinitions", "get"), crds),
         rule(GROUP, "compositions/status", "patch"),

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use rondo_api::Composition;
-use rondo_kube::Path;
-use rondo_plan::schedule::selector;
-use rondo_views::records;
-use rondo_views::rollout::{self, Revision};
+use rondo_cluster::Path;
+use rondo_inspect::records;
+use rondo_inspect::rollout::{self, Revision};
+use rondo_objects::selector;
 use serde_json::json;
 
 use super::Subject;

@@ -8,11 +8,11 @@ use std::process::ExitCode;
 use anstyle::Style;
 use anyhow::Result;
 use rondo_api::{Synthesizer, phases};
-use rondo_kube::Cluster;
-use rondo_plan::object::identity::Key;
-use rondo_plan::rollout::History;
-use rondo_views::actions::{self, OnRollout};
-use rondo_views::records;
+use rondo_cluster::Cluster;
+use rondo_inspect::actions::{self, OnRollout};
+use rondo_inspect::records;
+use rondo_objects::identity::Key;
+use rondo_schedule::rollout::History;
 
 use crate::screen::{self, GREEN, RED, YELLOW};
 use crate::session::{self, KubeFlags};

@@ -9,9 +9,9 @@ use anyhow::{Result, bail};
 use futures::TryStreamExt;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use rondo_api::{Blocker, StepStatus, Synthesizer, phases};
-use rondo_kube::{Change, Cluster, Path, Source};
-use rondo_plan::rollout::preflight::awaits_deletions;
-use rondo_views::rollout::{counts, standing};
+use rondo_cluster::{Change, Cluster, Path, Source};
+use rondo_inspect::rollout::{counts, standing};
+use rondo_schedule::rollout::preflight::awaits_deletions;
 use serde_json::json;
 
 use super::{Subject, style};

@@ -12,7 +12,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use clap::Parser;
 use rondo_bus::Stage;
-use rondo_kube::Cluster;
+use rondo_cluster::Cluster;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -102,8 +102,9 @@ pub async fn install(volumes: &Path, api_port: u16, nats_port: u16) -> Result<()
     };
     let connect = async || -> Result<Cluster> {
         write(&volumes.join(PLANE), "kubeconfig", &kubeconfig(ADMIN, SERVER)?, None)?;
-        let cluster = Cluster::connect(rondo_kube::Config::load(Some(&volumes.join(PLANE).join("kubeconfig")), None)?)?;
-        let last_made = rondo_kube::Path::collection("v1", "namespaces", "").named("default");
+        let cluster =
+            rondo_kube::connect(rondo_kube::Config::load(Some(&volumes.join(PLANE).join("kubeconfig")), None)?)?;
+        let last_made = rondo_cluster::Path::collection("v1", "namespaces", "").named("default");
         cluster.get::<Value>(&last_made).await?.map(|_| cluster).context("it has no namespaces yet")
     };
     let cluster = loop {

@@ -4,7 +4,8 @@ use anyhow::{Context, Result};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
-use rondo_kube::{Cluster, Config, Path, Verb};
+use rondo_cluster::{Path, Verb};
+use rondo_kube::Config;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
@@ -12,7 +13,7 @@ use crate::commands::manifests::{Install, nats};
 
 /// Creates the Secrets that are missing. With TLS, it leaves the server's certificate and key in `tls_folder`.
 pub async fn secrets(install: &Install, tls_folder: &std::path::Path) -> Result<()> {
-    let cluster = Cluster::connect(Config::load(None, None)?)?;
+    let cluster = rondo_kube::connect(Config::load(None, None)?)?;
     let secrets = Path::collection("v1", "secrets", &install.system_namespace);
     let create = async |name: &str, data: Value| {
         let secret = json!({"metadata": {"name": name}, "stringData": data});

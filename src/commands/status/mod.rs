@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use anstyle::Style;
 use anyhow::{Result, bail};
-use rondo_kube::Cluster;
-use rondo_views::status::{Row, Standing};
+use rondo_cluster::Cluster;
+use rondo_inspect::status::{Row, Standing};
 
 use crate::screen::{Format, GREEN, RED, YELLOW};
 use crate::session::{self, KubeFlags, StageFlags, Stages};

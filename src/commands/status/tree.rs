@@ -6,11 +6,11 @@ use std::pin::pin;
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, future, stream};
 use rondo_api::{Composition, ResourceSlice};
-use rondo_kube::{Change, Cluster, Path, Source};
-use rondo_plan::object::identity::{Key, describe};
-use rondo_plan::object::meta;
-use rondo_views::status::{Detail, Health, Part, Reader, State};
-use rondo_views::text::plain;
+use rondo_cluster::{Change, Cluster, Path, Source};
+use rondo_inspect::status::{Detail, Health, Part, Reader, State};
+use rondo_inspect::text::plain;
+use rondo_objects::identity::{Key, describe};
+use rondo_objects::meta;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use rondo_api::{API_VERSION, keys};
-use rondo_kube::Verb;
-use rondo_plan::object::identity::{describe, subject, text};
-use rondo_plan::object::meta::LAST_APPLIED;
+use rondo_cluster::Verb;
+use rondo_objects::identity::{describe, subject, text};
+use rondo_objects::meta::LAST_APPLIED;
 
 use super::*;
 

@@ -1,7 +1,7 @@
 //! `rondo status`, `events` and `synthesize`
 
 use rondo_api::keys;
-use rondo_plan::object::identity::text;
+use rondo_objects::identity::text;
 
 use super::*;
 

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use rondo_kube::Verb;
+use rondo_cluster::Verb;
 
 use super::server::{PASSWORD, USER};
 use super::{Server, echo, public, with_helm, with_values};

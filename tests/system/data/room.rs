@@ -12,7 +12,7 @@ fn quota(world: &World, hard: Value) {
     world.until(&quota, |live| live["status"]["hard"] == hard && size(&live["status"]["used"]) == size(&hard));
     let probe = if hard["secrets"].is_null() { claim("probe", "1Pi") } else { secret("probe", json!({})) };
     wait("the quota to be enforced", || {
-        let tried = world.write(rondo_kube::Verb::Apply, world.path(&probe).with("dryRun", "All"), "test", &probe);
+        let tried = world.write(rondo_cluster::Verb::Apply, world.path(&probe).with("dryRun", "All"), "test", &probe);
         tried.is_err_and(|error| error.to_string().contains("exceeded quota"))
     });
 }

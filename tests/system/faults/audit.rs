@@ -7,8 +7,8 @@ use std::path::Path;
 use jiff::Timestamp;
 use rondo_api::keys;
 use rondo_devcluster::ControlPlane;
-use rondo_plan::apply::marks;
-use rondo_plan::object::identity::{text, version_number};
+use rondo_manifest::marks;
+use rondo_objects::identity::{text, version_number};
 
 use super::tenants;
 use crate::support::*;

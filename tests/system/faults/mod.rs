@@ -14,7 +14,7 @@ use std::io::Write;
 use std::sync::RwLock;
 
 use rondo_devcluster::{ControlPlane, Options};
-use rondo_plan::backoff::fraction;
+use rondo_pacing::backoff::fraction;
 
 use crate::support::*;
 

@@ -93,7 +93,7 @@ impl Proxy {
             // Callers bring their own credentials.
             let config = rondo_kube::Config::load(Some(&original), None).unwrap().anonymous();
             let shared = Arc::new(Shared {
-                upstream: rondo_kube::Cluster::connect(config).unwrap().bare().await.unwrap(),
+                upstream: rondo_kube::Https::new(config).unwrap().client().await.unwrap(),
                 rules: Mutex::default(),
                 expiry: Mutex::default(),
                 open: TaskTracker::new(),

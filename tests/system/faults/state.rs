@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use rondo_api::{API_VERSION, keys};
-use rondo_plan::object::identity::text;
+use rondo_objects::identity::text;
 
 use super::audit::Audit;
 use super::tenants::{behind_gate, foreign, gated, pruned_before_gate, wanted};
@@ -109,7 +109,7 @@ impl State {
                 .get(object.name())
                 .filter(|live| !live.terminating())
                 .ok_or(format!("{} is missing", object.name()))?;
-            let owner = rondo_plan::apply::marks::annotation(live, keys::OWNER).rsplit('/').next();
+            let owner = rondo_manifest::marks::annotation(live, keys::OWNER).rsplit('/').next();
             if live["data"] != object["data"] || !self.compositions.iter().any(|one| Some(one.name()) == owner) {
                 return Err(format!("{} should have {} and an owner, and is {live}", object.name(), object["data"]));
             }

@@ -9,16 +9,17 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use rondo_api::messages::{ApplyWork, DeadLetter, Event, Receipt, Request, SliceWork, SynthesizeWork};
 use rondo_api::{Composition, ResourceSlice, ResourceState, SynthesizerRevision, keys};
-use rondo_bus::{Keys, Names, Stage};
-use rondo_plan::apply::desired::{self, Desired};
-use rondo_plan::apply::marks::{self, Owner, Ownership};
-use rondo_plan::apply::policy::Modes;
-use rondo_plan::apply::update;
-use rondo_plan::object::identity::{self, text};
-use rondo_plan::object::meta;
-use rondo_plan::slices::codec::{self, Cipher};
-use rondo_plan::slices::synthesized::Synthesized;
-use rondo_plan::slices::{awaited, packing, slicing, stored};
+use rondo_bus::{Names, Stage};
+use rondo_manifest::desired::{self, Desired};
+use rondo_manifest::marks::{self, Owner, Ownership};
+use rondo_manifest::policy::Modes;
+use rondo_manifest::update;
+use rondo_objects::identity::{self, text};
+use rondo_objects::meta;
+use rondo_slices::codec::{self, Cipher};
+use rondo_slices::keys::Keys;
+use rondo_slices::synthesized::Synthesized;
+use rondo_slices::{awaited, packing, slicing, stored};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -133,9 +134,9 @@ fn slices_open_and_objects_are_still_ours_and_unchanged() {
 fn revisions_and_generated_values_open() {
     for recording in recordings().into_iter().filter(|recording| !recording.is_first()) {
         let revisions = Vec::from_iter(recording.read("revisions").iter().map(whole::<SynthesizerRevision>));
-        let mut specs = revisions.iter().map(|revision| rondo_plan::rollout::as_synthesizer(revision).spec);
+        let mut specs = revisions.iter().map(|revision| rondo_schedule::rollout::as_synthesizer(revision).spec);
         let (spec, secret) = (specs.find(|spec| !spec.generate.is_empty()).unwrap(), &recording.read("generated")[0]);
-        let values = rondo_plan::secrets::generated::values(secret, &spec.generate).unwrap();
+        let values = rondo_slices::generated::values(secret, &spec.generate).unwrap();
         assert_eq!(json!(values), json!({"password": plain(secret, "password")}));
     }
 }

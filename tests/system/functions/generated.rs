@@ -108,7 +108,7 @@ fn the_values_stay_with_objects_that_outlive_their_composition_and_a_program_see
 
 #[test]
 fn workers_that_race_end_with_one_value() {
-    use rondo_render::function::generated::Store;
+    use rondo_functions::function::generated::Store;
     let world = World::idle();
     let composition = serde_json::from_value(world.app("app").composition.within(&world.namespace)).unwrap();
     let wanted = [rondo_api::Generate { key: "password".into(), ..Default::default() }];
@@ -134,7 +134,7 @@ fn a_symphony_that_is_made_again_keeps_its_values() {
         found
     });
     assert_eq!(before, after);
-    let hash = rondo_plan::object::identity::digest(&["all", synthesizer.name()], 8);
+    let hash = rondo_objects::identity::digest(&["all", synthesizer.name()], 8);
     assert!(world.exists(&object("v1", "Secret", &format!("all-{}-{hash}-rondo-generated", synthesizer.name()))));
 }
 

@@ -6,16 +6,16 @@ use std::time::Duration;
 
 use rondo_api::messages::{ApplyWork, Job, Receipt, Request, SliceWork};
 use rondo_api::{Composition, keys};
-use rondo_bus::{Address, Keys};
-use rondo_plan::apply::policy::{PruneLimit, duration};
-use rondo_plan::apply::{desired, fields, overrides};
-use rondo_plan::expr::{Expr, Scope};
-use rondo_plan::object::identity;
-use rondo_plan::readiness::health;
-use rondo_plan::schedule::selector;
-use rondo_plan::slices::codec::Content;
-use rondo_plan::slices::{output, packing, slicing, stored, synthesized};
-use rondo_render::{Error, Input, Invocation, read, template};
+use rondo_bus::Address;
+use rondo_functions::{Error, Input, Invocation, read, template};
+use rondo_manifest::policy::{PruneLimit, duration};
+use rondo_manifest::readiness::health;
+use rondo_manifest::{desired, overrides};
+use rondo_objects::expr::{Expr, Scope};
+use rondo_objects::{fields, identity, selector};
+use rondo_slices::codec::Content;
+use rondo_slices::keys::Keys;
+use rondo_slices::{output, packing, slicing, stored, synthesized};
 
 use self::mutator::fuzz;
 use crate::support::*;
@@ -69,7 +69,7 @@ fn yaml_and_json_read_back_as_what_was_read() {
 
 #[test]
 fn templates_and_their_functions() {
-    let lines = include_str!("../../../crates/render/tests/render/helm.txt").lines();
+    let lines = include_str!("../../../crates/functions/tests/runtimes/helm.txt").lines();
     let examples: Vec<_> = lines
         .filter(|line| line.contains("{{"))
         .flat_map(|line| [line].into_iter().chain(line.split_inclusive("}} ")))
@@ -160,7 +160,7 @@ fn damaged_slices() {
 fn managed_fields_and_statuses() {
     fuzz(&[live().to_string()], 3000, |input| {
         let Ok(live) = serde_json::from_slice::<Value>(input) else { return false };
-        let entries = rondo_plan::apply::marks::managed_fields(&live);
+        let entries = rondo_manifest::marks::managed_fields(&live);
         fields::fingerprint(entries, "eno");
         fields::losers(entries, entries.get(1..).unwrap_or_default(), "eno");
         health::judge(&live);
@@ -221,6 +221,6 @@ fn kubeconfigs() {
     ];
     fuzz(&examples, 3000, |input| {
         let config = rondo_kube::Config::untrusted(&lossy(input));
-        block_on(async { config.and_then(rondo_kube::Cluster::connect) }).is_ok()
+        block_on(async { config.and_then(rondo_kube::connect) }).is_ok()
     });
 }

@@ -71,7 +71,7 @@ fn note_own_panics() {
 /// Has `parse` say of each input whether it was accepted. A panic fails with the input and the seed.
 pub fn fuzz(examples: &[impl AsRef<[u8]>], count: usize, parse: impl Fn(&[u8]) -> bool) {
     let seed = std::env::var("RONDO_SEED").unwrap_or_default();
-    let mut random = Random(u64::from_str_radix(&rondo_plan::object::identity::digest(&[&seed], 16), 16).unwrap());
+    let mut random = Random(u64::from_str_radix(&rondo_objects::identity::digest(&[&seed], 16), 16).unwrap());
     let examples: Vec<&[u8]> = examples.iter().map(AsRef::as_ref).collect();
     let (count, mut accepted) = (count * factor(), 0);
     note_own_panics();

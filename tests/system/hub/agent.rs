@@ -5,9 +5,9 @@
 
 use std::collections::HashMap;
 
-use rondo_kube::Verb;
-use rondo_plan::expr::{Expr, Scope};
-use rondo_plan::object::identity::{group, subject, text};
+use rondo_cluster::Verb;
+use rondo_objects::expr::{Expr, Scope};
+use rondo_objects::identity::{group, subject, text};
 
 use super::{WORK, manifests, orphaned};
 use crate::support::*;

@@ -1,7 +1,7 @@
 //! What becomes of delivered objects in the managed cluster.
 
 use rondo_api::keys;
-use rondo_kube::Verb;
+use rondo_cluster::Verb;
 
 use super::agent::Agent;
 use super::{WORK, delivered, hub, is_ready, manifests};

@@ -4,7 +4,7 @@ mod agent;
 mod applied;
 
 use rondo_api::keys;
-use rondo_plan::object::identity::text;
+use rondo_objects::identity::text;
 
 use crate::support::*;
 
@@ -54,7 +54,7 @@ fn report(world: &World, work: &Value, applied: &str) {
     };
     let reports: Vec<_> = manifests(work).iter().enumerate().map(one).collect();
     let status = json!({"status": {"conditions": conditions, "resourceStatus": {"manifests": reports}}});
-    if let Err(error) = world.write(rondo_kube::Verb::Merge, world.path(work).status(), "agent", &status) {
+    if let Err(error) = world.write(rondo_cluster::Verb::Merge, world.path(work).status(), "agent", &status) {
         assert_eq!(error.code(), 404, "{error}");
     }
 }

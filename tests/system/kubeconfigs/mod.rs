@@ -4,9 +4,10 @@ mod proxy;
 
 use std::process::Command;
 
+use rondo_cluster::{Cluster, Error, Path};
 use rondo_devcluster::{ControlPlane, Options};
-use rondo_kube::{Cluster, Config, Error, Path};
-use rondo_plan::object::identity::text;
+use rondo_kube::Config;
+use rondo_objects::identity::text;
 
 use self::proxy::{LOGIN, Proxy};
 use crate::operations::file;
@@ -29,7 +30,7 @@ fn as_user(plane: &ControlPlane, user: Value) -> Value {
 
 fn connect(world: &World, kubeconfig: &Value) -> Cluster {
     let config = Config::load(Some(file(world, "kubeconfig", kubeconfig.to_string()).as_ref()), None).unwrap();
-    block_on(async { Cluster::connect(config) }).unwrap()
+    block_on(async { rondo_kube::connect(config) }).unwrap()
 }
 
 fn read(cluster: &Cluster) -> Result<(), Error> {

@@ -84,7 +84,7 @@ impl Reader {
     fn save(&self, text: &str) {
         match text.lines().next().unwrap().strip_prefix("# ").map(|name| self.folder.path().join(name)) {
             Some(path) => fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, text)).unwrap(),
-            None => _ = rondo_render::read::objects(text.as_bytes()).unwrap(),
+            None => _ = rondo_functions::read::objects(text.as_bytes()).unwrap(),
         }
     }
 

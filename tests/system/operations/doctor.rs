@@ -1,7 +1,7 @@
 //! `rondo doctor`, and `rondo status` about a stage that is missing.
 
 use rondo_devcluster::{Nats, Options};
-use rondo_plan::object::identity::text;
+use rondo_objects::identity::text;
 
 use crate::author::{Following, run};
 use crate::support::*;
@@ -73,7 +73,7 @@ fn old_crds_lost_rights_a_lost_policy_or_key_and_pods_that_are_not_ready_are_nam
     let crd = object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "symphonies.eno.azure.io");
     let field = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/variations/items/properties/labels";
     world
-        .write(rondo_kube::Verb::JsonPatch, world.path(&crd), "test", &json!([{"op": "remove", "path": field}]))
+        .write(rondo_cluster::Verb::JsonPatch, world.path(&crd), "test", &json!([{"op": "remove", "path": field}]))
         .unwrap();
     let policy = world.unique("symphonies");
     world.delete(&object("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding", &policy));

@@ -2,7 +2,7 @@
 
 use async_nats::{Client, ConnectOptions};
 use rondo_bus::{Names, Permissions, Stage};
-use rondo_plan::object::identity::text;
+use rondo_objects::identity::text;
 
 use super::server::Server;
 use super::{LISTEN, get, large};

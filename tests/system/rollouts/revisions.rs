@@ -23,7 +23,10 @@ fn a_pin_holds_without_a_rollout_too_and_a_missing_revision_deletes_nothing() {
     assert_eq!(fleet.values("k"), "1 12");
     let edit = json!({"spec": {"source": {"template": "other"}}});
     assert_has(
-        &world.write(rondo_kube::Verb::Merge, world.path(&fleet.revision(1)), "test", &edit).unwrap_err().to_string(),
+        &world
+            .write(rondo_cluster::Verb::Merge, world.path(&fleet.revision(1)), "test", &edit)
+            .unwrap_err()
+            .to_string(),
         "immutable",
     );
 

@@ -110,7 +110,8 @@ fn the_server_refuses_a_malformed_rollout() {
     ];
     for rollout in steps.map(|more| json!({"steps": [step("a", more)]})).into_iter().chain(others) {
         let synthesizer = world.app("app").synthesizer.with(json!({"spec": {"rollout": rollout}}));
-        let refusal = world.write(rondo_kube::Verb::Apply, world.path(&synthesizer), "test", &synthesizer).unwrap_err();
+        let refusal =
+            world.write(rondo_cluster::Verb::Apply, world.path(&synthesizer), "test", &synthesizer).unwrap_err();
         assert_has(&refusal.to_string(), "spec.rollout");
     }
 }

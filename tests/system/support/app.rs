@@ -1,7 +1,8 @@
 //! A Composition and its Synthesizer.
 
 use rondo_api::API_VERSION;
-use rondo_plan::object::identity::text;
+use rondo_objects::identity::text;
+use rondo_objects::words::shorten;
 use serde_json::{Value, json};
 
 use super::{Manifest, World, until};
@@ -179,7 +180,7 @@ impl<'a> App<'a> {
     pub fn nudge(&self) {
         self.annotate("example.com/nudge", &uuid::Uuid::new_v4().to_string());
         self.world.until(&self.composition, |found| {
-            let context = rondo_plan::object::meta::context(&serde_json::from_value(found.clone()).unwrap());
+            let context = rondo_objects::meta::context(&serde_json::from_value(found.clone()).unwrap());
             found["status"]["currentSynthesis"]["progress"]["context"] == context
         });
     }
@@ -225,7 +226,7 @@ struct Shown(std::cell::RefCell<Value>);
 impl Drop for Shown {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            eprintln!("the last status: {}", rondo_plan::secrets::mask::shorten(&self.0.borrow().to_string(), 3000));
+            eprintln!("the last status: {}", shorten(&self.0.borrow().to_string(), 3000));
         }
     }
 }

@@ -2,9 +2,9 @@
 
 use std::sync::OnceLock;
 
+use rondo_cluster::{Cluster, Error, OwnRecord, Path, Source, Verb};
 use rondo_devcluster::{ControlPlane, Options};
-use rondo_kube::{Cluster, Error, Path, Permit, Source, Verb};
-use rondo_plan::object::identity::{self, describe, subject};
+use rondo_objects::identity::{self, describe, subject};
 use serde_json::{Value, json};
 
 use super::{Manifest, block_on, programs, until, wait};
@@ -64,7 +64,7 @@ impl Kube {
     /// A client, with its namespace created.
     pub fn new(plane: &ControlPlane, namespace: &str) -> Self {
         let cluster = block_on(async {
-            Cluster::connect(rondo_kube::Config::load(Some(plane.kubeconfig()), None).unwrap()).unwrap()
+            rondo_kube::connect(rondo_kube::Config::load(Some(plane.kubeconfig()), None).unwrap()).unwrap()
         });
         let kube = Self { cluster, namespace: namespace.into() };
         kube.apply(&super::namespace(namespace));
@@ -83,7 +83,7 @@ impl Kube {
     /// Applies a CRD, and waits until its kind is served.
     pub fn define(&self, crd: &Value) {
         self.apply(crd);
-        let (group, kind) = rondo_plan::object::identity::defined_by(crd);
+        let (group, kind) = rondo_objects::identity::defined_by(crd);
         until("the kind", || block_on(self.cluster.resolve_any(&identity::kind(&format!("{group}/"), kind))).ok()?);
     }
 
@@ -116,7 +116,7 @@ impl Kube {
     }
 
     pub fn try_delete(&self, object: &Value) -> Result<Value, Error> {
-        block_on(self.cluster.delete(&self.path(object), Permit::for_own_record(None)))
+        block_on(self.cluster.delete(&self.path(object), OwnRecord::new(None)))
     }
 
     /// Deletes an object whatever its finalizers.

@@ -66,5 +66,5 @@ pub fn sample(name: &str) -> String {
 }
 
 pub fn parse(text: &str) -> Vec<Value> {
-    rondo_render::read::objects(text.as_bytes()).unwrap().into_iter().map(|located| located.object).collect()
+    rondo_functions::read::objects(text.as_bytes()).unwrap().into_iter().map(|located| located.object).collect()
 }

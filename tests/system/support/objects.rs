@@ -3,7 +3,8 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use rondo_api::{API_VERSION, keys};
-use rondo_plan::object::identity::text;
+use rondo_objects::identity::text;
+use rondo_objects::meta;
 use serde_json::{Value, json};
 
 pub trait Manifest: Sized {
@@ -75,7 +76,7 @@ impl Manifest for Value {
     }
 
     fn terminating(&self) -> bool {
-        rondo_plan::apply::update::terminating(self)
+        meta::terminating(self)
     }
 
     fn marked(&self) -> bool {
@@ -83,7 +84,7 @@ impl Manifest for Value {
             .into_iter()
             .filter_map(|field| self["metadata"][field].as_object())
             .flat_map(|map| map.keys());
-        keys.into_iter().any(|key| rondo_plan::apply::marks::is_mark(key) && key != keys::RELEASED_BY)
+        keys.into_iter().any(|key| rondo_manifest::marks::is_mark(key) && key != keys::RELEASED_BY)
     }
 }
 
@@ -217,5 +218,5 @@ pub fn echo(expression: &str) -> String {
 
 /// Whether a field manager has an entry on a live object.
 pub fn managed_by(live: &Value, manager: &str) -> bool {
-    rondo_plan::apply::marks::managed_fields(live).iter().any(|entry| entry["manager"] == manager)
+    rondo_manifest::marks::managed_fields(live).iter().any(|entry| entry["manager"] == manager)
 }

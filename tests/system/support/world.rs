@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use rondo_cluster::Right;
 use rondo_devcluster::{ControlPlane, Nats};
-use rondo_kube::Right;
-use rondo_plan::object::identity::text;
+use rondo_objects::identity::text;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;

@@ -5,8 +5,8 @@ mod authors;
 mod others;
 
 use rondo_bus::Stage;
+use rondo_cluster::{Cluster, Error, Right, Verb};
 use rondo_devcluster::ControlPlane;
-use rondo_kube::{Cluster, Error, Right, Verb};
 
 use crate::operations::permissions;
 use crate::operations::server::Server;

@@ -91,13 +91,8 @@ pub fn reader_of_the_key(installation: &Installation) {
         let app = world.app("sealed");
         let slices =
             Vec::from_iter(app.slices().iter().map(|slice| serde_json::from_value(user.get(slice).unwrap()).unwrap()));
-        let job = rondo_plan::object::identity::job(&serde_json::from_value(app.get()).unwrap(), "");
-        rondo_plan::slices::stored::read(&slices, &keys, &job)
-            .objects
-            .remove(0)
-            .content
-            .ok()
-            .map(|content| content.text)
+        let job = rondo_objects::identity::job(&serde_json::from_value(app.get()).unwrap(), "");
+        rondo_slices::stored::read(&slices, &keys, &job).objects.remove(0).content.ok().map(|content| content.text)
     };
     assert_eq!(open(&user), None);
     let user = user.may("get", ("", "secrets", sealing_key(world).name()), &world.unique("system"));

@@ -1,7 +1,7 @@
 //! An instance's data and passwords, and the objects of others.
 
 use rondo_api::keys;
-use rondo_plan::object::identity::text;
+use rondo_objects::identity::text;
 
 use super::{composition, instance, is, offer, plane, ready};
 use crate::data::{approve, until_deleted};
@@ -86,7 +86,7 @@ fn an_instance_takes_over_nothing_but_what_kubernetes_puts_in_its_own_namespace(
 
     let theirs = world.apply(&kv("taken", "theirs"));
     let taken = instance("taken", json!({})).note(keys::ADOPT, "true");
-    until("the server to take it", || world.write(rondo_kube::Verb::Apply, world.path(&taken), "test", &taken).ok());
+    until("the server to take it", || world.write(rondo_cluster::Verb::Apply, world.path(&taken), "test", &taken).ok());
     is(&world, &taken, "Stalled", "it exists, and the field manager test seems to manage it");
     world.delete(&taken);
     world.until_gone(&taken);

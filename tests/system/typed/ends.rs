@@ -36,14 +36,14 @@ impl Case {
     }
 
     /// What an earlier deletion has taken along is passed by.
-    fn delete(&self, kube: &Kube, path: &rondo_kube::Path, part: Part) {
+    fn delete(&self, kube: &Kube, path: &rondo_cluster::Path, part: Part) {
         let path = match part {
             Part::Instance => path.clone(),
             Part::Composition => kube.path(&self.composition),
             Part::Synthesizer => kube.path(&self.synthesizer),
             Part::Crd => kube.path(&self.crd),
         };
-        let deleted = block_on(kube.cluster.delete(&path, rondo_kube::Permit::for_own_record(None)));
+        let deleted = block_on(kube.cluster.delete(&path, rondo_cluster::OwnRecord::new(None)));
         assert!(deleted.as_ref().err().is_none_or(|error| error.code() == 404), "{deleted:?}");
     }
 }

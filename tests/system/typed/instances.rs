@@ -1,6 +1,6 @@
 //! An instance, from its creation on.
 
-use rondo_kube::Verb;
+use rondo_cluster::Verb;
 
 use super::*;
 use crate::author::run;

@@ -9,7 +9,7 @@ mod schemas;
 
 use rondo_api::API_VERSION;
 use rondo_devcluster::{ControlPlane, Options};
-use rondo_plan::object::identity::text;
+use rondo_objects::identity::text;
 
 use crate::support::*;
 
@@ -71,7 +71,7 @@ pub fn is(kube: &Kube, instance: &Value, condition: &str, part: &str) -> Value {
 #[track_caller]
 pub fn ready(kube: &Kube, name: &str, spec: Value) -> Value {
     let wanted = instance(name, spec);
-    until("the server to take it", || kube.write(rondo_kube::Verb::Apply, kube.path(&wanted), "test", &wanted).ok());
+    until("the server to take it", || kube.write(rondo_cluster::Verb::Apply, kube.path(&wanted), "test", &wanted).ok());
     is(kube, &wanted, "Ready", "");
     wanted
 }

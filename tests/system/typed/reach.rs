@@ -142,7 +142,7 @@ fn instances_of_different_namespaces_share_only_what_is_listed() {
 
     offer(&world, json!({"template": common.to_string()}));
     let shop = instance("shop", json!({}));
-    until("the kind", || world.write(rondo_kube::Verb::Apply, world.path(&shop), "test", &shop).ok());
+    until("the kind", || world.write(rondo_cluster::Verb::Apply, world.path(&shop), "test", &shop).ok());
     is(&world, &shop, "Stalled", "a Composition of another namespace owns it");
     offer(
         &world,

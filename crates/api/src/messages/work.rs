@@ -128,3 +128,6 @@ fields! {
 
 /// Stands for the namespace in the subject of a message about a Synthesizer.
 pub const NO_NAMESPACE: &str = "-";
+
+/// The token in the receipt of a refresh.
+pub const REFRESHED: &str = "refreshed";

@@ -6,10 +6,10 @@ use anyhow::Result;
 use maud::{Markup, html};
 use rondo_api::Composition;
 use rondo_api::messages::Event;
-use rondo_plan::object::identity::{Key, describe};
-use rondo_views::actions::OnComposition;
-use rondo_views::status::{Detail, Standing};
-use rondo_views::{records, text};
+use rondo_inspect::actions::OnComposition;
+use rondo_inspect::status::{Detail, Standing};
+use rondo_inspect::{records, text};
+use rondo_objects::identity::{Key, describe};
 
 use super::widgets::*;
 use super::{Screen, graph};

@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 use maud::{Markup, html};
-use rondo_plan::status::words::count;
-use rondo_views::actions::{OnComposition, OnRollout};
-use rondo_views::text;
+use rondo_inspect::actions::{OnComposition, OnRollout};
+use rondo_inspect::text;
+use rondo_objects::words::count;
 
 use super::Screen;
 use super::widgets::*;

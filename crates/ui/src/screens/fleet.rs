@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use maud::{Markup, html};
-use rondo_views::fleet::{Filter, Fleet, Member};
-use rondo_views::status::Standing;
+use rondo_inspect::fleet::{Filter, Fleet, Member};
+use rondo_inspect::status::Standing;
 
 use super::Screen;
 use super::widgets::*;

@@ -3,8 +3,8 @@
 use std::cmp::Ordering;
 
 use maud::{Markup, html};
-use rondo_plan::object::identity::{Key, describe, is_pseudo};
-use rondo_views::status::{Detail, Health, Part, State};
+use rondo_inspect::status::{Detail, Health, Part, State};
+use rondo_objects::identity::{Key, describe, is_pseudo};
 
 use super::widgets::{Tone, paged, short};
 use crate::query::Query;

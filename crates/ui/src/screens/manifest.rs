@@ -3,9 +3,9 @@
 use anyhow::Result;
 use maud::html;
 use rondo_api::Composition;
-use rondo_plan::object::identity::describe;
-use rondo_views::records;
-use rondo_views::status::Manifest;
+use rondo_inspect::records;
+use rondo_inspect::status::Manifest;
+use rondo_objects::identity::describe;
 
 use super::Screen;
 use super::widgets::*;

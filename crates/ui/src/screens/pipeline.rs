@@ -2,8 +2,8 @@
 
 use maud::{Markup, html};
 use rondo_bus::Stage;
-use rondo_plan::status::words::count;
-use rondo_views::pipeline::{DeadLetters, Lease, StageState};
+use rondo_inspect::pipeline::{DeadLetters, Lease, StageState};
+use rondo_objects::words::count;
 
 use super::Screen;
 use super::widgets::*;

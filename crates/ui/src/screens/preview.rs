@@ -4,10 +4,10 @@ use std::rc::Rc;
 
 use anyhow::{Result, anyhow};
 use maud::{Markup, html};
-use rondo_plan::object::identity::describe;
-use rondo_plan::status::words::count;
-use rondo_views::preview::{Outcome, Summary};
-use rondo_views::text;
+use rondo_inspect::text;
+use rondo_objects::identity::describe;
+use rondo_objects::words::count;
+use rondo_preview::{Outcome, Summary};
 
 use super::Screen;
 use super::widgets::*;

@@ -2,9 +2,9 @@
 
 use maud::{Markup, html};
 use rondo_api::Synthesizer;
-use rondo_plan::object::identity::Key;
-use rondo_plan::rollout::step_name;
-use rondo_views::fleet::{Member, Progress};
+use rondo_inspect::fleet::{Member, Progress};
+use rondo_objects::identity::Key;
+use rondo_schedule::rollout::step_name;
 
 use super::widgets::*;
 use crate::query::Query;

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use anyhow::{Result, anyhow};
 use maud::{Markup, html};
 use rondo_api::{Api, Synthesizer, phases};
-use rondo_plan::rollout::{History, is_paused, undo_target};
-use rondo_plan::typed::definition;
-use rondo_views::actions::OnRollout;
-use rondo_views::rollout::{self, Revision};
-use rondo_views::text;
+use rondo_inspect::actions::OnRollout;
+use rondo_inspect::rollout::{self, Revision};
+use rondo_inspect::text;
+use rondo_schedule::rollout::{History, is_paused, undo_target};
+use rondo_typed::definition;
 use serde_json::{Value, json};
 
 use super::widgets::*;

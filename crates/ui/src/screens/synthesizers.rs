@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use anyhow::Result;
 use maud::html;
 use rondo_api::{SynthesizerSpec, phases};
-use rondo_views::rollout::standing;
-use rondo_views::status::Standing;
+use rondo_inspect::rollout::standing;
+use rondo_inspect::status::Standing;
 
 use super::Screen;
 use super::widgets::*;

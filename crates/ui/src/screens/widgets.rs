@@ -2,9 +2,9 @@
 
 use maud::{Markup, Render, html};
 use rondo_api::phases;
-use rondo_plan::object::identity::Key;
-use rondo_plan::secrets::mask::shorten;
-use rondo_views::status::{Row, Standing};
+use rondo_inspect::status::{Row, Standing};
+use rondo_objects::identity::Key;
+use rondo_objects::words::shorten;
 
 use crate::actions::Action;
 use crate::query::Query;

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rondo_plan::apply::desired::fold_string_data;
-use rondo_plan::object::identity::{is_secret, text};
+use rondo_manifest::desired::fold_string_data;
+use rondo_objects::identity::{is_secret, text};
 
 use crate::support::*;
 

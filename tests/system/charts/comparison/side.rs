@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use rondo_cluster::{Source, Survey};
 use rondo_devcluster::{ControlPlane, Options};
-use rondo_kube::{Source, Survey};
-use rondo_plan::object::identity::{self, text};
+use rondo_objects::identity::{self, text};
 
 use super::facts::Step;
 use crate::charts::complete;

@@ -1,8 +1,8 @@
 //! What the users of a cluster do while the faults go on.
 
 use rondo_api::{Composition, Decision};
-use rondo_kube::{Path, Source, Verb};
-use rondo_views::approval::Held;
+use rondo_cluster::{Path, Source, Verb};
+use rondo_inspect::approval::Held;
 
 use crate::faults::{Dice, tenants};
 use crate::support::*;
