@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Instant;
 
 use futures::future::join_all;
 use http::Method;
@@ -10,6 +9,7 @@ use rondo_api::KindRef;
 use rondo_api::messages::ObjectRef;
 use rondo_objects::identity::{self, Key, text};
 use serde_json::Value;
+use tokio::time::Instant;
 
 use crate::{Cluster, Error, JSON, Path};
 

@@ -1,13 +1,13 @@
 //! A server's version and all of its kinds at once, which is what a chart wants to know.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures::future::join_all;
 use http::Method;
 use rondo_objects::identity::text;
 use serde_json::Value;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use crate::{Cluster, Error, JSON, Path};
 
