@@ -3,7 +3,8 @@
 use std::io;
 use std::time::Duration;
 
-use crate::read::ReadError;
+use rondo_limits::{MAX_OUTPUT_BYTES, SharedMemoryExhausted, max_run_bytes};
+use rondo_yaml::ReadError;
 
 /// Why a function gave no output. Each message is complete, and is meant for the synthesizer's author.
 #[derive(Debug, thiserror::Error)]
@@ -58,13 +59,13 @@ pub enum Error {
         stderr: String,
     },
     /// The program wrote too much.
-    #[error("the output is larger than the limit of {} MiB", crate::memory::OUTPUT_BYTES >> 20)]
+    #[error("the output is larger than the limit of {} MiB", MAX_OUTPUT_BYTES >> 20)]
     TooLarge,
     /// The program and its children use too much memory.
-    #[error("it needs more than the limit of {} MiB of memory", crate::memory::run_bytes() >> 20)]
+    #[error("it needs more than the limit of {} MiB of memory", max_run_bytes() >> 20)]
     OutOfMemory,
     /// Other runs have the memory that this one needs.
-    #[error("{}", crate::memory::crowded())]
+    #[error("{}", SharedMemoryExhausted)]
     Crowded,
     /// The output says nothing, which is more often a bug than a wish to delete every object.
     #[error(

@@ -20,5 +20,5 @@ pub mod template;
 
 pub use error::Error;
 pub use invocation::{Input, Invocation};
-pub use memory::{Share, limit_memory};
 pub use output::{FunctionResult, Output};
+pub use rondo_limits::{Share, limit_memory};

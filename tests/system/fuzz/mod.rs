@@ -69,7 +69,7 @@ fn yaml_and_json_read_back_as_what_was_read() {
 
 #[test]
 fn templates_and_their_functions() {
-    let lines = include_str!("../../../crates/functions/tests/runtimes/helm.txt").lines();
+    let lines = include_str!("../../../crates/template/tests/engine/helm.txt").lines();
     let examples: Vec<_> = lines
         .filter(|line| line.contains("{{"))
         .flat_map(|line| [line].into_iter().chain(line.split_inclusive("}} ")))

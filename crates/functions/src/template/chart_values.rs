@@ -1,14 +1,11 @@
 //! The values of a chart, and the harmless values that its output is compared with.
 
 use rondo_objects::words::first_few;
+use rondo_template::Rendered;
+use rondo_template::probe::Probe;
 use serde_json::Value as Json;
 
-use super::functions::to_yaml;
-use super::pieces::Origin;
-use super::probe::Probe;
-use super::rendered::Rendered;
-use super::text::Buffer;
-use super::value::Value;
+use super::template_failed;
 use crate::offload::Stop;
 use crate::{Error, read};
 
@@ -42,9 +39,9 @@ impl Harmless {
 
 impl Values {
     pub(super) fn of(rendered: &Rendered, stop: &Stop) -> Result<Self, Error> {
-        let values = rendered.mapping("values", None, stop)?;
+        let values = rendered.mapping("values", None, stop).map_err(template_failed)?;
         let harmless = |probe: Probe| -> Result<Option<Harmless>, Error> {
-            let probed = rendered.mapping("values", Some(probe), stop)?;
+            let probed = rendered.mapping("values", Some(probe), stop).map_err(template_failed)?;
             if probed == values {
                 return Ok(None);
             }
@@ -66,7 +63,7 @@ impl Values {
 /// The text that the template has printed, if that means the same as the values. Stored digests are made from it, and
 /// another digest would upgrade the release.
 fn as_printed(rendered: &Rendered, values: &Json, stop: &Stop) -> Option<String> {
-    let printed = rendered.skeleton.filler().printed();
+    let printed = rendered.printed();
     let means_the_same = match &read::documents(printed.as_bytes(), stop).ok()?[..] {
         [] => values.is_null(),
         [only] => only.value == *values,
@@ -76,13 +73,13 @@ fn as_printed(rendered: &Rendered, values: &Json, stop: &Stop) -> Option<String>
 }
 
 fn as_yaml(values: Json) -> Result<String, Error> {
-    let mut yaml = Buffer::default();
-    if !values.is_null() {
-        Value::from_json(values, Origin::Template)
-            .and_then(|values| to_yaml::write(&mut yaml, &values, 0))
-            .map_err(|cause| Error::Template { line: 1, cause })?;
+    if values.is_null() {
+        return Ok("\n".into());
     }
-    Ok(format!("{}\n", yaml.as_str()))
+    match rondo_template::to_yaml(values) {
+        Ok(yaml) => Ok(yaml + "\n"),
+        Err(cause) => Err(Error::Template { line: 1, cause: cause.to_string() }),
+    }
 }
 
 /// How harmless values differ from the real ones.

@@ -5,10 +5,9 @@ use std::ops::Range;
 
 use rondo_objects::identity::text as text_at;
 use rondo_slices::awaited::hold;
+use rondo_template::{Mark, Rendered, Token, Waits};
 use serde_json::json;
 
-use super::awaiting::{Mark, Token, Waits};
-use super::rendered::Rendered;
 use crate::offload::Stop;
 use crate::{Error, Output, output};
 
@@ -18,8 +17,8 @@ pub(super) fn read(
     stop: &Stop,
     origin: impl Fn(usize) -> Option<String>,
 ) -> Result<Output, Error> {
-    let Rendered { skeleton, waits, .. } = rendered;
-    let text = skeleton.text();
+    let waits = &rendered.waits;
+    let text = rendered.text();
     if waits.reasons().next().is_none() {
         return output::of_documents(rendered.read(text, None, stop), stop, origin);
     }

@@ -1,37 +1,18 @@
-//! Runs a Go `text/template` with Helm's deterministic functions.
-//!
-//! The interpreter is Rondo's own because a template runs inside a shared worker. Every step must be able to stop it
-//! and every allocation must count against a limit, those inside functions too. A missing value must also be able to
-//! travel as far as a `default`, yet never reach the output. The existing ports each miss part of that, and part of the
-//! language: gtmpl-ng lacks `else with` and can overflow the stack, and gotmpl accepts an unbalanced `end` and gives
-//! run-time errors no line.
+//! Runs a Synthesizer's templates with the engine in `rondo-template`.
 
-mod awaiting;
-mod budget;
 mod chart_values;
-mod eval;
-mod functions;
 mod held;
-mod lexer;
-mod names;
-mod parser;
-mod pieces;
-mod print;
-pub(crate) mod probe;
-mod rendered;
 mod scope;
-mod source_map;
-mod stand_ins;
-mod syntax;
-mod text;
-mod value;
 
 use std::time::Duration;
 
+// MIGRATE: callers should use rondo_template::probe.
+pub(crate) use rondo_template::probe;
+use rondo_template::{OnMissing, Rendered, TemplateError};
 use serde_json::{Map, Value as Json};
 
 pub(crate) use self::chart_values::{Harmless, Values};
-use self::rendered::Rendered;
+use self::scope::Scope;
 use crate::offload::{self, Stop};
 use crate::{Error, Invocation, Output};
 
@@ -39,11 +20,11 @@ use crate::{Error, Invocation, Output};
 pub async fn run(source: &str, call: Invocation) -> Result<Output, Error> {
     let source = source.to_owned();
     offload::run_within(call.timeout, Duration::ZERO, move |stop| {
-        let rendered = render(&source, call, false, stop)?;
+        let rendered = render(&source, call, OnMissing::Fail, stop)?;
         if let Some(why) = rendered.waits.stopping() {
             return Err(Error::Awaiting(why));
         }
-        let origin = |line| Some(format!("template line {}", rendered.map.source_of(line)));
+        let origin = |line| Some(format!("template line {}", rendered.template_line(line)));
         match held::read(&rendered, stop, origin) {
             Err(Error::Blank) if rendered.may_be_empty => Ok(Output::default()),
             Err(Error::Output { origin, error }) => Err(Error::Output { origin, error: rendered.explain(error) }),
@@ -55,7 +36,7 @@ pub async fn run(source: &str, call: Invocation) -> Result<Output, Error> {
 
 /// Renders the values of a chart.
 pub(crate) fn values(source: &str, call: Invocation, stop: &Stop) -> Result<Values, Error> {
-    let rendered = render(source, call, false, stop)?;
+    let rendered = render(source, call, OnMissing::Fail, stop)?;
     if let Some(why) = rendered.waits.reasons().next() {
         return Err(Error::Awaiting(why.into()));
     }
@@ -66,14 +47,14 @@ pub(crate) fn values(source: &str, call: Invocation, stop: &Stop) -> Result<Valu
 pub async fn outputs(source: &str, call: Invocation) -> Result<(Map<String, Json>, Vec<String>), Error> {
     let source = source.to_owned();
     offload::run_within(call.timeout, Duration::ZERO, move |stop| {
-        let rendered = render(&source, call, true, stop)?;
+        let rendered = render(&source, call, OnMissing::Await, stop)?;
         let waits = &rendered.waits;
         let reasons = Vec::from_iter(waits.reasons().map(String::from));
         let mut outputs = match rendered.mapping("outputs", None, stop) {
             _ if waits.stopping().is_some() => Json::Null,
             // The token of an awaited value may not fit where that value would.
             Err(_) if !reasons.is_empty() => Json::Null,
-            read => read?,
+            read => read.map_err(template_failed)?,
         };
         waits.strip(&mut outputs);
         Ok((outputs.as_object().cloned().unwrap_or_default(), reasons))
@@ -81,35 +62,11 @@ pub async fn outputs(source: &str, call: Invocation) -> Result<(Map<String, Json
     .await
 }
 
-/// It needs a thread of [`offload`] to itself. If it is `lenient`, all that it prints is awaited.
-fn render(source: &str, call: Invocation, lenient: bool, stop: &Stop) -> Result<Rendered, Error> {
-    budget::start(stop);
-    let rendered = evaluate(source, call, lenient);
-    value::break_cycles();
-    rendered.map_err(|Fault { line, cause }| Error::Template { line, cause })
+/// Needs a thread of [`offload`] to itself.
+fn render(source: &str, call: Invocation, on_missing: OnMissing, stop: &Stop) -> Result<Rendered, Error> {
+    rondo_template::render(source, &mut Scope::new(call), on_missing, stop).map_err(template_failed)
 }
 
-fn evaluate(source: &str, mut call: Invocation, lenient: bool) -> Result<Rendered, Fault> {
-    let program = parser::parse(source, None)?;
-    names::check(&program, &call.names)?;
-    let asker = call.asker.take();
-    eval::render(&program, scope::of(call).at(1)?, asker, lenient)
-}
-
-/// The result of a step that does not know its line. A cause names expressions and types, never values.
-type Outcome<T> = Result<T, String>;
-
-struct Fault {
-    line: usize,
-    cause: String,
-}
-
-trait AtLine<T> {
-    fn at(self, line: usize) -> Result<T, Fault>;
-}
-
-impl<T> AtLine<T> for Outcome<T> {
-    fn at(self, line: usize) -> Result<T, Fault> {
-        self.map_err(|cause| Fault { line, cause })
-    }
+fn template_failed(error: TemplateError) -> Error {
+    Error::Template { line: error.line, cause: error.cause.to_string() }
 }

@@ -1,52 +1,100 @@
-//! What a template sees as `.`, with the origin of each string.
+//! What a Synthesizer's template can see: its data with the origin of each string, and the objects that it looks up.
 
+use std::mem;
+
+use rondo_objects::identity::{self, Key};
 use rondo_objects::lists;
+use rondo_objects::words::advice;
+use rondo_template::{Cause, Data, Host, Lookup, Origin};
 use rondo_typed::outline;
 use serde_json::Value as Json;
+use tokio::sync::oneshot;
 
-use super::Outcome;
-use super::pieces::Origin;
-use super::text::Text;
-use super::value::Value;
 use crate::{Input, Invocation};
 
-pub(super) fn of(call: Invocation) -> Outcome<Value> {
-    let input = |Input { key, mut object }: Input| {
-        let object = if lists::items(&object).is_some() { object["items"].take() } else { object };
-        Ok((Text::new(key)?, Value::from_json(object, Origin::Untyped)?))
-    };
-    let mut fields = vec![
-        ("Inputs", Value::dict(call.inputs.into_iter().map(input))?),
-        ("Env", Value::from_json(call.env.into_iter().collect(), Origin::Untyped)?),
-        ("Composition", Value::from_json(call.composition, Origin::Typed)?),
-    ];
-    if let Some(instance) = call.instance {
-        fields.push(("Instance", of_instance(instance, &call.names["properties"]["Instance"])?));
+/// Serves one run of a template from an [`Invocation`].
+pub(super) struct Scope(Invocation);
+
+impl Scope {
+    pub(super) fn new(call: Invocation) -> Self {
+        Self(call)
     }
-    if !call.generated.is_empty() {
-        fields.push(("Generated", Value::from_json(call.generated.into_iter().collect(), Origin::Typed)?));
-    }
-    Value::dict(fields.into_iter().map(|(name, value)| Ok((Text::new(name)?, value))))
 }
 
-/// The origin of the strings in an object that was looked up.
-pub(super) fn origin_of_lookup(api_version: &str, kind: &str) -> Origin {
-    let holds_only_strings = api_version == "v1" && matches!(kind, "ConfigMap" | "Secret");
-    if holds_only_strings { Origin::Untyped } else { Origin::Typed }
+impl Host for Scope {
+    fn take_data(&mut self) -> Result<Data, Cause> {
+        let call = &mut self.0;
+        let inputs = Data::dict(call.inputs.drain(..).map(input_entry))?;
+        let mut fields = vec![
+            ("Inputs", inputs),
+            ("Env", Data::json(call.env.drain(..).collect(), Origin::Untyped)?),
+            ("Composition", Data::json(call.composition.take(), Origin::Typed)?),
+        ];
+        if let Some(instance) = call.instance.take() {
+            fields.push(("Instance", instance_data(instance, &call.names["properties"]["Instance"])?));
+        }
+        if !call.generated.is_empty() {
+            let generated = mem::take(&mut call.generated).into_iter().collect();
+            fields.push(("Generated", Data::json(generated, Origin::Typed)?));
+        }
+
+        Data::dict(fields.into_iter().map(|(name, data)| Ok((name.into(), Origin::Template, data))))
+    }
+
+    fn lookup(&self, Lookup { api_version, kind, namespace, name }: Lookup<'_>) -> Result<Data, Cause> {
+        let Some(asker) = &self.0.asker else { return Data::dict([]) };
+        let object = identity::object(&identity::kind(api_version, kind), &Key::new(namespace, name));
+
+        // Whoever answers reports why a lookup has failed, and drops `reply`.
+        let failed = || Cause::from("it has failed");
+        let (reply, answer) = oneshot::channel();
+        asker.send((object, reply)).map_err(|_| failed())?;
+        let answer = answer.blocking_recv().map_err(|_| failed())?;
+
+        let holds_only_strings = api_version == "v1" && matches!(kind, "ConfigMap" | "Secret");
+        Data::json(answer, if holds_only_strings { Origin::Untyped } else { Origin::Typed })
+    }
+
+    fn outline(&self) -> &Json {
+        &self.0.names
+    }
+
+    fn explain_unknown_field(&self, parent: &str, name: &str, known: &[&str]) -> String {
+        let problem = match parent {
+            ".Inputs" => "the Synthesizer has no ref with that key",
+            ".Generated" => "spec.generate has no such key",
+            _ if parent.starts_with(".Instance.spec") => "the API's schema has no such field",
+            _ => "there is no such field",
+        };
+        let advice = if known.is_empty() { String::new() } else { advice(name, known.iter().copied(), "there are") };
+        format!("{parent}.{name}: {problem}{advice}")
+    }
 }
 
-/// A part of an instance, with the outline of its schema.
-fn of_instance(part: Json, schema: &Json) -> Outcome<Value> {
+/// An entry of `.Inputs`. The matches of a selector come as a list object, of which the template sees the items.
+fn input_entry(Input { key, mut object }: Input) -> Result<(String, Origin, Data), Cause> {
+    if lists::items(&object).is_some() {
+        object = object["items"].take();
+    }
+    Ok((key, Origin::Template, Data::json(object, Origin::Untyped)?))
+}
+
+/// Converts a part of an instance. `schema` is the outline of that part.
+///
+/// A tenant's strings are [`Origin::Typed`]. What the Synthesizer's author has written or allowed in the schema is
+/// [`Origin::Allowed`]: a field marked `raw`, a default, and the names of the fields.
+fn instance_data(part: Json, schema: &Json) -> Result<Data, Cause> {
+    if outline::is_raw(schema) || schema.get("default") == Some(&part) {
+        return Data::json(part, Origin::Allowed);
+    }
+
     match part {
-        // The author has written a default.
-        _ if outline::is_raw(schema) || schema.get("default") == Some(&part) => Value::from_json(part, Origin::Allowed),
-        Json::Array(items) => Value::try_list(items.into_iter().map(|item| of_instance(item, &schema["items"]))),
-        Json::Object(fields) => Value::dict(fields.into_iter().map(|(name, field)| {
-            let field = of_instance(field, outline::of_field(schema, &name))?;
-            // The author has chosen the names that the schema lists.
-            let origin = if schema["properties"].get(&name).is_some() { Origin::Allowed } else { Origin::Typed };
-            Ok((Text::of_origin(name, origin)?, field))
+        Json::Array(items) => Data::list(items.into_iter().map(|item| instance_data(item, &schema["items"]))),
+        Json::Object(fields) => Data::dict(fields.into_iter().map(|(name, field)| {
+            let field = instance_data(field, outline::of_field(schema, &name))?;
+            let is_in_schema = schema["properties"].get(&name).is_some();
+            Ok((name, if is_in_schema { Origin::Allowed } else { Origin::Typed }, field))
         })),
-        scalar => Value::from_json(scalar, Origin::Typed),
+        scalar => Data::json(scalar, Origin::Typed),
     }
 }

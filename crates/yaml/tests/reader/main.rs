@@ -1,0 +1,5 @@
+//! Tests of the crate's public API, in one binary.
+#![cfg(test)]
+
+mod kubectl;
+mod manifests;
