@@ -11,4 +11,5 @@ pub mod order;
 pub mod parting;
 pub mod pass;
 pub mod reach;
+pub mod reconciler;
 pub mod recreate;

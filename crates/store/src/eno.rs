@@ -1,7 +1,7 @@
 //! Finds the Compositions that want an object which Eno applied. It has no marks or claims, so only their slices tell.
 
 use std::collections::{BTreeSet, HashMap};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rondo_api::messages::ObjectRef;
 use rondo_api::{Composition, ResourceSlice};
@@ -12,6 +12,7 @@ use rondo_objects::selector::Shard;
 use rondo_slices::takeover;
 use serde_json::Value;
 use tokio::sync::Mutex;
+use tokio::time::Instant;
 
 use crate::records;
 use crate::records::Presence;

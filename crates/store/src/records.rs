@@ -144,7 +144,17 @@ pub async fn write_status(cluster: &Cluster, read: &Composition, next: &Composit
 /// Changes a status, starting again from a fresh read after a conflict. `None` if `change` declines or it is gone.
 pub async fn update_status(
     cluster: &Cluster,
+    read: Composition,
+    change: impl Fn(&mut Composition) -> bool,
+) -> Result<Option<Composition>, Error> {
+    update_status_at(cluster, read, Timestamp::now, change).await
+}
+
+/// Like [`update_status`], with the clock that stamps the conditions.
+pub async fn update_status_at(
+    cluster: &Cluster,
     mut read: Composition,
+    clock: impl Fn() -> Timestamp,
     change: impl Fn(&mut Composition) -> bool,
 ) -> Result<Option<Composition>, Error> {
     let (key, mut conflicts) = (Key::of(&read.metadata), 0);
@@ -153,7 +163,7 @@ pub async fn update_status(
         if !change(&mut next) {
             return Ok(None);
         }
-        summarize(&mut next, Timestamp::now());
+        summarize(&mut next, clock());
         match write_status(cluster, &read, &next).await {
             Err(error) if matches!(error.code(), 404 | 409) && conflicts < CONFLICTS => conflicts += 1,
             written => return written.map(Some),

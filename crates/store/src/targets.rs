@@ -2,65 +2,92 @@
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
-use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::fmt::Display;
+use std::path::{self, PathBuf};
+use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use futures::future::LocalBoxFuture;
 use rondo_api::Composition;
-use rondo_cluster::{Cluster, Path};
-use rondo_kube::ConnectError;
-use rondo_objects::identity::{digest, text};
+use rondo_cluster::{Cluster, Error, Path};
+use rondo_objects::identity::{Key, digest, text};
 use rondo_objects::target::Target;
 use serde_json::Value;
+use tokio::time::{Instant, timeout};
 
-use crate::Tenancy;
+use crate::tenancy::Tenancy;
 
-const DEFAULT_KEYS: [&str; 3] = ["kubeconfig", "value", "value.yaml"];
-/// A client that has not been asked for in this long is let go, with its connections.
-const IDLE: Duration = Duration::from_secs(600);
+/// The entries of a Secret in which a kubeconfig is looked for, if the Composition names none.
+const DEFAULT_ENTRIES: [&str; 3] = ["kubeconfig", "value", "value.yaml"];
+/// A client that has not been asked for in this long is dropped, with its connections.
+const MAX_IDLE: Duration = Duration::from_secs(600);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Why a target cannot be used.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 pub enum Unavailable {
     /// The Secret does not exist.
+    #[error("{0}")]
     NoCredentials(String),
-    /// The Secret or file cannot be read, which no watch will report as mended.
+    /// The Secret or file cannot be read. No watch will report when that is fixed.
+    #[error("{0}")]
     Refused(String),
     /// The Secret does not hold a usable kubeconfig.
+    #[error("{0}")]
     BadCredentials(String),
     /// The cluster that holds the Secret has failed.
-    Failed(rondo_cluster::Error),
+    #[error(transparent)]
+    Failed(Error),
 }
 
-impl std::fmt::Display for Unavailable {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::NoCredentials(why) | Self::Refused(why) | Self::BadCredentials(why) => f.write_str(why),
-            Self::Failed(error) => error.fmt(f),
-        }
-    }
-}
+/// Why a [`Connector`] cannot use a kubeconfig.
+pub type ConnectorError = Box<dyn std::error::Error + Send + Sync>;
 
-/// Turns the bytes of a kubeconfig into JSON, or says what is wrong with them.
-pub type Reader = fn(&[u8]) -> Result<String, String>;
+/// Makes clients from kubeconfigs. A test gives one that returns clients of model servers.
+pub trait Connector: Send {
+    /// Turns the bytes of a Secret's kubeconfig into JSON.
+    fn parse_kubeconfig(&self, bytes: &[u8]) -> Result<String, ConnectorError>;
+    /// A client for such JSON. A tenant wrote it, so it must not read files or run programs.
+    fn connect_untrusted(&self, kubeconfig: &str) -> Result<Cluster, ConnectorError>;
+    /// The text of the operator's kubeconfig file, which shows when its credentials rotate; empty if it is unreadable.
+    fn read_file<'a>(&'a self, file: &'a path::Path) -> LocalBoxFuture<'a, String>;
+    /// A client for the operator's kubeconfig file.
+    fn connect_by_file(&self, file: &path::Path) -> Result<Cluster, ConnectorError>;
+}
 
 /// The clients of one actor.
 pub struct Targets {
     home: Cluster,
+    /// The kubeconfig of the default target, if that is not the home cluster.
     remote: Option<PathBuf>,
     tenancy: Tenancy,
-    read: Reader,
+    connector: Box<dyn Connector>,
     /// By a digest of the kubeconfig, so that rotated credentials get a new client.
-    clients: RefCell<HashMap<String, (Cluster, Instant)>>,
+    clients: RefCell<HashMap<String, CachedClient>>,
     home_identity: OnceCell<String>,
 }
 
+struct CachedClient {
+    cluster: Cluster,
+    last_used: Instant,
+}
+
 impl Targets {
-    /// With no client but that of the home cluster yet.
-    pub fn new(home: Cluster, remote: Option<PathBuf>, tenancy: Tenancy, read: Reader) -> Self {
-        Self { home, remote, tenancy, read, clients: RefCell::default(), home_identity: OnceCell::new() }
+    /// Targets with no client but that of the home cluster yet.
+    pub fn with_connector(
+        home: Cluster,
+        remote: Option<PathBuf>,
+        tenancy: Tenancy,
+        connector: impl Connector + 'static,
+    ) -> Self {
+        let connector = Box::new(connector);
+        Self { home, remote, tenancy, connector, clients: RefCell::default(), home_identity: OnceCell::new() }
+    }
+
+    /// Who acts for Compositions.
+    pub fn tenancy(&self) -> &Tenancy {
+        &self.tenancy
     }
 
     /// A Composition's target.
@@ -73,27 +100,28 @@ impl Targets {
         self.connect(&self.of(composition), &self.tenancy.acting_for(&self.home, composition)).await
     }
 
-    /// The same, as whoever acts for the Composition there. A kubeconfig Secret says that by itself.
+    /// A client for a Composition's target, as whoever acts for the Composition there.
     pub async fn connect_as(&self, composition: &Composition) -> Result<Cluster, Unavailable> {
         let cluster = self.connect_for(composition).await?;
-        Ok(if matches!(self.of(composition), Target::Secret(..)) {
-            cluster
-        } else {
-            self.tenancy.acting_for(&cluster, composition)
+        Ok(match self.of(composition) {
+            // The kubeconfig in a Secret says by itself who acts.
+            Target::Secret(..) => cluster,
+            Target::Home | Target::Remote => self.tenancy.acting_for(&cluster, composition),
         })
     }
 
     /// A client for a target. `reader` is who reads its Secret.
     pub async fn connect(&self, target: &Target, reader: &Cluster) -> Result<Cluster, Unavailable> {
-        let (secret, entry) = match target {
-            Target::Home => return Ok(self.home.clone()),
-            Target::Remote => return self.default_remote().await,
-            Target::Secret(secret, entry) => (secret, entry.as_str()),
-        };
-        let data = match reader
-            .get::<Value>(&Path::collection("v1", "secrets", &secret.namespace).named(&secret.name))
-            .await
-        {
+        match target {
+            Target::Home => Ok(self.home.clone()),
+            Target::Remote => self.connect_to_default_remote().await,
+            Target::Secret(secret, entry) => self.connect_by_secret(secret, entry, reader).await,
+        }
+    }
+
+    async fn connect_by_secret(&self, secret: &Key, entry: &str, reader: &Cluster) -> Result<Cluster, Unavailable> {
+        let path = Path::collection("v1", "secrets", &secret.namespace).named(&secret.name);
+        let data = match reader.get::<Value>(&path).await {
             Ok(Some(mut found)) => found["data"].take(),
             Ok(None) => {
                 return Err(Unavailable::NoCredentials(format!("the kubeconfig Secret {secret} does not exist")));
@@ -101,47 +129,51 @@ impl Targets {
             Err(error) if error.code() == 403 => return Err(Unavailable::Refused(error.to_string())),
             Err(error) => return Err(Unavailable::Failed(error)),
         };
-        let bad = |why: &dyn std::fmt::Display| {
+
+        let unusable = |why: &dyn Display| {
             Unavailable::BadCredentials(format!("cannot use the kubeconfig in Secret {secret}: {why}"))
         };
-        let entries = if entry.is_empty() { DEFAULT_KEYS.as_slice() } else { std::slice::from_ref(&entry) };
-        let encoded = entries
-            .iter()
-            .find_map(|entry| data[*entry].as_str())
-            .ok_or_else(|| bad(&format_args!("it has no key {}", entries.join(" or "))))?;
-        // Read here, because the client's own parser wants UTF-8 and differs from kubectl's.
-        let kubeconfig = (self.read)(&BASE64_STANDARD.decode(encoded).unwrap_or_default())
-            .map_err(|error| bad(&format_args!("it is not a valid kubeconfig: {error}")))?;
-        self.client(digest(&["secret", &kubeconfig], 32), || rondo_kube::Config::untrusted(&kubeconfig))
-            .map_err(|error| bad(&error))
+        let entries = if entry.is_empty() { DEFAULT_ENTRIES.as_slice() } else { std::slice::from_ref(&entry) };
+        let Some(encoded) = entries.iter().find_map(|entry| data[*entry].as_str()) else {
+            return Err(unusable(&format_args!("it has no key {}", entries.join(" or "))));
+        };
+        let bytes = BASE64_STANDARD.decode(encoded).unwrap_or_default();
+        let kubeconfig = self
+            .connector
+            .parse_kubeconfig(&bytes)
+            .map_err(|error| unusable(&format_args!("it is not a valid kubeconfig: {error}")))?;
+
+        let id = digest(&["secret", &kubeconfig], 32);
+        self.cached_client(id, || self.connector.connect_untrusted(&kubeconfig)).map_err(|error| unusable(&error))
     }
 
     /// The file is read each time, since whoever rotates its credentials tells nobody.
-    async fn default_remote(&self) -> Result<Cluster, Unavailable> {
+    async fn connect_to_default_remote(&self) -> Result<Cluster, Unavailable> {
         let Some(file) = &self.remote else { return Ok(self.home.clone()) };
-        let id = digest(&["file", &tokio::fs::read_to_string(file).await.unwrap_or_default()], 32);
-        self.client(id, || rondo_kube::Config::load(Some(file), None))
+        let id = digest(&["file", &self.connector.read_file(file).await], 32);
+        self.cached_client(id, || self.connector.connect_by_file(file))
             .map_err(|error| Unavailable::Refused(error.to_string()))
     }
 
-    fn client(
+    fn cached_client(
         &self,
         id: String,
-        config: impl FnOnce() -> Result<rondo_kube::Config, ConnectError>,
-    ) -> Result<Cluster, ConnectError> {
-        if let Some((cluster, used)) = self.clients.borrow_mut().get_mut(&id) {
-            *used = Instant::now();
-            return Ok(cluster.clone());
+        connect: impl FnOnce() -> Result<Cluster, ConnectorError>,
+    ) -> Result<Cluster, ConnectorError> {
+        if let Some(client) = self.clients.borrow_mut().get_mut(&id) {
+            client.last_used = Instant::now();
+            return Ok(client.cluster.clone());
         }
-        let cluster = rondo_kube::connect(config()?)?;
+
+        let cluster = connect()?;
         let mut clients = self.clients.borrow_mut();
-        clients.retain(|_, (_, used)| used.elapsed() < IDLE);
-        clients.insert(id, (cluster.clone(), Instant::now()));
+        clients.retain(|_, client| client.last_used.elapsed() < MAX_IDLE);
+        clients.insert(id, CachedClient { cluster: cluster.clone(), last_used: Instant::now() });
         Ok(cluster)
     }
 
-    /// The identity of the cluster that holds the Compositions, as others know it.
-    pub async fn home_identity(&self) -> Result<&str, rondo_cluster::Error> {
+    /// The identity of the cluster that holds the Compositions, as other clusters know it.
+    pub async fn home_identity(&self) -> Result<&str, Error> {
         if let Some(known) = self.home_identity.get() {
             return Ok(known);
         }
@@ -151,12 +183,15 @@ impl Targets {
 }
 
 /// What tells one cluster from another: the UID of `kube-system`, or the address where that may not be read.
-pub async fn identity(cluster: &Cluster) -> Result<String, rondo_cluster::Error> {
-    let path = Path::collection("v1", "namespaces", "").named("kube-system");
+pub async fn identity(cluster: &Cluster) -> Result<String, Error> {
     // A credential plugin has more time than the probe.
     cluster.authenticate().await?;
-    let silent = |_| rondo_cluster::Error::Unreachable(format!("no answer in {} s", PROBE_TIMEOUT.as_secs()));
-    match tokio::time::timeout(PROBE_TIMEOUT, cluster.get_metadata(&path)).await.map_err(silent)? {
+
+    let path = Path::collection("v1", "namespaces", "").named("kube-system");
+    let Ok(answer) = timeout(PROBE_TIMEOUT, cluster.get_metadata(&path)).await else {
+        return Err(Error::Unreachable(format!("no answer in {} s", PROBE_TIMEOUT.as_secs())));
+    };
+    match answer {
         Ok(Some(namespace)) => Ok(text(&namespace, "/metadata/uid").into()),
         Err(error) if error.code() != 403 => Err(error),
         Ok(None) | Err(_) => Ok(cluster.url().into()),

@@ -1,7 +1,7 @@
 //! Answers a pass's questions from the cluster that holds the Compositions.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
@@ -15,6 +15,7 @@ use rondo_slices::keys::Keys;
 use rondo_store::records;
 use rondo_store::records::Presence;
 use tokio::sync::{Mutex, OnceCell};
+use tokio::time::Instant;
 
 use crate::execute::Clusters;
 use crate::gate::Loss;
@@ -51,8 +52,20 @@ pub struct Live<'a> {
 impl<'a> Live<'a> {
     /// For a pass that begins from `composition`, whose read began at `read_at`. All that has happened since, such as
     /// the wait for a slot or for a slow target, counts against the first write.
-    pub fn new(clusters: Clusters<'a>, composition: &'a Composition, read_at: Instant, keys: Arc<Keys>) -> Self {
-        Self { clusters, composition, keys, checked: Mutex::new((read_at, true)), history: OnceCell::new(), depth: 0 }
+    pub fn new(
+        clusters: Clusters<'a>,
+        composition: &'a Composition,
+        read_at: impl Into<Instant>,
+        keys: Arc<Keys>,
+    ) -> Self {
+        Self {
+            clusters,
+            composition,
+            keys,
+            checked: Mutex::new((read_at.into(), true)),
+            history: OnceCell::new(),
+            depth: 0,
+        }
     }
 
     /// The same for a Composition that is looked into, within so many others.

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use rondo_api::messages::ObjectRef;
 use rondo_objects::identity::{describe, group, is_kind};
 use rondo_objects::quota;
@@ -116,7 +116,7 @@ impl Executor<'_> {
         };
         let still_counted = self.entries.iter().map(|entry| &entry.stored).any(|stored| {
             let lately =
-                stored.state.ready.as_ref().is_none_or(|time| Timestamp::now().duration_since(time.0) < QUOTA_LAG);
+                stored.state.ready.as_ref().is_none_or(|time| (self.task.clock)().duration_since(time.0) < QUOTA_LAG);
             let deleted = stored.state.live.as_ref().is_some_and(|live| live.gone || !stored.state.deleted);
             stored.deleted && stored.state.reconciled && deleted && lately && alike(&stored.object)
         });

@@ -1,0 +1,91 @@
+//! Reads what a reconcile is about: its goal, and the objects in the slices.
+
+use std::sync::Arc;
+
+use rondo_api::{Composition, ResourceSlice, Severity, reasons};
+use rondo_cluster::Cluster;
+use rondo_manifest::policy::{self, PruneLimit};
+use rondo_objects::words::cause;
+use rondo_objects::{identity, meta};
+use rondo_slices::entry::Entry;
+use rondo_slices::keys::Keys;
+use rondo_slices::{check, stored};
+use rondo_store::records;
+use rondo_store::sealing::Sealing;
+
+use super::deletion::{self, DeletionGoalError};
+use super::{EarlyStop, ReconcileError};
+use crate::gate::Approvals;
+use crate::pass::Goal;
+
+/// Slices of more bytes than this are decoded on another thread, so that other reconciles go on meanwhile.
+const MAX_DECODED_IN_PLACE: usize = 32 << 10;
+/// How much larger a compressed manifest is taken to become.
+const EXPANSION: usize = 16;
+
+/// Reads a Composition's goal and slices.
+pub struct Loader<'a> {
+    pub home: &'a Cluster,
+    pub sealing: &'a Sealing,
+    pub default_prune_limit: PruneLimit,
+}
+
+/// What a reconcile is about.
+pub struct Loaded {
+    pub goal: Goal,
+    pub approvals: Approvals,
+    /// The slices without their manifests, which have moved to `entries`.
+    pub slices: Vec<ResourceSlice>,
+    pub entries: Vec<Entry>,
+    pub keys: Arc<Keys>,
+}
+
+impl Loader<'_> {
+    pub async fn load(&self, composition: &Composition) -> Result<Loaded, EarlyStop> {
+        let (goal, approvals) = self.goal(composition).await?;
+        let current = composition.status.current_synthesis.as_ref();
+        let (mut slices, missing) = records::slices(self.home, composition, current).await?;
+        let keys = self.sealing.keys_for(&slices).await.map_err(|error| {
+            EarlyStop::Blocked(cause(reasons::APPLY_FAILED, Severity::Retrying, format!("{error:#}")))
+        })?;
+
+        let is_large = decoded_size(&slices) > MAX_DECODED_IN_PLACE;
+        let composition = composition.clone();
+        let decode = move || {
+            let contents = stored::take(&mut slices, &*keys, &identity::job(&composition, ""));
+            check::whole(&composition, &slices, &missing, &contents).map_err(EarlyStop::Blocked)?;
+            let entries = contents.objects.into_iter().map(Entry::from).collect();
+            Ok(Loaded { goal, approvals, slices, entries, keys })
+        };
+        if !is_large {
+            return decode();
+        }
+        let decoded = tokio::task::spawn_blocking(decode).await;
+        decoded.map_err(|error| EarlyStop::Failed(ReconcileError::DecodeSlices(error)))?
+    }
+
+    async fn goal(&self, composition: &Composition) -> Result<(Goal, Approvals), EarlyStop> {
+        let invalid = |error| {
+            let message = format!("the Composition's {error}");
+            EarlyStop::Blocked(cause(reasons::INVALID_ANNOTATION, Severity::Stalled, message))
+        };
+        if !meta::deleting(&composition.metadata) {
+            let limit = policy::of_composition(composition, self.default_prune_limit).map_err(invalid)?;
+            return Ok((Goal::Apply(limit), Approvals::of(composition)));
+        }
+
+        policy::check_annotations(&meta::cel_view(composition)).map_err(invalid)?;
+        deletion::read_goal(self.home, composition).await.map_err(|error| match error {
+            DeletionGoalError::Blocked(cause) => EarlyStop::Blocked(cause),
+            DeletionGoalError::Read(error) => error.into(),
+        })
+    }
+}
+
+/// An estimate of how many bytes the slices' manifests have once they are decoded.
+fn decoded_size(slices: &[ResourceSlice]) -> usize {
+    let manifests = slices.iter().flat_map(|slice| &slice.spec.resources);
+    manifests
+        .map(|one| one.manifest.len() + one.encoded.as_ref().map_or(0, |packed| EXPANSION * packed.data.len()))
+        .sum()
+}
