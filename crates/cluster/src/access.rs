@@ -25,7 +25,12 @@ impl Cluster {
         let Right { verb, group, resource, namespace, name } = right;
         let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
         let mut spec = json!({"resourceAttributes": {
-            "verb": verb, "group": group, "resource": resource, "subresource": subresource, "namespace": namespace, "name": name,
+            "verb": verb,
+            "group": group,
+            "resource": resource,
+            "subresource": subresource,
+            "namespace": namespace,
+            "name": name,
         }});
         if let Some((namespace, name)) = account {
             spec["user"] = format!("system:serviceaccount:{namespace}:{name}").into();
@@ -35,8 +40,10 @@ impl Cluster {
                 format!("system:serviceaccounts:{namespace}")
             ]);
         }
+
         let reviews = if account.is_some() { "subjectaccessreviews" } else { "selfsubjectaccessreviews" };
         let path = Path::collection("authorization.k8s.io/v1", reviews, "");
-        Ok(self.write::<Value>(Verb::Create, &path, &json!({"spec": spec})).await?["status"]["allowed"] == true)
+        let review: Value = self.write(Verb::Create, &path, &json!({"spec": spec})).await?;
+        Ok(review["status"]["allowed"] == true)
     }
 }

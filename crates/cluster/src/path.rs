@@ -28,8 +28,11 @@ impl Path {
 
     /// The objects of a kind in a namespace; in all of them if that is empty.
     pub fn collection(api_version: &str, plural: &str, namespace: &str) -> Self {
-        let api = Self::api(api_version);
-        if namespace.is_empty() { api } else { api.join("namespaces").join(namespace) }.join(plural)
+        let mut path = Self::api(api_version);
+        if !namespace.is_empty() {
+            path = path.join("namespaces").join(namespace);
+        }
+        path.join(plural)
     }
 
     /// The collection of one of the kinds that have a Rust type.
@@ -67,7 +70,7 @@ impl Path {
         self.join(name)
     }
 
-    /// With one more query parameter.
+    /// Adds a query parameter.
     pub fn with(mut self, parameter: &str, value: &str) -> Self {
         let separator = if self.text.contains('?') { '&' } else { '?' };
         self.text = format!("{}{separator}{parameter}={}", self.text, utf8_percent_encode(value, RESERVED));

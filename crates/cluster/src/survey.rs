@@ -4,15 +4,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
-use http::Method;
 use rondo_objects::identity::text;
 use serde_json::Value;
-use tokio::time::{Instant, timeout};
+use tokio::sync::Mutex;
+use tokio::time::Instant;
 
-use crate::{Cluster, Error, JSON, Path};
+use crate::request::{JSON, within};
+use crate::{Cluster, Error, Path};
 
 /// An aggregated API that hangs must not use up a function's time.
-const PATIENCE: Duration = Duration::from_secs(10);
+const STEP_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// What a server serves.
 #[derive(Debug, Default)]
@@ -23,42 +24,42 @@ pub struct Survey {
     pub apis: Vec<(String, Result<Vec<String>, Error>)>,
 }
 
-/// The last survey, and when it ended.
 #[derive(Default)]
-pub(crate) struct Cache(tokio::sync::Mutex<Option<(Instant, Surveyed)>>);
+pub(crate) struct SurveyCache(Mutex<Option<LastSurvey>>);
 
-type Surveyed = Result<Arc<Survey>, Error>;
+struct LastSurvey {
+    ended: Instant,
+    result: Result<Arc<Survey>, Error>,
+}
 
 impl Cluster {
     /// A survey that had not ended `max_age` ago. Callers that wait for one share it, even if it fails.
     pub async fn survey(&self, max_age: Duration) -> Result<Arc<Survey>, Error> {
         let asked = Instant::now();
-        let mut last = self.shared.survey.0.lock().await;
-        match &*last {
-            Some((ended, outcome)) if *ended > asked || outcome.is_ok() && ended.elapsed() < max_age => outcome.clone(),
-            _ => {
-                let outcome = self.take_survey().await.map(Arc::new);
-                last.insert((Instant::now(), outcome)).1.clone()
+        let mut cached = self.server.survey.0.lock().await;
+        if let Some(last) = &*cached {
+            let ended_while_waiting = last.ended > asked;
+            let is_fresh = last.result.is_ok() && last.ended.elapsed() < max_age;
+            if ended_while_waiting || is_fresh {
+                return last.result.clone();
             }
         }
+
+        let result = self.take_survey().await.map(Arc::new);
+        *cached = Some(LastSurvey { ended: Instant::now(), result: result.clone() });
+        result
     }
 
     async fn take_survey(&self) -> Result<Survey, Error> {
-        let version: Value = patiently(self.call(Method::GET, &Path::root("/version"), JSON, None)).await?;
-        let versions = patiently(self.api_versions()).await?;
-        let kinds = async |version: String| {
-            let resources = patiently(self.resources(&version)).await;
-            (version, resources.map(|resources| resources.into_iter().map(|resource| resource.kind.kind).collect()))
-        };
-        Ok(Survey {
-            version: text(&version, "/gitVersion").into(),
-            apis: join_all(versions.into_iter().map(kinds)).await,
-        })
-    }
-}
+        let version: Value = within(STEP_TIMEOUT, self.fetch(&Path::root("/version"), JSON)).await?;
+        let api_versions = within(STEP_TIMEOUT, self.api_versions()).await?;
 
-async fn patiently<T>(request: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-    timeout(PATIENCE, request)
-        .await
-        .map_err(|_| Error::Unreachable(format!("no answer in {} s", PATIENCE.as_secs())))?
+        let with_kinds = async |api_version: String| {
+            let resources = within(STEP_TIMEOUT, self.resources(&api_version)).await;
+            let kinds = resources.map(|resources| resources.into_iter().map(|resource| resource.kind.kind).collect());
+            (api_version, kinds)
+        };
+        let apis = join_all(api_versions.into_iter().map(with_kinds)).await;
+        Ok(Survey { version: text(&version, "/gitVersion").into(), apis })
+    }
 }

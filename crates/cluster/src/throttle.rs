@@ -1,13 +1,16 @@
 //! Bounds the requests in flight to one server: half as many after it answers 429, and slowly more again.
+//!
+//! The throttle only decides how many [`Slots`] there are, as TCP sizes its window. The slots decide which tenant's
+//! request goes next. A limit on requests per second is another matter, for which there is [`rondo_pacing::Rate`].
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rondo_pacing::{Slot, Slots};
 
-const MOST: usize = 64;
-const FEWEST: usize = 2;
+const MAX_IN_FLIGHT: usize = 64;
+const MIN_IN_FLIGHT: usize = 2;
 
-pub struct Throttle {
+pub(crate) struct Throttle {
     slots: Slots,
     window: Mutex<Window>,
 }
@@ -16,53 +19,57 @@ struct Window {
     size: usize,
     /// Requests that have ended since the size last changed.
     served: usize,
-    /// Counts the cuts. The refusals of requests that began before a cut are not news.
-    epoch: u64,
+    /// How often the size has been halved. The refusal of a request that began before a cut causes no second one.
+    cuts: u64,
 }
 
-/// The right to one request.
-pub struct Turn<'a> {
+/// The right to have one request in flight.
+pub(crate) struct InFlight<'a> {
     throttle: &'a Throttle,
     _slot: Option<Slot>,
-    epoch: u64,
+    cuts_at_start: u64,
 }
 
 impl Default for Throttle {
     fn default() -> Self {
-        Self { slots: Slots::new(MOST), window: Mutex::new(Window { size: MOST, served: 0, epoch: 0 }) }
+        let window = Window { size: MAX_IN_FLIGHT, served: 0, cuts: 0 };
+        Self { slots: Slots::new(MAX_IN_FLIGHT), window: Mutex::new(window) }
     }
 }
 
 impl Throttle {
-    pub async fn turn(&self, tenant: &str) -> Turn<'_> {
-        Turn { _slot: self.slots.take(tenant).await, throttle: self, epoch: self.with(|window| window.epoch) }
+    /// Waits until a tenant may send a request.
+    pub async fn acquire(&self, tenant: &str) -> InFlight<'_> {
+        let slot = self.slots.take(tenant).await;
+        InFlight { throttle: self, _slot: slot, cuts_at_start: self.window().cuts }
     }
 
-    fn with<T>(&self, change: impl FnOnce(&mut Window) -> T) -> T {
-        change(&mut self.window.lock().unwrap_or_else(PoisonError::into_inner))
+    fn window(&self) -> MutexGuard<'_, Window> {
+        self.window.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Turn<'_> {
+impl InFlight<'_> {
     /// The server has said that it has too many requests.
     pub fn refused(self) {
-        self.throttle.with(|window| {
-            if self.epoch == window.epoch {
-                (window.size, window.served, window.epoch) = ((window.size / 2).max(FEWEST), 0, window.epoch + 1);
-                self.throttle.slots.resize(window.size);
-            }
-        });
+        let mut window = self.throttle.window();
+        if self.cuts_at_start == window.cuts {
+            window.size = (window.size / 2).max(MIN_IN_FLIGHT);
+            window.served = 0;
+            window.cuts += 1;
+            self.throttle.slots.resize(window.size);
+        }
     }
 
     /// The server has dealt with the request.
     pub fn served(self) {
-        self.throttle.with(|window| {
-            window.served += 1;
-            if window.served >= window.size && window.size < MOST {
-                (window.size, window.served) = (window.size + 1, 0);
-                self.throttle.slots.resize(window.size);
-            }
-        });
+        let mut window = self.throttle.window();
+        window.served += 1;
+        if window.served >= window.size && window.size < MAX_IN_FLIGHT {
+            window.size += 1;
+            window.served = 0;
+            self.throttle.slots.resize(window.size);
+        }
     }
 }
 
@@ -73,8 +80,8 @@ mod tests {
 
     use super::*;
 
-    fn all_turns(throttle: &Throttle) -> Vec<Turn<'_>> {
-        (0..).map_while(|tenant: u32| unconstrained(throttle.turn(&tenant.to_string())).now_or_never()).collect()
+    fn fill(throttle: &Throttle) -> Vec<InFlight<'_>> {
+        (0..).map_while(|tenant: u32| unconstrained(throttle.acquire(&tenant.to_string())).now_or_never()).collect()
     }
 
     #[test]
@@ -82,11 +89,13 @@ mod tests {
         let throttle = Throttle::default();
         let mut sizes = Vec::new();
         for refused in [false, true, true, false, false, true, true, true, true, false] {
-            let turns = all_turns(&throttle);
-            sizes.push(turns.len());
-            turns.into_iter().for_each(|turn| if refused { turn.refused() } else { turn.served() });
+            let requests = fill(&throttle);
+            sizes.push(requests.len());
+            for request in requests {
+                if refused { request.refused() } else { request.served() }
+            }
         }
         assert_eq!(sizes, [64, 64, 32, 16, 17, 18, 9, 4, 2, 2]);
-        assert_eq!(all_turns(&throttle).len(), 3);
+        assert_eq!(fill(&throttle).len(), 3);
     }
 }

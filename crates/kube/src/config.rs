@@ -1,16 +1,16 @@
-//! Finds and reads a kubeconfig, as kubectl does.
+//! Picks the server, the user and the proxy from a kubeconfig.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use kube::config::{AuthInfo, Kubeconfig};
-use secrecy::ExposeSecret;
+use http::Uri;
+use kube::config::{AuthInfo, Cluster, Kubeconfig};
 
+use crate::error::{ConfigError, ConnectError, SetupError};
+use crate::kubeconfig;
 use crate::proxy::Proxy;
 
-/// Why there is no client.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct ConnectError(pub(crate) String);
+/// kube-client panics if a server's URL is too long to take a path.
+const MAX_URL_LENGTH: usize = 2048;
 
 /// Where an API server is, and how to log in.
 #[derive(Clone)]
@@ -25,40 +25,18 @@ impl Config {
     /// What kubectl would use: the given file, else `KUBECONFIG` or the home folder's, else the pod's own account.
     pub fn load(file: Option<&Path>, context: Option<&str>) -> Result<Self, ConnectError> {
         let loaded = match file {
-            Some(file) => read(file).and_then(|kubeconfig| Self::of(kubeconfig, context)),
-            None => merged().and_then(|kubeconfig| match kubeconfig {
-                Kubeconfig { current_context: None, .. } if context.is_none() => Self::in_cluster(),
-                kubeconfig => Self::of(kubeconfig, context),
-            }),
+            Some(file) => kubeconfig::read(file)
+                .and_then(|kubeconfig| Self::from_kubeconfig(kubeconfig, context))
+                .map_err(|cause| SetupError::GivenFile { file: file.into(), cause }),
+            None => Self::from_default_files(context).map_err(SetupError::DefaultFiles),
         };
-        let named = file.map(|file| format!(" {}", file.display())).unwrap_or_default();
-        loaded.map_err(|cause| ConnectError(format!("cannot use the kubeconfig{named}: {cause}")))
+        Ok(loaded?)
     }
 
     /// The configuration in a kubeconfig that a Composition's author wrote. It may not run a program or name a file.
     pub fn untrusted(text: &str) -> Result<Self, ConnectError> {
-        // The parser's message quotes the text, which holds credentials.
-        let mut kubeconfig =
-            Kubeconfig::from_yaml(text).map_err(|_| ConnectError("it is not a valid kubeconfig".into()))?;
-        drop_empty_values(&mut kubeconfig);
-        let users = kubeconfig.auth_infos.iter().filter_map(|named| named.auth_info.as_ref()).flat_map(|user| {
-            [
-                ("exec", user.exec.is_some()),
-                ("auth-provider", user.auth_provider.is_some()),
-                ("tokenFile", user.token_file.is_some()),
-                ("client-certificate", user.client_certificate.is_some()),
-                ("client-key", user.client_key.is_some()),
-            ]
-        });
-        let clusters = kubeconfig.clusters.iter().filter_map(|named| named.cluster.as_ref());
-        let mut fields =
-            users.chain(clusters.map(|cluster| ("certificate-authority", cluster.certificate_authority.is_some())));
-        if let Some((field, _)) = fields.find(|(_, set)| *set) {
-            return Err(ConnectError(format!(
-                "it sets {field}, but may not run a program or name a file; embed the credentials"
-            )));
-        }
-        Self::of(kubeconfig, None).map_err(ConnectError)
+        let loaded = kubeconfig::parse_untrusted(text).and_then(|kubeconfig| Self::from_kubeconfig(kubeconfig, None));
+        Ok(loaded.map_err(SetupError::Untrusted)?)
     }
 
     /// The same server, with no credentials.
@@ -67,95 +45,116 @@ impl Config {
         self
     }
 
-    fn of(mut kubeconfig: Kubeconfig, context: Option<&str>) -> Result<Self, String> {
-        kubeconfig.current_context = context.map(String::from).or(kubeconfig.current_context);
-        let context = kubeconfig.contexts.iter().find(|named| Some(&named.name) == kubeconfig.current_context.as_ref());
-        let name = context.and_then(|named| named.context.as_ref()).map(|context| &context.cluster);
-        let cluster = kubeconfig.clusters.iter_mut().find(|named| Some(&named.name) == name);
-        let mut proxy = None;
-        if let Some(cluster) = cluster.and_then(|named| named.cluster.as_mut()) {
-            // With any value here, the library does not apply its own reading of the proxy variables.
-            proxy = cluster.proxy_url.replace("unused".into());
-            cluster.certificate_authority_data.iter_mut().for_each(|data| data.retain(|c| !c.is_whitespace()));
-            if let Some(server) = cluster.server.as_mut().filter(|server| !server.contains("://")) {
+    fn from_default_files(context: Option<&str>) -> Result<Self, ConfigError> {
+        let kubeconfig = kubeconfig::read_default_files()?;
+        if kubeconfig.current_context.is_none() && context.is_none() {
+            return Self::new(kube::Config::incluster().map_err(ConfigError::NoContext)?, None);
+        }
+        Self::from_kubeconfig(kubeconfig, context)
+    }
+
+    fn from_kubeconfig(mut kubeconfig: Kubeconfig, context: Option<&str>) -> Result<Self, ConfigError> {
+        if let Some(context) = context {
+            kubeconfig.current_context = Some(context.into());
+        }
+
+        let mut proxy_url = None;
+        if let Some(cluster) = current_cluster(&mut kubeconfig) {
+            // With no value here kube-client parses `HTTPS_PROXY`, and fails on one that kubectl would not even read.
+            proxy_url = cluster.proxy_url.replace("unused".into());
+
+            // kubectl takes base64 that is folded into lines, and a server without a scheme. kube-client takes neither.
+            if let Some(data) = &mut cluster.certificate_authority_data {
+                data.retain(|c| !c.is_whitespace());
+            }
+            if let Some(server) = &mut cluster.server
+                && !server.contains("://")
+            {
                 server.insert_str(0, "https://");
             }
         }
-        let inner = kube::Config::try_from(kubeconfig).map_err(|error| first_line(&error))?;
-        Self::new(inner, proxy.as_deref())
+        Self::new(kube::Config::try_from(kubeconfig)?, proxy_url.as_deref())
     }
 
-    fn in_cluster() -> Result<Self, String> {
-        let neither = |error| format!("none names a current context, and this is no pod: {error}");
-        Self::new(kube::Config::incluster().map_err(neither)?, None)
-    }
-
-    fn new(inner: kube::Config, proxy_url: Option<&str>) -> Result<Self, String> {
-        let url = &inner.cluster_url;
-        if !matches!(url.scheme_str(), Some("http" | "https")) || url.host().is_none_or(str::is_empty) {
-            return Err("its server is not a URL such as https://HOST:PORT".into());
-        }
-        // The address is shown in statuses, and the library panics if it is too long to take a path.
-        if url.authority().is_some_and(|host| host.as_str().contains('@')) || url.to_string().len() > 2048 {
-            return Err("its server's URL has a user in it, or is longer than 2048 bytes".into());
-        }
+    fn new(inner: kube::Config, proxy_url: Option<&str>) -> Result<Self, ConfigError> {
+        check_server(&inner.cluster_url)?;
         let proxy = match proxy_url {
             Some(text) => Some(Proxy::parse("its proxy-url", text)?),
-            None => Proxy::from_environment(url)?,
+            None => Proxy::from_environment(&inner.cluster_url)?,
         };
         Ok(Self { default_namespace: inner.default_namespace.clone(), inner, proxy })
     }
 }
 
-fn read(file: &Path) -> Result<Kubeconfig, String> {
-    let mut kubeconfig = Kubeconfig::read_from(file).map_err(|error| first_line(&error))?;
-    // An empty path has been joined to the kubeconfig's folder.
-    let clusters = kubeconfig.clusters.iter_mut().filter_map(|named| named.cluster.as_mut());
-    let users = kubeconfig.auth_infos.iter_mut().filter_map(|named| named.auth_info.as_mut());
-    let paths = users.flat_map(|user| [&mut user.token_file, &mut user.client_certificate, &mut user.client_key]);
-    for path in paths.chain(clusters.map(|cluster| &mut cluster.certificate_authority)) {
-        path.take_if(|path| path.ends_with('/'));
-    }
-    drop_empty_values(&mut kubeconfig);
-    Ok(kubeconfig)
+fn current_cluster(kubeconfig: &mut Kubeconfig) -> Option<&mut Cluster> {
+    let current = kubeconfig.current_context.as_ref()?;
+    let context = kubeconfig.contexts.iter().find(|named| named.name == *current)?.context.as_ref()?;
+    kubeconfig.clusters.iter_mut().find(|named| named.name == context.cluster)?.cluster.as_mut()
 }
 
-/// The files of `KUBECONFIG` that exist, or the home folder's.
-fn merged() -> Result<Kubeconfig, String> {
-    let files: Vec<PathBuf> = match std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
-        Some(list) => std::env::split_paths(&list).collect(),
-        None => std::env::home_dir().map(|home| home.join(".kube/config")).into_iter().collect(),
-    };
-    let merge = |all: Kubeconfig, file: &PathBuf| {
-        let next = read(file).map_err(|cause| format!("{}: {cause}", file.display()))?;
-        all.merge(next).map_err(|error| first_line(&error))
-    };
-    files.iter().filter(|file| file.exists()).try_fold(Kubeconfig::default(), merge)
+fn check_server(url: &Uri) -> Result<(), ConfigError> {
+    if !matches!(url.scheme_str(), Some("http" | "https")) || url.host().is_none_or(str::is_empty) {
+        return Err(ConfigError::InvalidServer);
+    }
+    // The URL is shown in statuses, so it must not hold a password.
+    let has_user = url.authority().is_some_and(|authority| authority.as_str().contains('@'));
+    if has_user || url.to_string().len() > MAX_URL_LENGTH {
+        return Err(ConfigError::UnsafeServer);
+    }
+    Ok(())
 }
 
-/// The further lines of a parser's message quote the text.
-fn first_line(error: &impl ToString) -> String {
-    error.to_string().lines().next().unwrap_or_default().into()
-}
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
 
-/// To kubectl an empty value is no value, and tools write many.
-fn drop_empty_values(kubeconfig: &mut Kubeconfig) {
-    let mut texts = vec![&mut kubeconfig.current_context];
-    for context in kubeconfig.contexts.iter_mut().filter_map(|named| named.context.as_mut()) {
-        texts.push(&mut context.namespace);
-    }
-    for cluster in kubeconfig.clusters.iter_mut().filter_map(|named| named.cluster.as_mut()) {
-        texts.extend([&mut cluster.certificate_authority, &mut cluster.certificate_authority_data]);
-        texts.extend([&mut cluster.proxy_url, &mut cluster.tls_server_name]);
-    }
-    for user in kubeconfig.auth_infos.iter_mut().filter_map(|named| named.auth_info.as_mut()) {
-        for secret in [&mut user.token, &mut user.client_key_data] {
-            secret.take_if(|secret| secret.expose_secret().trim().is_empty());
+    use super::*;
+
+    fn untrusted(mut cluster: Value, user: Value) -> Result<Config, String> {
+        if cluster["server"].is_null() {
+            cluster["server"] = "localhost:6443".into();
         }
-        texts.extend([&mut user.username, &mut user.token_file, &mut user.impersonate, &mut user.impersonate_uid]);
-        texts.extend([&mut user.client_certificate, &mut user.client_certificate_data, &mut user.client_key]);
+        let kubeconfig = json!({
+            "current-context": "main",
+            "contexts": [{"name": "main", "context": {"cluster": "main", "user": "main"}}],
+            "clusters": [{"name": "main", "cluster": cluster}],
+            "users": [{"name": "main", "user": user}],
+        });
+        Config::untrusted(&kubeconfig.to_string()).map_err(|error| error.to_string())
     }
-    for text in texts {
-        text.take_if(|text| text.is_empty());
+
+    #[test]
+    fn an_untrusted_kubeconfig_may_not_run_a_program_or_name_a_file() {
+        let refusal =
+            |field| Some(format!("it sets {field}, but may not run a program or name a file; embed the credentials"));
+        for (field, value) in [
+            ("exec", json!({"command": "plugin"})),
+            ("auth-provider", json!({"name": "gcp"})),
+            ("tokenFile", json!("file")),
+            ("client-certificate", json!("file")),
+            ("client-key", json!("file")),
+        ] {
+            assert_eq!(untrusted(json!({}), json!({field: value})).err(), refusal(field));
+        }
+        let authority = "certificate-authority";
+        assert_eq!(untrusted(json!({authority: "file"}), json!({})).err(), refusal(authority));
+    }
+
+    #[test]
+    fn an_empty_path_names_no_file_and_a_server_needs_no_scheme() {
+        let config = untrusted(json!({"certificate-authority": ""}), json!({"tokenFile": ""})).unwrap();
+        assert_eq!(config.inner.cluster_url, "https://localhost:6443/");
+    }
+
+    #[test]
+    fn no_error_repeats_a_secret() {
+        for (cluster, user) in [
+            (json!({"server": "https://ann:hunter2@localhost"}), json!({})),
+            (json!({"proxy-url": "ftp://ann:hunter2@localhost"}), json!({})),
+            (json!({}), json!({"token": {"hunter2": "hunter2"}})),
+        ] {
+            let error = untrusted(cluster, user).err().unwrap();
+            assert!(!error.contains("hunter"), "{error}");
+        }
     }
 }

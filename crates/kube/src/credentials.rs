@@ -1,135 +1,143 @@
-//! Gets what proves who a client is: from the kubeconfig itself, from the files that it names, or from its plugin.
-
-use std::io::IsTerminal;
-use std::process::Stdio;
-use std::time::{Duration, Instant};
+//! Reads the token, password and client certificate that a kubeconfig holds or names.
+//!
+//! kube-client's `auth_layer` is not used. It keeps the line end of a token file, which then fails every request, and
+//! it panics on a token that is no valid header, which a tenant can supply. It prefers a token to the file beside it,
+//! where kubectl prefers the file. It reads certificate files only once.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use http::HeaderValue;
-use jiff::Timestamp;
-use kube::config::{AuthInfo, ExecConfig, ExecInteractiveMode};
-use rondo_objects::identity::text;
+use kube::config::{AuthInfo, AuthProviderConfig};
 use secrecy::ExposeSecret;
-use serde_json::{Value, json};
-use tokio::process::Command;
 
-/// How often files are read again, since whoever renews them tells nobody.
-const REREAD: Duration = Duration::from_secs(60);
-/// Within the time of the request that waits for it.
-const PLUGIN_TIMEOUT: Duration = Duration::from_secs(60);
+use crate::error::CredentialsError;
 
+/// What proves to a server who the client is.
 #[derive(Clone, Default, PartialEq)]
-pub struct Credentials {
+pub(crate) struct Credentials {
     pub authorization: Option<HeaderValue>,
-    /// A certificate and its key, in PEM.
-    pub identity: Option<(Vec<u8>, Vec<u8>)>,
+    pub identity: Option<Identity>,
 }
 
-/// Credentials, and when they have to be fetched again.
-pub type Fetched = (Credentials, Option<Instant>);
+/// A client certificate and its key, in PEM.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Identity {
+    pub certificate: Vec<u8>,
+    pub key: Vec<u8>,
+}
+
+impl Identity {
+    /// Fails if there is only one of the two.
+    pub fn from_parts(certificate: Option<Vec<u8>>, key: Option<Vec<u8>>) -> Result<Option<Self>, CredentialsError> {
+        match (certificate, key) {
+            (Some(certificate), Some(key)) => Ok(Some(Self { certificate, key })),
+            (None, None) => Ok(None),
+            _ => Err(CredentialsError::IncompleteIdentity),
+        }
+    }
+}
 
 impl Credentials {
-    /// Those that need no plugin.
-    pub fn read(user: &AuthInfo) -> Result<Fetched, String> {
+    /// The credentials that need no plugin.
+    pub fn read(user: &AuthInfo) -> Result<Self, CredentialsError> {
+        let certificate_data = user.client_certificate_data.as_deref();
+        let certificate = data_or_file("client certificate", certificate_data, user.client_certificate.as_deref())?;
         let key_data = user.client_key_data.as_ref().map(ExposeSecret::expose_secret);
-        let certificate =
-            data_or_file("client certificate", user.client_certificate_data.as_deref(), &user.client_certificate)?;
-        let identity = pair(certificate, data_or_file("client key", key_data, &user.client_key)?)?;
+        let key = data_or_file("client key", key_data, user.client_key.as_deref())?;
+        let identity = Identity::from_parts(certificate, key)?;
 
-        // As in client-go, the file wins, and the token beside it serves while the file cannot be read.
-        let token = user.token.as_ref().map(|token| token.expose_secret().to_owned());
-        let token = match data_or_file("token", None, &user.token_file) {
-            Ok(from_file) => from_file.map(|bytes| String::from_utf8_lossy(&bytes).into()).or(token),
-            Err(error) => Some(token.ok_or(error)?),
-        };
-        let provided = user.auth_provider.as_ref().map(|provider| {
-            let token = ["id-token", "access-token"].iter().find_map(|key| provider.config.get(*key).cloned());
-            token.ok_or(format!("its auth-provider {} holds no token; use a credential plugin", provider.name))
-        });
-        let authorization = match (token.map(Ok).or(provided).transpose()?, &user.username) {
-            (Some(token), _) => Some(bearer(&token)?),
-            (None, Some(name)) => Some(basic(name, user.password.as_ref().map_or("", ExposeSecret::expose_secret))?),
-            (None, None) => None,
-        };
-        let has_files = user.token_file.is_some() || user.client_certificate.is_some() || user.client_key.is_some();
-        Ok((Self { authorization, identity }, has_files.then(|| Instant::now() + REREAD)))
-    }
-
-    /// A plugin is asked only if the kubeconfig has no token.
-    pub async fn fetch(user: &AuthInfo) -> Result<Fetched, String> {
-        let (own, reread) = Self::read(user)?;
-        let Some(plugin) = user.exec.as_ref().filter(|_| own.authorization.is_none()) else { return Ok((own, reread)) };
-        let command = plugin.command.as_deref().unwrap_or_default();
-        let answer = run(command, plugin).await.and_then(|status| Self::answered(&status));
-        let (given, expiry) = answer.map_err(|cause| format!("its credential plugin {command:?} {cause}"))?;
-        Ok((Self { identity: given.identity.or(own.identity), ..given }, expiry))
-    }
-
-    fn answered(status: &Value) -> Result<Fetched, String> {
-        let field = |pointer| Some(text(status, pointer)).filter(|value| !value.is_empty());
-        let [certificate, key] = ["/clientCertificateData", "/clientKeyData"].map(|name| field(name).map(Vec::from));
-        let authorization = field("/token").map(bearer).transpose()?;
-        let given = Self { authorization, identity: pair(certificate, key)? };
-        if given == Self::default() {
-            return Err("gave neither a token nor a certificate".into());
-        }
-        let expiry = field("/expirationTimestamp").and_then(|time| time.parse::<Timestamp>().ok());
-        let left = expiry.map(|time| time.duration_since(Timestamp::now()).try_into().unwrap_or_default());
-        Ok((given, left.and_then(|left| Instant::now().checked_add(left))))
+        Ok(Self { authorization: authorization(user)?, identity })
     }
 }
 
-fn data_or_file(what: &str, data: Option<&str>, file: &Option<String>) -> Result<Option<Vec<u8>>, String> {
-    let decode = |data: &str| BASE64_STANDARD.decode(data.split_whitespace().collect::<String>());
-    match (data, file) {
-        (Some(data), _) => decode(data).map(Some).map_err(|_| format!("its {what} is not base64")),
-        (_, Some(file)) => std::fs::read(file).map(Some).map_err(|error| format!("its {what} file {file}: {error}")),
-        _ => Ok(None),
+/// Whether any of a user's credentials are in files, which may be replaced.
+pub(crate) fn names_files(user: &AuthInfo) -> bool {
+    user.token_file.is_some() || user.client_certificate.is_some() || user.client_key.is_some()
+}
+
+fn authorization(user: &AuthInfo) -> Result<Option<HeaderValue>, CredentialsError> {
+    if let Some(token) = token(user)? {
+        return bearer(&token).map(Some);
+    }
+    if let Some(provider) = &user.auth_provider {
+        return bearer(provider_token(provider)?).map(Some);
+    }
+    if let Some(name) = &user.username {
+        let password = user.password.as_ref().map_or("", ExposeSecret::expose_secret);
+        return basic(name, password).map(Some);
+    }
+    Ok(None)
+}
+
+/// As in kubectl, the file wins, and the token beside it serves while the file cannot be read.
+fn token(user: &AuthInfo) -> Result<Option<String>, CredentialsError> {
+    let inline = user.token.as_ref().map(|token| token.expose_secret().to_owned());
+    let Some(file) = &user.token_file else { return Ok(inline) };
+    match read_file("token", file) {
+        Ok(bytes) => Ok(Some(String::from_utf8_lossy(&bytes).into())),
+        Err(_) if inline.is_some() => Ok(inline),
+        Err(error) => Err(error),
     }
 }
 
-fn pair<T>(certificate: Option<T>, key: Option<T>) -> Result<Option<(T, T)>, String> {
-    match certificate.is_some() == key.is_some() {
-        true => Ok(certificate.zip(key)),
-        false => Err("a client certificate and its key work only together".into()),
-    }
+/// The token that an `auth-provider` has left in the kubeconfig. Rondo runs no provider.
+fn provider_token(provider: &AuthProviderConfig) -> Result<&String, CredentialsError> {
+    let token = provider.config.get("id-token").or_else(|| provider.config.get("access-token"));
+    token.ok_or_else(|| CredentialsError::ProviderWithoutToken(provider.name.clone()))
 }
 
-fn bearer(token: &str) -> Result<HeaderValue, String> {
+fn data_or_file(
+    what: &'static str,
+    data: Option<&str>,
+    file: Option<&str>,
+) -> Result<Option<Vec<u8>>, CredentialsError> {
+    if let Some(data) = data {
+        let unfolded: String = data.split_whitespace().collect();
+        return BASE64_STANDARD.decode(unfolded).map(Some).map_err(|_| CredentialsError::NotBase64 { what });
+    }
+    file.map(|file| read_file(what, file)).transpose()
+}
+
+fn read_file(what: &'static str, file: &str) -> Result<Vec<u8>, CredentialsError> {
+    std::fs::read(file).map_err(|cause| CredentialsError::UnreadableFile { what, file: file.into(), cause })
+}
+
+pub(crate) fn bearer(token: &str) -> Result<HeaderValue, CredentialsError> {
     secret_header(format!("Bearer {}", token.trim()))
 }
 
-pub fn basic(name: &str, password: &str) -> Result<HeaderValue, String> {
+pub(crate) fn basic(name: &str, password: &str) -> Result<HeaderValue, CredentialsError> {
     secret_header(format!("Basic {}", BASE64_STANDARD.encode(format!("{name}:{password}"))))
 }
 
-fn secret_header(text: String) -> Result<HeaderValue, String> {
-    let mut value = HeaderValue::try_from(text).map_err(|_| "its token has a line end or control character inside")?;
+fn secret_header(text: String) -> Result<HeaderValue, CredentialsError> {
+    let mut value = HeaderValue::try_from(text).map_err(|_| CredentialsError::InvalidToken)?;
     value.set_sensitive(true);
     Ok(value)
 }
 
-/// Runs a plugin, and returns the `status` of its ExecCredential. What it says to a person goes to our stderr.
-async fn run(program: &str, plugin: &ExecConfig) -> Result<Value, String> {
-    let interactive = plugin.interactive_mode != Some(ExecInteractiveMode::Never) && std::io::stdin().is_terminal();
-    let mut info =
-        json!({"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": {"interactive": interactive}});
-    if let Some(cluster) = plugin.cluster.clone() {
-        info["spec"]["cluster"] = json!(kube::config::ExecAuthCluster { proxy_url: None, ..cluster });
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn header(user: Value) -> Result<String, String> {
+        let header = authorization(&serde_json::from_value(user).unwrap()).map_err(|error| error.to_string())?;
+        Ok(header.unwrap().to_str().unwrap().into())
     }
-    let variables = plugin.env.iter().flatten().filter_map(|variable| variable.get("name").zip(variable.get("value")));
-    let mut command = Command::new(program);
-    command.args(plugin.args.iter().flatten()).envs(variables).env("KUBERNETES_EXEC_INFO", info.to_string());
-    command.stdin(if interactive { Stdio::inherit() } else { Stdio::null() }).stdout(Stdio::piped()).kill_on_drop(true);
-    let hint = plugin.install_hint.as_ref().map(|hint| format!("; {}", hint.trim())).unwrap_or_default();
-    let child = command.spawn().map_err(|error| format!("cannot be started: {error}{hint}"))?;
-    let output = tokio::time::timeout(PLUGIN_TIMEOUT, child.wait_with_output()).await;
-    match output.map_err(|_| format!("gave no answer in {} s", PLUGIN_TIMEOUT.as_secs()))? {
-        Ok(output) if output.status.success() => serde_json::from_slice::<Value>(&output.stdout)
-            .map(|credential| credential.get("status").cloned().unwrap_or_default())
-            .map_err(|_| "printed no ExecCredential in JSON".into()),
-        Ok(output) => Err(format!("failed with {}", output.status)),
-        Err(error) => Err(format!("failed: {error}")),
+
+    #[test]
+    fn a_token_comes_before_a_providers_token_and_that_before_a_password() {
+        let provider = json!({"name": "oidc", "config": {"id-token": "provided"}});
+        assert_eq!(header(json!({"token": "own\n", "auth-provider": provider})).unwrap(), "Bearer own");
+        assert_eq!(header(json!({"username": "ann", "auth-provider": provider})).unwrap(), "Bearer provided");
+        assert_eq!(header(json!({"username": "ann"})).unwrap(), "Basic YW5uOg==");
+    }
+
+    #[test]
+    fn a_broken_token_is_an_error_that_does_not_show_it() {
+        let error = header(json!({"token": "hunter\n2"})).unwrap_err();
+        assert_eq!(error, "its token has a line end or control character inside");
     }
 }

@@ -10,7 +10,7 @@ use tokio::time::timeout;
 
 use crate::Https;
 
-const BUFFER: usize = 64 << 10;
+const BUFFER_BYTES: usize = 64 << 10;
 
 /// A running command. Dropping it hangs up.
 pub struct Exec {
@@ -26,17 +26,20 @@ impl Https {
         command: Vec<String>,
     ) -> Result<(Exec, impl AsyncRead + Unpin + use<>, impl AsyncWrite + Unpin + use<>), Error> {
         let streams = AttachParams::default().container(container).stdin(true).stdout(true).stderr(false);
-        let streams = streams.max_stdin_buf_size(BUFFER).max_stdout_buf_size(BUFFER);
+        let streams = streams.max_stdin_buf_size(BUFFER_BYTES).max_stdout_buf_size(BUFFER_BYTES);
         let pods = Api::<Pod>::namespaced(self.client().await?, &pod.namespace);
+
         let started = timeout(REQUEST_TIMEOUT, pods.exec(&pod.name, command, &streams)).await;
-        let mut process = started.map_err(|_| Error::silent())?.map_err(|error| match error {
+        let mut process = started.map_err(|_| Error::timed_out(REQUEST_TIMEOUT))?.map_err(|error| match error {
             kube::Error::Api(status) => {
                 Error::Rejected(Rejection { code: status.code, message: status.message, ..Default::default() }.into())
             }
             other => Error::unreachable(other),
         })?;
-        let (stdout, stdin) =
-            process.stdout().zip(process.stdin()).ok_or_else(|| Error::Garbled("it has no streams".into()))?;
+
+        let (Some(stdout), Some(stdin)) = (process.stdout(), process.stdin()) else {
+            return Err(Error::Garbled("it has no streams".into()));
+        };
         Ok((Exec { _process: process }, stdout, stdin))
     }
 }

@@ -13,9 +13,9 @@ pub struct Backoff {
 
 /// After a failed synthesis. The status keeps whole seconds, so it starts above one.
 pub const SYNTHESIS: Backoff = Backoff { first: Duration::from_secs(2), cap: Duration::from_secs(300) };
-/// After a fault that may pass by itself.
+/// After a transient fault.
 pub const PASSING: Backoff = Backoff { first: Duration::from_millis(200), cap: Duration::from_secs(20) };
-/// After a fault that somebody has to mend where Rondo cannot see it, such as a quota or a permission.
+/// After a fault that somebody has to fix where Rondo cannot see it, such as a quota or a permission.
 pub const STALLED: Backoff = Backoff { first: Duration::from_secs(1), cap: Duration::from_secs(300) };
 /// After a watch or a connection to the bus has broken.
 pub const WATCH: Backoff = Backoff { first: Duration::from_millis(200), cap: Duration::from_secs(5) };
@@ -25,9 +25,10 @@ pub const BUSY: Backoff = Backoff { first: Duration::from_millis(20), cap: Durat
 pub const FIGHT: Backoff = Backoff { first: Duration::from_secs(1), cap: Duration::from_secs(60) };
 
 impl Backoff {
-    /// The delay after so many failures, from 1. `seed` spreads it over the last quarter, so retries don't move in step.
+    /// The delay after so many failures, from 1. `seed` shortens it by up to a quarter, so that retries spread out.
     pub fn delay(self, failures: u32, seed: &str) -> Duration {
-        let full = self.first.saturating_mul(1 << failures.saturating_sub(1).min(24)).min(self.cap);
+        let doublings = failures.saturating_sub(1).min(24);
+        let full = self.first.saturating_mul(1 << doublings).min(self.cap);
         full.mul_f64(1.0 - fraction(seed, failures) / 4.0)
     }
 
@@ -40,7 +41,8 @@ impl Backoff {
 
 /// A number from 0 to 1 that depends only on its arguments.
 pub fn fraction(seed: &str, round: u32) -> f64 {
-    f64::from(u16::from_str_radix(&digest(&[seed, &round.to_string()], 4), 16).unwrap_or(0)) / f64::from(u16::MAX)
+    let four_hex_digits = digest(&[seed, &round.to_string()], 4);
+    f64::from(u16::from_str_radix(&four_hex_digits, 16).unwrap_or(0)) / f64::from(u16::MAX)
 }
 
 #[cfg(test)]

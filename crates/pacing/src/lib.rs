@@ -1,10 +1,17 @@
 //! Backoff, rate limits, and slots that tenants share.
 //!
+//! Each answers another question:
+//!
+//! - [`backoff`]: how long to wait after a failure. The jitter comes from a seed, so decisions that use it stay pure.
+//! - [`Rate`]: how many requests may begin each second. The operator sets it, with flags such as `--qps`.
+//! - [`Slots`]: how many things may run at once, and whose turn is next. Functions, reconciles and the requests to one
+//!   API server each have theirs. `rondo-cluster` shrinks the last while the server answers 429.
+//!
 //! This crate is internal to Rondo, and its interface may change in any release.
 
 pub mod backoff;
 mod rate;
-pub mod shares;
+mod shares;
 mod slots;
 
 pub use rate::Rate;

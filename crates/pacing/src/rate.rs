@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
 
-/// A token bucket whose waiters are served in order.
+/// A token bucket whose waiters are served in order: each reserves its time, and sleeps until then on tokio's clock.
 #[derive(Clone, Debug)]
 pub struct Rate {
+    /// The time between two requests, at the steady pace.
     gap: Duration,
     /// How far ahead of the steady pace a burst may get.
     lead: Duration,
@@ -16,13 +17,13 @@ pub struct Rate {
 }
 
 impl Rate {
-    /// So many each second, and up to `burst` at once after a pause. `None` unless that is a positive number.
+    /// Allows `per_second` requests, and up to `burst` at once after a pause. `None` unless `per_second` is positive.
     pub fn new(per_second: f64, burst: u32) -> Option<Self> {
         let gap = Duration::try_from_secs_f64(1.0 / per_second).ok()?.min(Duration::from_secs(3600));
         Some(Self { gap, lead: gap * burst.saturating_sub(1), next: Arc::new(Mutex::new(Instant::now())) })
     }
 
-    /// Waits until one more may go.
+    /// Waits until one more request may go.
     pub async fn admit(&self) {
         let now = Instant::now();
         sleep_until(now + self.reserve(now)).await;
@@ -43,7 +44,8 @@ mod tests {
 
     #[test]
     fn a_burst_goes_at_once_and_the_rest_at_the_rate() {
-        let (rate, now) = (Rate::new(4.0, 3).unwrap(), Instant::now());
+        let rate = Rate::new(4.0, 3).unwrap();
+        let now = Instant::now();
         let waits = |now| [(); 5].map(|()| rate.reserve(now).as_millis());
         assert_eq!(waits(now), [0, 0, 0, 250, 500]);
         assert_eq!(waits(now + Duration::from_secs(60)), [0, 0, 0, 250, 500]);

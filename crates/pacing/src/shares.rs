@@ -1,90 +1,116 @@
-//! The one rule by which tenants share slots: for functions, for passes, and for requests to an API server.
+//! The rule by which tenants share slots.
 //!
-//! A free slot goes to the waiting tenant that holds the fewest. The last quarter is kept for tenants that hold next to
-//! none, because a slot that hangs in a webhook or a function cannot be taken back. Tenants named `GROUP/NAME` are one
-//! group, which counts as one tenant first. So the last eighth is kept from a group with many tenants too.
+//! A free slot goes to the waiting tenant that holds the fewest. A slot that hangs in a webhook or a function cannot be
+//! taken back, so a quarter of the slots is a reserve for newcomers. Of 64 slots, a first tenant can get 48. A second
+//! can then get 4 of the remaining 16, a third 3, and so on.
+//!
+//! Tenants that are named `GROUP/NAME` form a group. Groups are compared first, and then the tenants within one. An
+//! eighth of the slots is reserved against whole groups, so that a group gains little by having many tenants.
 
 use std::collections::{HashMap, VecDeque};
 
-/// Slots, and the waiters `W` of each tenant.
-pub struct Shares<W> {
+/// Who holds how many slots, and the waiters `W` of each tenant.
+pub(crate) struct Shares<W> {
     size: usize,
     taken: usize,
+    /// Counts the waiters that have ever come.
     arrivals: u64,
     tenants: HashMap<String, Tenant<W>>,
-    /// The slots that each group holds.
+    /// How many slots each group holds, if it holds any.
     groups: HashMap<String, usize>,
 }
 
 struct Tenant<W> {
     held: usize,
+    /// The waiters, each with its number of arrival.
     waiting: VecDeque<(u64, W)>,
 }
 
 /// A tenant's group, which is its own name if it has none.
-pub fn group(tenant: &str) -> &str {
+pub(crate) fn group(tenant: &str) -> &str {
     tenant.split_once('/').map_or(tenant, |(group, _)| group)
 }
 
 impl<W> Shares<W> {
-    /// So many slots, all free.
+    /// `size` slots, all free.
     pub fn new(size: usize) -> Self {
         Self { size, taken: 0, arrivals: 0, tenants: HashMap::new(), groups: HashMap::new() }
     }
 
-    /// Changes the number of slots. Those that are taken beyond it stay taken.
+    /// Changes the number of slots. Slots that are taken beyond the new number stay taken.
     pub fn resize(&mut self, size: usize) {
         self.size = size;
     }
 
     /// How many slots a tenant or a group holds.
-    pub fn held(&self, tenant: &str) -> usize {
-        self.groups.get(tenant).copied().or_else(|| Some(self.tenants.get(tenant)?.held)).unwrap_or(0)
+    pub fn held(&self, name: &str) -> usize {
+        match self.groups.get(name) {
+            Some(held) => *held,
+            None => self.tenants.get(name).map_or(0, |tenant| tenant.held),
+        }
     }
 
     /// Adds a waiter.
     pub fn ask(&mut self, tenant: &str, waiter: W) {
         self.arrivals += 1;
-        let new = || Tenant { held: 0, waiting: VecDeque::new() };
-        self.tenants.entry(tenant.into()).or_insert_with(new).waiting.push_back((self.arrivals, waiter));
+        let tenant = self.tenants.entry(tenant.into()).or_insert_with(|| Tenant { held: 0, waiting: VecDeque::new() });
+        tenant.waiting.push_back((self.arrivals, waiter));
     }
 
-    /// Drops those of a tenant's waiters that have given up.
+    /// Drops the waiters of a tenant that have given up.
     pub fn withdraw(&mut self, tenant: &str, gave_up: impl Fn(&W) -> bool) {
-        self.change(tenant, |tenant| tenant.waiting.retain(|(_, waiter)| !gave_up(waiter)));
+        self.update(tenant, |tenant| tenant.waiting.retain(|(_, waiter)| !gave_up(waiter)));
     }
 
     /// Frees a slot.
     pub fn release(&mut self, tenant: &str) {
         self.taken = self.taken.saturating_sub(1);
-        match self.groups.get_mut(group(tenant)) {
-            Some(held @ 2..) => *held -= 1,
-            _ => _ = self.groups.remove(group(tenant)),
+        if let Some(held) = self.groups.get_mut(group(tenant)) {
+            *held -= 1;
+            if *held == 0 {
+                self.groups.remove(group(tenant));
+            }
         }
-        self.change(tenant, |tenant| tenant.held = tenant.held.saturating_sub(1));
+        self.update(tenant, |tenant| tenant.held = tenant.held.saturating_sub(1));
     }
 
-    fn change(&mut self, name: &str, change: impl FnOnce(&mut Tenant<W>)) {
+    /// Gives a slot to the next waiter, if one may have it.
+    pub fn grant(&mut self) -> Option<(String, W)> {
+        let name = self.next_in_line()?.to_owned();
+        let tenant = self.tenants.get_mut(&name)?;
+        let (_, waiter) = tenant.waiting.pop_front()?;
+
+        tenant.held += 1;
+        self.taken += 1;
+        *self.groups.entry(group(&name).into()).or_default() += 1;
+        Some((name, waiter))
+    }
+
+    /// Of the tenants that may have a slot, the one whose group holds the fewest. Then the tenant's own slots decide,
+    /// and then who has waited longest.
+    fn next_in_line(&self) -> Option<&str> {
+        let candidates = self.tenants.iter().filter_map(|(name, tenant)| {
+            let (arrival, _) = tenant.waiting.front()?;
+            let held_by_group = self.groups.get(group(name)).copied().unwrap_or(0);
+            let is_allowed = self.may_take(tenant.held, self.size / 4) && self.may_take(held_by_group, self.size / 8);
+            is_allowed.then_some((held_by_group, tenant.held, *arrival, name.as_str()))
+        });
+        candidates.min().map(|(.., name)| name)
+    }
+
+    /// A slot of the `reserve` goes only to somebody who holds less than a quarter of what is still free.
+    fn may_take(&self, held: usize, reserve: usize) -> bool {
+        let free = self.size.saturating_sub(self.taken);
+        free > reserve.max(1) || held * 4 < free
+    }
+
+    /// Changes a tenant, and forgets it if it then neither holds nor waits.
+    fn update(&mut self, name: &str, change: impl FnOnce(&mut Tenant<W>)) {
         let Some(tenant) = self.tenants.get_mut(name) else { return };
         change(tenant);
         if tenant.held == 0 && tenant.waiting.is_empty() {
             self.tenants.remove(name);
         }
-    }
-
-    /// Gives a slot to the next waiter, if one may have it.
-    pub fn grant(&mut self) -> Option<(String, W)> {
-        let free = self.size.saturating_sub(self.taken);
-        let may_have = |held: usize, kept: usize| free > kept.max(1) || held * 4 < free;
-        let waiting = self.tenants.iter_mut().filter(|(_, tenant)| !tenant.waiting.is_empty());
-        let ranked = waiting.map(|(name, tenant)| (self.groups.get(group(name)).copied().unwrap_or(0), name, tenant));
-        let allowed = ranked
-            .filter(|(of_group, _, tenant)| may_have(tenant.held, self.size / 4) && may_have(*of_group, self.size / 8));
-        let (_, name, tenant) =
-            allowed.min_by_key(|(of_group, _, tenant)| (*of_group, tenant.held, tenant.waiting[0].0))?;
-        *self.groups.entry(group(name).into()).or_default() += 1;
-        (tenant.held, self.taken) = (tenant.held + 1, self.taken + 1);
-        Some((name.clone(), tenant.waiting.pop_front()?.1))
     }
 }
 
@@ -93,7 +119,9 @@ mod tests {
     use super::*;
 
     fn flood(shares: &mut Shares<()>, tenant: &str) -> usize {
-        (0..100).for_each(|_| shares.ask(tenant, ()));
+        for _ in 0..100 {
+            shares.ask(tenant, ());
+        }
         while shares.grant().is_some() {}
         shares.held(tenant)
     }
