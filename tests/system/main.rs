@@ -12,6 +12,7 @@ mod data;
 mod deletion;
 mod dependencies;
 mod drift;
+mod eno_crds;
 mod examples;
 mod faults;
 mod formats;

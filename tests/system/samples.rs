@@ -1,4 +1,4 @@
-//! Whole applications, and Eno's schema. Each check runs on a small input of our own, and on request on the real files.
+//! Whole applications: a small one of our own, and on request real ones.
 
 use rondo_devcluster::Options;
 
@@ -56,68 +56,3 @@ fn real_applications() {
     in_one_process_and_in_four(&[("shop", &shop, 35, 4), ("ingress", &ingress, 19, 12)]);
 }
 
-/// Whatever `theirs` accepts or stores, `ours` does too.
-fn assert_superset(ours: &Value, theirs: &Value, path: &str) {
-    assert!(ours.is_object(), "{path} is missing");
-    let int_or_string = |schema: &Value| schema["x-kubernetes-int-or-string"] == true;
-    assert_eq!(int_or_string(ours), int_or_string(theirs), "{path}");
-    for key in ["type", "default", "maxItems", "maxLength", "enum"].into_iter().filter(|_| !int_or_string(ours)) {
-        assert_eq!(ours[key], theirs[key], "{key} of {path}");
-    }
-    assert!(ours["format"] == theirs["format"] || ours["format"] == "int64", "format of {path}");
-    let all = |schema: &Value, key: &str| schema[key].as_array().cloned().unwrap_or_default();
-    assert!(all(ours, "required").iter().all(|field| all(theirs, "required").contains(field)), "required of {path}");
-    let rules = |schema| {
-        all(schema, "x-kubernetes-validations").into_iter().map(|rule| rule["rule"].clone()).collect::<Vec<_>>()
-    };
-    assert!(rules(theirs).iter().all(|rule| rules(ours).contains(rule)), "rules of {path}");
-    for (name, property) in theirs["properties"].as_object().into_iter().flatten() {
-        assert_superset(&ours["properties"][name], property, &format!("{path}.{name}"));
-    }
-    for key in ["items", "additionalProperties"].into_iter().filter(|key| theirs[*key].is_object()) {
-        assert_superset(&ours[key], &theirs[key], &format!("{path}[]"));
-    }
-}
-
-/// The type of each leaf of a schema, by its path.
-fn leaves(schema: &Value, path: &str) -> Vec<String> {
-    let fields =
-        schema["properties"].as_object().into_iter().flatten().map(|(name, field)| (format!("{path}.{name}"), field));
-    let items = ["items", "additionalProperties"].map(|key| (format!("{path}[]"), &schema[key]));
-    let below: Vec<_> =
-        fields.chain(items).filter(|(_, one)| one.is_object()).flat_map(|(path, one)| leaves(one, &path)).collect();
-    if below.is_empty() { vec![format!("{path} {}", schema["type"].as_str().unwrap_or("any"))] } else { below }
-}
-
-fn schema(crd: &Value) -> &Value {
-    &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
-}
-
-#[test]
-fn the_crds_have_the_fields_that_a_takeover_reads() {
-    let ours: Vec<_> = rondo_api::crds()
-        .iter()
-        .flat_map(|crd| leaves(schema(crd), crd["spec"]["names"]["kind"].as_str().unwrap()))
-        .collect();
-    let enos = include_str!("fixtures/eno-fields.txt").lines().filter(|line| !line.starts_with('#'));
-    assert_eq!(Vec::from_iter(enos.filter(|field| !ours.iter().any(|own| own == field))), [""; 0]);
-}
-
-#[test]
-#[ignore = "it needs RONDO_SAMPLES"]
-fn the_crds_are_a_superset_of_enos() {
-    for ours in rondo_api::crds() {
-        let text = sample(&format!("eno-crds/eno.azure.io_{}.yaml", ours["spec"]["names"]["plural"].as_str().unwrap()));
-        let theirs = parse(&text).remove(0);
-        for part in [
-            "/metadata/name",
-            "/spec/names",
-            "/spec/scope",
-            "/spec/versions/0/additionalPrinterColumns",
-            "/spec/versions/0/subresources",
-        ] {
-            assert_eq!(ours.pointer(part), theirs.pointer(part), "{part}");
-        }
-        assert_superset(schema(&ours), schema(&theirs), ours.name());
-    }
-}

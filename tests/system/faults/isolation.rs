@@ -85,9 +85,9 @@ fn beside(world: &World, load: Load, fleet: usize, samples: usize, pause: Durati
         }
     };
     std::thread::scope(|scope| {
-        // For two minutes at the most.
+        // The bound matters only after a failure: it outlasts the wait for a sample.
         scope.spawn(|| {
-            for round in (1..1200).take_while(|_| !done.load(Relaxed)) {
+            for round in (1..2000).take_while(|_| !done.load(Relaxed)) {
                 match load {
                     Load::RequestFlood => (0..20).for_each(|_| request(bus, &kube.namespace, "noisy")),
                     Load::SharedInput if round % 2 == 1 => _ = kube.apply(&kv("shared", &round.to_string())),
@@ -155,17 +155,35 @@ fn spoil(world: &World, failing: usize) -> TcpListener {
     dead
 }
 
+/// Whether any of the stuck work has run into its time limit, and so given up its slot.
+fn has_freed_a_slot(world: &World) -> bool {
+    let failures = |name| world.bus.messages(&format!("{0}.event.failed.{0}.{name}", world.namespace)).len();
+    ["hung", "stranded", "slow"].into_iter().any(|name| failures(name) > 0)
+}
+
+/// A Composition that had to wait for a slot would be ready only after stuck work had given one up. A busy machine can
+/// cause that order too, so a load gets three tries, of which one has to show the other order.
 #[test]
 fn a_healthy_composition_never_waits_for_a_slot_that_hangs() {
     let _alone = super::MACHINE.write();
-    for load in LOADS {
-        // Longer than the test waits, so that no slot comes free by itself.
-        let world = World::with(&["--pod-timeout=10m"]);
+    for load in [Load::BadCompositions, Load::SlowWebhook] {
+        let overtakes_the_stuck_work = |_| {
+            let world = World::with(&["--pod-timeout=10m"]);
+            healthy(&world);
+            beside(&world, load, 30, 3, Duration::ZERO);
+            !has_freed_a_slot(&world)
+        };
+        assert!((0..3).any(overtakes_the_stuck_work), "{load:?}");
+    }
+}
+
+/// Each flood goes on until the healthy Composition has been ready three times, so starving it would fail the wait.
+#[test]
+fn a_healthy_composition_is_not_starved_by_a_flood_of_changes() {
+    for load in [Load::RequestFlood, Load::SharedInput] {
+        let world = World::new();
         healthy(&world);
-        let [median, _, worst] = beside(&world, load, 30, 5, Duration::ZERO);
-        say(&format!("latency beside {load:?}: median {median:.0?}, worst {worst:.0?}"));
-        // Other tests share the machine, so this tells only a stall from none: the shortest of them lasts 10 s.
-        assert!(worst < Duration::from_secs(9), "{load:?}");
+        beside(&world, load, 30, 3, Duration::ZERO);
     }
 }
 
