@@ -55,4 +55,3 @@ fn real_applications() {
     let [shop, ingress] = ["manifests/online-boutique.yaml", "manifests/ingress-nginx.yaml"].map(sample);
     in_one_process_and_in_four(&[("shop", &shop, 35, 4), ("ingress", &ingress, 19, 12)]);
 }
-

@@ -53,13 +53,13 @@ impl KeySource for Arc<Keys> {
 }
 
 /// What a commit starts from.
-pub struct Proposal<'a> {
+pub struct Proposal<'a, 'run> {
     /// The Composition, with the synthesis in flight.
     pub composition: &'a Composition,
     /// The synthesis.
-    pub job: &'a Job,
+    pub job: &'run Job,
     /// What the function's run read and reported.
-    pub run: &'a Run,
+    pub run: &'run Run,
     /// The function's output.
     pub manifests: Vec<Content>,
     /// Those slices of the current synthesis that exist.
@@ -82,7 +82,11 @@ pub struct Commit<'a> {
 
 impl<'a> Commit<'a> {
     /// Works out the next slices, and writes nothing.
-    pub async fn prepare(home: &Cluster, keys: &impl KeySource, proposal: Proposal<'a>) -> Result<Self, CommitError> {
+    pub async fn prepare(
+        home: &Cluster,
+        keys: &impl KeySource,
+        proposal: Proposal<'_, 'a>,
+    ) -> Result<Self, CommitError> {
         let Proposal { composition, job, run, manifests, current_slices, seal_secrets } = proposal;
 
         let cipher = keys.keys_to_open(&current_slices).await?;

@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 use std::time::Instant;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use jiff::Timestamp;
 use rondo_api::messages::Hints;
-use rondo_api::{Composition, Decision, ObjectMeta, Release, ResourceSlice, Synthesis, reasons};
+use rondo_api::{Composition, Decision, ObjectMeta, ResourceSlice, reasons};
 use rondo_cluster::Path;
+use rondo_commit::{Commit, Proposal};
 use rondo_inspect::status::has_unmarked_secrets;
 use rondo_manifest::policy;
 use rondo_objects::identity::{self, Key, describe};
@@ -18,12 +19,11 @@ use rondo_reconcile::gate::Approvals;
 use rondo_reconcile::parting::{self, Circumstances};
 use rondo_reconcile::pass;
 use rondo_reconcile::pass::{Action, Change, Goal, Report, Task};
-use rondo_slices::codec::Content;
 use rondo_slices::conceal::{conceal, conceal_all, essence};
 use rondo_slices::entry::{self, Entry};
 use rondo_slices::mask::Mask;
+use rondo_slices::stored;
 use rondo_slices::synthesized::Synthesized;
-use rondo_slices::{history, slicing, stored};
 use rondo_status::inputs;
 use rondo_store::records;
 use serde::Deserialize;
@@ -32,12 +32,18 @@ use super::affected::{Candidate, Fate};
 use super::live::{Forecast, Foreseen, Preview};
 use super::{Fault, side_effects, volumes};
 
+/// A function's output, with the Composition as it would be while that synthesis is in flight.
+pub(super) struct Uncommitted {
+    pub composition: Composition,
+    pub output: Synthesized,
+}
+
 impl Preview<'_> {
     /// Adds to `forecast` what a pass would do: over a new `output`, or else over the current slices.
     pub(super) async fn dry_pass(
         &self,
         candidate: &Candidate,
-        output: Option<Synthesized>,
+        output: Option<Uncommitted>,
         mut mask: Mask,
         forecast: &mut Forecast,
     ) -> Result<()> {
@@ -68,7 +74,7 @@ impl Preview<'_> {
             forecast.notes.push("the sealing key cannot be read, so the values of sealed objects are hidden".into());
         }
         if let Some(output) = output {
-            slices = self.commit(&mut composition, output, slices)?;
+            (composition, slices) = self.commit(output, slices).await?;
         }
 
         let clusters = Clusters {
@@ -200,30 +206,24 @@ impl Preview<'_> {
             .collect()
     }
 
-    /// Makes an output the current synthesis, and returns its slices.
-    fn commit(
+    /// Does the slicer's commit in memory. Returns the Composition with its new current synthesis, and that one's slices.
+    async fn commit(
         &self,
-        composition: &mut Composition,
-        Synthesized { run, manifests: mut output }: Synthesized,
-        current: Vec<ResourceSlice>,
-    ) -> Result<Vec<ResourceSlice>> {
-        if !self.config.seal_secrets {
-            output = output.into_iter().map(Content::unsealed).collect();
-        }
-        let sliced = slicing::slice(composition, &self.uuid, output, &current, &*self.keys, slicing::Layout::Packed)
-            .context("cannot read a current slice")?;
-        let retained_slices = history::slices(composition).cloned().collect();
-        // What a Composition adopts depends on whether it is a chart.
-        let synthesizer = selector::synthesizer(&composition.spec.synthesizer, &self.synthesizers);
-        let release = synthesizer.is_ok_and(|one| one.spec.helm.is_some()).then(Release::default);
-        let next =
-            Synthesis { uuid: self.uuid.clone(), retained_slices, release, reach: run.reach, ..Default::default() };
-        let status = &mut composition.status;
-        status.previous_synthesis = status.current_synthesis.replace(next);
-        let kept = current
-            .into_iter()
-            .filter(|slice| sliced.names.iter().any(|name| slice.metadata.name.as_ref() == Some(name)));
-        Ok(kept.chain(sliced.created).collect())
+        Uncommitted { mut composition, output }: Uncommitted,
+        current_slices: Vec<ResourceSlice>,
+    ) -> Result<(Composition, Vec<ResourceSlice>)> {
+        let job = identity::job(&composition, &self.uuid);
+        let proposal = Proposal {
+            composition: &composition,
+            job: &job,
+            run: &output.run,
+            manifests: output.manifests,
+            current_slices,
+            seal_secrets: self.config.seal_secrets,
+        };
+        let commit = Commit::prepare(&self.home, &self.keys, proposal).await?;
+        ensure!(commit.apply_to(&mut composition, Timestamp::now()), "the Composition takes no new synthesis");
+        Ok((composition, commit.into_slices()))
     }
 
     /// What would fail or wait. Readiness is left out, since a dry run says nothing of it.

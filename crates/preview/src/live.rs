@@ -14,6 +14,7 @@ use rondo_manifest::policy;
 use rondo_objects::identity::{self, Key};
 use rondo_objects::{kinds, meta, selector};
 use rondo_reconcile::pass::Action;
+use rondo_schedule::dispatch::dispatch;
 use rondo_schedule::owed::{self, Surroundings};
 use rondo_schedule::rollout::{History, Rollout, Source, undo_target};
 use rondo_slices::keys::Keys;
@@ -28,6 +29,7 @@ use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use super::affected::{self, Candidate, Fate};
+use super::dry_pass::Uncommitted;
 use super::overlay::Overlay;
 use super::synthesis::Trial;
 use super::{Fault, Given, Volume, revisions};
@@ -273,7 +275,7 @@ impl<'a> Preview<'a> {
         Candidate { composition, source, .. }: &Candidate,
         mask: &mut Mask,
         notes: &mut Vec<String>,
-    ) -> Result<Option<Synthesized>, Fault> {
+    ) -> Result<Option<Uncommitted>, Fault> {
         let synthesizer = selector::synthesizer(&composition.spec.synthesizer, &self.synthesizers)
             .map_err(|why| Fault::new(*source, "/spec/synthesizer", why))?;
         let made_from = self.source(composition, synthesizer, notes);
@@ -303,10 +305,10 @@ impl<'a> Preview<'a> {
             rewound: Vec::new(),
             blocked: None,
         };
-        if owed::trigger(composition, &around).is_none() {
+        let Some(trigger) = owed::trigger(composition, &around) else {
             let deaf = meta::annotation(&composition.metadata, keys::IGNORE_SIDE_EFFECTS) == Some("true");
             return if deaf { waits(format!("it has {}", keys::IGNORE_SIDE_EFFECTS)) } else { Ok(None) };
-        }
+        };
         for input in &found {
             let object = identity::subject(&input.object, "");
             let given = trial.given.find(&object.kind, &Key::of_live(&input.object));
@@ -328,7 +330,10 @@ impl<'a> Preview<'a> {
         if matches!(output, Ok(Some(_))) && run.outputs != composition.status.outputs {
             notes.push(format!("its outputs become {}", Value::from(run.outputs.clone())));
         }
-        Ok(output?.map(|manifests| Synthesized { run, manifests }))
+        let Some(manifests) = output? else { return Ok(None) };
+        let mut in_flight = composition.clone();
+        dispatch(&mut in_flight, &made_from, trigger, &self.uuid, jiff::Timestamp::now());
+        Ok(Some(Uncommitted { composition: in_flight, output: Synthesized { run, manifests } }))
     }
 
     /// Only what the author's own file says may read a folder here. Whoever can write to the cluster
