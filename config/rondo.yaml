@@ -16,6 +16,539 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   labels:
+    app.kubernetes.io/component: applier
+    app.kubernetes.io/instance: rondo
+    app.kubernetes.io/name: rondo
+  name: rondo-applier
+  namespace: rondo-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/component: applier
+    app.kubernetes.io/instance: rondo
+    app.kubernetes.io/name: rondo
+  name: rondo-applier
+rules:
+- apiGroups:
+  - apiextensions.k8s.io
+  resourceNames:
+  - compositions.eno.azure.io
+  - synthesizers.eno.azure.io
+  - resourceslices.eno.azure.io
+  - symphonies.eno.azure.io
+  - synthesizerrevisions.rondo.dev
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - get
+- apiGroups:
+  - eno.azure.io
+  resources:
+  - compositions/status
+  verbs:
+  - patch
+- apiGroups:
+  - ""
+  resources:
+  - events
+  verbs:
+  - create
+  - patch
+- apiGroups:
+  - eno.azure.io
+  resources:
+  - compositions
+  verbs:
+  - get
+  - patch
+- apiGroups:
+  - eno.azure.io
+  resources:
+  - symphonies
+  verbs:
+  - get
+- apiGroups:
+  - eno.azure.io
+  resources:
+  - resourceslices
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - eno.azure.io
+  resources:
+  - resourceslices/status
+  verbs:
+  - update
+- apiGroups:
+  - ""
+  resources:
+  - namespaces
+  verbs:
+  - get
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/component: applier
+    app.kubernetes.io/instance: rondo
+    app.kubernetes.io/name: rondo
+  name: rondo-applier
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: rondo-applier
+subjects:
+- kind: ServiceAccount
+  name: rondo-applier
+  namespace: rondo-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  annotations:
+    rondo.dev/rights: ""
+  labels:
+    app.kubernetes.io/component: applier
+    app.kubernetes.io/instance: rondo
+    app.kubernetes.io/name: rondo
+  name: rondo-applier-objects
+rules:
+- apiGroups:
+  - "*"
+  resources:
+  - "*"
+  verbs:
+  - get
+  - list
+  - create
+  - update
+  - patch
+  - delete
+- apiGroups:
+  - ""
+  resources:
+  - serviceaccounts
+  verbs:
+  - impersonate
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - get
+- apiGroups:
+  - "*"
+  resources:
+  - "*"
+  verbs:
+  - list
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - roles
+  - clusterroles
+  verbs:
+  - bind
+  - escalate
+- apiGroups:
+  - eno.azure.io
+  resources:
+  - synthesizers
+  verbs:
+  - escalate
+- apiGroups:
+  - apiextensions.k8s.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - get
+- apiGroups:
+  - "*"
+  resources:
+  - "*"
+  verbs:
+  - get
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/component: applier
+    app.kubernetes.io/instance: rondo
+    app.kubernetes.io/name: rondo
+  name: rondo-applier-objects
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: rondo-applier-objects
+subjects:
+- kind: ServiceAccount
+  name: rondo-applier
+  namespace: rondo-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/component: applier
+    app.kubernetes.io/instance: rondo
+    app.kubernetes.io/name: rondo
+  name: rondo-applier
+  namespace: rondo-system
+rules:
+- apiGroups:
+  - ""
+  resourceNames:
+  - rondo-sealing-key
+  resources:
+  - secrets
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/component: applier
+    app.kubernetes.io/instance: rondo
+    app.kubernetes.io/name: rondo
+  name: rondo-applier
+  namespace: rondo-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: rondo-applier
+subjects:
+- kind: ServiceAccount
+  name: rondo-applier
+  namespace: rondo-system
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  labels:
+    app.kubernetes.io/component: slicer
+    app.kubernetes.io/instance: rondo
+    app.kubernetes.io/name: rondo
+  name: rondo-slicer
+  namespace: rondo-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/component: slicer
+    app.kubernetes.io/instance: rondo
+    app.kubernetes.io/name: rondo
+  name: rondo-slicer
+rules:
+- apiGroups:
+  - apiextensions.k8s.io
+  resourceNames:
+  - compositions.eno.azure.io
+  - synthesizers.eno.azure.io
+  - resourceslices.eno.azure.io
+  - symphonies.eno.azure.io
+  - synthesizerrevisions.rondo.dev
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - get
+- apiGroups:
+  - eno.azure.io
+  resources:
+  - compositions/status
+  verbs:
+  - patch
+- apiGroups:
+  - ""
+  resources:
+  - events
+  verbs:
+  - create
+  - patch
+- apiGroups:
+  - eno.azure.io
+  resources:
+  - compositions
+  verbs:
+  - get
+- apiGroups:
+  - eno.azure.io
+  resources:
+  - resourceslices
+  verbs:
+  - get
+  - create
+- apiGroups:
+  - eno.azure.io
+  resources:
+  - compositions/finalizers
+  verbs:
+  - update
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/component: slicer
+    app.kubernetes.io/instance: rondo
+    app.kubernetes.io/name: rondo
+  name: rondo-slicer
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: rondo-slicer
+subjects:
+- kind: ServiceAccount
+  name: rondo-slicer
+  namespace: rondo-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/component: slicer
+    app.kubernetes.io/instance: rondo
+    app.kubernetes.io/name: rondo
+  name: rondo-slicer
+  namespace: rondo-system
+rules:
+- apiGroups:
+  - ""
+  resourceNames:
+  - rondo-sealing-key
+  resources:
+  - secrets
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/component: slicer
+    app.kubernetes.io/instance: rondo
+    app.kubernetes.io/name: rondo
+  name: rondo-slicer
+  namespace: rondo-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: rondo-slicer
+subjects:
+- kind: ServiceAccount
+  name: rondo-slicer
+  namespace: rondo-system
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  labels:
+    app.kubernetes.io/component: synthesizer
+    app.kubernetes.io/instance: rondo
+    app.kubernetes.io/name: rondo
+  name: rondo-synthesizer
+  namespace: rondo-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/component: synthesizer
+    app.kubernetes.io/instance: rondo
+    app.kubernetes.io/name: rondo
+  name: rondo-synthesizer
+rules:
+- apiGroups:
+  - apiextensions.k8s.io
+  resourceNames:
+  - compositions.eno.azure.io
+  - synthesizers.eno.azure.io
+  - resourceslices.eno.azure.io
+  - symphonies.eno.azure.io
+  - synthesizerrevisions.rondo.dev
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - get
+- apiGroups:
+  - eno.azure.io
+  resources:
+  - compositions/status
+  verbs:
+  - patch
+- apiGroups:
+  - ""
+  resources:
+  - events
+  verbs:
+  - create
+  - patch
+- apiGroups:
+  - eno.azure.io
+  resources:
+  - resourceslices
+  verbs:
+  - get
+- apiGroups:
+  - eno.azure.io
+  resources:
+  - compositions
+  - synthesizers
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - eno.azure.io
+  resources:
+  - synthesizers/status
+  verbs:
+  - patch
+- apiGroups:
+  - rondo.dev
+  resources:
+  - synthesizerrevisions
+  verbs:
+  - get
+  - list
+  - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/component: synthesizer
+    app.kubernetes.io/instance: rondo
+    app.kubernetes.io/name: rondo
+  name: rondo-synthesizer
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: rondo-synthesizer
+subjects:
+- kind: ServiceAccount
+  name: rondo-synthesizer
+  namespace: rondo-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  annotations:
+    rondo.dev/rights: ""
+  labels:
+    app.kubernetes.io/component: synthesizer
+    app.kubernetes.io/instance: rondo
+    app.kubernetes.io/name: rondo
+  name: rondo-synthesizer-objects
+rules:
+- apiGroups:
+  - "*"
+  resources:
+  - "*"
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - ""
+  resources:
+  - serviceaccounts
+  verbs:
+  - impersonate
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - create
+  - update
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/component: synthesizer
+    app.kubernetes.io/instance: rondo
+    app.kubernetes.io/name: rondo
+  name: rondo-synthesizer-objects
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: rondo-synthesizer-objects
+subjects:
+- kind: ServiceAccount
+  name: rondo-synthesizer
+  namespace: rondo-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/component: synthesizer
+    app.kubernetes.io/instance: rondo
+    app.kubernetes.io/name: rondo
+  name: rondo-synthesizer
+  namespace: rondo-system
+rules:
+- apiGroups:
+  - ""
+  resourceNames:
+  - rondo-sealing-key
+  resources:
+  - secrets
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/component: synthesizer
+    app.kubernetes.io/instance: rondo
+    app.kubernetes.io/name: rondo
+  name: rondo-synthesizer
+  namespace: rondo-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: rondo-synthesizer
+subjects:
+- kind: ServiceAccount
+  name: rondo-synthesizer
+  namespace: rondo-system
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  labels:
     app.kubernetes.io/component: watcher
     app.kubernetes.io/instance: rondo
     app.kubernetes.io/name: rondo
@@ -35,8 +568,10 @@ rules:
   - apiextensions.k8s.io
   resourceNames:
   - compositions.eno.azure.io
+  - synthesizers.eno.azure.io
   - resourceslices.eno.azure.io
   - symphonies.eno.azure.io
+  - synthesizerrevisions.rondo.dev
   resources:
   - customresourcedefinitions
   verbs:
@@ -255,188 +790,6 @@ subjects:
   name: rondo-watcher
   namespace: rondo-system
 ---
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  labels:
-    app.kubernetes.io/component: synthesizer
-    app.kubernetes.io/instance: rondo
-    app.kubernetes.io/name: rondo
-  name: rondo-synthesizer
-  namespace: rondo-system
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  labels:
-    app.kubernetes.io/component: synthesizer
-    app.kubernetes.io/instance: rondo
-    app.kubernetes.io/name: rondo
-  name: rondo-synthesizer
-rules:
-- apiGroups:
-  - apiextensions.k8s.io
-  resourceNames:
-  - compositions.eno.azure.io
-  - resourceslices.eno.azure.io
-  - symphonies.eno.azure.io
-  resources:
-  - customresourcedefinitions
-  verbs:
-  - get
-- apiGroups:
-  - eno.azure.io
-  resources:
-  - compositions/status
-  verbs:
-  - patch
-- apiGroups:
-  - ""
-  resources:
-  - events
-  verbs:
-  - create
-  - patch
-- apiGroups:
-  - eno.azure.io
-  resources:
-  - resourceslices
-  verbs:
-  - get
-- apiGroups:
-  - eno.azure.io
-  resources:
-  - compositions
-  - synthesizers
-  verbs:
-  - get
-  - list
-- apiGroups:
-  - eno.azure.io
-  resources:
-  - synthesizers/status
-  verbs:
-  - patch
-- apiGroups:
-  - rondo.dev
-  resources:
-  - synthesizerrevisions
-  verbs:
-  - get
-  - list
-  - patch
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  labels:
-    app.kubernetes.io/component: synthesizer
-    app.kubernetes.io/instance: rondo
-    app.kubernetes.io/name: rondo
-  name: rondo-synthesizer
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: rondo-synthesizer
-subjects:
-- kind: ServiceAccount
-  name: rondo-synthesizer
-  namespace: rondo-system
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  annotations:
-    rondo.dev/rights: ""
-  labels:
-    app.kubernetes.io/component: synthesizer
-    app.kubernetes.io/instance: rondo
-    app.kubernetes.io/name: rondo
-  name: rondo-synthesizer-objects
-rules:
-- apiGroups:
-  - "*"
-  resources:
-  - "*"
-  verbs:
-  - get
-  - list
-- apiGroups:
-  - ""
-  resources:
-  - serviceaccounts
-  verbs:
-  - impersonate
-- apiGroups:
-  - ""
-  resources:
-  - secrets
-  verbs:
-  - create
-  - update
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  labels:
-    app.kubernetes.io/component: synthesizer
-    app.kubernetes.io/instance: rondo
-    app.kubernetes.io/name: rondo
-  name: rondo-synthesizer-objects
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: rondo-synthesizer-objects
-subjects:
-- kind: ServiceAccount
-  name: rondo-synthesizer
-  namespace: rondo-system
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  labels:
-    app.kubernetes.io/component: synthesizer
-    app.kubernetes.io/instance: rondo
-    app.kubernetes.io/name: rondo
-  name: rondo-synthesizer
-  namespace: rondo-system
-rules:
-- apiGroups:
-  - ""
-  resourceNames:
-  - rondo-sealing-key
-  resources:
-  - secrets
-  verbs:
-  - get
-  - list
-  - watch
-- apiGroups:
-  - ""
-  resources:
-  - secrets
-  verbs:
-  - create
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  labels:
-    app.kubernetes.io/component: synthesizer
-    app.kubernetes.io/instance: rondo
-    app.kubernetes.io/name: rondo
-  name: rondo-synthesizer
-  namespace: rondo-system
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: Role
-  name: rondo-synthesizer
-subjects:
-- kind: ServiceAccount
-  name: rondo-synthesizer
-  namespace: rondo-system
----
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -481,351 +834,6 @@ roleRef:
 subjects:
 - kind: ServiceAccount
   name: rondo-synthesizer
-  namespace: rondo-system
----
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  labels:
-    app.kubernetes.io/component: slicer
-    app.kubernetes.io/instance: rondo
-    app.kubernetes.io/name: rondo
-  name: rondo-slicer
-  namespace: rondo-system
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  labels:
-    app.kubernetes.io/component: slicer
-    app.kubernetes.io/instance: rondo
-    app.kubernetes.io/name: rondo
-  name: rondo-slicer
-rules:
-- apiGroups:
-  - apiextensions.k8s.io
-  resourceNames:
-  - compositions.eno.azure.io
-  - resourceslices.eno.azure.io
-  - symphonies.eno.azure.io
-  resources:
-  - customresourcedefinitions
-  verbs:
-  - get
-- apiGroups:
-  - eno.azure.io
-  resources:
-  - compositions/status
-  verbs:
-  - patch
-- apiGroups:
-  - ""
-  resources:
-  - events
-  verbs:
-  - create
-  - patch
-- apiGroups:
-  - eno.azure.io
-  resources:
-  - compositions
-  verbs:
-  - get
-- apiGroups:
-  - eno.azure.io
-  resources:
-  - resourceslices
-  verbs:
-  - get
-  - create
-- apiGroups:
-  - eno.azure.io
-  resources:
-  - compositions/finalizers
-  verbs:
-  - update
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  labels:
-    app.kubernetes.io/component: slicer
-    app.kubernetes.io/instance: rondo
-    app.kubernetes.io/name: rondo
-  name: rondo-slicer
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: rondo-slicer
-subjects:
-- kind: ServiceAccount
-  name: rondo-slicer
-  namespace: rondo-system
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  labels:
-    app.kubernetes.io/component: slicer
-    app.kubernetes.io/instance: rondo
-    app.kubernetes.io/name: rondo
-  name: rondo-slicer
-  namespace: rondo-system
-rules:
-- apiGroups:
-  - ""
-  resourceNames:
-  - rondo-sealing-key
-  resources:
-  - secrets
-  verbs:
-  - get
-  - list
-  - watch
-- apiGroups:
-  - ""
-  resources:
-  - secrets
-  verbs:
-  - create
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  labels:
-    app.kubernetes.io/component: slicer
-    app.kubernetes.io/instance: rondo
-    app.kubernetes.io/name: rondo
-  name: rondo-slicer
-  namespace: rondo-system
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: Role
-  name: rondo-slicer
-subjects:
-- kind: ServiceAccount
-  name: rondo-slicer
-  namespace: rondo-system
----
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  labels:
-    app.kubernetes.io/component: applier
-    app.kubernetes.io/instance: rondo
-    app.kubernetes.io/name: rondo
-  name: rondo-applier
-  namespace: rondo-system
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  labels:
-    app.kubernetes.io/component: applier
-    app.kubernetes.io/instance: rondo
-    app.kubernetes.io/name: rondo
-  name: rondo-applier
-rules:
-- apiGroups:
-  - apiextensions.k8s.io
-  resourceNames:
-  - compositions.eno.azure.io
-  - resourceslices.eno.azure.io
-  - symphonies.eno.azure.io
-  resources:
-  - customresourcedefinitions
-  verbs:
-  - get
-- apiGroups:
-  - eno.azure.io
-  resources:
-  - compositions/status
-  verbs:
-  - patch
-- apiGroups:
-  - ""
-  resources:
-  - events
-  verbs:
-  - create
-  - patch
-- apiGroups:
-  - eno.azure.io
-  resources:
-  - compositions
-  verbs:
-  - get
-  - patch
-- apiGroups:
-  - eno.azure.io
-  resources:
-  - symphonies
-  verbs:
-  - get
-- apiGroups:
-  - eno.azure.io
-  resources:
-  - resourceslices
-  verbs:
-  - get
-  - list
-- apiGroups:
-  - eno.azure.io
-  resources:
-  - resourceslices/status
-  verbs:
-  - update
-- apiGroups:
-  - ""
-  resources:
-  - namespaces
-  verbs:
-  - get
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  labels:
-    app.kubernetes.io/component: applier
-    app.kubernetes.io/instance: rondo
-    app.kubernetes.io/name: rondo
-  name: rondo-applier
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: rondo-applier
-subjects:
-- kind: ServiceAccount
-  name: rondo-applier
-  namespace: rondo-system
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  annotations:
-    rondo.dev/rights: ""
-  labels:
-    app.kubernetes.io/component: applier
-    app.kubernetes.io/instance: rondo
-    app.kubernetes.io/name: rondo
-  name: rondo-applier-objects
-rules:
-- apiGroups:
-  - "*"
-  resources:
-  - "*"
-  verbs:
-  - get
-  - list
-  - create
-  - update
-  - patch
-  - delete
-- apiGroups:
-  - ""
-  resources:
-  - serviceaccounts
-  verbs:
-  - impersonate
-- apiGroups:
-  - ""
-  resources:
-  - secrets
-  verbs:
-  - get
-- apiGroups:
-  - "*"
-  resources:
-  - "*"
-  verbs:
-  - list
-- apiGroups:
-  - rbac.authorization.k8s.io
-  resources:
-  - roles
-  - clusterroles
-  verbs:
-  - bind
-  - escalate
-- apiGroups:
-  - eno.azure.io
-  resources:
-  - synthesizers
-  verbs:
-  - escalate
-- apiGroups:
-  - apiextensions.k8s.io
-  resources:
-  - customresourcedefinitions
-  verbs:
-  - get
-- apiGroups:
-  - "*"
-  resources:
-  - "*"
-  verbs:
-  - get
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  labels:
-    app.kubernetes.io/component: applier
-    app.kubernetes.io/instance: rondo
-    app.kubernetes.io/name: rondo
-  name: rondo-applier-objects
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: rondo-applier-objects
-subjects:
-- kind: ServiceAccount
-  name: rondo-applier
-  namespace: rondo-system
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  labels:
-    app.kubernetes.io/component: applier
-    app.kubernetes.io/instance: rondo
-    app.kubernetes.io/name: rondo
-  name: rondo-applier
-  namespace: rondo-system
-rules:
-- apiGroups:
-  - ""
-  resourceNames:
-  - rondo-sealing-key
-  resources:
-  - secrets
-  verbs:
-  - get
-  - list
-  - watch
-- apiGroups:
-  - ""
-  resources:
-  - secrets
-  verbs:
-  - create
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  labels:
-    app.kubernetes.io/component: applier
-    app.kubernetes.io/instance: rondo
-    app.kubernetes.io/name: rondo
-  name: rondo-applier
-  namespace: rondo-system
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: Role
-  name: rondo-applier
-subjects:
-- kind: ServiceAccount
-  name: rondo-applier
   namespace: rondo-system
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -1620,16 +1628,15 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   labels:
-    app.kubernetes.io/component: watcher
+    app.kubernetes.io/component: applier
     app.kubernetes.io/instance: rondo
     app.kubernetes.io/name: rondo
-  name: rondo-watcher
+  name: rondo-applier
   namespace: rondo-system
 spec:
-  replicas: 2
   selector:
     matchLabels:
-      app.kubernetes.io/component: watcher
+      app.kubernetes.io/component: applier
       app.kubernetes.io/instance: rondo
       app.kubernetes.io/name: rondo
   template:
@@ -1638,14 +1645,14 @@ spec:
         prometheus.io/port: "8080"
         prometheus.io/scrape: "true"
       labels:
-        app.kubernetes.io/component: watcher
+        app.kubernetes.io/component: applier
         app.kubernetes.io/instance: rondo
         app.kubernetes.io/name: rondo
     spec:
       containers:
       - args:
         - run
-        - --roles=watcher
+        - --roles=applier
         env:
         - name: NATS_URL
           value: nats://rondo-nats.rondo-system.svc:4222
@@ -1658,7 +1665,7 @@ spec:
             name: rondo-settings
             optional: true
         - secretRef:
-            name: rondo-nats-watcher
+            name: rondo-nats-applier
             optional: false
         image: rondo:0.2.0
         livenessProbe:
@@ -1684,7 +1691,7 @@ spec:
         resources:
           requests:
             cpu: 50m
-            memory: 128Mi
+            memory: 64Mi
         securityContext:
           allowPrivilegeEscalation: false
           capabilities:
@@ -1704,12 +1711,12 @@ spec:
         runAsUser: 65532
         seccompProfile:
           type: RuntimeDefault
-      serviceAccountName: rondo-watcher
+      serviceAccountName: rondo-applier
       terminationGracePeriodSeconds: 30
       topologySpreadConstraints:
       - labelSelector:
           matchLabels:
-            app.kubernetes.io/component: watcher
+            app.kubernetes.io/component: applier
             app.kubernetes.io/instance: rondo
             app.kubernetes.io/name: rondo
         maxSkew: 1
@@ -1721,22 +1728,146 @@ spec:
       - name: nats
         secret:
           optional: true
-          secretName: rondo-nats-watcher
+          secretName: rondo-nats-applier
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
   labels:
-    app.kubernetes.io/component: watcher
+    app.kubernetes.io/component: applier
     app.kubernetes.io/instance: rondo
     app.kubernetes.io/name: rondo
-  name: rondo-watcher
+  name: rondo-applier
   namespace: rondo-system
 spec:
   maxUnavailable: 1
   selector:
     matchLabels:
-      app.kubernetes.io/component: watcher
+      app.kubernetes.io/component: applier
+      app.kubernetes.io/instance: rondo
+      app.kubernetes.io/name: rondo
+  unhealthyPodEvictionPolicy: AlwaysAllow
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  labels:
+    app.kubernetes.io/component: slicer
+    app.kubernetes.io/instance: rondo
+    app.kubernetes.io/name: rondo
+  name: rondo-slicer
+  namespace: rondo-system
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/component: slicer
+      app.kubernetes.io/instance: rondo
+      app.kubernetes.io/name: rondo
+  template:
+    metadata:
+      annotations:
+        prometheus.io/port: "8080"
+        prometheus.io/scrape: "true"
+      labels:
+        app.kubernetes.io/component: slicer
+        app.kubernetes.io/instance: rondo
+        app.kubernetes.io/name: rondo
+    spec:
+      containers:
+      - args:
+        - run
+        - --roles=slicer
+        env:
+        - name: NATS_URL
+          value: nats://rondo-nats.rondo-system.svc:4222
+        - name: RONDO_SYSTEM_NAMESPACE
+          value: rondo-system
+        - name: RONDO_SUBJECT_PREFIX
+          value: rondo
+        envFrom:
+        - configMapRef:
+            name: rondo-settings
+            optional: true
+        - secretRef:
+            name: rondo-nats-slicer
+            optional: false
+        image: rondo:0.2.0
+        livenessProbe:
+          failureThreshold: 6
+          httpGet:
+            path: /healthz
+            port: health
+          periodSeconds: 10
+          timeoutSeconds: 5
+        name: rondo
+        ports:
+        - containerPort: 8080
+          name: metrics
+        - containerPort: 8081
+          name: health
+        readinessProbe:
+          failureThreshold: 3
+          httpGet:
+            path: /readyz
+            port: health
+          periodSeconds: 3
+          timeoutSeconds: 5
+        resources:
+          requests:
+            cpu: 50m
+            memory: 64Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+        volumeMounts:
+        - mountPath: /tmp
+          name: tmp
+        - mountPath: /etc/rondo/nats
+          name: nats
+          readOnly: true
+      enableServiceLinks: false
+      securityContext:
+        runAsGroup: 65532
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      serviceAccountName: rondo-slicer
+      terminationGracePeriodSeconds: 30
+      topologySpreadConstraints:
+      - labelSelector:
+          matchLabels:
+            app.kubernetes.io/component: slicer
+            app.kubernetes.io/instance: rondo
+            app.kubernetes.io/name: rondo
+        maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: ScheduleAnyway
+      volumes:
+      - emptyDir: {}
+        name: tmp
+      - name: nats
+        secret:
+          optional: true
+          secretName: rondo-nats-slicer
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  labels:
+    app.kubernetes.io/component: slicer
+    app.kubernetes.io/instance: rondo
+    app.kubernetes.io/name: rondo
+  name: rondo-slicer
+  namespace: rondo-system
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/component: slicer
       app.kubernetes.io/instance: rondo
       app.kubernetes.io/name: rondo
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -1876,15 +2007,16 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   labels:
-    app.kubernetes.io/component: slicer
+    app.kubernetes.io/component: watcher
     app.kubernetes.io/instance: rondo
     app.kubernetes.io/name: rondo
-  name: rondo-slicer
+  name: rondo-watcher
   namespace: rondo-system
 spec:
+  replicas: 2
   selector:
     matchLabels:
-      app.kubernetes.io/component: slicer
+      app.kubernetes.io/component: watcher
       app.kubernetes.io/instance: rondo
       app.kubernetes.io/name: rondo
   template:
@@ -1893,14 +2025,14 @@ spec:
         prometheus.io/port: "8080"
         prometheus.io/scrape: "true"
       labels:
-        app.kubernetes.io/component: slicer
+        app.kubernetes.io/component: watcher
         app.kubernetes.io/instance: rondo
         app.kubernetes.io/name: rondo
     spec:
       containers:
       - args:
         - run
-        - --roles=slicer
+        - --roles=watcher
         env:
         - name: NATS_URL
           value: nats://rondo-nats.rondo-system.svc:4222
@@ -1913,7 +2045,7 @@ spec:
             name: rondo-settings
             optional: true
         - secretRef:
-            name: rondo-nats-slicer
+            name: rondo-nats-watcher
             optional: false
         image: rondo:0.2.0
         livenessProbe:
@@ -1939,7 +2071,7 @@ spec:
         resources:
           requests:
             cpu: 50m
-            memory: 64Mi
+            memory: 128Mi
         securityContext:
           allowPrivilegeEscalation: false
           capabilities:
@@ -1959,12 +2091,12 @@ spec:
         runAsUser: 65532
         seccompProfile:
           type: RuntimeDefault
-      serviceAccountName: rondo-slicer
+      serviceAccountName: rondo-watcher
       terminationGracePeriodSeconds: 30
       topologySpreadConstraints:
       - labelSelector:
           matchLabels:
-            app.kubernetes.io/component: slicer
+            app.kubernetes.io/component: watcher
             app.kubernetes.io/instance: rondo
             app.kubernetes.io/name: rondo
         maxSkew: 1
@@ -1976,146 +2108,22 @@ spec:
       - name: nats
         secret:
           optional: true
-          secretName: rondo-nats-slicer
+          secretName: rondo-nats-watcher
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
   labels:
-    app.kubernetes.io/component: slicer
+    app.kubernetes.io/component: watcher
     app.kubernetes.io/instance: rondo
     app.kubernetes.io/name: rondo
-  name: rondo-slicer
+  name: rondo-watcher
   namespace: rondo-system
 spec:
   maxUnavailable: 1
   selector:
     matchLabels:
-      app.kubernetes.io/component: slicer
-      app.kubernetes.io/instance: rondo
-      app.kubernetes.io/name: rondo
-  unhealthyPodEvictionPolicy: AlwaysAllow
----
-apiVersion: apps/v1
-kind: Deployment
-metadata:
-  labels:
-    app.kubernetes.io/component: applier
-    app.kubernetes.io/instance: rondo
-    app.kubernetes.io/name: rondo
-  name: rondo-applier
-  namespace: rondo-system
-spec:
-  selector:
-    matchLabels:
-      app.kubernetes.io/component: applier
-      app.kubernetes.io/instance: rondo
-      app.kubernetes.io/name: rondo
-  template:
-    metadata:
-      annotations:
-        prometheus.io/port: "8080"
-        prometheus.io/scrape: "true"
-      labels:
-        app.kubernetes.io/component: applier
-        app.kubernetes.io/instance: rondo
-        app.kubernetes.io/name: rondo
-    spec:
-      containers:
-      - args:
-        - run
-        - --roles=applier
-        env:
-        - name: NATS_URL
-          value: nats://rondo-nats.rondo-system.svc:4222
-        - name: RONDO_SYSTEM_NAMESPACE
-          value: rondo-system
-        - name: RONDO_SUBJECT_PREFIX
-          value: rondo
-        envFrom:
-        - configMapRef:
-            name: rondo-settings
-            optional: true
-        - secretRef:
-            name: rondo-nats-applier
-            optional: false
-        image: rondo:0.2.0
-        livenessProbe:
-          failureThreshold: 6
-          httpGet:
-            path: /healthz
-            port: health
-          periodSeconds: 10
-          timeoutSeconds: 5
-        name: rondo
-        ports:
-        - containerPort: 8080
-          name: metrics
-        - containerPort: 8081
-          name: health
-        readinessProbe:
-          failureThreshold: 3
-          httpGet:
-            path: /readyz
-            port: health
-          periodSeconds: 3
-          timeoutSeconds: 5
-        resources:
-          requests:
-            cpu: 50m
-            memory: 64Mi
-        securityContext:
-          allowPrivilegeEscalation: false
-          capabilities:
-            drop:
-            - ALL
-          readOnlyRootFilesystem: true
-        volumeMounts:
-        - mountPath: /tmp
-          name: tmp
-        - mountPath: /etc/rondo/nats
-          name: nats
-          readOnly: true
-      enableServiceLinks: false
-      securityContext:
-        runAsGroup: 65532
-        runAsNonRoot: true
-        runAsUser: 65532
-        seccompProfile:
-          type: RuntimeDefault
-      serviceAccountName: rondo-applier
-      terminationGracePeriodSeconds: 30
-      topologySpreadConstraints:
-      - labelSelector:
-          matchLabels:
-            app.kubernetes.io/component: applier
-            app.kubernetes.io/instance: rondo
-            app.kubernetes.io/name: rondo
-        maxSkew: 1
-        topologyKey: kubernetes.io/hostname
-        whenUnsatisfiable: ScheduleAnyway
-      volumes:
-      - emptyDir: {}
-        name: tmp
-      - name: nats
-        secret:
-          optional: true
-          secretName: rondo-nats-applier
----
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  labels:
-    app.kubernetes.io/component: applier
-    app.kubernetes.io/instance: rondo
-    app.kubernetes.io/name: rondo
-  name: rondo-applier
-  namespace: rondo-system
-spec:
-  maxUnavailable: 1
-  selector:
-    matchLabels:
-      app.kubernetes.io/component: applier
+      app.kubernetes.io/component: watcher
       app.kubernetes.io/instance: rondo
       app.kubernetes.io/name: rondo
   unhealthyPodEvictionPolicy: AlwaysAllow

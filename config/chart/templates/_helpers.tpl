@@ -12,7 +12,7 @@
 {name: {{ include "rondo.name" . }}, namespace: {{ quote .root.Release.Namespace }}, labels: {{ include "rondo.labels" . }}}
 {{- end }}
 
-{{/* The fields that all pods' specs have. */}}
+{{/* The fields that all pods' specs have. Service links are off, since their variables would begin with RONDO_. */}}
 {{- define "rondo.pod" -}}
 {{- $security := dict "runAsNonRoot" true "runAsUser" 65532 "runAsGroup" 65532 "seccompProfile" (dict "type" "RuntimeDefault") }}
 {{- $own := dict "serviceAccountName" (include "rondo.name" .) "enableServiceLinks" false "securityContext" $security }}

@@ -1,3 +1,4 @@
+{{- /* The bundled NATS server has one replica and no lasting disk, since it holds nothing that cannot be rebuilt. */}}
 {{- if contains "@" .Values.nats.url }}
 {{- fail "nats.url has credentials, which would be readable in the Deployments; put them in each stage's Secret" }}
 {{- else if and .Values.nats.url .Values.nats.tls }}
@@ -6,7 +7,7 @@
 {{- $it := dict "root" $ "component" "nats" }}
 {{- $name := include "rondo.name" $it }}
 {{- $tls := .Values.nats.tls }}
-{{- $configuration := .Files.Get "nats.conf" | replace "rondo" .Values.subjectPrefix | replace "RONDO" (upper .Values.subjectPrefix) }}
+{{- $configuration := include "rondo.natsConfiguration" . | replace "rondo" .Values.subjectPrefix | replace "RONDO" (upper .Values.subjectPrefix) }}
 {{- $rules := include "rondo.rule" (list "" "secrets" "create") }}
 {{- if $tls }}
 {{- $configuration = print $configuration "tls { cert_file: /etc/nats-tls/tls.crt, key_file: /etc/nats-tls/tls.key }\n" }}
@@ -34,6 +35,7 @@ apiVersion: apps/v1
 kind: Deployment
 metadata: {{ include "rondo.metadata" $it }}
 spec:
+  {{- /* Two servers that know nothing of each other would each get some of the stages. */}}
   replicas: 1
   strategy: {type: Recreate}
   selector: {matchLabels: {{ include "rondo.labels" $it }}}
@@ -43,7 +45,9 @@ spec:
       annotations: {rondo.dev/configuration: {{ sha256sum $configuration | trunc 12 | quote }}}
     spec:
       {{- include "rondo.pod" $it | nindent 6 }}
+      {{- /* Only the init container gets a token. */}}
       automountServiceAccountToken: false
+      {{- /* Passwords are drawn in the cluster, so that these manifests hold no secret and are the same each time. */}}
       initContainers:
         - name: passwords
           image: {{ quote .Values.image }}
@@ -72,6 +76,7 @@ spec:
               valueFrom: {secretKeyRef: {name: {{ $name }}-{{ . }}, key: NATS_PASSWORD}}
             {{- end }}
           ports: [{name: client, containerPort: 4222}, {name: monitor, containerPort: 8222}]
+          {{- /* After a failed write, as to a full disk, the server refuses all writes until it is restarted. */}}
           livenessProbe: {httpGet: {path: /healthz, port: monitor}, periodSeconds: 10, timeoutSeconds: 5, failureThreshold: 6}
           readinessProbe: {httpGet: {path: /healthz, port: monitor}, periodSeconds: 2, timeoutSeconds: 5, failureThreshold: 5}
           resources: {requests: {cpu: 50m, memory: 128Mi}}
@@ -92,6 +97,7 @@ spec:
               - configMap: {name: kube-root-ca.crt}
               - downwardAPI: {items: [{path: namespace, fieldRef: {fieldPath: metadata.namespace}}]}
         {{- if $tls }}
+        {{- /* A Secret's own volume would be filled only some time after the init container has made the Secret. */}}
         - {name: tls, emptyDir: {medium: Memory}}
         {{- end }}
 {{- end }}

@@ -1,3 +1,4 @@
+{{- /* Functions run apart from the stages, because whoever may create or enter a pod has every identity of its namespace. */}}
 {{- $functions := print .Values.subjectPrefix "-functions" }}
 {{- if eq $functions .Release.Namespace }}{{ fail (print "the release cannot be in " $functions ", where functions run") }}{{ end }}
 apiVersion: v1
@@ -12,6 +13,7 @@ apiVersion: v1
 kind: ServiceAccount
 metadata: {{ include "rondo.metadata" $it }}
 {{- template "rondo.grant" merge (dict "rules" (include "rondo.ownRules" .)) $it }}
+{{- /* Even an empty role is made, since the admission policy can guard only an existing one. */}}
 {{- if ne . "slicer" }}
 {{- $annotations := dict "rondo.dev/rights" (include "rondo.rightsFlags" $) }}
 {{- template "rondo.grant" merge (dict "rules" (include "rondo.objectRules" $it) "suffix" "-objects" "annotations" $annotations) $it }}

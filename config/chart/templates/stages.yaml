@@ -18,6 +18,7 @@ apiVersion: apps/v1
 kind: Deployment
 metadata: {{ include "rondo.metadata" $it }}
 spec:
+  {{- /* Without a count, applying again does not undo an autoscaler's or an operator's. */}}
   {{- if hasKey $values "replicas" }}
   replicas: {{ $values.replicas }}
   {{- end }}
@@ -29,6 +30,7 @@ spec:
         prometheus.io/scrape: "true"
         prometheus.io/port: "8080"
         {{- if eq $stage "synthesizer" }}
+        {{- /* The image is repeated here, where kustomize can replace it along with the container's. */}}
         rondo.dev/executor-image: {{ quote $.Values.image }}
         {{- end }}
         {{- with $.Values.settings }}
@@ -36,6 +38,7 @@ spec:
         {{- end }}
     spec:
       {{- include "rondo.pod" $it | nindent 6 }}
+      {{- /* A process gives the work in hand 20 s. */}}
       terminationGracePeriodSeconds: 30
       topologySpreadConstraints:
         - maxSkew: 1
@@ -60,6 +63,7 @@ spec:
             {{- end }}
           envFrom:
             - configMapRef: {name: {{ $prefix }}-settings, optional: true}
+            {{- /* The bundled server makes these Secrets as it starts, and the stages wait for them. One's own may need none. */}}
             - secretRef: {name: {{ $prefix }}-nats-{{ $stage }}, optional: {{ not (empty $.Values.nats.url) }}}
           ports: [{name: metrics, containerPort: 8080}, {name: health, containerPort: 8081}]
           livenessProbe: {httpGet: {path: /healthz, port: health}, periodSeconds: 10, timeoutSeconds: 5, failureThreshold: 6}

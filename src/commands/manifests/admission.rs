@@ -7,9 +7,9 @@ use rondo_api::{GROUP, RONDO_GROUP, keys};
 use serde_json::{Value, json};
 
 use super::Install;
-use super::rbac::{self, RBAC};
 
 pub const API_VERSION: &str = "admissionregistration.k8s.io/v1";
+const RBAC: &str = "rbac.authorization.k8s.io";
 pub const COMPONENT: &str = "admission";
 /// The resources whose authors are checked. Each has a policy, whose name ends with it.
 pub const CHECKED: [&str; 2] = ["compositions", "symphonies"];
@@ -23,9 +23,11 @@ pub fn objects(install: &Install) -> Vec<Value> {
         let metadata = json!({"name": install.name(name), "labels": install.labels(COMPONENT)});
         json!({"apiVersion": format!("{RBAC}/v1"), "kind": "ClusterRole", "metadata": metadata, "rules": [rule]})
     };
+    let may_use =
+        |group: &str, resource: &str| json!({"apiGroups": [group], "resources": [resource], "verbs": ["use"]});
     let mut objects = vec![
-        role("use-synthesizers", rbac::rule(GROUP, "synthesizers", "use")),
-        role("use-kubeconfigs", rbac::rule(RONDO_GROUP, "kubeconfigs", "use")),
+        role("use-synthesizers", may_use(GROUP, "synthesizers")),
+        role("use-kubeconfigs", may_use(RONDO_GROUP, "kubeconfigs")),
     ];
     let [compositions, symphonies] = CHECKED;
     objects.extend(policy(install, compositions, for_compositions(install)));
@@ -33,8 +35,31 @@ pub fn objects(install: &Install) -> Vec<Value> {
     objects
 }
 
+/// An admission policy that keeps an upgrade from widening the stages' rights because a flag was forgotten.
+pub fn rights_guard(install: &Install) -> [Value; 2] {
+    let flags = |object: &str| format!("{object}.metadata.?annotations[?'{}'].orValue('')", keys::RIGHTS);
+    let is_repeated = format!("{}.contains(flag.split('=')[0] + '=')", flags("object"));
+    let expression =
+        format!("{}.split(' ').all(flag, flag == '' || flag.endsWith('=*') || {is_repeated})", flags("oldObject"));
+    let message = format!(
+        "'Rondo was installed with ' + {} + ', and keeps those rights. Give each of these flags, or of the values \
+         under rights in the chart, again; * lifts a limit'",
+        flags("oldObject")
+    );
+    let rule = json!({
+        "apiGroups": [RBAC],
+        "apiVersions": ["*"],
+        "operations": ["UPDATE"],
+        "resources": ["clusterroles"],
+        "resourceNames": Value::from_iter(["watcher", "synthesizer", "applier"].map(|role| install.name(&format!("{role}-objects")))),
+    });
+    let spec =
+        json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [validation(&expression, &message)]});
+    policy(install, "rights", spec)
+}
+
 /// A policy that refuses what fails its validations, and its binding.
-pub fn policy(install: &Install, name: &str, mut spec: Value) -> [Value; 2] {
+fn policy(install: &Install, name: &str, mut spec: Value) -> [Value; 2] {
     let name = install.name(name);
     let metadata = json!({"name": name, "labels": install.labels(COMPONENT)});
     spec["failurePolicy"] = "Fail".into();
@@ -46,7 +71,7 @@ pub fn policy(install: &Install, name: &str, mut spec: Value) -> [Value; 2] {
 }
 
 /// `message` is an expression too.
-pub fn validation(expression: &str, message: &str) -> Value {
+fn validation(expression: &str, message: &str) -> Value {
     json!({"expression": expression, "messageExpression": message, "reason": "Forbidden"})
 }
 

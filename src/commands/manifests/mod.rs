@@ -1,10 +1,8 @@
-//! `rondo manifests`
+//! `rondo manifests` prints an installation: the CRDs, the admission policies, and what the Helm chart renders.
 
 pub mod admission;
+mod chart;
 pub mod nats;
-pub mod rbac;
-mod stages;
-mod workload;
 
 use std::process::ExitCode;
 
@@ -12,6 +10,7 @@ use anyhow::{Result, bail};
 use rondo_bus::Names;
 use serde_json::{Value, json};
 
+pub use self::chart::Part;
 use crate::screen;
 
 const DEFAULT_IMAGE: &str = concat!("rondo:", env!("CARGO_PKG_VERSION"));
@@ -48,26 +47,59 @@ pub struct Install {
     #[arg(long, value_name = "PREFIX", default_value = "rondo")]
     pub subject_prefix: Names,
     #[command(flatten)]
-    rights: rbac::Rights,
+    rights: Rights,
 }
 
-fn namespace_name(name: &str) -> Result<String, &'static str> {
-    let plain = name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
-    match plain && (1..=63).contains(&name.len()) && name.trim_matches('-') == name {
-        true => Ok(name.into()),
-        false => Err("expected up to 63 lower-case letters, digits and inner dashes"),
+/// The rights that depend on what Synthesizers do, and not on Rondo.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Rights")]
+struct Rights {
+    /// The resources that Synthesizers may read, as in configmaps,ingresses.networking.k8s.io [default: *]
+    #[arg(long, value_name = "RESOURCES", value_delimiter = ',')]
+    inputs: Option<Vec<String>>,
+    /// The resources that they may write [default: *]
+    #[arg(long, value_name = "RESOURCES", value_delimiter = ',')]
+    outputs: Option<Vec<String>>,
+    /// The names of the ServiceAccounts that Compositions may act as [default: *]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    service_accounts: Option<Vec<String>>,
+    /// The API groups in which Synthesizers may define kinds [default: * if --outputs is, and otherwise none]
+    #[arg(long, value_name = "GROUPS", value_delimiter = ',')]
+    api_groups: Option<Vec<String>>,
+}
+
+impl Rights {
+    /// The chart's value `rights`, which has a list for each flag that was given.
+    fn values(&self) -> Value {
+        let flags = [
+            ("inputs", &self.inputs),
+            ("outputs", &self.outputs),
+            ("serviceAccounts", &self.service_accounts),
+            ("apiGroups", &self.api_groups),
+        ];
+        let mut values = json!({});
+        for (name, list) in flags {
+            if let Some(list) = list {
+                // `--inputs=` gives one empty item, and means none.
+                values[name] = list.iter().filter(|item| !item.is_empty()).cloned().collect();
+            }
+        }
+        values
     }
+}
+
+fn namespace_name(name: &str) -> Result<String> {
+    let is_plain = name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
+    if !is_plain || !(1..=63).contains(&name.len()) || name.trim_matches('-') != name {
+        bail!("expected up to 63 lower-case letters, digits and inner dashes");
+    }
+    Ok(name.into())
 }
 
 impl Install {
     /// The name of one of its objects.
     pub fn name(&self, part: &str) -> String {
         format!("{}-{part}", self.subject_prefix.prefix())
-    }
-
-    /// Apart from the stages, because whoever may create or enter a pod has every identity of its namespace.
-    pub fn function_namespace(&self) -> String {
-        self.name("functions")
     }
 
     fn labels(&self, component: &str) -> Value {
@@ -78,28 +110,34 @@ impl Install {
         })
     }
 
-    /// An object of the system namespace that belongs to a component and is named after it.
-    fn object(&self, api_version: &str, kind: &str, component: &str, mut body: Value) -> Value {
-        body["apiVersion"] = api_version.into();
-        body["kind"] = kind.into();
-        body["metadata"] =
-            json!({"name": self.name(component), "namespace": self.system_namespace, "labels": self.labels(component)});
-        body
-    }
-
-    /// Its admission policies, with the roles that they ask for.
+    /// The admission policies, with the roles that they ask for.
     pub fn policies(&self) -> Vec<Value> {
-        [admission::objects(self), rbac::guard(self).into()].concat()
+        [admission::objects(self), admission::rights_guard(self).into()].concat()
     }
 
-    /// Only those that are this installation's alone, since uninstalling deletes them with all that they hold.
-    pub fn namespaces(&self) -> Vec<Value> {
-        let namespace = |name: String| {
+    /// The objects of one part of the chart.
+    pub fn render(&self, part: Part) -> Result<Vec<Value>> {
+        let values = json!({
+            "image": self.image,
+            "subjectPrefix": self.subject_prefix.prefix(),
+            "nats": {"url": self.nats_url.as_deref().unwrap_or_default(), "tls": self.nats_tls},
+            "rights": self.rights.values(),
+        });
+        chart::render(part, &self.system_namespace, &values)
+    }
+
+    /// The namespaces, ServiceAccounts, roles and admission policies, which is all but the CRDs and the pods.
+    pub fn access_objects(&self) -> Result<Vec<Value>> {
+        let mut objects = Vec::new();
+        // A namespace of another name may hold other things, which uninstalling must not delete with it.
+        if self.system_namespace == self.name("system") {
             let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
-            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}})
-        };
-        let system = Some(self.name("system")).filter(|own| *own == self.system_namespace);
-        system.into_iter().chain([self.function_namespace()]).map(namespace).collect()
+            let metadata = json!({"name": self.system_namespace, "labels": labels});
+            objects.push(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}));
+        }
+        objects.extend(self.render(Part::Rights)?);
+        objects.extend(self.policies());
+        Ok(objects)
     }
 }
 
@@ -109,7 +147,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 
 pub fn stream(args: &Args) -> Result<String> {
     let install = &args.install;
-    if install.system_namespace == install.function_namespace() {
+    if install.system_namespace == install.name("functions") {
         bail!("--system-namespace cannot be {}, where functions run", install.system_namespace);
     }
     // Not a value parser's job, since its error would repeat the password.
@@ -118,13 +156,9 @@ pub fn stream(args: &Args) -> Result<String> {
     }
     let mut objects = if args.no_crds { Vec::new() } else { rondo_api::crds().to_vec() };
     if !args.crds_only {
-        objects.extend(install.namespaces());
-        objects.extend(rbac::objects(install));
-        objects.extend(install.policies());
-        if install.nats_url.is_none() {
-            objects.extend(nats::objects(install));
-        }
-        objects.extend(stages::objects(install));
+        objects.extend(install.access_objects()?);
+        objects.extend(install.render(Part::Nats)?);
+        objects.extend(install.render(Part::Stages)?);
     }
     let documents: Vec<String> = objects.iter().map(rondo_inspect::text::yaml).collect::<Result<_>>()?;
     Ok(documents.join("---\n"))

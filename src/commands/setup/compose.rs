@@ -16,7 +16,7 @@ use rondo_cluster::Cluster;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::commands::manifests::{Install, nats, rbac};
+use crate::commands::manifests::{Install, nats};
 
 const PLANE: &str = "control-plane";
 /// A folder of the host's, not a volume.
@@ -114,11 +114,7 @@ pub async fn install(volumes: &Path, api_port: u16, nats_port: u16) -> Result<()
         }
         tokio::time::sleep(Duration::from_secs(1)).await;
     };
-    let objects = rondo_api::crds()
-        .into_iter()
-        .chain(install.namespaces())
-        .chain(rbac::objects(&install))
-        .chain(install.policies());
+    let objects = rondo_api::crds().into_iter().chain(install.access_objects()?);
     let list = json!({"kind": "List", "items": Vec::from_iter(objects)});
     let manifests = crate::files::parse("Rondo's manifests", list.to_string().into())?;
     crate::commands::dev::apply::Inventory::new(&cluster, "default").apply(&manifests).await?;
