@@ -1,44 +1,30 @@
 //! Whether a Composition may take over an object that exists, and is no living Composition's.
 
+use rondo_api::keys;
 use rondo_api::messages::ObjectRef;
-use rondo_api::{Composition, keys};
-use rondo_objects::identity::text;
+use rondo_objects::json::{items, text};
 use serde_json::Value;
 
-use super::marks::{self, Owner};
+use crate::marks::{self, Adopts, Owner};
 
 const ARGO_CD_MANAGERS: [&str; 2] = ["argocd-controller", "argocd-application-controller"];
 /// The kinds of Flux that label their objects, each with the prefix of those labels.
 const FLUX_LABELS: [(&str, &str); 2] =
     [("Kustomization", "kustomize.toolkit.fluxcd.io"), ("HelmRelease", "helm.toolkit.fluxcd.io")];
 
-/// What a Composition takes over without `rondo.dev/adopt`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Adopts {
-    /// Nothing. An instance's author chooses names, and Helm adopts nothing either.
-    Nothing,
-    /// What no other tool or controller visibly claims, as Eno's users expect.
-    Unclaimed,
-}
-
-impl Adopts {
-    /// The rule for a Composition's current synthesis.
-    pub fn of(composition: &Composition) -> Self {
-        let is_chart = composition.status.current_synthesis.as_ref().is_some_and(|current| current.release.is_some());
-        if is_chart || !composition.spec.instance.is_empty() { Self::Nothing } else { Self::Unclaimed }
-    }
-}
-
 /// Why `live` may not be taken over without `rondo.dev/adopt`, if it may not.
 pub fn refusal(owner: &Owner, object: &ObjectRef, live: &Value) -> Option<String> {
     if owner.had(live, object) {
         return None;
     }
-    let manager = match (claimant(live), owner.adopts) {
-        (_, Adopts::Unclaimed) if owner.was_helms(live) => return None,
+    // A Helm release of the Composition's own name is its predecessor, not a rival.
+    if owner.adopts == Adopts::Unclaimed && owner.was_helms(live) {
+        return None;
+    }
+    let manager = match (managing_tool(live), owner.adopts) {
+        (Some(tool), _) => tool,
+        (None, Adopts::Nothing) => likely_manager(live),
         (None, Adopts::Unclaimed) => return None,
-        (Some(claimant), _) => claimant,
-        (None, Adopts::Nothing) => last_user(live),
     };
     Some(format!(
         "it exists, and {manager} seems to manage it; to take it over, put the annotation {}: \"true\" in its manifest \
@@ -48,7 +34,7 @@ pub fn refusal(owner: &Owner, object: &ObjectRef, live: &Value) -> Option<String
 }
 
 /// The tool or controller that visibly claims a live object.
-fn claimant(live: &Value) -> Option<String> {
+fn managing_tool(live: &Value) -> Option<String> {
     let label = |key: &str| live["metadata"]["labels"][key].as_str().unwrap_or_default();
     for (kind, prefix) in FLUX_LABELS {
         let name = label(&format!("{prefix}/name"));
@@ -56,10 +42,12 @@ fn claimant(live: &Value) -> Option<String> {
             return Some(format!("Flux's {kind} {}/{name}", label(&format!("{prefix}/namespace"))));
         }
     }
+
     let release = marks::annotation(live, "meta.helm.sh/release-name");
     if !release.is_empty() {
         return Some(format!("Helm release {}/{release}", marks::annotation(live, "meta.helm.sh/release-namespace")));
     }
+
     let tracking_id = marks::annotation(live, "argocd.argoproj.io/tracking-id");
     let applications = [tracking_id.split(':').next().unwrap_or_default(), label("argocd.argoproj.io/instance")];
     if let Some(application) = applications.into_iter().find(|name| !name.is_empty()) {
@@ -68,13 +56,13 @@ fn claimant(live: &Value) -> Option<String> {
     if marks::managed_fields(live).iter().any(|entry| ARGO_CD_MANAGERS.contains(&text(entry, "/manager"))) {
         return Some("Argo CD".into());
     }
-    let mut owners = live["metadata"]["ownerReferences"].as_array().into_iter().flatten();
-    let controller = owners.find(|owner| owner["controller"] == true)?;
+
+    let controller = items(&live["metadata"]["ownerReferences"]).iter().find(|owner| owner["controller"] == true)?;
     Some(format!("the controller of {} {}", text(controller, "/kind"), text(controller, "/name")))
 }
 
 /// The best guess at who looks after an object that nobody claims.
-fn last_user(live: &Value) -> String {
+fn likely_manager(live: &Value) -> String {
     if let Some(former) = marks::former_owner(live) {
         return format!("the former Composition {former}");
     }

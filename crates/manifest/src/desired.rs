@@ -1,14 +1,16 @@
-//! From a manifest to the body of a write.
+//! From a manifest to the desired object, and to the body of a write.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use rondo_api::messages::ObjectRef;
 use rondo_api::{API_VERSION, keys};
 use rondo_objects::identity::{self, is_secret};
-use rondo_objects::json::{combine, set};
+use rondo_objects::json::{combine, items, members, set};
 use serde_json::{Map, Value, json};
 
-use crate::marks::{self, Owner};
+use crate::marks::{self, Keep, Owner};
+// MIGRATE: callers should use `marks::strip_keys` and `marks::unmarked`
+pub use crate::marks::{strip_keys, unmarked};
 use crate::policy::{Deletion, Modes, Write};
 
 /// Metadata that only the server sets. A function that copies an input brings it along.
@@ -23,7 +25,7 @@ pub const SERVER_METADATA: [&str; 8] = [
     "selfLink",
 ];
 
-/// Fields that the server or a controller fills in, and that a whole-object write must not erase.
+/// Fields that the server or a controller fills in, and that a whole-object write must not erase, by group and kind.
 const SERVER_SET: [(&str, &str, &[&str]); 6] = [
     ("", "Service", &["/spec/clusterIP", "/spec/clusterIPs", "/spec/ipFamilies", "/spec/ipFamilyPolicy"]),
     ("", "PersistentVolumeClaim", &["/spec/storageClassName", "/spec/volumeName"]),
@@ -40,6 +42,7 @@ pub fn clean(mut manifest: Value, object: &ObjectRef) -> Value {
     }
     let Some(root) = manifest.as_object_mut() else { return manifest };
     root.remove("status");
+
     // Overrides may change anything but which object this is.
     root.insert("apiVersion".into(), object.kind.api_version.as_str().into());
     root.insert("kind".into(), object.kind.kind.as_str().into());
@@ -52,12 +55,14 @@ pub fn clean(mut manifest: Value, object: &ObjectRef) -> Value {
     if !object.namespace.is_empty() {
         meta.insert("namespace".into(), object.namespace.as_str().into());
     }
-    strip_keys(&mut meta, |key| key.starts_with(keys::ENO_PREFIX) || marks::is_mark(key));
+
+    marks::strip_keys(&mut meta, |key| key.starts_with(keys::ENO_PREFIX) || marks::is_mark(key));
     root.insert("metadata".into(), meta.into());
     manifest
 }
 
-/// An author's manifest as the body of an apply, whose path says the namespace. What `kubectl get` printed does too.
+/// An author's manifest as the body of an apply. It loses its namespace, which the request's path gives, and any server
+/// metadata, so that what `kubectl get` printed can be applied too.
 pub fn for_apply(manifest: &Value) -> Value {
     let mut body = manifest.clone();
     if let Some(meta) = body.get_mut("metadata").and_then(Value::as_object_mut) {
@@ -66,27 +71,8 @@ pub fn for_apply(manifest: &Value) -> Value {
     body
 }
 
-/// Removes the labels and annotations whose keys are `unwanted`.
-pub fn strip_keys(meta: &mut Map<String, Value>, unwanted: impl Fn(&str) -> bool) {
-    for field in ["labels", "annotations"] {
-        if let Some(map) = meta.get_mut(field).and_then(Value::as_object_mut) {
-            map.retain(|key, _| !unwanted(key));
-            if map.is_empty() {
-                meta.remove(field);
-            }
-        }
-    }
-}
-
-/// A live object without Rondo's marks, as users and their expressions know it.
-pub fn unmarked(mut live: Value) -> Value {
-    if let Some(meta) = live.get_mut("metadata").and_then(Value::as_object_mut) {
-        strip_keys(meta, marks::is_mark);
-    }
-    live
-}
-
-/// The server never stores `stringData`, so nobody would own what it set: removed keys would stay and drift go unseen.
+/// Moves a Secret's `stringData` into `data`. The server never stores `stringData`, so nobody would own what it set:
+/// removed keys would stay, and drift would go unseen.
 pub fn fold_string_data(secret: &mut Value) {
     let Some(Value::Object(plain)) = secret.as_object_mut().and_then(|secret| secret.remove("stringData")) else {
         return;
@@ -101,13 +87,14 @@ pub fn fold_string_data(secret: &mut Value) {
     json_patch::merge(secret, &json!({"data": data}));
 }
 
-/// What an object should be.
+/// A desired object: its content, and what goes into its marks.
 #[derive(Clone, Debug)]
 pub struct Desired {
     /// The cleaned manifest.
     pub content: Value,
     /// The value of its hash mark.
     pub mark: String,
+    /// Whether the object's deletion strategy is `orphan`.
     orphan: bool,
     owner_reference: Option<Value>,
 }
@@ -126,11 +113,9 @@ impl Desired {
         key: Option<&[u8; 32]>,
     ) -> Self {
         let orphan = modes.deletion == Deletion::Orphan;
-        // The garbage collector would delete what Rondo has been told to keep.
-        let allowed = owner.home.is_empty() && object.namespace == owner.key.namespace && modes.prune && !orphan;
-        let owner_reference = (modes.owner_reference && allowed).then(
-            || json!({"apiVersion": API_VERSION, "kind": "Composition", "name": owner.key.name, "uid": owner.uid}),
-        );
+        let owner_reference = owner_reference(object, modes, owner);
+
+        // The salt has all that changes the marks but not the content, so that such a change causes a write too.
         let salt = [
             since,
             if orphan { marks::ORPHAN } else { "" },
@@ -141,14 +126,14 @@ impl Desired {
         Self { content, mark, orphan, owner_reference }
     }
 
-    /// The content digest. What is never updated has a constant one, so that a change to it writes nothing.
+    /// The content digest. For an object that is never updated it covers only `rondo.dev/prune`, which is written with
+    /// the marks, so that any other change to the manifest writes nothing.
     pub fn hash(content: &Value, modes: &Modes, key: Option<&[u8; 32]>) -> String {
-        match modes.write {
-            Write::CreateOnly => {
-                marks::content_hash(content["metadata"]["annotations"][keys::PRUNE].to_string().as_bytes(), None)
-            }
-            _ => marks::content_hash(&serde_json::to_vec(content).unwrap_or_default(), key),
+        if modes.write == Write::CreateOnly {
+            let prune = &content["metadata"]["annotations"][keys::PRUNE];
+            return marks::content_hash(prune.to_string().as_bytes(), None);
         }
+        marks::content_hash(&serde_json::to_vec(content).unwrap_or_default(), key)
     }
 
     /// Whether the object gets an owner reference.
@@ -158,19 +143,13 @@ impl Desired {
 
     /// The marks alone, as a merge patch for `live`.
     pub fn marks(&self, owner: &Owner, adopted: bool, live: &Value) -> Value {
-        let keep = match (adopted, self.orphan) {
-            (true, true) => format!("{},{}", marks::ADOPTED, marks::ORPHAN),
-            (true, false) => marks::ADOPTED.into(),
-            (false, true) => marks::ORPHAN.into(),
-            (false, false) => String::new(),
-        };
-        let mut patch = owner.marks(&self.mark, &keep);
+        let mut patch = owner.marks(&self.mark, Keep { adopted, orphan: self.orphan });
         // Protection has to be on the object for the day that its slice is lost.
         if let Some(prune) = self.content["metadata"]["annotations"].get(keys::PRUNE) {
             patch["metadata"]["annotations"][keys::PRUNE] = prune.clone();
         }
         if let Some(reference) = &self.owner_reference {
-            let mut references = live["metadata"]["ownerReferences"].as_array().cloned().unwrap_or_default();
+            let mut references = items(&live["metadata"]["ownerReferences"]).to_vec();
             references.retain(|other| other["kind"] != "Composition" || other["name"] != reference["name"]);
             references.push(reference.clone());
             patch["metadata"]["ownerReferences"] = references.into();
@@ -186,6 +165,22 @@ impl Desired {
     }
 }
 
+/// The reference from an object to its Composition, if the manifest asks for one and it is safe.
+fn owner_reference(object: &ObjectRef, modes: &Modes, owner: &Owner) -> Option<Value> {
+    if !modes.owner_reference {
+        return None;
+    }
+    // The garbage collector deletes an object whose owner it cannot find in the same cluster and namespace.
+    if !owner.home.is_empty() || object.namespace != owner.key.namespace {
+        return None;
+    }
+    // It would also delete what Rondo has been told to keep.
+    if !modes.prune || modes.deletion == Deletion::Orphan {
+        return None;
+    }
+    Some(json!({"apiVersion": API_VERSION, "kind": "Composition", "name": owner.key.name, "uid": owner.uid}))
+}
+
 /// Adds the preconditions that make a write fail unless the object is still as `live` shows it.
 pub fn pinned(mut body: Value, live: &Value) -> Value {
     let meta = &live["metadata"];
@@ -195,32 +190,44 @@ pub fn pinned(mut body: Value, live: &Value) -> Value {
 
 /// Completes the body of a whole-object write with what must survive it.
 pub fn preserve(body: &mut Value, live: &Value, object: &ObjectRef) {
-    let of_kind = SERVER_SET.iter().filter(|(group, kind, _)| identity::is_kind(&object.kind, group, kind));
-    let external = body["spec"]["type"] == "ExternalName";
-    for pointer in of_kind.flat_map(|(_, _, pointers)| *pointers).filter(|_| !external).chain(&["/metadata/finalizers"])
-    {
-        if let (None | Some(Value::Null), Some(value)) = (body.pointer(pointer), live.pointer(pointer)) {
-            set(body, pointer, value.clone());
+    // A Service that becomes an `ExternalName` has to lose its addresses.
+    if body["spec"]["type"] != "ExternalName" {
+        for (group, kind, pointers) in SERVER_SET {
+            if identity::is_kind(&object.kind, group, kind) {
+                for pointer in pointers {
+                    copy_if_unset(body, live, pointer);
+                }
+            }
         }
     }
-    let keep = |map: &Value, wanted: &dyn Fn(&str) -> bool| -> Value {
-        map.as_object()
-            .into_iter()
-            .flatten()
-            .filter(|(key, _)| wanted(key))
-            .map(|(k, v)| (k.clone(), v.clone()))
-            .collect()
-    };
-    let meta = &live["metadata"];
-    let unset = |key: &str| body["metadata"]["annotations"].get(key).is_none();
-    let annotations =
-        keep(&meta["annotations"], &|key| key.starts_with(keys::CLAIM_PREFIX) || key == keys::PRUNE && unset(key));
-    set(body, "/metadata/annotations", annotations);
-    set(body, "/metadata/labels", keep(&meta["labels"], &|key| key.ends_with("/prune")));
+    copy_if_unset(body, live, "/metadata/finalizers");
+
+    // The claims of other Compositions survive, and so does protection that somebody has added by hand.
+    let sets_prune = body["metadata"]["annotations"].get(keys::PRUNE).is_some();
+    copy_keys(body, live, "/metadata/annotations", |key| {
+        key.starts_with(keys::CLAIM_PREFIX) || (key == keys::PRUNE && !sets_prune)
+    });
+    copy_keys(body, live, "/metadata/labels", |key| key.ends_with("/prune"));
+
     if identity::is_kind(&object.kind, "batch", "Job") {
-        let generated = |key: &str| key.ends_with("controller-uid") || key.ends_with("job-name");
-        set(body, "/spec/template/metadata/labels", keep(&live["spec"]["template"]["metadata"]["labels"], &generated));
+        let is_generated = |key: &str| key.ends_with("controller-uid") || key.ends_with("job-name");
+        copy_keys(body, live, "/spec/template/metadata/labels", is_generated);
     }
+}
+
+fn copy_if_unset(body: &mut Value, live: &Value, pointer: &str) {
+    if body.pointer(pointer).is_none_or(Value::is_null)
+        && let Some(value) = live.pointer(pointer)
+    {
+        set(body, pointer, value.clone());
+    }
+}
+
+/// Copies the `wanted` keys of the live map at `pointer`. The body has that map afterwards, even if it is empty.
+fn copy_keys(body: &mut Value, live: &Value, pointer: &str, wanted: impl Fn(&str) -> bool) {
+    let map = live.pointer(pointer).unwrap_or(&Value::Null);
+    let copied = members(map).filter(|(key, _)| wanted(key)).map(|(key, value)| (key.clone(), value.clone()));
+    set(body, pointer, copied.collect());
 }
 
 #[cfg(test)]
@@ -245,5 +252,25 @@ mod tests {
             "metadata": {"name": "s", "namespace": "home", "annotations": {keys::PRUNE: "false"}},
         });
         assert_eq!(clean(manifest.clone(), &subject(&manifest, "home")), expected);
+    }
+
+    #[test]
+    fn a_whole_object_write_keeps_addresses_finalizers_claims_and_protection() {
+        let kept_annotations = json!({"claim.rondo.dev/a": "a/b", keys::PRUNE: "false"});
+        let mut live = json!({
+            "metadata": {"finalizers": ["a.io/b"], "annotations": kept_annotations},
+            "spec": {"clusterIP": "10.0.0.1"},
+        });
+        live["metadata"]["annotations"]["other"] = "dropped".into();
+
+        for (service_type, cluster_ip) in [("ClusterIP", json!("10.0.0.1")), ("ExternalName", Value::Null)] {
+            let mut body = json!({"apiVersion": "v1", "kind": "Service", "spec": {"type": service_type}});
+            let object = subject(&body, "home");
+            preserve(&mut body, &live, &object);
+
+            assert_eq!(body["spec"]["clusterIP"], cluster_ip);
+            assert_eq!(body["metadata"]["finalizers"], json!(["a.io/b"]));
+            assert_eq!(body["metadata"]["annotations"], kept_annotations);
+        }
     }
 }

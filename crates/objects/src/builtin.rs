@@ -37,9 +37,11 @@ pub fn has_group(group: &str) -> bool {
     GROUPS.iter().any(|(name, _)| *name == group)
 }
 
-/// Whether a kind of Kubernetes' or Rondo's own has namespaces; `None` for any other.
+/// Whether a kind that Kubernetes or Rondo defines is namespaced. Gives `None` for the kinds of any other group.
 pub fn namespaced(group: &str, kind: &str) -> Option<bool> {
-    let own = (rondo_api::GROUP, &["Synthesizer"][..]);
-    let (_, cluster_scoped) = GROUPS.iter().chain([&own]).find(|(name, _)| *name == group)?;
+    if group == rondo_api::GROUP {
+        return Some(kind != "Synthesizer");
+    }
+    let (_, cluster_scoped) = GROUPS.iter().find(|(name, _)| *name == group)?;
     Some(!cluster_scoped.contains(&kind))
 }

@@ -16,14 +16,20 @@ pub fn merge_diff(old: &Value, new: &Value) -> Value {
 }
 
 fn diff_maps(old: &Map<String, Value>, new: &Map<String, Value>) -> Map<String, Value> {
-    let removed = old.keys().filter(|key| !new.contains_key(*key));
-    let mut patch: Map<_, _> = removed.map(|key| (key.clone(), Value::Null)).collect();
+    let mut patch = Map::new();
+    for key in old.keys() {
+        if !new.contains_key(key) {
+            patch.insert(key.clone(), Value::Null);
+        }
+    }
     for (key, value) in new {
-        let change = match (old.get(key).unwrap_or(&Value::Null), value) {
-            (Value::Object(old), Value::Object(new)) => non_empty(diff_maps(old, new)),
-            (old, new) => (old != new).then(|| new.clone()),
-        };
-        patch.extend(change.map(|change| (key.clone(), change)));
+        match (old.get(key).unwrap_or(&Value::Null), value) {
+            (Value::Object(old), Value::Object(new)) => insert_unless_empty(&mut patch, key, diff_maps(old, new)),
+            (old, new) if old != new => {
+                patch.insert(key.clone(), new.clone());
+            }
+            _ => {}
+        }
     }
     patch
 }
@@ -41,25 +47,25 @@ pub fn merge_update(previous: Option<&Value>, next: &Value) -> Value {
 
 fn add_removals(previous: &Map<String, Value>, patch: &mut Map<String, Value>) {
     for (key, value) in previous {
-        let removal = match (value, patch.get_mut(key)) {
-            (Value::Object(previous), Some(Value::Object(patch))) => {
-                add_removals(previous, patch);
-                None
-            }
-            (_, Some(_)) | (Value::Null, None) => None,
+        match (value, patch.get_mut(key)) {
+            (Value::Object(previous), Some(Value::Object(patch))) => add_removals(previous, patch),
+            (_, Some(_)) | (Value::Null, None) => {}
             (Value::Object(previous), None) => {
-                let mut inner = Map::new();
-                add_removals(previous, &mut inner);
-                non_empty(inner)
+                let mut removals = Map::new();
+                add_removals(previous, &mut removals);
+                insert_unless_empty(patch, key, removals);
             }
-            (_, None) => Some(Value::Null),
-        };
-        patch.extend(removal.map(|removal| (key.clone(), removal)));
+            (_, None) => {
+                patch.insert(key.clone(), Value::Null);
+            }
+        }
     }
 }
 
-fn non_empty(map: Map<String, Value>) -> Option<Value> {
-    (!map.is_empty()).then_some(Value::Object(map))
+fn insert_unless_empty(patch: &mut Map<String, Value>, key: &str, changes: Map<String, Value>) {
+    if !changes.is_empty() {
+        patch.insert(key.to_owned(), Value::Object(changes));
+    }
 }
 
 /// Where two live objects differ, leaving out `status` and the server's bookkeeping.
@@ -80,8 +86,10 @@ fn collect_changes(old: Option<&Value>, new: Option<&Value>, path: &str, paths: 
         "metadata.creationTimestamp",
         "metadata.managedFields",
     ];
+    if IGNORED.contains(&path) || old == new {
+        return;
+    }
     match (old, new) {
-        _ if IGNORED.contains(&path) || old == new => {}
         (Some(Value::Object(old)), Some(Value::Object(new))) => {
             for key in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
                 collect_changes(old.get(key), new.get(key), &join(path, key), paths);
@@ -97,7 +105,8 @@ fn collect_changes(old: Option<&Value>, new: Option<&Value>, path: &str, paths: 
 }
 
 fn join(path: &str, key: &str) -> String {
-    if key.is_empty() || key.contains(|c: char| !c.is_alphanumeric() && c != '_' && c != '-') {
+    let needs_quotes = key.is_empty() || key.contains(|c: char| !c.is_alphanumeric() && c != '_' && c != '-');
+    if needs_quotes {
         format!("{path}[{}]", Value::from(key))
     } else if path.is_empty() {
         key.to_owned()

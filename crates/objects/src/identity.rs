@@ -1,4 +1,4 @@
-//! What makes two manifests the same object.
+//! Which object a manifest is about: its kind, namespace and name, and how messages spell them.
 
 use std::fmt;
 
@@ -6,7 +6,11 @@ use rondo_api::messages::{Job, ObjectRef};
 use rondo_api::{API_VERSION, Composition, KindRef, ObjectMeta};
 use serde_json::Value;
 
-/// A namespaced name: of a Composition, Symphony or slice.
+use crate::builtin;
+// MIGRATE: callers should use `json::text`
+pub use crate::json::text;
+
+/// The namespace and name of an object whose kind is known from the context.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Key {
     /// The namespace; empty for a cluster-scoped object.
@@ -16,24 +20,28 @@ pub struct Key {
 }
 
 impl Key {
-    /// From its two parts.
+    /// The key with this namespace and name.
     pub fn new(namespace: &str, name: &str) -> Self {
         Self { namespace: namespace.into(), name: name.into() }
     }
 
-    /// Of an object.
+    /// The key of a typed object.
     pub fn of(meta: &ObjectMeta) -> Self {
         Self::new(meta.namespace.as_deref().unwrap_or_default(), meta.name.as_deref().unwrap_or_default())
     }
 
-    /// Of an object as a server sent it.
+    /// The key of an object in JSON.
     pub fn of_live(live: &Value) -> Self {
         Self::new(text(live, "/metadata/namespace"), text(live, "/metadata/name"))
     }
 
-    /// From `namespace/name`.
+    /// Parses `namespace/name`. Neither part may be empty.
     pub fn parse(text: &str) -> Option<Self> {
-        text.split_once('/').filter(|(a, b)| !a.is_empty() && !b.is_empty()).map(|(a, b)| Self::new(a, b))
+        let (namespace, name) = text.split_once('/')?;
+        if namespace.is_empty() || name.is_empty() {
+            return None;
+        }
+        Some(Self::new(namespace, name))
     }
 }
 
@@ -63,7 +71,7 @@ pub fn current_uuid(composition: &Composition) -> &str {
     composition.status.current_synthesis.as_ref().map_or("", |current| &current.uuid)
 }
 
-/// An object, whatever the API version it is spoken of in.
+/// What makes two manifests the same object. Unlike an [`ObjectRef`], it has no API version.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Identity {
     /// The API group.
@@ -111,7 +119,7 @@ pub fn is_secret(manifest: &Value) -> bool {
     manifest["kind"] == "Secret" && manifest["apiVersion"] == "v1"
 }
 
-/// Whether a manifest is of this one of Rondo's kinds.
+/// Whether a manifest has the given kind in Rondo's API group, such as `Composition`.
 pub fn is_own(manifest: &Value, kind: &str) -> bool {
     manifest["kind"] == kind && manifest["apiVersion"] == API_VERSION
 }
@@ -129,10 +137,10 @@ pub fn is_hooks(kind: &KindRef) -> bool {
     kind.kind == "Hooks" && kind.api_version == RONDO_VERSION
 }
 
-/// The pseudo-kind of an object whose very name is awaited.
+/// The pseudo-kind that stands in for an object whose name depends on a value that is still awaited.
 pub const UNNAMED: &str = "AwaitedObject";
 
-/// Whether this is that kind.
+/// Whether this is the pseudo-kind of an object that has no name yet.
 pub fn is_unnamed(kind: &KindRef) -> bool {
     kind.kind == UNNAMED && kind.api_version == RONDO_VERSION
 }
@@ -144,28 +152,25 @@ pub fn is_pseudo(kind: &KindRef) -> bool {
 
 /// The objects that a manifest stands for: its hooks if it holds some, and otherwise itself.
 pub fn unwrapped(manifest: &Value) -> &[Value] {
-    let hooks = manifest["objects"].as_array().filter(|_| is_hooks(&subject(manifest, "").kind));
-    hooks.map_or(std::slice::from_ref(manifest), Vec::as_slice)
+    match manifest["objects"].as_array() {
+        Some(hooks) if is_hooks(&subject(manifest, "").kind) => hooks,
+        _ => std::slice::from_ref(manifest),
+    }
 }
 
-/// A kind from its two parts.
+/// A reference to the kind with this API version and name.
 pub fn kind(api_version: &str, kind: &str) -> KindRef {
     KindRef { api_version: api_version.into(), kind: kind.into() }
 }
 
-/// An object from its parts.
+/// A reference to the object with this kind, namespace and name.
 pub fn object(kind: &KindRef, key: &Key) -> ObjectRef {
     ObjectRef { kind: kind.clone(), namespace: key.namespace.clone(), name: key.name.clone() }
 }
 
-/// The Namespace of a name.
+/// A reference to the Namespace with this name.
 pub fn namespace(name: &str) -> ObjectRef {
     object(&kind("v1", "Namespace"), &Key::new("", name))
-}
-
-/// The string at a JSON pointer, or an empty one.
-pub fn text<'a>(value: &'a Value, pointer: &str) -> &'a str {
-    value.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
 }
 
 /// The object that a manifest is about: for a Patch, its target.
@@ -189,11 +194,13 @@ pub fn describe(object: &ObjectRef) -> String {
     if is_unnamed(&object.kind) {
         return "an object with no name yet".into();
     }
-    let namespaced = crate::builtin::namespaced(group(&object.kind), &object.kind.kind) != Some(false);
-    format!("{} {}", object.kind.kind, Key::new(if namespaced { &object.namespace } else { "" }, &object.name))
+    let is_cluster_scoped = builtin::namespaced(group(&object.kind), &object.kind.kind) == Some(false);
+    let namespace = if is_cluster_scoped { "" } else { &object.namespace };
+    format!("{} {}", object.kind.kind, Key::new(namespace, &object.name))
 }
 
-/// The first `length` hex digits of a hash over the parts.
+/// The first `length` hex digits of a hash over the parts. Digests are stored in names and marks, so the encoding must
+/// not change.
 pub fn digest(parts: &[&str], length: usize) -> String {
     let mut hasher = blake3::Hasher::new();
     for part in parts {
@@ -202,7 +209,7 @@ pub fn digest(parts: &[&str], length: usize) -> String {
     hasher.finalize().to_hex().chars().take(length).collect()
 }
 
-/// A resourceVersion as a number, so that two views of a kind can be ordered; 0 if it is none.
+/// A resourceVersion as a number, so that two views of a kind can be ordered. Gives 0 if it is no number.
 pub fn version_number(resource_version: &str) -> u64 {
     resource_version.parse().unwrap_or(0)
 }
@@ -216,4 +223,34 @@ pub fn suffixed(base: &str, suffix: &str, limit: usize) -> String {
 /// The group and kind that a CRD defines.
 pub fn defined_by(crd: &Value) -> (&str, &str) {
     (text(crd, "/spec/group"), text(crd, "/spec/names/kind"))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_key_needs_both_of_its_parts() {
+        assert_eq!(Key::parse("shop/web"), Some(Key::new("shop", "web")));
+        for text in ["", "web", "/web", "shop/"] {
+            assert_eq!(Key::parse(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_manifest_is_described_by_the_object_that_it_is_about() {
+        let deployment = json!({"apiVersion": "apps/v1", "kind": "Deployment"});
+        for (mut manifest, expected) in [
+            (deployment.clone(), "Deployment shop/web"),
+            (json!({"apiVersion": API_VERSION, "kind": "Patch", "patch": deployment}), "Deployment shop/web"),
+            (json!({"apiVersion": "v1", "kind": "Namespace"}), "Namespace web"),
+            (json!({"apiVersion": API_VERSION, "kind": "Synthesizer"}), "Synthesizer web"),
+            (json!({"apiVersion": RONDO_VERSION, "kind": "Hooks"}), "web hooks"),
+        ] {
+            manifest["metadata"] = json!({"name": "web"});
+            assert_eq!(describe(&subject(&manifest, "shop")), expected);
+        }
+    }
 }

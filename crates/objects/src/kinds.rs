@@ -4,12 +4,12 @@ use rondo_api::messages::ObjectRef;
 use rondo_api::{GROUP, KindRef, keys};
 use serde_json::Value;
 
-use super::stateful_set;
-use crate::builtin;
-use crate::identity::{group, is_container, is_kind, subject};
+use crate::identity::{self, group, is_container, is_kind, subject};
+use crate::json::items;
+use crate::{builtin, stateful_set};
 
-/// Deleting one of these loses what no manifest can bring back.
-const DATA: [(&str, &str); 5] = [
+/// The groups and names of the kinds whose deletion loses something that no manifest can bring back.
+const DATA_KINDS: [(&str, &str); 5] = [
     ("", "PersistentVolume"),
     ("", "PersistentVolumeClaim"),
     ("snapshot.storage.k8s.io", "VolumeSnapshot"),
@@ -38,23 +38,30 @@ pub fn may_hold_data(kind: &KindRef) -> bool {
 }
 
 fn is_data_kind(kind: &KindRef) -> bool {
-    DATA.iter().any(|(group, name)| is_kind(kind, group, name))
+    DATA_KINDS.iter().any(|(group, name)| is_kind(kind, group, name))
 }
 
 /// Whether deleting a live object loses data, whatever it holds or owns.
 pub fn is_data_itself(kind: &KindRef, live: &Value) -> bool {
-    // A controller that has asked to tidy up after a custom resource may delete a disk or a database. What Rondo's own
-    // finalizers stand for can be looked into.
-    let is_anothers = |finalizer: &str| finalizer != keys::FINALIZER && finalizer != keys::API_FINALIZER;
-    is_data_kind(kind)
-        || is_stateful_set(kind) && stateful_set::deletes_claims(live, "whenDeleted")
-        || is_custom(kind) && finalizers(live).any(is_anothers)
+    if is_data_kind(kind) {
+        return true;
+    }
+    if is_stateful_set(kind) {
+        return stateful_set::deletes_claims_when_deleted(live);
+    }
+    // A controller with a finalizer on a custom resource may delete a disk or a database. Rondo's own finalizers do not
+    // count, because Rondo can look at the objects that they stand for.
+    let is_foreign = |finalizer: &str| finalizer != keys::FINALIZER && finalizer != keys::API_FINALIZER;
+    is_custom(kind) && finalizers(live).any(is_foreign)
 }
 
 /// Whether Kubernetes puts this object in every namespace.
 pub fn is_in_every_namespace(ObjectRef { kind, name, .. }: &ObjectRef) -> bool {
-    is_kind(kind, "", "ServiceAccount") && name == "default"
-        || is_kind(kind, "", "ConfigMap") && name == "kube-root-ca.crt"
+    match name.as_str() {
+        "default" => is_kind(kind, "", "ServiceAccount"),
+        "kube-root-ca.crt" => is_kind(kind, "", "ConfigMap"),
+        _ => false,
+    }
 }
 
 /// Whether objects of this kind only record what is running at the moment.
@@ -64,15 +71,15 @@ pub fn is_transient(kind: &KindRef) -> bool {
 
 /// The finalizers of a live object.
 pub fn finalizers(live: &Value) -> impl Iterator<Item = &str> {
-    live["metadata"]["finalizers"].as_array().into_iter().flatten().filter_map(Value::as_str)
+    items(&live["metadata"]["finalizers"]).iter().filter_map(Value::as_str)
 }
 
-/// The kind of volume claims.
+/// The PersistentVolumeClaim kind.
 pub fn claim() -> KindRef {
-    super::identity::kind("v1", "PersistentVolumeClaim")
+    identity::kind("v1", "PersistentVolumeClaim")
 }
 
-/// Whether something has to agree before a live object goes.
+/// Whether a live object has a finalizer, and so outlasts the request to delete it.
 pub fn has_finalizers(live: &Value) -> bool {
     live["metadata"]["finalizers"][0].is_string()
 }
@@ -86,12 +93,13 @@ pub fn intercepts(kind: &KindRef) -> bool {
 /// Whether creating this object starts work that is meant to be done once.
 pub fn runs_once(manifest: &Value) -> bool {
     let kind = subject(manifest, "").kind;
+    if is_kind(&kind, "", "Pod") {
+        return manifest["spec"]["restartPolicy"].as_str().is_some_and(|policy| policy != "Always");
+    }
     is_kind(&kind, "batch", "Job")
-        || is_kind(&kind, "", "Pod")
-            && manifest["spec"]["restartPolicy"].as_str().is_some_and(|policy| policy != "Always")
 }
 
-/// Whether it is the kind of Compositions.
+/// Whether this is the Composition kind.
 pub fn is_composition(kind: &KindRef) -> bool {
     is_kind(kind, GROUP, "Composition")
 }
@@ -126,7 +134,7 @@ mod tests {
             ("example.com/v1", "Namespace", json!({}), false),
             ("v1", "Service", finalized, false),
         ] {
-            let kind = crate::identity::kind(api_version, kind);
+            let kind = identity::kind(api_version, kind);
             assert_eq!(is_data_itself(&kind, &live), expected, "{kind:?} {live}");
         }
     }

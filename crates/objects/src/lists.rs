@@ -15,16 +15,21 @@ pub fn new(kind: &KindRef, mut items: Vec<Value>) -> Value {
         // The server leaves these out of a list's items.
         item.entry("apiVersion").or_insert_with(|| kind.api_version.clone().into());
         item.entry("kind").or_insert_with(|| kind.kind.clone().into());
-        item.get_mut("metadata").and_then(Value::as_object_mut).map(|metadata| metadata.remove("managedFields"));
+        if let Some(Value::Object(metadata)) = item.get_mut("metadata") {
+            metadata.remove("managedFields");
+        }
     }
     let mut list = json!({"apiVersion": "v1", "kind": "List", "metadata": {}});
     list["items"] = items.into();
     list
 }
 
-/// The items, if this is such a list.
+/// The items of a `v1` `List`. Gives `None` for any other value.
 pub fn items(list: &Value) -> Option<&[Value]> {
-    list["items"].as_array().filter(|_| list["kind"] == "List" && list["apiVersion"] == "v1").map(Vec::as_slice)
+    if list["kind"] != "List" || list["apiVersion"] != "v1" {
+        return None;
+    }
+    list["items"].as_array().map(Vec::as_slice)
 }
 
 /// The items of a list, or else the object itself.
@@ -32,7 +37,8 @@ pub fn each(found: &Value) -> &[Value] {
     items(found).unwrap_or(std::slice::from_ref(found))
 }
 
-/// Stands for the versions of all objects in a list. A watch keeps it up to date one object at a time.
+/// One version for all objects in a list. It is the XOR of a hash for each, so a watch can keep it up to date one
+/// object at a time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Version(u64);
 
@@ -52,6 +58,8 @@ impl std::fmt::Display for Version {
 /// The version of a list, given that of each item.
 pub fn version<'a>(items: impl IntoIterator<Item = &'a Value>, version_of: impl Fn(&Value) -> String) -> String {
     let mut version = Version::default();
-    items.into_iter().for_each(|item| version.toggle(&Key::of_live(item), &version_of(item)));
+    for item in items {
+        version.toggle(&Key::of_live(item), &version_of(item));
+    }
     version.to_string()
 }

@@ -1,19 +1,25 @@
-//! What a function may look up.
+//! What a function may look up, and how messages describe a lookup.
+//!
+//! A lookup is an [`ObjectRef`]. With an empty name it asks for a list.
 
 use rondo_api::Lookup;
 use rondo_api::messages::ObjectRef;
 
 use crate::identity::{describe, group, is_kind, is_namespace};
 
-/// Whether a function may see an object, or with an empty name a list, whoever owns it.
-pub fn allowed(object: &ObjectRef, namespace: &str, listed: &[Lookup]) -> bool {
-    let lists = |one: &Lookup| {
-        is_kind(&object.kind, &one.group, &one.kind) && ["", &object.namespace].contains(&&*one.namespace)
-    };
-    object.namespace == namespace || is_namespace(&object.kind) && object.name == namespace || listed.iter().any(lists)
+/// Whether the function of a Composition in `namespace` may make a lookup, whoever owns the object. `rules` is the
+/// Synthesizer's `spec.lookups`.
+pub fn allowed(object: &ObjectRef, namespace: &str, rules: &[Lookup]) -> bool {
+    let is_own_namespace = is_namespace(&object.kind) && object.name == namespace;
+    object.namespace == namespace || is_own_namespace || rules.iter().any(|rule| covers(rule, object))
 }
 
-/// What was asked for, in words.
+fn covers(rule: &Lookup, object: &ObjectRef) -> bool {
+    let covers_namespace = rule.namespace.is_empty() || rule.namespace == object.namespace;
+    is_kind(&object.kind, &rule.group, &rule.kind) && covers_namespace
+}
+
+/// A lookup in words, such as `every Secret in shop`.
 pub fn asked(object: &ObjectRef) -> String {
     match (object.name.as_str(), object.namespace.as_str()) {
         ("", "") => format!("every {}", object.kind.kind),
@@ -22,14 +28,45 @@ pub fn asked(object: &ObjectRef) -> String {
     }
 }
 
-/// What would allow it.
+/// Tells the author which rule would allow a lookup.
 pub fn advice(object: &ObjectRef) -> String {
     format!("spec.lookups lacks {}", rule_for(object))
 }
 
 /// The item of `spec.lookups` or `spec.writes` that covers an object, as YAML.
 pub fn rule_for(object: &ObjectRef) -> String {
-    let fields = [("group", group(&object.kind)), ("kind", &object.kind.kind), ("namespace", &object.namespace)];
-    let fields = fields.iter().filter(|(_, value)| !value.is_empty()).map(|(name, value)| format!("{name}: {value}"));
-    format!("{{{}}}", Vec::from_iter(fields).join(", "))
+    let mut fields = Vec::new();
+    for (name, value) in [("group", group(&object.kind)), ("kind", &object.kind.kind), ("namespace", &object.namespace)]
+    {
+        if !value.is_empty() {
+            fields.push(format!("{name}: {value}"));
+        }
+    }
+    format!("{{{}}}", fields.join(", "))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::identity::{self, Key};
+
+    #[test]
+    fn a_function_sees_its_own_namespace_and_what_is_listed() {
+        let rules = json!([{"kind": "Secret", "namespace": "shared"}, {"kind": "Service"}]);
+        let rules: Vec<Lookup> = serde_json::from_value(rules).unwrap();
+        for (kind, namespace, name, expected) in [
+            ("Secret", "home", "a", true),
+            ("Namespace", "", "home", true),
+            ("Namespace", "", "other", false),
+            ("Secret", "shared", "", true),
+            ("Secret", "other", "a", false),
+            ("Secret", "", "", false),
+            ("Service", "other", "a", true),
+        ] {
+            let object = identity::object(&identity::kind("v1", kind), &Key::new(namespace, name));
+            assert_eq!(allowed(&object, "home", &rules), expected, "{}", asked(&object));
+        }
+    }
 }

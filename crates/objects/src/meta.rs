@@ -4,6 +4,8 @@ use jiff::Timestamp;
 use rondo_api::{API_VERSION, Composition, ObjectMeta, OwnerReference, Time, keys};
 use serde_json::{Value, json};
 
+// MIGRATE: callers should use `eno::log_field`
+pub use crate::eno::log_field;
 use crate::identity::digest;
 
 /// Where kubectl keeps the manifest that it applied last.
@@ -34,7 +36,7 @@ pub fn generation(meta: &ObjectMeta) -> i64 {
     meta.generation.unwrap_or_default()
 }
 
-/// Whether deletion has begun.
+/// Whether the deletion of a typed object has begun.
 pub fn deleting(meta: &ObjectMeta) -> bool {
     meta.deletion_timestamp.is_some()
 }
@@ -44,7 +46,7 @@ pub fn finalized(meta: &ObjectMeta) -> bool {
     meta.finalizers.iter().flatten().any(|name| name == keys::FINALIZER)
 }
 
-/// The controlling owner, if it is of this one of Rondo's kinds.
+/// The controlling owner, if it has the given kind in Rondo's API group.
 pub fn controller<'a>(meta: &'a ObjectMeta, kind: &str) -> Option<&'a OwnerReference> {
     let mut owners = meta.owner_references.iter().flatten();
     owners.find(|owner| owner.controller == Some(true) && owner.kind == kind && owner.api_version == API_VERSION)
@@ -64,8 +66,8 @@ pub fn controlled_by(kind: &str, owner: &ObjectMeta) -> OwnerReference {
 
 /// The annotations of an instance that protect its objects, as they would on its Composition.
 pub fn protections(instance_metadata: &Value) -> impl Iterator<Item = (&'static str, &str)> {
-    let set = [(keys::PRUNE, "false"), (keys::DELETION_STRATEGY, "orphan")].into_iter();
-    set.filter(|(key, protecting)| {
+    const PROTECTING: [(&str, &str); 2] = [(keys::PRUNE, "false"), (keys::DELETION_STRATEGY, "orphan")];
+    PROTECTING.into_iter().filter(|(key, protecting)| {
         instance_metadata["annotations"][key].as_str().is_some_and(|value| value.eq_ignore_ascii_case(protecting))
     })
 }
@@ -86,7 +88,8 @@ pub fn cel_view(composition: &Composition) -> Value {
     }})
 }
 
-/// A digest of what a pass depends on beside the slices. When it changes, another pass is owed.
+/// A digest of what a reconcile depends on besides the slices: the Composition's labels, annotations, deletion and
+/// approvals. When the digest changes, the Composition has to be reconciled again.
 pub fn context(composition: &Composition) -> String {
     let mut view = cel_view(composition);
     if let Some(annotations) = view["metadata"]["annotations"].as_object_mut() {
@@ -99,14 +102,7 @@ pub fn context(composition: &Composition) -> String {
     digest(&[&view.to_string()], 12)
 }
 
-/// One of Eno's fields for the logs: the annotation, or else the variable of the same name without its prefix.
-pub fn log_field<'a>(composition: &'a Composition, key: &str) -> Option<&'a str> {
-    let variable =
-        || composition.spec.synthesis_env.iter().find(|one| key.strip_prefix(keys::ENO_PREFIX) == Some(&one.name));
-    annotation(&composition.metadata, key).or_else(|| variable().map(|one| one.value.as_str()))
-}
-
-/// A boolean as Go spells it.
+/// Parses a boolean as Go's `strconv.ParseBool` does.
 pub fn go_bool(text: &str) -> Option<bool> {
     match text {
         "1" | "t" | "T" | "true" | "TRUE" | "True" => Some(true),
@@ -115,7 +111,7 @@ pub fn go_bool(text: &str) -> Option<bool> {
     }
 }
 
-/// Whether deletion of a live object has begun.
+/// Whether the deletion of an object in JSON has begun.
 pub fn terminating(live: &Value) -> bool {
     live["metadata"]["deletionTimestamp"].is_string()
 }

@@ -1,68 +1,142 @@
-//! The names that an API server refuses, for telling an author who has none at hand.
+//! Finds the names that every API server refuses, so that an author learns of them without a cluster.
 
 use rondo_api::SynthesizerRef;
+use rondo_api::messages::ObjectRef;
 use serde_json::Value;
 
-use crate::identity::{describe, digest, group, is_crd, is_patch, subject, text};
+use crate::identity::{describe, digest, group, is_crd, is_patch, subject};
+use crate::json::text;
 use crate::scope;
 
-/// These have rules of their own, which allow more.
-const LENIENT: [&str; 4] = ["apiregistration.k8s.io", "certificates.k8s.io", "policy", "rbac.authorization.k8s.io"];
+/// The API groups that have rules of their own, which allow more.
+const LENIENT_GROUPS: [&str; 4] =
+    ["apiregistration.k8s.io", "certificates.k8s.io", "policy", "rbac.authorization.k8s.io"];
 
-/// The JSON pointer of a name that every server refuses, and why. `crds` tell of kinds that are not built in: an
-/// aggregated API may have any rule.
-pub fn check(manifest: &Value, crds: &[&Value]) -> Result<(), (&'static str, String)> {
-    let object = subject(manifest, "");
-    let (kind, name) = ((group(&object.kind), object.kind.kind.as_str()), object.name.as_str());
-    let Some(namespaced) = scope::namespaced(&object.kind, crds).filter(|_| !is_patch(manifest)) else { return Ok(()) };
-    if namespaced && !object.namespace.is_empty() {
-        fits(&object.namespace, 63, false).map_err(|rule| ("/metadata/namespace", format!("its namespace {rule}")))?;
-    }
-    let defined = format!("{}.{}", text(manifest, "/spec/names/plural"), text(manifest, "/spec/group"));
-    let verdict = match kind {
-        ("", "Namespace" | "Service") | ("apps", "StatefulSet") => fits(name, 63, false),
-        ("batch", "CronJob") => fits(name, 52, true),
-        // Its name becomes a label of its pods.
-        ("batch", "Job") if manifest["spec"]["manualSelector"] != true => fits(name, 63, true),
-        _ if is_crd(&object.kind) && name != defined => Err(format!("must be its plural and its group: {defined}")),
-        ("", "Event") | (_, "IPAddress" | "CSIDriver" | "LeaseCandidate") => Ok(()),
-        (group, _) if LENIENT.contains(&group) => Ok(()),
-        _ => fits(name, 253, true),
-    };
-    verdict.map_err(|rule| ("/metadata/name", format!("its name {rule}")))
+/// A name or namespace that every API server refuses.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum InvalidName {
+    /// `metadata.namespace` breaks a rule.
+    #[error("its namespace {0}")]
+    Namespace(BrokenRule),
+    /// `metadata.name` breaks a rule.
+    #[error("its name {0}")]
+    Name(BrokenRule),
 }
 
-/// What is wrong with the first of an output's objects whose name every server refuses.
-pub fn first_refused(objects: &[Value]) -> Option<String> {
-    let crds: Vec<&Value> = objects.iter().filter(|object| is_crd(&subject(object, "").kind)).collect();
-    objects
-        .iter()
-        .find_map(|object| Some(format!("{}: {}", describe(&subject(object, "")), check(object, &crds).err()?.1)))
-}
-
-fn fits(name: &str, longest: usize, dots: bool) -> Result<(), String> {
-    let label = |part: &str| {
-        part.bytes().all(|c| matches!(c, b'a'..=b'z' | b'0'..=b'9' | b'-'))
-            && !(part.is_empty() || part.starts_with('-') || part.ends_with('-'))
-    };
-    let (valid, others) = if dots { (name.split('.').all(label), "'-' and '.'") } else { (label(name), "and '-'") };
-    match name.len() {
-        _ if !valid => Err(format!(
-            "may have only lower-case letters, digits, {others}, and must begin and end with a letter or digit"
-        )),
-        length if length > longest => Err(format!("has {length} characters, and may have {longest}")),
-        _ => Ok(()),
-    }
-}
-
-/// What tells variations apart: the Synthesizer's name, or else its selector.
-pub fn slot(reference: &SynthesizerRef) -> String {
-    match reference.name.as_str() {
-        "" => {
-            format!("selected-{}", digest(&[&serde_json::to_string(&reference.label_selector).unwrap_or_default()], 6))
+impl InvalidName {
+    /// The JSON pointer of the field that is at fault.
+    pub fn pointer(&self) -> &'static str {
+        match self {
+            Self::Namespace(_) => "/metadata/namespace",
+            Self::Name(_) => "/metadata/name",
         }
-        name => name.into(),
     }
+}
+
+/// The rule that a name breaks.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BrokenRule {
+    /// The name is not a DNS label.
+    #[error("may have only lower-case letters, digits, and '-', and must begin and end with a letter or digit")]
+    NotLabel,
+    /// The name is not a DNS subdomain, which is labels joined by dots.
+    #[error("may have only lower-case letters, digits, '-' and '.', and must begin and end with a letter or digit")]
+    NotSubdomain,
+    /// The name is too long.
+    #[error("has {length} characters, and may have {longest}")]
+    TooLong {
+        /// The length of the name.
+        length: usize,
+        /// The limit for its kind.
+        longest: usize,
+    },
+    /// A CRD does not have this name, which its spec dictates.
+    #[error("must be its plural and its group: {0}")]
+    NotPluralAndGroup(String),
+}
+
+/// Checks the name and namespace of a manifest. A kind that is neither built in nor defined by one of `crds` passes,
+/// since an aggregated API may have any rule.
+pub fn validate(manifest: &Value, crds: &[&Value]) -> Result<(), InvalidName> {
+    if is_patch(manifest) {
+        return Ok(());
+    }
+    let object = subject(manifest, "");
+    let Some(namespaced) = scope::namespaced(&object.kind, crds) else { return Ok(()) };
+
+    if namespaced && !object.namespace.is_empty() {
+        check_label(&object.namespace).map_err(InvalidName::Namespace)?;
+    }
+    check_name(&object, manifest).map_err(InvalidName::Name)
+}
+
+/// [`validate`], with the error as a JSON pointer and a message.
+// MIGRATE: callers should use `validate`
+pub fn check(manifest: &Value, crds: &[&Value]) -> Result<(), (&'static str, String)> {
+    validate(manifest, crds).map_err(|invalid| (invalid.pointer(), invalid.to_string()))
+}
+
+/// A message about the first object of an output that has an invalid name.
+pub fn first_refused(objects: &[Value]) -> Option<String> {
+    let crds = scope::crds_among(objects);
+    objects.iter().find_map(|object| {
+        let invalid = validate(object, &crds).err()?;
+        Some(format!("{}: {invalid}", describe(&subject(object, ""))))
+    })
+}
+
+fn check_name(object: &ObjectRef, manifest: &Value) -> Result<(), BrokenRule> {
+    let name = object.name.as_str();
+    if is_crd(&object.kind) {
+        let required = format!("{}.{}", text(manifest, "/spec/names/plural"), text(manifest, "/spec/group"));
+        if name != required {
+            return Err(BrokenRule::NotPluralAndGroup(required));
+        }
+    }
+    match (group(&object.kind), object.kind.kind.as_str()) {
+        ("", "Namespace" | "Service") | ("apps", "StatefulSet") => check_label(name),
+        ("batch", "CronJob") => check_subdomain(name, 52),
+        // A Job's name becomes a label of its pods.
+        ("batch", "Job") if manifest["spec"]["manualSelector"] != true => check_subdomain(name, 63),
+        ("", "Event") | (_, "IPAddress" | "CSIDriver" | "LeaseCandidate") => Ok(()),
+        (group, _) if LENIENT_GROUPS.contains(&group) => Ok(()),
+        _ => check_subdomain(name, 253),
+    }
+}
+
+fn check_label(name: &str) -> Result<(), BrokenRule> {
+    if !is_label(name) {
+        return Err(BrokenRule::NotLabel);
+    }
+    check_length(name, 63)
+}
+
+fn check_subdomain(name: &str, longest: usize) -> Result<(), BrokenRule> {
+    if !name.split('.').all(is_label) {
+        return Err(BrokenRule::NotSubdomain);
+    }
+    check_length(name, longest)
+}
+
+fn check_length(name: &str, longest: usize) -> Result<(), BrokenRule> {
+    if name.len() > longest {
+        return Err(BrokenRule::TooLong { length: name.len(), longest });
+    }
+    Ok(())
+}
+
+fn is_label(part: &str) -> bool {
+    let has_valid_characters = part.bytes().all(|c| matches!(c, b'a'..=b'z' | b'0'..=b'9' | b'-'));
+    has_valid_characters && !part.is_empty() && !part.starts_with('-') && !part.ends_with('-')
+}
+
+/// The name that tells a Symphony's variations apart: the Synthesizer's name, or else a digest of its selector.
+pub fn slot(reference: &SynthesizerRef) -> String {
+    if !reference.name.is_empty() {
+        return reference.name.clone();
+    }
+    let selector = serde_json::to_string(&reference.label_selector).unwrap_or_default();
+    format!("selected-{}", digest(&[&selector], 6))
 }
 
 #[cfg(test)]
@@ -91,7 +165,7 @@ mod tests {
         ] {
             let manifest =
                 json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": namespace}});
-            assert_eq!(check(&manifest, &[&crd]).err().map(|(pointer, _)| pointer), expected, "{manifest}");
+            assert_eq!(validate(&manifest, &[&crd]).err().map(|invalid| invalid.pointer()), expected, "{manifest}");
         }
     }
 }

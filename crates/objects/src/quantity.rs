@@ -2,11 +2,27 @@
 
 use std::cmp::Ordering;
 
-/// A size such as `512Mi` or `2G`, in bytes. A `B` may follow.
+const EXPECTED_SIZE: &str = "expected a size of at least 1Ki, such as 512Mi or 2Gi";
+
+/// A text that is not a size, or is one below 1Ki.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{EXPECTED_SIZE}")]
+pub struct InvalidSize;
+
+/// Parses a size such as `512Mi` or `2G` into bytes. A `B` may follow.
+pub fn parse_size(text: &str) -> Result<u64, InvalidSize> {
+    let quantity = Quantity::parse(text.strip_suffix('B').unwrap_or(text)).ok_or(InvalidSize)?;
+    let thousandths = quantity.thousandths().ok_or(InvalidSize)?;
+    match i64::try_from(thousandths / 1000) {
+        Ok(bytes) if bytes >= 1024 => Ok(bytes.unsigned_abs()),
+        _ => Err(InvalidSize),
+    }
+}
+
+/// [`parse_size`], with the error as text.
+// MIGRATE: callers should use `parse_size`
 pub fn bytes(text: &str) -> Result<u64, &'static str> {
-    let size = Quantity::parse(text.strip_suffix('B').unwrap_or(text)).and_then(|size| size.thousandths());
-    let size = size.and_then(|size| i64::try_from(size / 1000).ok()).filter(|size| *size >= 1024);
-    size.map(i64::unsigned_abs).ok_or("expected a size of at least 1Ki, such as 512Mi or 2Gi")
+    parse_size(text).map_err(|_| EXPECTED_SIZE)
 }
 
 /// The number `sign * 0.digits * 10^magnitude`.
@@ -42,17 +58,21 @@ impl Quantity {
         let magnitude = digits.len() as i64 - fraction.len() as i64 + i64::from(exponent);
         digits.reverse();
         trim_zeros(&mut digits);
-        Some(match digits.is_empty() {
-            true => Self { sign: 0, magnitude: 0, digits },
-            false => Self { sign: if text.starts_with('-') { -1 } else { 1 }, magnitude, digits },
-        })
+
+        if digits.is_empty() {
+            return Some(Self { sign: 0, magnitude: 0, digits });
+        }
+        let sign = if text.starts_with('-') { -1 } else { 1 };
+        Some(Self { sign, magnitude, digits })
     }
 
     /// The number in thousandths, rounded towards zero; `None` if that does not fit.
     pub(crate) fn thousandths(&self) -> Option<i128> {
         let mut digits = self.digits.iter().copied().chain(std::iter::repeat(0));
-        let size = (0..self.magnitude + 3)
-            .try_fold(0_i128, |sum, _| sum.checked_mul(10)?.checked_add(digits.next()?.into()))?;
+        let mut size = 0_i128;
+        for _ in 0..self.magnitude + 3 {
+            size = size.checked_mul(10)?.checked_add(digits.next()?.into())?;
+        }
         Some(size * i128::from(self.sign))
     }
 
@@ -136,6 +156,15 @@ mod tests {
     fn refuses_what_is_no_quantity() {
         for text in ["", "Mi", ".", "1K", "1ki", "1 Gi", "1.2.3", "1e", "1e1.5", "--1", "1GiB", "1é"] {
             assert!(Quantity::parse(text).is_none(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_size_is_at_least_one_kibibyte() {
+        assert_eq!(parse_size("1Ki"), Ok(1024));
+        assert_eq!(parse_size("2MB"), Ok(2_000_000));
+        for text in ["1023", "-1Gi", "8Ei", "big"] {
+            assert_eq!(parse_size(text), Err(InvalidSize), "{text}");
         }
     }
 

@@ -1,55 +1,128 @@
 //! Label selectors: for a Composition's Synthesizer, and for the Compositions of a shard.
 
+use std::borrow::Borrow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
 
-use kube_core::{Expression, Selector, SelectorExt};
-use rondo_api::{ObjectMeta, Synthesizer, SynthesizerRef};
+use kube_core::{Expression, ParseExpressionError, Selector, SelectorExt};
+use rondo_api::{ObjectMeta, Requirement, Synthesizer, SynthesizerRef};
 
-/// The Synthesizer that a reference picks, or why it picks none.
-pub fn synthesizer<'a, S: std::borrow::Borrow<Synthesizer>>(
+/// Why a Composition's `spec.synthesizer` picks no Synthesizer.
+#[derive(Debug, thiserror::Error)]
+pub enum NoSynthesizer {
+    /// No Synthesizer has this name.
+    #[error("Synthesizer {0:?} does not exist")]
+    NotFound(String),
+    /// The label selector makes no sense.
+    #[error("spec.synthesizer.labelSelector is invalid: {0}")]
+    InvalidSelector(ParseExpressionError),
+    /// No Synthesizer matches this selector.
+    #[error("no Synthesizer has the labels {0}")]
+    NoMatch(Selector),
+    /// The Synthesizers with these names all match this selector.
+    #[error("several Synthesizers have the labels {}: {}", .0, .1.join(", "))]
+    Ambiguous(Selector, Vec<String>),
+}
+
+/// A part of a selector that cannot be parsed.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0:?} is not a label requirement")]
+pub struct InvalidRequirement(String);
+
+/// The Synthesizer that a reference picks from `all`, which is keyed by name. A name wins over a selector.
+pub fn pick_synthesizer<'a, S: Borrow<Synthesizer>>(
     reference: &SynthesizerRef,
     all: &'a BTreeMap<String, S>,
-) -> Result<&'a S, String> {
-    let Some(selector) = reference.label_selector.clone().filter(|_| reference.name.is_empty()) else {
-        return all.get(&reference.name).ok_or_else(|| format!("Synthesizer {:?} does not exist", reference.name));
+) -> Result<&'a S, NoSynthesizer> {
+    let selector = match &reference.label_selector {
+        Some(selector) if reference.name.is_empty() => selector.clone(),
+        _ => return all.get(&reference.name).ok_or_else(|| NoSynthesizer::NotFound(reference.name.clone())),
     };
-    let selector =
-        Selector::try_from(selector).map_err(|error| format!("spec.synthesizer.labelSelector is invalid: {error}"))?;
+    let selector = Selector::try_from(selector).map_err(NoSynthesizer::InvalidSelector)?;
+
     let matching: Vec<_> =
         all.iter().filter(|(_, candidate)| matches(&selector, &S::borrow(candidate).metadata)).collect();
     match matching.as_slice() {
         [(_, only)] => Ok(only),
-        [] => Err(format!("no Synthesizer has the labels {selector}")),
-        several => {
-            let names: Vec<_> = several.iter().map(|(name, _)| name.as_str()).collect();
-            Err(format!("several Synthesizers have the labels {selector}: {}", names.join(", ")))
+        [] => Err(NoSynthesizer::NoMatch(selector)),
+        several => Err(NoSynthesizer::Ambiguous(selector, several.iter().map(|(name, _)| name.to_string()).collect())),
+    }
+}
+
+/// [`pick_synthesizer`], with the error as text.
+// MIGRATE: callers should use `pick_synthesizer`
+pub fn synthesizer<'a, S: Borrow<Synthesizer>>(
+    reference: &SynthesizerRef,
+    all: &'a BTreeMap<String, S>,
+) -> Result<&'a S, String> {
+    pick_synthesizer(reference, all).map_err(|error| error.to_string())
+}
+
+/// How a requirement tests its label.
+#[derive(Clone, Copy)]
+enum Operator {
+    In,
+    NotIn,
+    Exists,
+    DoesNotExist,
+}
+
+impl Operator {
+    /// The CRDs admit only these four. Any other word, as in a file that no server has checked, is read as `In`.
+    fn of(requirement: &Requirement) -> Self {
+        match requirement.operator.as_str() {
+            "NotIn" => Self::NotIn,
+            "Exists" => Self::Exists,
+            "DoesNotExist" => Self::DoesNotExist,
+            _ => Self::In,
         }
     }
 }
 
-/// Whether an object with these labels meets a selector of Rondo's API.
+/// Whether an object meets a selector of Rondo's API. `label` gives the value of each of the object's labels.
 pub fn selects<'a>(selector: &rondo_api::Selector, label: impl Fn(&str) -> Option<&'a String>) -> bool {
     selector.match_labels.iter().all(|(key, value)| label(key) == Some(value))
-        && selector.match_expressions.iter().all(|requirement| {
-            let (value, operator) = (label(&requirement.key), requirement.operator.as_str());
-            let found = value.is_some_and(|value| operator.contains("Exist") || requirement.values.contains(value));
-            found != operator.contains("Not")
-        })
+        && selector.match_expressions.iter().all(|requirement| meets(requirement, label(&requirement.key)))
 }
 
-/// The same selector as the API server takes it.
-pub fn spelled(selector: &rondo_api::Selector) -> Result<String, String> {
-    let labels = selector.match_labels.iter().map(|(key, value)| format!("{key}={value}"));
-    let requirements = selector.match_expressions.iter().map(|one| match one.operator.as_str() {
-        "Exists" => one.key.clone(),
-        "DoesNotExist" => format!("!{}", one.key),
-        operator => format!("{} {} ({})", one.key, operator.to_lowercase(), one.values.join(",")),
-    });
+fn meets(requirement: &Requirement, value: Option<&String>) -> bool {
+    let is_listed = value.is_some_and(|value| requirement.values.contains(value));
+    match Operator::of(requirement) {
+        Operator::In => is_listed,
+        Operator::NotIn => !is_listed,
+        Operator::Exists => value.is_some(),
+        Operator::DoesNotExist => value.is_none(),
+    }
+}
+
+/// A selector of Rondo's API as the `labelSelector` parameter of a request.
+pub fn to_query(selector: &rondo_api::Selector) -> Result<String, InvalidRequirement> {
+    let mut terms = Vec::new();
+    for (key, value) in &selector.match_labels {
+        terms.push(format!("{key}={value}"));
+    }
+    for requirement in &selector.match_expressions {
+        let key = &requirement.key;
+        terms.push(match Operator::of(requirement) {
+            Operator::Exists => key.clone(),
+            Operator::DoesNotExist => format!("!{key}"),
+            Operator::In | Operator::NotIn => {
+                format!("{key} {} ({})", requirement.operator.to_lowercase(), requirement.values.join(","))
+            }
+        });
+    }
+
     // A key or value that holds a comma would select something else.
-    let checked =
-        |text: String| term(&text).map(|_| text.clone()).ok_or(format!("{text:?} is not a label requirement"));
-    Ok(labels.chain(requirements).map(checked).collect::<Result<Vec<_>, _>>()?.join(","))
+    if let Some(invalid) = terms.iter().find(|term| parse_term(term).is_none()) {
+        return Err(InvalidRequirement(invalid.clone()));
+    }
+    Ok(terms.join(","))
+}
+
+/// [`to_query`], with the error as text.
+// MIGRATE: callers should use `to_query`
+pub fn spelled(selector: &rondo_api::Selector) -> Result<String, String> {
+    to_query(selector).map_err(|error| error.to_string())
 }
 
 fn matches(selector: &Selector, meta: &ObjectMeta) -> bool {
@@ -59,9 +132,9 @@ fn matches(selector: &Selector, meta: &ObjectMeta) -> bool {
 /// The Compositions that one set of actors looks after.
 #[derive(Clone, Debug, Default)]
 pub struct Shard {
-    /// Only those of this namespace.
+    /// The one namespace that the shard is limited to, if any.
     pub namespace: Option<String>,
-    /// Only those with these labels.
+    /// The labels that a Composition of the shard has.
     pub labels: Labels,
 }
 
@@ -71,12 +144,12 @@ impl Shard {
         self.covers(composition.namespace.as_deref().unwrap_or_default()) && matches(&self.labels.0, composition)
     }
 
-    /// Whether it is the only one.
+    /// Whether the shard holds every Composition, so that there is no other shard.
     pub fn is_everything(&self) -> bool {
         self.namespace.is_none() && self.labels.0.selects_all()
     }
 
-    /// Whether Compositions of this namespace can belong to it.
+    /// Whether Compositions of this namespace can belong to the shard.
     pub fn covers(&self, namespace: &str) -> bool {
         self.namespace.as_ref().is_none_or(|own| own == namespace)
     }
@@ -87,7 +160,7 @@ impl Shard {
 pub struct Labels(Selector);
 
 impl Labels {
-    /// Whether it selects an object with these labels.
+    /// Whether the selector matches an object with these labels.
     pub fn selects(&self, labels: &BTreeMap<String, String>) -> bool {
         self.0.matches(labels)
     }
@@ -100,25 +173,38 @@ impl std::fmt::Display for Labels {
 }
 
 impl FromStr for Labels {
-    type Err = String;
+    type Err = InvalidRequirement;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        let mut in_list = false;
-        let terms = text.split(|c| {
-            in_list = c == '(' || in_list && c != ')';
-            c == ',' && !in_list
-        });
-        let parse = |text: &str| term(text.trim()).ok_or_else(|| format!("{text:?} is not a label requirement"));
-        terms.filter(|_| !text.trim().is_empty()).map(parse).collect::<Result<_, _>>().map(Self)
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if text.trim().is_empty() {
+            return Ok(Self::default());
+        }
+        let parse = |term: &str| parse_term(term.trim()).ok_or_else(|| InvalidRequirement(term.into()));
+        split_terms(text).map(parse).collect::<Result<_, _>>().map(Self)
     }
 }
 
-fn term(text: &str) -> Option<Expression> {
+/// Splits a selector at the commas that are outside parentheses.
+fn split_terms(text: &str) -> impl Iterator<Item = &str> {
+    let mut in_parentheses = false;
+    text.split(move |c| {
+        match c {
+            '(' => in_parentheses = true,
+            ')' => in_parentheses = false,
+            _ => {}
+        }
+        c == ',' && !in_parentheses
+    })
+}
+
+/// Parses one requirement, such as `tier=web`, `zone in (a,b)` or `!legacy`.
+fn parse_term(text: &str) -> Option<Expression> {
     let value = |text: &str| {
         let text = text.trim();
         text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c)).then(|| text.to_string())
     };
     let key = |text: &str| value(text).filter(|key| !key.is_empty());
+
     if let Some((left, list)) = text.strip_suffix(')').and_then(|text| text.split_once('(')) {
         let values = list.split(',').map(value).collect::<Option<BTreeSet<_>>>()?;
         return match left.trim_end().rsplit_once(' ')? {
@@ -141,7 +227,51 @@ fn term(text: &str) -> Option<Expression> {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
+
+    #[test]
+    fn each_operator_has_its_meaning_and_its_spelling() {
+        // The last column is for a listed value, another value, and no label.
+        for (operator, query, expected) in [
+            ("In", "zone in (a)", [true, false, false]),
+            ("NotIn", "zone notin (a)", [false, true, true]),
+            ("Exists", "zone", [true, true, false]),
+            ("DoesNotExist", "!zone", [false, false, true]),
+        ] {
+            let requirement = json!({"key": "zone", "operator": operator, "values": ["a"]});
+            let selector = serde_json::from_value(json!({"matchExpressions": [requirement]})).unwrap();
+            let values = [Some("a".to_owned()), Some("b".to_owned()), None];
+
+            assert_eq!(values.map(|value| selects(&selector, |_| value.as_ref())), expected, "{operator}");
+            assert_eq!(to_query(&selector).unwrap(), query);
+        }
+    }
+
+    #[test]
+    fn a_reference_must_pick_exactly_one_synthesizer() {
+        let synthesizer = |name: &str| {
+            let metadata = json!({"name": name, "labels": {"name": name, "team": "web"}});
+            (name.to_owned(), serde_json::from_value::<Synthesizer>(json!({"metadata": metadata})).unwrap())
+        };
+        let all = BTreeMap::from([synthesizer("a"), synthesizer("b")]);
+        let labelled = |key: &str, value: &str| json!({"labelSelector": {"matchLabels": {key: value}}});
+
+        for (reference, expected) in [
+            (json!({"name": "a"}), "a"),
+            (json!({"name": "c"}), "Synthesizer \"c\" does not exist"),
+            (labelled("name", "b"), "b"),
+            (labelled("name", "c"), "no Synthesizer has the labels name=c"),
+            (labelled("team", "web"), "several Synthesizers have the labels team=web: a, b"),
+        ] {
+            let answer = match pick_synthesizer(&serde_json::from_value(reference).unwrap(), &all) {
+                Ok(picked) => picked.metadata.name.clone().unwrap(),
+                Err(error) => error.to_string(),
+            };
+            assert_eq!(answer, expected);
+        }
+    }
 
     #[test]
     fn selectors_read_as_kubectl_reads_them() {

@@ -7,9 +7,11 @@ use serde_json::Value;
 /// A value's length as JSON, unless that passes the limit.
 pub fn within(limit: usize, value: &Value) -> Option<usize> {
     let mut left = limit;
-    serde_json::to_writer(Meter(&mut left), value).ok().map(|()| limit - left)
+    serde_json::to_writer(Meter(&mut left), value).ok()?;
+    Some(limit - left)
 }
 
+/// A writer that only counts down, and fails when nothing is left.
 struct Meter<'a>(&'a mut usize);
 
 impl io::Write for Meter<'_> {

@@ -5,33 +5,48 @@ use std::ops::Range;
 use rondo_api::keys;
 use serde_json::{Value, json};
 
-use super::identity::text;
+use crate::json::{items, text};
+
+/// The two fields of `persistentVolumeClaimRetentionPolicy`.
+const WHEN_DELETED: &str = "whenDeleted";
+const WHEN_SCALED: &str = "whenScaled";
 
 fn claim_templates(stateful_set: &Value) -> impl Iterator<Item = &Value> {
-    stateful_set["spec"]["volumeClaimTemplates"].as_array().into_iter().flatten()
+    items(&stateful_set["spec"]["volumeClaimTemplates"]).iter()
 }
 
 fn policy<'a>(stateful_set: &'a Value, when: &str) -> &'a Value {
     &stateful_set["spec"]["persistentVolumeClaimRetentionPolicy"][when]
 }
 
-/// Whether it makes claims whose template does not allow their deletion.
-fn makes_lasting_claims(stateful_set: &Value) -> bool {
+/// Whether a StatefulSet has a claim template that `rondo.dev/prune: "true"` does not mark as disposable.
+fn has_data_claims(stateful_set: &Value) -> bool {
     claim_templates(stateful_set).any(|template| template["metadata"]["annotations"][keys::PRUNE] != "true")
 }
 
-/// Whether its retention policy deletes such claims `whenDeleted` or `whenScaled`.
-pub fn deletes_claims(stateful_set: &Value, when: &str) -> bool {
-    policy(stateful_set, when) == "Delete" && makes_lasting_claims(stateful_set)
+/// Whether deleting a StatefulSet deletes claims that are not disposable.
+pub fn deletes_claims_when_deleted(stateful_set: &Value) -> bool {
+    policy(stateful_set, WHEN_DELETED) == "Delete" && has_data_claims(stateful_set)
 }
 
-/// The ordinals of its pods.
+/// Whether scaling a StatefulSet down deletes claims that are not disposable.
+pub fn deletes_claims_when_scaled(stateful_set: &Value) -> bool {
+    policy(stateful_set, WHEN_SCALED) == "Delete" && has_data_claims(stateful_set)
+}
+
+/// Whether the retention policy deletes claims `whenDeleted` or `whenScaled`.
+// MIGRATE: callers should use `deletes_claims_when_deleted` or `deletes_claims_when_scaled`
+pub fn deletes_claims(stateful_set: &Value, when: &str) -> bool {
+    policy(stateful_set, when) == "Delete" && has_data_claims(stateful_set)
+}
+
+/// The ordinals of a StatefulSet's pods.
 pub fn ordinals(stateful_set: &Value) -> Range<i64> {
     let start = stateful_set["spec"]["ordinals"]["start"].as_i64().unwrap_or(0);
     start..start.saturating_add(stateful_set["spec"]["replicas"].as_i64().unwrap_or(1))
 }
 
-/// The names of its first pod's claims.
+/// The names of the claims of a StatefulSet's first pod.
 pub fn first_claims(stateful_set: &Value) -> impl Iterator<Item = String> {
     let pod = format!("{}-{}", text(stateful_set, "/metadata/name"), ordinals(stateful_set).start);
     claim_templates(stateful_set).map(move |template| format!("{}-{pod}", text(template, "/metadata/name")))
@@ -41,19 +56,22 @@ pub fn first_claims(stateful_set: &Value) -> impl Iterator<Item = String> {
 pub fn ordinal_of_claim(stateful_set: &Value, claim: &str) -> Option<i64> {
     let (stem, ordinal) = claim.rsplit_once('-')?;
     let template = stem.strip_suffix(text(stateful_set, "/metadata/name"))?.strip_suffix('-')?;
-    claim_templates(stateful_set).find(|one| text(one, "/metadata/name") == template)?;
+    if !claim_templates(stateful_set).any(|known| text(known, "/metadata/name") == template) {
+        return None;
+    }
     ordinal.parse().ok()
 }
 
 /// Whether going from `before` to `after` deletes claims. A policy that `after` leaves out may stay in force.
 pub fn sheds_claims(before: &Value, after: &Value) -> bool {
-    let governing = if policy(after, "whenScaled").is_null() { before } else { after };
-    let (old, new) = (ordinals(before), ordinals(after));
+    let governing = if policy(after, WHEN_SCALED).is_null() { before } else { after };
+    let old = ordinals(before);
+    let new = ordinals(after);
     let loses_pods = !old.is_empty() && (new.start > old.start || new.end < old.end);
-    loses_pods && policy(governing, "whenScaled") == "Delete" && makes_lasting_claims(before)
+    loses_pods && policy(governing, WHEN_SCALED) == "Delete" && has_data_claims(before)
 }
 
-/// Gives a manifest the pods that `before` has.
+/// Gives a manifest the replicas and ordinals of `before`, so that applying it removes no pod.
 pub fn keep_pods(manifest: &mut Value, before: &Value) {
     let spec = json!({"replicas": before["spec"]["replicas"], "ordinals": before["spec"]["ordinals"]});
     json_patch::merge(manifest, &json!({"spec": spec}));
@@ -65,8 +83,8 @@ pub fn with_pods<'a>(stateful_set: &Value, pods: impl IntoIterator<Item = &'a Va
     let ordinal = |pod: &Value| text(pod, "/metadata/name").strip_prefix(&stem)?.parse::<u16>().ok().map(i64::from);
     let own = ordinals(stateful_set);
     let mut all = own.clone();
-    for one in pods.into_iter().filter_map(ordinal) {
-        all = all.start.min(one)..all.end.max(one + 1);
+    for ordinal in pods.into_iter().filter_map(ordinal) {
+        all = all.start.min(ordinal)..all.end.max(ordinal + 1);
     }
     if all == own {
         return None;
@@ -92,7 +110,8 @@ mod tests {
 
     #[test]
     fn claims_are_shed_when_an_ordinal_goes_under_a_deleting_policy() {
-        let (delete, retain) = (Some("Delete"), Some("Retain"));
+        let delete = Some("Delete");
+        let retain = Some("Retain");
         for (before, after, sheds) in [
             (set(0, 3, delete), set(0, 2, delete), true),
             (set(0, 3, retain), set(0, 2, delete), true),

@@ -10,21 +10,23 @@ pub const LOCAL: &str = "local";
 /// A cluster that objects go to.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Target {
-    /// The one that holds the Compositions.
+    /// The cluster that holds the Compositions.
     Home,
-    /// The one of `--remote-kubeconfig`.
+    /// The cluster of `--remote-kubeconfig`.
     Remote,
-    /// The one of a Secret's entry.
+    /// The cluster of a kubeconfig that this Secret holds under this key.
     Secret(Key, String),
 }
 
 impl Target {
-    /// A Composition's target, in a process that has a default remote cluster or has none.
+    /// A Composition's target. `has_remote` is whether the process was given `--remote-kubeconfig`.
     pub fn of(composition: &Composition, has_remote: bool) -> Self {
+        let Some(target) = &composition.spec.target else {
+            return if has_remote { Self::Remote } else { Self::Home };
+        };
         let namespace = composition.metadata.namespace.as_deref().unwrap_or_default();
-        match composition.spec.target.as_ref().and_then(|target| target.kubeconfig_secret.as_ref()) {
+        match &target.kubeconfig_secret {
             Some(secret) => Self::Secret(Key::new(namespace, &secret.name), secret.key.clone()),
-            None if has_remote && composition.spec.target.is_none() => Self::Remote,
             None => Self::Home,
         }
     }
@@ -36,14 +38,17 @@ pub fn recorded<'a>(composition: &'a Composition, part: &str) -> &'a str {
     if part.is_empty() { &target.cluster } else { target.parts.get(part).map_or("", String::as_str) }
 }
 
-/// Records that cluster.
+/// Records the cluster that a part of a Composition is applied to, or the whole if `part` is empty.
 pub fn record(composition: &mut Composition, part: &str, cluster: &str) {
     let target = &mut composition.status.target;
-    *(if part.is_empty() { &mut target.cluster } else { target.parts.entry(part.into()).or_default() }) =
-        cluster.into();
+    if part.is_empty() {
+        target.cluster = cluster.into();
+    } else {
+        target.parts.insert(part.into(), cluster.into());
+    }
 }
 
-/// The managed cluster that a Composition's objects go to, if they go through a hub.
+/// The managed cluster that a Composition's objects go to, if they are delivered in ManifestWorks.
 pub fn managed_cluster(composition: &Composition) -> Option<&str> {
     Some(&composition.spec.target.as_ref()?.manifest_work.as_ref()?.cluster)
 }

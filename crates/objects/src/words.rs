@@ -5,7 +5,10 @@ use rondo_api::{Cause, Severity};
 /// How many things a message names before it only counts.
 const NAMED: usize = 3;
 
-/// A cause from its parts.
+/// How similar a name must be to a mistyped one to be suggested, from 0 to 1.
+const MIN_SIMILARITY: f64 = 0.6;
+
+/// The cause of a failure, as a status records it.
 pub fn cause(reason: &str, severity: Severity, message: impl Into<String>) -> Cause {
     Cause { reason: reason.into(), severity, message: message.into() }
 }
@@ -19,7 +22,9 @@ pub fn count(number: usize, noun: &str) -> String {
 pub fn first_few(mut sentences: Vec<String>) -> String {
     let more = sentences.len().saturating_sub(NAMED);
     sentences.truncate(NAMED);
-    sentences.extend((more > 0).then(|| format!("and {more} more")));
+    if more > 0 {
+        sentences.push(format!("and {more} more"));
+    }
     sentences.join("; ")
 }
 
@@ -29,19 +34,24 @@ pub fn shorten(text: &str, limit: usize) -> String {
         return text.into();
     }
     let half = limit.saturating_sub(5) / 2;
-    let (head, tail) = (text.floor_char_boundary(half), text.ceil_char_boundary(text.len() - half));
+    let head = text.floor_char_boundary(half);
+    let tail = text.ceil_char_boundary(text.len() - half);
     format!("{} … {}", &text[..head], &text[tail..])
 }
 
 /// The name that was probably meant.
 pub fn closest<'a>(wrong: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let plain = |name: &str| name.to_lowercase().replace(['-', '_'], "");
-    let scored = names.map(|name| {
-        let (wrong, right) = (plain(wrong), plain(name));
-        let part = wrong.len() > 2 && right.len() > 2 && (right.contains(&wrong) || wrong.contains(&right));
-        (strsim::normalized_damerau_levenshtein(&wrong, &right).max(if part { 0.6 } else { 0.0 }), name)
-    });
-    scored.filter(|(score, _)| *score >= 0.6).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
+    let scored = names.map(|name| (similarity(wrong, name), name));
+    let (_, best) = scored.filter(|(score, _)| *score >= MIN_SIMILARITY).max_by(|a, b| a.0.total_cmp(&b.0))?;
+    Some(best)
+}
+
+/// How alike two names are, ignoring case and separators. A name that contains the other is always alike enough.
+fn similarity(a: &str, b: &str) -> f64 {
+    let [a, b] = [a, b].map(|name| name.to_lowercase().replace(['-', '_'], ""));
+    let score = strsim::normalized_damerau_levenshtein(&a, &b);
+    let one_contains_other = a.len() > 2 && b.len() > 2 && (a.contains(&b) || b.contains(&a));
+    if one_contains_other { score.max(MIN_SIMILARITY) } else { score }
 }
 
 /// The end of a complaint about a name: the one that was probably meant, or else all that there are.

@@ -3,30 +3,57 @@
 use rondo_objects::size;
 use serde_json::{Map, Value};
 
-use super::path::Step;
+use super::path::PathStep;
 
-/// Stores `value` wherever `path` leads; null deletes. If any branch does not fit, none is written.
+/// A write that would pass the limit on what overrides may add.
+#[derive(Debug)]
+pub(super) struct OverAllowance;
+
+/// Stores `value` wherever `path` leads, and a null deletes. If any branch of the path does not fit, none is written.
 ///
-/// `None`, with nothing written, if the copies and the keys that lead to them are more than `allowance` bytes of JSON.
-pub(super) fn write(manifest: &mut Value, path: &[Step], value: &Value, allowance: &mut usize) -> Option<()> {
+/// The copies and the keys that lead to them are paid for from `allowance`, in bytes of JSON. If that is too little,
+/// nothing is written.
+pub(super) fn write(
+    manifest: &mut Value,
+    path: &[PathStep],
+    value: &Value,
+    allowance: &mut usize,
+) -> Result<(), OverAllowance> {
     // `self` alone names no field.
-    if let Some(copies @ 1..) = places(Some(manifest), path).filter(|_| !path.is_empty()) {
-        let key_bytes = |step: &Step| if let Step::Key(key) = step { Some(key.len() + r#"{"":}"#.len()) } else { None };
-        let each = size::within(*allowance, value)? + path.iter().rev().map_while(key_bytes).sum::<usize>();
-        *allowance = allowance.checked_sub(each.checked_mul(copies)?)?;
-        store(manifest, path, value);
+    if path.is_empty() {
+        return Ok(());
     }
-    Some(())
+    let copies = places(Some(manifest), path).unwrap_or(0);
+    if copies == 0 {
+        return Ok(());
+    }
+
+    let bytes_each = size::within(*allowance, value).ok_or(OverAllowance)? + created_key_bytes(path);
+    let bytes = bytes_each.checked_mul(copies).ok_or(OverAllowance)?;
+    *allowance = allowance.checked_sub(bytes).ok_or(OverAllowance)?;
+
+    store(manifest, path, value);
+    Ok(())
+}
+
+/// The size of the maps that a write may have to create: one for each key after the last step into a list.
+fn created_key_bytes(path: &[PathStep]) -> usize {
+    let mut bytes = 0;
+    for step in path.iter().rev() {
+        let PathStep::Key(key) = step else { break };
+        bytes += key.len() + r#"{"":}"#.len();
+    }
+    bytes
 }
 
 /// How many places the path leads to, unless it meets a null, a wrong type or an index out of range.
-fn places(node: Option<&Value>, path: &[Step]) -> Option<usize> {
+fn places(node: Option<&Value>, path: &[PathStep]) -> Option<usize> {
     let Some((step, rest)) = path.split_first() else { return Some(1) };
     match (step, node) {
-        (Step::Key(_), None) => places(None, rest),
-        (Step::Key(key), Some(Value::Object(map))) => places(map.get(key), rest),
-        (Step::Index(index), Some(Value::Array(items))) => places(Some(items.get(*index)?), rest),
-        (Step::Key(_) | Step::Index(_), _) => None,
+        (PathStep::Key(_), None) => places(None, rest),
+        (PathStep::Key(key), Some(Value::Object(map))) => places(map.get(key), rest),
+        (PathStep::Index(index), Some(Value::Array(items))) => places(Some(items.get(*index)?), rest),
+        (PathStep::Key(_) | PathStep::Index(_), _) => None,
         // A container without `env` must not spoil `containers[*].env[name="x"]` for the others.
         (_, None) => Some(0),
         (_, Some(Value::Array(items))) => {
@@ -37,29 +64,30 @@ fn places(node: Option<&Value>, path: &[Step]) -> Option<usize> {
     }
 }
 
-fn selects(step: &Step, index: usize, item: &Value) -> bool {
+fn selects(step: &PathStep, index: usize, item: &Value) -> bool {
     match step {
-        Step::Key(_) => false,
-        Step::Index(wanted) => index == *wanted,
-        Step::Every => true,
-        Step::Where { field, text } => item[field].as_str() == Some(text),
+        PathStep::Key(_) => false,
+        PathStep::Index(wanted) => index == *wanted,
+        PathStep::Every => true,
+        PathStep::Where { field, text } => item[field].as_str() == Some(text),
     }
 }
 
 /// Returns whether anything was written or deleted.
-fn store(node: &mut Value, path: &[Step], value: &Value) -> bool {
+fn store(node: &mut Value, path: &[PathStep], value: &Value) -> bool {
     match (path, node) {
         ([], node) => {
             *node = value.clone();
             true
         }
-        ([Step::Key(key)], Value::Object(map)) if value.is_null() => map.remove(key).is_some(),
-        ([Step::Key(key), rest @ ..], Value::Object(map)) => {
+        ([PathStep::Key(key)], Value::Object(map)) if value.is_null() => map.remove(key).is_some(),
+        ([PathStep::Key(key), rest @ ..], Value::Object(map)) => {
             let existed = map.contains_key(key);
             let child = map.entry(key).or_insert_with(|| Value::Object(Map::new()));
             let changed = store(child, rest, value);
-            let emptied = changed && value.is_null() && child.as_object().is_some_and(Map::is_empty);
-            if emptied || !(existed || changed) {
+            let was_emptied = changed && value.is_null() && child.as_object().is_some_and(Map::is_empty);
+            let was_created_in_vain = !existed && !changed;
+            if was_emptied || was_created_in_vain {
                 map.remove(key);
             }
             changed
@@ -67,7 +95,9 @@ fn store(node: &mut Value, path: &[Step], value: &Value) -> bool {
         ([step, rest @ ..], Value::Array(items)) => {
             let mut changed = false;
             for (index, item) in items.iter_mut().enumerate() {
-                changed |= selects(step, index, item) && store(item, rest, value);
+                if selects(step, index, item) {
+                    changed |= store(item, rest, value);
+                }
             }
             changed
         }
@@ -186,10 +216,11 @@ mod tests {
             value in manifest(),
             allowance in 0..200usize,
         ) {
-            let (mut after, mut left) = (before.clone(), allowance);
+            let mut after = before.clone();
+            let mut left = allowance;
             match write(&mut after, &path::parse(&source).unwrap(), &value, &mut left) {
-                Some(()) => prop_assert!(after.to_string().len() <= before.to_string().len() + allowance - left),
-                None => prop_assert_eq!(after, before),
+                Ok(()) => prop_assert!(after.to_string().len() <= before.to_string().len() + allowance - left),
+                Err(OverAllowance) => prop_assert_eq!(after, before),
             }
         }
 

@@ -5,13 +5,13 @@ mod path;
 #[cfg(test)]
 mod tests;
 
-use rondo_objects::expr::{Expr, ExprError, Scope, Tab};
+use rondo_objects::expr::{Expr, ExprError, ObjectBudget, Scope};
 use rondo_objects::fields;
 use serde_json::{Map, Value, json};
 
 pub use self::path::PathError;
-use self::path::Step;
-use crate::desired;
+use self::path::PathStep;
+use crate::marks;
 
 /// What the overrides of an object may write between them: as much as an API server takes in a request.
 const MAX_WRITTEN: usize = 3 << 20;
@@ -19,7 +19,7 @@ const MAX_WRITTEN: usize = 3 << 20;
 /// One entry of the annotation.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Override {
-    path: Vec<Step>,
+    path: Vec<PathStep>,
     condition: Option<Expr>,
     source: Source,
 }
@@ -45,7 +45,7 @@ pub enum OverrideError {
     Entry {
         /// Which entry.
         number: usize,
-        /// What is wrong with it.
+        /// What is wrong with that entry.
         cause: EntryError,
     },
 }
@@ -53,42 +53,45 @@ pub enum OverrideError {
 /// What is wrong with one override.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum EntryError {
-    /// It is not an object.
+    /// The entry is not an object.
     #[error("it is not a JSON object")]
     NotObject,
-    /// It has no path.
+    /// The entry has no path.
     #[error("`path` is missing")]
     NoPath,
     /// This field is not a string.
     #[error("`{0}` is not a string")]
     NotString(&'static str),
-    /// Its path does not parse.
+    /// The path does not parse.
     #[error("`path` is not valid: {0}")]
     Path(PathError),
     /// The expression in this field does not parse.
     #[error("`{0}` is not valid: {1}")]
     Expr(&'static str, ExprError),
-    /// It has two sources for its value.
+    /// The entry has two sources for its value.
     #[error("it has both `value` and `valueExpression`")]
     TwoValues,
-    /// One of its expressions passed a limit.
+    /// One of the entry's expressions passed a limit.
     #[error(transparent)]
     Stopped(ExprError),
-    /// It would write too much, as `[*]` can multiply a value.
+    /// The entry would write too much, as `[*]` can multiply a value.
     #[error("the overrides write more than the limit of {} MiB", MAX_WRITTEN >> 20)]
     TooLarge,
 }
 
 /// Parses the annotation's value.
 pub fn parse(annotation: &str) -> Result<Vec<Override>, OverrideError> {
-    match serde_json::from_str(annotation).map_err(|e| OverrideError::Json(e.to_string()))? {
+    let entries = match serde_json::from_str(annotation) {
+        Ok(Value::Array(entries)) => entries,
         // This is how Go writes a list that was never appended to.
-        Value::Null => Ok(Vec::new()),
-        Value::Array(entries) => (entries.iter().zip(1..))
-            .map(|(entry, number)| Override::parse(entry).map_err(|cause| OverrideError::Entry { number, cause }))
-            .collect(),
-        _ => Err(OverrideError::NotArray),
-    }
+        Ok(Value::Null) => Vec::new(),
+        Ok(_) => return Err(OverrideError::NotArray),
+        Err(error) => return Err(OverrideError::Json(error.to_string())),
+    };
+    let numbered = entries.iter().zip(1..);
+    numbered
+        .map(|(entry, number)| Override::parse(entry).map_err(|cause| OverrideError::Entry { number, cause }))
+        .collect()
 }
 
 /// Applies the overrides in order. One that does not apply, or does not fit, changes nothing. Passing a limit is an
@@ -105,58 +108,97 @@ pub fn apply(
     if overrides.is_empty() {
         return Ok(());
     }
-    let object = &live.cloned().map_or(json!({}), desired::unmarked);
-    let entries = object["metadata"]["managedFields"].as_array().map_or(&[][..], Vec::as_slice);
-    let (tab, mut allowance) = (Tab::open(), MAX_WRITTEN);
+    let evaluator =
+        Evaluator { live: live.cloned().map(marks::unmarked), composition, manager, budget: ObjectBudget::open() };
+    let mut allowance = MAX_WRITTEN;
     for (entry, number) in overrides.iter().zip(1..) {
         let refuse = |cause| OverrideError::Entry { number, cause };
-        let eval = |expr: &Expr| {
-            let keys: Option<Vec<_>> = entry.path.iter().map(Step::managed_key).collect();
-            let managed = keys.is_some_and(|keys| fields::owns_exactly(entries, manager, &keys));
-            match expr.eval_on(&tab, &Scope { object, composition, path_managed: Some(managed) }) {
-                Err(error) if error.is_limit() => Err(refuse(EntryError::Stopped(error))),
-                result => Ok(result.unwrap_or_default()),
-            }
-        };
-        if entry.condition.as_ref().map(eval).transpose()?.is_some_and(|holds| holds != true) {
-            continue;
+        if let Some(value) = evaluator.value_of(entry).map_err(refuse)? {
+            edit::write(manifest, &entry.path, &value, &mut allowance).map_err(|_| refuse(EntryError::TooLarge))?;
         }
-        let value = match &entry.source {
-            Source::Literal(value) => value.clone(),
-            Source::Computed(_) if live.is_none() => continue,
-            Source::Computed(expr) => match eval(expr)? {
-                Value::Null => continue,
-                value => value,
-            },
-        };
-        edit::write(manifest, &entry.path, &value, &mut allowance).ok_or_else(|| refuse(EntryError::TooLarge))?;
     }
     Ok(())
 }
 
+/// Evaluates the expressions in the overrides of one object.
+struct Evaluator<'a> {
+    /// The live object without its marks, if it exists.
+    live: Option<Value>,
+    composition: &'a Value,
+    manager: &'a str,
+    budget: ObjectBudget,
+}
+
+impl Evaluator<'_> {
+    /// The value that an override writes, or `None` if the override does not apply.
+    fn value_of(&self, entry: &Override) -> Result<Option<Value>, EntryError> {
+        if let Some(condition) = &entry.condition
+            && self.eval(condition, &entry.path)? != Value::Bool(true)
+        {
+            return Ok(None);
+        }
+        match &entry.source {
+            Source::Literal(value) => Ok(Some(value.clone())),
+            Source::Computed(_) if self.live.is_none() => Ok(None),
+            // Only a literal null deletes.
+            Source::Computed(expr) => match self.eval(expr, &entry.path)? {
+                Value::Null => Ok(None),
+                value => Ok(Some(value)),
+            },
+        }
+    }
+
+    /// As in Eno, an expression that fails gives null. Only passing a limit is an error.
+    fn eval(&self, expr: &Expr, path: &[PathStep]) -> Result<Value, EntryError> {
+        let absent = json!({});
+        let object = self.live.as_ref().unwrap_or(&absent);
+
+        let steps: Option<Vec<String>> = path.iter().map(PathStep::managed_key).collect();
+        let is_managed =
+            steps.is_some_and(|steps| fields::owns_exactly(marks::managed_fields(object), self.manager, &steps));
+
+        let scope = Scope { object, composition: self.composition, path_managed: Some(is_managed) };
+        match expr.eval_within(&self.budget, &scope) {
+            Ok(value) => Ok(value),
+            Err(error) if error.is_limit() => Err(EntryError::Stopped(error)),
+            Err(_) => Ok(Value::Null),
+        }
+    }
+}
+
 impl Override {
-    /// Whether its path is at, above or under `metadata.annotations`.
+    /// Whether the override's path is at, above or under `metadata.annotations`.
     pub fn touches_annotations(&self) -> bool {
         let mut steps = self.path.iter().zip(["metadata", "annotations"]);
-        steps.all(|(step, name)| matches!(step, Step::Key(key) if key == name))
+        steps.all(|(step, name)| matches!(step, PathStep::Key(key) if key == name))
     }
 
     fn parse(entry: &Value) -> Result<Self, EntryError> {
         let entry = entry.as_object().ok_or(EntryError::NotObject)?;
-        let text = |name| match field(entry, name) {
-            Value::Null => Ok(None),
-            Value::String(text) => Ok(Some(text.as_str()).filter(|text| !text.is_empty())),
-            _ => Err(EntryError::NotString(name)),
-        };
-        let expr = |name| text(name)?.map(Expr::parse).transpose().map_err(|error| EntryError::Expr(name, error));
-        let path = path::parse(text("path")?.ok_or(EntryError::NoPath)?).map_err(EntryError::Path)?;
-        let source = match (field(entry, "value"), expr("valueExpression")?) {
+        let path = text_field(entry, "path")?.ok_or(EntryError::NoPath)?;
+        let path = path::parse(path).map_err(EntryError::Path)?;
+        let source = match (field(entry, "value"), expr_field(entry, "valueExpression")?) {
             (value, None) => Source::Literal(value.clone()),
             (Value::Null, Some(expr)) => Source::Computed(expr),
             (_, Some(_)) => return Err(EntryError::TwoValues),
         };
-        Ok(Self { path, condition: expr("condition")?, source })
+        Ok(Self { path, condition: expr_field(entry, "condition")?, source })
     }
+}
+
+/// An empty string counts as absent, since Go writes one for a field that was never set.
+fn text_field<'a>(entry: &'a Map<String, Value>, name: &'static str) -> Result<Option<&'a str>, EntryError> {
+    match field(entry, name) {
+        Value::Null => Ok(None),
+        Value::String(text) if text.is_empty() => Ok(None),
+        Value::String(text) => Ok(Some(text)),
+        _ => Err(EntryError::NotString(name)),
+    }
+}
+
+fn expr_field(entry: &Map<String, Value>, name: &'static str) -> Result<Option<Expr>, EntryError> {
+    let Some(source) = text_field(entry, name)? else { return Ok(None) };
+    Expr::parse(source).map(Some).map_err(|error| EntryError::Expr(name, error))
 }
 
 /// Go's decoder ignores letter case, so `Path` works on Eno.

@@ -7,7 +7,7 @@ const MAX_STEPS: usize = 64;
 
 /// One step down from `self`.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) enum Step {
+pub(super) enum PathStep {
     /// `.name` or `["name"]`.
     Key(String),
     /// `[3]`.
@@ -18,7 +18,7 @@ pub(super) enum Step {
     Where { field: String, text: String },
 }
 
-impl Step {
+impl PathStep {
     /// How managedFields spell this step, if they can.
     pub(super) fn managed_key(&self) -> Option<String> {
         match self {
@@ -45,7 +45,7 @@ pub enum PathError {
     TooLong,
 }
 
-pub(super) fn parse(source: &str) -> Result<Vec<Step>, PathError> {
+pub(super) fn parse(source: &str) -> Result<Vec<PathStep>, PathError> {
     let mut parser = Parser { source, rest: source.trim_start() };
     parser.dots();
     if parser.clone().name() != Some("self") {
@@ -70,28 +70,28 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    fn step(&mut self) -> Result<Step, PathError> {
+    fn step(&mut self) -> Result<PathStep, PathError> {
         let dotted = self.dots();
         if let Some(name) = self.name() {
-            return Ok(Step::Key(name.to_owned()));
+            return Ok(PathStep::Key(name.to_owned()));
         }
         self.require('[', if dotted { "a field name" } else { "`.` or `[`" })?;
         let step = if self.eat('*') {
-            Step::Every
+            PathStep::Every
         } else if let Some(field) = self.name() {
             self.require('=', "`=`")?;
-            Step::Where { field: field.to_owned(), text: self.quoted()? }
+            PathStep::Where { field: field.to_owned(), text: self.quoted()? }
         } else if self.rest.starts_with(['"', '\'']) {
-            Step::Key(self.quoted()?)
+            PathStep::Key(self.quoted()?)
         } else {
             let error = self.expected("a quoted key, an index, `*` or `field=\"text\"`");
-            Step::Index(self.take_while(|c| c.is_ascii_digit()).parse().map_err(|_| error)?)
+            PathStep::Index(self.take_while(|c| c.is_ascii_digit()).parse().map_err(|_| error)?)
         };
         self.require(']', "`]`")?;
         Ok(step)
     }
 
-    /// Eno's grammar allows any number of dots before a step, also none.
+    /// Skips the dots before a step, and says whether there were any. Eno's grammar allows any number, also none.
     fn dots(&mut self) -> bool {
         !self.take_while(|c| c == '.' || c.is_whitespace()).is_empty()
     }
@@ -113,7 +113,10 @@ impl<'a> Parser<'a> {
                 '\\' => {
                     let escaped = chars.next().ok_or_else(|| self.expected("a character after the backslash"))?;
                     // As in Eno, a backslash before any other character stands for itself.
-                    text.extend((!matches!(escaped, '"' | '\'' | '\\')).then_some('\\').into_iter().chain([escaped]));
+                    if !matches!(escaped, '"' | '\'' | '\\') {
+                        text.push('\\');
+                    }
+                    text.push(escaped);
                 }
                 c => text.push(c),
             }
@@ -128,8 +131,11 @@ impl<'a> Parser<'a> {
         token
     }
 
+    /// Skips `symbol` if it comes next, and says whether it did.
     fn eat(&mut self, symbol: char) -> bool {
-        self.rest.strip_prefix(symbol).map(|rest| self.rest = rest.trim_start()).is_some()
+        let Some(rest) = self.rest.strip_prefix(symbol) else { return false };
+        self.rest = rest.trim_start();
+        true
     }
 
     fn require(&mut self, symbol: char, expected: &'static str) -> Result<(), PathError> {
@@ -157,15 +163,15 @@ mod tests {
     }
 
     /// A step, and one way to write it.
-    fn step() -> impl Strategy<Value = (String, Step)> {
+    fn step() -> impl Strategy<Value = (String, PathStep)> {
         let name = "[A-Za-z_][A-Za-z0-9_]{0,5}";
         prop_oneof![
-            name.prop_map(|name| (format!(".{name}"), Step::Key(name))),
-            quoted().prop_map(|(source, key)| (format!("[{source}]"), Step::Key(key))),
-            any::<usize>().prop_map(|index| (format!("[{index}]"), Step::Index(index))),
-            Just(("[*]".to_owned(), Step::Every)),
+            name.prop_map(|name| (format!(".{name}"), PathStep::Key(name))),
+            quoted().prop_map(|(source, key)| (format!("[{source}]"), PathStep::Key(key))),
+            any::<usize>().prop_map(|index| (format!("[{index}]"), PathStep::Index(index))),
+            Just(("[*]".to_owned(), PathStep::Every)),
             (name, " ?", quoted()).prop_map(|(field, gap, (source, text))| {
-                (format!("[{gap}{field}{gap}={gap}{source}{gap}]"), Step::Where { field, text })
+                (format!("[{gap}{field}{gap}={gap}{source}{gap}]"), PathStep::Where { field, text })
             }),
         ]
     }
@@ -198,7 +204,7 @@ mod tests {
     proptest! {
         #[test]
         fn every_spelling_parses_to_its_steps(steps in vec(step(), 0..6)) {
-            let (source, steps): (String, Vec<Step>) = steps.into_iter().unzip();
+            let (source, steps): (String, Vec<PathStep>) = steps.into_iter().unzip();
             prop_assert_eq!(parse(&format!("self{source}")), Ok(steps));
         }
 

@@ -79,7 +79,8 @@ fn a_field_that_someone_else_took_is_left_to_them() {
     let condition = "has(self.data.foo) && !pathManagedByEno";
     let yielded = |live| applied(json!([{"path": "self.data.foo", "condition": condition}]), live);
     let fields = || json!({"f:data": {"f:foo": {}}});
-    let (ours, theirs) = (live("eno", "", fields()), live("kubectl", "", fields()));
+    let ours = live("eno", "", fields());
+    let theirs = live("kubectl", "", fields());
     let through_status = live("eno", "status", fields());
     assert_eq!(yielded(None), "default");
     assert_eq!(yielded(Some(&ours)), "default");

@@ -1,13 +1,14 @@
-//! The annotations under `rondo.dev/`. Any other there is a typo, which may have been meant to protect something.
+//! The annotations under `rondo.dev/`. An unknown one is refused, since it may be a mistyped protection.
 
 use rondo_api::keys::{self, RONDO_PREFIX};
+use rondo_objects::json::members;
 use rondo_objects::words::closest;
 use serde_json::Value;
 
-use super::Malformed;
+use super::malformed::{Malformed, ValueError};
 use crate::stub::CARRIED;
 
-/// Those that people write.
+/// The annotations that people write.
 const WRITTEN: [&str; 17] = [
     keys::ADOPT,
     keys::APPROVE,
@@ -28,7 +29,7 @@ const WRITTEN: [&str; 17] = [
     keys::SKIP_HOOKS,
 ];
 
-/// Those that Rondo or its commands set. A function may copy them from an input.
+/// The annotations that Rondo or its commands set. A function may copy them from an input.
 const SET_BY_RONDO: [&str; 20] = [
     CARRIED,
     keys::CHART_VERSION,
@@ -54,14 +55,16 @@ const SET_BY_RONDO: [&str; 20] = [
 
 /// Fails at the first annotation of an object that has Rondo's prefix and is not Rondo's.
 pub fn check_keys(object: &Value) -> Result<(), Malformed> {
-    for (key, value) in object["metadata"]["annotations"].as_object().into_iter().flatten() {
+    for (key, value) in members(&object["metadata"]["annotations"]) {
         let Some(name) = key.strip_prefix(RONDO_PREFIX) else { continue };
         if WRITTEN.contains(&key.as_str()) || SET_BY_RONDO.contains(&key.as_str()) {
             continue;
         }
         let names = WRITTEN.iter().filter_map(|known| known.strip_prefix(RONDO_PREFIX));
-        let advice = closest(name, names).map(|name| format!("; did you mean {RONDO_PREFIX}{name}?"));
-        let problem = format!("Rondo has no such annotation{}", advice.unwrap_or_default());
+        let problem = match closest(name, names) {
+            Some(meant) => ValueError::MistypedKey(format!("{RONDO_PREFIX}{meant}")),
+            None => ValueError::UnknownKey,
+        };
         return Err(Malformed::new(key, value.as_str().unwrap_or_default(), problem));
     }
     Ok(())

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use rondo_api::keys;
 use rondo_objects::meta::go_bool;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Malformed, duration};
-use crate::stub::stub;
+use super::duration::parse_duration;
+use super::malformed::{Malformed, ValueError};
+use crate::stub;
 
 /// How an object is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,35 +29,48 @@ pub enum Write {
 /// What deleting the Composition does to an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Deletion {
-    /// Deletes it, and goes on once that has begun.
+    /// The object is deleted, and the teardown goes on once that has begun.
     Background,
-    /// Deletes it, and waits until it is gone.
+    /// The object is deleted, and the teardown waits until it is gone.
     Foreground,
-    /// Releases it.
+    /// The object is released, and stays.
     Orphan,
+}
+
+impl FromStr for Deletion {
+    type Err = ValueError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.to_ascii_lowercase().as_str() {
+            "orphan" => Ok(Self::Orphan),
+            "foreground" => Ok(Self::Foreground),
+            "background" => Ok(Self::Background),
+            _ => Err(ValueError::Expected("orphan, foreground or background")),
+        }
+    }
 }
 
 /// What is done when somebody else changes an object.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Drift {
-    /// It is repaired.
+    /// The object is repaired.
     #[default]
     Correct,
-    /// It is reported.
+    /// The change is reported, and stays.
     Report,
-    /// Nothing, until a reconcile interval comes round.
+    /// Nothing is done until a reconcile interval comes round.
     Ignore,
 }
 
 impl FromStr for Drift {
-    type Err = &'static str;
+    type Err = ValueError;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         match text {
             "correct" => Ok(Self::Correct),
             "report" => Ok(Self::Report),
             "ignore" => Ok(Self::Ignore),
-            _ => Err("expected correct, report or ignore"),
+            _ => Err(ValueError::Expected("correct, report or ignore")),
         }
     }
 }
@@ -64,75 +78,77 @@ impl FromStr for Drift {
 /// How one object is treated.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Modes {
-    /// How it is written.
+    /// How the object is written.
     pub write: Write,
-    /// What deleting the Composition does to it.
+    /// What deleting the Composition does to the object.
     pub deletion: Deletion,
-    /// Its drift mode, if it is not the process's default.
+    /// The object's drift mode, unless that is left to the process's default.
     pub drift: Option<Drift>,
-    /// Whether the kstatus rules judge it when it has no checks.
+    /// Whether the kstatus rules decide the object's readiness when it has no checks.
     pub auto_health: bool,
-    /// Whether a change to an immutable field deletes and creates it.
+    /// Whether a change to an immutable field deletes the object and creates it again.
     pub recreate: bool,
-    /// Whether it may be deleted.
+    /// Whether the object may be deleted.
     pub prune: bool,
-    /// Whether it is taken over if it exists, whoever seems to manage it.
+    /// Whether an existing object is taken over, whoever seems to manage it.
     pub adopt: bool,
-    /// Whether it gets an owner reference.
+    /// Whether the object gets an owner reference to its Composition.
     pub owner_reference: bool,
-    interval: Option<Duration>,
-    default_interval: bool,
+    interval: ReconcileInterval,
+}
+
+/// How often an object asks to be compared in full.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum ReconcileInterval {
+    Never,
+    ProcessDefault,
+    Every(Duration),
 }
 
 impl Modes {
-    /// Reads them from a manifest and its Composition. Of both, only `metadata.annotations` is looked at.
+    /// Reads the modes from the `metadata.annotations` of a manifest and of its Composition.
     pub fn parse(manifest: &Value, composition: &Value) -> Result<Self, Malformed> {
-        let source = Cascade(&manifest["metadata"]["annotations"], &composition["metadata"]["annotations"]);
-        let referred = source.second_of(keys::LIFECYCLE, "managed", "referred")?;
-        let (disabled, create_only) =
-            (source.eno_flag(keys::DISABLE_RECONCILIATION)?, source.eno_flag(keys::DISABLE_UPDATES)?);
-        let write = match source.eno_flag(keys::REPLACE)? {
-            _ if disabled => Write::Disabled,
-            _ if referred => Write::Referred,
-            _ if create_only => Write::CreateOnly,
-            true => Write::Replace,
-            false => Write::Apply,
+        let annotations = Annotations {
+            own: &manifest["metadata"]["annotations"],
+            inherited: &composition["metadata"]["annotations"],
         };
-        let deletion = source.read(keys::DELETION_STRATEGY, |text| match text.to_ascii_lowercase().as_str() {
-            "orphan" => Ok(Deletion::Orphan),
-            "foreground" => Ok(Deletion::Foreground),
-            "background" => Ok(Deletion::Background),
-            _ => Err("expected orphan, foreground or background"),
-        })?;
         Ok(Self {
-            write,
-            deletion: deletion.unwrap_or(Deletion::Background),
-            drift: source.read(keys::DRIFT, str::parse)?,
-            auto_health: source.second_of(keys::HEALTH, "none", "auto")?,
-            recreate: source.second_of(keys::ON_IMMUTABLE, "fail", "recreate")?,
-            prune: !source.second_of(keys::PRUNE, "true", "false")?,
-            adopt: source.second_of(keys::ADOPT, "false", "true")?,
-            owner_reference: source.second_of(keys::OWNER_REFERENCE, "false", "true")?,
-            interval: source.read(keys::RECONCILE_INTERVAL, duration)?,
-            default_interval: source.eno_flag(keys::USE_DEFAULT_RECONCILE_INTERVAL)?,
+            write: annotations.write()?,
+            deletion: annotations.read(keys::DELETION_STRATEGY, str::parse)?.unwrap_or(Deletion::Background),
+            drift: annotations.read(keys::DRIFT, str::parse)?,
+            auto_health: annotations.choice(keys::HEALTH, "none", "auto")? == "auto",
+            recreate: annotations.choice(keys::ON_IMMUTABLE, "fail", "recreate")? == "recreate",
+            prune: annotations.choice(keys::PRUNE, "true", "false")? == "true",
+            adopt: annotations.choice(keys::ADOPT, "false", "true")? == "true",
+            owner_reference: annotations.choice(keys::OWNER_REFERENCE, "false", "true")? == "true",
+            interval: annotations.interval()?,
         })
     }
 
-    /// The modes that govern removing an object. Eno stored annotations that are malformed here, and they must not
-    /// make removal impossible: the others are ignored, and one that may have been meant to protect does.
+    /// The modes that govern removing an object.
+    ///
+    /// Eno has stored annotations that Rondo finds malformed, and those must not make the removal fail. So only the
+    /// annotations that bear on deletion are read. If one of those is malformed it may have been meant to protect the
+    /// object, which then counts as protected.
     pub fn for_removal(manifest: &Value, composition: &Value) -> Result<Self, Malformed> {
-        let protected = || serde_json::json!({"metadata": {"annotations": {keys::PRUNE: "false"}}});
-        Self::parse(&stub(manifest, false), composition).or_else(|_| Self::parse(&protected(), composition))
+        Self::parse(&stub::minimal(manifest), composition).or_else(|_| {
+            let protected = json!({"metadata": {"annotations": {keys::PRUNE: "false"}}});
+            Self::parse(&protected, composition)
+        })
     }
 
     /// How often the object is compared in full.
     pub fn interval(&self, default: Duration, minimum: Duration) -> Option<Duration> {
-        self.interval.or(self.default_interval.then_some(default)).map(|interval| interval.max(minimum))
+        match self.interval {
+            ReconcileInterval::Never => None,
+            ReconcileInterval::ProcessDefault => Some(default.max(minimum)),
+            ReconcileInterval::Every(interval) => Some(interval.max(minimum)),
+        }
     }
 
     /// Whether the object asks for a reconcile interval.
     pub fn timed(&self) -> bool {
-        self.interval.is_some() || self.default_interval
+        self.interval != ReconcileInterval::Never
     }
 
     /// Whether Rondo neither writes nor deletes the object.
@@ -141,33 +157,68 @@ impl Modes {
     }
 }
 
-struct Cascade<'a>(&'a Value, &'a Value);
+/// An object's annotations, with those of its Composition to fall back on.
+struct Annotations<'a> {
+    own: &'a Value,
+    inherited: &'a Value,
+}
 
-impl Cascade<'_> {
-    /// An empty value on the object wins over the Composition's, and means "unset".
-    fn read<T, E: ToString>(&self, key: &str, parse: impl Fn(&str) -> Result<T, E>) -> Result<Option<T>, Malformed> {
-        match self.0.get(key).or_else(|| self.1.get(key)) {
+impl Annotations<'_> {
+    fn write(&self) -> Result<Write, Malformed> {
+        // All four are read first, so that a malformed one is refused even where another would win.
+        let is_referred = self.choice(keys::LIFECYCLE, "managed", "referred")? == "referred";
+        let is_disabled = self.flag(keys::DISABLE_RECONCILIATION)?;
+        let is_create_only = self.flag(keys::DISABLE_UPDATES)?;
+        let is_replaced = self.flag(keys::REPLACE)?;
+
+        Ok(if is_disabled {
+            Write::Disabled
+        } else if is_referred {
+            Write::Referred
+        } else if is_create_only {
+            Write::CreateOnly
+        } else if is_replaced {
+            Write::Replace
+        } else {
+            Write::Apply
+        })
+    }
+
+    fn interval(&self) -> Result<ReconcileInterval, Malformed> {
+        let explicit = self.read(keys::RECONCILE_INTERVAL, parse_duration)?;
+        let uses_default = self.flag(keys::USE_DEFAULT_RECONCILE_INTERVAL)?;
+        Ok(match explicit {
+            Some(interval) => ReconcileInterval::Every(interval),
+            None if uses_default => ReconcileInterval::ProcessDefault,
+            None => ReconcileInterval::Never,
+        })
+    }
+
+    /// Parses one annotation. An empty value on the object wins over the Composition's value, and means "unset".
+    fn read<T>(&self, key: &str, parse: impl Fn(&str) -> Result<T, ValueError>) -> Result<Option<T>, Malformed> {
+        match self.own.get(key).or_else(|| self.inherited.get(key)) {
             None | Some(Value::Null) => Ok(None),
             Some(Value::String(text)) if text.is_empty() => Ok(None),
             Some(Value::String(text)) => parse(text).map(Some).map_err(|problem| Malformed::new(key, text, problem)),
-            Some(other) => Err(Malformed::new(key, &other.to_string(), "annotations are strings; quote it")),
+            Some(other) => Err(Malformed::new(key, &other.to_string(), ValueError::NotString)),
         }
     }
 
-    fn second_of(&self, key: &str, first: &str, second: &str) -> Result<bool, Malformed> {
-        let parse = |text: &str| match text {
-            _ if text == first => Ok(false),
-            _ if text == second => Ok(true),
-            _ => Err(format!("expected {first} or {second}")),
+    /// The value of an annotation that takes one of two words.
+    fn choice(&self, key: &str, default: &'static str, other: &'static str) -> Result<&'static str, Malformed> {
+        let parse = |text: &str| {
+            [default, other].into_iter().find(|word| *word == text).ok_or(ValueError::ExpectedEither(default, other))
         };
-        Ok(self.read(key, parse)?.unwrap_or(false))
+        Ok(self.read(key, parse)?.unwrap_or(default))
     }
 
-    /// Eno reads `True` as off while its author meant on, so neither reading is safe: it is refused.
-    fn eno_flag(&self, key: &str) -> Result<bool, Malformed> {
+    /// A flag under `eno.azure.io/`. Only `true` turns it on. Eno reads `True` or `1` as off although the author meant
+    /// on, so neither reading of those is safe, and they are refused.
+    fn flag(&self, key: &str) -> Result<bool, Malformed> {
         let parse = |text: &str| match go_bool(text) {
-            Some(on) if !on || text == "true" => Ok(on),
-            _ => Err("expected true or false"),
+            Some(true) if text == "true" => Ok(true),
+            Some(false) => Ok(false),
+            _ => Err(ValueError::ExpectedEither("true", "false")),
         };
         Ok(self.read(key, parse)?.unwrap_or(false))
     }
@@ -176,9 +227,9 @@ impl Cascade<'_> {
 /// The bounds on reconcile intervals.
 #[derive(Clone, Copy, Debug)]
 pub struct Intervals {
-    /// For objects that ask for the default.
+    /// The interval of objects that ask for the default.
     pub default: Duration,
-    /// The shortest that is honoured.
+    /// The shortest interval that is honoured.
     pub minimum: Duration,
 }
 
@@ -192,8 +243,6 @@ impl Intervals {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn parse(object: Value, composition: Value) -> Result<Modes, Malformed> {
@@ -210,11 +259,20 @@ mod tests {
 
     #[test]
     fn an_explicit_interval_beats_the_default_and_is_clamped() {
-        let (default, minimum) = (Duration::from_secs(300), Duration::from_secs(1));
+        let default = Duration::from_secs(300);
+        let minimum = Duration::from_secs(1);
         let composition = json!({keys::USE_DEFAULT_RECONCILE_INTERVAL: "true"});
         let interval = |object| parse(object, composition.clone()).unwrap().interval(default, minimum);
         assert_eq!(interval(json!({})), Some(default));
         assert_eq!(interval(json!({keys::RECONCILE_INTERVAL: "10ms"})), Some(minimum));
+    }
+
+    #[test]
+    fn a_malformed_annotation_never_prevents_a_removal_and_may_protect() {
+        for (key, may_prune) in [(keys::RECONCILE_INTERVAL, true), (keys::DELETION_STRATEGY, false)] {
+            let manifest = json!({"metadata": {"annotations": {key: "nonsense"}}});
+            assert_eq!(Modes::for_removal(&manifest, &Value::Null).unwrap().prune, may_prune, "{key}");
+        }
     }
 
     #[test]

@@ -7,6 +7,7 @@ use cel::common::ast::{CallExpr, EntryExpr, Expr as Node};
 
 use super::{COMPOSITION, ExprError, MAX_NESTING, PATH_MANAGED, SELF, library};
 
+const MACROS: [&str; 7] = ["has", "all", "exists", "exists_one", "map", "filter", "sortBy"];
 const TYPES: [&str; 10] = ["bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"];
 
 /// What an expression reads of its variables, so that the rest need not be converted.
@@ -19,7 +20,9 @@ pub(super) struct Reads {
 /// The part of one variable that is read.
 #[derive(Default)]
 pub(super) struct Part {
+    /// Whether the variable is used as a whole, as in `size(self)`.
     pub whole: bool,
+    /// The top-level fields that are selected, such as `spec` in `self.spec.replicas`.
     pub fields: BTreeSet<String>,
 }
 
@@ -41,6 +44,7 @@ fn is_dotted_type(node: &Node) -> bool {
 
 #[derive(Default)]
 struct Checker {
+    /// The variables of the macros around the node that is being visited.
     locals: Vec<String>,
     reads: Reads,
 }
@@ -51,8 +55,10 @@ impl Checker {
             return Err(ExprError::TooNested);
         }
         let depth = depth + 1;
+        if is_dotted_type(&tree.expr) {
+            return Ok(());
+        }
         match &mut tree.expr {
-            node if is_dotted_type(node) => Ok(()),
             Node::Literal(_) => Ok(()),
             Node::Ident(name) => self.variable(name, None),
             Node::Select(select) => match &select.operand.expr {
@@ -99,8 +105,12 @@ impl Checker {
             name if name == PATH_MANAGED || TYPES.contains(&name) => return Ok(()),
             _ => return Err(ExprError::UnknownVariable(name.to_owned())),
         };
-        part.whole |= field.is_none();
-        part.fields.extend(field.map(str::to_owned));
+        match field {
+            Some(field) => {
+                part.fields.insert(field.to_owned());
+            }
+            None => part.whole = true,
+        }
         Ok(())
     }
 }
@@ -109,11 +119,13 @@ fn unsupported(name: &str) -> ExprError {
     ExprError::Failed(format!("there is no message type named `{name}`"))
 }
 
+/// Checks that a call names a known function and has the right number of arguments.
 fn resolve(call: &mut CallExpr) -> Result<(), ExprError> {
     if let Some(Node::Ident(namespace)) = call.target.as_ref().map(|target| &target.expr) {
         let dotted = format!("{namespace}.{}", call.func_name);
         if library::function_arity(&dotted).is_some() {
-            (call.func_name, call.target) = (dotted, None);
+            call.func_name = dotted;
+            call.target = None;
         }
     }
     let name = call.func_name.as_str();
@@ -121,12 +133,14 @@ fn resolve(call: &mut CallExpr) -> Result<(), ExprError> {
     if name.contains(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '.') {
         return Ok(());
     }
-    let (function, method) = (library::function_arity(name), library::method_arity(name));
-    let is_macro = ["has", "all", "exists", "exists_one", "map", "filter", "sortBy"].contains(&name);
-    if function.is_none() && method.is_none() && !is_macro {
+
+    let as_function = library::function_arity(name);
+    let as_method = library::method_arity(name);
+    if as_function.is_none() && as_method.is_none() && !MACROS.contains(&name) {
         return Err(ExprError::UnknownFunction(name.to_owned()));
     }
-    match if call.target.is_some() { method } else { function } {
+    let arity = if call.target.is_some() { as_method } else { as_function };
+    match arity {
         Some(arity) if arity.contains(&call.args.len()) => Ok(()),
         _ => Err(ExprError::BadCall(name.to_owned())),
     }

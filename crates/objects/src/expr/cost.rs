@@ -8,30 +8,37 @@ use cel::common::value::{CowVal, Val};
 
 use super::{ExprError, MAX_COST, MAX_OBJECT_COST, MAX_PATTERN_DEPTH, MAX_VALUE_DEPTH, pattern};
 
-const BYTES_PER_UNIT: usize = 32;
-/// What any evaluation adds to a [`Tab`], for binding its variables.
-const CALL_OUT: usize = 4000;
+/// The length of text that costs one unit.
+pub(super) const BYTES_PER_UNIT: usize = 32;
+/// What any evaluation takes from an [`ObjectBudget`], for binding its variables.
+const SETUP_COST: usize = 4000;
 
 thread_local! {
-    /// What is left, or the limit that was passed. CEL functions are plain function pointers, with
-    /// no other place for state.
+    /// What is left for the running evaluation, or the limit that it has passed. This is thread-local because CEL
+    /// functions are plain function pointers, with no other place for state.
     static BUDGET: RefCell<Result<usize, ExprError>> = const { RefCell::new(Ok(0)) };
     /// All that this thread has ever spent.
     static SPENT: Cell<usize> = const { Cell::new(0) };
 }
 
-/// Adds up the evaluations for one object, which follow each other with no pause for other work.
-pub struct Tab(usize);
+/// Limits the cost of all evaluations for one object. It counts what the thread spends, so it must not be held across
+/// an `await`.
+pub struct ObjectBudget {
+    spent_before: usize,
+}
 
-impl Tab {
+impl ObjectBudget {
     /// Starts counting.
     pub fn open() -> Self {
-        Self(SPENT.get())
+        Self { spent_before: SPENT.get() }
     }
 
-    /// Whether there may be another evaluation.
+    /// Fails if the budget allows no further evaluation.
     pub fn check(&self) -> Result<(), ExprError> {
-        if SPENT.get().wrapping_sub(self.0) > MAX_OBJECT_COST { Err(ExprError::TooCostlyTogether) } else { Ok(()) }
+        if SPENT.get().wrapping_sub(self.spent_before) > MAX_OBJECT_COST {
+            return Err(ExprError::TooCostlyTogether);
+        }
+        Ok(())
     }
 }
 
@@ -40,7 +47,8 @@ pub(super) fn limited<T>(evaluate: impl FnOnce() -> T) -> Result<T, ExprError> {
     BUDGET.set(Ok(MAX_COST));
     let result = evaluate();
     let left = BUDGET.replace(Ok(0));
-    SPENT.set(SPENT.get().wrapping_add(CALL_OUT + MAX_COST - left.as_ref().unwrap_or(&0)));
+    let spent = MAX_COST - left.as_ref().unwrap_or(&0);
+    SPENT.set(SPENT.get().wrapping_add(SETUP_COST + spent));
     left.map(|_| result)
 }
 
@@ -85,8 +93,10 @@ fn spend_within(value: &dyn Val, levels: usize) -> Result<usize, ExecutionError>
 }
 
 fn bytes(value: &dyn Val) -> usize {
-    let text = value.downcast_ref::<CelString>().map(|text| text.len());
-    text.or_else(|| value.downcast_ref::<CelBytes>().map(|data| data.inner().len())).unwrap_or(0)
+    if let Some(text) = value.downcast_ref::<CelString>() {
+        return text.len();
+    }
+    value.downcast_ref::<CelBytes>().map_or(0, |data| data.inner().len())
 }
 
 /// Whether a function can take much more time or memory than its arguments do.
@@ -97,7 +107,7 @@ pub(super) fn has_surcharge(function: &str) -> bool {
     )
 }
 
-/// Pays for such a call, beyond the `weight` of its arguments. A receiver comes first.
+/// Pays the surcharge of a call. `weight` is what its arguments have cost already. A method's receiver is `args[0]`.
 pub(super) fn spend_on_call(function: &str, args: &[CowVal<'_, '_>], weight: usize) -> Result<(), ExecutionError> {
     let text = |index: usize| {
         let text = args.get(index).and_then(|arg| arg.downcast_ref::<CelString>());
@@ -107,6 +117,7 @@ pub(super) fn spend_on_call(function: &str, args: &[CowVal<'_, '_>], weight: usi
     let items = first.and_then(|arg| arg.downcast_ref::<CelList>()).map_or(0, |list| list.len());
     let occurrences = || text(0).matches(text(1)).count();
     let product = |a: usize, b: usize| a.saturating_mul(b) / BYTES_PER_UNIT;
+
     let surcharge = match function {
         "distinct" => items.saturating_mul(weight) / 8,
         "indexOf" | "lastIndexOf" => product(text(0).len(), 1 + text(1).len() / 16),

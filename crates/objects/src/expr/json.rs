@@ -7,7 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 use cel::common::types::{CelBool, CelDouble, CelInt, CelList, CelMap, CelMapKey, CelNull, CelString, CelUInt};
 use cel::common::value::Val;
 use cel::objects::Key;
-use serde_json::{Number, Value};
+use serde_json::{Map, Number, Value};
 
 use super::ExprError;
 use super::check::Part;
@@ -27,11 +27,15 @@ fn import(value: &Value) -> Box<dyn Val + '_> {
         Value::Null => Box::new(CelNull),
         Value::Bool(flag) => Box::new(CelBool::from(*flag)),
         // Signed first, or `self.spec.replicas - 1` would mix two types.
-        Value::Number(number) => match (number.as_i64(), number.as_u64()) {
-            (Some(signed), _) => Box::new(CelInt::from(signed)),
-            (_, Some(unsigned)) => Box::new(CelUInt::from(unsigned)),
-            _ => Box::new(CelDouble::from(number.as_f64().unwrap_or(f64::NAN))),
-        },
+        Value::Number(number) => {
+            if let Some(signed) = number.as_i64() {
+                Box::new(CelInt::from(signed))
+            } else if let Some(unsigned) = number.as_u64() {
+                Box::new(CelUInt::from(unsigned))
+            } else {
+                Box::new(CelDouble::from(number.as_f64().unwrap_or(f64::NAN)))
+            }
+        }
         Value::String(text) => Box::new(CelString::from(text.as_str())),
         Value::Array(items) => Box::new(CelList::from(items.iter().map(import).collect::<Vec<_>>())),
         Value::Object(map) => import_map(map.iter()),
@@ -43,6 +47,7 @@ fn import_map<'v>(entries: impl Iterator<Item = (&'v String, &'v Value)>) -> Box
     Box::new(CelMap::from(entries.collect::<HashMap<_, _>>()))
 }
 
+/// The result of an expression as JSON, spelled as cel-go would spell it.
 pub(super) fn export(value: &cel::Value) -> Result<Value, ExprError> {
     use cel::Value as Cel;
     Ok(match value {
@@ -65,16 +70,19 @@ pub(super) fn export(value: &cel::Value) -> Result<Value, ExprError> {
             Value::from(format!("{sign}{}{fraction}s", span.num_seconds().unsigned_abs()))
         }
         Cel::List(items) => items.iter().map(export).collect::<Result<_, _>>()?,
-        Cel::Map(map) => (map.map.iter())
-            .map(|(key, value)| match key {
-                Key::String(key) => Ok((key.as_str(), export(value)?)),
-                _ => Err(ExprError::NotJson("a map key that is not a string")),
-            })
-            .collect::<Result<_, _>>()?,
+        Cel::Map(map) => {
+            let mut object = Map::new();
+            for (key, value) in map.map.iter() {
+                let Key::String(key) = key else { return Err(ExprError::NotJson("a map key that is not a string")) };
+                object.insert(key.to_string(), export(value)?);
+            }
+            Value::Object(object)
+        }
         _ => return Err(ExprError::NotJson("a type")),
     })
 }
 
+/// The decimal part of a number of seconds, such as `.25`. Whole seconds have none.
 fn fraction(nanoseconds: u32) -> String {
     format!(".{nanoseconds:09}").trim_end_matches('0').trim_end_matches('.').to_owned()
 }

@@ -10,7 +10,7 @@ use crate::quantity::Quantity;
 
 const COMPARE_QUANTITIES: &str = "compareResourceQuantities";
 
-/// Declares them.
+/// Adds cel-go's extensions for strings, lists and encoders, and Eno's own function, to the standard library.
 pub(super) fn declare(env: &mut Env) -> Result<(), DeclarationError> {
     env.add_extension(extensions::strings)?;
     env.add_extension(extensions::lists)?;

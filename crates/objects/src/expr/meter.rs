@@ -10,15 +10,23 @@ use cel::common::types::{CelDouble, CelInt, CelList, CelMap, CelString, DYN_TYPE
 use cel::common::value::{CowVal, Val};
 use cel::{Context, DeclarationError, Env, ExecutionError, IdedExpr};
 
-use super::cost;
+use super::cost::{self, BYTES_PER_UNIT};
 
+/// Pays for all of a value.
 const WHOLE: &str = "@whole";
+/// Pays for the right side of `in`, unless that is a map.
 const SEARCHED: &str = "@searched";
+/// Pays for the argument of `size`, unless that is a map or a list.
 const COUNTED: &str = "@counted";
+/// Pays for an index or key.
 const KEY: &str = "@key";
+/// Wraps the operand of `has`.
 const TESTED: &str = "@tested";
+/// Pays for all turns of a macro's loop.
 const ITERATED: &str = "@iterated";
+/// Pays the surcharge of a function, and calls it.
 const FUNCTION: &str = "@function";
+/// Pays the surcharge of a method, and calls it.
 const METHOD: &str = "@method";
 
 /// Rewrites a checked tree.
@@ -30,7 +38,7 @@ pub(super) fn install(tree: &mut IdedExpr) {
 fn rewrite(tree: &mut IdedExpr) -> usize {
     1 + match &mut tree.expr {
         Node::Select(select) if select.test => operand(&mut select.operand, TESTED),
-        Node::Select(select) => select.field.len() / 32 + rewrite(&mut select.operand),
+        Node::Select(select) => select.field.len() / BYTES_PER_UNIT + rewrite(&mut select.operand),
         Node::Call(call) => rewrite_call(call),
         Node::List(list) => list.elements.iter_mut().map(|item| operand(item, WHOLE)).sum(),
         Node::Map(map) => (map.entries.iter_mut())
@@ -47,11 +55,11 @@ fn rewrite(tree: &mut IdedExpr) -> usize {
             once + rewrite(&mut fold.result)
         }
         Node::Literal(value) => match value {
-            LiteralValue::String(text) => text.len() / 32,
-            LiteralValue::Bytes(data) => data.inner().len() / 32,
+            LiteralValue::String(text) => text.len() / BYTES_PER_UNIT,
+            LiteralValue::Bytes(data) => data.inner().len() / BYTES_PER_UNIT,
             _ => 0,
         },
-        Node::Ident(name) => name.len() / 32,
+        Node::Ident(name) => name.len() / BYTES_PER_UNIT,
         Node::Struct(_) | Node::Unspecified => 0,
     }
 }
@@ -80,10 +88,12 @@ fn rewrite_call(call: &mut CallExpr) -> usize {
     prices.sum()
 }
 
+/// Rewrites a subtree and passes its value through the function `meter`. Returns the subtree's fixed price.
 fn operand(tree: &mut IdedExpr, meter: &str) -> usize {
     let price = rewrite(tree);
     // Literals are part of the fixed price, and the items of a list have their own meters.
-    if meter != WHOLE || !matches!(tree.expr, Node::Literal(_) | Node::List(_)) {
+    let is_paid_for = meter == WHOLE && matches!(tree.expr, Node::Literal(_) | Node::List(_));
+    if !is_paid_for {
         *tree = call(meter, vec![take(tree)]);
     }
     price
@@ -111,21 +121,21 @@ pub(super) fn extension(env: &mut Env) -> Result<(), DeclarationError> {
     declare(TESTED, 1, tested)?;
     declare(ITERATED, 2, iterated)?;
     for arity in 2..=5 {
-        declare(FUNCTION, arity, |args| dispatch(args, false))?;
-        declare(METHOD, arity, |args| dispatch(args, true))?;
+        declare(FUNCTION, arity, |args| dispatch(args, CallStyle::Function))?;
+        declare(METHOD, arity, |args| dispatch(args, CallStyle::Method))?;
     }
     Ok(())
 }
 
 type Args<'b, 'v> = Vec<CowVal<'b, 'v>>;
-type Outcome<'b, 'v> = Result<CowVal<'b, 'v>, ExecutionError>;
+type CallResult<'b, 'v> = Result<CowVal<'b, 'v>, ExecutionError>;
 
-fn last<'b, 'v>(args: &mut Args<'b, 'v>) -> Outcome<'b, 'v> {
+fn last<'b, 'v>(args: &mut Args<'b, 'v>) -> CallResult<'b, 'v> {
     args.pop().ok_or(ExecutionError::MissingArgumentOrTarget)
 }
 
 /// Pays for a value, unless its kind is one that the operation does not walk through.
-fn pass<'b, 'v>(mut args: Args<'b, 'v>, free: &[Kind]) -> Outcome<'b, 'v> {
+fn pass<'b, 'v>(mut args: Args<'b, 'v>, free: &[Kind]) -> CallResult<'b, 'v> {
     let value = last(&mut args)?;
     if !free.contains(&value.get_type().kind()) {
         cost::spend_on(value.as_ref())?;
@@ -133,7 +143,7 @@ fn pass<'b, 'v>(mut args: Args<'b, 'v>, free: &[Kind]) -> Outcome<'b, 'v> {
     Ok(value)
 }
 
-fn key<'b, 'v>(args: Args<'b, 'v>) -> Outcome<'b, 'v> {
+fn key<'b, 'v>(args: Args<'b, 'v>) -> CallResult<'b, 'v> {
     let key = pass(args, &[])?;
     // The interpreter's own error for such an index holds a copy of the whole list.
     let whole = |number: f64| number.fract() == 0.0 && number.abs() < i64::MAX as f64;
@@ -144,18 +154,18 @@ fn key<'b, 'v>(args: Args<'b, 'v>) -> Outcome<'b, 'v> {
 }
 
 /// As in cel-go, `has(x.y)` is false, not an error, when `x` is null or otherwise no map.
-fn tested<'b, 'v>(mut args: Args<'b, 'v>) -> Outcome<'b, 'v> {
+fn tested<'b, 'v>(mut args: Args<'b, 'v>) -> CallResult<'b, 'v> {
     let value = last(&mut args)?;
     Ok(if value.get_type().kind() == Kind::Map { value } else { CowVal::owned(CelMap::default()) })
 }
 
 /// Pays for all turns of a loop ahead, since `all` and `exists` carry on after an error.
-fn iterated<'b, 'v>(mut args: Args<'b, 'v>) -> Outcome<'b, 'v> {
+fn iterated<'b, 'v>(mut args: Args<'b, 'v>) -> CallResult<'b, 'v> {
     let turn = last(&mut args)?.downcast_ref::<CelInt>().map_or(0, |price| *price.inner());
     let mut range = last(&mut args)?;
     cost::spend(1)?;
     if let Some(map) = range.downcast_ref::<CelMap>() {
-        // Hash order would give an override another value, and so a write, on every pass.
+        // Hash order would give an override another value, and so a write, on every reconcile.
         let mut keys: Vec<_> = map.inner().keys().collect();
         keys.sort_unstable();
         let keys: Vec<Box<dyn Val + 'v>> = keys.into_iter().map(|key| key.inner().clone_as_boxed()).collect();
@@ -167,8 +177,16 @@ fn iterated<'b, 'v>(mut args: Args<'b, 'v>) -> Outcome<'b, 'v> {
     Ok(range)
 }
 
-/// Makes a call whose price depends on all its arguments together. The first names the function.
-fn dispatch<'b, 'v>(args: Args<'b, 'v>, is_method: bool) -> Outcome<'b, 'v> {
+#[derive(Clone, Copy)]
+enum CallStyle {
+    /// `name(a, b)`.
+    Function,
+    /// `a.name(b)`.
+    Method,
+}
+
+/// Makes a call whose price depends on all its arguments together. The first argument names the function.
+fn dispatch<'b, 'v>(args: Args<'b, 'v>, style: CallStyle) -> CallResult<'b, 'v> {
     let mut args = args.into_iter();
     let name = args.next().and_then(|name| Some(name.downcast_ref::<CelString>()?.to_string()));
     let name = name.ok_or(ExecutionError::MissingArgumentOrTarget)?;
@@ -183,7 +201,10 @@ fn dispatch<'b, 'v>(args: Args<'b, 'v>, is_method: bool) -> Outcome<'b, 'v> {
         context.add_variable_as_val(variable, value.into_owned());
         IdedExpr { id: 0, expr: Node::Ident(variable.to_owned()) }
     });
-    let target = if is_method { variables.next().map(Box::new) } else { None };
+    let target = match style {
+        CallStyle::Method => variables.next().map(Box::new),
+        CallStyle::Function => None,
+    };
     let call = CallExpr { func_name: name, target, args: variables.collect() };
     let result = context.resolve(&IdedExpr { id: 0, expr: Node::Call(call) })?;
     Ok(CowVal::Owned(Box::<dyn Val>::try_from(result)?))

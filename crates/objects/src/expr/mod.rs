@@ -20,7 +20,7 @@ use cel::common::types::CelBool;
 use cel::{ExecutionError, IdedExpr, ParseErrors};
 use serde_json::Value;
 
-pub use self::cost::Tab;
+pub use self::cost::ObjectBudget;
 
 /// The longest source text, in bytes.
 const MAX_LENGTH: usize = 16 * 1024;
@@ -123,7 +123,7 @@ impl Expr {
             return Err(ExprError::TooLong);
         }
         let parser = env()?.parser();
-        let mut tree = contained(|| parser.parse(source))?.map_err(syntax_error)?;
+        let mut tree = catch_panic(|| parser.parse(source))?.map_err(syntax_error)?;
         let reads = check::check(&mut tree)?;
         let is_lookup = match &tree.expr {
             Node::Ident(_) | Node::Select(_) => true,
@@ -144,9 +144,10 @@ impl Expr {
         self.0.is_lookup
     }
 
-    /// Evaluates the expression, unless the others on the tab have cost too much.
-    pub fn eval_on(&self, tab: &Tab, scope: &Scope<'_>) -> Result<Value, ExprError> {
-        tab.check().and_then(|()| self.eval(scope))
+    /// Evaluates the expression, unless earlier ones have used up the object's budget.
+    pub fn eval_within(&self, budget: &ObjectBudget, scope: &Scope<'_>) -> Result<Value, ExprError> {
+        budget.check()?;
+        self.eval(scope)
     }
 
     /// Evaluates the expression. Bytes come out in base64, timestamps and durations as text.
@@ -158,8 +159,12 @@ impl Expr {
         if let Some(managed) = scope.path_managed {
             context.add_variable_as_val(PATH_MANAGED, Box::new(CelBool::from(managed)));
         }
-        let result = cost::limited(|| contained(|| context.resolve(tree)))??;
-        json::export(&result.map_err(|error| ExprError::Failed(describe(&error)))?)
+
+        let within_limits = cost::limited(|| catch_panic(|| context.resolve(tree)))?;
+        match within_limits? {
+            Ok(value) => json::export(&value),
+            Err(error) => Err(ExprError::Failed(describe(&error))),
+        }
     }
 }
 
@@ -189,7 +194,7 @@ fn env() -> Result<Arc<cel::Env>, ExprError> {
 }
 
 /// Keeps a fault in the `cel` crate from spreading beyond the one expression.
-fn contained<T>(work: impl FnOnce() -> T) -> Result<T, ExprError> {
+fn catch_panic<T>(work: impl FnOnce() -> T) -> Result<T, ExprError> {
     catch_unwind(AssertUnwindSafe(work))
         .map_err(|_| ExprError::Failed("the CEL library failed on this expression".to_owned()))
 }
@@ -207,7 +212,8 @@ fn syntax_error(errors: ParseErrors) -> ExprError {
     }
 }
 
-/// The crate's own messages print operands. Ours end up in a status, and `self` may be a Secret.
+/// An error in words that hold no operand. The `cel` crate's own messages print them, but a message ends up in a
+/// status, and `self` may be a Secret.
 fn describe(error: &ExecutionError) -> String {
     use ExecutionError as E;
     match error {

@@ -2,21 +2,21 @@
 
 /// Roughly how long a pattern is with its counted repetitions written out.
 pub(super) fn states(pattern: &str) -> usize {
-    let (mut states, mut before) = (0_usize, "");
+    let mut states = 0_usize;
+    let mut before = "";
     for piece in pattern.split('{') {
         let counts = piece.split_once('}').map_or("", |(counts, _)| counts).split(',');
-        let count = counts.filter_map(|count| count.trim().parse().ok()).max().unwrap_or(1);
+        let count: usize = counts.filter_map(|count| count.trim().parse().ok()).max().unwrap_or(1);
+
         let repeats_group = before.trim_end_matches(['?', '*', '+', ' ']).ends_with([')', '}']);
-        states = match repeats_group {
-            true => states.saturating_mul(usize::max(count, 1)),
-            false => states.saturating_add(count),
-        };
-        (states, before) = (states.saturating_add(piece.len()), piece);
+        states = if repeats_group { states.saturating_mul(count.max(1)) } else { states.saturating_add(count) };
+        states = states.saturating_add(piece.len());
+        before = piece;
     }
     states
 }
 
-/// The cost of compiling it.
+/// The cost of compiling a pattern.
 pub(super) fn price(pattern: &str) -> usize {
     // A Unicode class compiles to hundreds of states of its own.
     let wide = [r"\d", r"\D", r"\w", r"\W", r"\p", r"\P"].iter().any(|c| pattern.contains(c));
@@ -30,14 +30,22 @@ pub(super) fn price(pattern: &str) -> usize {
     price
 }
 
-/// How deep groups and repetitions of repetitions nest, or more. The compiler recurses over them.
+/// An upper bound on how deep groups and repetitions of repetitions nest. The compiler recurses over them.
 pub(super) fn depth(pattern: &str) -> usize {
-    let (mut open, mut deepest, mut stacked, mut classes) = (0_usize, 0, 0, 0_usize);
-    let (mut previous, mut may_be_comment) = (' ', false);
+    let mut open = 0_usize;
+    let mut deepest = 0;
+    let mut stacked = 0;
+    // A `)` closes no group inside a character class, or after a `#` that may have begun a comment.
+    let mut classes = 0_usize;
+    let mut may_be_comment = false;
+    let mut previous = ' ';
+
     let mut chars = pattern.chars().peekable();
     while let Some(c) = chars.next() {
         match c {
-            '\\' => _ = chars.next(),
+            '\\' => {
+                chars.next();
+            }
             '#' => may_be_comment = true,
             '[' => {
                 classes += 1;

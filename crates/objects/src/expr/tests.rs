@@ -222,7 +222,10 @@ fn long_flat_conditions_are_not_nesting() {
 proptest! {
     #[test]
     fn no_text_trips_the_library(
-        source in r#"(self|\.spec|\.all|\.map|has|x|1|0x|1u|1e9|null|in|[br]?'|"|\\[ux0]?|é|`|[-+*/%!?:.,<=&| ()\[\]{}]){0,12}"#
+        source in concat!(
+            r#"(self|\.spec|\.all|\.map|has|x|1|0x|1u|1e9|null|in|[br]?'|"|\\[ux0]?|é|`"#,
+            r#"|[-+*/%!?:.,<=&| ()\[\]{}]){0,12}"#,
+        )
     ) {
         let fault = ExprError::Failed("the CEL library failed on this expression".to_owned());
         prop_assert_ne!(eval(&source), Err(fault));

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::entry::{text, transfer};
 use super::set::FieldSet;
 
-/// An apply prunes what was absorbed, and these two decide when an object may go.
+/// The fields that are never absorbed. The next apply would remove them, and they decide when an object may go.
 const SPARED: [&str; 2] = ["metadata.finalizers", "metadata.ownerReferences"];
 
 /// Moves fields into the Apply entry of `manager`, which is created with `api_version` if absent.
@@ -24,9 +24,10 @@ pub fn absorb(
         if !from(text(entry, "manager"), text(entry, "operation")) {
             return FieldSet::default();
         }
-        let mut taken = match under {
-            [] => std::mem::take(fields),
-            _ => under.iter().map(|prefix| fields.take_under(prefix)).collect(),
+        let mut taken = if under.is_empty() {
+            std::mem::take(fields)
+        } else {
+            under.iter().map(|prefix| fields.take_under(prefix)).collect()
         };
         for path in SPARED {
             fields.merge(taken.take_under(path));

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::set::{FieldSet, payload, same_step};
+use super::set::{FieldSet, payload};
 
 /// Removes from `object` the fields that the `dropped` entries hold and the `surviving` ones do not.
 pub fn drop_unheld<'a>(
@@ -16,15 +16,12 @@ pub fn drop_unheld<'a>(
 fn remove(value: &mut Value, dropped: &FieldSet, surviving: &FieldSet) {
     let nothing = FieldSet::default();
     for (step, dropped) in &dropped.children {
-        let surviving = surviving.children.iter().find(|(other, _)| same_step(step, other));
-        let surviving = surviving.map_or(&nothing, |(_, set)| set);
+        let surviving = surviving.child(step).unwrap_or(&nothing);
         match (&mut *value, step.strip_prefix("f:")) {
             (Value::Object(map), Some(name)) => {
                 let Some(field) = map.get_mut(name) else { continue };
                 remove(field, dropped, surviving);
-                let emptied =
-                    field.as_object().is_some_and(|map| map.is_empty()) || field.as_array().is_some_and(Vec::is_empty);
-                if surviving.is_empty() && (emptied || dropped.children.is_empty()) {
+                if surviving.is_empty() && (is_empty_collection(field) || dropped.children.is_empty()) {
                     map.remove(name);
                 }
             }
@@ -41,10 +38,36 @@ fn remove(value: &mut Value, dropped: &FieldSet, surviving: &FieldSet) {
     }
 }
 
+fn is_empty_collection(value: &Value) -> bool {
+    match value {
+        Value::Object(map) => map.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        _ => false,
+    }
+}
+
 /// Whether a `k:` or `v:` step names this item of a live list.
 fn names(step: &str, item: &Value) -> bool {
     match payload(step, "k:") {
         Some(Value::Object(keys)) => keys.iter().all(|(key, value)| item.get(key) == Some(value)),
         _ => payload(step, "v:").as_ref() == Some(item),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::super::entry::build::*;
+    use super::*;
+
+    #[test]
+    fn a_dropped_field_goes_unless_a_surviving_entry_holds_it() {
+        let mut object = json!({"data": {"a": "1", "b": "2", "c": "3"}, "env": [{"name": "x"}, {"name": "y"}]});
+        let dropped = [apply("eno", data(&["a", "b"])), apply("eno", json!({"f:env": {r#"k:{"name":"x"}"#: {}}}))];
+        let surviving = [update("other", data(&["b"]))];
+
+        drop_unheld(&mut object, dropped.iter(), surviving.iter());
+        assert_eq!(object, json!({"data": {"b": "2", "c": "3"}, "env": [{"name": "y"}]}));
     }
 }

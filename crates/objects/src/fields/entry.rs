@@ -9,14 +9,14 @@ pub(super) fn text<'a>(entry: &'a Value, field: &str) -> &'a str {
     entry[field].as_str().unwrap_or_default()
 }
 
-/// The entries that count.
-pub(super) fn counted(entries: &[Value]) -> impl Iterator<Item = &Value> {
+/// All entries but those of the `status` subresource.
+pub(super) fn without_status(entries: &[Value]) -> impl Iterator<Item = &Value> {
     entries.iter().filter(|entry| text(entry, "subresource") != "status")
 }
 
-/// Those of them that belong to `manager`.
+/// The entries of `manager`, without those of the `status` subresource.
 pub(super) fn of_manager<'a>(entries: &'a [Value], manager: &'a str) -> impl Iterator<Item = &'a Value> {
-    counted(entries).filter(move |entry| text(entry, "manager") == manager)
+    without_status(entries).filter(move |entry| text(entry, "manager") == manager)
 }
 
 /// Moves what `take` removes from each entry into the Apply entry of `manager`, and adds `claimed`.
@@ -32,6 +32,7 @@ pub(super) fn transfer(
     let is_main = |entry: &Value| entry.is_object() && text(entry, "subresource").is_empty();
     let is_ours =
         |entry: &Value| is_main(entry) && text(entry, "manager") == manager && text(entry, "operation") == "Apply";
+
     let mut moved = claimed;
     let mut result = Vec::with_capacity(entries.len() + 1);
     for entry in entries {
@@ -52,6 +53,7 @@ pub(super) fn transfer(
     if moved.is_empty() {
         return None;
     }
+
     if !result.iter().any(is_ours) {
         // The server needs no time, and sets one at the next apply.
         result.push(json!({"manager": manager, "operation": "Apply", "apiVersion": api_version}));

@@ -21,22 +21,30 @@ pub fn fingerprint(entries: &[Value], manager: &str) -> String {
 fn encode_children(nodes: &[&Node], out: &mut Vec<u8>) {
     if let [node] = nodes {
         // The usual case needs no allocation, as maps are sorted already.
-        children(node).for_each(|(step, child)| encode(step, &[child], out));
+        for (step, child) in children(node) {
+            encode(step, &[child], out);
+        }
     } else {
         let mut union = BTreeMap::<_, Vec<_>>::new();
         for (step, child) in nodes.iter().flat_map(|node| children(node)) {
             union.entry(step).or_default().push(child);
         }
-        union.iter().for_each(|(step, nodes)| encode(step, nodes, out));
+        for (step, nodes) in &union {
+            encode(step, nodes, out);
+        }
     }
 }
 
-/// The markers are bytes that UTF-8 never uses, so two sets never share an encoding.
 fn encode(step: &str, nodes: &[&Node], out: &mut Vec<u8>) {
+    // UTF-8 never uses these bytes, so two sets never share an encoding.
+    const MEMBER: u8 = 0xFD;
+    const NOT_MEMBER: u8 = 0xFE;
+    const END: u8 = 0xFF;
+
     out.extend_from_slice(step.as_bytes());
-    out.push(if nodes.iter().any(|node| is_member(node)) { 0xFD } else { 0xFE });
+    out.push(if nodes.iter().any(|node| is_member(node)) { MEMBER } else { NOT_MEMBER });
     encode_children(nodes, out);
-    out.push(0xFF);
+    out.push(END);
 }
 
 fn children(node: &Node) -> impl Iterator<Item = (&str, &Node)> {
@@ -78,7 +86,9 @@ mod tests {
     fn entry() -> impl Strategy<Value = Value> {
         let node = Just(json!({})).prop_recursive(3, 12, 2, |inner| {
             (btree_map("f:[ab]", inner, 0..3), any::<bool>()).prop_map(|(mut node, member)| {
-                node.extend(member.then(|| (ITSELF.to_owned(), json!({}))));
+                if member {
+                    node.insert(ITSELF.to_owned(), json!({}));
+                }
                 Value::from_iter(node)
             })
         });

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use serde_json::{Map, Value};
 
-use super::entry::{counted, of_manager, text};
+use super::entry::{of_manager, text, without_status};
 use super::set::{FieldSet, is_member, same_step};
 
 /// Whether `manager` owns the field at `path` or something under it, in any operation.
@@ -17,8 +17,12 @@ fn reaches(entry: &Value, path: &[&str]) -> bool {
 }
 
 fn node<'a>(entry: &'a Value, steps: &[String]) -> Option<&'a Map<String, Value>> {
-    let root = entry["fieldsV1"].as_object()?;
-    steps.iter().try_fold(root, |node, step| node.iter().find(|(known, _)| same_step(step, known))?.1.as_object())
+    let mut node = entry["fieldsV1"].as_object()?;
+    for step in steps {
+        let (_, child) = node.iter().find(|(known, _)| same_step(step, known))?;
+        node = child.as_object()?;
+    }
+    Some(node)
 }
 
 /// Whether `manager` owns the very node at these steps of `fieldsV1`.
@@ -28,12 +32,12 @@ pub fn owns_exactly(entries: &[Value], manager: &str, steps: &[String]) -> bool 
 
 /// The managers that own the node at these steps of `fieldsV1`, or something under it.
 pub fn holders<'a>(entries: &'a [Value], steps: &[String]) -> Vec<&'a str> {
-    counted(entries).filter(|entry| node(entry, steps).is_some()).map(|entry| text(entry, "manager")).collect()
+    without_status(entries).filter(|entry| node(entry, steps).is_some()).map(|entry| text(entry, "manager")).collect()
 }
 
 /// The managers other than `manager`, each once, the latest writer first.
 pub fn others<'a>(entries: &'a [Value], manager: &str) -> Vec<&'a str> {
-    let mut entries: Vec<_> = counted(entries).collect();
+    let mut entries: Vec<_> = without_status(entries).collect();
     // The server writes times in UTC and whole seconds, so they sort as text.
     entries.sort_by_key(|entry| Reverse(text(entry, "time")));
     let mut names = Vec::new();
@@ -56,14 +60,17 @@ pub fn losers(before: &[Value], after: &[Value], manager: &str) -> Vec<String> {
 ///
 /// Scaling by hand is drift like any other edit, so people's tools do not count.
 pub fn scaled_by(entries: &[Value]) -> Option<&str> {
-    (entries.iter())
+    entries
+        .iter()
         .filter(|entry| text(entry, "subresource") == "scale")
         .filter(|entry| reaches(entry, &["spec", "replicas"]))
         .map(|entry| text(entry, "manager"))
         .find(|manager| !is_hand_tool(manager))
 }
 
-/// A client that names no manager gets its user agent up to the first slash.
+/// Whether a field manager is a tool that people use by hand, such as kubectl or a dashboard.
+///
+/// A client that names no manager is recorded under its user agent, up to the first slash.
 pub fn is_hand_tool(manager: &str) -> bool {
     // Browsers are `Mozilla`, and Lens is `node-fetch`.
     const NAMES: [&str; 9] =

@@ -1,11 +1,12 @@
 //! Taking back the fields that a manifest has dropped, so that the next apply prunes them.
 //!
-//! The server prunes a field only if we are its last owner, which anyone's edit of it ends.
+//! An apply removes a field only if the applier is its last owner. Once somebody else has edited the field, it would
+//! stay for ever, although the manifest no longer has it.
 
 use serde_json::{Map, Value, json};
 
-use super::entry::{counted, of_manager, transfer};
-use super::set::{FieldSet, payload, same_step};
+use super::entry::{of_manager, transfer, without_status};
+use super::set::{FieldSet, payload};
 
 /// Moves the fields that `previous` set and `next` does not into the Apply entry of `manager`.
 ///
@@ -21,8 +22,10 @@ pub fn reclaim(
     next: &Value,
 ) -> Option<Vec<Value>> {
     let mut claimed = FieldSet::default();
-    if of_manager(entries, manager).all(|entry| FieldSet::of(entry).is_empty()) {
-        claimed = unowned(previous, Some(next), Some(&counted(entries).map(FieldSet::of).collect()));
+    let owns_nothing = of_manager(entries, manager).all(|entry| FieldSet::of(entry).is_empty());
+    if owns_nothing {
+        let owned_by_others: FieldSet = without_status(entries).map(FieldSet::of).collect();
+        claimed = unowned(previous, Some(next), Some(&owned_by_others));
         for path in ["status", "metadata.namespace", "metadata.creationTimestamp"] {
             claimed.take_under(path);
         }
@@ -38,7 +41,8 @@ pub fn reclaim_whole(
     entries: &[Value],
     manager: &str,
     api_version: &str,
-    (previous, next): (&Value, &Value),
+    previous: &Value,
+    next: &Value,
     blamed: &dyn Fn(&str) -> bool,
 ) -> Option<Vec<Value>> {
     transfer(entries, manager, api_version, FieldSet::default(), |_, owned| {
@@ -46,6 +50,7 @@ pub fn reclaim_whole(
     })
 }
 
+/// Removes and returns the subtrees of `owned` that [`reclaim_whole`] takes. `path` is the dotted path of `owned`.
 fn take_subtrees(
     owned: &mut FieldSet,
     previous: &Value,
@@ -54,14 +59,25 @@ fn take_subtrees(
     blamed: &dyn Fn(&str) -> bool,
 ) -> FieldSet {
     owned.take_from_children(|step, child| {
-        let Some(previous) = descend(previous, step).filter(|_| step != "f:metadata") else {
+        if step == "f:metadata" {
             return FieldSet::default();
+        }
+        let Some(previous) = descend(previous, step) else { return FieldSet::default() };
+        let next = next.and_then(|next| descend(next, step));
+
+        // Items of lists add nothing to a dotted path.
+        let field = step.strip_prefix("f:");
+        let path = match field {
+            None | Some("") => path.to_owned(),
+            Some(name) if path.is_empty() => name.to_owned(),
+            Some(name) => format!("{path}.{name}"),
         };
-        let (next, field) = (next.and_then(|next| descend(next, step)), step.strip_prefix("f:"));
-        let path = [path].into_iter().chain(field).filter(|part| !part.is_empty()).collect::<Vec<_>>().join(".");
-        match next.is_none() && (field.is_none() || blamed(&path)) {
-            true => std::mem::take(child),
-            false => take_subtrees(child, previous, next, &path, blamed),
+
+        let is_list_item = field.is_none();
+        if next.is_none() && (is_list_item || blamed(&path)) {
+            std::mem::take(child)
+        } else {
+            take_subtrees(child, previous, next, &path, blamed)
         }
     })
 }
@@ -85,18 +101,17 @@ fn descend<'a>(value: &'a Value, step: &str) -> Option<&'a Value> {
     if let Some(name) = step.strip_prefix("f:") {
         return value.get(name).filter(|value| !value.is_null());
     }
-    let items = value.as_array()?.iter();
-    match (payload(step, "k:"), payload(step, "v:")) {
-        (Some(Value::Object(keys)), _) => {
-            let matches = items.filter_map(|item| Some((keys_spelled(item, &keys)?, item)));
-            matches.max_by_key(|(spelled, _)| *spelled).map(|(_, item)| item)
-        }
-        (_, Some(wanted)) => items.into_iter().find(|item| **item == wanted),
-        _ => None,
+    let items = value.as_array()?;
+    if let Some(Value::Object(keys)) = payload(step, "k:") {
+        let candidates = items.iter().filter_map(|item| Some((keys_spelled(item, &keys)?, item)));
+        return candidates.max_by_key(|(spelled, _)| *spelled).map(|(_, item)| item);
     }
+    let wanted = payload(step, "v:")?;
+    items.iter().find(|item| **item == wanted)
 }
 
-/// How many of `keys` the item spells out, if it is the item that they name.
+/// How many of `keys` a manifest's item spells out, if it is the item that they name. A manifest may leave out a key
+/// that the server defaults.
 fn keys_spelled(item: &Value, keys: &Map<String, Value>) -> Option<usize> {
     let mut spelled = 0;
     for (key, wanted) in keys {
@@ -128,10 +143,11 @@ fn unowned(previous: &Value, next: Option<&Value>, owned: Option<&FieldSet>) -> 
     claimed.member = steps.is_empty() && next.is_none() && owned.is_none();
     for (step, previous) in steps {
         let next = next.and_then(|next| descend(next, &step));
-        let mut known = owned.into_iter().flat_map(|set| &set.children);
-        let owned = known.find(|(known, _)| same_step(&step, known)).map(|(_, set)| set);
-        let mut child = unowned(previous, next, owned);
-        child.member |= next.is_none() && previous.is_object() && step.starts_with("k:");
+        let mut child = unowned(previous, next, owned.and_then(|owned| owned.child(&step)));
+        let is_dropped_item = next.is_none() && previous.is_object() && step.starts_with("k:");
+        if is_dropped_item {
+            child.member = true;
+        }
         claimed.add(&step, child);
     }
     claimed
@@ -146,11 +162,17 @@ fn item_step(item: &Value, owned: Option<&FieldSet>) -> Option<String> {
     }
     let mut known = owned.into_iter().flat_map(|set| set.children.keys());
     let sample = known.find_map(|step| payload(step, "k:")).unwrap_or_else(|| json!({"name": ""}));
-    let keys = sample.as_object()?.keys().map(|key| match (key.as_str(), item.get(key)) {
-        ("protocol", None) => Some((key, json!("TCP"))),
-        (_, value) => Some((key, value?.clone())),
-    });
-    Some(format!("k:{}", keys.collect::<Option<Value>>()?))
+
+    let mut keys = Map::new();
+    for key in sample.as_object()?.keys() {
+        let value = match item.get(key) {
+            Some(value) => value.clone(),
+            None if key == "protocol" => json!("TCP"),
+            None => return None,
+        };
+        keys.insert(key.clone(), value);
+    }
+    Some(format!("k:{}", Value::Object(keys)))
 }
 
 #[cfg(test)]
@@ -223,15 +245,17 @@ mod tests {
     fn a_dropped_subtree_is_taken_whole_only_if_it_is_blamed() {
         let theirs = json!({"f:spec": {"f:probe": {"f:timeout": {}}, "f:selector": {"f:zone": {}}}});
         let entries = [apply("eno", json!({"f:kept": {}})), update("other", theirs)];
-        let (previous, next) = (json!({"spec": {"probe": {"port": 1}, "selector": {"a": "b"}}}), json!({"spec": {}}));
-        let after = |blamed: &str| reclaim_whole(&entries, "eno", "v1", (&previous, &next), &|path| path == blamed);
+        let previous = json!({"spec": {"probe": {"port": 1}, "selector": {"a": "b"}}});
+        let next = json!({"spec": {}});
+        let after = |blamed: &str| reclaim_whole(&entries, "eno", "v1", &previous, &next, &|path| path == blamed);
         assert_eq!(after("spec.probe").unwrap()[1], update("other", json!({"f:spec": {"f:selector": {"f:zone": {}}}})));
         assert_eq!(after("spec"), None);
     }
 
     #[test]
     fn an_autoscaler_keeps_its_replicas() {
-        let (previous, next) = (json!({"spec": {"replicas": 2}}), json!({"spec": {}}));
+        let previous = json!({"spec": {"replicas": 2}});
+        let next = json!({"spec": {}});
         let entries = [through("scale", "hpa", replicas()), apply("eno", data(&["a"]))];
         assert_eq!(reclaim(&entries, "eno", "v1", &previous, &next), None);
         assert_eq!(reclaim(&entries[..1], "eno", "v1", &previous, &next), None);

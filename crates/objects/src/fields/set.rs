@@ -26,10 +26,12 @@ pub(super) fn same_step(a: &str, b: &str) -> bool {
     a == b || same("k:") || same("v:")
 }
 
+/// One node of the tree, with all that is under it.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(super) struct FieldSet {
+    /// Whether this node is itself in the set.
     pub member: bool,
-    /// None of them is empty, since `{}` would make it a member.
+    /// The nodes under this one, by step. No child is empty, since `{}` would make it a member.
     pub children: BTreeMap<String, FieldSet>,
 }
 
@@ -49,9 +51,17 @@ impl FieldSet {
     }
 
     pub fn to_json(&self) -> Value {
-        let itself = (self.member && !self.children.is_empty()).then(|| (ITSELF, json!({})));
-        let children = self.children.iter().map(|(step, child)| (step.as_str(), child.to_json()));
-        children.chain(itself).collect()
+        let mut node: Map<_, _> = self.children.iter().map(|(step, child)| (step.clone(), child.to_json())).collect();
+        if self.member && !node.is_empty() {
+            node.insert(ITSELF.to_owned(), json!({}));
+        }
+        Value::Object(node)
+    }
+
+    /// The node under a step, however that is escaped.
+    pub fn child(&self, step: &str) -> Option<&Self> {
+        let (_, child) = self.children.iter().find(|(known, _)| same_step(step, known))?;
+        Some(child)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -100,7 +110,9 @@ impl FromIterator<FieldSet> for FieldSet {
     /// The union.
     fn from_iter<I: IntoIterator<Item = Self>>(sets: I) -> Self {
         let mut union = Self::default();
-        sets.into_iter().for_each(|set| union.merge(set));
+        for set in sets {
+            union.merge(set);
+        }
         union
     }
 }

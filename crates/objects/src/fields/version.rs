@@ -10,20 +10,32 @@ use super::set::FieldSet;
 
 /// The entries as if all had been written in `api_version`, or `None` if they were.
 pub fn move_to_version(entries: &[Value], api_version: &str) -> Option<Vec<Value>> {
+    if entries.iter().all(|entry| text(entry, "apiVersion") == api_version) {
+        return None;
+    }
+
+    // A manager has an entry for each version in which it has updated the object. Once they name the same version the
+    // server would keep only one of them, so they are merged here.
     let mut moved: Vec<Value> = Vec::new();
     for entry in entries.iter().filter(|entry| entry.is_object()) {
-        // A manager has an entry for each version in which it has updated, and of equals the server keeps one.
-        let same =
-            |other: &&mut Value| ["manager", "operation", "subresource"].iter().all(|key| other[key] == entry[key]);
-        match moved.iter_mut().find(same) {
-            Some(other) => {
-                other["fieldsV1"] = [&*other, entry].map(FieldSet::of).into_iter().collect::<FieldSet>().to_json()
+        match moved.iter_mut().find(|earlier| has_same_writer(earlier, entry)) {
+            Some(earlier) => {
+                let mut fields = FieldSet::of(earlier);
+                fields.merge(FieldSet::of(entry));
+                earlier["fieldsV1"] = fields.to_json();
             }
             None => moved.push(entry.clone()),
         }
     }
-    moved.iter_mut().for_each(|entry| entry["apiVersion"] = api_version.into());
-    entries.iter().any(|entry| text(entry, "apiVersion") != api_version).then_some(moved)
+
+    for entry in &mut moved {
+        entry["apiVersion"] = api_version.into();
+    }
+    Some(moved)
+}
+
+fn has_same_writer(a: &Value, b: &Value) -> bool {
+    ["manager", "operation", "subresource"].iter().all(|key| a[key] == b[key])
 }
 
 #[cfg(test)]

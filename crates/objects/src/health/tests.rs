@@ -3,7 +3,6 @@ use std::mem::discriminant;
 use serde_json::json;
 
 use super::*;
-use crate::feedback;
 
 /// Checks a ready object, then that each merge patch gives its reason ("" for still ready, a leading `!` for failed).
 fn assert_reasons(api_version: &str, kind: &str, mut ready: Value, cases: &[(Value, &str)]) {
@@ -12,11 +11,12 @@ fn assert_reasons(api_version: &str, kind: &str, mut ready: Value, cases: &[(Val
     for (patch, reason) in cases {
         let mut object = ready.clone();
         json_patch::merge(&mut object, patch);
-        let expected = match *reason {
-            "" => Verdict::Ready(None),
-            reason => {
-                reason.strip_prefix('!').map_or(Verdict::Waiting(reason.into()), |why| Verdict::Failed(why.into()))
-            }
+        let expected = if reason.is_empty() {
+            Verdict::Ready(None)
+        } else if let Some(why) = reason.strip_prefix('!') {
+            Verdict::Failed(why.into())
+        } else {
+            Verdict::Waiting(reason.to_string())
         };
         assert_eq!(judge(&object), expected, "{patch}");
         let through_hub = feedback::view(&object, &feedback::report(&object)).unwrap();
@@ -77,7 +77,12 @@ fn deployments() {
 #[test]
 fn a_failure_of_an_earlier_generation_does_not_count() {
     let mut late = says("Progressing", "False", "ProgressDeadlineExceeded");
-    let edited = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"generation": 2}, "status": {"observedGeneration": 1}});
+    let edited = json!({
+        "apiVersion": "apps/v1",
+        "kind": "Deployment",
+        "metadata": {"generation": 2},
+        "status": {"observedGeneration": 1},
+    });
     json_patch::merge(&mut late, &edited);
     assert_eq!(judge(&late), Verdict::Waiting("its controller has seen generation 1, not 2".into()));
 }

@@ -1,34 +1,41 @@
-//! Readiness by the CEL checks in an object's annotations.
-
-pub mod health;
+//! Readiness by the CEL checks in an object's annotations. For objects without checks, see [`rondo_objects::health`].
 
 use jiff::Timestamp;
-use rondo_objects::expr::{Expr, Scope, Tab};
+use rondo_objects::expr::{Expr, ExprError, ObjectBudget, Scope};
+use rondo_objects::health::transition_time;
+// MIGRATE: callers should use `rondo_objects::health` and `rondo_objects::health::Verdict`
+pub use rondo_objects::health::{self, Verdict};
 use serde_json::Value;
 
-use crate::desired::unmarked;
+use crate::marks::unmarked;
 
 /// One readiness annotation.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Check {
     /// The annotation's key.
     pub name: String,
-    /// Its value.
+    /// The annotation's value.
     pub expr: Expr,
 }
 
-/// Whether an object is ready.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Verdict {
-    /// It is, since this time if its conditions give one.
-    Ready(Option<Timestamp>),
-    /// It is not, for this reason.
-    Waiting(String),
-    /// It is not, and will not be unless somebody acts.
-    Failed(String),
+/// Why a check does not pass. Each message follows the check's name.
+#[derive(Debug, thiserror::Error)]
+enum CheckFailure {
+    #[error("cannot be evaluated: {0}")]
+    Evaluation(#[from] ExprError),
+    #[error("is false")]
+    False,
+    #[error("gives a list without filtering it")]
+    UnfilteredList,
+    #[error("finds no true condition")]
+    NoTrueCondition,
+    #[error("finds a true condition, but one without a type or a reason")]
+    IncompleteCondition,
+    #[error("gives neither a boolean nor a list of conditions")]
+    WrongType,
 }
 
-/// Judges a live object, which is ready when all checks pass. The first that fails is the reason.
+/// Evaluates the checks of a live object, which is ready when all of them pass. The first that fails is the reason.
 ///
 /// A check passes by giving `true`, or by building a list that holds a true condition, as
 /// `self.status.conditions.filter(c, c.type == 'Ready')` does.
@@ -37,39 +44,36 @@ pub fn judge(checks: &[Check], object: &Value, composition: &Value) -> Verdict {
         return Verdict::Ready(None);
     }
     let scope = Scope { object: &unmarked(object.clone()), composition, path_managed: None };
-    let (tab, mut latest) = (Tab::open(), None);
+    let budget = ObjectBudget::open();
+    let mut latest = None;
     for check in checks {
-        match run(&check.expr, &tab, &scope) {
+        match run(&check.expr, &budget, &scope) {
             Ok(since) => latest = latest.max(since),
-            Err(why) => return Verdict::Waiting(format!("the check {} {why}", check.name)),
+            Err(failure) => return Verdict::Waiting(format!("the check {} {failure}", check.name)),
         }
     }
     Verdict::Ready(latest)
 }
 
-fn run(expr: &Expr, tab: &Tab, scope: &Scope<'_>) -> Result<Option<Timestamp>, String> {
-    match expr.eval_on(tab, scope).map_err(|error| format!("cannot be evaluated: {error}"))? {
+/// Runs one check. If it passes by a condition, the result is the time of that condition's last transition.
+fn run(expr: &Expr, budget: &ObjectBudget, scope: &Scope<'_>) -> Result<Option<Timestamp>, CheckFailure> {
+    match expr.eval_within(budget, scope)? {
         Value::Bool(true) => Ok(None),
-        Value::Bool(false) => Err("is false".to_owned()),
+        Value::Bool(false) => Err(CheckFailure::False),
         // Among all of an object's conditions, the true one may well be `Failed`.
-        Value::Array(_) if expr.is_lookup() => Err("gives a list without filtering it".to_owned()),
-        Value::Array(items) => {
-            let mut held = items.iter().filter(|item| item["status"] == "True").peekable();
-            let why = match held.peek() {
-                Some(_) => "finds a true condition, but one without a type or a reason",
-                None => "finds no true condition",
-            };
-            held.find(|item| !item["type"].is_null() && !item["reason"].is_null())
-                .map(transition_time)
-                .ok_or_else(|| why.to_owned())
-        }
-        _ => Err("gives neither a boolean nor a list of conditions".to_owned()),
+        Value::Array(_) if expr.is_lookup() => Err(CheckFailure::UnfilteredList),
+        Value::Array(conditions) => first_true_condition(&conditions).map(transition_time),
+        _ => Err(CheckFailure::WrongType),
     }
 }
 
-/// When a condition last changed, if it says.
-pub(crate) fn transition_time(condition: &Value) -> Option<Timestamp> {
-    condition["lastTransitionTime"].as_str()?.parse().ok()
+fn first_true_condition(conditions: &[Value]) -> Result<&Value, CheckFailure> {
+    let mut true_ones = conditions.iter().filter(|condition| condition["status"] == "True").peekable();
+    if true_ones.peek().is_none() {
+        return Err(CheckFailure::NoTrueCondition);
+    }
+    let complete = true_ones.find(|condition| !condition["type"].is_null() && !condition["reason"].is_null());
+    complete.ok_or(CheckFailure::IncompleteCondition)
 }
 
 #[cfg(test)]
