@@ -1,6 +1,4 @@
-//! What would go with an object if it were deleted.
-
-use std::fmt;
+//! What each object in a Namespace, or of a CRD's kind, means for deleting that Namespace or CRD.
 
 use rondo_api::keys;
 use rondo_api::messages::ObjectRef;
@@ -9,85 +7,37 @@ use rondo_objects::identity::{describe, is_kind};
 use rondo_objects::kinds;
 use serde_json::Value;
 
-use super::gate::{self, Loss};
+use crate::gate::{self, Loss};
+// MIGRATE: callers should use `gate::Contents` and `gate::Dependent`
+pub use crate::gate::{Contents, Dependent};
 
-/// What would go with an object.
-#[derive(Clone, Debug, Default)]
-pub struct Contents {
-    /// The metadata of the claims that it owns, or that a StatefulSet's retention policy deletes.
-    pub claims: Vec<Value>,
-    /// The data of a nested Composition or instance. In a Namespace or CRD, also what Rondo did not make.
-    pub losses: Vec<Loss>,
-    /// The objects that a Namespace or CRD must not take along.
-    pub dependents: Vec<Dependent>,
-    /// A new nested Composition or instance that has yet to be applied, and may then claim that data.
-    pub awaited_successor: Option<ObjectRef>,
-    /// Whether this cannot be looked into, so that a custom resource, Namespace or CRD has to be taken for data.
-    pub is_blind: bool,
+/// An object whose deletion deletes others with it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Container {
+    /// A Namespace, which takes along the objects in it.
+    Namespace,
+    /// A CRD, which takes along the objects of its kind.
+    Crd,
 }
 
-/// An object that must not be deleted along with what holds it. Each has the object in words.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Dependent {
-    /// The synthesis still wants it.
-    Wanted(String),
-    /// It is to be deleted first, in its own turn.
-    Pending(String),
-    /// The same, and that waits for approval.
-    Held(String),
-    /// It is to be kept.
-    Protected(String),
-    /// It belongs to the Composition that is named second.
-    OfAnother(String, String),
-    /// Another Composition claims it.
-    Claimed(String),
-    /// It is somebody else's Composition or Symphony.
-    HasObjects(String),
-}
-
-impl Dependent {
-    pub(super) fn is_held(&self) -> bool {
-        matches!(self, Self::Held(_))
-    }
-
-    /// Whether the same Composition is going to remove it.
-    pub fn is_pending(&self) -> bool {
-        matches!(self, Self::Pending(_) | Self::Held(_))
-    }
-}
-
-impl fmt::Display for Dependent {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Wanted(object) => write!(f, "{object}, which is still wanted"),
-            Self::Pending(object) => write!(f, "{object}, which has yet to be pruned"),
-            Self::Held(object) => write!(f, "{object}, which waits for approval"),
-            Self::Protected(object) => write!(f, "{object}, which is protected"),
-            Self::OfAnother(object, owner) => write!(f, "{object}, which belongs to Composition {owner}"),
-            Self::Claimed(object) => write!(f, "{object}, which another Composition claims"),
-            Self::HasObjects(object) => write!(f, "{object}, which has objects of its own"),
-        }
-    }
-}
-
-/// What an object in a Namespace, or of a CRD's kind, means for the deletion of that.
+/// What an object means for the deletion of its [`Container`].
 #[derive(Debug, PartialEq)]
 pub enum Content {
-    /// It forbids the deletion.
+    /// The object forbids the deletion.
     Dependent(Dependent),
-    /// It is data.
+    /// The object is data.
     Data(Loss),
-    /// Somebody else has made it, so no manifest brings it back.
+    /// Somebody else has made the object, so no manifest brings it back.
     Foreign(Loss),
-    /// Nothing is lost with it.
+    /// Nothing is lost with the object.
     Harmless,
 }
 
 impl Content {
-    /// Judges the metadata of an object that is not being deleted already. `in_namespace` is false within a CRD.
-    pub fn of(live: &Value, object: &ObjectRef, owner: &Owner, in_namespace: bool) -> Self {
+    /// Classifies an object that is not being deleted already. `live` needs to have only its metadata.
+    pub fn classify(live: &Value, object: &ObjectRef, owner: &Owner, container: Container) -> Self {
         let ownership = owner.judge(live, object, None);
-        if let Some(dependent) = dependent(live, object, owner, &ownership) {
+        if let Some(dependent) = as_dependent(live, object, owner, &ownership) {
             return Self::Dependent(dependent);
         }
         if gate::is_disposable(live) || kinds::is_composition(&object.kind) {
@@ -96,24 +46,82 @@ impl Content {
         if kinds::is_data_itself(&object.kind, live) {
             return Self::Data(Loss::of(object, live));
         }
-        // What has an owner was made by a controller, and it is that owner which counts.
-        let is_derived = in_namespace && live["metadata"]["ownerReferences"][0].is_object();
+
+        // An object with an owner was made by a controller. In a Namespace that owner goes too, and is what counts.
+        let is_derived = container == Container::Namespace && live["metadata"]["ownerReferences"][0].is_object();
         let is_rondos = ownership == Ownership::Marked || owner.origin_even_if_released(live, object) == Origin::Made;
-        if is_derived || is_rondos || kinds::is_in_every_namespace(object) || kinds::is_transient(&object.kind) {
+        let is_kubernetes_own = kinds::is_in_every_namespace(object) || kinds::is_transient(&object.kind);
+        if is_derived || is_rondos || is_kubernetes_own {
             return Self::Harmless;
         }
         Self::Foreign(Loss::of(object, live))
     }
+
+    /// [`Self::classify`], with the container as a flag.
+    // MIGRATE: callers should use `classify`
+    pub fn of(live: &Value, object: &ObjectRef, owner: &Owner, in_namespace: bool) -> Self {
+        Self::classify(live, object, owner, if in_namespace { Container::Namespace } else { Container::Crd })
+    }
 }
 
-fn dependent(live: &Value, object: &ObjectRef, owner: &Owner, ownership: &Ownership) -> Option<Dependent> {
+/// Why an object must not go with its container, if it must not.
+fn as_dependent(live: &Value, object: &ObjectRef, owner: &Owner, ownership: &Ownership) -> Option<Dependent> {
+    if matches!(ownership, Ownership::Other(_)) {
+        return Some(Dependent::OfAnother(describe(object), marks::annotation(live, keys::OWNER).into()));
+    }
+    if marks::protected(live) {
+        return Some(Dependent::Protected(describe(object)));
+    }
+    if !owner.claimants(live).is_empty() {
+        return Some(Dependent::Claimed(describe(object)));
+    }
     let has_objects = kinds::is_composition(&object.kind) || is_kind(&object.kind, rondo_api::GROUP, "Symphony");
-    let name = describe(object);
-    match ownership {
-        Ownership::Other(_) => Some(Dependent::OfAnother(name, marks::annotation(live, keys::OWNER).into())),
-        _ if marks::protected(live) => Some(Dependent::Protected(name)),
-        _ if !owner.claimants(live).is_empty() => Some(Dependent::Claimed(name)),
-        Ownership::Free if has_objects => Some(Dependent::HasObjects(name)),
-        _ => None,
+    if has_objects && *ownership == Ownership::Free {
+        return Some(Dependent::HasObjects(describe(object)));
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use rondo_objects::identity::subject;
+    use rondo_slices::fixtures::composition;
+    use serde_json::json;
+
+    use super::*;
+
+    fn classified(api_version: &str, kind: &str, metadata: Value, container: Container) -> &'static str {
+        let live = json!({"apiVersion": api_version, "kind": kind, "metadata": metadata});
+        match Content::classify(&live, &subject(&live, "home"), &Owner::of(&composition(), "", "eno"), container) {
+            Content::Dependent(_) => "dependent",
+            Content::Data(_) => "data",
+            Content::Foreign(_) => "foreign",
+            Content::Harmless => "harmless",
+        }
+    }
+
+    #[test]
+    fn what_each_object_means_for_its_namespace() {
+        let annotated = |key: &str, value: &str| json!({"annotations": {key: value}});
+        for (api_version, kind, metadata, expected) in [
+            ("v1", "ConfigMap", json!({"name": "notes"}), "foreign"),
+            ("v1", "ConfigMap", json!({"name": "kube-root-ca.crt"}), "harmless"),
+            ("v1", "ConfigMap", annotated(keys::RELEASED_BY, "home/c"), "harmless"),
+            ("v1", "ConfigMap", annotated(keys::RELEASED_BY, "home/c,adopted"), "foreign"),
+            ("v1", "ConfigMap", annotated(keys::PRUNE, "false"), "dependent"),
+            ("v1", "PersistentVolumeClaim", json!({"ownerReferences": [{}]}), "data"),
+            ("v1", "PersistentVolumeClaim", annotated(keys::PRUNE, "true"), "harmless"),
+            (rondo_api::API_VERSION, "Composition", json!({}), "dependent"),
+        ] {
+            let content = classified(api_version, kind, metadata.clone(), Container::Namespace);
+            assert_eq!(content, expected, "{kind} with {metadata}");
+        }
+    }
+
+    #[test]
+    fn an_owner_reference_makes_an_object_harmless_only_in_a_namespace() {
+        for (container, expected) in [(Container::Namespace, "harmless"), (Container::Crd, "foreign")] {
+            assert_eq!(classified("example.com/v1", "Widget", json!({"ownerReferences": [{}]}), container), expected);
+        }
     }
 }

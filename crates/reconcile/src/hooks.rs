@@ -1,16 +1,21 @@
-//! The hooks of one event of a chart: what each calls for, going by its live object.
+//! Helm's hooks: what to do next for one hook of a chart, going by its live object.
 //!
-//! A hook's object gets no marks, so that it stays when its event is over, as it does under Helm. An annotation says
-//! which run made it. Nothing that shows a hook to have finished is deleted before a slice has recorded that.
+//! The hooks of one event, such as `pre-upgrade`, are stored together as one manifest of the pseudo-kind `Hooks`. They
+//! go one after another, once in each *run*. A hook's object gets no ownership marks, so that it stays when its event
+//! is over, as it does under Helm. Instead, the annotation [`keys::HOOK_RUN`] says which run made it, from which
+//! manifest and in which synthesis: see `MadeBy`.
+//!
+//! Nothing that shows a hook to have finished is deleted before a slice has recorded that, in a [`HookProgress`].
 
 use rondo_api::messages::ObjectRef;
 use rondo_api::{HookProgress, keys};
 use rondo_manifest::marks::{self, Owner, Ownership};
 use rondo_manifest::policy::{Malformed, Modes};
-use rondo_manifest::readiness::{Verdict, health};
 use rondo_manifest::stub::HELM_HOOK;
 use rondo_manifest::{desired, update};
-use rondo_objects::identity::{self, RONDO_VERSION, describe, digest, is_kind, text};
+use rondo_objects::health::{self, Verdict};
+use rondo_objects::identity::{self, RONDO_VERSION, describe, digest, is_kind};
+use rondo_objects::json::text;
 use rondo_objects::{kinds, meta};
 use serde_json::{Value, json};
 
@@ -18,9 +23,8 @@ use crate::gate::{self, Approvals, Purpose, Request};
 
 /// The event before a Composition's objects are deleted.
 pub const PRE_DELETE: &str = "pre-delete";
-/// The event after that.
+/// The event after a Composition's objects have been deleted.
 pub const POST_DELETE: &str = "post-delete";
-const TTL: &str = "/spec/ttlSecondsAfterFinished";
 
 /// The manifest that stands for the hooks of an event, in order. They run once for each value of `run`.
 pub fn manifest(event: &str, run: &str, group: i64, objects: Vec<Value>) -> Value {
@@ -28,14 +32,16 @@ pub fn manifest(event: &str, run: &str, group: i64, objects: Vec<Value>) -> Valu
     json!({"apiVersion": RONDO_VERSION, "kind": "Hooks", "metadata": metadata, "run": run, "objects": objects})
 }
 
-/// What is known of a run, from the records of several syntheses.
+/// What is known of a run, from the records of several syntheses. The newest record comes first.
 pub fn progress<'a>(run: &str, records: impl Iterator<Item = &'a HookProgress>) -> HookProgress {
     let mut known = HookProgress { run: run.into(), ..Default::default() };
     for (age, record) in records.filter(|record| record.run == run).enumerate() {
         known.finished.extend(record.finished.iter().cloned());
-        (known.succeeded, known.done) = (known.succeeded || record.succeeded, known.done || record.done);
+        known.succeeded |= record.succeeded;
+        known.done |= record.done;
         if age == 0 {
-            (known.awaited, known.failed) = (record.awaited.clone(), record.failed.clone());
+            known.awaited = record.awaited.clone();
+            known.failed = record.failed.clone();
         }
     }
     known.finished.sort();
@@ -43,150 +49,328 @@ pub fn progress<'a>(run: &str, records: impl Iterator<Item = &'a HookProgress>) 
     known
 }
 
-/// What a hook calls for.
+/// What to do next for a hook.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Step {
     /// Apply [`Hook::body`].
     Write,
-    /// Delete the object if the gate permits, so that it can be made anew.
+    /// Delete the live object if the gate permits, so that it can be made anew.
     Delete,
-    /// Nothing yet, for this reason.
+    /// Wait, for this reason.
     Wait(String),
-    /// It has failed, for this reason.
+    /// Stop, because the hook has failed for this reason.
     Failed(String),
-    /// The next hook may go.
+    /// Go on to the next hook.
     Finished,
+}
+
+/// A value of the annotation `helm.sh/hook-delete-policy`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DeletePolicy {
+    /// The object of an earlier run is deleted before the hook is created. This is the default.
+    BeforeCreation,
+    /// The object is deleted once all hooks of its event have succeeded.
+    Succeeded,
+    /// The object is deleted if the hook fails.
+    Failed,
+}
+
+impl AsRef<str> for DeletePolicy {
+    fn as_ref(&self) -> &str {
+        match self {
+            Self::BeforeCreation => "before-hook-creation",
+            Self::Succeeded => "hook-succeeded",
+            Self::Failed => "hook-failed",
+        }
+    }
+}
+
+/// How closely the origin of a live object matches a hook. Each variant implies the match of the one before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum MadeBy {
+    /// Another run made the object, or no hook did.
+    Another,
+    /// This run made the object, but from another manifest.
+    ThisRun,
+    /// This run made the object from this manifest, but in an earlier synthesis.
+    ThisManifest,
+    /// This run made the object from this manifest, in this synthesis.
+    ThisAttempt,
 }
 
 /// One hook in one run.
 pub struct Hook<'a> {
     manifest: &'a Value,
     object: &'a ObjectRef,
-    /// The run and event, the manifest, and the synthesis, as the annotation names them.
-    tag: [String; 3],
+    // The three parts of the annotation `keys::HOOK_RUN`.
+    run_digest: String,
+    manifest_digest: String,
+    synthesis_digest: String,
 }
 
 impl<'a> Hook<'a> {
-    /// The hook that `manifest` is among `hooks`. `uid` is the Composition's, since one of its name may have left hooks.
+    /// One `manifest` of those that `hooks` holds. `uid` is the Composition's, so that the hooks which an earlier
+    /// Composition of its name has left do not count as having run.
     pub fn new(hooks: &Value, manifest: &'a Value, object: &'a ObjectRef, uid: &str, synthesis: &str) -> Self {
-        let run = digest(&[uid, text(hooks, "/run"), text(hooks, "/metadata/name")], 12);
-        Self { manifest, object, tag: [run, digest(&[&manifest.to_string()], 4), digest(&[synthesis], 6)] }
+        Self {
+            manifest,
+            object,
+            run_digest: digest(&[uid, text(hooks, "/run"), text(hooks, "/metadata/name")], 12),
+            manifest_digest: digest(&[&manifest.to_string()], 4),
+            synthesis_digest: digest(&[synthesis], 6),
+        }
     }
 
-    /// Whether it does work, which later hooks wait for and which must not be done twice.
+    /// Whether the hook is a Job or a Pod. Later hooks wait for its work, which must not be done twice.
     pub fn runs(&self) -> bool {
-        is_kind(&self.object.kind, "batch", "Job") || is_kind(&self.object.kind, "", "Pod")
+        self.is_job() || is_kind(&self.object.kind, "", "Pod")
     }
 
-    /// What [`HookProgress::finished`] holds for it.
+    fn is_job(&self) -> bool {
+        is_kind(&self.object.kind, "batch", "Job")
+    }
+
+    /// The hook's entry in [`HookProgress::finished`].
     pub fn id(&self) -> String {
         digest(&[&describe(self.object)], 8)
     }
 
-    /// What its object is made from. A Job gets its TTL only afterwards, or it could go before its outcome is seen.
+    /// The body that creates the hook's object. A Job gets its TTL only later, or it could go before its outcome is
+    /// seen.
     pub fn body(&self, owner: &Owner) -> Value {
         let mut body = desired::clean(self.manifest.clone(), self.object);
-        // It is nobody's, but the Composition may come to want it as an ordinary object.
-        let annotations = json!({keys::HOOK_RUN: self.tag.join("."), keys::RELEASED_BY: owner.key.to_string()});
+
+        let run = format!("{}.{}.{}", self.run_digest, self.manifest_digest, self.synthesis_digest);
+        // The object is marked as released, so that the Composition may take it over as an ordinary object one day.
+        let annotations = json!({keys::HOOK_RUN: run, keys::RELEASED_BY: owner.key.to_string()});
         json_patch::merge(&mut body, &json!({"metadata": {"annotations": annotations}}));
-        if self.ttl().is_some() {
+
+        if update::expires(self.manifest) {
             json_patch::merge(&mut body, &json!({"spec": {"ttlSecondsAfterFinished": null}}));
         }
         body
     }
 
-    /// The patch that gives a Job its TTL.
+    /// The merge patch that gives a Job the TTL of its manifest, if that has one.
     pub fn ttl(&self) -> Option<Value> {
-        let ttl = self.manifest.pointer(TTL).filter(|_| update::expires(self.manifest))?;
-        Some(json!({"spec": {"ttlSecondsAfterFinished": ttl}}))
+        if !update::expires(self.manifest) {
+            return None;
+        }
+        Some(json!({"spec": {"ttlSecondsAfterFinished": self.manifest["spec"]["ttlSecondsAfterFinished"]}}))
     }
 
-    /// Whether its `helm.sh/hook-delete-policy` names this policy.
-    pub fn asks_for(&self, policy: &str) -> bool {
+    /// Whether the hook's `helm.sh/hook-delete-policy` names this policy.
+    // MIGRATE: callers should pass a `DeletePolicy`, which then becomes the type of the parameter
+    pub fn asks_for(&self, policy: impl AsRef<str>) -> bool {
         let policies = marks::annotation(self.manifest, "helm.sh/hook-delete-policy");
-        policies.split(',').any(|one| one.trim().eq_ignore_ascii_case(policy))
+        policies.split(',').any(|named| named.trim().eq_ignore_ascii_case(policy.as_ref()))
     }
 
-    /// How many parts of a live object's annotation are this hook's: its run, its manifest, its attempt.
-    fn agreement(&self, live: &Value) -> usize {
-        marks::annotation(live, keys::HOOK_RUN).split('.').zip(&self.tag).take_while(|(a, b)| a == b).count()
+    fn made_by(&self, live: &Value) -> MadeBy {
+        let mut parts = marks::annotation(live, keys::HOOK_RUN).split('.');
+        if parts.next() != Some(&self.run_digest) {
+            return MadeBy::Another;
+        }
+        if parts.next() != Some(&self.manifest_digest) {
+            return MadeBy::ThisRun;
+        }
+        if parts.next() != Some(&self.synthesis_digest) {
+            return MadeBy::ThisManifest;
+        }
+        MadeBy::ThisAttempt
     }
 
-    /// Whether this run made a live object, and nothing has taken it over since.
+    /// Whether this run made a live object, and no Composition has taken it over since.
     pub fn made(&self, live: &Value) -> bool {
-        self.agreement(live) > 0 && marks::set_label(live).is_empty()
+        self.made_by(live) >= MadeBy::ThisRun && marks::set_label(live).is_empty()
     }
 
-    /// Whether the object of an earlier hook is this run's, or may be taken over.
+    /// Whether the object of an earlier hook may be replaced without asking whether it can be adopted.
     pub fn may_replace(&self, old: &Value, composition: &Value) -> Result<bool, Malformed> {
         // Release 0.2.0 did not record which Composition had made a hook's object.
-        let is_unsigned = !marks::annotation(old, keys::HOOK_RUN).is_empty() && marks::former_owner(old).is_none();
-        Ok(self.agreement(old) > 0 || is_unsigned || Modes::parse(self.manifest, composition)?.adopt)
+        let is_anonymous = !marks::annotation(old, keys::HOOK_RUN).is_empty() && marks::former_owner(old).is_none();
+        if self.made_by(old) >= MadeBy::ThisRun || is_anonymous {
+            return Ok(true);
+        }
+        Ok(Modes::parse(self.manifest, composition)?.adopt)
     }
 
-    /// The request to delete its live object by one of its policies. The default policy deletes no custom resource.
+    /// The request to the gate for deleting the hook's live object by a policy.
+    // MIGRATE: callers should pass a `DeletePolicy`, which then becomes the type of the parameter
     pub fn deletion<'r>(
         &'r self,
         live: &'r Value,
-        policy: &str,
+        policy: impl AsRef<str>,
         owner: &Owner,
         approvals: &'r Approvals,
     ) -> Request<'r> {
-        let kind = &self.object.kind;
         let origin = owner.origin_even_if_released(live, self.object);
         Request {
-            protected: identity::is_container(kind)
-                || !self.runs() && marks::protected(live)
-                || kinds::may_hold_data(kind) && !kinds::is_stateful_set(kind) && !self.asks_for(policy),
+            protected: self.is_protected(live, policy),
             disposable: gate::is_disposable(self.manifest),
             ..Request::new(Purpose::Hook, self.object, live, origin, approvals)
         }
     }
 
-    /// What it calls for. `wanted` is whether the output also has the object as an ordinary one.
+    fn is_protected(&self, live: &Value, policy: impl AsRef<str>) -> bool {
+        let kind = &self.object.kind;
+        if identity::is_container(kind) {
+            return true;
+        }
+        // A Job or Pod has to go before it can run again, whatever its annotations say.
+        if !self.runs() && marks::protected(live) {
+            return true;
+        }
+        // A custom resource or a volume goes only by a policy that the chart spells out, and never by the default.
+        kinds::may_hold_data(kind) && !kinds::is_stateful_set(kind) && !self.asks_for(policy)
+    }
+
+    /// What to do next. `wanted` is whether the output also has the object as an ordinary one.
     pub fn step(&self, live: Option<&Value>, ownership: &Ownership, wanted: bool) -> Step {
         let Some(live) = live else { return Step::Write };
-        let agreement = self.agreement(live);
-        match self.judge(live) {
-            // A Secret keeps its values for as long as an install takes.
-            Verdict::Ready(_) if agreement > 1 || agreement > 0 && (self.runs() || identity::is_secret(live)) => {
-                return Step::Finished;
-            }
-            _ if meta::terminating(live) => return Step::Wait("an earlier one is being deleted".into()),
-            Verdict::Waiting(why) if agreement > 1 => return Step::Wait(why),
-            Verdict::Failed(why) if agreement > 2 => return Step::Failed(why),
-            // A migration must not be cut off. One that cannot start may be what this run is to mend.
-            Verdict::Waiting(_)
-                if live["status"]["ready"].as_i64() > Some(0) || live["status"]["phase"] == "Running" =>
-            {
+        let made_by = self.made_by(live);
+        let readiness = self.readiness(live);
+
+        if matches!(readiness, Verdict::Ready(_)) && self.is_fulfilled_by(live, made_by) {
+            return Step::Finished;
+        }
+        if meta::terminating(live) {
+            return Step::Wait("an earlier one is being deleted".into());
+        }
+        match readiness {
+            Verdict::Waiting(why) if made_by >= MadeBy::ThisManifest => return Step::Wait(why),
+            // A hook that failed in an earlier synthesis is tried again.
+            Verdict::Failed(why) if made_by == MadeBy::ThisAttempt => return Step::Failed(why),
+            // A running migration must not be cut off. One that cannot start may be what this run is meant to fix.
+            Verdict::Waiting(_) if is_running(live) => {
                 return Step::Wait("an earlier one is still running; delete it to go on without it".into());
             }
             _ => {}
         }
-        let in_use = matches!(ownership, Ownership::Other(_)) || wanted && *ownership == Ownership::Marked;
-        let was_hook = !marks::annotation(live, HELM_HOOK).is_empty() || agreement > 0;
-        if !in_use && was_hook { Step::Delete } else { self.beside_earlier(false) }
+
+        let is_in_use = match ownership {
+            Ownership::Other(_) => true,
+            Ownership::Marked => wanted,
+            Ownership::Recorded { .. } | Ownership::Free => false,
+        };
+        let was_hook = made_by >= MadeBy::ThisRun || !marks::annotation(live, HELM_HOOK).is_empty();
+        if was_hook && !is_in_use { Step::Delete } else { self.beside_unrelated_object() }
     }
 
-    /// What it calls for while an object of its name stays. `is_own` is whether that is the object of an earlier run.
-    pub fn beside_earlier(&self, is_own: bool) -> Step {
+    /// Whether a live object that is ready counts as this hook having been done.
+    fn is_fulfilled_by(&self, live: &Value, made_by: MadeBy) -> bool {
+        match made_by {
+            MadeBy::Another => false,
+            // Work is done once in a run, and a Secret keeps its generated values for as long as the run takes.
+            MadeBy::ThisRun => self.runs() || identity::is_secret(live),
+            MadeBy::ThisManifest | MadeBy::ThisAttempt => true,
+        }
+    }
+
+    /// What to do when the gate refuses to delete the object of an earlier run. It is updated in place, if it can be.
+    pub fn when_deletion_is_refused(&self) -> Step {
+        if self.runs() || kinds::is_claim(&self.object.kind) { self.beside_unrelated_object() } else { Step::Write }
+    }
+
+    /// What to do when an object of the hook's name stays as it is. A Job or Pod cannot run then.
+    fn beside_unrelated_object(&self) -> Step {
         if self.runs() {
             Step::Failed("an object of that name exists, and is no hook or may not be deleted".into())
-        } else if is_own && !kinds::is_claim(&self.object.kind) {
-            Step::Write
         } else {
             Step::Finished
         }
     }
 
-    fn judge(&self, live: &Value) -> Verdict {
+    /// What to do while an object of the hook's name stays.
+    // MIGRATE: callers should use `when_deletion_is_refused`
+    pub fn beside_earlier(&self, is_own: bool) -> Step {
+        if is_own { self.when_deletion_is_refused() } else { self.beside_unrelated_object() }
+    }
+
+    /// Only a CRD, a Job or a Pod is waited for.
+    fn readiness(&self, live: &Value) -> Verdict {
+        if identity::is_crd(&self.object.kind) {
+            return health::established(live);
+        }
+        if self.is_job() {
+            return health::judge(live);
+        }
+        if !self.runs() {
+            return Verdict::Ready(None);
+        }
         match text(live, "/status/phase") {
-            _ if identity::is_crd(&self.object.kind) => health::established(live),
-            _ if !self.runs() => Verdict::Ready(None),
-            _ if self.object.kind.kind == "Job" => health::judge(live),
             "Succeeded" => Verdict::Ready(None),
             "Failed" => Verdict::Failed("it has failed".into()),
             _ => Verdict::Waiting("it has not finished".into()),
+        }
+    }
+}
+
+/// Whether a Job has a ready pod, or a Pod is running.
+fn is_running(live: &Value) -> bool {
+    let status = &live["status"];
+    status["ready"].as_i64().is_some_and(|pods| pods > 0) || status["phase"] == "Running"
+}
+
+#[cfg(test)]
+mod tests {
+    use rondo_objects::identity::subject;
+    use rondo_slices::fixtures::composition;
+
+    use super::*;
+
+    /// The run, the content of the manifest, and the synthesis.
+    type Attempt = (&'static str, &'static str, &'static str);
+
+    const THIS_ATTEMPT: Attempt = ("run", "content", "synthesis");
+    const EARLIER_SYNTHESIS: Attempt = ("run", "content", "earlier");
+    const EARLIER_MANIFEST: Attempt = ("run", "earlier", "earlier");
+    const EARLIER_RUN: Attempt = ("earlier", "content", "earlier");
+
+    fn with_hook<T>(kind: &str, (run, content, synthesis): Attempt, act: impl Fn(&Hook) -> T) -> T {
+        let metadata = json!({"name": "a", "annotations": {HELM_HOOK: "pre-install"}});
+        let object = json!({"apiVersion": "v1", "kind": kind, "metadata": metadata, "content": content});
+        let hooks = manifest("pre-install", run, 0, vec![object.clone()]);
+        act(&Hook::new(&hooks, &object, &subject(&object, "home"), "uid", synthesis))
+    }
+
+    /// What this attempt does with the object that the attempt `maker` has left in this phase.
+    fn next_action(kind: &str, maker: Attempt, phase: &str, ownership: Ownership) -> &'static str {
+        let mut live = with_hook(kind, maker, |hook| hook.body(&Owner::of(&composition(), "", "eno")));
+        live["status"] = json!({"phase": phase});
+        match with_hook(kind, THIS_ATTEMPT, |hook| hook.step(Some(&live), &ownership, true)) {
+            Step::Write => "write",
+            Step::Delete => "delete",
+            Step::Wait(_) => "wait",
+            Step::Failed(_) => "fail",
+            Step::Finished => "finish",
+        }
+    }
+
+    #[test]
+    fn a_pod_runs_once_in_a_run_and_is_never_cut_off() {
+        for (maker, expected) in [
+            (THIS_ATTEMPT, ["wait", "wait", "finish", "fail"]),
+            (EARLIER_SYNTHESIS, ["wait", "wait", "finish", "delete"]),
+            (EARLIER_MANIFEST, ["delete", "wait", "finish", "delete"]),
+            (EARLIER_RUN, ["delete", "wait", "delete", "delete"]),
+        ] {
+            let phases = ["Pending", "Running", "Succeeded", "Failed"];
+            assert_eq!(phases.map(|phase| next_action("Pod", maker, phase, Ownership::Free)), expected, "{maker:?}");
+        }
+    }
+
+    #[test]
+    fn another_kind_is_replaced_unless_it_is_current_or_in_use() {
+        for (kind, maker, ownership, expected) in [
+            ("ConfigMap", EARLIER_SYNTHESIS, Ownership::Free, "finish"),
+            ("ConfigMap", EARLIER_MANIFEST, Ownership::Free, "delete"),
+            ("Secret", EARLIER_MANIFEST, Ownership::Free, "finish"),
+            ("Secret", EARLIER_RUN, Ownership::Free, "delete"),
+            ("Secret", EARLIER_RUN, Ownership::Marked, "finish"),
+            ("Pod", EARLIER_RUN, Ownership::Other(None), "fail"),
+        ] {
+            assert_eq!(next_action(kind, maker, "", ownership), expected, "{kind} of {maker:?}");
         }
     }
 }

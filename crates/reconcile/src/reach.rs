@@ -8,25 +8,31 @@ use std::collections::BTreeSet;
 
 use rondo_api::messages::ObjectRef;
 use rondo_api::{Composition, Reach, Synthesizer, WriteRule, keys};
-use rondo_manifest::marks::{self, Owner};
+use rondo_manifest::marks::{self, Keep, Owner, ReleasedBy};
 use rondo_objects::identity::{self, Key, describe};
 use rondo_objects::lookups::rule_for;
 use rondo_objects::meta;
 use rondo_objects::words::first_few;
 use serde_json::{Value, json};
 
-/// An error names so many missing rules.
+/// The most missing rules that a message lists.
 const MAX_RULES: usize = 12;
 
 /// The reach of a Composition's next synthesis, so far without its Namespaces. A bare Composition's is limited only if
 /// it is nested in an instance, or if its Synthesizer has an API or lists what it writes.
 pub fn of(composition: &Composition, synthesizer: &Synthesizer) -> Option<Reach> {
     let is_instance = !composition.spec.instance.is_empty();
-    let mut reach = match meta::annotation(&composition.metadata, keys::REACH) {
+    let has_limits = synthesizer.spec.api.is_some() || !synthesizer.spec.writes.is_empty();
+
+    let mut reach = if is_instance {
+        Reach::default()
+    } else if let Some(inherited) = meta::annotation(&composition.metadata, keys::REACH) {
         // An annotation that cannot be read allows nothing.
-        Some(inherited) if !is_instance => serde_json::from_str(inherited).unwrap_or_default(),
-        None if !is_instance && synthesizer.spec.api.is_none() && synthesizer.spec.writes.is_empty() => return None,
-        _ => Reach::default(),
+        serde_json::from_str(inherited).unwrap_or_default()
+    } else if has_limits {
+        Reach::default()
+    } else {
+        return None;
     };
     reach.writes.extend(synthesizer.spec.writes.iter().cloned());
     Some(reach)
@@ -44,22 +50,26 @@ pub fn pass_on(reach: &Reach, parent: &Key, manifest: &mut Value) {
     } else if identity::is_own(manifest, "Symphony")
         && let Some(Value::Array(variations)) = manifest.pointer_mut("/spec/variations")
     {
-        variations.iter_mut().for_each(|variation| json_patch::merge(variation, &annotations()));
+        for variation in variations {
+            json_patch::merge(variation, &annotations());
+        }
     } else if identity::is_hooks(&identity::subject(manifest, "").kind)
         && let Some(Value::Array(hooks)) = manifest.get_mut("objects")
     {
-        hooks.iter_mut().for_each(|hook| pass_on(reach, parent, hook));
+        for hook in hooks {
+            pass_on(reach, parent, hook);
+        }
     }
 }
 
 /// Whether an object may be written.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Permission<'a> {
-    /// It may.
+    /// The object may be written.
     Granted,
-    /// It may if this Namespace, which it is or lies in, is the Composition's own.
+    /// The object is this Namespace or lies in it, and may be written if the Namespace is the Composition's own.
     IfOwn(&'a str),
-    /// It may not.
+    /// The object may not be written.
     Refused,
 }
 
@@ -77,10 +87,16 @@ pub fn permission<'a>(reach: &Reach, namespace: &str, object: &'a ObjectRef) -> 
     }
 }
 
+/// The Compositions that this one is nested in.
 fn parents(reach: &Reach) -> impl Iterator<Item = Key> {
     reach.parents.iter().filter_map(|parent| Key::parse(parent))
 }
 
+fn is_parent(reach: &Reach, composition: &Key) -> bool {
+    parents(reach).any(|parent| parent == *composition)
+}
+
+/// Whether a rule of `spec.writes` covers an object.
 fn is_listed(reach: &Reach, object: &ObjectRef) -> bool {
     let matches = |pattern: &str, value: &str| pattern == "*" || pattern == value;
     reach.writes.iter().any(|WriteRule { group, kind, namespace }| {
@@ -96,23 +112,34 @@ pub fn has_marks(reach: &Reach, owner: &Owner, live: &Value) -> bool {
     owner.had(live, &object) || parents(reach).any(|key| Owner { key, ..owner.clone() }.had(live, &object))
 }
 
-/// Whether a new output may use a live Namespace. One that the Composition has adopted is not its own, unless it was so
-/// before a restore made it look adopted, or somebody who may edit the Namespace has handed it over.
+/// Whether a new output may use a live Namespace as the Composition's own. Adopting a Namespace does not make it so.
 pub fn counts_as_own(reach: &Reach, owner: &Owner, live: &Value) -> bool {
-    let released_by = marks::annotation(live, keys::RELEASED_BY);
-    let is_adopted = marks::is_kept_as(live, marks::ADOPTED) || released_by.ends_with(&format!(",{}", marks::ADOPTED));
-    let was_own =
-        owner.reach.iter().flat_map(|before| &before.namespaces).any(|name| live["metadata"]["name"] == *name);
-    // A parent that has adopted it was allowed to.
-    let is_parents = marks::former_owner(live).is_some_and(|former| parents(reach).any(|parent| parent == former));
-    has_marks(reach, owner, live) && (!is_adopted || was_own || is_parents || released_by == owner.key.to_string())
+    if !has_marks(reach, owner, live) {
+        return false;
+    }
+    let is_adopted = Keep::of(live).adopted || ReleasedBy::of(live).adopted;
+    if !is_adopted {
+        return true;
+    }
+
+    // A restore makes the Composition's own Namespace look adopted.
+    let was_own = match &owner.reach {
+        Some(before) => before.namespaces.iter().any(|name| live["metadata"]["name"] == *name),
+        None => false,
+    };
+    // A parent that has adopted the Namespace was allowed to.
+    let is_parents = marks::former_owner(live).is_some_and(|former| is_parent(reach, &former));
+    // Somebody who may edit the Namespace has written the Composition's name on it, and nothing else.
+    let is_handed_over = marks::annotation(live, keys::RELEASED_BY) == owner.key.to_string();
+    was_own || is_parents || is_handed_over
 }
 
-/// Why a Composition may not share an object that `other` owns, if it may not. `None` is one of another cluster.
+/// Why a Composition may not share an object that `other` owns, if it may not. `other` is `None` for a Composition of
+/// another cluster.
 pub fn refusal_to_share(owner: &Owner, other: Option<&Key>, object: &ObjectRef) -> Option<String> {
     let reach = owner.reach.as_ref()?;
-    let is_near = |other: &Key| other.namespace == owner.key.namespace || parents(reach).any(|parent| parent == *other);
-    if other.is_some_and(is_near) || is_listed(reach, object) {
+    let is_related = other.is_some_and(|other| other.namespace == owner.key.namespace || is_parent(reach, other));
+    if is_related || is_listed(reach, object) {
         return None;
     }
     Some(format!("a Composition of another namespace owns it; to share it, {}", advice(std::slice::from_ref(object))))
@@ -131,14 +158,16 @@ pub fn refusal(composition: &Key, objects: &[ObjectRef], taken: &[String]) -> St
     refusal + &format!("To allow it for every instance, {}", advice(objects))
 }
 
-/// Why one write is refused.
+/// Why the write of one object is refused.
 pub fn refusal_to_write(object: &ObjectRef) -> String {
     format!("it is outside the namespaces of its instance; if that is meant, {}", advice(std::slice::from_ref(object)))
 }
 
+/// Tells the author which rules would allow these objects.
 fn advice(objects: &[ObjectRef]) -> String {
-    let rules = BTreeSet::from_iter(objects.iter().map(rule_for));
-    format!("add to the Synthesizer's spec.writes: {}", Vec::from_iter(rules.into_iter().take(MAX_RULES)).join(", "))
+    let distinct: BTreeSet<String> = objects.iter().map(rule_for).collect();
+    let listed: Vec<String> = distinct.into_iter().take(MAX_RULES).collect();
+    format!("add to the Synthesizer's spec.writes: {}", listed.join(", "))
 }
 
 #[cfg(test)]
@@ -155,7 +184,11 @@ mod tests {
 
     #[test]
     fn a_rule_covers_only_what_it_names() {
-        let writes = json!([{"kind": "ConfigMap", "namespace": "shared"}, {"group": "a.io", "kind": "*"}, {"kind": "Secret", "namespace": "*"}]);
+        let writes = json!([
+            {"kind": "ConfigMap", "namespace": "shared"},
+            {"group": "a.io", "kind": "*"},
+            {"kind": "Secret", "namespace": "*"},
+        ]);
         let reach: Reach = serde_json::from_value(json!({"writes": writes})).unwrap();
         for (api_version, kind, namespace, expected) in [
             ("v1", "Service", "own", Permission::Granted),
@@ -182,6 +215,7 @@ mod tests {
         let bare = composition(json!({}), json!({}));
         assert_eq!(of(&bare, &Synthesizer::default()), None);
         assert_eq!(json!(of(&bare, &listing("A"))), json!({"writes": [{"kind": "A"}]}));
+
         let reach = of(&composition(json!({}), instance.clone()), &listing("A")).unwrap();
         let mut child = json!({"apiVersion": rondo_api::API_VERSION, "kind": "Composition", "metadata": {}});
         let mut symphony =
@@ -190,7 +224,8 @@ mod tests {
         pass_on(&reach, &Key::new("team", "tenant-a"), &mut symphony);
         assert_eq!(symphony["spec"]["variations"][0], child["metadata"]);
 
-        let mut hooks = json!({"apiVersion": "rondo.dev/v1", "kind": "Hooks", "objects": [{"apiVersion": rondo_api::API_VERSION, "kind": "Composition"}]});
+        let hook = json!({"apiVersion": rondo_api::API_VERSION, "kind": "Composition"});
+        let mut hooks = json!({"apiVersion": "rondo.dev/v1", "kind": "Hooks", "objects": [hook]});
         pass_on(&reach, &Key::new("team", "tenant-a"), &mut hooks);
         assert_eq!(hooks["objects"][0], child);
 
@@ -203,7 +238,10 @@ mod tests {
     #[test]
     fn a_namespace_is_its_own_if_it_was_made_restored_or_handed_over() {
         let mut owner = Owner::of(&composition(json!({"namespace": "team", "name": "a"}), json!({})), "", "eno");
-        let live = |annotations: Value| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "x", "annotations": annotations}});
+        let live = |annotations: Value| {
+            let metadata = json!({"name": "x", "annotations": annotations});
+            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})
+        };
         let adopted = live(json!({keys::OWNER: "team/a", keys::KEEP: "adopted"}));
         let reach = Reach::default();
         assert!(counts_as_own(&reach, &owner, &live(json!({keys::OWNER: "team/a"}))));
@@ -212,6 +250,7 @@ mod tests {
         assert!(!counts_as_own(&reach, &owner, &live(json!({keys::OWNER: "team/b"}))));
         assert!(!counts_as_own(&reach, &owner, &live(json!({keys::RELEASED_BY: "team/a,adopted"}))));
         assert!(!counts_as_own(&reach, &owner, &adopted));
+
         owner.reach = Some(Reach { namespaces: vec!["x".into()], ..Reach::default() });
         assert!(counts_as_own(&reach, &owner, &adopted));
         assert!(!counts_as_own(&reach, &owner, &live(json!({}))));

@@ -1,104 +1,73 @@
-//! Why the gate refuses a deletion, and what that would have lost.
+//! Why the gate refuses a deletion, and how users are told.
 
-use std::collections::HashSet;
 use std::fmt;
 
-use rondo_api::messages::ObjectRef;
-use rondo_objects::identity::{self, Key, describe, digest, text};
-use rondo_objects::kinds;
-use rondo_objects::words::{count, first_few};
-use serde_json::Value;
+use rondo_objects::identity::Key;
+use rondo_objects::words::first_few;
 
-use super::Purpose;
-use crate::cascade::Dependent;
-
-/// So many of the objects that go with another are named one by one.
-const NAMED: usize = 200;
-
-/// Something that a deletion would destroy.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Loss {
-    /// Its kind, namespace and name.
-    pub object: String,
-    /// Its UID, so that an approval is for no later object of that name. Empty if the object cannot be read.
-    pub uid: String,
-}
-
-impl Loss {
-    /// The loss of a live object.
-    pub fn of(object: &ObjectRef, live: &Value) -> Self {
-        Self { object: describe(object), uid: text(live, "/metadata/uid").into() }
-    }
-
-    /// The loss of a claim, given its metadata.
-    pub fn of_claim(claim: &Value) -> Self {
-        Self::of(&identity::object(&kinds::claim(), &Key::of_live(claim)), claim)
-    }
-
-    /// This loss and the others, each once. Those of a long list's end become one, which changes when they do.
-    pub(super) fn followed_by(self, others: Vec<Self>) -> Vec<Self> {
-        let mut seen = HashSet::new();
-        let mut all: Vec<Self> = [self].into_iter().chain(others).filter(|loss| seen.insert(loss.clone())).collect();
-        if all.len() > NAMED {
-            let rest = all.split_off(NAMED);
-            let names: Vec<&str> = rest.iter().flat_map(|loss| [loss.object.as_str(), &loss.uid]).collect();
-            all.push(Self { object: count(rest.len(), "more object"), uid: digest(&names, 16) });
-        }
-        all
-    }
-}
+use super::contents::{Dependent, Loss};
+use super::purpose::Purpose;
 
 /// Why an object is not deleted.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Refusal {
-    /// It is not this Composition's.
+    /// The object belongs to no Composition.
     NotOwned,
-    /// It is this other Composition's.
+    /// The object belongs to this other Composition.
     OwnedBy(String),
-    /// This other Composition wants it.
+    /// This other Composition wants the object.
     WantedBy(Key),
-    /// An annotation protects it.
+    /// An annotation protects the object.
     Protected,
-    /// Nobody can tell whether it is protected.
+    /// Nobody can tell whether the object is protected.
     InDoubt,
-    /// It would take along something that is protected, and its Composition is not going to wait for that to change.
+    /// The object would take along a protected one, and a teardown does not wait for that to change.
     HoldsProtected,
-    /// It was there before Rondo wanted it, and holds data or is a Secret, a Namespace or a CRD.
+    /// The object was there before Rondo wanted it, and holds data or is a Secret, a Namespace or a CRD.
     NotMadeByRondo,
-    /// A person has chosen to release it.
+    /// A person has chosen to release the object.
     KeptByApproval,
-    /// It is a Namespace or CRD, which is never recreated.
+    /// The object is a Namespace or CRD, which is never recreated.
     IsContainer,
-    /// It is a hook that holds data.
+    /// The object is a hook that holds data.
     HookHoldsData,
-    /// Its deletion has begun.
+    /// The object's deletion has begun already.
     AlreadyGoing,
-    /// It would take along objects that have to stay.
+    /// The object would take along others that have to stay.
     InUse {
         /// The object itself.
         object: Loss,
-        /// Those objects.
+        /// The objects that have to stay.
         by: Vec<Dependent>,
-        /// The data that would go once they are out of the way.
+        /// The data that would go once those are out of the way.
         data: Vec<Loss>,
     },
-    /// It holds objects that have to be pruned in their own turn.
+    /// The object holds these others, which have to be pruned first.
     ContentsFirst(Vec<Dependent>),
-    /// It holds data, and the server refuses this object, which may be meant to replace it.
+    /// The object holds data, and the server refuses this other object, which may be meant to replace it.
     SuccessorFailed(String),
-    /// It holds data that this Composition or instance may yet take over.
+    /// The object holds data that this Composition or instance may yet take over.
     SuccessorAwaited(String),
-    /// A person has to approve.
+    /// A person has to approve the deletion.
     AwaitsApproval {
-        /// Why it would be deleted.
+        /// Why the object would be deleted.
         purpose: Purpose,
         /// The object, followed by what would go with it.
         losses: Vec<Loss>,
-        /// Whether data would be lost.
-        loses_data: bool,
-        /// How the prune limit is passed, if it is.
-        over_limit: Option<String>,
+        /// Why that needs approval.
+        reason: ApprovalReason,
     },
+}
+
+/// Why a deletion needs a person's approval.
+#[derive(Clone, Debug, PartialEq)]
+pub enum ApprovalReason {
+    /// Data would be lost.
+    Data,
+    /// The prune limit is passed, as this message says.
+    PruneLimit(String),
+    /// Data would be lost, and the prune limit is passed too.
+    DataAndPruneLimit(String),
 }
 
 impl Refusal {
@@ -124,10 +93,11 @@ impl Refusal {
         }
     }
 
-    /// Whether it only waits for a decision about data. That holds nothing else up, and is no fault of a revision.
+    /// Whether the deletion only waits for a decision about data. That holds nothing else up, and is no fault of a
+    /// revision.
     pub fn awaits_decision(&self) -> bool {
         match self {
-            Self::AwaitsApproval { over_limit, .. } => over_limit.is_none(),
+            Self::AwaitsApproval { reason, .. } => *reason == ApprovalReason::Data,
             Self::ContentsFirst(pending) => pending.iter().all(Dependent::is_held),
             _ => false,
         }
@@ -136,7 +106,10 @@ impl Refusal {
     /// The data that the deletion would lose, led by the object that holds it.
     pub fn lost_data(&self) -> &[Loss] {
         match self {
-            Self::AwaitsApproval { losses, loses_data: true, .. } => losses,
+            Self::AwaitsApproval { losses, reason, .. } => match reason {
+                ApprovalReason::Data | ApprovalReason::DataAndPruneLimit(_) => losses,
+                ApprovalReason::PruneLimit(_) => &[],
+            },
             Self::InUse { data, .. } => data,
             _ => &[],
         }
@@ -164,16 +137,21 @@ impl fmt::Display for Refusal {
             }
             Self::SuccessorFailed(successor) => write!(f, "it holds data, and {successor} fails"),
             Self::SuccessorAwaited(successor) => write!(f, "it holds data, which {successor} may yet take over"),
-            Self::AwaitsApproval { over_limit: Some(excess), .. } => f.write_str(excess),
-            Self::AwaitsApproval { purpose, losses, .. } => {
-                let along = first_few(losses.iter().skip(1).map(|loss| loss.object.clone()).collect());
-                match (purpose, along.is_empty()) {
-                    (Purpose::Shrink, true) => f.write_str("shrinking would delete claims"),
-                    (Purpose::Shrink, false) => write!(f, "shrinking would delete {along}"),
-                    (_, true) => f.write_str("it holds data"),
-                    (_, false) => write!(f, "that would delete {along}"),
-                }
-            }
+            Self::AwaitsApproval { purpose, losses, reason } => match reason {
+                ApprovalReason::PruneLimit(excess) | ApprovalReason::DataAndPruneLimit(excess) => f.write_str(excess),
+                ApprovalReason::Data => write_lost_data(f, *purpose, losses),
+            },
         }
+    }
+}
+
+/// The first loss is the object that the message is about, so only the others are named.
+fn write_lost_data(f: &mut fmt::Formatter<'_>, purpose: Purpose, losses: &[Loss]) -> fmt::Result {
+    let along = first_few(losses.iter().skip(1).map(|loss| loss.object.clone()).collect());
+    match (purpose, along.as_str()) {
+        (Purpose::Shrink, "") => f.write_str("shrinking would delete claims"),
+        (Purpose::Shrink, _) => write!(f, "shrinking would delete {along}"),
+        (_, "") => f.write_str("it holds data"),
+        (_, _) => write!(f, "that would delete {along}"),
     }
 }

@@ -1,8 +1,12 @@
-use rondo_api::{Composition, Synthesizer};
+use std::sync::LazyLock;
+
+use rondo_api::messages::ObjectRef;
+use rondo_api::{Composition, Decision, HeldDeletion, Synthesizer, keys};
 use rondo_cluster::DeleteOptions;
-use rondo_objects::identity::subject;
+use rondo_manifest::marks::Origin;
+use rondo_objects::identity::{Key, subject};
 use rondo_slices::fixtures::{composition, from};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::*;
 
@@ -22,7 +26,7 @@ fn claim() -> Value {
     object("v1", "PersistentVolumeClaim")
 }
 
-fn noted(object: Value, key: &str, value: &str) -> Value {
+fn annotated(object: Value, key: &str, value: &str) -> Value {
     with(object, json!({"metadata": {"annotations": {key: value}}}))
 }
 
@@ -30,35 +34,43 @@ fn loss(name: &str) -> Loss {
     Loss { object: name.into(), uid: name.into() }
 }
 
-/// A live object with what would go along.
+/// A live object, with what would go along.
 #[derive(Clone)]
-struct Thing(Value, Contents);
+struct Thing {
+    live: Value,
+    contents: Contents,
+}
 
 fn alone(live: Value) -> Thing {
-    Thing(live, Contents::default())
+    Thing { live, contents: Contents::default() }
+}
+
+fn owning(live: Value, claim: Value) -> Thing {
+    Thing { live, contents: Contents { claims: vec![claim], ..Default::default() } }
 }
 
 fn owning_a_claim(live: Value) -> Thing {
-    Thing(live, Contents { claims: vec![claim()], ..Default::default() })
+    owning(live, claim())
 }
 
 fn holding(live: Value, losses: &[&str]) -> Thing {
-    Thing(live, Contents { losses: losses.iter().map(|name| loss(name)).collect(), ..Default::default() })
+    let losses = losses.iter().map(|name| loss(name)).collect();
+    Thing { live, contents: Contents { losses, ..Default::default() } }
 }
 
 fn namespace_with(dependent: Dependent) -> Thing {
-    Thing(object("v1", "Namespace"), Contents { dependents: vec![dependent], ..Default::default() })
+    Thing { live: object("v1", "Namespace"), contents: Contents { dependents: vec![dependent], ..Default::default() } }
 }
 
-/// Asks as a pass does, which gives each fact only when the gate wants it.
+/// Asks as a reconcile does, which gives each fact only when the gate wants it.
 fn ask(
     thing: &Thing,
     purpose: Purpose,
     approvals: &Approvals,
     adjust: impl Fn(&mut Request),
 ) -> Result<Permit, Refusal> {
-    let object = subject(&thing.0, "");
-    let mut request = Request::new(purpose, &object, &thing.0, Origin::Made, approvals);
+    let object = subject(&thing.live, "");
+    let mut request = Request::new(purpose, &object, &thing.live, Origin::Made, approvals);
     adjust(&mut request);
     let mut facts = Facts::default();
     loop {
@@ -66,7 +78,7 @@ fn ask(
             Verdict::Permit(permit) => return Ok(permit),
             Verdict::Refuse(refusal) => return Err(refusal),
             Verdict::AskWhoWantsIt => facts.wanted_by = Some(Vec::new()),
-            Verdict::AskForContents => facts.contents = Some(thing.1.clone()),
+            Verdict::AskForContents => facts.contents = Some(thing.contents.clone()),
         }
     }
 }
@@ -97,9 +109,9 @@ fn the_verdict_for_each_kind_of_object_origin_and_purpose() {
         alone(with(object("apps/v1", "StatefulSet"), json!({"spec": spec})))
     };
     let child = object(rondo_api::API_VERSION, "Composition");
-    let unseen = Thing(database.clone(), Contents { is_blind: true, ..Default::default() });
-    let owning_scratch =
-        Thing(database.clone(), Contents { claims: vec![noted(claim(), keys::PRUNE, "true")], ..Default::default() });
+    let unseen = Thing { live: database.clone(), contents: Contents { is_blind: true, ..Default::default() } };
+    let owning_scratch = owning(database.clone(), annotated(claim(), keys::PRUNE, "true"));
+
     // Each text has a letter for a prune, a person's teardown, Rondo's teardown, a recreation, a Patch and a hook.
     let table = [
         // The object; made by Rondo; adopted; nobody's.
@@ -137,19 +149,21 @@ fn the_verdict_for_each_kind_of_object_origin_and_purpose() {
         assert_eq!(row(&thing, |request| request.protected = true), "kkkkkk", "{name}, protected");
         let anothers = |request: &mut Request| request.origin = Origin::OtherComposition("a/b".into());
         assert_eq!(row(&thing, anothers), "kkkkkk", "{name}, of another Composition");
+
         // A manifest's consent ends the wait for approval, and for nothing else.
         let disposable = row(&thing, |request| request.disposable = true);
         assert!(!disposable.contains('h'), "{name}, disposable: {disposable}");
-        let adopted_and_disposable =
-            row(&thing, |request| (request.origin, request.disposable) = (Origin::Adopted, true));
+        let adopted_and_disposable = row(&thing, |request| {
+            request.origin = Origin::Adopted;
+            request.disposable = true;
+        });
         assert_eq!(adopted_and_disposable, adopted, "{name}, adopted and disposable");
     }
 }
 
 #[test]
 fn a_protected_claim_protects_its_owner() {
-    let claims = vec![noted(claim(), keys::PRUNE, "false")];
-    let owner = Thing(object("apps/v1", "StatefulSet"), Contents { claims, ..Default::default() });
+    let owner = owning(object("apps/v1", "StatefulSet"), annotated(claim(), keys::PRUNE, "false"));
     assert_eq!(row(&owner, |_| {}), "wkkdww");
 }
 
@@ -183,7 +197,7 @@ fn a_pruned_child_may_lose_what_its_parent_was_allowed_to_and_nothing_else() {
     let notice = |purpose| {
         let object = subject(&child, "");
         let approvals = Approvals::assuming_all();
-        Request::new(purpose, &object, &child, Origin::Made, &approvals).notice(&contents)
+        rules::notice_for_nested(&Request::new(purpose, &object, &child, Origin::Made, &approvals), &contents)
     };
     assert_eq!(notice(BY_PERSON), None);
 
@@ -191,7 +205,8 @@ fn a_pruned_child_may_lose_what_its_parent_was_allowed_to_and_nothing_else() {
     let is_permitted = |live: &Value| {
         decide_blindly(&Request::new(BY_RONDO, &subject(live, ""), live, Origin::Made, &approvals)).is_ok()
     };
-    assert!(is_permitted(&claim()) && !is_permitted(&with(claim(), json!({"metadata": {"uid": "later"}}))));
+    assert!(is_permitted(&claim()));
+    assert!(!is_permitted(&with(claim(), json!({"metadata": {"uid": "later"}}))));
 }
 
 fn in_synthesis(uuid: &str) -> Composition {
@@ -202,7 +217,8 @@ fn in_synthesis(uuid: &str) -> Composition {
 fn decided(mut composition: Composition, thing: &Thing, decision: Decision) -> Composition {
     let approvals = Approvals::of(&composition);
     let refusal = ask(thing, Purpose::Prune, &approvals, |_| {}).unwrap_err();
-    let ids = Vec::from_iter(approvals.held(&refusal, true).into_iter().map(|held| held.id)).join(",");
+    let ids =
+        Vec::from_iter(approvals.held_deletions(&refusal, Intent::Remove).into_iter().map(|held| held.id)).join(",");
     composition.metadata.annotations.get_or_insert_default().insert(decision.annotation().into(), ids);
     composition
 }
@@ -218,7 +234,7 @@ fn an_approval_is_for_what_was_shown_and_for_nothing_later() {
     let approved = decided(in_synthesis("1"), &shown, Decision::Delete);
     assert_eq!([pruned(&shown, &approved), pruned(&namespace(&["a"]), &approved)], ['d', 'd']);
 
-    let made_again = Thing(with(shown.0.clone(), json!({"metadata": {"uid": "new"}})), shown.1.clone());
+    let made_again = Thing { live: with(shown.live.clone(), json!({"metadata": {"uid": "new"}})), ..shown.clone() };
     let next_synthesis = Composition { metadata: approved.metadata.clone(), ..in_synthesis("2") };
     assert_eq!(pruned(&namespace(&["a", "b", "c"]), &approved), 'h');
     assert_eq!(pruned(&made_again, &approved), 'h');
@@ -243,23 +259,40 @@ fn a_long_list_of_contents_can_be_approved_and_its_end_still_counts() {
 fn the_prune_limit_holds_ordinary_objects_and_does_not_stand_aside() {
     let over = |request: &mut Request| request.over_limit = Some("too many");
     let refusal = ask(&alone(object("v1", "ConfigMap")), Purpose::Prune, &Approvals::default(), over).unwrap_err();
-    assert_eq!(
-        (refusal.to_string().as_str(), refusal.awaits_decision(), refusal.lost_data()),
-        ("too many", false, &[][..])
-    );
+    assert_eq!(refusal.to_string(), "too many");
+    assert!(!refusal.awaits_decision());
+    assert_eq!(refusal.lost_data(), []);
+
+    let refusal = ask(&alone(claim()), Purpose::Prune, &Approvals::default(), over).unwrap_err();
+    assert_eq!(refusal.to_string(), "too many");
+    assert!(!refusal.awaits_decision());
+    assert_eq!(refusal.lost_data(), [Loss::of_claim(&claim())]);
+}
+
+#[test]
+fn shrinking_needs_approval_and_a_leftover_needs_none() {
+    let verdict = |live: Value, purpose| letter(ask(&alone(live), purpose, &Approvals::default(), |_| {}));
+    assert_eq!(verdict(object("apps/v1", "StatefulSet"), Purpose::Shrink), 'h');
+
+    let finalized = json!({"metadata": {"finalizers": ["example.com/tidy"]}});
+    let work = with(object("work.open-cluster-management.io/v1", "ManifestWork"), finalized);
+    assert_eq!(verdict(work, Purpose::Leftover), 'd');
 }
 
 #[test]
 fn data_waits_for_a_successor_even_with_consent() {
-    static SUCCESSOR: std::sync::LazyLock<ObjectRef> = std::sync::LazyLock::new(|| subject(&claim(), ""));
-    let failed = |request: &mut Request| (request.failed_successor, request.disposable) = (Some(&*SUCCESSOR), true);
+    static SUCCESSOR: LazyLock<ObjectRef> = LazyLock::new(|| subject(&claim(), ""));
+    let failed = |request: &mut Request| {
+        request.failed_successor = Some(&*SUCCESSOR);
+        request.disposable = true;
+    };
     assert!(matches!(
         ask(&alone(claim()), Purpose::Prune, &Approvals::assuming_all(), failed),
         Err(Refusal::SuccessorFailed(_))
     ));
 
     let mut child = holding(object(rondo_api::API_VERSION, "Composition"), &["x"]);
-    child.1.awaited_successor = Some(SUCCESSOR.clone());
+    child.contents.awaited_successor = Some(SUCCESSOR.clone());
     assert!(matches!(
         ask(&child, Purpose::Prune, &Approvals::assuming_all(), |_| {}),
         Err(Refusal::SuccessorAwaited(_))
@@ -272,11 +305,11 @@ fn a_rollouts_approval_counts_from_the_turn_until_the_rollout_ends() {
     let mut member = in_synthesis("1");
     let refusal = ask(&thing, Purpose::Prune, &Approvals::default(), |_| {}).unwrap_err();
     let deletions = Approvals::of(&member).foreseen(&refusal, 4);
-    let deletions = Vec::from_iter(
-        deletions.into_iter().map(|deletion| rondo_api::HeldDeletion { composition: "home/c".into(), ..deletion }),
-    );
+    let deletions =
+        Vec::from_iter(deletions.into_iter().map(|deletion| HeldDeletion { composition: "home/c".into(), ..deletion }));
     let synthesizer = |ended: i64| -> Synthesizer {
-        let status = json!({"rollout": {"number": 4, "ended": ended}, "preflights": {"rondo": {"number": 4, "deletions": deletions}}});
+        let preflights = json!({"rondo": {"number": 4, "deletions": deletions}});
+        let status = json!({"rollout": {"number": 4, "ended": ended}, "preflights": preflights});
         from(json!({"metadata": {"annotations": {keys::APPROVE_DELETION: deletions[0].id}}, "status": status}))
     };
     let mut verdict_after = |turn: i64, ended: i64| {
