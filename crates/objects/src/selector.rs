@@ -160,6 +160,15 @@ impl Shard {
 pub struct Labels(Selector);
 
 impl Labels {
+    /// Parses a selector. An empty text selects everything.
+    pub fn parse(text: &str) -> Result<Self, InvalidRequirement> {
+        if text.trim().is_empty() {
+            return Ok(Self::default());
+        }
+        let parse = |term: &str| parse_term(term.trim()).ok_or_else(|| InvalidRequirement(term.into()));
+        split_terms(text).map(parse).collect::<Result<_, _>>().map(Self)
+    }
+
     /// Whether the selector matches an object with these labels.
     pub fn selects(&self, labels: &BTreeMap<String, String>) -> bool {
         self.0.matches(labels)
@@ -173,14 +182,11 @@ impl std::fmt::Display for Labels {
 }
 
 impl FromStr for Labels {
-    type Err = InvalidRequirement;
+    // MIGRATE: this should be `InvalidRequirement`, once the page's fleet screen calls `to_string` on it
+    type Err = String;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        if text.trim().is_empty() {
-            return Ok(Self::default());
-        }
-        let parse = |term: &str| parse_term(term.trim()).ok_or_else(|| InvalidRequirement(term.into()));
-        split_terms(text).map(parse).collect::<Result<_, _>>().map(Self)
+        Self::parse(text).map_err(|error| error.to_string())
     }
 }
 
