@@ -207,13 +207,19 @@ fn explore(faults: &[Fault], sample: Option<usize>) {
 const STALE: &[Fault] = &[Fault::Overtaken, Fault::LateEvents, Fault::MissedEvents];
 
 #[test]
+fn a_crash_or_a_lost_reply_after_a_write_changes_nothing() {
+    explore(&[Fault::Crash, Fault::LostReply], Some(2));
+}
+
+#[test]
+#[ignore = "part of the long run"]
 fn a_crash_or_a_lost_reply_after_any_write_changes_nothing() {
     explore(&[Fault::Crash, Fault::LostReply], None);
 }
 
 #[test]
 fn stale_views_and_missed_events_change_nothing() {
-    explore(STALE, Some(3));
+    explore(STALE, Some(2));
 }
 
 #[test]

@@ -30,22 +30,6 @@ pub fn remote_plane() -> &'static ControlPlane {
     PLANE.get_or_init(|| ControlPlane::start(programs(), Options { audit: false, controllers: false }).unwrap())
 }
 
-/// One line of the audit log.
-#[derive(Clone, Debug)]
-pub struct Request {
-    pub verb: String,
-    pub resource: String,
-    pub name: String,
-    pub dry_run: bool,
-    pub code: u64,
-}
-
-impl Request {
-    pub fn writes(&self) -> bool {
-        !["get", "list", "watch"].contains(&self.verb.as_str()) && !self.dry_run
-    }
-}
-
 pub struct Kube {
     pub cluster: Cluster,
     /// For manifests that name none.

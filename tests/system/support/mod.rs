@@ -1,10 +1,12 @@
 //! Shared servers, and builders with which a test reads as given, when, then.
 
 mod app;
+mod audit;
 mod http;
 mod kube;
 mod nats;
 mod objects;
+mod process;
 mod world;
 
 use std::path::PathBuf;
@@ -12,13 +14,15 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 pub use app::App;
-pub use kube::{Kube, Request, plane, remote_plane};
+pub use kube::{Kube, plane, remote_plane};
 pub use objects::*;
 use rondo_devcluster::Programs;
 pub use serde_json::{Value, json};
-pub use world::{Process, World};
+pub use world::World;
 
+pub use self::audit::Request;
 pub use self::http::{fetch, fetch_text};
+pub use self::process::Process;
 
 /// Generous, because it is only ever reached by a test that fails. `RONDO_PATIENCE` gives other seconds.
 fn patience() -> Duration {

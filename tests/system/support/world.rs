@@ -2,51 +2,20 @@
 
 use std::cell::RefCell;
 use std::fs::File;
-use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use rondo_cluster::Right;
+use rondo_api::{Composition, Synthesizer, SynthesizerRevision};
+use rondo_cluster::{OwnRecord, Path, Right, Source, Verb};
 use rondo_devcluster::{ControlPlane, Nats};
 use rondo_objects::identity::text;
-use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use super::audit::RequestLog;
 use super::nats::{self, Listener};
-use super::{App, Kube, Manifest, Request, block_on, object, parse, plane, until, wait};
-
-/// A `rondo run`. Dropping it kills it.
-pub struct Process(Child);
-
-impl Process {
-    pub fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&self.0), signal).unwrap();
-    }
-
-    /// Ends it in good order.
-    pub fn stop(mut self) {
-        self.signal(Signal::TERM);
-        assert!(self.succeeds());
-    }
-
-    pub fn has_ended(&mut self) -> bool {
-        self.0.try_wait().unwrap().is_some()
-    }
-
-    /// Waits until it has ended.
-    pub fn succeeds(&mut self) -> bool {
-        until("the process to end", || self.0.try_wait().unwrap()).success()
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
-}
+use super::{App, Kube, Manifest, Process, Request, block_on, object, parse, plane, until, wait};
 
 pub struct World {
     kube: Kube,
@@ -56,6 +25,8 @@ pub struct World {
     pub variables: Vec<(&'static str, PathBuf)>,
     pub kubeconfig: PathBuf,
     pub audit_log: Option<PathBuf>,
+    request_log: Option<RefCell<RequestLog>>,
+    is_on_shared_plane: bool,
     nats_url: String,
     process: RefCell<Option<Process>>,
 }
@@ -82,11 +53,13 @@ impl World {
 
     /// With nothing running yet.
     pub fn idle() -> Self {
-        Self::on(plane(), nats::shared())
+        Self::on_own_nats(nats::shared())
     }
 
     pub fn on_own_nats(nats: &Nats) -> Self {
-        Self::on(plane(), nats)
+        let mut world = Self::on(plane(), nats);
+        world.is_on_shared_plane = true;
+        world
     }
 
     pub fn on_own_plane(plane: &ControlPlane) -> Self {
@@ -103,6 +76,8 @@ impl World {
             variables: Vec::new(),
             kubeconfig: plane.kubeconfig_as(&format!("rondo-{name}")).unwrap(),
             audit_log: plane.audit_log().map(PathBuf::from),
+            request_log: plane.audit_log().map(|file| RequestLog::new(file, &format!("rondo-{name}")).into()),
+            is_on_shared_plane: false,
             nats_url: nats.url().into(),
             process: RefCell::new(None),
         }
@@ -252,20 +227,7 @@ impl World {
 
     /// What this world's Rondo has asked of the API server, by the audit log.
     pub fn requests(&self) -> Vec<Request> {
-        let user = format!("\"rondo-{}\"", self.namespace);
-        let lines = BufReader::new(File::open(self.audit_log.as_ref().unwrap()).unwrap()).lines().map_while(Result::ok);
-        let request = |event: Value| Request {
-            verb: text(&event, "/verb").into(),
-            resource: text(&event, "/objectRef/resource").into(),
-            name: text(&event, "/objectRef/name").into(),
-            dry_run: text(&event, "/requestURI").contains("dryRun"),
-            code: event["responseStatus"]["code"].as_u64().unwrap_or_default(),
-        };
-        lines
-            .filter(|line| line.contains(&user))
-            .filter_map(|line| serde_json::from_str(&line).ok())
-            .map(request)
-            .collect()
+        self.request_log.as_ref().unwrap().borrow_mut().read()
     }
 
     /// The names of the objects of a resource that Rondo has written, in order.
@@ -278,9 +240,39 @@ impl World {
     }
 }
 
+impl World {
+    /// Every Rondo lists all Compositions and Synthesizers as it starts, so those of ended tests would slow the rest.
+    fn delete_own_records(&self) -> Result<(), rondo_cluster::Error> {
+        let no_finalizers = json!({"metadata": {"finalizers": null}});
+        let is_own = |record: &&Value| {
+            record["metadata"]["namespace"] == self.namespace || record.name().starts_with(&self.unique(""))
+        };
+        for path in [
+            Path::all::<Composition>(&self.namespace),
+            Path::all::<Synthesizer>(""),
+            Path::all::<SynthesizerRevision>(""),
+        ] {
+            let source = Source { path, metadata_only: true };
+            let (listed, _) = block_on(self.cluster.list(&source, |json| serde_json::from_str::<Value>(json).ok()))?;
+            for record in listed.iter().filter(is_own) {
+                let path = source.path.clone().named(record.name());
+                // The garbage collector may be deleting the same record, so an error says nothing.
+                if !record["metadata"]["finalizers"].is_null() {
+                    let _ = block_on(self.cluster.write_briefly(Verb::Merge, &path, &no_finalizers));
+                }
+                let _ = block_on(self.cluster.delete(&path, OwnRecord::new(None)));
+            }
+        }
+        Ok(())
+    }
+}
+
 impl Drop for World {
     fn drop(&mut self) {
         self.process.take();
+        if self.is_on_shared_plane && !std::thread::panicking() {
+            self.delete_own_records().unwrap();
+        }
         // A server sets room aside for each stream, and hundreds of worlds would use it up.
         if self.nats_url == nats::shared().url() {
             let (prefix, client) = (self.namespace.to_uppercase(), self.bus.client.clone());
