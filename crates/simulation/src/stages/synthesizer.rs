@@ -1,0 +1,111 @@
+//! The synthesizer: reads the inputs, calls a [`Function`], and has the real code check its output.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use rondo_api::messages::Job;
+use rondo_api::{Composition, Ref, Synthesis, Synthesizer, SynthesizerRevision};
+use rondo_cluster::Error;
+use rondo_objects::identity::Key;
+use rondo_objects::meta;
+use rondo_schedule::rollout::{History, as_synthesizer};
+use rondo_slices::output;
+use rondo_slices::synthesized::Run;
+use rondo_status::{inputs, lifecycle};
+use rondo_store::records;
+use serde_json::Value;
+
+use super::{Sent, StageError};
+use crate::bus::Message;
+use crate::function::{Function, FunctionFailed};
+use crate::process::Context;
+
+pub async fn handle(context: &Context, job: Job) -> Result<Sent, StageError> {
+    let found = records::get::<Composition>(&context.home, &Key::from(&job)).await?;
+    let Some(composition) = found.filter(|found| lifecycle::in_flight(found, &job)) else { return Ok(Sent::Nothing) };
+    let Some(synthesis) = lifecycle::running(&composition) else { return Ok(Sent::Nothing) };
+
+    let mut run = Run::default();
+    let output = match definition(context, &composition, synthesis).await? {
+        Some(synthesizer) => render(context, &synthesizer, &composition, &job, &mut run).await?,
+        None => Err(FunctionFailed("the Synthesizer or its revision does not exist".into())),
+    };
+
+    match output {
+        Ok(objects) => Ok(Sent::Message(Message::Slice { job, run: Rc::new(run), objects: objects.into() }.into())),
+        Err(failure) => {
+            run.results.push(lifecycle::error_result(failure));
+            let clock = || context.clock.now();
+            let fail = |next: &mut Composition| lifecycle::fail(next, &job, &run, clock());
+            records::update_status_at(&context.home, composition, &clock, fail).await?;
+            Ok(Sent::Nothing)
+        }
+    }
+}
+
+/// The Synthesizer as it was when a synthesis was dispatched.
+async fn definition(
+    context: &Context,
+    composition: &Composition,
+    synthesis: &Synthesis,
+) -> Result<Option<Synthesizer>, Error> {
+    let name = &composition.spec.synthesizer.name;
+    let Some(present) = records::get::<Synthesizer>(&context.home, &Key::new("", name)).await? else { return Ok(None) };
+
+    let is_same = meta::uid(&present.metadata) == synthesis.synthesizer_uid;
+    let was_edited = is_same && meta::generation(&present.metadata) != synthesis.observed_synthesizer_generation;
+    if synthesis.pinned {
+        return revision(context, name, synthesis.revision).await;
+    }
+    if was_edited && synthesis.revision > 0 {
+        let mut earlier = revision(context, name, synthesis.revision).await?;
+        if let Some(earlier) = &mut earlier {
+            earlier.metadata.uid = present.metadata.uid;
+            earlier.metadata.generation = Some(synthesis.observed_synthesizer_generation);
+        }
+        return Ok(earlier);
+    }
+    Ok(Some(present))
+}
+
+async fn revision(context: &Context, synthesizer: &str, number: i64) -> Result<Option<Synthesizer>, Error> {
+    let key = Key::new("", &History::name(synthesizer, number));
+    Ok(records::get::<SynthesizerRevision>(&context.home, &key).await?.as_ref().map(as_synthesizer))
+}
+
+/// The objects of a valid output. What the function has read goes to `run`.
+pub async fn render(
+    context: &Context,
+    synthesizer: &Synthesizer,
+    composition: &Composition,
+    job: &Job,
+    run: &mut Run,
+) -> Result<Result<Vec<Value>, FunctionFailed>, Error> {
+    run.synthesizer_uid = meta::uid(&synthesizer.metadata).into();
+    run.synthesizer_generation = meta::generation(&synthesizer.metadata);
+
+    let mut objects = BTreeMap::new();
+    let mut revisions = Vec::new();
+    for reference in &synthesizer.spec.refs {
+        match read_input(context, composition, reference).await? {
+            Some(input) => {
+                revisions.push(inputs::revision_of(&reference.key, &input));
+                objects.insert(reference.key.clone(), input);
+            }
+            None if reference.optional => {}
+            None => return Ok(Err(FunctionFailed(format!("input {:?} does not exist", reference.key)))),
+        }
+    }
+    run.inputs = Some(revisions);
+
+    let validate = |objects| {
+        output::validate(objects, &job.namespace).map_err(|why| FunctionFailed(format!("Invalid output: {why}")))
+    };
+    Ok(Function::of(synthesizer).call(job, &objects).and_then(validate))
+}
+
+pub async fn read_input(context: &Context, composition: &Composition, reference: &Ref) -> Result<Option<Value>, Error> {
+    let Some(bound) = inputs::bound(reference, composition) else { return Ok(None) };
+    let Some(resource) = context.home.resolve_any(&inputs::kind(reference)).await? else { return Ok(None) };
+    context.home.get(&resource.path(&bound.namespace, &bound.name)).await
+}
