@@ -1,14 +1,12 @@
 //! Many Compositions of a small app.
 
-use std::path::Path;
-use std::process::Command;
 use std::time::Instant;
 
 use rondo_api::API_VERSION;
 use rondo_objects::identity::text;
 
 use crate::figures::Figures;
-use crate::rig::{RUN, Rig, composition, contest, synthesizer, template};
+use crate::rig::{Rig, composition, contest, synthesizer, template};
 use crate::support::*;
 use crate::{floor, reaction, usage};
 
@@ -32,7 +30,7 @@ pub fn app(name: &str) -> Vec<Value> {
     ]
 }
 
-pub fn round(figures: &mut Figures, number: usize, count: usize, earlier: Option<&Path>) {
+pub fn round(figures: &mut Figures, number: usize, count: usize) {
     let tuned = || {
         let mut rig = Rig::new();
         rig.floor.tune(&rig.plane, |index| app(&name(index)));
@@ -45,7 +43,7 @@ pub fn round(figures: &mut Figures, number: usize, count: usize, earlier: Option
     for contestant in order {
         let own = shared.is_none().then(tuned);
         let rig = shared.as_ref().or(own.as_ref()).unwrap();
-        if contestant == "floor" { bare(figures, rig, count) } else { rondo(figures, rig, count, earlier) }
+        if contestant == "floor" { bare(figures, rig, count) } else { rondo(figures, rig, count) }
     }
     figures.compare("Rondo", "floor");
 }
@@ -59,7 +57,7 @@ fn bare(figures: &mut Figures, rig: &Rig, count: usize) {
     contest(figures, "floor", || _ = rig.floor.send(&applies));
 }
 
-fn rondo(figures: &mut Figures, rig: &Rig, count: usize, earlier: Option<&Path>) {
+fn rondo(figures: &mut Figures, rig: &Rig, count: usize) {
     let (process, kube) = (rig.rondo(&[], "watching"), Kube::new(&rig.plane, "rondo"));
     kube.apply(&synthesizer("app", template(&app("@"))));
     let compositions = floor::prepare(&kube, (0..count).map(|index| composition(&name(index), "app")));
@@ -75,19 +73,13 @@ fn rondo(figures: &mut Figures, rig: &Rig, count: usize, earlier: Option<&Path>)
     }
 
     drop(process);
-    let mut names = (count..).map(name);
-    let mut start = |figures: &mut Figures, what: &str, program: &Path| {
+    for next in (count..count + STARTS).map(name) {
         usage::settle();
-        let (began, next) = (Instant::now(), names.next().unwrap());
-        let _process = rig.start(Command::new(program).args(RUN), "running the");
+        let began = Instant::now();
+        let _process = rig.rondo(&[], "running the");
         kube.apply(&composition(&next, "app"));
         let heard = rig.hear(|kind, name| (kind, name) == ("ready", &next));
-        figures.add(what, "ms", (heard - began).as_secs_f64() * 1000.0);
+        figures.add("a start", "ms", (heard - began).as_secs_f64() * 1000.0);
         rig.forget_events();
-    };
-    for _ in 0..STARTS {
-        start(figures, "a start", Path::new(env!("CARGO_BIN_EXE_rondo")));
-        earlier.into_iter().for_each(|program| start(figures, "a start of the earlier release", program));
-        figures.compare("a start", "a start of the earlier release");
     }
 }

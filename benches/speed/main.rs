@@ -68,9 +68,6 @@ struct Args {
     /// A folder with the program kustomize-controller, and its CRDs and those of its sources as crds.yaml
     #[arg(long, value_name = "FOLDER")]
     flux: Option<PathBuf>,
-    /// The `rondo` of an earlier release, whose start is timed too
-    #[arg(long, value_name = "FILE")]
-    earlier: Option<PathBuf>,
     /// Leave out kubectl and helm
     #[arg(long)]
     no_peers: bool,
@@ -84,7 +81,7 @@ struct Args {
 
 fn main() {
     let args = Args::parse();
-    let (mut all, earlier) = (Vec::new(), args.earlier.as_deref());
+    let mut all = Vec::new();
     for workload in Workload::value_variants() {
         if !args.workloads.is_empty() && !args.workloads.contains(workload) {
             continue;
@@ -95,7 +92,7 @@ fn main() {
             figures
         };
         let bulk = |objects| move |figures: &mut Figures, number| bulk::round(figures, number, objects, !args.no_peers);
-        let fleet = |apps| move |figures: &mut Figures, number| fleet::round(figures, number, apps, earlier);
+        let fleet = |apps| move |figures: &mut Figures, number| fleet::round(figures, number, apps);
         let figures = match (workload, &args.eno) {
             (Workload::Large, _) => rounds("One Composition of 2,000 objects", &bulk(2_000)),
             (Workload::Huge, _) => rounds("One Composition of 20,000 objects", &bulk(20_000)),

@@ -121,7 +121,7 @@ impl<'a> Commit<'a> {
             .map_err(CommitError::CreateSlice)?;
 
         let commit = |next: &mut Composition| self.apply_to(next, clock());
-        records::update_status(home, composition, commit).await.map_err(CommitError::WriteStatus)
+        records::update_status_at(home, composition, clock, commit).await.map_err(CommitError::WriteStatus)
     }
 
     /// Makes the synthesis the current one in `composition`. Returns false if it is no longer in flight there.
