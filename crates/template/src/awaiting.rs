@@ -1,226 +1,229 @@
-//! Values that are awaited and missing.
+//! Values that a template waits for.
 //!
-//! Such a value is a text that holds a token. It travels through variables and functions as any text does, so the
-//! output shows which objects depend on it. Other tokens record the places where something was awaited and not printed.
+//! When the argument of `await` is missing, the template goes on with a *marker* in its place: a short random text that
+//! names the reason. The marker travels through variables and functions as any text does, so the output shows which
+//! objects depend on the value, and the caller can hold back just those. Markers of other [kinds](MarkerKind) record
+//! the places where something was awaited and not printed.
+//!
+//! For example, `host: {{ await .Db.host }}:80` prints `host: awaited<random>00x:80`.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
 use std::ops::Range;
 
 use serde_json::Value as Json;
 
-use crate::Outcome;
-use crate::syntax::{Node, Operand, Pipeline, Slot};
+use crate::error::ErrorCause;
 use crate::text::Text;
 use crate::value::{Value, descend};
 
-/// What a token stands for.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Mark {
-    /// The value itself.
+/// What a marker stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MarkerKind {
+    /// The awaited value, or something that was made from it.
     Value,
-    /// A call of `await` whose value was not printed there.
+    /// A call of `await`, whose value may have been printed elsewhere or not at all.
     Call,
-    /// A block that was skipped, and may have printed anything.
-    Block,
-    /// The same, if it prints only whole documents.
-    Documents,
+    /// A block that was skipped because its condition is awaited. The block might have printed anything.
+    SkippedBlock,
+    /// A skipped block that would have printed only whole documents.
+    SkippedDocuments,
 }
 
-const MARKS: [Mark; 4] = [Mark::Value, Mark::Call, Mark::Block, Mark::Documents];
+/// By the digit that stands for each in a marker.
+const KINDS: [MarkerKind; 4] =
+    [MarkerKind::Value, MarkerKind::Call, MarkerKind::SkippedBlock, MarkerKind::SkippedDocuments];
 
-/// The functions that change a dict in place.
-pub(crate) const CHANGERS: [&str; 6] = ["set", "unset", "merge", "mergeOverwrite", "mustMerge", "mustMergeOverwrite"];
+/// Names one awaited expression. Reasons are ordered as the template has met them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ReasonId(usize);
 
-/// A token in a text. The number is that of its reason.
-pub type Token = (Range<usize>, Mark, usize);
+/// A marker that was found in a text.
+#[derive(Clone, Debug)]
+pub struct AwaitMarker {
+    /// Where the marker is, in bytes.
+    pub range: Range<usize>,
+    /// What the marker stands for.
+    pub kind: MarkerKind,
+    /// What is awaited.
+    pub reason: ReasonId,
+}
 
-/// What one run awaits.
-pub struct Waits {
-    /// Begins every token. It is random, so that no input holds it.
+/// What one run waits for.
+pub struct AwaitedValues {
+    /// Begins every marker. The prefix is random, so that no input holds it.
     prefix: String,
     reasons: Vec<Text>,
-    numbers: BTreeMap<Text, usize>,
-    /// The calls that have yet to leave a token in the output.
-    pub(crate) unmarked: Vec<usize>,
-    /// The reason for a skipped block without which the rest of the output cannot be trusted.
-    pub(crate) stops: Option<usize>,
+    ids: BTreeMap<Text, ReasonId>,
+    /// The calls of `await` that have yet to leave a marker in the output.
+    unmarked_calls: Vec<ReasonId>,
+    blocker: Option<ReasonId>,
 }
 
-impl Waits {
+impl AwaitedValues {
     pub(crate) fn new() -> Self {
-        let prefix = format!("awaited{}", uuid::Uuid::new_v4().simple());
-        Self { prefix, reasons: Vec::new(), numbers: BTreeMap::new(), unmarked: Vec::new(), stops: None }
-    }
-
-    pub fn reasons(&self) -> impl Iterator<Item = &str> {
-        self.reasons.iter().map(|reason| &**reason)
-    }
-
-    pub fn reason(&self, number: usize) -> &str {
-        self.reasons.get(number).map_or("", |reason| reason)
-    }
-
-    pub fn stopping(&self) -> Option<String> {
-        Some(self.reason(self.stops?).into())
-    }
-
-    /// The value for an expression that is awaited and missing.
-    pub(crate) fn begin(&mut self, expression: &str, line: usize) -> Outcome<Value> {
-        let reason = Text::new(format!("it awaits {expression} (template line {line})"))?;
-        let number = *self.numbers.entry(reason.clone()).or_insert(self.reasons.len());
-        self.reasons.extend((number == self.reasons.len()).then_some(reason));
-        if !self.unmarked.contains(&number) {
-            self.unmarked.push(number);
+        Self {
+            prefix: format!("awaited{}", uuid::Uuid::new_v4().simple()),
+            reasons: Vec::new(),
+            ids: BTreeMap::new(),
+            unmarked_calls: Vec::new(),
+            blocker: None,
         }
-        self.value(number)
     }
 
-    pub(crate) fn value(&self, number: usize) -> Outcome<Value> {
-        Value::text(self.token(Mark::Value, number))
+    /// Whether the template has waited for nothing.
+    pub fn is_empty(&self) -> bool {
+        self.reasons.is_empty()
     }
 
-    pub(crate) fn token(&self, mark: Mark, number: usize) -> String {
-        format!("{}{}{number}x", self.prefix, mark as u8)
+    /// All that the template has waited for, in order.
+    pub fn reasons(&self) -> impl Iterator<Item = ReasonId> {
+        (0..self.reasons.len()).map(ReasonId)
     }
 
-    fn tokens<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Token> + 'a {
-        let text = if self.reasons.is_empty() { "" } else { text };
-        text.match_indices(&self.prefix).filter_map(|(start, prefix)| {
-            let (digits, _) = text[start + prefix.len()..].split_once('x')?;
-            let (mark, number) = digits.split_at_checked(1)?;
-            let end = start + prefix.len() + digits.len() + 1;
-            Some((start..end, *MARKS.get(mark.parse::<usize>().ok()?)?, number.parse().ok()?))
-        })
+    /// A reason in words, such as `it awaits .Db.host (template line 3)`.
+    pub fn message(&self, reason: ReasonId) -> &str {
+        self.reasons.get(reason.0).map_or("", Text::as_str)
     }
 
-    /// All the tokens of a text, one after another.
-    pub(crate) fn tokens_in(&self, text: &str) -> String {
-        self.tokens(text).map(|(range, ..)| &text[range]).collect()
+    /// The first awaited value whose effects no marker can follow, as when it would have changed a dict. If there is
+    /// one, none of the output can be trusted.
+    pub fn blocker(&self) -> Option<ReasonId> {
+        self.blocker
     }
 
-    /// The reason that a text depends on, if there is one.
-    pub fn in_text(&self, text: &str) -> Option<usize> {
-        self.tokens(text).next().map(|(.., number)| number)
+    /// The reason of the first marker in a text.
+    pub fn reason_in_text(&self, text: &str) -> Option<ReasonId> {
+        self.markers(text).next().map(|marker| marker.reason)
     }
 
-    /// The same for a value. A list or dict is what it is, whatever it holds.
-    pub(crate) fn in_value(&self, value: &Value) -> Option<usize> {
-        if let Value::Text(text) = value { self.in_text(text) } else { None }
-    }
+    /// Removes from a text the markers that stand for no value. Also returns every marker with its place in the new
+    /// text, where a removed one has an empty range.
+    pub fn keep_only_value_markers(&self, text: &str) -> (String, Vec<AwaitMarker>) {
+        let mut kept = String::with_capacity(text.len());
+        let mut markers = Vec::new();
+        let mut done = 0;
+        for marker in self.markers(text) {
+            kept.push_str(text.get(done..marker.range.start).unwrap_or_default());
+            done = marker.range.end;
 
-    /// Adds the reasons that a text depends on or, if `deep`, any text in a value.
-    pub(crate) fn gather(&self, value: &Value, deep: bool, depth: usize, found: &mut BTreeSet<usize>) -> Outcome<()> {
-        match value {
-            _ if self.reasons.is_empty() => {}
-            Value::Text(text) => found.extend(self.tokens(text).map(|(.., number)| number)),
-            Value::List(list) if deep => {
-                list.iter().try_for_each(|item| self.gather(item, deep, descend(depth)?, found))?
-            }
-            Value::Dict(dict) if deep => {
-                dict.entries().values().try_for_each(|entry| self.gather(entry, deep, descend(depth)?, found))?
-            }
-            _ => {}
-        }
-        Ok(())
-    }
-
-    /// A text with only the tokens of values, and the place of every token in that.
-    pub fn only_values(&self, text: &str) -> (String, Vec<Token>) {
-        let (mut kept, mut tokens, mut done) = (String::with_capacity(text.len()), Vec::new(), 0);
-        for (range, mark, number) in self.tokens(text) {
-            kept.push_str(text.get(done..range.start).unwrap_or_default());
             let start = kept.len();
-            kept.push_str(if mark == Mark::Value { &text[range.clone()] } else { "" });
-            tokens.push((start..kept.len(), mark, number));
-            done = range.end;
+            if marker.kind == MarkerKind::Value {
+                kept.push_str(&text[marker.range]);
+            }
+            markers.push(AwaitMarker { range: start..kept.len(), ..marker });
         }
         kept.push_str(&text[done..]);
-        (kept, tokens)
+        (kept, markers)
     }
 
-    /// Removes the fields and items that hold a token. Returns the reason for the first.
-    pub fn strip(&self, value: &mut Json) -> Option<usize> {
+    /// Removes the fields and items that hold a marker, at any depth. Returns the reason for the first.
+    pub fn remove_marked(&self, value: &mut Json) -> Option<ReasonId> {
         let mut first = None;
-        let mut keeps = |key: &str, value: &mut Json| {
-            let own = self.in_text(key).or_else(|| self.in_text(value.as_str()?));
-            first = first.or(own).or(self.strip(value));
+        let mut keep = |key: &str, member: &mut Json| {
+            let own = self.reason_in_text(key).or_else(|| self.reason_in_text(member.as_str()?));
+            let nested = self.remove_marked(member);
+            first = first.or(own).or(nested);
             own.is_none()
         };
         match value {
-            Json::Object(fields) => fields.retain(|key, field| keeps(key, field)),
-            Json::Array(items) => items.retain_mut(|item| keeps("", item)),
+            Json::Object(fields) => fields.retain(|key, field| keep(key, field)),
+            Json::Array(items) => items.retain_mut(|item| keep("", item)),
             _ => {}
         }
         first
     }
-}
 
-/// What a block would have done besides printing.
-#[derive(Default)]
-pub(crate) struct Effects {
-    /// The variables that it sets.
-    pub(crate) slots: Vec<Slot>,
-    /// Whether it changes a dict or ends a loop, which no token can stand for.
-    pub(crate) untraceable: bool,
-}
+    /// Notes that an expression is awaited and missing, and returns the value that takes its place.
+    pub(crate) fn begin(&mut self, expression: &str, line: usize) -> Result<Value, ErrorCause> {
+        let message = Text::new(format!("it awaits {expression} (template line {line})"))?;
+        let reason = *self.ids.entry(message).or_insert_with_key(|message| {
+            self.reasons.push(message.clone());
+            ReasonId(self.reasons.len() - 1)
+        });
+        if !self.unmarked_calls.contains(&reason) {
+            self.unmarked_calls.push(reason);
+        }
+        self.value(reason)
+    }
 
-impl Effects {
-    pub(crate) fn add(&mut self, nodes: &[Node], in_own_loop: bool) {
-        for node in nodes {
-            match node {
-                Node::Text { .. } | Node::Call { .. } => {}
-                Node::Action(pipeline) => self.add_pipeline(pipeline),
-                Node::Choice { branches, otherwise } => {
-                    for branch in branches {
-                        self.add_pipeline(&branch.condition);
-                        self.add(&branch.body, in_own_loop);
-                    }
-                    self.add(otherwise, in_own_loop);
+    /// Notes a [blocker](Self::blocker).
+    pub(crate) fn block_output(&mut self, reason: ReasonId) {
+        self.blocker.get_or_insert(reason);
+    }
+
+    pub(crate) fn take_unmarked_calls(&mut self) -> Vec<ReasonId> {
+        mem::take(&mut self.unmarked_calls)
+    }
+
+    pub(crate) fn restore_unmarked_calls(&mut self, calls: Vec<ReasonId>) {
+        self.unmarked_calls.extend(calls);
+    }
+
+    /// The value that takes the place of an awaited one.
+    pub(crate) fn value(&self, reason: ReasonId) -> Result<Value, ErrorCause> {
+        Value::text(self.marker(MarkerKind::Value, reason))
+    }
+
+    /// A marker is the prefix, a digit for its kind, the number of its reason, and `x`.
+    pub(crate) fn marker(&self, kind: MarkerKind, reason: ReasonId) -> String {
+        format!("{}{}{}x", self.prefix, kind as u8, reason.0)
+    }
+
+    /// All the markers of a text, one after another, and nothing else.
+    pub(crate) fn only_markers(&self, text: &str) -> String {
+        self.markers(text).map(|marker| &text[marker.range]).collect()
+    }
+
+    /// The reason why a value is awaited. A list or dict is not awaited itself, whatever it holds.
+    pub(crate) fn reason_in_value(&self, value: &Value) -> Option<ReasonId> {
+        match value {
+            Value::Text(text) => self.reason_in_text(text),
+            _ => None,
+        }
+    }
+
+    /// Adds the reasons of all markers in a value to `found`, if the value is a string.
+    pub(crate) fn collect_reasons(&self, value: &Value, found: &mut BTreeSet<ReasonId>) {
+        if let Value::Text(text) = value {
+            found.extend(self.markers(text).map(|marker| marker.reason));
+        }
+    }
+
+    /// Like [`Self::collect_reasons`], but also looks into lists and dicts.
+    pub(crate) fn collect_nested_reasons(
+        &self,
+        value: &Value,
+        depth: usize,
+        found: &mut BTreeSet<ReasonId>,
+    ) -> Result<(), ErrorCause> {
+        match value {
+            Value::List(list) => {
+                for item in list.iter() {
+                    self.collect_nested_reasons(item, descend(depth)?, found)?;
                 }
-                Node::Range { over, body, otherwise } => {
-                    self.add_pipeline(over);
-                    self.add(body, true);
-                    self.add(otherwise, in_own_loop);
-                }
-                Node::Break | Node::Continue => self.untraceable |= !in_own_loop,
             }
+            Value::Dict(dict) => {
+                for entry in dict.entries().values() {
+                    self.collect_nested_reasons(entry, descend(depth)?, found)?;
+                }
+            }
+            scalar => self.collect_reasons(scalar, found),
         }
+        Ok(())
     }
 
-    fn add_pipeline(&mut self, pipeline: &Pipeline) {
-        self.slots.extend(&pipeline.targets);
-        self.untraceable |=
-            pipeline.source.split([' ', '(', '|', '=', '\n', '\t']).any(|word| CHANGERS.contains(&word));
-    }
-}
-
-/// The `first` or the last line that a block prints besides comments, if that is literal text.
-pub(crate) fn edge_text<'a>(
-    nodes: &'a [Node],
-    first: bool,
-    named: &impl Fn(&str) -> Option<&'a [Node]>,
-    includes: usize,
-) -> Option<&'a str> {
-    let included = |name: &str| edge_text(named(name)?, first, named, includes.checked_sub(1)?);
-    let mut edges = nodes.iter().filter_map(|node| match node {
-        Node::Text { text, .. } => {
-            let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
-            if first { lines.next() } else { lines.next_back() }.map(Some)
-        }
-        Node::Action(Pipeline { targets, .. }) if !targets.is_empty() => None,
-        Node::Action(Pipeline { first: Operand::Call(call), .. }) if call.function.name == "include" => {
-            Some(if let Some(Operand::Constant(Value::Text(name))) = call.arguments.first() {
-                included(name)
-            } else {
-                None
+    fn markers<'a>(&'a self, text: &'a str) -> impl Iterator<Item = AwaitMarker> + 'a {
+        // Most runs wait for nothing, and are spared the search.
+        let text = if self.is_empty() { "" } else { text };
+        text.match_indices(&self.prefix).filter_map(|(start, prefix)| {
+            let (digits, _) = text[start + prefix.len()..].split_once('x')?;
+            let (kind, reason) = digits.split_at_checked(1)?;
+            Some(AwaitMarker {
+                range: start..start + prefix.len() + digits.len() + "x".len(),
+                kind: *KINDS.get(kind.parse::<usize>().ok()?)?,
+                reason: ReasonId(reason.parse().ok()?),
             })
-        }
-        Node::Call { name, .. } => Some(included(name)),
-        Node::Choice { branches, .. } => {
-            Some(branches.first().and_then(|one| edge_text(&one.body, first, named, includes)))
-        }
-        Node::Range { body, .. } => Some(edge_text(body, first, named, includes)),
-        Node::Action(_) | Node::Break | Node::Continue => Some(None),
-    });
-    if first { edges.next() } else { edges.next_back() }?
+        })
+    }
 }

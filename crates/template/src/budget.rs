@@ -1,33 +1,38 @@
 //! The time and memory of one run.
 //!
-//! A run has a thread to itself, so its account is thread-local, and a value can give its memory back when dropped.
+//! Whatever holds memory on a template's behalf holds a [`Charge`] for it, which gives the bytes back when dropped. A
+//! run has a thread to itself, so its account is thread-local, and a value needs no reference to it.
 
 use std::cell::{Cell, RefCell};
 
 use rondo_limits::Stop;
-use rondo_yaml::Limits;
+use rondo_yaml::ReadLimits;
 
-use crate::Outcome;
+use crate::error::{CauseKind, ErrorCause};
 
-const MAX_MEMORY: usize = 512 << 20;
+const MAX_BYTES: usize = 512 << 20;
 
 thread_local! {
-    static IN_USE: Cell<usize> = const { Cell::new(0) };
+    static BYTES_IN_USE: Cell<usize> = const { Cell::new(0) };
     static STOP: RefCell<Stop> = RefCell::default();
 }
 
+/// Ties this thread to a run.
 pub(crate) fn start(stop: &Stop) {
     STOP.set(stop.clone());
 }
 
-/// Every loop whose length a template controls must call this, or [`Charge::grow`].
-pub(crate) fn step() -> Outcome<()> {
-    if STOP.with_borrow(Stop::requested) { Err("the template was stopped".into()) } else { Ok(()) }
+/// Fails if the run should stop. Every loop whose length a template controls must call this, or [`Charge::grow`].
+pub(crate) fn check_stop() -> Result<(), ErrorCause> {
+    if STOP.with_borrow(Stop::requested) {
+        return Err(CauseKind::Stopped.into());
+    }
+    Ok(())
 }
 
-/// What is left, for the YAML and JSON readers.
-pub(crate) fn reading_limits() -> Limits {
-    STOP.with_borrow(|stop| Limits::new(IN_USE.get(), MAX_MEMORY, stop))
+/// What is left of the budget, for the YAML and JSON readers.
+pub(crate) fn read_limits() -> ReadLimits {
+    STOP.with_borrow(|stop| ReadLimits::new(BYTES_IN_USE.get(), MAX_BYTES, stop))
 }
 
 /// Bytes that count against the limit until this is dropped.
@@ -35,32 +40,47 @@ pub(crate) fn reading_limits() -> Limits {
 pub(crate) struct Charge(usize);
 
 impl Charge {
-    pub(crate) fn new(bytes: usize) -> Outcome<Self> {
+    pub(crate) fn new(bytes: usize) -> Result<Self, ErrorCause> {
         let mut charge = Self(0);
         charge.grow(bytes)?;
         Ok(charge)
     }
 
-    pub(crate) fn grow(&mut self, bytes: usize) -> Outcome<()> {
-        let in_use = IN_USE.get().saturating_add(bytes);
-        if in_use > MAX_MEMORY {
-            return Err(format!("the template needs more than the limit of {} MiB of memory", MAX_MEMORY >> 20));
+    pub(crate) fn grow(&mut self, bytes: usize) -> Result<(), ErrorCause> {
+        let in_use = BYTES_IN_USE.get().saturating_add(bytes);
+        if in_use > MAX_BYTES {
+            return Err(CauseKind::OutOfMemory { max_bytes: MAX_BYTES }.into());
         }
-        STOP.with_borrow(|stop| stop.share.cover(in_use)).map_err(|error| error.to_string())?;
-        IN_USE.set(in_use);
+        STOP.with_borrow(|stop| stop.share.cover(in_use)).map_err(CauseKind::SharedMemory)?;
+
+        BYTES_IN_USE.set(in_use);
         self.0 += bytes;
-        step()
+        check_stop()
     }
 
     pub(crate) fn shrink(&mut self, bytes: usize) {
         let bytes = bytes.min(self.0);
         self.0 -= bytes;
-        IN_USE.set(IN_USE.get().saturating_sub(bytes));
+        BYTES_IN_USE.set(BYTES_IN_USE.get().saturating_sub(bytes));
     }
 }
 
 impl Drop for Charge {
     fn drop(&mut self) {
         self.shrink(self.0);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_charge_counts_until_it_is_dropped() {
+        let all = Charge::new(MAX_BYTES).unwrap();
+        assert!(Charge::new(1).is_err());
+
+        drop(all);
+        assert!(Charge::new(1).is_ok());
     }
 }

@@ -2,18 +2,17 @@
 
 use serde_json::Value as Json;
 
-use crate::Cause;
-use crate::pieces::Origin;
-use crate::text::Text;
+use crate::error::ErrorCause;
+use crate::text::{Origin, Text};
 use crate::value::Value;
 
 /// Gives a template its data, and answers its lookups.
 pub trait Host {
     /// What the template sees as `.`. The engine calls this once, after the template has been parsed and checked.
-    fn take_data(&mut self) -> Result<Data, Cause>;
+    fn take_data(&mut self) -> Result<TemplateData, ErrorCause>;
 
     /// Answers a call of the function `lookup`. An absent object is an empty dict, as in Helm.
-    fn lookup(&self, lookup: Lookup<'_>) -> Result<Data, Cause>;
+    fn lookup(&self, lookup: LookupArgs<'_>) -> Result<TemplateData, ErrorCause>;
 
     /// The fields that the data can have, as a JSON schema of which only `properties`, `additionalProperties` and
     /// `items` are read. A template that names another field fails before it runs. Null allows any field.
@@ -30,7 +29,7 @@ pub trait Host {
 
 /// The arguments of the function `lookup`.
 #[derive(Clone, Copy, Debug)]
-pub struct Lookup<'a> {
+pub struct LookupArgs<'a> {
     /// Such as `apps/v1`.
     pub api_version: &'a str,
     /// Such as `Deployment`.
@@ -43,22 +42,24 @@ pub struct Lookup<'a> {
 
 /// A value for a template, in which each string has an [`Origin`].
 ///
-/// Data counts against the budget of the run, so make it only within a method of [`Host`].
-pub struct Data(pub(crate) Value);
+/// The value counts against the budget of the run, so make it only within a method of [`Host`].
+pub struct TemplateData(pub(crate) Value);
 
-impl Data {
+impl TemplateData {
     /// A value whose strings and keys all have one origin.
-    pub fn json(json: Json, origin: Origin) -> Result<Self, Cause> {
+    pub fn json(json: Json, origin: Origin) -> Result<Self, ErrorCause> {
         Value::from_json(json, origin).map(Self)
     }
 
     /// A list of these items.
-    pub fn list(items: impl IntoIterator<Item = Result<Self, Cause>>) -> Result<Self, Cause> {
+    pub fn list(items: impl IntoIterator<Item = Result<Self, ErrorCause>>) -> Result<Self, ErrorCause> {
         Value::try_list(items.into_iter().map(|item| Ok(item?.0))).map(Self)
     }
 
     /// A dict. Each entry is a key, the origin of that key, and a value.
-    pub fn dict(entries: impl IntoIterator<Item = Result<(String, Origin, Self), Cause>>) -> Result<Self, Cause> {
+    pub fn dict(
+        entries: impl IntoIterator<Item = Result<(String, Origin, Self), ErrorCause>>,
+    ) -> Result<Self, ErrorCause> {
         let entries = entries.into_iter().map(|entry| {
             let (key, origin, Self(value)) = entry?;
             Ok((Text::of_origin(key, origin)?, value))

@@ -1,17 +1,33 @@
-//! Runs a Go `text/template` with Helm's deterministic functions.
+//! Runs a Go `text/template` with those of Helm's functions that always give the same result.
+//!
+//! [`render`] takes a template through these steps:
+//!
+//! 1. `syntax` parses the source, and resolves its variables and functions.
+//! 2. `names` finds misspelt fields, by comparing the template with the [`Host`]'s outline of the data.
+//! 3. `eval` runs the template on the host's data, calling `functions`.
+//! 4. The caller reads the [`Rendered`] text as YAML.
+//!
+//! Three rules hold throughout:
+//!
+//! - A template runs inside a shared worker, so every step can be stopped and every allocation counts against a limit,
+//!   inside functions too. See `budget`.
+//! - A string that the template's author did not write stays text, and is never parsed as YAML. `text` tracks where
+//!   each part of a string comes from, and `stand_ins` keeps those parts from the YAML reader.
+//! - A missing value can travel as far as a `default`, but never reaches the output. Printing one is an error, unless
+//!   the template waits for it. See `awaiting`.
+//!
+//! The existing ports of Go's templates each miss part of that, and part of the language: gtmpl-ng lacks `else with`
+//! and can overflow the stack, and gotmpl accepts an unbalanced `end` and gives run-time errors no line.
 //!
 //! This crate is internal to Rondo, and its interface may change in any release.
-#![allow(missing_docs)]
 
 mod awaiting;
 mod budget;
+mod error;
 mod eval;
 mod functions;
 mod host;
-mod lexer;
 mod names;
-mod parser;
-mod pieces;
 mod print;
 pub mod probe;
 mod rendered;
@@ -24,23 +40,21 @@ mod value;
 use rondo_limits::Stop;
 use serde_json::Value as Json;
 
-pub use self::awaiting::{Mark, Token, Waits};
-pub use self::host::{Data, Host, Lookup};
-pub use self::pieces::Origin;
+pub use self::awaiting::{AwaitMarker, AwaitedValues, MarkerKind, ReasonId};
+use self::error::AtLine;
+pub use self::error::{ErrorCause, TemplateError};
+pub use self::eval::OnMissing;
+use self::functions::to_yaml::ListIndent;
+pub use self::host::{Host, LookupArgs, TemplateData};
 pub use self::rendered::Rendered;
-
-/// What happens when a template prints a missing value without `await`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum OnMissing {
-    /// The template fails.
-    Fail,
-    /// The value is awaited, as if the template had called `await`.
-    Await,
-}
+use self::syntax::SourceKind;
+use self::text::Buffer;
+pub use self::text::Origin;
+use self::value::Value;
 
 /// Parses `source`, checks its field names against the host's outline, and runs it.
 ///
-/// The run keeps its budget in thread-locals, so it needs a new thread with a stack of [`rondo_limits::STACK_BYTES`].
+/// A run keeps its budget in thread-locals, so it needs a new thread, with a stack of [`rondo_limits::STACK_BYTES`].
 pub fn render(
     source: &str,
     host: &mut dyn Host,
@@ -48,41 +62,22 @@ pub fn render(
     stop: &Stop,
 ) -> Result<Rendered, TemplateError> {
     budget::start(stop);
-    let rendered = parse_and_evaluate(source, host, on_missing);
+    let rendered = parse_and_run(source, host, on_missing);
     value::break_cycles();
     rendered
 }
 
-fn parse_and_evaluate(source: &str, host: &mut dyn Host, on_missing: OnMissing) -> Result<Rendered, TemplateError> {
-    let program = parser::parse(source, None)?;
+fn parse_and_run(source: &str, host: &mut dyn Host, on_missing: OnMissing) -> Result<Rendered, TemplateError> {
+    let program = syntax::parse(source, SourceKind::Template)?;
     names::check(&program, host)?;
-    let Data(dot) = host.take_data().at(1)?;
-    eval::render(&program, dot, host, on_missing)
+    let TemplateData(dot) = host.take_data().at(1)?;
+    eval::run(&program, dot, host, on_missing)
 }
 
 /// Writes a value as the function `toYaml` does. The text counts against the budget of this thread's run.
-pub fn to_yaml(json: Json) -> Result<String, Cause> {
-    let mut yaml = text::Buffer::default();
-    functions::to_yaml::write(&mut yaml, &value::Value::from_json(json, Origin::Template)?, 0)?;
+pub fn to_yaml(json: Json) -> Result<String, ErrorCause> {
+    let value = Value::from_json(json, Origin::Template)?;
+    let mut yaml = Buffer::default();
+    functions::to_yaml::write(&mut yaml, &value, ListIndent::Flush)?;
     Ok(yaml.as_str().into())
-}
-
-pub type Cause = String;
-type Outcome<T> = Result<T, String>;
-
-#[derive(Debug, thiserror::Error)]
-#[error("template line {line}: {cause}")]
-pub struct TemplateError {
-    pub line: usize,
-    pub cause: String,
-}
-
-trait AtLine<T> {
-    fn at(self, line: usize) -> Result<T, TemplateError>;
-}
-
-impl<T> AtLine<T> for Outcome<T> {
-    fn at(self, line: usize) -> Result<T, TemplateError> {
-        self.map_err(|cause| TemplateError { line, cause })
-    }
 }

@@ -1,15 +1,14 @@
-//! Values as Go prints them, except that a missing or null one is an error.
+//! Prints values as Go does, except that a missing or null value is an error.
 
-use crate::Outcome;
-use crate::pieces::Role;
-use crate::text::{Buffer, Text};
+use crate::error::ErrorCause;
+use crate::text::{Buffer, PieceKind, Text};
 use crate::value::{Value, descend};
 
-pub(crate) fn write(out: &mut Buffer, value: &Value) -> Outcome<()> {
+pub(crate) fn write(out: &mut Buffer, value: &Value) -> Result<(), ErrorCause> {
     write_at(out, value, 0)
 }
 
-pub(crate) fn to_text(value: &Value) -> Outcome<Text> {
+pub(crate) fn to_text(value: &Value) -> Result<Text, ErrorCause> {
     if let Value::Text(text) = value {
         return Ok(text.clone());
     }
@@ -18,7 +17,7 @@ pub(crate) fn to_text(value: &Value) -> Outcome<Text> {
     out.into_text()
 }
 
-fn write_at(out: &mut Buffer, value: &Value, depth: usize) -> Outcome<()> {
+fn write_at(out: &mut Buffer, value: &Value, depth: usize) -> Result<(), ErrorCause> {
     match value {
         Value::Text(text) => out.append(text),
         Value::Bool(truth) => out.push(if *truth { "true" } else { "false" }),
@@ -28,7 +27,9 @@ fn write_at(out: &mut Buffer, value: &Value, depth: usize) -> Outcome<()> {
             let depth = descend(depth)?;
             out.push("[")?;
             for (index, item) in list.iter().enumerate() {
-                out.push(if index > 0 { " " } else { "" })?;
+                if index > 0 {
+                    out.push(" ")?;
+                }
                 write_at(out, item, depth)?;
             }
             out.push("]")
@@ -37,18 +38,20 @@ fn write_at(out: &mut Buffer, value: &Value, depth: usize) -> Outcome<()> {
             let depth = descend(depth)?;
             out.push("map[")?;
             for (index, (key, entry)) in dict.entries().iter().enumerate() {
-                out.push(if index > 0 { " " } else { "" })?;
+                if index > 0 {
+                    out.push(" ")?;
+                }
                 out.append(key)?;
                 out.push(":")?;
                 write_at(out, entry, depth)?;
             }
             out.push("]")
         }
-        Value::Missing(_) | Value::Null | Value::Binary(_) => Err(value.unfit("a value to print")),
+        Value::Missing(_) | Value::Null | Value::Binary(_) => Err(value.type_error("a value to print")),
     }
 }
 
-/// Go's `%v`.
+/// A float as Go's `%v` prints it.
 pub(crate) fn float(number: f64) -> String {
     if number == 0.0 || (1e-4..1e6).contains(&number.abs()) {
         number.to_string()
@@ -59,21 +62,23 @@ pub(crate) fn float(number: f64) -> String {
 
 /// Turns Rust's `1.5e7` into Go's `1.5e+07`.
 pub(crate) fn go_exponent(text: &str) -> String {
-    match text.split_once('e').and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?))) {
-        Some((digits, exponent)) => format!("{digits}e{exponent:+03}"),
-        None => text.into(),
+    if let Some((digits, exponent)) = text.split_once('e')
+        && let Ok(exponent) = exponent.parse::<i32>()
+    {
+        return format!("{digits}e{exponent:+03}");
     }
+    text.into()
 }
 
-/// Go's `%q`, whose escapes mean the same in YAML.
-pub(crate) fn quoted(out: &mut Buffer, text: &Text) -> Outcome<()> {
+/// Writes a string as Go's `%q` does, whose escapes mean the same in YAML.
+pub(crate) fn quoted(out: &mut Buffer, text: &Text) -> Result<(), ErrorCause> {
     out.push("\"")?;
-    out.spell(text, Role::Quoted, |out| for_double_quotes(out, text))?;
+    out.write_serialized(text, PieceKind::Quoted, |out| for_double_quotes(out, text))?;
     out.push("\"")
 }
 
 /// What [`quoted`] writes between its quotes.
-pub(crate) fn for_double_quotes(out: &mut Buffer, text: &str) -> Outcome<()> {
+pub(crate) fn for_double_quotes(out: &mut Buffer, text: &str) -> Result<(), ErrorCause> {
     escaped(out, text, |c| {
         Some(match c {
             '"' | '\\' => format!("\\{c}"),
@@ -92,7 +97,7 @@ pub(crate) fn for_double_quotes(out: &mut Buffer, text: &str) -> Outcome<()> {
 }
 
 /// Writes `text`, with a replacement for each character that `escape` has one for.
-pub(crate) fn escaped(out: &mut Buffer, text: &str, escape: impl Fn(char) -> Option<String>) -> Outcome<()> {
+pub(crate) fn escaped(out: &mut Buffer, text: &str, escape: impl Fn(char) -> Option<String>) -> Result<(), ErrorCause> {
     let mut done = 0;
     for (at, c) in text.char_indices() {
         if let Some(replacement) = escape(c) {
@@ -108,7 +113,9 @@ pub(crate) fn escaped(out: &mut Buffer, text: &str, escape: impl Fn(char) -> Opt
 pub(crate) fn is_visible(c: char) -> bool {
     match c {
         ' '..='~' => true,
+        // The soft hyphen, and characters with no width or that set the direction of text.
         '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{206f}' => false,
+        // Private use, the byte-order mark, and two that YAML forbids.
         '\u{e000}'..='\u{f8ff}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => false,
         _ => !c.is_control() && !c.is_whitespace(),
     }

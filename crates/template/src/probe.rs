@@ -1,8 +1,13 @@
-//! Harmless strings, which show whether a chart takes a string for more than text.
+//! Harmless strings, which show whether another template engine takes a string for more than text.
+//!
+//! Helm pastes a chart's values into YAML as they are, so stand-ins cannot protect a chart. Instead the caller can
+//! render the chart again with each string from outside made harmless by a [`Probe`]. If the output then has another
+//! shape, the real string has been read as YAML or as a template.
 
-use rondo_yaml::scalar::{self, Plain};
+use rondo_yaml::scalar::{self, PlainScalar};
 
 use crate::print::is_visible;
+use crate::text::{PieceKind, Segment, Text};
 
 /// Ends a string that would otherwise be read as a number, a boolean or null. A version stays a version with it.
 pub const TYPE_SUFFIX: &str = ".0";
@@ -11,7 +16,8 @@ pub const TYPE_SUFFIX: &str = ".0";
 /// fails if it gives the string to `tpl`.
 pub const TRAP: &str = "textFromOutside";
 
-/// These mean nothing to YAML, and sort before letters and digits, as most of what they replace does.
+/// What takes the place of a character that means something to YAML. These two mean nothing to YAML, and sort before
+/// letters and digits, as most of what they replace does.
 pub const MARKS: [char; 2] = ['(', ')'];
 
 /// A way to make a string harmless.
@@ -24,34 +30,55 @@ pub enum Probe {
 }
 
 impl Probe {
-    /// A field of an output that differs between these two depends on the harmless strings.
+    /// The probes for syntax. A field of an output that differs between the two depends on the harmless strings.
     pub const SYNTAX: [Self; 2] = [Self::Syntax(MARKS[0]), Self::Syntax(MARKS[1])];
 
     pub(crate) fn apply(self, text: &str) -> String {
         match self {
-            Self::Syntax(mark) => {
-                let mut harmless = String::with_capacity(text.len());
-                for (at, c) in text.char_indices() {
-                    let after = &text[at + c.len_utf8()..];
-                    harmless.push(if is_syntax(&text[..at], c, after) { mark } else { c });
-                    // The second brace may be the start of the next string.
-                    if c == '{' && (after.is_empty() || after.starts_with('{')) {
-                        harmless.push_str(&trap());
-                    }
-                }
-                harmless
-            }
-            Self::Type => {
-                let mut harmless = text.to_owned();
-                if !text.is_empty() && !scalar::is_usual_spelling(text) {
-                    while scalar::resolve(&harmless) != Plain::Text {
-                        harmless.push_str(TYPE_SUFFIX);
-                    }
-                }
-                harmless
-            }
+            Self::Syntax(mark) => without_syntax(text, mark),
+            Self::Type => without_type(text),
         }
     }
+
+    /// False if the probe leaves every piece of `text` as it is, so that reading with the probe would show nothing.
+    pub(crate) fn may_change_pieces_of(self, text: &Text) -> bool {
+        text.segments().any(|segment| {
+            let Segment::Piece(piece) = segment else { return false };
+            match &piece.kind {
+                PieceKind::Text(_) | PieceKind::Entangled(_) => {
+                    let printed = &text[piece.range];
+                    self.apply(printed) != printed
+                }
+                PieceKind::Quoted(value) | PieceKind::YamlScalar(value) | PieceKind::Json(value) => {
+                    self.may_change_pieces_of(value)
+                }
+            }
+        })
+    }
+}
+
+fn without_syntax(text: &str, mark: char) -> String {
+    let mut harmless = String::with_capacity(text.len());
+    for (at, c) in text.char_indices() {
+        let after = &text[at + c.len_utf8()..];
+        harmless.push(if is_syntax(&text[..at], c, after) { mark } else { c });
+        // The second brace may be the start of the next string.
+        if c == '{' && (after.is_empty() || after.starts_with('{')) {
+            harmless.push_str(&trap());
+        }
+    }
+    harmless
+}
+
+fn without_type(text: &str) -> String {
+    let mut harmless = text.to_owned();
+    if text.is_empty() || scalar::is_usual_spelling(text) {
+        return harmless;
+    }
+    while scalar::resolve(&harmless) != PlainScalar::Text {
+        harmless.push_str(TYPE_SUFFIX);
+    }
+    harmless
 }
 
 /// The action that calls [`TRAP`].
@@ -68,6 +95,7 @@ fn is_syntax(before: &str, c: char, after: &str) -> bool {
         ' ' if after.is_empty() => true,
         '#' => before.is_empty() || before.ends_with(char::is_whitespace),
         _ if !is_visible(c) => true,
+        // The rest mean something only at the start of a scalar.
         _ if !before.is_empty() => false,
         '-' => ends_word || after.starts_with("--"),
         '.' => after.starts_with(".."),

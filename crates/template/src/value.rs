@@ -12,15 +12,16 @@ use std::{mem, ptr};
 use rondo_yaml::MAX_DEPTH;
 use serde_json::Value as Json;
 
-use crate::Outcome;
 use crate::budget::{self, Charge};
-use crate::pieces::Origin;
-use crate::text::{Buffer, Text};
+use crate::error::ErrorCause;
+use crate::text::{Buffer, Origin, Text};
 
+// Roughly what each takes in memory.
 const LIST_BYTES: usize = 128;
 const ITEM_BYTES: usize = 32;
 const DICT_BYTES: usize = 384;
 const ENTRY_BYTES: usize = 64;
+const BINARY_BYTES: usize = 64;
 
 #[derive(Clone)]
 pub(crate) enum Value {
@@ -31,7 +32,7 @@ pub(crate) enum Value {
     Float(f64),
     Text(Text),
     /// From `b64dec`, when the bytes are not UTF-8.
-    Binary(Rc<(Vec<u8>, Charge)>),
+    Binary(Rc<Binary>),
     List(Rc<List>),
     Dict(Rc<Dict>),
 }
@@ -39,18 +40,25 @@ pub(crate) enum Value {
 /// Something that was looked up and not found. It can be tested and passed on, but not printed.
 #[derive(Clone)]
 pub(crate) struct Missing {
-    /// The lookup, as it was written.
+    /// The expression that has found nothing, as it was written.
     pub(crate) expression: Text,
     /// Helm's `get` returns "" for an absent key, and templates compare with that.
     pub(crate) equals_blank: bool,
 }
 
 impl Value {
-    pub(crate) fn text(text: impl Into<String>) -> Outcome<Self> {
+    /// A string that counts as the author's. See [`Text::new`].
+    pub(crate) fn text(text: impl Into<String>) -> Result<Self, ErrorCause> {
         Text::new(text).map(Self::Text)
     }
 
-    pub(crate) fn written(write: impl FnOnce(&mut Buffer) -> Outcome<()>) -> Outcome<Self> {
+    pub(crate) fn binary(bytes: Vec<u8>) -> Result<Self, ErrorCause> {
+        let charge = Charge::new(bytes.len() + BINARY_BYTES)?;
+        Ok(Self::Binary(Rc::new(Binary { bytes, _charge: charge })))
+    }
+
+    /// The string that `write` puts into an empty buffer.
+    pub(crate) fn build_text(write: impl FnOnce(&mut Buffer) -> Result<(), ErrorCause>) -> Result<Self, ErrorCause> {
         let mut buffer = Buffer::default();
         write(&mut buffer)?;
         buffer.into_text().map(Self::Text)
@@ -60,11 +68,11 @@ impl Value {
         Self::Missing(Missing { expression: expression.clone(), equals_blank: false })
     }
 
-    pub(crate) fn list(items: impl IntoIterator<Item = Self>) -> Outcome<Self> {
+    pub(crate) fn list(items: impl IntoIterator<Item = Self>) -> Result<Self, ErrorCause> {
         Self::try_list(items.into_iter().map(Ok))
     }
 
-    pub(crate) fn try_list(items: impl IntoIterator<Item = Outcome<Self>>) -> Outcome<Self> {
+    pub(crate) fn try_list(items: impl IntoIterator<Item = Result<Self, ErrorCause>>) -> Result<Self, ErrorCause> {
         let mut list = List { items: Vec::new(), charge: Charge::new(LIST_BYTES)? };
         for item in items {
             list.charge.grow(ITEM_BYTES)?;
@@ -73,7 +81,9 @@ impl Value {
         Ok(Self::List(Rc::new(list)))
     }
 
-    pub(crate) fn dict(entries: impl IntoIterator<Item = Outcome<(Text, Self)>>) -> Outcome<Self> {
+    pub(crate) fn dict(
+        entries: impl IntoIterator<Item = Result<(Text, Self), ErrorCause>>,
+    ) -> Result<Self, ErrorCause> {
         let mut charge = Charge::new(DICT_BYTES)?;
         let mut map = BTreeMap::new();
         for entry in entries {
@@ -84,12 +94,15 @@ impl Value {
         Ok(Self::Dict(Rc::new(Dict { entries: RefCell::new(map), charge: RefCell::new(charge) })))
     }
 
-    /// Its strings, and the keys of its dicts, have this origin.
-    pub(crate) fn from_json(json: Json, origin: Origin) -> Outcome<Self> {
+    /// Converts JSON. Every string and every key gets this origin.
+    pub(crate) fn from_json(json: Json, origin: Origin) -> Result<Self, ErrorCause> {
         match json {
             Json::Null => Ok(Self::Null),
             Json::Bool(truth) => Ok(Self::Bool(truth)),
-            Json::Number(number) => Ok(number.as_i64().map_or(Self::Float(number.as_f64().unwrap_or(0.0)), Self::Int)),
+            Json::Number(number) => match number.as_i64() {
+                Some(int) => Ok(Self::Int(int)),
+                None => Ok(Self::Float(number.as_f64().unwrap_or(0.0))),
+            },
             Json::String(text) => Text::of_origin(text, origin).map(Self::Text),
             Json::Array(items) => Self::try_list(items.into_iter().map(|item| Self::from_json(item, origin))),
             Json::Object(fields) => Self::dict(
@@ -100,20 +113,25 @@ impl Value {
         }
     }
 
-    /// The greatest among the origins of its strings.
-    pub(crate) fn origin(&self, depth: usize) -> Outcome<Origin> {
+    /// The greatest among the origins of the value's strings.
+    pub(crate) fn origin(&self) -> Result<Origin, ErrorCause> {
+        self.origin_at(0)
+    }
+
+    fn origin_at(&self, depth: usize) -> Result<Origin, ErrorCause> {
         let mut origin = Origin::Template;
         match self {
             Self::Text(text) => origin = text.origin(),
+            // Binary data does not record where it comes from.
             Self::Binary(_) => origin = Origin::Typed,
             Self::List(list) => {
                 for item in list.iter() {
-                    origin = origin.max(item.origin(descend(depth)?)?);
+                    origin = origin.max(item.origin_at(descend(depth)?)?);
                 }
             }
             Self::Dict(dict) => {
                 for (key, entry) in dict.entries().iter() {
-                    origin = origin.max(key.origin()).max(entry.origin(descend(depth)?)?);
+                    origin = origin.max(key.origin()).max(entry.origin_at(descend(depth)?)?);
                 }
             }
             Self::Missing(_) | Self::Null | Self::Bool(_) | Self::Int(_) | Self::Float(_) => {}
@@ -122,8 +140,12 @@ impl Value {
     }
 
     /// A copy in which every string has this origin.
-    pub(crate) fn with_origin(&self, origin: Origin, depth: usize) -> Outcome<Self> {
-        let member = |value: &Self| value.with_origin(origin, descend(depth)?);
+    pub(crate) fn with_origin(&self, origin: Origin) -> Result<Self, ErrorCause> {
+        self.with_origin_at(origin, 0)
+    }
+
+    fn with_origin_at(&self, origin: Origin, depth: usize) -> Result<Self, ErrorCause> {
+        let member = |value: &Self| value.with_origin_at(origin, descend(depth)?);
         match self {
             Self::Text(text) => text.with_origin(origin).map(Self::Text),
             Self::List(list) => Self::try_list(list.iter().map(member)),
@@ -138,6 +160,7 @@ impl Value {
         matches!(self, Self::Missing(_) | Self::Null)
     }
 
+    /// Whether `if` takes the value for true, which is whether it is not empty.
     pub(crate) fn is_true(&self) -> bool {
         match self {
             Self::Missing(_) | Self::Null => false,
@@ -151,6 +174,7 @@ impl Value {
         }
     }
 
+    /// Names the value's type for a message, without showing the value.
     pub(crate) fn describe(&self) -> &'static str {
         match self {
             Self::Missing(_) => "a missing value",
@@ -166,23 +190,30 @@ impl Value {
     }
 
     /// The cause to give when this value is not what was `wanted`.
-    pub(crate) fn unfit(&self, wanted: &str) -> String {
-        match self {
-            Self::Missing(missing) => format!("{} is missing", &*missing.expression),
+    pub(crate) fn type_error(&self, wanted: &str) -> ErrorCause {
+        ErrorCause::new(match self {
+            Self::Missing(missing) => format!("{} is missing", missing.expression.as_str()),
             other => format!("expected {wanted}, found {}", other.describe()),
-        }
+        })
     }
 }
 
 /// Returns the depth for the members of a list or dict that is itself at `depth`.
-pub(crate) fn descend(depth: usize) -> Outcome<usize> {
-    // The scope puts an input two levels down, and a template may add a few of its own.
+pub(crate) fn descend(depth: usize) -> Result<usize, ErrorCause> {
+    // The host may put what it has read a few levels down, and a template may add a few of its own.
     const LIMIT: usize = 2 * MAX_DEPTH;
-    budget::step()?;
+    budget::check_stop()?;
     if depth >= LIMIT {
-        return Err(format!("a value holds itself, or is nested deeper than the limit of {LIMIT} levels"));
+        return Err(ErrorCause::new(format!(
+            "a value holds itself, or is nested deeper than the limit of {LIMIT} levels"
+        )));
     }
     Ok(depth + 1)
+}
+
+pub(crate) struct Binary {
+    pub(crate) bytes: Vec<u8>,
+    _charge: Charge,
 }
 
 pub(crate) struct List {
@@ -204,8 +235,8 @@ pub(crate) struct Dict {
 }
 
 thread_local! {
-    /// The dicts that were given a list or dict after they were made. Every cycle passes through one.
-    static SUSPECTS: RefCell<BTreeMap<usize, Weak<Dict>>> = const { RefCell::new(BTreeMap::new()) };
+    /// The dicts that were given a list or dict after they were made, by address. Every cycle passes through one.
+    static MAYBE_CYCLIC: RefCell<BTreeMap<usize, Weak<Dict>>> = const { RefCell::new(BTreeMap::new()) };
 }
 
 impl Dict {
@@ -215,7 +246,7 @@ impl Dict {
     }
 
     /// A copy of the entries, for a loop that may change the dict.
-    pub(crate) fn snapshot(&self) -> Outcome<(Vec<(Text, Value)>, Charge)> {
+    pub(crate) fn snapshot(&self) -> Result<(Vec<(Text, Value)>, Charge), ErrorCause> {
         let entries = self.entries();
         let charge = Charge::new(entries.len() * ITEM_BYTES)?;
         Ok((entries.iter().map(|(key, value)| (key.clone(), value.clone())).collect(), charge))
@@ -225,9 +256,9 @@ impl Dict {
         self.entries().get(key).cloned()
     }
 
-    pub(crate) fn insert(self: &Rc<Self>, key: Text, value: Value) -> Outcome<()> {
+    pub(crate) fn insert(self: &Rc<Self>, key: Text, value: Value) -> Result<(), ErrorCause> {
         if matches!(value, Value::List(_) | Value::Dict(_)) {
-            SUSPECTS.with_borrow_mut(|suspects| suspects.insert(Rc::as_ptr(self).addr(), Rc::downgrade(self)));
+            MAYBE_CYCLIC.with_borrow_mut(|dicts| dicts.insert(Rc::as_ptr(self).addr(), Rc::downgrade(self)));
         }
         let replaced = self.entries.borrow_mut().insert(key, value);
         self.charge.borrow_mut().grow(if replaced.is_some() { 0 } else { ENTRY_BYTES })
@@ -235,13 +266,15 @@ impl Dict {
 
     pub(crate) fn remove(&self, key: &str) {
         let removed = self.entries.borrow_mut().remove(key);
-        self.charge.borrow_mut().shrink(if removed.is_some() { ENTRY_BYTES } else { 0 });
+        if removed.is_some() {
+            self.charge.borrow_mut().shrink(ENTRY_BYTES);
+        }
     }
 }
 
 /// Frees the values that hold themselves. Call it when a run is over.
 pub(crate) fn break_cycles() {
-    for dict in SUSPECTS.take().values().filter_map(Weak::upgrade) {
+    for dict in MAYBE_CYCLIC.take().values().filter_map(Weak::upgrade) {
         drop(dict.entries.take());
     }
 }
@@ -254,7 +287,7 @@ impl Drop for List {
 
 impl Drop for Dict {
     fn drop(&mut self) {
-        SUSPECTS.with_borrow_mut(|suspects| suspects.remove(&ptr::from_ref(self).addr()));
+        MAYBE_CYCLIC.with_borrow_mut(|dicts| dicts.remove(&ptr::from_ref(self).addr()));
         dismantle(self.entries.take().into_values().collect());
     }
 }
@@ -264,7 +297,9 @@ fn dismantle(mut pending: Vec<Value>) {
     while let Some(value) = pending.pop() {
         match value {
             Value::List(mut list) => {
-                pending.extend(Rc::get_mut(&mut list).into_iter().flat_map(|list| list.items.drain(..)))
+                if let Some(list) = Rc::get_mut(&mut list) {
+                    pending.append(&mut list.items);
+                }
             }
             Value::Dict(dict) if Rc::strong_count(&dict) == 1 => pending.extend(dict.entries.take().into_values()),
             _ => {}

@@ -1,27 +1,38 @@
 //! What the reader needs to read a text in which stand-ins keep the place of strings.
+//!
+//! A template prints a short stand-in for each string that its author did not write. The reader parses the text with
+//! the stand-ins in it, and hands each finished scalar to [`FillStandIns`], which puts the strings back. So no
+//! character of such a string is ever parsed as YAML.
+
+use std::error::Error;
 
 pub use granit_parser::Chomping;
-use granit_parser::ScalarStyle;
 
 /// How a scalar was written.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Style {
+pub enum ScalarStyle {
+    /// With no quotes.
     Plain,
+    /// As in `'a'`.
     SingleQuoted,
+    /// As in `"a"`.
     DoubleQuoted,
-    /// With `|` or `>`. The reader has taken `indent` spaces from each line.
+    /// With `|` or `>`.
     Block {
+        /// How many spaces the reader has taken from each line.
         indent: usize,
+        /// What becomes of the last line breaks.
         chomping: Chomping,
     },
 }
 
-impl From<ScalarStyle> for Style {
-    fn from(style: ScalarStyle) -> Self {
+impl From<granit_parser::ScalarStyle> for ScalarStyle {
+    fn from(style: granit_parser::ScalarStyle) -> Self {
+        use granit_parser::ScalarStyle::{DoubleQuoted, Folded, Literal, Plain};
         match style {
-            ScalarStyle::Plain { .. } => Self::Plain,
-            ScalarStyle::DoubleQuoted { .. } => Self::DoubleQuoted,
-            ScalarStyle::Literal { syntax: Some(syntax), .. } | ScalarStyle::Folded { syntax: Some(syntax), .. } => {
+            Plain { .. } => Self::Plain,
+            DoubleQuoted { .. } => Self::DoubleQuoted,
+            Literal { syntax: Some(syntax), .. } | Folded { syntax: Some(syntax), .. } => {
                 Self::Block { indent: syntax.content_indent as usize, chomping: syntax.chomping }
             }
             _ => Self::SingleQuoted,
@@ -29,8 +40,8 @@ impl From<ScalarStyle> for Style {
     }
 }
 
-/// What a scalar with stand-ins is.
-pub enum Filled {
+/// What a scalar is once its stand-ins have been replaced.
+pub enum FilledScalar {
     /// This string, whatever it looks like.
     Text(String),
     /// The one value that this JSON holds.
@@ -38,10 +49,10 @@ pub enum Filled {
 }
 
 /// Replaces stand-ins.
-pub trait Fill {
-    /// `None` if the scalar has no stand-in.
-    fn fill(&self, scalar: &str, style: Style) -> Result<Option<Filled>, String>;
+pub trait FillStandIns {
+    /// Replaces the stand-ins of one YAML scalar. Returns `None` if the scalar has none.
+    fn fill_scalar(&self, scalar: &str, style: ScalarStyle) -> Result<Option<FilledScalar>, Box<dyn Error>>;
 
-    /// A whole text with its stand-ins replaced as JSON needs it. `None` if it cannot be JSON.
+    /// Replaces the stand-ins of a whole text, escaped as JSON needs them. Returns `None` if the text cannot be JSON.
     fn fill_json(&self, text: &str) -> Option<String>;
 }

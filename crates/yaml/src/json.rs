@@ -7,17 +7,21 @@ use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 use serde_json::{Deserializer, Map, Value};
 
-use crate::limits::{Limits, OBJECT_BYTES, VALUE_BYTES, check_depth};
-use crate::{Document, ReadError, scalar};
+use crate::document::Document;
+use crate::error::{Invalid, ReadError};
+use crate::limits::{OBJECT_BYTES, ReadLimits, VALUE_BYTES, check_depth};
+use crate::scalar;
 
-pub fn documents(text: &str, mut limits: Limits) -> Result<Vec<Document>, ReadError> {
-    let mut lines = Lines { text, offset: 0, line: 1 };
+pub fn documents(text: &str, mut limits: ReadLimits) -> Result<Vec<Document>, ReadError> {
+    let mut lines = LineCounter { text, offset: 0, line: 1 };
     let mut documents = Vec::new();
     for raw in Deserializer::from_str(text).into_iter::<&RawValue>() {
         let raw = raw.map_err(|error| locate(&error, 1))?.get();
         let line = lines.advance_to(raw);
-        let seed = Bounded { limits: &mut limits, depth: 0 };
+        let seed = LimitedValue { limits: &mut limits, depth: 0 };
         let value = seed.deserialize(&mut Deserializer::from_str(raw)).map_err(|error| locate(&error, line))?;
+
+        // In a list on one line, all items have the line of the list.
         let mut item_lines = Vec::new();
         if value["items"].is_array()
             && raw.contains('\n')
@@ -25,6 +29,7 @@ pub fn documents(text: &str, mut limits: Limits) -> Result<Vec<Document>, ReadEr
         {
             item_lines.extend(items.iter().map(|item| lines.advance_to(item.get())));
         }
+
         if !value.is_null() {
             documents.push(Document { value, line, item_lines });
         }
@@ -33,18 +38,21 @@ pub fn documents(text: &str, mut limits: Limits) -> Result<Vec<Document>, ReadEr
 }
 
 /// Reads one value that is to stand `depth` levels down in another.
-pub(crate) fn value(text: &str, limits: &mut Limits, depth: usize) -> Result<Value, String> {
+pub(crate) fn nested_value(text: &str, limits: &mut ReadLimits, depth: usize) -> Result<Value, Invalid> {
     let mut reader = Deserializer::from_str(text);
-    let value = Bounded { limits, depth }.deserialize(&mut reader).and_then(|value| reader.end().map(|()| value));
-    value.map_err(|error| locate(&error, 1).cause)
+    let value = LimitedValue { limits, depth }.deserialize(&mut reader).map_err(|error| without_position(&error))?;
+    reader.end().map_err(|error| without_position(&error))?;
+    Ok(value)
 }
 
 /// Where the first document ends, if it is whole.
 pub(crate) fn end_of_first(text: &str) -> Option<usize> {
     let mut documents = Deserializer::from_str(text).into_iter::<de::IgnoredAny>();
-    documents.next()?.ok().map(|_| documents.byte_offset())
+    documents.next()?.ok()?;
+    Some(documents.byte_offset())
 }
 
+/// The items of a list as slices of the text, which tell where each was written.
 #[derive(Deserialize)]
 struct RawList<'a> {
     #[serde(borrow)]
@@ -52,13 +60,14 @@ struct RawList<'a> {
 }
 
 /// Finds the lines of ever later slices of one text.
-struct Lines<'a> {
+struct LineCounter<'a> {
     text: &'a str,
     offset: usize,
     line: usize,
 }
 
-impl Lines<'_> {
+impl LineCounter<'_> {
+    /// The line on which `slice` starts.
     fn advance_to(&mut self, slice: &str) -> usize {
         let offset = slice.as_ptr().addr().saturating_sub(self.text.as_ptr().addr());
         self.line += self.text.get(self.offset..offset).map_or(0, |passed| passed.matches('\n').count());
@@ -67,18 +76,26 @@ impl Lines<'_> {
     }
 }
 
+/// For an error in a slice of the text that starts on `first_line`.
 fn locate(error: &serde_json::Error, first_line: usize) -> ReadError {
-    let message = error.to_string();
-    let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause).into();
-    ReadError { line: first_line + error.line().saturating_sub(1), column: Some(error.column().max(1)), cause }
+    without_position(error).at(first_line + error.line().saturating_sub(1), error.column().max(1))
 }
 
-struct Bounded<'a> {
-    limits: &'a mut Limits,
+fn without_position(error: &serde_json::Error) -> Invalid {
+    let message = error.to_string();
+    match message.rsplit_once(" at line ") {
+        Some((cause, _position)) => Invalid::Syntax(cause.into()),
+        None => Invalid::Syntax(message),
+    }
+}
+
+/// Deserializes one value, and counts its memory and depth against the limits.
+struct LimitedValue<'a> {
+    limits: &'a mut ReadLimits,
     depth: usize,
 }
 
-impl Bounded<'_> {
+impl LimitedValue<'_> {
     fn spend<E: de::Error>(&mut self, bytes: usize) -> Result<(), E> {
         self.limits.spend(bytes).map_err(E::custom)
     }
@@ -89,12 +106,12 @@ impl Bounded<'_> {
         self.spend(bytes)
     }
 
-    fn child(&mut self) -> Bounded<'_> {
-        Bounded { limits: self.limits, depth: self.depth }
+    fn child(&mut self) -> LimitedValue<'_> {
+        LimitedValue { limits: self.limits, depth: self.depth }
     }
 }
 
-impl<'de> DeserializeSeed<'de> for Bounded<'_> {
+impl<'de> DeserializeSeed<'de> for LimitedValue<'_> {
     type Value = Value;
 
     fn deserialize<D: de::Deserializer<'de>>(mut self, deserializer: D) -> Result<Value, D::Error> {
@@ -103,7 +120,7 @@ impl<'de> DeserializeSeed<'de> for Bounded<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for Bounded<'_> {
+impl<'de> Visitor<'de> for LimitedValue<'_> {
     type Value = Value;
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -123,7 +140,11 @@ impl<'de> Visitor<'de> for Bounded<'_> {
     }
 
     fn visit_u64<E>(self, int: u64) -> Result<Value, E> {
-        Ok(i64::try_from(int).map_or_else(|_| Value::from(int as f64), Value::from))
+        // As in kubectl, an integer that is too large for an i64 becomes a float.
+        match i64::try_from(int) {
+            Ok(int) => Ok(int.into()),
+            Err(_) => Ok((int as f64).into()),
+        }
     }
 
     fn visit_f64<E: de::Error>(self, float: f64) -> Result<Value, E> {

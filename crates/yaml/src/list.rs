@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
-use crate::limits::MAX_OBJECTS;
-use crate::{Document, Located, ReadError};
+use crate::document::{Document, Located};
+use crate::error::{Invalid, ReadError};
+use crate::limits::{LimitExceeded, MAX_OBJECTS};
 
 /// No real type has a longer name, and this bounds what a list can copy into each of its items.
 const MAX_TYPE_BYTES: usize = 512;
@@ -11,18 +12,15 @@ const MAX_TYPE_BYTES: usize = 512;
 /// Adds the document to `objects`, or its items if it is a list.
 pub fn expand(document: Document, objects: &mut Vec<Located>) -> Result<(), ReadError> {
     if !document.value.is_object() {
-        let cause = format!("the document is {}, not an object", describe(&document.value));
-        return Err(ReadError::on_line(document.line, cause));
+        return Err(Invalid::DocumentType { found: describe(&document.value) }.on_line(document.line));
     }
     if is_list(&document.value) {
         return expand_items(document, objects);
     }
     if objects.len() == MAX_OBJECTS {
-        return Err(ReadError::on_line(
-            document.line,
-            format!("there are more objects than the limit of {MAX_OBJECTS}"),
-        ));
+        return Err(Invalid::Limit(LimitExceeded::Objects).on_line(document.line));
     }
+
     objects.push(Located { object: document.value, line: document.line });
     Ok(())
 }
@@ -33,15 +31,14 @@ pub fn expand_items(document: Document, objects: &mut Vec<Located>) -> Result<()
     let items = match list.get_mut("items").map(Value::take) {
         None | Some(Value::Null) => return Ok(()),
         Some(Value::Array(items)) => items,
-        Some(other) => {
-            return Err(ReadError::on_line(line, format!("items is {}, not a list", describe(&other))));
-        }
+        Some(other) => return Err(Invalid::ItemsType { found: describe(&other) }.on_line(line)),
     };
+
     let item_type = item_type(&list);
     for (index, mut item) in items.into_iter().enumerate() {
         let line = item_lines.get(index).copied().unwrap_or(line);
         if !item.is_object() {
-            return Err(ReadError::on_line(line, format!("items[{index}] is {}, not an object", describe(&item))));
+            return Err(Invalid::ItemType { index, found: describe(&item) }.on_line(line));
         }
         if let Some((api_version, kind)) = item_type
             && text(&item, "apiVersion").is_empty()
@@ -55,13 +52,21 @@ pub fn expand_items(document: Document, objects: &mut Vec<Located>) -> Result<()
     Ok(())
 }
 
+/// The apiVersion and kind of items that have neither.
+///
 /// The API server leaves the type out of the items of, say, a `RoleList`.
 fn item_type(list: &Value) -> Option<(&str, &str)> {
     let api_version = text(list, "apiVersion");
-    let kind = text(list, "kind").strip_suffix("List").filter(|kind| !matches!(*kind, "" | "Resource"))?;
-    (api_version.len() + kind.len() <= MAX_TYPE_BYTES).then_some((api_version, kind))
+    let kind = text(list, "kind").strip_suffix("List")?;
+    let holds_any_kind = matches!(kind, "" | "Resource");
+    if holds_any_kind || api_version.len() + kind.len() > MAX_TYPE_BYTES {
+        return None;
+    }
+    Some((api_version, kind))
 }
 
+/// Whether an object only wraps its items.
+///
 /// A custom kind may end in `List` and have `items` too, but then it has a name.
 fn is_list(object: &Value) -> bool {
     match text(object, "kind") {
@@ -70,11 +75,12 @@ fn is_list(object: &Value) -> bool {
     }
 }
 
+/// Whether an object has no `metadata.name`.
 pub fn is_nameless(object: &Value) -> bool {
     text(&object["metadata"], "name").is_empty()
 }
 
-/// A field's text, or nothing if it has none.
+/// The string in an object's field; empty if the field is absent or of another type.
 pub fn text<'a>(object: &'a Value, field: &str) -> &'a str {
     object[field].as_str().unwrap_or_default()
 }

@@ -2,45 +2,63 @@
 
 use serde_json::Value;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Plain {
+/// What a scalar with no quotes and no tag is.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum PlainScalar {
+    /// Such as `~`, `null` or nothing.
     Null,
+    /// Such as `true` or `no`.
     Bool(bool),
+    /// Such as `3`, `0644` or `1_000`.
     Int(i64),
+    /// Such as `1.5`, `1e3` or `.inf`.
     Float(f64),
+    /// Anything else is a string.
     Text,
 }
 
-pub fn resolve(text: &str) -> Plain {
+/// The length of `false`, the longest word that is not text.
+const LONGEST_KEYWORD: usize = 5;
+
+/// The type and value of a scalar with no quotes and no tag.
+pub fn resolve(text: &str) -> PlainScalar {
     match text.as_bytes().first() {
-        None => Plain::Null,
-        Some(b'0'..=b'9' | b'+' | b'-' | b'.') => number(text),
-        Some(_) if text.len() > 5 => Plain::Text,
+        None => PlainScalar::Null,
+        Some(b'0'..=b'9' | b'+' | b'-' | b'.') => resolve_number(text),
+        Some(_) if text.len() > LONGEST_KEYWORD => PlainScalar::Text,
         Some(_) => match text {
-            "~" | "null" | "Null" | "NULL" => Plain::Null,
-            "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => Plain::Bool(true),
-            "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => Plain::Bool(false),
-            _ => Plain::Text,
+            "~" | "null" | "Null" | "NULL" => PlainScalar::Null,
+            "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => {
+                PlainScalar::Bool(true)
+            }
+            "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => {
+                PlainScalar::Bool(false)
+            }
+            _ => PlainScalar::Text,
         },
     }
 }
 
-fn number(text: &str) -> Plain {
+fn resolve_number(text: &str) -> PlainScalar {
     if matches!(text, ".nan" | ".NaN" | ".NAN") {
-        return Plain::Float(f64::NAN);
+        return PlainScalar::Float(f64::NAN);
     }
     if matches!(text.strip_prefix(['+', '-']).unwrap_or(text), ".inf" | ".Inf" | ".INF") {
-        return Plain::Float(f64::INFINITY);
+        return PlainScalar::Float(f64::INFINITY);
     }
     if text.starts_with("._") {
-        return Plain::Text;
+        return PlainScalar::Text;
     }
+
     let digits = text.replace('_', "");
     match integer(&digits) {
-        Some(wide) if let Ok(int) = i64::try_from(wide) => Plain::Int(int),
-        Some(wide) if u64::try_from(wide).is_ok() => Plain::Float(wide as f64),
+        Some(wide) if let Ok(int) = i64::try_from(wide) => PlainScalar::Int(int),
+        Some(wide) if u64::try_from(wide).is_ok() => PlainScalar::Float(wide as f64),
         // A float that overflows stays text, which saves hashes such as 12e03456.
-        _ => digits.parse().ok().filter(|float: &f64| float.is_finite()).map_or(Plain::Text, Plain::Float),
+        _ => match digits.parse::<f64>() {
+            Ok(float) if float.is_finite() => PlainScalar::Float(float),
+            _ => PlainScalar::Text,
+        },
     }
 }
 
@@ -54,7 +72,12 @@ pub fn integer(text: &str) -> Option<i128> {
         [b'0', _, ..] => (8, 1),
         _ => (10, 0),
     };
-    let digits = unsigned.get(prefix..).filter(|digits| !digits.starts_with('+'))?;
+    let digits = unsigned.get(prefix..)?;
+    // Rust would accept a second sign here.
+    if digits.starts_with('+') {
+        return None;
+    }
+
     let magnitude = i128::from(u64::from_str_radix(digits, radix).ok()?);
     Some(if text.starts_with('-') { -magnitude } else { magnitude })
 }
@@ -67,12 +90,27 @@ pub(crate) fn from_float(float: f64) -> Option<Value> {
     serde_json::Number::from_f64(float).map(Value::Number)
 }
 
-/// Whether a text is a number or a boolean, and would be printed back the same: `3` and `true`, but not `1.10` or `no`.
+/// Whether a text is a number or a boolean that prints back the same: `3` and `true`, but not `1.10` or `no`.
 pub fn is_usual_spelling(text: &str) -> bool {
     match resolve(text) {
-        Plain::Bool(truth) => truth.to_string() == text,
-        Plain::Int(int) => int.to_string() == text,
-        Plain::Float(float) => float.is_finite() && float.fract() != 0.0 && float.to_string() == text,
-        Plain::Null | Plain::Text => false,
+        PlainScalar::Bool(truth) => truth.to_string() == text,
+        PlainScalar::Int(int) => int.to_string() == text,
+        PlainScalar::Float(float) => float.is_finite() && float.fract() != 0.0 && float.to_string() == text,
+        PlainScalar::Null | PlainScalar::Text => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_spelling_that_prints_back_the_same_is_usual() {
+        for text in ["3", "-3", "0.5", "true"] {
+            assert!(is_usual_spelling(text), "{text}");
+        }
+        for text in ["1.10", "1.0", "no", "True", "0644", "1e3", "+3", "null", "", "a"] {
+            assert!(!is_usual_spelling(text), "{text}");
+        }
     }
 }

@@ -1,22 +1,33 @@
 //! Cuts a YAML stream at its separators, as kubectl does before it parses anything.
 
-/// The parts, each with the number of lines before it. Any may start with a byte-order mark, as joined files do.
-pub(crate) fn parts(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let (mut rest, mut lines_before) = (Some(text), 0);
+const BYTE_ORDER_MARK: char = '\u{feff}';
+
+/// The text between two separators.
+pub(crate) struct StreamPart<'a> {
+    pub(crate) text: &'a str,
+    pub(crate) lines_before: usize,
+}
+
+/// The parts of a stream. Any part may start with a byte-order mark, as joined files do, and loses that here.
+pub(crate) fn parts(stream: &str) -> impl Iterator<Item = StreamPart<'_>> {
+    let mut rest = Some(stream);
+    let mut lines_passed = 0;
     std::iter::from_fn(move || {
-        let (text, start) = (rest.take()?, lines_before);
-        let (mut end, mut has_directive) = (0, false);
+        let text = rest.take()?;
+        let lines_before = lines_passed;
+        let mut end = 0;
+        let mut follows_directive = false;
         for line in text.split_inclusive('\n') {
-            lines_before += breaks(line);
-            if is_separator(line) && !has_directive {
+            lines_passed += breaks(line);
+            // The separator after a directive, such as `%YAML 1.1`, belongs to its document.
+            if is_separator(line) && !follows_directive {
                 rest = Some(&text[end + line.len()..]);
                 break;
             }
-            // The separator after a directive belongs to its document.
-            has_directive = line.starts_with('%');
+            follows_directive = line.starts_with('%');
             end += line.len();
         }
-        Some((start, text[..end].trim_start_matches('\u{feff}')))
+        Some(StreamPart { text: text[..end].trim_start_matches(BYTE_ORDER_MARK), lines_before })
     })
 }
 
@@ -25,7 +36,11 @@ pub fn breaks(text: &str) -> usize {
     text.matches(['\n', '\r']).count() - text.matches("\r\n").count()
 }
 
+/// Whether a line is `---` with at most a comment after it.
 fn is_separator(line: &str) -> bool {
-    let rest = line.trim_start_matches('\u{feff}').strip_prefix("---").map(str::trim);
-    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('#') && !rest.contains('\r'))
+    let Some(rest) = line.trim_start_matches(BYTE_ORDER_MARK).strip_prefix("---") else { return false };
+    let rest = rest.trim();
+    // For YAML a lone carriage return ends the comment, so content may follow.
+    let is_comment = rest.starts_with('#') && !rest.contains('\r');
+    rest.is_empty() || is_comment
 }

@@ -1,95 +1,204 @@
-//! Reads a template's output, and holds back the objects that depend on an awaited value.
+//! Reads a template's objects, and holds back those that depend on an awaited value.
+//!
+//! The engine leaves a marker wherever the template has had to wait. The output is cut into its YAML documents, and
+//! each marker decides for its own document (see [`effect_of`]):
+//!
+//! - A document that no marker holds is read as usual.
+//! - The objects of a held document stay in the output, marked as held, so that they are neither applied nor pruned.
+//! - Where the template might have written objects that nobody can name yet, the output gets a held object with no
+//!   name.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use rondo_objects::identity::text as text_at;
+use rondo_limits::Stop;
+use rondo_objects::identity;
 use rondo_slices::awaited::hold;
-use rondo_template::{Mark, Rendered, Token, Waits};
+use rondo_template::{AwaitMarker, AwaitedValues, MarkerKind, ReasonId, Rendered};
 use serde_json::json;
 
-use crate::offload::Stop;
 use crate::{Error, Output, output};
 
-/// `origin` says where a line of the text came from.
-pub(super) fn read(
-    rendered: &Rendered,
-    stop: &Stop,
-    origin: impl Fn(usize) -> Option<String>,
-) -> Result<Output, Error> {
-    let waits = &rendered.waits;
-    let text = rendered.text();
-    if waits.reasons().next().is_none() {
-        return output::of_documents(rendered.read(text, None, stop), stop, origin);
+pub(super) fn read_output(rendered: &Rendered, stop: &Stop) -> Result<Output, Error> {
+    let read = |text: &str, lines_before: usize| {
+        let origin = |line| Some(format!("template line {}", rendered.template_line(lines_before + line)));
+        output::of_documents(rendered.read(text, stop), stop, origin)
+    };
+    let awaited = &rendered.awaited;
+    if awaited.is_empty() {
+        return read(rendered.skeleton(), 0);
     }
-    let (text, tokens) = waits.only_values(text);
-    let printed: BTreeSet<usize> = tokens.iter().filter(|token| token.1 != Mark::Call).map(|token| token.2).collect();
-    let first_content = text.split_inclusive('\n').take_while(|line| !has_content(line)).map(str::len).sum::<usize>();
-    // A reason that has left no token was awaited in a text that was then thrown away.
-    let mut unnamed: BTreeSet<usize> = (0..waits.reasons().count()).collect();
-    tokens.iter().for_each(|token| _ = unnamed.remove(&token.2));
-    let (mut outside, mut held, mut rest) = (unnamed.first().copied(), Output::default(), String::new());
 
-    let (mut tokens, mut lines) = (&tokens[..], 0);
-    for range in documents(&text) {
-        let (own, document);
-        (own, tokens) = tokens.split_at(tokens.partition_point(|token| token.0.start <= range.end));
-        document = &text[range];
-        let (is_blank, mut holding) = (!document.lines().any(has_content), Vec::new());
-        for token @ (place, mark, number) in own {
-            let is_outside =
-                *mark != Mark::Value && (is_blank || place.start <= first_content || *mark == Mark::Documents);
-            outside = outside.or(is_outside.then_some(*number));
-            match mark {
-                // The objects that print it are held, and need not be beside it.
-                Mark::Call if printed.contains(number) => continue,
-                Mark::Value => {}
-                Mark::Call if !is_outside => {}
-                Mark::Call | Mark::Block | Mark::Documents => _ = unnamed.insert(*number),
-            }
-            holding.extend(
-                (!is_blank && *mark != Mark::Documents && (!is_outside || *mark == Mark::Block)).then_some(token),
-            );
+    let (text, markers) = awaited.keep_only_value_markers(rendered.skeleton());
+    let mut split = split_off_held(&text, &markers, awaited.reasons().collect());
+
+    let mut held = Output::default();
+    for document in &split.held_documents {
+        match read(document.text, document.lines_before) {
+            Ok(objects) => append(&mut held, hold_objects(objects, &document.markers, awaited)),
+            // A marker may not fit where its value would, and then the document's objects cannot be named.
+            Err(_) => split.may_hide_objects.extend(document.markers.first().map(|marker| marker.reason)),
         }
-        let breaks = document.matches('\n').count();
-        match holding.first() {
-            None => rest.push_str(document),
-            Some((.., number)) => {
-                rest.push_str(&"\n".repeat(breaks));
-                match output::of_documents(rendered.read(document, None, stop), stop, |line| origin(lines + line)) {
-                    Ok(read) => append(&mut held, hold_back(read, &holding, waits)),
-                    Err(_) => _ = unnamed.insert(*number),
-                }
-            }
-        }
-        lines += breaks;
     }
-    for number in unnamed {
-        let mut stand_in = json!({});
-        hold(&mut stand_in, waits.reason(number));
-        append(&mut held, Output { items: vec![stand_in], origins: vec!["the template".into()], ..Output::default() });
+    for reason in split.may_hide_objects {
+        let mut nameless = json!({});
+        hold(&mut nameless, awaited.message(reason));
+        held.items.push(nameless);
+        held.origins.push("the template".into());
     }
-    let mut output = match output::of_documents(rendered.read(&rest, None, stop), stop, origin) {
+
+    let mut output = match read(&split.ready_text, 0) {
         Err(Error::Blank) => Output::default(),
-        read => read?,
+        result => result?,
     };
     append(&mut output, held);
-    Ok(Output { awaits: outside.map(|number| waits.reason(number).into()), ..output })
+    output.awaits = split.awaited_outside_objects.map(|reason| awaited.message(reason).into());
+    Ok(output)
 }
 
-/// Holds the items of one document that have a value's token, or all of them if its other tokens say so.
-fn hold_back(mut read: Output, tokens: &[&Token], waits: &Waits) -> Output {
-    let in_items = read.items.iter().any(|item| waits.in_text(&item.to_string()).is_some());
-    let of_all = tokens.iter().find(|token| token.1 != Mark::Value || !in_items).map(|token| token.2);
-    for item in &mut read.items {
-        // Without its namespace it would be taken for another object.
-        if waits.in_text(text_at(item, "/metadata/namespace")).is_some() {
+/// A template's text, split by what has to wait.
+struct SplitText<'a> {
+    /// The text with blank lines in the place of each held document, so that lines keep their numbers.
+    ready_text: String,
+    held_documents: Vec<HeldDocument<'a>>,
+    /// The reasons for which objects that nobody can name may be missing.
+    may_hide_objects: BTreeSet<ReasonId>,
+    /// The first reason that was awaited outside any object.
+    awaited_outside_objects: Option<ReasonId>,
+}
+
+struct HeldDocument<'a> {
+    text: &'a str,
+    lines_before: usize,
+    /// The markers that hold the document; at least one.
+    markers: Vec<&'a AwaitMarker>,
+}
+
+/// `markers` are those of `text`, in order. `reasons` is all that the template has awaited.
+fn split_off_held<'a>(text: &'a str, markers: &'a [AwaitMarker], reasons: BTreeSet<ReasonId>) -> SplitText<'a> {
+    // A reason that has left no marker was awaited in a text that was then thrown away, so its effects are unknown.
+    let mut unmarked = reasons;
+    let mut used = BTreeSet::new();
+    for marker in markers {
+        unmarked.remove(&marker.reason);
+        if marker.kind != MarkerKind::Call {
+            used.insert(marker.reason);
+        }
+    }
+    let mut split = SplitText {
+        ready_text: String::new(),
+        held_documents: Vec::new(),
+        awaited_outside_objects: unmarked.first().copied(),
+        may_hide_objects: unmarked,
+    };
+
+    let content_start: usize = text.split_inclusive('\n').take_while(|line| !has_content(line)).map(str::len).sum();
+    let mut markers = markers.iter().peekable();
+    let mut lines_before = 0;
+    for range in document_ranges(text) {
+        let document = &text[range.clone()];
+        let is_blank = !document.lines().any(has_content);
+        let mut holding = Vec::new();
+        while let Some(marker) = markers.next_if(|marker| marker.range.start <= range.end) {
+            let place = if is_blank {
+                MarkerPlace::BlankDocument
+            } else if marker.range.start <= content_start {
+                MarkerPlace::BeforeAllContent
+            } else {
+                MarkerPlace::AmongContent
+            };
+            let effect = effect_of(marker, place, &used);
+            if effect.is_outside_objects {
+                split.awaited_outside_objects.get_or_insert(marker.reason);
+            }
+            if effect.may_hide_objects {
+                split.may_hide_objects.insert(marker.reason);
+            }
+            if effect.holds_document {
+                holding.push(marker);
+            }
+        }
+
+        let lines = document.matches('\n').count();
+        if holding.is_empty() {
+            split.ready_text.push_str(document);
+        } else {
+            split.ready_text.push_str(&"\n".repeat(lines));
+            split.held_documents.push(HeldDocument { text: document, lines_before, markers: holding });
+        }
+        lines_before += lines;
+    }
+    split
+}
+
+/// Where a marker stands. Content is any line but a blank one, a comment or a bare separator.
+#[derive(Clone, Copy, PartialEq)]
+enum MarkerPlace {
+    /// In a document that has no content.
+    BlankDocument,
+    /// In a document with content, but before the first content of the whole output.
+    BeforeAllContent,
+    AmongContent,
+}
+
+/// What one marker means for the output.
+struct MarkerEffect {
+    /// The objects of the marker's document have to wait.
+    holds_document: bool,
+    /// Once the value is there, the template may write objects that it has not written now.
+    may_hide_objects: bool,
+    /// The template has waited at a place that belongs to no object.
+    is_outside_objects: bool,
+}
+
+/// `used` has the reasons whose value was printed or decided a block, anywhere in the output.
+fn effect_of(marker: &AwaitMarker, place: MarkerPlace, used: &BTreeSet<ReasonId>) -> MarkerEffect {
+    let has_objects = place != MarkerPlace::BlankDocument;
+    let is_outside_objects = place != MarkerPlace::AmongContent;
+    match marker.kind {
+        MarkerKind::Value => {
+            MarkerEffect { holds_document: has_objects, may_hide_objects: false, is_outside_objects: false }
+        }
+        // The markers that the value has left hold the right objects, which need not be beside the call.
+        MarkerKind::Call if used.contains(&marker.reason) => {
+            MarkerEffect { holds_document: false, may_hide_objects: false, is_outside_objects }
+        }
+        // An `await` whose value is not used is there to make the object around it wait, if there is one.
+        MarkerKind::Call => MarkerEffect {
+            holds_document: !is_outside_objects,
+            may_hide_objects: is_outside_objects,
+            is_outside_objects,
+        },
+        MarkerKind::SkippedBlock => {
+            MarkerEffect { holds_document: has_objects, may_hide_objects: true, is_outside_objects }
+        }
+        MarkerKind::SkippedDocuments => {
+            MarkerEffect { holds_document: false, may_hide_objects: true, is_outside_objects: true }
+        }
+    }
+}
+
+/// Marks the objects of one held document, and takes the markers out of them.
+///
+/// A document may be a list. A value's marker then holds only the item that it is in. Any other marker holds all items,
+/// and so does a value's marker if no item has one, as when it stands in a comment.
+fn hold_objects(mut objects: Output, markers: &[&AwaitMarker], awaited: &AwaitedValues) -> Output {
+    let has_marker = |text: &str| awaited.reason_in_text(text).is_some();
+    let some_item_has_marker = objects.items.iter().any(|item| has_marker(&item.to_string()));
+    let holds_all = markers.iter().find(|marker| marker.kind != MarkerKind::Value || !some_item_has_marker);
+
+    for item in &mut objects.items {
+        // Without its namespace, the object would be taken for another of the same name.
+        if has_marker(identity::text(item, "/metadata/namespace")) {
             item["metadata"]["name"].take();
         }
-        waits.strip(item).or(of_all).into_iter().for_each(|number| hold(item, waits.reason(number)));
+        let own_reason = awaited.remove_marked(item);
+        if let Some(reason) = own_reason.or(holds_all.map(|marker| marker.reason)) {
+            hold(item, awaited.message(reason));
+        }
     }
-    read.results.retain(|result| waits.in_text(&format!("{result:?}")).is_none());
-    read
+    objects.results.retain(|result| !has_marker(&format!("{result:?}")));
+    objects
 }
 
 fn append(output: &mut Output, mut more: Output) {
@@ -103,19 +212,41 @@ fn is_separator(line: &str) -> bool {
 }
 
 fn has_content(line: &str) -> bool {
-    let line = if is_separator(line) { &line[3..] } else { line }.trim();
-    !line.is_empty() && !line.starts_with('#')
+    let rest = if is_separator(line) { &line["---".len()..] } else { line };
+    let rest = rest.trim();
+    !rest.is_empty() && !rest.starts_with('#')
 }
 
-/// Each begins with its separator, except for the first, which may be empty.
-fn documents(text: &str) -> Vec<Range<usize>> {
-    let (mut ranges, mut start, mut position) = (Vec::new(), 0, 0);
+/// Each document begins with its separator, except for the first, which may be empty.
+fn document_ranges(text: &str) -> Vec<Range<usize>> {
+    let mut ranges = Vec::new();
+    let mut start = 0;
+    let mut position = 0;
     for line in text.split_inclusive('\n') {
         if is_separator(line) {
-            ranges.push(std::mem::replace(&mut start, position)..position);
+            ranges.push(start..position);
+            start = position;
         }
         position += line.len();
     }
     ranges.push(start..position);
     ranges
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_document_begins_with_its_separator() {
+        let text = "---\na: 1\n----: 2\n--- # note\n";
+        let documents: Vec<&str> = document_ranges(text).into_iter().map(|range| &text[range]).collect();
+        assert_eq!(documents, ["", "---\na: 1\n----: 2\n", "--- # note\n"]);
+    }
+
+    #[test]
+    fn comments_and_bare_separators_are_no_content() {
+        assert_eq!(["", " # a", "---", "--- # a"].map(has_content), [false; 4]);
+        assert_eq!(["a: 1", "--- a"].map(has_content), [true; 2]);
+    }
 }

@@ -1,4 +1,8 @@
 //! Runs a Synthesizer's templates with the engine in `rondo-template`.
+//!
+//! A Synthesizer has up to three: `spec.template` gives objects, `spec.helm.values` the values of a chart, and
+//! `spec.outputs` the fields of an instance's status. All three see the data in `scope`. They differ in how their text
+//! is read, and in what an awaited value does: it holds back some objects, the whole chart, or one field.
 
 mod chart_values;
 mod held;
@@ -6,65 +10,74 @@ mod scope;
 
 use std::time::Duration;
 
+use rondo_limits::Stop;
 // MIGRATE: callers should use rondo_template::probe.
 pub(crate) use rondo_template::probe;
 use rondo_template::{OnMissing, Rendered, TemplateError};
 use serde_json::{Map, Value as Json};
 
 pub(crate) use self::chart_values::{Harmless, Values};
-use self::scope::Scope;
-use crate::offload::{self, Stop};
-use crate::{Error, Invocation, Output};
+use self::scope::TemplateScope;
+use crate::{Error, Invocation, Output, offload};
 
 /// Renders `source` and reads the result as function output. Dropping the future stops the template.
 pub async fn run(source: &str, call: Invocation) -> Result<Output, Error> {
     let source = source.to_owned();
-    offload::run_within(call.timeout, Duration::ZERO, move |stop| {
-        let rendered = render(&source, call, OnMissing::Fail, stop)?;
-        if let Some(why) = rendered.waits.stopping() {
-            return Err(Error::Awaiting(why));
-        }
-        let origin = |line| Some(format!("template line {}", rendered.template_line(line)));
-        match held::read(&rendered, stop, origin) {
-            Err(Error::Blank) if rendered.may_be_empty => Ok(Output::default()),
-            Err(Error::Output { origin, error }) => Err(Error::Output { origin, error: rendered.explain(error) }),
-            read => read,
-        }
-    })
-    .await
+    offload::run_within(call.timeout, Duration::ZERO, move |stop| render_objects(&source, call, stop)).await
 }
 
-/// Renders the values of a chart.
-pub(crate) fn values(source: &str, call: Invocation, stop: &Stop) -> Result<Values, Error> {
-    let rendered = render(source, call, OnMissing::Fail, stop)?;
-    if let Some(why) = rendered.waits.reasons().next() {
-        return Err(Error::Awaiting(why.into()));
-    }
-    Values::of(&rendered, stop)
-}
-
-/// The mapping of `spec.outputs` without the fields whose value is missing, and what those await.
+/// The mapping of `spec.outputs` without the fields whose value is missing, and what those fields await.
 pub async fn outputs(source: &str, call: Invocation) -> Result<(Map<String, Json>, Vec<String>), Error> {
     let source = source.to_owned();
-    offload::run_within(call.timeout, Duration::ZERO, move |stop| {
-        let rendered = render(&source, call, OnMissing::Await, stop)?;
-        let waits = &rendered.waits;
-        let reasons = Vec::from_iter(waits.reasons().map(String::from));
-        let mut outputs = match rendered.mapping("outputs", None, stop) {
-            _ if waits.stopping().is_some() => Json::Null,
-            // The token of an awaited value may not fit where that value would.
-            Err(_) if !reasons.is_empty() => Json::Null,
-            read => read.map_err(template_failed)?,
-        };
-        waits.strip(&mut outputs);
-        Ok((outputs.as_object().cloned().unwrap_or_default(), reasons))
-    })
-    .await
+    offload::run_within(call.timeout, Duration::ZERO, move |stop| render_outputs(&source, call, stop)).await
 }
 
-/// Needs a thread of [`offload`] to itself.
+/// Renders the values of a chart. This needs a thread of [`offload`] to itself.
+pub(crate) fn values(source: &str, call: Invocation, stop: &Stop) -> Result<Values, Error> {
+    let rendered = render(source, call, OnMissing::Fail, stop)?;
+    // Nobody can tell which of a chart's objects depend on a value, so all of them wait.
+    if let Some(reason) = rendered.awaited.reasons().next() {
+        return Err(Error::Awaiting(rendered.awaited.message(reason).into()));
+    }
+    Values::read(&rendered, stop).map_err(template_failed)
+}
+
+fn render_objects(source: &str, call: Invocation, stop: &Stop) -> Result<Output, Error> {
+    let rendered = render(source, call, OnMissing::Fail, stop)?;
+    if let Some(reason) = rendered.awaited.blocker() {
+        return Err(Error::Awaiting(rendered.awaited.message(reason).into()));
+    }
+
+    match held::read_output(&rendered, stop) {
+        Err(Error::Blank) if rendered.may_be_empty => Ok(Output::default()),
+        Err(Error::Output { origin, error }) => Err(Error::Output { origin, error: rendered.add_advice(error) }),
+        result => result,
+    }
+}
+
+fn render_outputs(source: &str, call: Invocation, stop: &Stop) -> Result<(Map<String, Json>, Vec<String>), Error> {
+    let rendered = render(source, call, OnMissing::Await, stop)?;
+    let awaited = &rendered.awaited;
+    let reasons = awaited.reasons().map(|reason| awaited.message(reason).to_owned()).collect();
+    if awaited.blocker().is_some() {
+        return Ok((Map::new(), reasons));
+    }
+
+    let mut outputs = match rendered.read_mapping("outputs", None, stop) {
+        Ok(outputs) => outputs,
+        // The marker of an awaited value may not fit where that value would.
+        Err(_) if !awaited.is_empty() => Json::Null,
+        Err(error) => return Err(template_failed(error)),
+    };
+    awaited.remove_marked(&mut outputs);
+    match outputs {
+        Json::Object(fields) => Ok((fields, reasons)),
+        _ => Ok((Map::new(), reasons)),
+    }
+}
+
 fn render(source: &str, call: Invocation, on_missing: OnMissing, stop: &Stop) -> Result<Rendered, Error> {
-    rondo_template::render(source, &mut Scope::new(call), on_missing, stop).map_err(template_failed)
+    rondo_template::render(source, &mut TemplateScope::new(call), on_missing, stop).map_err(template_failed)
 }
 
 fn template_failed(error: TemplateError) -> Error {

@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use proptest::prelude::*;
-use rondo_functions::{Input, Invocation, read, template};
+use rondo_functions::{Input, Invocation, template};
 use serde_json::{Value, json};
 
 use crate::charts::{self, echoed};
@@ -214,7 +214,7 @@ yaml: |
         for json in item["json"].as_array().unwrap().iter().map(|json| json.as_str().unwrap()).chain([flag]) {
             assert_eq!(serde_json::from_str::<Value>(json).unwrap(), json!([text]));
         }
-        let embedded = read::objects(item["yaml"].as_str().unwrap().as_bytes()).unwrap();
+        let embedded = rondo_yaml::objects(item["yaml"].as_str().unwrap().as_bytes()).unwrap();
         assert_eq!(embedded[0].object, json!({"a": [text]}));
     }
 }

@@ -1,166 +1,199 @@
-//! Calls a function, and runs those that need the interpreter's help.
+//! Calls a function, and decides what a missing or awaited argument does to its result.
 
 use std::collections::BTreeSet;
 
-use super::{Awaiting, Machine, Out};
-use crate::awaiting::{CHANGERS, Mark};
+use super::{AwaitMode, Interpreter};
+use crate::awaiting::{MarkerKind, ReasonId};
 use crate::budget::Charge;
-use crate::functions::dicts::deep_copy;
-use crate::functions::{Args, Body, OUT_OF_RANGE};
-use crate::pieces::Origin;
+use crate::error::{AtLine, ErrorCause, TemplateError};
+use crate::functions::{Args, CHANGE_A_DICT, Function, Implementation};
+use crate::host::LookupArgs;
 use crate::syntax::Call;
-use crate::text::{Buffer, Text};
 use crate::value::Value;
-use crate::{AtLine, Lookup, Outcome, TemplateError, parser};
 
-/// The functions that are there to stand in for a missing value.
-const REPLACERS: [&str; 4] = ["default", "coalesce", "dig", "ternary"];
-/// Those whose result depends on what a list or dict holds, and may not show that.
-const INSPECTORS: [&str; 6] = ["has", "uniq", "without", "compact", "sortAlpha", "deepEqual"];
+/// The functions that are there to replace a missing value.
+const REPLACE_MISSING: [&str; 4] = ["default", "coalesce", "dig", "ternary"];
+/// The functions whose result depends on what a list or dict holds, and may not show that.
+const INSPECT_MEMBERS: [&str; 6] = ["has", "uniq", "without", "compact", "sortAlpha", "deepEqual"];
 
-impl Machine<'_> {
-    pub(super) fn call(&mut self, call: &Call, piped: Option<Value>, dot: &Value) -> Result<Value, TemplateError> {
-        let Call { function, arguments, source, line } = call;
-        let _charge = Charge::new(arguments.len() * size_of::<Value>()).at(*line)?;
-        let (mut values, outer) = (Vec::with_capacity(arguments.len() + 1), self.awaiting);
-        if matches!(function.body, Body::Await) {
-            self.awaiting = Awaiting::Expression;
+impl Interpreter<'_> {
+    /// `piped` is the value from before a `|`, which becomes the last argument.
+    pub(super) fn eval_call(&mut self, call: &Call, piped: Option<Value>, dot: &Value) -> Result<Value, TemplateError> {
+        let _charge = Charge::new(call.arguments.len() * size_of::<Value>()).at(call.line)?;
+        let outer_mode = self.await_mode;
+        if call.function.is_await() {
+            self.await_mode = AwaitMode::Expression;
         }
-        for argument in arguments {
-            let value = self.operand(argument, dot)?;
-            if matches!(function.body, Body::FirstThatIs(truth) if value.is_true() == truth || self.waits.in_value(&value).is_some())
-            {
+
+        let mut values = Vec::with_capacity(call.arguments.len() + 1);
+        for argument in &call.arguments {
+            let value = self.eval_operand(argument, dot)?;
+            if self.short_circuits(call.function, &value) {
                 return Ok(value);
             }
             values.push(value);
         }
-        self.awaiting = outer;
         values.extend(piped);
-        let args = Args { values: &values, source };
-        let (name, missing) = (function.name, values.iter().find(|value| matches!(value, Value::Missing(_))));
-        // A comparison with a missing value would give an answer that nobody knows yet.
-        if let (Some(missing), Awaiting::Expression, Body::Plain(_)) = (missing, outer, function.body)
-            && !REPLACERS.contains(&name)
-        {
-            return Ok(missing.clone());
-        }
-        let mut awaited = BTreeSet::new();
-        for value in &values {
-            self.waits.gather(value, INSPECTORS.contains(&name), 0, &mut awaited).at(*line)?;
-        }
-        let outcome = match function.body {
-            Body::Include | Body::Tpl if self.waits.in_value(&values[0]).is_none() => return self.include(call, args),
-            Body::FirstThatIs(_) => return Ok(args.last().clone()),
-            Body::Await if is_lacking(args.last()) => return self.begin_to_await(call, args.last()),
-            Body::Await => return Ok(args.last().clone()),
-            Body::Nothing => {
-                self.may_be_empty = true;
-                Value::text("")
-            }
-            Body::Lookup if awaited.is_empty() => self.look_up(args),
-            Body::Lookup | Body::Include | Body::Tpl => Ok(Value::Null),
-            Body::Plain(run) | Body::Speaking(run) => function.run(run, args),
-        };
-        match outcome {
-            outcome if !awaited.is_empty() => self.made_from(name, &values, outcome.ok(), &awaited).at(*line),
-            Ok(value) => Ok(value),
-            Err(cause) if matches!(function.body, Body::Speaking(_)) => Err(cause).at(*line),
-            Err(cause) if outer != Awaiting::No && (cause == OUT_OF_RANGE || values.iter().any(Value::is_absent)) => {
-                Ok(missing.cloned().unwrap_or(Value::missing(source)))
-            }
-            Err(cause) => Err(format!("{name}: {cause}")).at(*line),
+        self.await_mode = outer_mode;
+
+        let args = Args { values: &values, source: &call.source };
+        match call.function.implementation {
+            Implementation::Include if !self.is_awaited(args.any(0)) => self.include(args, call.line),
+            Implementation::Tpl if !self.is_awaited(args.any(0)) => self.tpl(args, call.line),
+            _ => self.apply(call, args).at(call.line),
         }
     }
 
-    /// The result of a function that was given awaited values. It is awaited too, unless it merely holds them.
-    fn made_from(
+    /// Whether `and` or `or` ends with this argument. An awaited argument ends both, since the rest depends on it.
+    fn short_circuits(&self, function: &Function, argument: &Value) -> bool {
+        match function.implementation {
+            Implementation::And => !argument.is_true() || self.is_awaited(argument),
+            Implementation::Or => argument.is_true() || self.is_awaited(argument),
+            _ => false,
+        }
+    }
+
+    /// Within `await`, a function of a missing value is missing too. A comparison with that value, for one, would give
+    /// an answer that nobody knows yet.
+    fn missing_argument_to_pass_on<'v>(&self, function: &Function, values: &'v [Value]) -> Option<&'v Value> {
+        if self.await_mode != AwaitMode::Expression
+            || !matches!(function.implementation, Implementation::Native(_))
+            || REPLACE_MISSING.contains(&function.name)
+        {
+            return None;
+        }
+        first_missing(values)
+    }
+
+    /// The awaited values on which the result of a call depends.
+    fn awaited_arguments(&self, function: &Function, values: &[Value]) -> Result<BTreeSet<ReasonId>, ErrorCause> {
+        let mut reasons = BTreeSet::new();
+        if self.awaited.is_empty() {
+            return Ok(reasons);
+        }
+        for value in values {
+            if INSPECT_MEMBERS.contains(&function.name) {
+                self.awaited.collect_nested_reasons(value, 0, &mut reasons)?;
+            } else {
+                self.awaited.collect_reasons(value, &mut reasons);
+            }
+        }
+        Ok(reasons)
+    }
+
+    /// Makes a call that runs no template.
+    fn apply(&mut self, call: &Call, args: Args<'_>) -> Result<Value, ErrorCause> {
+        let function = call.function;
+        if let Some(missing) = self.missing_argument_to_pass_on(function, args.values) {
+            return Ok(missing.clone());
+        }
+
+        let awaited = self.awaited_arguments(function, args.values)?;
+        let result = match function.implementation {
+            Implementation::And | Implementation::Or => return Ok(args.last().clone()),
+            Implementation::Await => return self.await_value(call, args.last()),
+            Implementation::Nothing => {
+                self.may_be_empty = true;
+                Value::text("")
+            }
+            Implementation::Lookup if awaited.is_empty() => self.lookup(args),
+            // Nobody knows yet which object or template is meant, so the result is awaited.
+            Implementation::Lookup | Implementation::Include | Implementation::Tpl => Ok(Value::Null),
+            Implementation::Native(native) | Implementation::Assertion(native) => function.run(native, args),
+        };
+
+        if !awaited.is_empty() {
+            return self.result_of_awaited(function, args.values, result.ok(), &awaited);
+        }
+        result.or_else(|cause| self.handle_failure(function, args, cause))
+    }
+
+    /// A failure that may only mean that something is not there yet gives a missing value, if that can be awaited.
+    fn handle_failure(&self, function: &Function, args: Args<'_>, cause: ErrorCause) -> Result<Value, ErrorCause> {
+        if matches!(function.implementation, Implementation::Assertion(_)) {
+            return Err(cause);
+        }
+
+        let may_be_absence = cause.is_index_out_of_range() || args.values.iter().any(Value::is_absent);
+        if may_be_absence && self.await_mode != AwaitMode::Off {
+            return Ok(first_missing(args.values).cloned().unwrap_or_else(|| args.missing()));
+        }
+        Err(cause.within(function.name))
+    }
+
+    /// The result of a function that was given awaited values is awaited too, unless it merely holds them.
+    fn result_of_awaited(
         &mut self,
-        name: &str,
+        function: &Function,
         arguments: &[Value],
         result: Option<Value>,
-        awaited: &BTreeSet<usize>,
-    ) -> Outcome<Value> {
-        let is_awaited = |value: &Value| self.waits.in_value(value).is_some();
-        let holds = match name {
+        awaited: &BTreeSet<ReasonId>,
+    ) -> Result<Value, ErrorCause> {
+        if let Some(result) = result
+            && (self.merely_holds(function, arguments) || self.is_awaited(&result))
+        {
+            return Ok(result);
+        }
+
+        if CHANGE_A_DICT.contains(&function.name)
+            && let Some(reason) = awaited.first()
+        {
+            self.awaited.block_output(*reason);
+        }
+        let markers = awaited.iter().map(|reason| self.awaited.marker(MarkerKind::Value, *reason));
+        Value::text(markers.collect::<String>())
+    }
+
+    /// Whether a call only puts its awaited arguments into a list or dict, where their markers can still be seen. An
+    /// awaited key would leave it open which entry is meant.
+    fn merely_holds(&self, function: &Function, arguments: &[Value]) -> bool {
+        let is_awaited = |value| self.is_awaited(value);
+        match function.name {
             "list" | "tuple" | "append" | "push" | "prepend" => true,
             "dict" => !arguments.iter().step_by(2).any(is_awaited),
             "set" => !arguments.iter().take(2).any(is_awaited),
             _ => false,
-        };
-        match result {
-            Some(result) if holds || is_awaited(&result) => Ok(result),
-            _ => {
-                self.waits.stops = self.waits.stops.or(awaited.first().copied().filter(|_| CHANGERS.contains(&name)));
-                Value::text(String::from_iter(awaited.iter().map(|number| self.waits.token(Mark::Value, *number))))
-            }
         }
     }
 
-    /// Runs `include` or `tpl`.
-    fn include(&mut self, Call { function, line, .. }: &Call, args: Args<'_>) -> Result<Value, TemplateError> {
-        let blame = |cause| TemplateError { line: *line, cause: format!("{}: {cause}", function.name) };
-        let first = args.text(0).map_err(blame)?;
-        let outer = self.awaiting;
-        self.awaiting = outer.min(Awaiting::Text);
-        // The calls that led to its argument belong where it is called.
-        let unmarked = std::mem::take(&mut self.waits.unmarked);
-        let text = if matches!(function.body, Body::Tpl) {
-            self.tpl(first, args.last(), *line)?
-        } else {
-            let mut text = Buffer::default();
-            if !self.named(first, args.last().clone(), *line, &mut Out::String(&mut text))? {
-                return Err(blame("no template has this name".into()));
-            }
-            text.into_text().map_err(blame)?
-        };
-        self.waits.unmarked.extend(unmarked);
-        self.awaiting = outer;
-        Ok(Value::Text(text))
+    fn is_awaited(&self, value: &Value) -> bool {
+        self.awaited.reason_in_value(value).is_some()
     }
 
-    /// Runs each piece of `source` as a template of its own, so that text gives text and cannot reach into an action
-    /// that the author has written around it.
-    fn tpl(&mut self, source: &Text, dot: &Value, line: usize) -> Result<Text, TemplateError> {
-        let mut failed_line = line;
-        let mut run = |source: &Text| {
-            if !source.contains("{{") {
-                return Ok(source.clone());
-            }
-            // What a template from outside writes counts as the author's within it, so it may change no dict of theirs.
-            let dot = if source.origin() == Origin::Template { dot.clone() } else { deep_copy(dot, 0)? };
-            let mut text = Buffer::default();
-            let program = parser::parse(source, Some(line));
-            let ran = program.and_then(|program| self.program(&program, dot, line, &mut Out::String(&mut text)));
-            ran.map_err(|fault| {
-                failed_line = fault.line;
-                fault.cause
-            })?;
-            text.into_text()
+    /// The function `await`.
+    fn await_value(&mut self, call: &Call, value: &Value) -> Result<Value, ErrorCause> {
+        if !has_to_be_awaited(value) {
+            return Ok(value.clone());
+        }
+        let expression = match (call.source.strip_prefix("await "), value) {
+            (Some(argument), _) => argument.trim(),
+            (None, Value::Missing(missing)) => &missing.expression,
+            (None, _) => "a value",
         };
-        let advice = match source.pieces() {
-            [] => "",
-            _ => "; each string from outside in its text runs by itself, unless you pass that through raw",
-        };
-        source.changed_run_by_run("tpl", &mut run).map_err(|cause| cause + advice).at(failed_line)
+        self.awaited.begin(expression, call.line)
     }
 
-    fn begin_to_await(&mut self, Call { source, line, .. }: &Call, lacking: &Value) -> Result<Value, TemplateError> {
-        let expression = match (lacking, source.strip_prefix("await ")) {
-            (_, Some(argument)) => argument.trim(),
-            (Value::Missing(missing), None) => &missing.expression,
-            _ => "a value",
+    /// The function `lookup`.
+    fn lookup(&self, args: Args<'_>) -> Result<Value, ErrorCause> {
+        let lookup = LookupArgs {
+            api_version: args.text(0)?,
+            kind: args.text(1)?,
+            namespace: args.text(2)?,
+            name: args.text(3)?,
         };
-        self.waits.begin(expression, *line).at(*line)
-    }
-
-    fn look_up(&self, args: Args<'_>) -> Outcome<Value> {
-        let lookup =
-            Lookup { api_version: args.text(0)?, kind: args.text(1)?, namespace: args.text(2)?, name: args.text(3)? };
         Ok(self.host.lookup(lookup)?.0)
     }
 }
 
-/// Whether `await` has to wait. An empty dict is what `lookup` gives for an absent object.
-fn is_lacking(value: &Value) -> bool {
-    !value.is_true() && matches!(value, Value::Missing(_) | Value::Null | Value::Text(_) | Value::Dict(_))
+fn first_missing(values: &[Value]) -> Option<&Value> {
+    values.iter().find(|value| matches!(value, Value::Missing(_)))
+}
+
+/// An empty dict is what `lookup` gives for an absent object. `false`, `0` and an empty list are real values.
+fn has_to_be_awaited(value: &Value) -> bool {
+    match value {
+        Value::Missing(_) | Value::Null => true,
+        Value::Text(_) | Value::Dict(_) => !value.is_true(),
+        _ => false,
+    }
 }

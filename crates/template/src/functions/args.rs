@@ -1,11 +1,15 @@
 //! Typed access to a function's arguments. Each accessor refuses a missing value, except [`Args::any`].
 
+use std::ops::Range;
 use std::rc::Rc;
 
+use crate::error::ErrorCause;
+use crate::print;
 use crate::text::Text;
 use crate::value::{Dict, Value};
-use crate::{Outcome, print};
 
+/// The arguments of one call.
+///
 /// The parser has checked how many there are, so a function may index up to its minimum.
 #[derive(Clone, Copy)]
 pub(crate) struct Args<'a> {
@@ -15,7 +19,7 @@ pub(crate) struct Args<'a> {
 }
 
 impl<'a> Args<'a> {
-    pub(super) fn any(self, index: usize) -> &'a Value {
+    pub(crate) fn any(self, index: usize) -> &'a Value {
         &self.values[index]
     }
 
@@ -24,55 +28,58 @@ impl<'a> Args<'a> {
     }
 
     /// The indexes from `first` on.
-    pub(super) fn from(self, first: usize) -> std::ops::Range<usize> {
+    pub(super) fn indexes_from(self, first: usize) -> Range<usize> {
         first..self.values.len()
     }
 
-    /// The result of a lookup that found nothing.
-    pub(super) fn missing(self) -> Value {
+    /// The result of a call that has found nothing.
+    pub(crate) fn missing(self) -> Value {
         Value::missing(self.source)
     }
 
-    pub(crate) fn text(self, index: usize) -> Outcome<&'a Text> {
+    pub(crate) fn text(self, index: usize) -> Result<&'a Text, ErrorCause> {
         match self.any(index) {
             Value::Text(text) => Ok(text),
-            other => Err(other.unfit("a string")),
+            other => Err(other.type_error("a string")),
         }
     }
 
-    pub(super) fn printed(self, index: usize) -> Outcome<Text> {
+    /// An argument of any type, as a template would print it.
+    pub(super) fn printed(self, index: usize) -> Result<Text, ErrorCause> {
         print::to_text(self.any(index))
     }
 
-    pub(super) fn bytes(self, index: usize) -> Outcome<&'a [u8]> {
+    /// A string or binary data.
+    pub(super) fn bytes(self, index: usize) -> Result<&'a [u8], ErrorCause> {
         match self.any(index) {
-            Value::Binary(binary) => Ok(&binary.0),
+            Value::Binary(binary) => Ok(&binary.bytes),
             _ => Ok(self.text(index)?.as_bytes()),
         }
     }
 
-    pub(super) fn int(self, index: usize) -> Outcome<i64> {
+    pub(super) fn int(self, index: usize) -> Result<i64, ErrorCause> {
         match self.any(index) {
             Value::Int(int) => Ok(*int),
-            other => Err(other.unfit("an integer")),
+            other => Err(other.type_error("an integer")),
         }
     }
 
-    pub(super) fn count(self, index: usize) -> Outcome<usize> {
-        usize::try_from(self.int(index)?).map_err(|_| "expected an integer that is not negative".into())
+    /// An integer that is not negative.
+    pub(super) fn count(self, index: usize) -> Result<usize, ErrorCause> {
+        usize::try_from(self.int(index)?).map_err(|_| ErrorCause::new("expected an integer that is not negative"))
     }
 
-    pub(super) fn list(self, index: usize) -> Outcome<&'a [Value]> {
+    pub(super) fn list(self, index: usize) -> Result<&'a [Value], ErrorCause> {
         match self.any(index) {
             Value::List(list) => Ok(list),
-            other => Err(other.unfit("a list")),
+            other => Err(other.type_error("a list")),
         }
     }
 
-    pub(super) fn dict(self, index: usize) -> Outcome<&'a Rc<Dict>> {
+    pub(super) fn dict(self, index: usize) -> Result<&'a Rc<Dict>, ErrorCause> {
         match self.any(index) {
             Value::Dict(dict) => Ok(dict),
-            other => Err(other.unfit("a dict")),
+            other => Err(other.type_error("a dict")),
         }
     }
 }

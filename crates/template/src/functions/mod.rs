@@ -1,13 +1,18 @@
 //! The functions that a template can call: Go's own, and those of Helm that always give the same result.
+//!
+//! Each file has a table `ALL` of its functions. To add a function, put it into a table with one of the constructors in
+//! `function.rs`, and add a line to `tests/engine/helm.txt`, which compares its results with those of the real Helm.
 
 mod args;
 mod cases;
 pub(crate) mod dicts;
-mod encoding;
+mod encodings;
 mod floats;
+mod function;
 mod lists;
 mod logic;
 mod numbers;
+mod parsing;
 mod paths;
 mod printf;
 mod prose;
@@ -16,160 +21,70 @@ mod strings;
 mod to_json;
 mod to_toml;
 pub(crate) mod to_yaml;
+mod urls;
 mod versions;
 
 use std::collections::HashMap;
-use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
 pub(crate) use self::args::Args;
-use crate::pieces::Origin;
-use crate::text::Text;
-use crate::value::Value;
-use crate::{Outcome, print};
+pub(crate) use self::function::{Function, Implementation};
+use self::function::{keeping, special};
+use crate::text::Origin;
 
-/// The complaint of `index`, which `await` takes for a missing value.
-pub(crate) const OUT_OF_RANGE: &str = "the index is out of range";
+/// The functions that change a dict in place, as a template may spell them.
+pub(crate) const CHANGE_A_DICT: [&str; 6] =
+    ["set", "unset", "merge", "mergeOverwrite", "mustMerge", "mustMergeOverwrite"];
 
-/// As the upper end of a count of arguments.
-const MANY: usize = usize::MAX;
-
-pub(crate) struct Function {
-    pub(crate) name: &'static str,
-    count: RangeInclusive<usize>,
-    pub(crate) body: Body,
-    strings: Strings,
-}
-
-/// Where the strings in a function's result come from.
-#[derive(Clone, Copy)]
-enum Strings {
-    /// It makes them, so they have the origin of its arguments.
-    Made,
-    /// The same, but they are codes, which stay strings even if they happen to be all digits.
-    Encoded,
-    /// It passes them on, with their pieces.
-    Kept,
-    /// It changes the argument at this index, and the pieces in that stay apart if they can.
-    Changed(usize),
-}
-
-type Run = fn(Args<'_>) -> Outcome<Value>;
-
-/// All but the first two need the interpreter's help.
-#[derive(Clone, Copy)]
-pub(crate) enum Body {
-    Plain(Run),
-    /// Its errors are the author's own words, and get no prefix.
-    Speaking(Run),
-    /// Evaluates arguments only until one has this truth.
-    FirstThatIs(bool),
-    Include,
-    Tpl,
-    Lookup,
-    Await,
-    Nothing,
-}
-
-const fn plain(name: &'static str, count: RangeInclusive<usize>, run: Run) -> Function {
-    Function { name, count, body: Body::Plain(run), strings: Strings::Made }
-}
-
-const fn encoder(name: &'static str, run: Run) -> Function {
-    Function { name, count: 1..=1, body: Body::Plain(run), strings: Strings::Encoded }
-}
-
-const fn keeping(name: &'static str, count: RangeInclusive<usize>, run: Run) -> Function {
-    special(name, count, Body::Plain(run))
-}
-
-const fn changing(name: &'static str, count: usize, subject: usize, run: Run) -> Function {
-    Function { name, count: count..=count, body: Body::Plain(run), strings: Strings::Changed(subject) }
-}
-
-const fn special(name: &'static str, count: RangeInclusive<usize>, body: Body) -> Function {
-    Function { name, count, body, strings: Strings::Kept }
-}
-
-impl Function {
-    /// Runs its body, and gives the strings of the result their origin.
-    pub(crate) fn run(&self, run: Run, args: Args<'_>) -> Outcome<Value> {
-        if let Strings::Changed(subject) = self.strings {
-            let mut values = args.values.to_vec();
-            let mut change = |part: &Text| {
-                values[subject] = Value::Text(part.clone());
-                print::to_text(&run(Args { values: &values, ..args })?)
-            };
-            return args.text(subject)?.changed(self.name, &mut change).map(Value::Text);
-        }
-        let result = run(args)?;
-        if matches!(self.strings, Strings::Kept) || !matches!(result, Value::Text(_) | Value::List(_) | Value::Dict(_))
-        {
-            return Ok(result);
-        }
-        let mut origin = Origin::Template;
-        for value in args.values {
-            origin = origin.max(value.origin(0)?);
-        }
-        match (origin, self.strings) {
-            (Origin::Untyped, Strings::Encoded) => result.with_origin(Origin::Typed, 0),
-            _ => result.with_origin(origin, 0),
-        }
-    }
-
-    pub(crate) fn check_count(&self, given: usize) -> Outcome<()> {
-        let wanted = match (*self.count.start(), *self.count.end()) {
-            _ if self.count.contains(&given) => return Ok(()),
-            (min, MANY) => format!("at least {min}"),
-            (min, max) if min == max => min.to_string(),
-            (min, max) => format!("{min} to {max}"),
-        };
-        Err(format!("wrong number of arguments for {}: expected {wanted}, found {given}", self.name))
-    }
-}
-
-static TEMPLATES: &[Function] = &[special("include", 2..=2, Body::Include), special("tpl", 2..=2, Body::Tpl)];
-
-/// Those whose results Helm cannot give without a cluster, or at all.
-static CLUSTER: &[Function] = &[
-    keeping("raw", 1..=1, |a| a.any(0).with_origin(Origin::Template, 0)),
-    special("lookup", 4..=4, Body::Lookup),
-    special("await", 1..=1, Body::Await),
-    special("nothing", 0..=0, Body::Nothing),
-];
-
-static ALL: &[&[Function]] = &[
-    TEMPLATES,
+/// The functions that give what Helm's give.
+static AS_IN_HELM: &[&[Function]] = &[
+    &[special("include", 2..=2, Implementation::Include), special("tpl", 2..=2, Implementation::Tpl)],
     cases::ALL,
     dicts::ALL,
-    encoding::ALL,
+    encodings::ALL,
     floats::ALL,
     lists::ALL,
     logic::ALL,
     numbers::ALL,
+    parsing::ALL,
     paths::ALL,
     printf::ALL,
     prose::ALL,
     regex::ALL,
     strings::ALL,
+    urls::ALL,
     versions::ALL,
 ];
 
-/// A method that takes one argument. Its object comes first.
-pub(crate) fn method(name: &str) -> Option<&'static Function> {
-    versions::METHODS.iter().find(|method| method.name.strip_prefix('.') == Some(name))
-}
+/// Helm has `lookup` too, but needs a cluster for it, so the two are not compared.
+static LOOKUP: Function = special("lookup", 4..=4, Implementation::Lookup);
+
+/// The functions that Helm lacks.
+static NOT_IN_HELM: &[Function] = &[
+    // Makes strings from outside the author's own, so that they are read as YAML.
+    keeping("raw", 1..=1, |a| a.any(0).with_origin(Origin::Template)),
+    special("await", 1..=1, Implementation::Await),
+    special("nothing", 0..=0, Implementation::Nothing),
+];
 
 pub(crate) fn find(name: &str) -> Option<&'static Function> {
     static BY_NAME: LazyLock<HashMap<&str, &Function>> = LazyLock::new(|| {
-        ALL.iter().copied().flatten().chain(CLUSTER).map(|function| (function.name, function)).collect()
+        let all = AS_IN_HELM.iter().copied().flatten().chain([&LOOKUP]).chain(NOT_IN_HELM);
+        all.map(|function| (function.name, function)).collect()
     });
+    if let Some(function) = BY_NAME.get(name) {
+        return Some(function);
+    }
+
     // Helm's `mustToJson` reports the errors that its `toJson` hides. Here every function reports them.
-    let lenient = || {
-        let (initial, rest) = name.strip_prefix("must")?.split_at_checked(1)?;
-        BY_NAME.get(&*format!("{}{rest}", initial.to_ascii_lowercase()))
-    };
-    BY_NAME.get(name).or_else(lenient).copied()
+    let (initial, rest) = name.strip_prefix("must")?.split_at_checked(1)?;
+    let without_must = format!("{}{rest}", initial.to_ascii_lowercase());
+    BY_NAME.get(without_must.as_str()).copied()
+}
+
+/// A method such as `Compare`, whose arguments are its object and one more.
+pub(crate) fn find_method(name: &str) -> Option<&'static Function> {
+    versions::METHODS.iter().find(|method| method.name.strip_prefix('.') == Some(name))
 }
 
 /// Why a function that Helm or Sprig has is left out on purpose.
@@ -193,7 +108,8 @@ pub(crate) fn why_withheld(name: &str) -> Option<&'static str> {
         | "genSelfSignedCertWithKey"
         | "genSignedCert"
         | "genSignedCertWithKey" => {
-            "it is random, so every synthesis would change the objects; use spec.generate, or pass the value in through an input"
+            "it is random, so every synthesis would change the objects; use spec.generate, or pass the value in \
+             through an input"
         }
         "now" | "ago" | "date" | "dateInZone" | "dateModify" | "htmlDate" | "htmlDateInZone" | "toDate"
         | "unixEpoch" | "durationRound" => {
@@ -211,7 +127,7 @@ mod tests {
     fn every_function_is_compared_with_helm() {
         let cases = include_str!("../../tests/engine/helm.txt");
         let words: Vec<_> = cases.split(|c: char| !c.is_alphanumeric()).collect();
-        let names = super::ALL.iter().copied().flatten().map(|function| function.name);
+        let names = super::AS_IN_HELM.iter().copied().flatten().map(|function| function.name);
         assert_eq!(names.filter(|name| !words.contains(name)).collect::<Vec<_>>(), [""; 0]);
     }
 }

@@ -2,45 +2,50 @@
 
 use rondo_yaml::scalar;
 
-use super::{Args, Function, MANY, plain};
-use crate::Outcome;
+use super::args::Args;
+use super::function::{Function, MANY, making};
+use crate::error::ErrorCause;
 use crate::value::Value;
 
 pub(super) static ALL: &[Function] = &[
-    plain("int", 1..=1, |a| to_int(a.any(0)).map(Value::Int)),
-    plain("int64", 1..=1, |a| to_int(a.any(0)).map(Value::Int)),
-    plain("atoi", 1..=1, |a| Ok(Value::Int(a.text(0)?.parse().unwrap_or(0)))),
-    plain("toDecimal", 1..=1, |a| Ok(Value::Int(i64::from_str_radix(&a.printed(0)?, 8).unwrap_or(0)))),
-    plain("float64", 1..=1, |a| finite(to_float(a.any(0))?)),
-    plain("add", 1..=MANY, |a| fold(a, i64::checked_add)),
-    plain("add1", 1..=1, |a| to_int(a.any(0))?.checked_add(1).map(Value::Int).ok_or_else(|| OVERFLOW.into())),
-    plain("sub", 2..=2, |a| fold(a, i64::checked_sub)),
-    plain("mul", 1..=MANY, |a| fold(a, i64::checked_mul)),
-    plain("div", 2..=2, |a| divide(a, i64::checked_div)),
-    plain("mod", 2..=2, |a| divide(a, i64::checked_rem)),
-    plain("max", 1..=MANY, |a| fold(a, |left, right| Some(left.max(right)))),
-    plain("min", 1..=MANY, |a| fold(a, |left, right| Some(left.min(right)))),
-    plain("floor", 1..=1, |a| finite(to_float(a.any(0))?.floor())),
-    plain("ceil", 1..=1, |a| finite(to_float(a.any(0))?.ceil())),
+    making("int", 1..=1, |a| to_int(a.any(0)).map(Value::Int)),
+    making("int64", 1..=1, |a| to_int(a.any(0)).map(Value::Int)),
+    making("atoi", 1..=1, |a| Ok(Value::Int(a.text(0)?.parse().unwrap_or(0)))),
+    making("toDecimal", 1..=1, |a| Ok(Value::Int(i64::from_str_radix(&a.printed(0)?, 8).unwrap_or(0)))),
+    making("float64", 1..=1, |a| finite(to_float(a.any(0))?)),
+    making("add", 1..=MANY, |a| fold(a, i64::checked_add)),
+    making("add1", 1..=1, |a| to_int(a.any(0))?.checked_add(1).map(Value::Int).ok_or_else(overflow)),
+    making("sub", 2..=2, |a| fold(a, i64::checked_sub)),
+    making("mul", 1..=MANY, |a| fold(a, i64::checked_mul)),
+    making("div", 2..=2, |a| divide(a, i64::checked_div)),
+    making("mod", 2..=2, |a| divide(a, i64::checked_rem)),
+    making("max", 1..=MANY, |a| fold(a, |left, right| Some(left.max(right)))),
+    making("min", 1..=MANY, |a| fold(a, |left, right| Some(left.min(right)))),
+    making("floor", 1..=1, |a| finite(to_float(a.any(0))?.floor())),
+    making("ceil", 1..=1, |a| finite(to_float(a.any(0))?.ceil())),
 ];
 
-const OVERFLOW: &str = "the result does not fit in 64 bits";
+fn overflow() -> ErrorCause {
+    ErrorCause::new("the result does not fit in 64 bits")
+}
 
 /// As in Helm, a string that is no integer counts as 0.
-fn to_int(value: &Value) -> Outcome<i64> {
+fn to_int(value: &Value) -> Result<i64, ErrorCause> {
     match value {
         Value::Int(int) => Ok(*int),
         Value::Float(float) => Ok(*float as i64),
         Value::Bool(truth) => Ok((*truth).into()),
         Value::Text(text) => {
+            // Helm reads `3.00` as 3.
             let whole = text.trim_end_matches('0').strip_suffix('.').unwrap_or(text);
-            Ok(scalar::integer(&whole.replace('_', "")).and_then(|wide| wide.try_into().ok()).unwrap_or(0))
+            let wide = scalar::integer(&whole.replace('_', "")).unwrap_or(0);
+            Ok(wide.try_into().unwrap_or(0))
         }
-        other => Err(other.unfit("a number")),
+        other => Err(other.type_error("a number")),
     }
 }
 
-pub(super) fn to_float(value: &Value) -> Outcome<f64> {
+pub(super) fn to_float(value: &Value) -> Result<f64, ErrorCause> {
     match value {
         Value::Float(float) => Ok(*float),
         Value::Text(text) => Ok(text.parse().unwrap_or(0.0)),
@@ -48,18 +53,20 @@ pub(super) fn to_float(value: &Value) -> Outcome<f64> {
     }
 }
 
-pub(super) fn finite(float: f64) -> Outcome<Value> {
-    if float.is_finite() { Ok(Value::Float(float)) } else { Err("infinity and NaN have no JSON form".into()) }
+/// A float as a value, unless it is one that no manifest can hold.
+pub(super) fn finite(float: f64) -> Result<Value, ErrorCause> {
+    if float.is_finite() { Ok(Value::Float(float)) } else { Err(ErrorCause::new("infinity and NaN have no JSON form")) }
 }
 
-fn fold(args: Args<'_>, operation: fn(i64, i64) -> Option<i64>) -> Outcome<Value> {
+/// Combines all arguments from left to right. `operation` gives `None` on overflow.
+fn fold(args: Args<'_>, operation: fn(i64, i64) -> Option<i64>) -> Result<Value, ErrorCause> {
     let mut result = to_int(args.any(0))?;
-    for index in args.from(1) {
-        result = operation(result, to_int(args.any(index))?).ok_or(OVERFLOW)?;
+    for index in args.indexes_from(1) {
+        result = operation(result, to_int(args.any(index))?).ok_or_else(overflow)?;
     }
     Ok(Value::Int(result))
 }
 
-fn divide(args: Args<'_>, operation: fn(i64, i64) -> Option<i64>) -> Outcome<Value> {
-    if to_int(args.any(1))? == 0 { Err("division by zero".into()) } else { fold(args, operation) }
+fn divide(args: Args<'_>, operation: fn(i64, i64) -> Option<i64>) -> Result<Value, ErrorCause> {
+    if to_int(args.any(1))? == 0 { Err(ErrorCause::new("division by zero")) } else { fold(args, operation) }
 }

@@ -1,90 +1,89 @@
 //! Go's `print` family. Where Go would write a complaint such as `%!d(string=a)` into the text, this is an error.
 
+use data_encoding::HEXLOWER;
+
+use super::args::Args;
+use super::function::{Function, MANY, keeping};
 use super::logic::type_name;
-use super::{Args, Function, MANY, keeping, plain};
-use crate::pieces::Origin;
-use crate::text::{Buffer, Text};
+use crate::error::ErrorCause;
+use crate::print;
+use crate::text::{Buffer, Origin, Text};
 use crate::value::Value;
-use crate::{Outcome, print};
 
-pub(super) static ALL: &[Function] = &[
-    keeping("print", 0..=MANY, |a| {
-        spaced(a, |left, right| !matches!(left, Value::Text(_)) && !matches!(right, Value::Text(_)), "")
-    }),
-    keeping("println", 0..=MANY, |a| spaced(a, |_, _| true, "\n")),
-    keeping("printf", 1..=MANY, |a| {
-        let printed = Value::written(|out| printf(out, a))?;
-        // A format that the author has not written gives no structure.
-        let is_written = a.text(0)?.origin() == Origin::Template;
-        if is_written { Ok(printed) } else { printed.with_origin(printed.origin(0)?.max(a.text(0)?.origin()), 0) }
-    }),
-    plain("urlquery", 1..=1, urlquery),
-];
+pub(super) static ALL: &[Function] =
+    &[keeping("print", 0..=MANY, print), keeping("println", 0..=MANY, println), keeping("printf", 1..=MANY, printf)];
 
-/// Of a width or a precision. Rust's own formatting takes no more than 16 bits.
+/// The most that a width or a precision may be. Rust's own formatting takes no more than 16 bits.
 const MAX_WIDTH: usize = 10_000;
 
-fn spaced(args: Args<'_>, needs_space: fn(&Value, &Value) -> bool, end: &str) -> Outcome<Value> {
-    Value::written(|out| {
+/// As in Go, a space goes between two arguments only if neither is a string.
+fn print(args: Args<'_>) -> Result<Value, ErrorCause> {
+    print_all(args, |left, right| !matches!(left, Value::Text(_)) && !matches!(right, Value::Text(_)), "")
+}
+
+fn println(args: Args<'_>) -> Result<Value, ErrorCause> {
+    print_all(args, |_, _| true, "\n")
+}
+
+fn print_all(args: Args<'_>, needs_space: fn(&Value, &Value) -> bool, end: &str) -> Result<Value, ErrorCause> {
+    Value::build_text(|out| {
         for (index, value) in args.values.iter().enumerate() {
-            out.push(if index > 0 && needs_space(args.any(index - 1), value) { " " } else { "" })?;
+            if index > 0 && needs_space(args.any(index - 1), value) {
+                out.push(" ")?;
+            }
             print::write(out, value)?;
         }
         out.push(end)
     })
 }
 
-fn urlquery(args: Args<'_>) -> Outcome<Value> {
-    let escape = |c: char| match c {
-        'a'..='z' | 'A'..='Z' | '0'..='9' | '-' | '_' | '.' | '~' => None,
-        ' ' => Some("+".into()),
-        _ => Some(c.encode_utf8(&mut [0; 4]).bytes().map(|byte| format!("%{byte:02X}")).collect()),
-    };
-    Value::written(|out| print::escaped(out, &args.printed(0)?, escape))
-}
-
-pub(super) fn hex(bytes: &[u8]) -> String {
-    bytes
-        .iter()
-        .flat_map(|byte| [byte >> 4, byte & 15])
-        .filter_map(|digit| char::from_digit(digit.into(), 16))
-        .collect()
+fn printf(args: Args<'_>) -> Result<Value, ErrorCause> {
+    let printed = Value::build_text(|out| write_formatted(out, args))?;
+    let format_origin = args.text(0)?.origin();
+    if format_origin == Origin::Template {
+        return Ok(printed);
+    }
+    // A format that the author has not written must give no structure, so the whole result is one piece.
+    printed.with_origin(printed.origin()?.max(format_origin))
 }
 
 /// The unread part of a format, and the arguments that it draws on.
-struct Format<'a> {
+struct FormatReader<'a> {
     rest: &'a str,
     args: Args<'a>,
+    /// The index of the argument that the next directive prints.
     next: usize,
     /// With `%[2]s`, not every argument has to be used.
     reordered: bool,
 }
 
-struct Spec<'a> {
+/// One `%` of a format, such as `%-8.3s`.
+struct Directive<'a> {
     flags: &'a str,
     width: usize,
     precision: Option<usize>,
     verb: char,
 }
 
-fn printf(out: &mut Buffer, args: Args<'_>) -> Outcome<()> {
-    let mut format = Format { rest: args.text(0)?, args, next: 1, reordered: false };
+fn write_formatted(out: &mut Buffer, args: Args<'_>) -> Result<(), ErrorCause> {
+    let mut format = FormatReader { rest: args.text(0)?, args, next: 1, reordered: false };
     while let Some((literal, rest)) = format.rest.split_once('%') {
         out.push(literal)?;
         format.rest = rest;
-        match format.spec()? {
-            Spec { verb: '%', .. } => out.push("%")?,
-            spec => spec.write(out, format.argument()?)?,
+        match format.directive()? {
+            Directive { verb: '%', .. } => out.push("%")?,
+            directive => directive.write(out, format.argument()?)?,
         }
     }
     if format.next < args.values.len() && !format.reordered {
-        return Err("there are more arguments than the format uses".into());
+        return Err(ErrorCause::new("there are more arguments than the format uses"));
     }
     out.push(format.rest)
 }
 
-impl<'a> Format<'a> {
-    fn spec(&mut self) -> Outcome<Spec<'a>> {
+impl<'a> FormatReader<'a> {
+    /// Reads what follows a `%`.
+    fn directive(&mut self) -> Result<Directive<'a>, ErrorCause> {
         let flags = self.take_while(|c| "+-# 0".contains(c));
         let width = self.number()?;
         let precision = if self.take('.') { Some(self.number()?) } else { None };
@@ -92,60 +91,66 @@ impl<'a> Format<'a> {
             self.next = self.number()?;
             self.reordered = true;
             if self.next == 0 || !self.take(']') {
-                return Err("an argument index is malformed".into());
+                return Err(ErrorCause::new("an argument index is malformed"));
             }
         }
-        let verb = self.rest.chars().next().ok_or("the format ends in the middle of a verb")?;
+        let verb =
+            self.rest.chars().next().ok_or_else(|| ErrorCause::new("the format ends in the middle of a verb"))?;
         self.take(verb);
-        Ok(Spec { flags, width, precision, verb })
+        Ok(Directive { flags, width, precision, verb })
     }
 
     fn take(&mut self, wanted: char) -> bool {
-        self.rest.strip_prefix(wanted).map(|rest| self.rest = rest).is_some()
+        let Some(rest) = self.rest.strip_prefix(wanted) else { return false };
+        self.rest = rest;
+        true
     }
 
     fn take_while(&mut self, test: fn(char) -> bool) -> &'a str {
-        let taken;
-        (taken, self.rest) = self.rest.split_at(self.rest.find(|c| !test(c)).unwrap_or(self.rest.len()));
+        let (taken, rest) = self.rest.split_at(self.rest.find(|c| !test(c)).unwrap_or(self.rest.len()));
+        self.rest = rest;
         taken
     }
 
-    fn number(&mut self) -> Outcome<usize> {
+    /// Reads digits, or a `*` that stands for the next argument. With neither, the number is 0.
+    fn number(&mut self) -> Result<usize, ErrorCause> {
         let number = match self.take_while(|c| c.is_ascii_digit()) {
             "" if self.take('*') => match self.argument()? {
                 Value::Int(int) => usize::try_from(*int).ok(),
-                other => return Err(other.unfit("an integer for *")),
+                other => return Err(other.type_error("an integer for *")),
             },
             "" => Some(0),
             digits => digits.parse().ok(),
         };
-        number
-            .filter(|number| *number <= MAX_WIDTH)
-            .ok_or_else(|| format!("a width or precision is not in 0 to {MAX_WIDTH}"))
+        match number {
+            Some(number) if number <= MAX_WIDTH => Ok(number),
+            _ => Err(ErrorCause::new(format!("a width or precision is not in 0 to {MAX_WIDTH}"))),
+        }
     }
 
-    fn argument(&mut self) -> Outcome<&'a Value> {
+    fn argument(&mut self) -> Result<&'a Value, ErrorCause> {
         self.next += 1;
-        self.args.values.get(self.next - 1).ok_or_else(|| "the format needs more arguments".into())
+        self.args.values.get(self.next - 1).ok_or_else(|| ErrorCause::new("the format needs more arguments"))
     }
 }
 
-impl Spec<'_> {
-    fn write(&self, out: &mut Buffer, value: &Value) -> Outcome<()> {
+impl Directive<'_> {
+    fn write(&self, out: &mut Buffer, value: &Value) -> Result<(), ErrorCause> {
         match (self.verb, value) {
             ('T', _) => self.pad(out, "", type_name(value)),
             ('v' | 'd' | 'b' | 'o' | 'x' | 'X', Value::Int(int)) => self.integer(out, *int),
             ('c', Value::Int(int)) => {
                 let character =
                     u32::try_from(*int).ok().and_then(char::from_u32).unwrap_or(char::REPLACEMENT_CHARACTER);
-                // The number may be an instance's.
+                // A number has no origin, and may have come from outside.
                 self.pad_text(out, &Text::of_origin(character, Origin::Typed)?)
             }
             ('v' | 'e' | 'E' | 'f' | 'F' | 'g' | 'G', Value::Float(float)) => self.float(out, *float),
             ('e' | 'E' | 'f' | 'F' | 'g' | 'G', Value::Int(int)) => self.float(out, *int as f64),
             ('v' | 's', Value::Text(text)) => self.pad_text(out, &text.part(self.clip(text))?),
             ('x' | 'X', Value::Text(text)) => {
-                self.pad_text(out, &Text::of_origin(self.cased(hex(self.clip(text).as_bytes())), text.origin())?)
+                let hex = self.cased(HEXLOWER.encode(self.clip(text).as_bytes()));
+                self.pad_text(out, &Text::of_origin(hex, text.origin())?)
             }
             ('q', Value::Text(text)) => {
                 let mut quoted = Buffer::default();
@@ -155,14 +160,19 @@ impl Spec<'_> {
             ('v' | 't', Value::Bool(_)) | ('v' | 's', Value::List(_) | Value::Dict(_)) => {
                 self.pad_text(out, &print::to_text(value)?)
             }
-            (verb, _) => Err(value.unfit(&format!("a value that suits %{verb}"))),
+            (verb, _) => Err(value.type_error(&format!("a value that suits %{verb}"))),
         }
     }
 
+    /// As many characters of a string as the precision allows.
     fn clip<'t>(&self, text: &'t str) -> &'t str {
-        self.precision.and_then(|count| text.char_indices().nth(count)).map_or(text, |(end, _)| &text[..end])
+        match self.precision.and_then(|count| text.char_indices().nth(count)) {
+            Some((end, _)) => &text[..end],
+            None => text,
+        }
     }
 
+    /// A capital verb, such as `%X`, prints capitals.
     fn cased(&self, text: String) -> String {
         if self.verb.is_ascii_uppercase() { text.to_ascii_uppercase() } else { text }
     }
@@ -179,8 +189,9 @@ impl Spec<'_> {
         }
     }
 
-    fn integer(&self, out: &mut Buffer, int: i64) -> Outcome<()> {
-        let (size, least) = (int.unsigned_abs(), self.precision.unwrap_or(0));
+    fn integer(&self, out: &mut Buffer, int: i64) -> Result<(), ErrorCause> {
+        let size = int.unsigned_abs();
+        let least = self.precision.unwrap_or(0);
         let (base, digits) = match self.verb {
             'b' => ("0b", format!("{size:0least$b}")),
             'o' => ("0", format!("{size:0least$o}")),
@@ -191,8 +202,9 @@ impl Spec<'_> {
         self.pad(out, &self.cased(prefix), &self.cased(digits))
     }
 
-    fn float(&self, out: &mut Buffer, float: f64) -> Outcome<()> {
-        let (size, decimals) = (float.abs(), self.precision.unwrap_or(6));
+    fn float(&self, out: &mut Buffer, float: f64) -> Result<(), ErrorCause> {
+        let size = float.abs();
+        let decimals = self.precision.unwrap_or(6);
         let digits = match self.verb {
             'f' | 'F' => format!("{size:.decimals$}"),
             'e' | 'E' => print::go_exponent(&format!("{size:.decimals$e}")),
@@ -201,7 +213,7 @@ impl Spec<'_> {
         self.pad(out, self.sign(float.is_sign_negative()), &self.cased(digits))
     }
 
-    fn pad_text(&self, out: &mut Buffer, text: &Text) -> Outcome<()> {
+    fn pad_text(&self, out: &mut Buffer, text: &Text) -> Result<(), ErrorCause> {
         if self.width == 0 {
             return out.append(text);
         }
@@ -211,22 +223,26 @@ impl Spec<'_> {
         out.push_from(padded.as_str(), text.origin())
     }
 
-    fn pad(&self, out: &mut Buffer, prefix: &str, text: &str) -> Outcome<()> {
+    /// Writes `prefix`, such as a sign, and `text`, filled up to the width.
+    fn pad(&self, out: &mut Buffer, prefix: &str, text: &str) -> Result<(), ErrorCause> {
         let room = self.width.saturating_sub(prefix.len() + text.chars().take(self.width).count());
-        let (before, zeros, after) = match (self.flags.contains('-'), self.flags.contains('0')) {
-            (true, _) => (0, 0, room),
-            (false, true) => (0, room, 0),
-            (false, false) => (room, 0, 0),
-        };
-        out.repeat(" ", before)?;
-        out.push(prefix)?;
-        out.repeat("0", zeros)?;
-        out.push(text)?;
-        out.repeat(" ", after)
+        if self.flags.contains('-') {
+            out.push(prefix)?;
+            out.push(text)?;
+            out.repeat(" ", room)
+        } else if self.flags.contains('0') {
+            out.push(prefix)?;
+            out.repeat("0", room)?;
+            out.push(text)
+        } else {
+            out.repeat(" ", room)?;
+            out.push(prefix)?;
+            out.push(text)
+        }
     }
 }
 
-/// `%g` with a precision.
+/// A float with so many significant digits, as `%g` with a precision prints it.
 fn significant(size: f64, digits: usize) -> String {
     let rounded = format!("{size:.*e}", digits - 1).parse().unwrap_or(size);
     if rounded == 0.0 || (1e-4..10f64.powi(digits as i32)).contains(&rounded) {

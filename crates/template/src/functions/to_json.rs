@@ -1,36 +1,38 @@
-//! JSON as Go writes it, so that checksums agree with Helm's.
+//! Writes JSON as Go does, so that checksums agree with Helm's.
 
-use crate::pieces::Role;
-use crate::text::{Buffer, Text};
+use crate::error::ErrorCause;
+use crate::print;
+use crate::text::{Buffer, PieceKind, Text};
 use crate::value::{Value, descend};
-use crate::{Outcome, print};
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Style {
+pub(super) enum JsonStyle {
     Compact,
     /// Compact, and leaves `<`, `>` and `&` alone.
     Raw,
     Pretty,
 }
 
-pub(super) fn write(out: &mut Buffer, value: &Value, style: Style) -> Outcome<()> {
+/// Writes the whole JSON as one piece, which knows the pieces within it.
+pub(super) fn write(out: &mut Buffer, value: &Value, style: JsonStyle) -> Result<(), ErrorCause> {
     let mut json = Buffer::default();
-    Writer { out: &mut json, style }.value(value, 0)?;
+    JsonWriter { out: &mut json, style }.value(value, 0)?;
     let json = json.into_text()?;
-    out.push_piece(&json, Role::Json(json.clone()), None)
+    out.push_piece(&json, PieceKind::Json(json.clone()), None)
 }
 
-pub(super) fn string(out: &mut Buffer, text: &Text, style: Style) -> Outcome<()> {
-    Writer { out, style }.string(text)
+/// Writes one string in double quotes.
+pub(super) fn string(out: &mut Buffer, text: &Text, style: JsonStyle) -> Result<(), ErrorCause> {
+    JsonWriter { out, style }.string(text)
 }
 
-struct Writer<'a> {
+struct JsonWriter<'a> {
     out: &'a mut Buffer,
-    style: Style,
+    style: JsonStyle,
 }
 
-impl Writer<'_> {
-    fn value(&mut self, value: &Value, depth: usize) -> Outcome<()> {
+impl JsonWriter<'_> {
+    fn value(&mut self, value: &Value, depth: usize) -> Result<(), ErrorCause> {
         match value {
             Value::Null => self.out.push("null"),
             Value::Float(number) => self.out.push(&float(*number)),
@@ -43,22 +45,25 @@ impl Writer<'_> {
         }
     }
 
+    /// Writes a list, whose members have no key, or a dict.
     fn members<'v>(
         &mut self,
         [open, close]: [&str; 2],
         members: impl Iterator<Item = (Option<&'v Text>, &'v Value)>,
         depth: usize,
-    ) -> Outcome<()> {
+    ) -> Result<(), ErrorCause> {
         let inner = descend(depth)?;
         self.out.push(open)?;
         let mut empty = true;
         for (key, member) in members {
-            self.out.push(if empty { "" } else { "," })?;
+            if !empty {
+                self.out.push(",")?;
+            }
             empty = false;
             self.new_line(inner)?;
             if let Some(key) = key {
                 self.string(key)?;
-                self.out.push(if self.style == Style::Pretty { ": " } else { ":" })?;
+                self.out.push(if self.style == JsonStyle::Pretty { ": " } else { ":" })?;
             }
             self.value(member, inner)?;
         }
@@ -68,35 +73,36 @@ impl Writer<'_> {
         self.out.push(close)
     }
 
-    fn new_line(&mut self, depth: usize) -> Outcome<()> {
-        if self.style != Style::Pretty {
+    fn new_line(&mut self, depth: usize) -> Result<(), ErrorCause> {
+        if self.style != JsonStyle::Pretty {
             return Ok(());
         }
         self.out.push("\n")?;
         self.out.repeat("  ", depth)
     }
 
-    fn string(&mut self, text: &Text) -> Outcome<()> {
+    fn string(&mut self, text: &Text) -> Result<(), ErrorCause> {
         let style = self.style;
         self.out.push("\"")?;
-        let escape = |c: char| {
-            let coded = || Some(format!("\\u{:04x}", u32::from(c)));
-            match c {
-                '"' | '\\' => Some(format!("\\{c}")),
-                '\x08' => Some("\\b".into()),
-                '\t' => Some("\\t".into()),
-                '\n' => Some("\\n".into()),
-                '\x0c' => Some("\\f".into()),
-                '\r' => Some("\\r".into()),
-                '<' | '>' | '&' if style != Style::Raw => coded(),
-                '\0'..='\x1f' | '\u{2028}' | '\u{2029}' => coded(),
-                // Go leaves these as they are, but the result is read as YAML, which forbids or changes them.
-                '\x7f'..='\u{9f}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => coded(),
-                _ => None,
-            }
-        };
-        self.out.spell(text, Role::Quoted, |out| print::escaped(out, text, escape))?;
+        self.out.write_serialized(text, PieceKind::Quoted, |out| print::escaped(out, text, |c| escape(c, style)))?;
         self.out.push("\"")
+    }
+}
+
+fn escape(c: char, style: JsonStyle) -> Option<String> {
+    let by_code = || Some(format!("\\u{:04x}", u32::from(c)));
+    match c {
+        '"' | '\\' => Some(format!("\\{c}")),
+        '\x08' => Some("\\b".into()),
+        '\t' => Some("\\t".into()),
+        '\n' => Some("\\n".into()),
+        '\x0c' => Some("\\f".into()),
+        '\r' => Some("\\r".into()),
+        '<' | '>' | '&' if style != JsonStyle::Raw => by_code(),
+        '\0'..='\x1f' | '\u{2028}' | '\u{2029}' => by_code(),
+        // Go leaves these as they are, but the result is read as YAML, which forbids or changes them.
+        '\x7f'..='\u{9f}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => by_code(),
+        _ => None,
     }
 }
 

@@ -1,39 +1,49 @@
-//! TOML in Helm's layout: a table's own values, then the tables within it. Nulls are left out.
+//! Writes TOML in Helm's layout: a table's own values, then the tables within it. Nulls are left out.
 
-use super::to_json::{self, Style};
+use std::slice;
+
+use super::to_json::{self, JsonStyle};
+use crate::error::ErrorCause;
+use crate::print;
 use crate::text::{Buffer, Text};
 use crate::value::{Dict, Value, descend};
-use crate::{Outcome, print};
 
-pub(super) fn write(out: &mut Buffer, dict: &Dict) -> Outcome<()> {
+pub(super) fn write(out: &mut Buffer, dict: &Dict) -> Result<(), ErrorCause> {
     table(out, dict, &mut Vec::new(), 0)
 }
 
-/// The tables that a value stands for, and the brackets around their name.
-fn tables(value: &Value) -> Option<(&[Value], [&'static str; 2])> {
+/// The tables that a value stands for: a dict is one, and a list of dicts is an array of tables. Empty for a value that
+/// is written inline.
+fn tables_in(value: &Value) -> &[Value] {
     match value {
-        Value::Dict(_) => Some((std::slice::from_ref(value), ["[", "]\n"])),
-        Value::List(list) if value.is_true() && list.iter().all(|item| matches!(item, Value::Dict(_))) => {
-            Some((list, ["[[", "]]\n"]))
-        }
-        _ => None,
+        Value::Dict(_) => slice::from_ref(value),
+        Value::List(list) if list.iter().all(|item| matches!(item, Value::Dict(_))) => list,
+        _ => &[],
     }
 }
 
-fn table(out: &mut Buffer, dict: &Dict, path: &mut Vec<Text>, depth: usize) -> Outcome<()> {
-    let (inner, entries) = (descend(depth)?, dict.entries());
-    for (name, value) in entries.iter().filter(|(_, value)| tables(value).is_none() && !matches!(value, Value::Null)) {
-        out.repeat("  ", depth)?;
-        pair(out, name, value, inner)?;
-        out.push("\n")?;
-    }
-    for (name, (items, [open, close])) in entries.iter().filter_map(|(name, value)| Some((name, tables(value)?))) {
-        path.push(name.clone());
-        for item in items {
-            let spaced = !out.as_str().is_empty() && (depth == 0 || open == "[[");
-            out.push(if spaced { "\n" } else { "" })?;
+/// Writes what follows the header of the table at `path`.
+fn table(out: &mut Buffer, dict: &Dict, path: &mut Vec<Text>, depth: usize) -> Result<(), ErrorCause> {
+    let inner = descend(depth)?;
+    let entries = dict.entries();
+    for (name, value) in entries.iter() {
+        if tables_in(value).is_empty() && !matches!(value, Value::Null) {
             out.repeat("  ", depth)?;
-            between(out, [open, ".", close], path.iter(), key)?;
+            pair(out, name, value, inner)?;
+            out.push("\n")?;
+        }
+    }
+
+    for (name, value) in entries.iter() {
+        let is_array = matches!(value, Value::List(_));
+        let delimiters = if is_array { ["[[", ".", "]]\n"] } else { ["[", ".", "]\n"] };
+        path.push(name.clone());
+        for item in tables_in(value) {
+            if !out.as_str().is_empty() && (depth == 0 || is_array) {
+                out.push("\n")?;
+            }
+            out.repeat("  ", depth)?;
+            delimited(out, delimiters, path.iter(), key)?;
             if let Value::Dict(dict) = item {
                 table(out, dict, path, inner)?;
             }
@@ -43,45 +53,47 @@ fn table(out: &mut Buffer, dict: &Dict, path: &mut Vec<Text>, depth: usize) -> O
     Ok(())
 }
 
-fn between<T>(
+fn delimited<T>(
     out: &mut Buffer,
     [open, separator, close]: [&str; 3],
     items: impl Iterator<Item = T>,
-    write: impl Fn(&mut Buffer, T) -> Outcome<()>,
-) -> Outcome<()> {
+    write: impl Fn(&mut Buffer, T) -> Result<(), ErrorCause>,
+) -> Result<(), ErrorCause> {
     out.push(open)?;
     for (index, item) in items.enumerate() {
-        out.push(if index > 0 { separator } else { "" })?;
+        if index > 0 {
+            out.push(separator)?;
+        }
         write(out, item)?;
     }
     out.push(close)
 }
 
-fn pair(out: &mut Buffer, name: &Text, value: &Value, depth: usize) -> Outcome<()> {
+fn pair(out: &mut Buffer, name: &Text, value: &Value, depth: usize) -> Result<(), ErrorCause> {
     key(out, name)?;
     out.push(" = ")?;
     inline(out, value, depth)
 }
 
-fn inline(out: &mut Buffer, value: &Value, depth: usize) -> Outcome<()> {
+fn inline(out: &mut Buffer, value: &Value, depth: usize) -> Result<(), ErrorCause> {
     let depth = descend(depth)?;
     match value {
         Value::Text(text) => string(out, text),
         Value::Float(number) => out.push(&format!("{number:?}")),
-        Value::List(list) => between(out, ["[", ", ", "]"], list.iter(), |out, item| inline(out, item, depth)),
+        Value::List(list) => delimited(out, ["[", ", ", "]"], list.iter(), |out, item| inline(out, item, depth)),
         Value::Dict(dict) => {
-            between(out, ["{", ", ", "}"], dict.entries().iter(), |out, (name, value)| pair(out, name, value, depth))
+            delimited(out, ["{", ", ", "}"], dict.entries().iter(), |out, (name, value)| pair(out, name, value, depth))
         }
         other => print::write(out, other),
     }
 }
 
-fn key(out: &mut Buffer, name: &Text) -> Outcome<()> {
+fn key(out: &mut Buffer, name: &Text) -> Result<(), ErrorCause> {
     let bare = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
     if bare { out.push(name) } else { string(out, name) }
 }
 
 /// TOML reads the escapes of JSON.
-fn string(out: &mut Buffer, text: &Text) -> Outcome<()> {
-    to_json::string(out, text, Style::Raw)
+fn string(out: &mut Buffer, text: &Text) -> Result<(), ErrorCause> {
+    to_json::string(out, text, JsonStyle::Raw)
 }

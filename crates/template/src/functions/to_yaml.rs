@@ -1,69 +1,104 @@
-//! YAML in Helm's layout, with no newline at the end. Long lines are not folded.
+//! Writes YAML in Helm's layout, with no newline at the end. Long lines are not folded.
 
-use rondo_yaml::scalar::{self, Plain};
+use rondo_yaml::scalar::{self, PlainScalar};
 
-use crate::pieces::Role;
-use crate::text::{Buffer, Text};
-use crate::value::{Value, descend};
-use crate::{Outcome, print};
+use crate::error::ErrorCause;
+use crate::print;
+use crate::text::{Buffer, PieceKind, Text};
+use crate::value::{Dict, Value, descend};
 
 /// YAML finds a key by looking at most 1024 characters ahead, and an escape can take six.
 const MAX_PLAIN_KEY_BYTES: usize = 160;
 
-/// `list_indent` is how far a list stands in from its key.
-pub(crate) fn write(out: &mut Buffer, value: &Value, list_indent: usize) -> Outcome<()> {
+/// How far a list stands in from its key.
+#[derive(Clone, Copy)]
+pub(crate) enum ListIndent {
+    /// As in `toYaml`.
+    Flush = 0,
+    /// As in `toYamlPretty`.
+    Indented = 2,
+}
+
+pub(crate) fn write(out: &mut Buffer, value: &Value, list_indent: ListIndent) -> Result<(), ErrorCause> {
     match value {
         // A block scalar alone would depend on the indentation of the place where it is printed.
         Value::Text(text) => inline(out, text),
-        _ => node(out, value, 0, list_indent, 0),
+        _ => YamlWriter { out, list_indent }.node(value, 0, 0),
     }
 }
 
-/// Writes from the current column on. Further lines start at `indent`.
-fn node(out: &mut Buffer, value: &Value, indent: usize, list_indent: usize, depth: usize) -> Outcome<()> {
-    let depth = descend(depth)?;
-    match value {
-        Value::Null => out.push("null"),
-        Value::Float(number) if number.fract() == 0.0 && number.abs() < 1e18 => out.push(&number.to_string()),
-        Value::Text(text) if suits_block(text) => out.spell(text, Role::Scalar, |out| block(out, text, indent)),
-        Value::Text(text) => inline(out, text),
-        Value::List(list) if list.is_empty() => out.push("[]"),
-        Value::List(list) => list.iter().enumerate().try_for_each(|(index, item)| {
-            if index > 0 {
-                new_line(out, indent)?;
+struct YamlWriter<'a> {
+    out: &'a mut Buffer,
+    list_indent: ListIndent,
+}
+
+impl YamlWriter<'_> {
+    /// Writes from the current column on. Further lines start at `indent`.
+    fn node(&mut self, value: &Value, indent: usize, depth: usize) -> Result<(), ErrorCause> {
+        let depth = descend(depth)?;
+        match value {
+            Value::Null => self.out.push("null"),
+            Value::Float(number) if number.fract() == 0.0 && number.abs() < 1e18 => self.out.push(&number.to_string()),
+            Value::Text(text) if suits_block(text) => {
+                self.out.write_serialized(text, PieceKind::YamlScalar, |out| block(out, text, indent))
             }
-            out.push("- ")?;
-            node(out, item, indent + 2, list_indent, depth)
-        }),
-        Value::Dict(dict) if dict.entries().is_empty() => out.push("{}"),
-        Value::Dict(dict) => dict.entries().iter().enumerate().try_for_each(|(index, (key, value))| {
+            Value::Text(text) => inline(self.out, text),
+            Value::List(list) => self.list(list, indent, depth),
+            Value::Dict(dict) => self.dict(dict, indent, depth),
+            other => print::write(self.out, other),
+        }
+    }
+
+    fn list(&mut self, items: &[Value], indent: usize, depth: usize) -> Result<(), ErrorCause> {
+        if items.is_empty() {
+            return self.out.push("[]");
+        }
+        for (index, item) in items.iter().enumerate() {
             if index > 0 {
-                new_line(out, indent)?;
+                new_line(self.out, indent)?;
             }
-            entry(out, key, value, indent, list_indent, depth)
-        }),
-        other => print::write(out, other),
+            self.out.push("- ")?;
+            self.node(item, indent + 2, depth)?;
+        }
+        Ok(())
+    }
+
+    fn dict(&mut self, dict: &Dict, indent: usize, depth: usize) -> Result<(), ErrorCause> {
+        let entries = dict.entries();
+        if entries.is_empty() {
+            return self.out.push("{}");
+        }
+        for (index, (key, value)) in entries.iter().enumerate() {
+            if index > 0 {
+                new_line(self.out, indent)?;
+            }
+            self.entry(key, value, indent, depth)?;
+        }
+        Ok(())
+    }
+
+    fn entry(&mut self, key: &Text, value: &Value, indent: usize, depth: usize) -> Result<(), ErrorCause> {
+        if key.len() > MAX_PLAIN_KEY_BYTES {
+            self.out.push("? ")?;
+            inline(self.out, key)?;
+            new_line(self.out, indent)?;
+        } else {
+            inline(self.out, key)?;
+        }
+        self.out.push(":")?;
+
+        let inner = if matches!(value, Value::List(_)) { indent + self.list_indent as usize } else { indent + 2 };
+        let has_members = matches!(value, Value::List(_) | Value::Dict(_)) && value.is_true();
+        if has_members {
+            new_line(self.out, inner)?;
+        } else {
+            self.out.push(" ")?;
+        }
+        self.node(value, inner, depth)
     }
 }
 
-fn entry(out: &mut Buffer, key: &Text, value: &Value, indent: usize, list_indent: usize, depth: usize) -> Outcome<()> {
-    if key.len() > MAX_PLAIN_KEY_BYTES {
-        out.push("? ")?;
-        inline(out, key)?;
-        new_line(out, indent)?;
-    } else {
-        inline(out, key)?;
-    }
-    out.push(":")?;
-    let inner = if matches!(value, Value::List(_)) { indent + list_indent } else { indent + 2 };
-    match value {
-        Value::List(_) | Value::Dict(_) if value.is_true() => new_line(out, inner)?,
-        _ => out.push(" ")?,
-    }
-    node(out, value, inner, list_indent, depth)
-}
-
-fn new_line(out: &mut Buffer, indent: usize) -> Outcome<()> {
+fn new_line(out: &mut Buffer, indent: usize) -> Result<(), ErrorCause> {
     out.push("\n")?;
     out.repeat(" ", indent)
 }
@@ -78,19 +113,21 @@ fn suits_block(text: &str) -> bool {
         && text.chars().all(|c| c == '\n' || print::is_visible(c))
 }
 
-fn block(out: &mut Buffer, text: &str, indent: usize) -> Outcome<()> {
+fn block(out: &mut Buffer, text: &str, indent: usize) -> Result<(), ErrorCause> {
     out.push(if text.ends_with('\n') { "|" } else { "|-" })?;
-    text.lines().try_for_each(|line| {
+    for line in text.lines() {
         new_line(out, if line.is_empty() { 0 } else { indent })?;
-        out.push(line)
-    })
+        out.push(line)?;
+    }
+    Ok(())
 }
 
-fn inline(out: &mut Buffer, text: &Text) -> Outcome<()> {
-    out.spell(text, Role::Scalar, |out| spell_inline(out, text))
+fn inline(out: &mut Buffer, text: &Text) -> Result<(), ErrorCause> {
+    out.write_serialized(text, PieceKind::YamlScalar, |out| spell_inline(out, text))
 }
 
-fn spell_inline(out: &mut Buffer, text: &str) -> Outcome<()> {
+/// Writes a string on one line, with the quotes that it needs.
+fn spell_inline(out: &mut Buffer, text: &str) -> Result<(), ErrorCause> {
     if !text.chars().all(print::is_visible) || looks_typed(text) {
         out.push("\"")?;
         print::for_double_quotes(out, text)?;
@@ -100,21 +137,29 @@ fn spell_inline(out: &mut Buffer, text: &str) -> Outcome<()> {
         return out.push(text);
     }
     out.push("'")?;
-    print::escaped(out, text, |c| (c == '\'').then(|| "''".into()))?;
+    print::escaped(out, text, |c| if c == '\'' { Some("''".into()) } else { None })?;
     out.push("'")
 }
 
-/// Includes the dates and base 60 numbers of YAML 1.1, since the text may be meant for another reader.
+/// Whether a reader would take the text, without quotes, for something other than a string. This includes the dates and
+/// base 60 numbers of YAML 1.1, since the text may be meant for another reader than kubectl.
 fn looks_typed(text: &str) -> bool {
-    let is_date = text.split_once('-').is_some_and(|(year, _)| year.len() == 4)
-        && text.matches('-').count() >= 2
-        && text.bytes().all(|byte| byte.is_ascii_digit() || b"-:.+TtZ ".contains(&byte));
-    let is_base_60 = text.split_once(':').is_some_and(|(first, rest)| {
-        first.parse::<i64>().is_ok() && rest.split(':').all(|part| part.parse::<f64>().is_ok_and(|part| part < 60.0))
-    });
-    is_date || is_base_60 || text == "<<" || scalar::resolve(text) != Plain::Text
+    looks_like_date(text) || looks_like_base_60(text) || text == "<<" || scalar::resolve(text) != PlainScalar::Text
 }
 
+fn looks_like_date(text: &str) -> bool {
+    text.split_once('-').is_some_and(|(year, _)| year.len() == 4)
+        && text.matches('-').count() >= 2
+        && text.bytes().all(|byte| byte.is_ascii_digit() || b"-:.+TtZ ".contains(&byte))
+}
+
+/// Such as `1:20`.
+fn looks_like_base_60(text: &str) -> bool {
+    let Some((first, rest)) = text.split_once(':') else { return false };
+    first.parse::<i64>().is_ok() && rest.split(':').all(|part| part.parse::<f64>().is_ok_and(|part| part < 60.0))
+}
+
+/// Whether a reader would take a part of the text, without quotes, for structure or a comment.
 fn looks_like_syntax(text: &str) -> bool {
     text.starts_with(|c| " #,[]{}&*!|>'\"%@`".contains(c))
         || ["---", "...", "- ", "? "].iter().any(|start| text.starts_with(start))

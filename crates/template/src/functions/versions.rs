@@ -1,90 +1,119 @@
 //! Semantic versions, and ranges of them in Helm's dialect, which differs from Cargo's.
 
+use std::cmp::Ordering;
+
 use semver::{BuildMetadata, Prerelease, Version};
 
-use super::{Args, Function, plain};
+use super::args::Args;
+use super::function::{Function, making};
+use crate::budget;
+use crate::error::ErrorCause;
 use crate::text::Text;
 use crate::value::Value;
-use crate::{Outcome, budget};
 
 pub(super) static ALL: &[Function] = &[
-    plain("semver", 1..=1, fields),
-    plain("semverCompare", 2..=2, |a| satisfies(a.text(0)?, &version(a.text(1)?)?).map(Value::Bool)),
+    making("semver", 1..=1, semver),
+    making("semverCompare", 2..=2, |a| satisfies(a.text(0)?, &parse_version(a.text(1)?)?).map(Value::Bool)),
 ];
 
+/// The methods of a result of `semver`.
 pub(super) static METHODS: &[Function] = &[
-    plain(".Compare", 2..=2, |a| order(a).map(|order| Value::Int(order as i64))),
-    plain(".Equal", 2..=2, |a| order(a).map(|order| Value::Bool(order.is_eq()))),
-    plain(".LessThan", 2..=2, |a| order(a).map(|order| Value::Bool(order.is_lt()))),
-    plain(".GreaterThan", 2..=2, |a| order(a).map(|order| Value::Bool(order.is_gt()))),
+    making(".Compare", 2..=2, |a| order(a).map(|order| Value::Int(order as i64))),
+    making(".Equal", 2..=2, |a| order(a).map(|order| Value::Bool(order.is_eq()))),
+    making(".LessThan", 2..=2, |a| order(a).map(|order| Value::Bool(order.is_lt()))),
+    making(".GreaterThan", 2..=2, |a| order(a).map(|order| Value::Bool(order.is_gt()))),
 ];
 
-const BAD_RANGE: &str = "the range of versions is invalid";
 const MAX_RANGE_BYTES: usize = 4 << 10;
+const WILDCARDS: [&str; 3] = ["x", "X", "*"];
 
-/// A version whose later numbers may be left out.
-struct Partial {
-    /// With zeros for those.
+/// A version whose later numbers may be left out, such as `1.2` or `1.x`.
+struct PartialVersion {
+    /// The version with zeros for the numbers that are left out.
     lowest: Version,
+    /// How many of the three numbers are given.
     given: usize,
 }
 
-impl Partial {
+impl PartialVersion {
     fn parse(text: &str, wildcards: &[&str]) -> Option<Self> {
         let text = text.strip_prefix('v').unwrap_or(text);
         let (text, build) = text.split_once('+').unwrap_or((text, ""));
         let (text, pre) = text.split_once('-').unwrap_or((text, ""));
-        let (mut numbers, mut given) = ([0; 3], 0);
-        for (index, word) in text.split('.').take_while(|word| !wildcards.contains(word)).enumerate() {
-            (*numbers.get_mut(index)?, given) = (word.parse().ok()?, index + 1);
+
+        let mut numbers = [0; 3];
+        let mut given = 0;
+        for word in text.split('.').take_while(|word| !wildcards.contains(word)) {
+            *numbers.get_mut(given)? = word.parse().ok()?;
+            given += 1;
         }
+
         let [major, minor, patch] = numbers;
-        let (pre, build) = (Prerelease::new(pre).ok()?, BuildMetadata::new(build).ok()?);
+        let pre = Prerelease::new(pre).ok()?;
+        let build = BuildMetadata::new(build).ok()?;
         Some(Self { lowest: Version { major, minor, patch, pre, build }, given })
     }
 
+    /// Whether `version` meets the bound that `operator` and this version make. `None` if there is no such operator.
     fn admits(&self, operator: &str, version: &Version) -> Option<bool> {
-        let numbers = |version: &Version| [version.major, version.minor, version.patch];
-        let (ours, theirs) = (numbers(&self.lowest), numbers(version));
-        let (order, whole) = (version.cmp_precedence(&self.lowest), self.given == 3);
-        let within = |count: usize| order.is_ge() && theirs[..count] == ours[..count];
-        // Helm takes `*` for `0.0` here, and for `0.0.0` after `^`, `!=` and `>`.
-        let (any, compared) = (self.given == 0, if self.given == 0 { 2 } else { self.given });
-        let roughly = theirs[..compared].cmp(&ours[..compared]);
-        Some(match operator {
-            "" | "=" if whole => order.is_eq(),
-            "~" | "~>" if whole && ours == [0; 3] => order.is_ge(),
-            "" | "=" | "~" | "~>" => within(self.given.min(2)),
-            "^" if any => within(3),
-            "^" => within(ours[..self.given].iter().position(|number| *number > 0).map_or(self.given, |at| at + 1)),
-            "!=" if whole || any || !self.lowest.pre.is_empty() => order.is_ne(),
-            "!=" => roughly.is_ne(),
-            ">" if whole || any => order.is_gt(),
-            ">" => roughly.is_gt(),
-            "<=" | "=<" if whole => order.is_le(),
-            "<=" | "=<" => roughly.is_le(),
+        let ours = numbers_of(&self.lowest);
+        let theirs = numbers_of(version);
+        let is_complete = self.given == 3;
+        let is_wildcard = self.given == 0;
+
+        let order = version.cmp_precedence(&self.lowest);
+        // The order by the given numbers alone. Helm takes `*` for `0.0` here, and for `0.0.0` after `^`, `!=` and `>`.
+        let compared = if is_wildcard { 2 } else { self.given };
+        let rough_order = theirs[..compared].cmp(&ours[..compared]);
+        let is_later_with_same_first = |count: usize| order.is_ge() && theirs[..count] == ours[..count];
+
+        let admits = match operator {
+            "" | "=" if is_complete => order.is_eq(),
+            "~" | "~>" if is_complete && ours == [0; 3] => order.is_ge(),
+            "" | "=" | "~" | "~>" => is_later_with_same_first(self.given.min(2)),
+            "^" if is_wildcard => is_later_with_same_first(3),
+            "^" => {
+                let first_nonzero = ours[..self.given].iter().position(|number| *number > 0);
+                is_later_with_same_first(first_nonzero.map_or(self.given, |at| at + 1))
+            }
+            "!=" if is_complete || is_wildcard || !self.lowest.pre.is_empty() => order.is_ne(),
+            "!=" => rough_order.is_ne(),
+            ">" if is_complete || is_wildcard => order.is_gt(),
+            ">" => rough_order.is_gt(),
+            "<=" | "=<" if is_complete => order.is_le(),
+            "<=" | "=<" => rough_order.is_le(),
             ">=" | "=>" => order.is_ge(),
             "<" => order.is_lt(),
             _ => return None,
-        })
+        };
+        Some(admits)
     }
 }
 
-fn version(text: &str) -> Outcome<Version> {
-    Partial::parse(text, &[]).map(|partial| partial.lowest).ok_or_else(|| "the text is not a semantic version".into())
+fn numbers_of(version: &Version) -> [u64; 3] {
+    [version.major, version.minor, version.patch]
 }
 
-fn order(args: Args<'_>) -> Outcome<std::cmp::Ordering> {
+fn parse_version(text: &str) -> Result<Version, ErrorCause> {
+    match PartialVersion::parse(text, &[]) {
+        Some(partial) => Ok(partial.lowest),
+        None => Err(ErrorCause::new("the text is not a semantic version")),
+    }
+}
+
+/// Compares a method's object with its argument.
+fn order(args: Args<'_>) -> Result<Ordering, ErrorCause> {
     let parsed = |at: usize| match args.any(at) {
-        Value::Dict(fields) if let Some(Value::Text(text)) = fields.get("String") => version(&text),
-        _ => Err("it compares two results of semver".into()),
+        Value::Dict(fields) if let Some(Value::Text(text)) = fields.get("String") => parse_version(&text),
+        _ => Err(ErrorCause::new("it compares two results of semver")),
     };
     Ok(parsed(0)?.cmp_precedence(&parsed(1)?))
 }
 
-fn fields(args: Args<'_>) -> Outcome<Value> {
-    let version = version(args.text(0)?)?;
-    let number = |number: u64| number.try_into().map(Value::Int).map_err(|_| "a number is too large".to_owned());
+/// A dict with the fields that Helm's version has.
+fn semver(args: Args<'_>) -> Result<Value, ErrorCause> {
+    let version = parse_version(args.text(0)?)?;
+    let number = |number: u64| number.try_into().map(Value::Int).map_err(|_| ErrorCause::new("a number is too large"));
     let fields = [
         ("Major", number(version.major)),
         ("Minor", number(version.minor)),
@@ -97,33 +126,54 @@ fn fields(args: Args<'_>) -> Outcome<Value> {
     Value::dict(fields.map(|(key, value)| Ok((Text::new(key)?, value?))))
 }
 
-fn satisfies(range: &str, version: &Version) -> Outcome<bool> {
-    budget::step()?;
+fn satisfies(range: &str, version: &Version) -> Result<bool, ErrorCause> {
+    budget::check_stop()?;
     if range.len() > MAX_RANGE_BYTES {
-        return Err("the range of versions is longer than the limit".into());
+        return Err(ErrorCause::new("the range of versions is longer than the limit"));
     }
-    range.split("||").try_fold(false, |any, bounds| Ok(meets_all(bounds, version).ok_or(BAD_RANGE)? || any))
+
+    // Every alternative is read, so that a mistake in a later one is always an error.
+    let mut satisfied = false;
+    for bounds in range.split("||") {
+        satisfied |= meets_all(bounds, version).ok_or_else(|| ErrorCause::new("the range of versions is invalid"))?;
+    }
+    Ok(satisfied)
 }
 
+/// Whether a version meets bounds such as `>=1.2, <2` or `1.2 - 1.4`. `None` if the bounds are invalid.
+///
 /// A prerelease meets only bounds of which one names a prerelease.
-fn meets_all(mut text: &str, version: &Version) -> Option<bool> {
+fn meets_all(text: &str, version: &Version) -> Option<bool> {
+    let mut meets_all = true;
+    let mut allows_prereleases = false;
+    for (operator, bound) in parse_bounds(text)? {
+        meets_all &= bound.admits(operator, version)?;
+        allows_prereleases |= !bound.lowest.pre.is_empty();
+    }
+    Some(meets_all && (allows_prereleases || version.pre.is_empty()))
+}
+
+/// One or more bounds, each with its operator. The span `A - B` gives `>=A` and `<=B`.
+fn parse_bounds(mut text: &str) -> Option<Vec<(&str, PartialVersion)>> {
     let is_gap = |c: char| c == ',' || c.is_whitespace();
-    let (mut met, mut prereleases, mut ends_span) = (None, false, false);
+    let mut bounds = Vec::new();
+    let mut in_span = false;
     while let rest = text.trim_start_matches(is_gap)
         && !rest.is_empty()
     {
-        let (operator, rest) = rest.split_at(rest.find(|c| !"<>=!~^".contains(c))?);
-        let (bound, rest) = rest.trim_start().split_once(is_gap).unwrap_or((rest.trim_start(), ""));
-        let span = rest.trim_start().strip_prefix("- ");
-        let operator = match span {
+        let (written_operator, rest) = rest.split_at(rest.find(|c| !"<>=!~^".contains(c))?);
+        let rest = rest.trim_start();
+        let (bound, rest) = rest.split_once(is_gap).unwrap_or((rest, ""));
+        let after_dash = rest.trim_start().strip_prefix("- ");
+        let operator = match after_dash {
             Some(_) => ">=",
-            None if ends_span => "<=",
-            None => operator,
+            None if in_span => "<=",
+            None => written_operator,
         };
-        let bound = Partial::parse(bound, &["x", "X", "*"])?;
-        met = Some(bound.admits(operator, version)? && met.unwrap_or(true));
-        prereleases |= !bound.lowest.pre.is_empty();
-        (text, ends_span) = (span.unwrap_or(rest), span.is_some());
+        bounds.push((operator, PartialVersion::parse(bound, &WILDCARDS)?));
+        in_span = after_dash.is_some();
+        text = after_dash.unwrap_or(rest);
     }
-    Some(met.filter(|_| !ends_span)? && (prereleases || version.pre.is_empty()))
+
+    if bounds.is_empty() || in_span { None } else { Some(bounds) }
 }

@@ -11,70 +11,70 @@ const MAX_ALTERNATIVES: usize = 8;
 
 /// What is known of a value.
 #[derive(Clone)]
-pub(super) enum Known<'a> {
-    Nothing,
-    /// It is a constant string.
+pub(super) enum KnownValue<'a> {
+    /// The value cannot be followed, so it may have any field.
+    Opaque,
+    /// A constant string.
     Text(Rc<str>),
-    /// It is a constant whole number.
+    /// A constant whole number that is not negative.
     Position(usize),
-    /// It is the part of the data that has this path and outline.
-    Data {
-        path: Path,
-        outline: &'a Json,
-    },
-    /// The template has made it with `dict`.
-    Dict(Rc<RefCell<BTreeMap<Rc<str>, Known<'a>>>>),
-    /// The template has made it with `list`.
-    List(Rc<[Known<'a>]>),
-    /// It is one of these, none of which is an `Either` itself.
-    Either(Rc<[Known<'a>]>),
+    /// The part of the data that has this path and outline.
+    Data { path: DataPath, outline: &'a Json },
+    /// What the template has made with `dict`.
+    Dict(Rc<RefCell<BTreeMap<Rc<str>, KnownValue<'a>>>>),
+    /// What the template has made with `list`.
+    List(Rc<[KnownValue<'a>]>),
+    /// One of these values, none of which is an `Either` itself.
+    Either(Rc<[KnownValue<'a>]>),
 }
 
 /// Where a value lies: in the data itself, or in a copy that the template has made and may change.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub(super) struct Path {
-    /// The node that has made the copy.
-    copy: Option<Site>,
-    pub text: Rc<str>,
+pub(super) struct DataPath {
+    /// The call that has made the copy.
+    copy: Option<SyntaxSite>,
+    /// Such as `.a.*.b`, where `*` stands for any element.
+    pub(super) text: Rc<str>,
 }
 
-impl Path {
-    pub fn join(&self, name: &str) -> Self {
+impl DataPath {
+    pub(super) fn join(&self, name: &str) -> Self {
         Self { copy: self.copy, text: format!("{}.{name}", self.text).into() }
     }
 
-    pub fn is_within(&self, other: &Self) -> bool {
+    /// Whether this path is `other`, or lies below it.
+    pub(super) fn is_within(&self, other: &Self) -> bool {
         let rest = self.text.strip_prefix(&*other.text);
         self.copy == other.copy && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
     }
 }
 
-/// A node of the syntax tree.
+/// A node of the syntax tree, told from the others by its address.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Site {
+pub(super) struct SyntaxSite {
     address: usize,
-    pub line: usize,
+    pub(super) line: usize,
 }
 
-impl Site {
-    pub fn of<T>(node: &T, line: usize) -> Self {
+impl SyntaxSite {
+    pub(super) fn of<T>(node: &T, line: usize) -> Self {
         Self { address: std::ptr::from_ref(node).addr(), line }
     }
 }
 
-impl<'a> Known<'a> {
-    /// One of these values. Constants and what is empty have no fields to tell of.
-    pub fn either(alternatives: impl IntoIterator<Item = Self>) -> Self {
+impl<'a> KnownValue<'a> {
+    /// One of these values. Constants and empty collections have no fields, and are left out.
+    pub(super) fn either(alternatives: impl IntoIterator<Item = Self>) -> Self {
         let flat = alternatives.into_iter().flat_map(|one| one.alternatives().to_vec());
         let all: Vec<Self> = flat.filter(Self::may_have_fields).collect();
         match all.as_slice() {
             [only] => only.clone(),
-            _ if all.is_empty() || all.len() > MAX_ALTERNATIVES => Self::Nothing,
+            _ if all.is_empty() || all.len() > MAX_ALTERNATIVES => Self::Opaque,
             _ => Self::Either(all.into()),
         }
     }
 
-    pub fn alternatives(&self) -> &[Self] {
+    pub(super) fn alternatives(&self) -> &[Self] {
         match self {
             Self::Either(all) => all,
             only => std::slice::from_ref(only),
@@ -86,29 +86,29 @@ impl<'a> Known<'a> {
             Self::Text(_) | Self::Position(_) => false,
             Self::Dict(entries) => !entries.borrow().is_empty(),
             Self::List(items) => !items.is_empty(),
-            Self::Nothing | Self::Data { .. } | Self::Either(_) => true,
+            Self::Opaque | Self::Data { .. } | Self::Either(_) => true,
         }
     }
 
     /// Any item of a list, or any value of a map.
-    pub fn element(&self) -> Self {
+    pub(super) fn element(&self) -> Self {
         match self {
             Self::Data { path, outline } => {
                 let has_fixed_fields = outline.get("properties").is_some();
-                let values = if has_fixed_fields { None } else { outline.get("additionalProperties") };
-                outline
-                    .get("items")
-                    .or(values)
-                    .map_or(Self::Nothing, |outline| Self::Data { path: path.join("*"), outline })
+                let map_values = if has_fixed_fields { None } else { outline.get("additionalProperties") };
+                match outline.get("items").or(map_values) {
+                    Some(outline) => Self::Data { path: path.join("*"), outline },
+                    None => Self::Opaque,
+                }
             }
             Self::List(items) => Self::either(items.iter().cloned()),
             Self::Either(all) => Self::either(all.iter().map(Self::element)),
-            Self::Nothing | Self::Text(_) | Self::Position(_) | Self::Dict(_) => Self::Nothing,
+            Self::Opaque | Self::Text(_) | Self::Position(_) | Self::Dict(_) => Self::Opaque,
         }
     }
 
-    /// All its fields, if they are known.
-    pub fn entries(&self) -> Option<BTreeMap<Rc<str>, Self>> {
+    /// All the fields of the value, if they are known.
+    pub(super) fn entries(&self) -> Option<BTreeMap<Rc<str>, Self>> {
         match self {
             Self::Dict(entries) => Some(entries.borrow().clone()),
             Self::Data { path, outline } if outline.get("additionalProperties").is_none() => {
@@ -121,10 +121,10 @@ impl<'a> Known<'a> {
         }
     }
 
-    /// The copy that a call makes.
-    pub fn copied_at(&self, site: Site) -> Self {
+    /// The copy that the call at `site` makes.
+    pub(super) fn copied_at(&self, site: SyntaxSite) -> Self {
         match self {
-            Self::Data { path, outline } => Self::Data { path: Path { copy: Some(site), ..path.clone() }, outline },
+            Self::Data { path, outline } => Self::Data { path: DataPath { copy: Some(site), ..path.clone() }, outline },
             Self::Dict(entries) => Self::Dict(Rc::new(entries.borrow().clone().into())),
             Self::Either(all) => Self::either(all.iter().map(|one| one.copied_at(site))),
             other => other.clone(),

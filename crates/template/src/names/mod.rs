@@ -1,281 +1,239 @@
-//! Finds the names in a template that its data cannot have, without running it.
+//! Finds the field names in a template that its data cannot have, without running the template.
 //!
-//! At run time a misspelt field is merely missing, which `if` and `default` take for a wish to leave something out. So
-//! every branch is read beforehand, following each value through variables, `with`, `range`, `dict` and `include` to
-//! its place in the outline of the data. A value that cannot be followed may have any field.
+//! At run time a misspelt field is merely missing, which `if` and `default` take to mean that something should be left
+//! out. So every branch is read beforehand, following each value through variables, `with`, `range`, `dict` and
+//! `include` to its place in the [outline](Host::outline) of the data. A value that cannot be followed may have any
+//! field.
 //!
 //! One place in a template can see several values, as in a helper that two parts of the data share. A name there is a
-//! typo only if none of them has it.
+//! typo only if none of those values has it.
 
+mod calls;
 mod known;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
+use std::mem;
 use std::rc::Rc;
 
-use self::known::{Known, Path, Site};
-use crate::syntax::{Call, Definitions, Node, Operand, Pipeline, Program, Template};
+use self::known::{DataPath, KnownValue, SyntaxSite};
+use crate::error::{ErrorCause, TemplateError};
+use crate::host::Host;
+use crate::syntax::{Definitions, Node, Operand, Pipeline, Program, Template};
 use crate::value::Value;
-use crate::{Host, TemplateError};
 
 /// Templates that call each other with ever new data are followed only so far.
 const MAX_DEPTH: usize = 200;
 const MAX_STEPS: usize = 1_000_000;
 
-/// Only the first counts, but some may turn out to exist after all.
-const MAX_FINDINGS: usize = 100;
+/// Only the first typo is reported, but some suspects may turn out to exist after all.
+const MAX_SUSPECTS: usize = 100;
 
-/// A name that the outline lacks.
-struct Unknown {
-    path: Path,
-    mention: (Site, Rc<str>),
-    fault: TemplateError,
-}
-
-struct Reader<'a> {
-    host: &'a dyn Host,
-    definitions: &'a Definitions,
-    /// The variables of the template that is being read.
-    frame: Vec<Known<'a>>,
-    unknown: Vec<Unknown>,
-    /// The paths at and below which the template may itself add fields to the data.
-    changed: Vec<Path>,
-    /// The names that some value may have where they are mentioned.
-    plausible: HashSet<(Site, Rc<str>)>,
-    /// The templates that have been read with a part of the data as their dot, each with that part's path.
-    read: HashSet<(String, Path)>,
-    depth: usize,
-    steps: usize,
-}
-
-/// Fails at the first name that `outline` lacks. If that is null, there is nothing to check.
+/// Fails at the first name that the host's outline lacks.
 pub(crate) fn check(program: &Program, host: &dyn Host) -> Result<(), TemplateError> {
     let outline = host.outline();
     if outline.is_null() {
         return Ok(());
     }
-    let mut reader = Reader {
+
+    let mut checker = FieldChecker {
         host,
         definitions: &program.definitions,
-        frame: Vec::new(),
-        unknown: Vec::new(),
-        changed: Vec::new(),
+        variables: Vec::new(),
+        suspects: Vec::new(),
+        changed_paths: Vec::new(),
         plausible: HashSet::new(),
-        read: HashSet::new(),
+        visited: HashSet::new(),
         depth: 0,
         steps: 0,
     };
-    reader.template(&program.main, Known::Data { path: Path::default(), outline });
-    let Reader { unknown, changed, plausible, .. } = reader;
-    let is_typo =
-        |one: &Unknown| !plausible.contains(&one.mention) && !changed.iter().any(|start| one.path.is_within(start));
-    unknown.into_iter().find(is_typo).map_or(Ok(()), |one| Err(one.fault))
+    checker.visit_template(&program.main, KnownValue::Data { path: DataPath::default(), outline });
+
+    match mem::take(&mut checker.suspects).into_iter().find(|suspect| checker.is_typo(suspect)) {
+        Some(typo) => Err(typo.error),
+        None => Ok(()),
+    }
 }
 
-impl<'a> Reader<'a> {
-    fn template(&mut self, template: &Template, dot: Known<'a>) {
-        let mut frame = vec![dot.clone()];
-        frame.resize(template.slots, Known::Nothing);
-        let caller = std::mem::replace(&mut self.frame, frame);
-        self.block(&template.body, &dot);
-        self.frame = caller;
+struct FieldChecker<'a> {
+    host: &'a dyn Host,
+    definitions: &'a Definitions,
+    /// The variables of the template that is being read, by slot.
+    variables: Vec<KnownValue<'a>>,
+    suspects: Vec<Suspect>,
+    /// The paths at and below which the template may itself add fields to the data.
+    changed_paths: Vec<DataPath>,
+    /// The mentions at which some value may have the field.
+    plausible: HashSet<Mention>,
+    /// The templates that have been read with a part of the data as their dot, each with that part's path.
+    visited: HashSet<(String, DataPath)>,
+    depth: usize,
+    steps: usize,
+}
+
+/// A field's name at one place in the template.
+#[derive(PartialEq, Eq, Hash)]
+struct Mention {
+    site: SyntaxSite,
+    name: Rc<str>,
+}
+
+/// A field that the outline lacks.
+struct Suspect {
+    path: DataPath,
+    mention: Mention,
+    error: TemplateError,
+}
+
+impl<'a> FieldChecker<'a> {
+    fn is_typo(&self, suspect: &Suspect) -> bool {
+        let may_be_added = self.changed_paths.iter().any(|changed| suspect.path.is_within(changed));
+        !may_be_added && !self.plausible.contains(&suspect.mention)
     }
 
-    fn named(&mut self, name: &str, dot: Known<'a>) {
-        let is_worth_reading = match &dot {
-            Known::Data { path, .. } => self.read.insert((name.into(), path.clone())),
-            Known::Dict(_) | Known::List(_) | Known::Either(_) => true,
-            Known::Nothing | Known::Text(_) | Known::Position(_) => false,
-        };
-        if is_worth_reading && let Some(template) = self.definitions.get(name) {
-            self.template(template, dot);
-        }
-    }
-
-    /// Goes one level down, unless a limit has been reached.
-    fn deeper<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> Option<T> {
+    /// Goes one level down. Returns `None` if a limit has been reached.
+    fn deeper<T>(&mut self, visit: impl FnOnce(&mut Self) -> T) -> Option<T> {
         self.steps += 1;
         if self.depth == MAX_DEPTH || self.steps > MAX_STEPS {
             return None;
         }
         self.depth += 1;
-        let result = read(self);
+        let result = visit(self);
         self.depth -= 1;
         Some(result)
     }
 
-    fn block(&mut self, nodes: &[Node], dot: &Known<'a>) {
+    fn visit_template(&mut self, template: &Template, dot: KnownValue<'a>) {
+        let mut variables = vec![dot.clone()];
+        variables.resize(template.slots, KnownValue::Opaque);
+
+        let callers_variables = mem::replace(&mut self.variables, variables);
+        self.visit_block(&template.body, &dot);
+        self.variables = callers_variables;
+    }
+
+    fn visit_named_template(&mut self, name: &str, dot: KnownValue<'a>) {
+        let may_show_more = match &dot {
+            KnownValue::Data { path, .. } => self.visited.insert((name.into(), path.clone())),
+            KnownValue::Dict(_) | KnownValue::List(_) | KnownValue::Either(_) => true,
+            KnownValue::Opaque | KnownValue::Text(_) | KnownValue::Position(_) => false,
+        };
+        if may_show_more && let Some(template) = self.definitions.get(name) {
+            self.visit_template(template, dot);
+        }
+    }
+
+    fn visit_block(&mut self, nodes: &[Node], dot: &KnownValue<'a>) {
         for node in nodes {
-            if self.deeper(|reader| reader.node(node, dot)).is_none() {
+            if self.deeper(|this| this.visit_node(node, dot)).is_none() {
                 return;
             }
         }
     }
 
-    fn node(&mut self, node: &Node, dot: &Known<'a>) {
+    fn visit_node(&mut self, node: &Node, dot: &KnownValue<'a>) {
         match node {
             Node::Text { .. } | Node::Break | Node::Continue => {}
-            Node::Action(pipeline) => _ = self.pipeline(pipeline, dot),
+            Node::Action(pipeline) => _ = self.visit_pipeline(pipeline, dot),
             Node::Choice { branches, otherwise } => {
                 for branch in branches {
-                    let subject = self.pipeline(&branch.condition, dot);
-                    self.block(&branch.body, if branch.moves_dot { &subject } else { dot });
+                    let condition = self.visit_pipeline(&branch.condition, dot);
+                    self.visit_block(&branch.body, if branch.moves_dot { &condition } else { dot });
                 }
-                self.block(otherwise, dot);
+                self.visit_block(otherwise, dot);
             }
             Node::Range { over, body, otherwise } => {
-                let element = self.pipeline(over, dot).element();
-                for (slot, known) in over.targets.iter().rev().zip([element.clone(), Known::Nothing]) {
-                    self.frame[*slot] = if over.declares { known } else { Known::Nothing };
+                let element = self.visit_pipeline(over, dot).element();
+                // The last variable gets the element, and the one before it, if any, gets the key.
+                for (slot, known) in over.targets.iter().rev().zip([element.clone(), KnownValue::Opaque]) {
+                    self.variables[*slot] = if over.declares { known } else { KnownValue::Opaque };
                 }
-                self.block(body, &element);
-                self.block(otherwise, dot);
+                self.visit_block(body, &element);
+                self.visit_block(otherwise, dot);
             }
-            Node::Call { name, dot: argument, .. } => {
-                let argument = argument.as_ref().map_or(Known::Nothing, |argument| self.pipeline(argument, dot));
-                self.named(name, argument);
+            Node::TemplateCall { name, argument, .. } => {
+                if let Some(argument) = argument {
+                    let argument = self.visit_pipeline(argument, dot);
+                    self.visit_named_template(name, argument);
+                }
             }
         }
     }
 
-    fn pipeline(&mut self, pipeline: &Pipeline, dot: &Known<'a>) -> Known<'a> {
-        let mut known = self.operand(&pipeline.first, dot);
+    fn visit_pipeline(&mut self, pipeline: &Pipeline, dot: &KnownValue<'a>) -> KnownValue<'a> {
+        let mut known = self.visit_operand(&pipeline.first, dot);
         for call in &pipeline.rest {
-            known = self.call(call, Some(known), dot);
+            known = self.visit_call(call, Some(known), dot);
         }
         for slot in &pipeline.targets {
             // After `=` in a branch, a variable may hold either value.
-            self.frame[*slot] = if pipeline.declares { known.clone() } else { Known::Nothing };
+            self.variables[*slot] = if pipeline.declares { known.clone() } else { KnownValue::Opaque };
         }
         known
     }
 
-    fn operand(&mut self, operand: &Operand, dot: &Known<'a>) -> Known<'a> {
-        let known = self.deeper(|reader| match operand {
+    fn visit_operand(&mut self, operand: &Operand, dot: &KnownValue<'a>) -> KnownValue<'a> {
+        let known = self.deeper(|this| match operand {
             Operand::Dot => dot.clone(),
-            Operand::Constant(Value::Text(text)) => Known::Text(Rc::from(&**text)),
-            Operand::Constant(Value::Int(number)) => usize::try_from(*number).map_or(Known::Nothing, Known::Position),
-            Operand::Constant(_) => Known::Nothing,
-            Operand::Variable(slot) => reader.frame[*slot].clone(),
-            Operand::Call(call) => reader.call(call, None, dot),
-            Operand::Pipeline(pipeline) => reader.pipeline(pipeline, dot),
+            Operand::Constant(Value::Text(text)) => KnownValue::Text(text.as_str().into()),
+            Operand::Constant(Value::Int(int)) => {
+                usize::try_from(*int).map_or(KnownValue::Opaque, KnownValue::Position)
+            }
+            Operand::Constant(_) => KnownValue::Opaque,
+            Operand::Variable(slot) => this.variables[*slot].clone(),
+            Operand::Call(call) => this.visit_call(call, None, dot),
+            Operand::Pipeline(pipeline) => this.visit_pipeline(pipeline, dot),
             Operand::Fields { base, names, line, .. } => {
-                let base = reader.operand(base, dot);
-                names.iter().fold(base, |parent, name| reader.field(&parent, name, Site::of(operand, *line)))
+                let mut known = this.visit_operand(base, dot);
+                for name in names {
+                    known = this.visit_field(&known, name, SyntaxSite::of(operand, *line));
+                }
+                known
             }
         });
-        known.unwrap_or(Known::Nothing)
+        known.unwrap_or(KnownValue::Opaque)
     }
 
-    fn field(&mut self, parent: &Known<'a>, name: &str, site: Site) -> Known<'a> {
-        let found: Vec<Known<'a>> =
-            parent.alternatives().iter().filter_map(|one| self.field_of_one(one, name, site)).collect();
+    /// What is known of a field of `parent`, which may be one of several values.
+    fn visit_field(&mut self, parent: &KnownValue<'a>, name: &str, site: SyntaxSite) -> KnownValue<'a> {
+        let mut found = Vec::new();
+        for alternative in parent.alternatives() {
+            found.extend(self.field_of_alternative(alternative, name, site));
+        }
         if !found.is_empty() {
-            self.plausible.insert((site, name.into()));
+            self.plausible.insert(Mention { site, name: name.into() });
         }
-        match <[Known<'a>; 1]>::try_from(found) {
-            Ok([only]) => only,
-            Err(found) => Known::either(found),
-        }
+        if found.len() == 1 { found.remove(0) } else { KnownValue::either(found) }
     }
 
-    /// `None` if the value does not have the field.
-    fn field_of_one(&mut self, parent: &Known<'a>, name: &str, site: Site) -> Option<Known<'a>> {
+    /// `None` if `parent` does not have the field. If `parent` is a part of the data, the field becomes a suspect.
+    fn field_of_alternative(
+        &mut self,
+        parent: &KnownValue<'a>,
+        name: &str,
+        site: SyntaxSite,
+    ) -> Option<KnownValue<'a>> {
         let (path, outline) = match parent {
-            Known::Data { path, outline } => (path, *outline),
-            Known::Dict(entries) => return entries.borrow().get(name).cloned(),
-            _ => return Some(Known::Nothing),
+            KnownValue::Data { path, outline } => (path, *outline),
+            KnownValue::Dict(entries) => return entries.borrow().get(name).cloned(),
+            _ => return Some(KnownValue::Opaque),
         };
         let Some(fields) = outline["properties"].as_object() else { return Some(parent.element()) };
         if let Some(outline) = fields.get(name) {
-            return Some(Known::Data { path: path.join(name), outline });
+            return Some(KnownValue::Data { path: path.join(name), outline });
         }
         if outline.get("additionalProperties").is_some() {
-            return Some(Known::Nothing);
+            return Some(KnownValue::Opaque);
         }
-        if self.unknown.len() < MAX_FINDINGS {
-            let fault = TemplateError {
-                line: site.line,
-                cause: self.host.explain_unknown_field(
-                    &path.text,
-                    name,
-                    &Vec::from_iter(fields.keys().map(String::as_str)),
-                ),
-            };
-            self.unknown.push(Unknown { path: path.join(name), mention: (site, name.into()), fault });
+
+        if self.suspects.len() < MAX_SUSPECTS {
+            let known: Vec<&str> = fields.keys().map(String::as_str).collect();
+            let message = self.host.explain_unknown_field(&path.text, name, &known);
+            self.suspects.push(Suspect {
+                path: path.join(name),
+                mention: Mention { site, name: name.into() },
+                error: ErrorCause::new(message).at(site.line),
+            });
         }
         None
-    }
-
-    /// What `index` would give.
-    fn lookup(&mut self, start: &Known<'a>, keys: &[Known<'a>], site: Site) -> Known<'a> {
-        keys.iter().fold(start.clone(), |parent, key| match (&parent, key) {
-            (_, Known::Text(name)) => self.field(&parent, name, site),
-            (Known::List(items), Known::Position(at)) => items.get(*at).cloned().unwrap_or(Known::Nothing),
-            _ => parent.element(),
-        })
-    }
-
-    /// Notes that the template sets a key of a dict.
-    fn set(&mut self, dict: &Known<'a>, key: &Known<'a>) {
-        match (dict, key) {
-            (Known::Data { path, .. }, Known::Text(name)) => self.changed.push(path.join(name)),
-            (Known::Data { path, .. }, _) => self.changed.push(path.clone()),
-            (Known::Dict(entries), Known::Text(name)) => _ = entries.borrow_mut().insert(name.clone(), Known::Nothing),
-            (Known::Dict(entries), _) => entries.borrow_mut().clear(),
-            _ => {}
-        }
-    }
-
-    /// Notes that the template merges other dicts into one, and returns what is then known of that.
-    fn merge(&mut self, dict: &Known<'a>, sources: &[Known<'a>]) -> Known<'a> {
-        let Some(added) = sources.iter().map(Known::entries).collect::<Option<Vec<_>>>() else {
-            dict.alternatives().iter().for_each(|one| self.set(one, &Known::Nothing));
-            return Known::Nothing;
-        };
-        for (name, value) in added.into_iter().flatten() {
-            for one in dict.alternatives() {
-                match one {
-                    Known::Dict(entries) if !entries.borrow().contains_key(&name) => {
-                        entries.borrow_mut().insert(name.clone(), value.clone());
-                    }
-                    _ => self.set(one, &Known::Text(name.clone())),
-                }
-            }
-        }
-        dict.clone()
-    }
-
-    fn call(&mut self, call: &Call, piped: Option<Known<'a>>, dot: &Known<'a>) -> Known<'a> {
-        let mut arguments: Vec<Known<'a>> = call.arguments.iter().map(|argument| self.operand(argument, dot)).collect();
-        arguments.extend(piped);
-        let site = Site::of(call, call.line);
-        match (call.function.name, arguments.as_slice()) {
-            ("index" | "get", [start, keys @ ..]) => return self.lookup(start, keys, site),
-            ("await" | "required", [.., value]) => return value.clone(),
-            ("deepCopy" | "omit", [value, ..]) => return value.copied_at(site),
-            ("default" | "or" | "coalesce" | "raw", values) | ("ternary", [values @ .., _]) => {
-                return Known::either(values.iter().cloned());
-            }
-            ("list", items) => return Known::List(items.into()),
-            ("first", [list @ Known::List(_)]) => return self.lookup(list, &[Known::Position(0)], site),
-            ("first" | "last", [list]) => return list.element(),
-            ("dict", pairs) => {
-                let entry = |pair: &[Known<'a>]| match pair {
-                    [Known::Text(key), value] => Some((key.clone(), value.clone())),
-                    _ => None,
-                };
-                let entries: Option<BTreeMap<_, _>> = pairs.chunks(2).map(entry).collect();
-                return entries.map_or(Known::Nothing, |entries| Known::Dict(Rc::new(entries.into())));
-            }
-            ("merge" | "mergeOverwrite", [dict, sources @ ..]) => return self.merge(dict, sources),
-            ("dig", [keys @ .., _, start]) => _ = self.lookup(start, keys, site),
-            ("hasKey" | "pick", [dict, keys @ ..]) => {
-                keys.chunks(1).for_each(|key| _ = self.lookup(dict, key, site));
-            }
-            ("include", [Known::Text(name), argument]) => self.named(name, argument.clone()),
-            ("set", [dict, key, _]) => dict.alternatives().iter().for_each(|one| self.set(one, key)),
-            _ => {}
-        }
-        Known::Nothing
     }
 }

@@ -3,19 +3,19 @@
 use std::thread;
 
 use rondo_limits::{STACK_BYTES, Stop};
-use rondo_template::{Cause, Data, Host, Lookup, OnMissing, Origin};
+use rondo_template::{ErrorCause, Host, LookupArgs, OnMissing, Origin, TemplateData};
 use serde_json::{Value, json};
 
 struct FixedData;
 
 impl Host for FixedData {
-    fn take_data(&mut self) -> Result<Data, Cause> {
+    fn take_data(&mut self) -> Result<TemplateData, ErrorCause> {
         let config = json!({"data": {"size": "large"}, "replicas": 3, "nothing": null});
-        Data::json(json!({"Inputs": {"config": config}, "Env": {"REGION": "north"}}), Origin::Untyped)
+        TemplateData::json(json!({"Inputs": {"config": config}, "Env": {"REGION": "north"}}), Origin::Untyped)
     }
 
-    fn lookup(&self, _: Lookup<'_>) -> Result<Data, Cause> {
-        Data::dict([])
+    fn lookup(&self, _: LookupArgs<'_>) -> Result<TemplateData, ErrorCause> {
+        TemplateData::dict([])
     }
 }
 
@@ -25,7 +25,7 @@ pub fn render(source: &str) -> Result<Vec<Value>, String> {
         let stop = Stop::default();
         let rendered = rondo_template::render(source, &mut FixedData, OnMissing::Fail, &stop);
         let rendered = rendered.map_err(|error| error.to_string())?;
-        let documents = rendered.read(rendered.text(), None, &stop).map_err(|error| error.to_string())?;
+        let documents = rendered.read(rendered.skeleton(), &stop).map_err(|error| error.to_string())?;
         Ok(documents.into_iter().map(|document| document.value).collect())
     };
     thread::scope(|scope| {

@@ -8,43 +8,50 @@ use crate::functions::Function;
 use crate::text::Text;
 use crate::value::Value;
 
-/// A variable's place in the frame of its template. `$` has the first.
+/// A variable's place among the variables of its template. `$` has the first.
 pub(crate) type Slot = usize;
 
 /// The templates that `define` and `block` name.
 pub(crate) type Definitions = HashMap<String, Rc<Template>>;
 
+/// All that one source holds.
 pub(crate) struct Program {
+    /// What stands outside any `define`.
     pub(crate) main: Template,
     pub(crate) definitions: Rc<Definitions>,
-    pub(crate) _charge: Charge,
+    /// Counts the memory of the tree.
+    pub(super) _charge: Charge,
 }
 
 pub(crate) struct Template {
     pub(crate) body: Vec<Node>,
+    /// How many variables the template has at most at one time.
     pub(crate) slots: usize,
 }
 
 pub(crate) enum Node {
+    /// The text between two actions.
     Text {
         text: Text,
         line: usize,
     },
-    /// Prints its value, unless it sets a variable.
+    /// Prints the pipeline's value, unless the pipeline sets a variable.
     Action(Pipeline),
     /// A chain of `if` and `with`, of which the first true one runs.
     Choice {
         branches: Vec<Branch>,
         otherwise: Vec<Node>,
     },
+    /// `otherwise` runs if there is nothing to range over.
     Range {
         over: Pipeline,
         body: Vec<Node>,
         otherwise: Vec<Node>,
     },
-    Call {
+    /// `template` or `block`.
+    TemplateCall {
         name: String,
-        dot: Option<Pipeline>,
+        argument: Option<Pipeline>,
         line: usize,
     },
     Break,
@@ -53,27 +60,30 @@ pub(crate) enum Node {
 
 pub(crate) struct Branch {
     pub(crate) condition: Pipeline,
-    /// True for `with`.
+    /// True for `with`, whose body sees the condition's value as `.`.
     pub(crate) moves_dot: bool,
     pub(crate) body: Vec<Node>,
 }
 
+/// Such as `$name := .a | default "b" | upper`.
 pub(crate) struct Pipeline {
     /// The variables to set. Only `range` has two.
     pub(crate) targets: Vec<Slot>,
-    /// Whether they are new, as after `:=`.
+    /// Whether the variables are new, as after `:=`.
     pub(crate) declares: bool,
     pub(crate) first: Operand,
-    /// Each takes the value so far as its last argument.
+    /// Each call takes the value so far as its last argument.
     pub(crate) rest: Vec<Call>,
-    /// How it was written, for errors.
+    /// The start of the pipeline as it was written, without its variables, for messages.
     pub(crate) source: Text,
     pub(crate) line: usize,
 }
 
+/// A function with its arguments, such as `default "b"`.
 pub(crate) struct Call {
     pub(crate) function: &'static Function,
     pub(crate) arguments: Vec<Operand>,
+    /// The start of the call as it was written, for messages.
     pub(crate) source: Text,
     pub(crate) line: usize,
 }
@@ -83,6 +93,13 @@ pub(crate) enum Operand {
     Constant(Value),
     Variable(Slot),
     Call(Box<Call>),
+    /// A pipeline in parentheses.
     Pipeline(Box<Pipeline>),
-    Fields { base: Box<Operand>, names: Vec<String>, source: Text, line: usize },
+    /// Such as `.a.b` or `$x.a`.
+    Fields {
+        base: Box<Operand>,
+        names: Vec<String>,
+        source: Text,
+        line: usize,
+    },
 }
