@@ -107,6 +107,8 @@ fn is_syntax(before: &str, c: char, after: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::print;
+    use crate::text::{Buffer, Origin};
 
     #[test]
     fn ordinary_strings_stay_as_they_are() {
@@ -115,6 +117,19 @@ mod tests {
         {
             assert_eq!([Probe::SYNTAX[0].apply(text), Probe::Type.apply(text)], [text, text]);
         }
+    }
+
+    #[test]
+    fn only_a_piece_can_be_changed_however_it_is_serialized() {
+        let may_change = |text: &str, origin| {
+            let mut out = Buffer::default();
+            out.push("a: ").unwrap();
+            print::quoted(&mut out, &Text::of_origin(text, origin).unwrap()).unwrap();
+            Probe::SYNTAX[0].may_change_pieces_of(&out.into_text().unwrap())
+        };
+        assert!(may_change("b: c", Origin::Typed));
+        assert!(!may_change("b", Origin::Typed));
+        assert!(!may_change("b: c", Origin::Template));
     }
 
     #[test]
