@@ -148,7 +148,7 @@ impl Evaluator<'_> {
         }
     }
 
-    /// As in Eno, an expression that fails gives null. Only passing a limit is an error.
+    /// An expression that fails gives null. Only passing a limit is an error.
     fn eval(&self, expr: &Expr, path: &[PathStep]) -> Result<Value, EntryError> {
         let absent = json!({});
         let object = self.live.as_ref().unwrap_or(&absent);

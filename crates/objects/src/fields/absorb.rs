@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::entry::{text, transfer};
+use super::entry::{text_field, transfer};
 use super::set::FieldSet;
 
 /// The fields that are never absorbed. The next apply would remove them, and they decide when an object may go.
@@ -21,7 +21,7 @@ pub fn absorb(
     under: &[String],
 ) -> Option<Vec<Value>> {
     transfer(entries, manager, api_version, FieldSet::default(), |entry, fields| {
-        if !from(text(entry, "manager"), text(entry, "operation")) {
+        if !from(text_field(entry, "manager"), text_field(entry, "operation")) {
             return FieldSet::default();
         }
         let mut taken = if under.is_empty() {

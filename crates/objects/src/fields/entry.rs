@@ -5,18 +5,18 @@ use serde_json::{Value, json};
 use super::set::FieldSet;
 
 /// A text field of an entry; empty if absent.
-pub(super) fn text<'a>(entry: &'a Value, field: &str) -> &'a str {
+pub(super) fn text_field<'a>(entry: &'a Value, field: &str) -> &'a str {
     entry[field].as_str().unwrap_or_default()
 }
 
 /// All entries but those of the `status` subresource.
 pub(super) fn without_status(entries: &[Value]) -> impl Iterator<Item = &Value> {
-    entries.iter().filter(|entry| text(entry, "subresource") != "status")
+    entries.iter().filter(|entry| text_field(entry, "subresource") != "status")
 }
 
 /// The entries of `manager`, without those of the `status` subresource.
 pub(super) fn of_manager<'a>(entries: &'a [Value], manager: &'a str) -> impl Iterator<Item = &'a Value> {
-    without_status(entries).filter(move |entry| text(entry, "manager") == manager)
+    without_status(entries).filter(move |entry| text_field(entry, "manager") == manager)
 }
 
 /// Moves what `take` removes from each entry into the Apply entry of `manager`, and adds `claimed`.
@@ -29,9 +29,10 @@ pub(super) fn transfer(
     claimed: FieldSet,
     take: impl Fn(&Value, &mut FieldSet) -> FieldSet,
 ) -> Option<Vec<Value>> {
-    let is_main = |entry: &Value| entry.is_object() && text(entry, "subresource").is_empty();
-    let is_ours =
-        |entry: &Value| is_main(entry) && text(entry, "manager") == manager && text(entry, "operation") == "Apply";
+    let is_main = |entry: &Value| entry.is_object() && text_field(entry, "subresource").is_empty();
+    let is_ours = |entry: &Value| {
+        is_main(entry) && text_field(entry, "manager") == manager && text_field(entry, "operation") == "Apply"
+    };
 
     let mut moved = claimed;
     let mut result = Vec::with_capacity(entries.len() + 1);

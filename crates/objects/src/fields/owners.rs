@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use serde_json::{Map, Value};
 
-use super::entry::{of_manager, text, without_status};
+use super::entry::{of_manager, text_field, without_status};
 use super::set::{FieldSet, is_member, same_step};
 
 /// Whether `manager` owns the field at `path` or something under it, in any operation.
@@ -32,16 +32,19 @@ pub fn owns_exactly(entries: &[Value], manager: &str, steps: &[String]) -> bool 
 
 /// The managers that own the node at these steps of `fieldsV1`, or something under it.
 pub fn holders<'a>(entries: &'a [Value], steps: &[String]) -> Vec<&'a str> {
-    without_status(entries).filter(|entry| node(entry, steps).is_some()).map(|entry| text(entry, "manager")).collect()
+    without_status(entries)
+        .filter(|entry| node(entry, steps).is_some())
+        .map(|entry| text_field(entry, "manager"))
+        .collect()
 }
 
 /// The managers other than `manager`, each once, the latest writer first.
 pub fn others<'a>(entries: &'a [Value], manager: &str) -> Vec<&'a str> {
     let mut entries: Vec<_> = without_status(entries).collect();
     // The server writes times in UTC and whole seconds, so they sort as text.
-    entries.sort_by_key(|entry| Reverse(text(entry, "time")));
+    entries.sort_by_key(|entry| Reverse(text_field(entry, "time")));
     let mut names = Vec::new();
-    for name in entries.into_iter().map(|entry| text(entry, "manager")) {
+    for name in entries.into_iter().map(|entry| text_field(entry, "manager")) {
         if name != manager && !name.is_empty() && !names.contains(&name) {
             names.push(name);
         }
@@ -62,9 +65,9 @@ pub fn losers(before: &[Value], after: &[Value], manager: &str) -> Vec<String> {
 pub fn scaled_by(entries: &[Value]) -> Option<&str> {
     entries
         .iter()
-        .filter(|entry| text(entry, "subresource") == "scale")
+        .filter(|entry| text_field(entry, "subresource") == "scale")
         .filter(|entry| reaches(entry, &["spec", "replicas"]))
-        .map(|entry| text(entry, "manager"))
+        .map(|entry| text_field(entry, "manager"))
         .find(|manager| !is_hand_tool(manager))
 }
 

@@ -5,12 +5,12 @@
 
 use serde_json::Value;
 
-use super::entry::text;
+use super::entry::text_field;
 use super::set::FieldSet;
 
 /// The entries as if all had been written in `api_version`, or `None` if they were.
 pub fn move_to_version(entries: &[Value], api_version: &str) -> Option<Vec<Value>> {
-    if entries.iter().all(|entry| text(entry, "apiVersion") == api_version) {
+    if entries.iter().all(|entry| text_field(entry, "apiVersion") == api_version) {
         return None;
     }
 

@@ -111,7 +111,7 @@ fn contents_matter(request: &Request) -> bool {
     if request.purpose == Purpose::Recreate || kinds::may_hold_data(kind) {
         return true;
     }
-    // Any other object may own a claim, but that may go if Rondo made the object and has consent.
+    // Any other object may own a claim. That is not worth the search if Rondo made the object and has consent.
     let may_lose_claims = request.origin == Origin::Made && request.has_consent();
     !may_lose_claims
 }

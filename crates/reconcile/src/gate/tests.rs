@@ -84,8 +84,8 @@ fn ask(
 }
 
 /// `d`eleted, `h`eld for approval, `k`ept for good, or `w`aiting for something else.
-fn letter(verdict: Result<Permit, Refusal>) -> char {
-    match verdict {
+fn letter(answer: Result<Permit, Refusal>) -> char {
+    match answer {
         Ok(_) => 'd',
         Err(Refusal::AwaitsApproval { .. }) => 'h',
         Err(refusal) if refusal.is_final() => 'k',
@@ -93,14 +93,14 @@ fn letter(verdict: Result<Permit, Refusal>) -> char {
     }
 }
 
-/// The verdicts for each purpose that can delete an object of an output.
+/// The gate's answers for each purpose that can delete an object of an output.
 fn row(thing: &Thing, adjust: impl Fn(&mut Request)) -> String {
     let purposes = [Purpose::Prune, BY_PERSON, BY_RONDO, Purpose::Recreate, Purpose::Patch, Purpose::Hook];
     purposes.iter().map(|purpose| letter(ask(thing, *purpose, &Approvals::default(), &adjust))).collect()
 }
 
 #[test]
-fn the_verdict_for_each_kind_of_object_origin_and_purpose() {
+fn the_answer_for_each_kind_of_object_origin_and_purpose() {
     let finalized = json!({"metadata": {"finalizers": ["example.com/tidy"]}});
     let database = object("example.com/v1", "Database");
     let stateful_set = |policy: &str| {
@@ -173,8 +173,8 @@ fn what_another_composition_wants_is_handed_over_without_approval() {
     let approvals = Approvals::default();
     let object = subject(&live, "");
     let facts = Facts { wanted_by: Some(vec![Key::new("home", "heir")]), contents: None };
-    let verdict = decide(&Request::new(Purpose::Prune, &object, &live, Origin::Made, &approvals), &facts);
-    assert_eq!(verdict, Verdict::Refuse(Refusal::WantedBy(Key::new("home", "heir"))));
+    let answer = decide(&Request::new(Purpose::Prune, &object, &live, Origin::Made, &approvals), &facts);
+    assert_eq!(answer, Verdict::Refuse(Refusal::WantedBy(Key::new("home", "heir"))));
 }
 
 #[test]
@@ -271,12 +271,12 @@ fn the_prune_limit_holds_ordinary_objects_and_does_not_stand_aside() {
 
 #[test]
 fn shrinking_needs_approval_and_a_leftover_needs_none() {
-    let verdict = |live: Value, purpose| letter(ask(&alone(live), purpose, &Approvals::default(), |_| {}));
-    assert_eq!(verdict(object("apps/v1", "StatefulSet"), Purpose::Shrink), 'h');
+    let answer = |live: Value, purpose| letter(ask(&alone(live), purpose, &Approvals::default(), |_| {}));
+    assert_eq!(answer(object("apps/v1", "StatefulSet"), Purpose::Shrink), 'h');
 
     let finalized = json!({"metadata": {"finalizers": ["example.com/tidy"]}});
     let work = with(object("work.open-cluster-management.io/v1", "ManifestWork"), finalized);
-    assert_eq!(verdict(work, Purpose::Leftover), 'd');
+    assert_eq!(answer(work, Purpose::Leftover), 'd');
 }
 
 #[test]
@@ -312,10 +312,10 @@ fn a_rollouts_approval_counts_from_the_turn_until_the_rollout_ends() {
         let status = json!({"rollout": {"number": 4, "ended": ended}, "preflights": preflights});
         from(json!({"metadata": {"annotations": {keys::APPROVE_DELETION: deletions[0].id}}, "status": status}))
     };
-    let mut verdict_after = |turn: i64, ended: i64| {
+    let mut answer_after = |turn: i64, ended: i64| {
         member.status.turn = Some(from(json!({"number": turn})));
         member.status.approvals = from_synthesizer(&member, &synthesizer(ended));
         pruned(&thing, &member)
     };
-    assert_eq!([verdict_after(3, 3), verdict_after(4, 3), verdict_after(4, 4)], ['h', 'd', 'h']);
+    assert_eq!([answer_after(3, 3), answer_after(4, 3), answer_after(4, 4)], ['h', 'd', 'h']);
 }

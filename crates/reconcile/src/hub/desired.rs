@@ -109,7 +109,7 @@ impl Item {
     }
 }
 
-/// Whether a manifest is of a Job with a TTL that the agent has applied already. Rondo's marks do not count as a change.
+/// Whether a manifest is of a Job with a TTL that the agent has applied already. Rondo's marks are no change to it.
 fn is_job_that_has_run(manifest: &Value, object: &Identity, work: &Work, held: &Item) -> bool {
     update::expires(manifest)
         && marks::unmarked(held.manifest.clone()) == marks::unmarked(manifest.clone())

@@ -78,19 +78,19 @@ pub fn lay_out<'a>(
     let mut drafts = Vec::new();
     let mut moving = Vec::new();
     for work in staying {
-        let mut revision = Revision::new(work, &survey);
+        let mut drafter = Drafter::new(work, &survey);
         for held in work.items() {
             let object = held.identity();
             match survey.desired.get(&object) {
                 Some(next) => {
                     let disposal = if outlives_work(&next.manifest) { Fate::Release } else { Fate::Delete };
-                    revision.revise_desired(&object, held, next, disposal);
+                    drafter.draft_desired(&object, held, next, disposal);
                 }
-                None => revision.revise_unwanted(&object, held, disposal_of(&held.manifest)),
+                None => drafter.draft_unwanted(&object, held, disposal_of(&held.manifest)),
             }
         }
-        moving.append(&mut revision.outgrown);
-        drafts.push(revision.finish());
+        moving.append(&mut drafter.outgrown);
+        drafts.push(drafter.finish());
     }
 
     let first_free_number = works.iter().map(|work| work.number.saturating_add(1)).max().unwrap_or(0);
@@ -143,7 +143,7 @@ impl<'a> Survey<'a> {
 }
 
 /// Builds the draft of one existing work, item by item.
-struct Revision<'w, 's> {
+struct Drafter<'w, 's> {
     work: &'w Work,
     survey: &'s Survey<'s>,
     draft: Draft<'w>,
@@ -155,7 +155,7 @@ struct Revision<'w, 's> {
     outgrown: Vec<&'s Item>,
 }
 
-impl<'w, 's> Revision<'w, 's> {
+impl<'w, 's> Drafter<'w, 's> {
     fn new(work: &'w Work, survey: &'s Survey<'s>) -> Self {
         // While a work holds a kind that the agent cannot map, the agent loses track of what else leaves the work.
         let has_unmapped_kind = work.items().iter().any(|held| work.is_unmapped(&held.identity()));
@@ -172,7 +172,7 @@ impl<'w, 's> Revision<'w, 's> {
     }
 
     /// Drafts an object that is still desired, as `next`. `disposal` is what the deletion of the work should do to it.
-    fn revise_desired(&mut self, object: &Identity, held: &Item, next: &'s Item, disposal: Fate) {
+    fn draft_desired(&mut self, object: &Identity, held: &Item, next: &'s Item, disposal: Fate) {
         let mut awaits_orphaning = false;
         if disposal == Fate::Release {
             self.add_orphaning_rule(object);
@@ -206,7 +206,7 @@ impl<'w, 's> Revision<'w, 's> {
     }
 
     /// Drafts an object that is no longer desired. It leaves the work only once that has the intended effect.
-    fn revise_unwanted(&mut self, object: &Identity, held: &Item, disposal: Fate) {
+    fn draft_unwanted(&mut self, object: &Identity, held: &Item, disposal: Fate) {
         let may_leave = match disposal {
             Fate::Delete => self.may_delete(object),
             Fate::Release => {
@@ -226,7 +226,7 @@ impl<'w, 's> Revision<'w, 's> {
     }
 
     fn may_delete(&self, object: &Identity) -> bool {
-        // An object of an unmapped kind has nothing to wait for, and keeps the agent from tracking the others.
+        // An object of an unmapped kind leaves at once, since it keeps the agent from tracking the others.
         if self.work.is_unmapped(object) {
             return true;
         }
