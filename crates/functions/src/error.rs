@@ -6,7 +6,7 @@ use std::time::Duration;
 use rondo_limits::{MAX_OUTPUT_BYTES, SharedMemoryExhausted, max_run_bytes};
 use rondo_yaml::ReadError;
 
-/// Why a function gave no output. Each message is complete, and is meant for the synthesizer's author.
+/// Why a function gave no output. Each message is complete, and is meant for the Synthesizer's author.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The template could not be parsed, or failed while it ran.
@@ -17,7 +17,7 @@ pub enum Error {
         /// What went wrong there.
         cause: String,
     },
-    /// Nothing can be made until this value is there.
+    /// The template can give no output until a value exists. The text says which.
     #[error("{0}")]
     Awaiting(String),
     /// The command has no words.
@@ -32,6 +32,7 @@ pub enum Error {
         /// The path of the program.
         command: String,
         /// The system's answer.
+        #[source]
         cause: io::Error,
     },
     /// An environment variable was refused.
@@ -74,11 +75,12 @@ pub enum Error {
     )]
     Blank,
     /// The output is neither a ResourceList nor manifests.
-    #[error("{}the output is invalid at {error}", origin.as_ref().map(|origin| format!("{origin}: ")).unwrap_or_default())]
+    #[error("{}the output is invalid at {error}", before_colon(origin.as_deref()))]
     Output {
         /// What wrote the faulty line, such as `template line 7`.
         origin: Option<String>,
         /// The fault, with its line in the output.
+        #[source]
         error: ReadError,
     },
     /// The chart cannot be used as it is named, or as it renders.
@@ -90,7 +92,7 @@ pub enum Error {
     /// The chart could not be downloaded.
     #[error("cannot fetch the chart: {0}")]
     Fetch(String),
-    /// What the chart wants to know of its cluster is unknown for now.
+    /// The chart asks about an API of its cluster that is not answering.
     #[error("{0}")]
     Discovery(String),
     /// The worker is at fault, not the function, so another try may succeed.
@@ -99,19 +101,25 @@ pub enum Error {
         /// The step that failed.
         doing: &'static str,
         /// The system's answer.
+        #[source]
         cause: io::Error,
     },
 }
 
 impl Error {
-    /// Whether another try may succeed with nothing mended.
-    pub fn may_pass(&self) -> bool {
+    /// Whether another try may succeed although nothing has been fixed.
+    pub fn is_transient(&self) -> bool {
         matches!(self, Self::Worker { .. } | Self::Crowded | Self::Fetch(_) | Self::Discovery(_))
     }
 
+    /// For `map_err`. `doing` completes the sentence "the worker could not …".
     pub(crate) fn worker(doing: &'static str) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self::Worker { doing, cause }
     }
+}
+
+fn before_colon(text: Option<&str>) -> String {
+    text.map(|text| format!("{text}: ")).unwrap_or_default()
 }
 
 fn after_colon(text: &str) -> String {

@@ -10,7 +10,7 @@ use tokio::sync::{mpsc, oneshot};
 /// Takes a template's lookups from its thread to whoever answers them. A lookup that fails gets no answer.
 pub type Asker = mpsc::UnboundedSender<(ObjectRef, oneshot::Sender<Value>)>;
 
-/// An object that is bound to one of the synthesizer's refs.
+/// An object that is bound to one of the Synthesizer's refs.
 #[derive(Clone)]
 pub struct Input {
     /// The key of the ref.
@@ -36,7 +36,7 @@ pub struct Invocation {
     pub generated: BTreeMap<String, String>,
     /// The outline of the names that a template may use; null if it may use any.
     pub names: Value,
-    /// Without it, a template's lookups find nothing.
+    /// Where a template sends its lookups. Without this, they find nothing.
     pub asker: Option<Asker>,
     /// How long the run may take, reading its output included.
     pub timeout: Duration,

@@ -1,24 +1,47 @@
 //! Runs a Synthesizer's function: a template, a chart or a program.
 //!
+//! Start at [`synthesize`]. It picks the function for the Synthesizer's [`Runtime`], runs it through the trait in
+//! [`function`], and checks what comes back.
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | [`inputs`], [`generated`] | what is read before a function runs |
+//! | `synthesis` | the steps that are the same for every function |
+//! | `lookup` | the resolver that answers the lookups of every function |
+//! | [`template`], [`chart`], [`program`] | the three kinds of function |
+//! | `process` | child processes, for `helm` and for local programs |
+//!
 //! This crate is internal to Rondo, and its interface may change in any release.
 
 pub mod chart;
 mod error;
 pub mod function;
-pub mod helm;
+pub mod generated;
+pub mod inputs;
 mod invocation;
-pub mod local;
-mod memory;
+mod lookup;
 mod offload;
 mod output;
 mod patches;
-pub mod pod;
-pub mod pods;
-pub mod pool;
+mod problem;
+mod process;
+pub mod program;
 pub mod read;
+mod runtime;
+mod synthesis;
 pub mod template;
+mod template_function;
 
-pub use error::Error;
-pub use invocation::{Input, Invocation};
-pub use output::{FunctionResult, Output};
 pub use rondo_limits::{Share, limit_memory};
+
+// MIGRATE: callers should use chart::helm
+pub use self::chart::helm;
+pub use self::error::Error;
+pub use self::invocation::{Input, Invocation};
+pub use self::lookup::{Clusters, Files};
+pub use self::output::{Output, warning};
+pub use self::problem::Problem;
+// MIGRATE: callers should use program::local and program::pod
+pub use self::program::{local, pod as pods};
+pub use self::runtime::{Runtime, Runtimes};
+pub use self::synthesis::{BUILT_IN_NAMESPACES, RunInputs, synthesize};

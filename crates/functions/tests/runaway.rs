@@ -52,7 +52,7 @@ async fn large_runs_share_one_limit_which_keeps_out_no_small_one() {
         held.push(template::run(large, call(Duration::MAX)).await.unwrap());
     }
     let error = template::run(large, call(Duration::MAX)).await.unwrap_err();
-    assert!(error.may_pass() && error.to_string().contains("limit of 2048 MiB of memory between them"), "{error}");
+    assert!(error.is_transient() && error.to_string().contains("limit of 2048 MiB of memory between them"), "{error}");
     template::run("kind: A", call(Duration::MAX)).await.unwrap();
 
     held.pop();

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use rondo_launcher::{Ending, HEADER, PROTOCOL, Report, Request, Tag};
+use rondo_launcher::{Ending, FrameTag, HEADER_BYTES, PROTOCOL, RunReport, RunRequest};
 use tempfile::TempDir;
 
 const LAUNCHER: &str = env!("CARGO_BIN_EXE_rondo-launcher");
@@ -27,14 +27,15 @@ impl Pod {
         let mut session = Command::new(LAUNCHER);
         session.args(["serve", name, "120", name]).env_remove("TMPDIR").stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut pod = Self { first, session: session.spawn().unwrap(), scratch };
-        assert_eq!(pod.receive(), (Tag::Hello, PROTOCOL.into()));
+        assert_eq!(pod.receive(), (FrameTag::Hello, PROTOCOL.into()));
         pod
     }
 
-    fn receive(&mut self) -> (Tag, Vec<u8>) {
-        let (stdout, mut header) = (self.session.stdout.as_mut().unwrap(), [0; HEADER]);
+    fn receive(&mut self) -> (FrameTag, Vec<u8>) {
+        let stdout = self.session.stdout.as_mut().unwrap();
+        let mut header = [0; HEADER_BYTES];
         stdout.read_exact(&mut header).unwrap();
-        let (tag, length) = Tag::parse(header).unwrap();
+        let (tag, length) = FrameTag::parse(header).unwrap();
         let mut body = vec![0; length];
         stdout.read_exact(&mut body).unwrap();
         (tag, body)
@@ -42,20 +43,20 @@ impl Pod {
 
     fn begin(&mut self, command: &[&str], input: &[u8], timeout: Duration) {
         let command = command.iter().map(ToString::to_string).collect();
-        let request = Request { command, env: vec![("GREETING".into(), "hello".into())], timeout };
+        let request = RunRequest { command, env: vec![("GREETING".into(), "hello".into())], timeout };
         let stdin = self.session.stdin.as_mut().unwrap();
-        stdin.write_all(&Tag::Run.frame(&serde_json::to_vec(&request).unwrap()).unwrap()).unwrap();
-        stdin.write_all(&Tag::Stdin.frame(input).unwrap()).unwrap();
-        assert_eq!(self.receive().0, Tag::Begun);
+        stdin.write_all(&FrameTag::Run.frame(&serde_json::to_vec(&request).unwrap()).unwrap()).unwrap();
+        stdin.write_all(&FrameTag::Stdin.frame(input).unwrap()).unwrap();
+        assert_eq!(self.receive().0, FrameTag::Begun);
     }
 
-    fn run(&mut self, command: &[&str], input: &[u8], timeout: Duration) -> (String, Report) {
+    fn run(&mut self, command: &[&str], input: &[u8], timeout: Duration) -> (String, RunReport) {
         self.begin(command, input, timeout);
         let mut stdout = Vec::new();
         loop {
             match self.receive() {
-                (Tag::Stdout, bytes) => stdout.extend(bytes),
-                (Tag::End, report) => {
+                (FrameTag::Stdout, bytes) => stdout.extend(bytes),
+                (FrameTag::End, report) => {
                     return (String::from_utf8(stdout).unwrap(), serde_json::from_slice(&report).unwrap());
                 }
                 _ => {}
@@ -63,7 +64,7 @@ impl Pod {
         }
     }
 
-    fn script(&mut self, script: &str) -> (String, Report) {
+    fn script(&mut self, script: &str) -> (String, RunReport) {
         self.run(&["sh", "-c", script], b"", AMPLE)
     }
 }
@@ -76,8 +77,8 @@ impl Drop for Pod {
     }
 }
 
-fn clean(ending: Ending) -> Report {
-    Report { ending, residue: None }
+fn clean(ending: Ending) -> RunReport {
+    RunReport { ending, residue: None }
 }
 
 fn alive(pid: &str) -> bool {
@@ -86,7 +87,8 @@ fn alive(pid: &str) -> bool {
 
 #[test]
 fn input_and_output_larger_than_a_pipe_pass_whole() {
-    let (mut pod, input) = (Pod::start(), "0123456789".repeat(300_000));
+    let mut pod = Pod::start();
+    let input = "0123456789".repeat(300_000);
     assert_eq!(pod.run(&["cat"], input.as_bytes(), AMPLE), (input.clone(), clean(Ending::Exited(0))));
     assert_eq!(pod.run(&["true"], input.as_bytes(), AMPLE).1, clean(Ending::Exited(0)));
 }

@@ -1,15 +1,17 @@
-//! A synthesis that is recorded nowhere.
+//! A trial: a synthesis that is recorded nowhere. Whatever it reads comes from the user's files if they have it, and
+//! otherwise from the cluster, if there is one.
 
 use futures::future::try_join_all;
 use rondo_api::messages::Job;
-use rondo_api::{Composition, FunctionResult, Ref, Synthesizer};
+use rondo_api::{Composition, Ref, Synthesizer};
 use rondo_cluster::Cluster;
-use rondo_functions::Input;
-use rondo_functions::function::generated::{Store, preview};
-use rondo_functions::function::{self, Problem, Runtimes, inputs as reading};
+use rondo_functions::generated::{Store, preview};
+use rondo_functions::inputs::{absent, admit, read_one};
+use rondo_functions::{Input, Problem, RunInputs, Runtime, Runtimes, synthesize, warning};
 use rondo_objects::identity::{Key, subject};
 use rondo_objects::lists;
 use rondo_slices::codec::Content;
+use rondo_slices::generated;
 use rondo_slices::mask::Mask;
 use rondo_slices::synthesized::Run;
 use rondo_status::inputs::{self, Lack};
@@ -22,24 +24,28 @@ use super::{Fault, Given};
 pub struct Trial<'a> {
     pub given: &'a Given,
     pub composition: &'a Composition,
-    /// The index of the given object that it is, or is a variation of.
+    /// The index of the given object that the Composition is, or was made from.
     pub source: Option<usize>,
     pub synthesizer: &'a Synthesizer,
 }
 
 impl Trial<'_> {
-    /// The inputs: from the files, else from the cluster if there is one.
+    /// The inputs that exist, in the order of the refs.
     pub async fn inputs(&self, home: Option<&Cluster>, tenancy: &Tenancy) -> Result<Vec<Input>, Fault> {
         let read = async |reference: &Ref| {
-            let bindings = &self.composition.spec.bindings;
-            let pointer = match bindings.iter().position(|binding| binding.key == reference.key) {
-                Some(index) => format!("/spec/bindings/{index}"),
-                None => "/spec/bindings".into(),
-            };
             let found = self.input(reference, home, tenancy).await;
-            found.map_err(|problem| Fault::new(self.source, &pointer, problem.message()))
+            found.map_err(|problem| Fault::new(self.source, &self.binding_pointer(reference), problem.message()))
         };
-        Ok(try_join_all(self.synthesizer.spec.refs.iter().map(read)).await?.into_iter().flatten().collect())
+        let found = try_join_all(self.synthesizer.spec.refs.iter().map(read)).await?;
+        Ok(found.into_iter().flatten().collect())
+    }
+
+    /// The JSON pointer of a ref's binding, or of all bindings if it has none.
+    fn binding_pointer(&self, reference: &Ref) -> String {
+        match self.composition.spec.bindings.iter().position(|binding| binding.key == reference.key) {
+            Some(index) => format!("/spec/bindings/{index}"),
+            None => "/spec/bindings".into(),
+        }
     }
 
     async fn input(
@@ -49,24 +55,26 @@ impl Trial<'_> {
         tenancy: &Tenancy,
     ) -> Result<Option<Input>, Problem> {
         let Some(bound) = inputs::bound(reference, self.composition) else {
-            return reading::absent(reference, &Lack::Unbound);
+            return absent(reference, &Lack::Unbound);
         };
+
         if let Some(selector) = &reference.resource.selector {
             let live = match home {
-                Some(home) => reading::read_one(home, tenancy, self.composition, reference).await?,
+                Some(home) => read_one(home, tenancy, self.composition, reference).await?,
                 None => None,
             };
             let live = live.as_ref().map_or(&[][..], |input| lists::each(&input.object));
             let object = self.given.list(&inputs::kind(reference), &bound.namespace, selector, live);
             return Ok(Some(Input { key: reference.key.clone(), object }));
         }
+
         match (self.given.find(&inputs::kind(reference), &bound), home) {
             (Some((_, object)), _) => {
-                reading::admit(tenancy, self.composition, reference, &subject(object, ""))?;
+                admit(tenancy, self.composition, reference, &subject(object, ""))?;
                 Ok(Some(Input { key: reference.key.clone(), object: object.clone() }))
             }
-            (None, Some(home)) => reading::read_one(home, tenancy, self.composition, reference).await,
-            (None, None) => reading::absent(reference, &Lack::NotGiven(bound)),
+            (None, Some(home)) => read_one(home, tenancy, self.composition, reference).await,
+            (None, None) => absent(reference, &Lack::NotGiven(bound)),
         }
     }
 
@@ -75,56 +83,65 @@ impl Trial<'_> {
         self.given.position("Synthesizer", &Key::of(&self.synthesizer.metadata))
     }
 
-    /// A fault of the function.
+    /// A fault of the function, at the field of the Synthesizer that its message is about.
     pub fn fault(&self, message: &str) -> Fault {
-        let spec = &self.synthesizer.spec;
-        let pointer = match (&spec.template, &spec.helm) {
-            _ if message.contains("spec.patches[") => "/spec/patches",
-            _ if message.starts_with("spec.outputs") => "/spec/outputs",
-            (Some(_), _) => "/spec/template",
-            (None, Some(_)) if message.contains("template line ") => "/spec/helm/values",
-            (None, Some(_)) => "/spec/helm/chart",
-            (None, None) => "/spec/command",
-        };
+        let pointer = field_at_fault(Runtime::of(&self.synthesizer.spec), message);
         Fault::new(self.synthesizer_source(), pointer, message)
     }
 
-    /// The Secret of generated values: from the files, else from the cluster, with placeholders for the rest.
+    /// The Secret of generated values, with placeholders for those that are not stored. `None` if none are wanted.
     pub async fn generated(&self, home: Option<&Cluster>, tenancy: &Tenancy) -> Result<Option<Value>, Fault> {
-        let (wanted, object) = (&self.synthesizer.spec.generate, rondo_slices::generated::secret(self.composition));
+        let wanted = &self.synthesizer.spec.generate;
+        if wanted.is_empty() {
+            return Ok(None);
+        }
+
         let fault = |problem: Problem| Fault::new(self.source, "", problem.message());
+        let object = generated::secret(self.composition);
         let stored = match (self.given.find(&object.kind, &Key::new(&object.namespace, &object.name)), home) {
-            _ if wanted.is_empty() => return Ok(None),
             (Some((_, secret)), _) => secret.clone(),
             (None, Some(home)) => {
                 let store = Store::open(home, tenancy, self.composition).await;
-                store.map_err(|error| fault(Problem::of("read the generated values", &error)))?.secret
+                store.map_err(|error| fault(Problem::request_failed("read the generated values", &error)))?.secret
             }
             (None, None) => Value::Null,
         };
         preview(self.composition, wanted, &stored).map(Some).map_err(fault)
     }
 
-    /// Runs the function. `mask` learns the Secrets among its inputs and outputs. If it all awaits a value, there is
-    /// only a warning.
+    /// Runs the function. `mask` learns the Secrets among its inputs and outputs. If the whole synthesis awaits a
+    /// value, there are no manifests, and `run` gets a warning.
     pub async fn call(
         &self,
         runtimes: &Runtimes<'_>,
         job: &Job,
-        given: function::Given,
+        given: RunInputs,
         run: &mut Run,
         mask: &mut Mask,
     ) -> Result<Option<Vec<Content>>, Fault> {
-        match function::call(runtimes, self.synthesizer, self.composition, job, given, run, mask).await {
+        match synthesize(runtimes, self.synthesizer, self.composition, job, given, run, mask).await {
             Err(Problem::Waiting(why)) => {
                 run.results.push(warning(format!("nothing is synthesized yet: {}", mask.hide(&why))));
                 Ok(None)
             }
-            result => result.map(Some).map_err(|problem| self.fault(&mask.hide(problem.message()))),
+            Err(problem) => Err(self.fault(&mask.hide(problem.message()))),
+            Ok(manifests) => Ok(Some(manifests)),
         }
     }
 }
 
-pub fn warning(message: String) -> FunctionResult {
-    FunctionResult { message, severity: "warning".into(), ..Default::default() }
+/// The JSON pointer of the field that an error of a function is about.
+fn field_at_fault(runtime: Runtime<'_>, message: &str) -> &'static str {
+    if message.contains("spec.patches[") {
+        return "/spec/patches";
+    }
+    if message.starts_with("spec.outputs") {
+        return "/spec/outputs";
+    }
+    match runtime {
+        Runtime::Template(_) => "/spec/template",
+        Runtime::Chart(_) if message.contains("template line ") => "/spec/helm/values",
+        Runtime::Chart(_) => "/spec/helm/chart",
+        Runtime::Program { .. } => "/spec/command",
+    }
 }

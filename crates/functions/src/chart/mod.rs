@@ -1,80 +1,106 @@
-//! What a synthesis of a chart is: an install, an upgrade, a takeover, or no change at all.
+//! Helm charts as functions.
+//!
+//! Helm renders a chart once for each install or upgrade, but Rondo may synthesize at any time. So that charts behave
+//! as they do under Helm, each synthesis records a *release*: a digest of the chart, its values and its lookups.
+//!
+//! - [`helm`] runs the real `helm template`, and knows nothing of Compositions.
+//! - `renderer` answers the chart's lookups, applies `spec.patches`, and adds the annotations of [`objects`].
+//! - `synthesis` decides between an install, an upgrade, a takeover and no change, by the record in `release`.
+//! - `keep_values` keeps the passwords and times that a chart would make anew, taking them from `previous`.
+//! - [`hooks`] places the chart's hooks around its ordinary objects.
 
+pub mod helm;
 pub mod hooks;
-
+mod keep_values;
+mod lookups;
 pub mod objects;
-pub mod values;
+mod previous;
+mod release;
+mod renderer;
+mod synthesis;
+mod unstable;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use rondo_api::{Composition, Release, Synthesis};
-use rondo_slices::codec::Cipher;
+use std::time::Duration;
 
-/// Among the results of an installed chart whose hooks are placed in groups, so that the next run can tell.
-pub const UPGRADE_NOTE: &str = "hooks are placed for an upgrade";
+use async_trait::async_trait;
+use rondo_api::{Composition, Helm};
+use rondo_objects::identity::Key;
+use rondo_objects::meta;
+use rondo_slices::synthesized::Run;
 
-/// What the digests of a release are sealed for.
-const CONTEXT: &str = "release";
+use self::helm::{Capabilities, Chart, ChartOptions};
+use self::previous::PreviousObjects;
+pub use self::release::{Operation, UPGRADE_NOTE, has_looked_up};
+use self::renderer::Renderer;
+use self::synthesis::ChartSynthesis;
+use crate::function::{Call, Function, Product};
+use crate::lookup::{Target, Visibility};
+use crate::{Invocation, Problem};
 
-/// What is done to a release.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Operation {
-    /// It is installed, or its install goes on.
-    Install,
-    /// It is changed.
-    Upgrade,
-    /// Its objects exist, and nothing says what they were made from. They are kept as they are, and no hook runs.
-    TakeOver,
+/// How long one survey of a cluster's APIs serves all the charts that are rendered for it.
+const SURVEY_MAX_AGE: Duration = Duration::from_secs(10);
+
+/// The function of a Synthesizer that has `spec.helm`.
+pub(crate) struct ChartFunction<'a> {
+    pub spec: &'a Helm,
+    /// Whether the chart may be a folder of this machine.
+    pub allow_folders: bool,
 }
 
-/// The record of a Composition's current release.
-pub fn recorded(composition: &Composition) -> Option<&Release> {
-    composition.status.current_synthesis.as_ref()?.release.as_ref()
-}
+#[async_trait(?Send)]
+impl Function for ChartFunction<'_> {
+    async fn run(&self, call: &Call<'_>, invocation: Invocation, run: &mut Run) -> Result<Product, Problem> {
+        let chart_lookups = call.lookups.unfollowed();
+        let target = chart_lookups.target().await?;
+        let capabilities = match target {
+            Some(target) => Some(capabilities(target, call.composition).await?),
+            None => None,
+        };
+        let previous = PreviousObjects::read(chart_lookups.clusters, target, call.composition).await?;
 
-/// Whether no hook of the current synthesis is still to run.
-pub fn is_finished(composition: &Composition) -> bool {
-    let current = composition.status.current_synthesis.as_ref();
-    recorded(composition).map_or(current.is_some_and(|current| current.ready.is_some()), |release| release.done)
-}
+        let synthesizer = &call.synthesizer.metadata;
+        let options = ChartOptions {
+            release: Key::of(&call.composition.metadata),
+            capabilities,
+            revision: format!("{}/{}", meta::uid(synthesizer), meta::generation(synthesizer)),
+            allow_folders: self.allow_folders,
+        };
+        // `helm.values` is a template, so its lookups are followed like those of any other.
+        let open = async |invocation| Chart::open(self.spec, options, invocation).await;
+        let chart = call.lookups.serve(invocation, Visibility::Everything, open).await?;
 
-/// A record as it is stored. Its digests cover secret values, and have to outlive a rotation of the key.
-pub fn seal(release: &Release, keys: &dyn Cipher) -> Release {
-    let seal = |digest: &str| {
-        let (key, sealed) = keys.seal(CONTEXT, digest.as_bytes());
-        format!("{key}.{}", BASE64_STANDARD.encode(sealed))
-    };
-    Release { digest: seal(&release.digest), lookups: seal(&release.lookups), ..*release }
-}
-
-/// Whether a sealed record is of a run that looked up more than its own objects. Both digests are then equally long.
-pub fn has_looked_up(release: &Release) -> bool {
-    release.lookups.len() >= release.digest.len()
-}
-
-/// The record that was sealed, unless its key is lost.
-pub fn open(release: &Release, keys: &dyn Cipher) -> Option<Release> {
-    let open = |stored: &str| {
-        let (key, sealed) = stored.rsplit_once('.')?;
-        String::from_utf8(keys.open(key, CONTEXT, &BASE64_STANDARD.decode(sealed).ok()?)?).ok()
-    };
-    Some(Release { digest: open(&release.digest)?, lookups: open(&release.lookups)?, ..*release })
-}
-
-impl Operation {
-    /// What a changed chart means for a Composition, going by its status.
-    pub fn next(composition: &Composition) -> Self {
-        let status = &composition.status;
-        // The status keeps only two syntheses, and an upgrade may fail more often than that.
-        let follows_an_install =
-            |one: &Synthesis| one.ready.is_some() || one.results.iter().any(|result| result.message == UPGRADE_NOTE);
-        match recorded(composition) {
-            Some(release) if release.install && !release.done => Self::Install,
-            Some(_) => Self::Upgrade,
-            None if status.current_synthesis.iter().chain(&status.previous_synthesis).any(follows_an_install) => {
-                Self::Upgrade
-            }
-            None => Self::Install,
-        }
+        let renderer = Renderer {
+            chart: &chart,
+            patches: &call.synthesizer.spec.patches,
+            lookups: &chart_lookups,
+            is_behind_hub: chart_lookups.clusters.is_some() && target.is_none(),
+        };
+        let product = ChartSynthesis::new(call, &renderer, &previous).run(run).await;
+        chart.close().await;
+        product
     }
+}
+
+/// The version and the APIs of a Composition's target.
+async fn capabilities(target: &Target, composition: &Composition) -> Result<Capabilities, Problem> {
+    // A dependency may have installed a CRD a moment ago, and nothing would bring a second synthesis.
+    let must_be_fresh = composition.status.current_synthesis.is_none() && !composition.spec.depends_on.is_empty();
+    let max_age = if must_be_fresh { Duration::ZERO } else { SURVEY_MAX_AGE };
+    let survey = target.cluster.survey(max_age).await;
+    let survey = survey.map_err(|error| Problem::request_failed("learn the target's version and APIs", &error))?;
+
+    let mut capabilities = Capabilities { version: survey.version.clone(), ..Capabilities::default() };
+    for (api, kinds) in &survey.apis {
+        let kinds = match kinds {
+            Ok(kinds) => kinds.iter().cloned().collect(),
+            Err(error) => {
+                capabilities.broken.push((api.clone(), error.to_string()));
+                // The kinds of which the Composition has objects were served before the API broke.
+                let used = composition.status.target.kinds.iter().filter(|kind| kind.api_version == *api);
+                used.map(|kind| kind.kind.clone()).collect()
+            }
+        };
+        capabilities.apis.insert(api.clone(), kinds);
+    }
+    Ok(capabilities)
 }

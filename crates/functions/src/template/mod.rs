@@ -10,9 +10,6 @@ mod scope;
 
 use std::time::Duration;
 
-use rondo_limits::Stop;
-// MIGRATE: callers should use rondo_template::probe.
-pub(crate) use rondo_template::probe;
 use rondo_template::{OnMissing, Rendered, TemplateError};
 use serde_json::{Map, Value as Json};
 

@@ -2,10 +2,10 @@
 
 use rondo_api::Helm;
 use rondo_functions::Invocation;
-use rondo_functions::helm::Chart;
+use rondo_functions::chart::helm::Chart;
 use serde_json::{Value, json};
 
-use crate::charts::{release, run};
+use crate::charts::{options, run};
 use crate::support::{call, chart};
 
 const HEAD: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: web}\n";
@@ -18,7 +18,7 @@ fn instance(spec: Value) -> Invocation {
 /// The first object of a chart with this template.
 async fn rendered(body: &str, values: &str, call: Invocation) -> Result<Value, String> {
     let folder = chart(&[("templates/a.yaml", &format!("{HEAD}{body}\n"))]);
-    Ok(run(&folder, values, release(), call).await.map_err(|error| error.to_string())?.items.remove(0))
+    Ok(run(&folder, values, options(), call).await.map_err(|error| error.to_string())?.items.remove(0))
 }
 
 #[tokio::test]
@@ -70,8 +70,10 @@ async fn the_error_of_a_trial_quotes_the_real_string() {
 #[tokio::test]
 async fn ordinary_values_that_the_chart_quotes_go_on_working() {
     let spec = json!({
-        "address": "https://a.example.com:8443/x?y=1", "cron": "*/5 1,13 * * *", "pem": "-----BEGIN-----\nab\n-----END-----\n",
-        "alert": "{{ $labels.pod }} is down", "version": "1.10", "mode": "off", "cpu": "2", "notes": {"a, b": "it's"},
+        "address": "https://a.example.com:8443/x?y=1", "cron": "*/5 1,13 * * *",
+        "pem": "-----BEGIN-----\nab\n-----END-----\n",
+        "alert": "{{ $labels.pod }} is down", "version": "1.10", "mode": "off", "cpu": "2",
+        "notes": {"a, b": "it's"},
         "hosts": ["*.a.com", "b.com"],
     });
     let body = "address: {{ .Values.address }}
@@ -88,7 +90,7 @@ cpu: {{ .Values.cpu }}
 more: [{{ .Values.pem | b64enc }}, {{ toYaml .Values | sha256sum }}, a{{ randAlphaNum 9 }}, {{ now | quote }}]";
     let schema = json!({"properties": {"cron": {"pattern": "^[*/0-9, ]+$"}}}).to_string();
     let folder = chart(&[("templates/a.yaml", &format!("{HEAD}{body}\n")), ("values.schema.json", &schema)]);
-    let object = run(&folder, ALL, release(), instance(spec.clone())).await.unwrap().items.remove(0);
+    let object = run(&folder, ALL, options(), instance(spec.clone())).await.unwrap().items.remove(0);
     for (name, value) in spec.as_object().unwrap() {
         assert_eq!(object[name], if name == "cpu" { json!(2) } else { value.clone() });
     }
@@ -103,7 +105,8 @@ async fn the_author_can_allow_it() {
     let marked = Invocation { names, ..instance(spec.clone()) };
     assert_eq!(rendered(body, ALL, marked.clone()).await.unwrap()["a"], json!(["shop"]));
     assert!(rendered("a: {{ .Values.y }}", ALL, marked).await.unwrap_err().contains("does not keep .Values.y as text"));
-    let helper = "{{ define `v` }}x: '[{{ `{{` }} .Release.Name }}]'\nz: {{ .y }}{{ end }}{{ include `v` .Instance.spec | fromYaml | toYaml }}";
+    let helper = "{{ define `v` }}x: '[{{ `{{` }} .Release.Name }}]'\nz: {{ .y }}{{ end }}\
+                  {{ include `v` .Instance.spec | fromYaml | toYaml }}";
     for values in [helper, "x: {{ raw .Instance.spec.x | quote }}", "x: '[{{ `{{` }} .Release.Name }}]'"] {
         assert_eq!(rendered(body, values, instance(spec.clone())).await.unwrap()["a"], json!(["shop"]), "{values}");
     }
@@ -124,10 +127,10 @@ async fn a_bare_string_in_the_values_arrives_as_it_is_and_sets_nothing_else() {
 #[tokio::test]
 async fn the_digest_is_that_of_the_printed_values_unless_they_mean_something_else() {
     let folder = chart(&[("templates/a.yaml", HEAD)]);
-    run(&folder, "", release(), call()).await.unwrap();
+    run(&folder, "", options(), call()).await.unwrap();
     let digest = async |values: &str, tag: &str| {
         let spec = Helm { chart: folder.path().to_str().unwrap().into(), values: values.into(), ..Helm::default() };
-        Chart::open(&spec, release(), instance(json!({"tag": tag}))).await.unwrap().digest
+        Chart::open(&spec, options(), instance(json!({"tag": tag}))).await.unwrap().digest
     };
     assert_eq!(digest("tag:  {{ .Instance.spec.tag }} # a", "v1").await, digest("tag:  v1 # a", "").await);
     assert_ne!(digest("tag: {{ .Instance.spec.tag }}", "1.10").await, digest("tag: 1.10", "").await);

@@ -1,5 +1,6 @@
 //! Charts in folders, through the real `helm`.
 
+use std::convert::Infallible;
 use std::io::Write;
 use std::time::Duration;
 
@@ -8,8 +9,9 @@ use flate2::write::GzEncoder;
 use rondo_api::messages::ObjectRef;
 use rondo_api::{Helm, keys};
 use rondo_devcluster::Program;
+use rondo_functions::chart::helm::{self, Capabilities, Chart, ChartOptions, RenderAs};
+use rondo_functions::chart::objects::ChartObject;
 use rondo_functions::chart::{Operation, hooks, objects};
-use rondo_functions::helm::{self, Capabilities, Chart, Release};
 use rondo_functions::{Error, Invocation, Output};
 use rondo_objects::identity::Key;
 use serde_json::{Value, json};
@@ -17,34 +19,37 @@ use tempfile::TempDir;
 
 use crate::support::{call, chart, program};
 
-pub fn release() -> Release {
-    Release { key: Key::new("north", "shop"), folders: true, ..Release::default() }
+pub fn options() -> ChartOptions {
+    ChartOptions { release: Key::new("north", "shop"), allow_folders: true, ..ChartOptions::default() }
 }
 
-pub async fn run(chart: &TempDir, values: &str, release: Release, call: Invocation) -> Result<Output, Error> {
-    helm::install_with(|| Ok(program(Program::Helm)));
+pub async fn run(chart: &TempDir, values: &str, options: ChartOptions, call: Invocation) -> Result<Output, Error> {
+    helm::install_with(|| Ok::<_, Infallible>(program(Program::Helm)));
     let spec = Helm { chart: chart.path().to_str().unwrap().into(), values: values.into(), ..Helm::default() };
     let lookup = async |asked: ObjectRef| {
         let found = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": asked.name}, "asked": asked});
         (asked.name == "there").then_some(found)
     };
-    Chart::open(&spec, release, call).await?.render(false, &lookup).await
+    Chart::open(&spec, options, call).await?.render(RenderAs::Install, &lookup).await
 }
 
 /// The objects of a chart, as they are before its hooks are placed.
-async fn prepared(chart: &TempDir, values: &str) -> Vec<objects::Sourced> {
-    let output = run(chart, values, release(), call()).await.unwrap();
-    objects::prepare(output.items.into_iter().zip(output.origins).collect())
+async fn prepared(chart: &TempDir, values: &str) -> Vec<ChartObject> {
+    let output = run(chart, values, options(), call()).await.unwrap();
+    objects::prepare(output.items, output.origins)
 }
 
 /// Its objects where nothing can record that a hook has run.
-async fn grouped(chart: &TempDir, values: &str, installed: bool) -> Vec<Value> {
-    hooks::in_groups(prepared(chart, values).await, installed).unwrap().0.into_iter().map(|(item, _)| item).collect()
+async fn grouped(chart: &TempDir, values: &str, operation: Operation) -> Vec<Value> {
+    let grouped = hooks::in_groups(prepared(chart, values).await, operation).unwrap();
+    grouped.objects.into_iter().map(|object| object.manifest).collect()
 }
 
 fn serving(apis: &[(&str, &str)]) -> Capabilities {
     let mut capabilities = Capabilities { version: "v1.31.2-gke.7".into(), ..Capabilities::default() };
-    apis.iter().for_each(|(api, kind)| _ = capabilities.apis.entry((*api).into()).or_default().insert((*kind).into()));
+    for &(api, kind) in apis {
+        capabilities.apis.entry(api.into()).or_default().insert(kind.into());
+    }
     capabilities
 }
 
@@ -55,7 +60,7 @@ fn echo(expression: &str) -> TempDir {
 }
 
 pub async fn echoed(chart: &TempDir, values: &str, call: Invocation) -> Result<Value, String> {
-    let mut output = run(chart, values, release(), call).await.map_err(|error| error.to_string())?;
+    let mut output = run(chart, values, options(), call).await.map_err(|error| error.to_string())?;
     Ok(output.items[0]["v"].take())
 }
 
@@ -101,18 +106,19 @@ async fn faults_name_the_line_of_the_values_or_the_file_of_the_chart() {
 }
 
 #[tokio::test]
-async fn a_field_cannot_become_a_flag_and_a_folder_needs_leave() {
+async fn a_field_cannot_become_a_flag_and_a_folder_must_be_allowed() {
     let chart = echo("1");
-    let flag = run(&chart, "", Release { key: Key::new("north", "--help"), ..release() }, call()).await.unwrap_err();
+    let flag =
+        run(&chart, "", ChartOptions { release: Key::new("north", "--help"), ..options() }, call()).await.unwrap_err();
     assert!(flag.to_string().contains("invalid release name"), "{flag}");
-    let folder = run(&chart, "", Release { folders: false, ..release() }, call()).await.unwrap_err();
+    let folder = run(&chart, "", ChartOptions { allow_folders: false, ..options() }, call()).await.unwrap_err();
     assert!(folder.to_string().contains("is a folder, which is for `rondo dev`"), "{folder}");
 }
 
 #[tokio::test]
 async fn a_chart_that_never_ends_is_stopped() {
     let endless = chart(&[("templates/a.yaml", "{{ range 1000000000000 }}{{ end }}")]);
-    let outcome = run(&endless, "", release(), Invocation { timeout: Duration::from_millis(300), ..call() }).await;
+    let outcome = run(&endless, "", options(), Invocation { timeout: Duration::from_millis(300), ..call() }).await;
     assert!(matches!(outcome, Err(Error::Timeout { .. })), "{outcome:?}");
 }
 
@@ -132,7 +138,7 @@ async fn hooks_are_sorted_by_event_and_weight() {
     let chart = chart(&[("templates/hooks.yaml", &hooks.concat()), ("templates/a.yaml", "metadata: {name: main}")]);
     let events = async |operation| {
         let entries = hooks::by_event(prepared(&chart, "tries: 1").await, operation, "synthesis").unwrap();
-        let line = |(entry, _): &objects::Sourced| {
+        let line = |ChartObject { manifest: entry, .. }: &ChartObject| {
             let all = [entry].into_iter().chain(entry["objects"].as_array().into_iter().flatten());
             Vec::from_iter(all.filter_map(|one| one["metadata"]["name"].as_str())).join(" ")
         };
@@ -144,14 +150,14 @@ async fn hooks_are_sorted_by_event_and_weight() {
     assert_eq!(events(Operation::Upgrade).await, upgrade);
     assert_eq!(events(Operation::TakeOver).await, "main, pre-delete z tidy");
 
-    let first = grouped(&chart, "tries: 1", false).await;
+    let first = grouped(&chart, "tries: 1", Operation::Install).await;
     let groups =
         json!({"z": "-10000", "password": "-10000", "a": "-9999", "b": "-9998", "notify": "10000", "migrate": "10001"});
     assert_eq!((noted(&first, keys::READINESS_GROUP), first.len()), (groups, 7));
     assert_eq!(noted(&first, keys::HEALTH), json!({"a": "auto", "b": "auto", "migrate": "auto"}));
     assert_eq!(noted(&first, keys::DISABLE_UPDATES), json!({"password": "true"}));
 
-    let mut later = grouped(&chart, "tries: 1", true).await;
+    let mut later = grouped(&chart, "tries: 1", Operation::Upgrade).await;
     let groups = noted(&later, keys::READINESS_GROUP);
     assert_eq!((&groups["migrate"], &groups["a"]), (&json!("-9997"), &json!("10000")));
     later.retain(|item| item["metadata"]["name"] != "settings");
@@ -165,7 +171,7 @@ async fn any_change_to_a_hook_in_a_group_changes_what_is_immutable_in_it() {
         [("Job", "job"), ("Pod", "pod"), ("Job", "any-")].map(|(kind, name)| hook(kind, name, "pre-install", ""));
     let chart = chart(&[("templates/hooks.yaml", &hooks.concat())]);
     let marks = async |values| {
-        let mut items = grouped(&chart, values, false).await;
+        let mut items = grouped(&chart, values, Operation::Install).await;
         items.sort_by_key(|item| item["metadata"]["name"].to_string());
         assert_eq!(items[2]["spec"]["containers"][0]["env"][0]["name"], "OWN");
         let pointers = ["/metadata/name", "/spec/template/metadata", "/spec/containers/0/env/1"];
@@ -186,14 +192,14 @@ async fn crds_and_kept_objects_are_never_pruned() {
         ("templates/a.yaml", "metadata: {name: kept, annotations: {helm.sh/resource-policy: Keep}}"),
         ("templates/b.yaml", own),
     ]);
-    let output = grouped(&chart, "", false).await;
+    let output = grouped(&chart, "", Operation::Install).await;
     assert_eq!(
         noted(&output, keys::PRUNE),
         json!({"first": "false", "second": "false", "third": "false", "kept": "false"})
     );
     let groups = json!({"first": "-20000", "second": "-20000", "third": "-20000", "own": "7"});
     assert_eq!(noted(&output, keys::READINESS_GROUP), groups);
-    assert_eq!(prepared(&chart, "").await.last().unwrap().1, "web/templates/b.yaml");
+    assert_eq!(prepared(&chart, "").await.last().unwrap().file, "web/templates/b.yaml");
 }
 
 #[tokio::test]
@@ -215,7 +221,7 @@ async fn no_text_of_a_manifest_decides_which_file_it_came_from() {
     archive.append_dir_all("sub", subchart.path()).unwrap();
     archive.into_inner().unwrap().finish().unwrap();
 
-    let output = grouped(&chart, "", false).await;
+    let output = grouped(&chart, "", Operation::Install).await;
     let kept = json!({"first": "false", "second": "false", "third": "false", "fourth": "false"});
     assert_eq!((noted(&output, keys::PRUNE), output.len()), (kept, 6));
 }
@@ -223,7 +229,7 @@ async fn no_text_of_a_manifest_decides_which_file_it_came_from() {
 #[tokio::test]
 async fn a_hook_that_holds_data_is_not_recreated() {
     let hooks = [hook("PersistentVolumeClaim", "data", "pre-upgrade", ""), hook("Job", "job", "pre-upgrade", "")];
-    let output = grouped(&chart(&[("templates/hooks.yaml", &hooks.concat())]), "tries: 1", true).await;
+    let output = grouped(&chart(&[("templates/hooks.yaml", &hooks.concat())]), "tries: 1", Operation::Upgrade).await;
     assert_eq!(noted(&output, keys::ON_IMMUTABLE), json!({"job": "recreate"}));
 }
 
@@ -233,11 +239,11 @@ async fn a_broken_api_stops_only_the_charts_that_ask_for_its_kinds() {
     capabilities.apis.insert("example.com/v1".into(), (0..3000).map(|n| format!("Kind{n}")).collect());
     capabilities.apis.insert("down.example.com/v1".into(), Default::default());
     capabilities.broken.push(("down.example.com/v1".into(), "no answer".into()));
-    let release = || Release { capabilities: Some(capabilities.clone()), ..release() };
+    let options = || ChartOptions { capabilities: Some(capabilities.clone()), ..options() };
     let asking =
         |api: &str| echo(&format!("list .Capabilities.KubeVersion.Minor (.Capabilities.APIVersions.Has `{api}`)"));
     for api in ["example.com/v1/Kind2999", "down.example.com/v1"] {
-        assert_eq!(run(&asking(api), "", release(), call()).await.unwrap().items[0]["v"], json!(["31", true]));
+        assert_eq!(run(&asking(api), "", options(), call()).await.unwrap().items[0]["v"], json!(["31", true]));
     }
     let packed = chart(&[("charts/other.txt", "")]);
     let mut archive =
@@ -246,9 +252,9 @@ async fn a_broken_api_stops_only_the_charts_that_ask_for_its_kinds() {
     let cases =
         [(asking("down.example.com/v1/Widget"), ""), (echo("1"), "api: down.example.com/v1/Widget"), (packed, "")];
     for (chart, values) in cases {
-        let error = run(&chart, values, release(), call()).await.unwrap_err();
+        let error = run(&chart, values, options(), call()).await.unwrap_err();
         assert!(
-            error.may_pass() && error.to_string().contains("down.example.com/v1, which is not answering"),
+            error.is_transient() && error.to_string().contains("down.example.com/v1, which is not answering"),
             "{error}"
         );
     }
@@ -256,8 +262,9 @@ async fn a_broken_api_stops_only_the_charts_that_ask_for_its_kinds() {
 
 #[tokio::test]
 async fn helm_is_stopped_at_the_limit_of_memory() {
-    let hog = "{{ $l := list }}{{ range until 40 }}{{ $l = append $l (repeat 50000000 `a`) }}{{ end }}{{ range until 99999 }}{{ range until 99999 }}{{ end }}{{ end }}{{ len $l }}";
-    let error = run(&chart(&[("templates/a.yaml", hog)]), "", release(), call()).await.unwrap_err();
+    let hog = "{{ $l := list }}{{ range until 40 }}{{ $l = append $l (repeat 50000000 `a`) }}{{ end }}\
+               {{ range until 99999 }}{{ range until 99999 }}{{ end }}{{ end }}{{ len $l }}";
+    let error = run(&chart(&[("templates/a.yaml", hog)]), "", options(), call()).await.unwrap_err();
     assert_eq!(error.to_string(), "it needs more than the limit of 1024 MiB of memory");
 }
 
@@ -277,7 +284,7 @@ async fn a_chart_sees_only_what_is_served_and_its_own_crds() {
     std::fs::create_dir(chart.path().join("crds")).unwrap();
     std::fs::write(chart.path().join("crds/own.yaml"), crd).unwrap();
     let capabilities = Some(serving(&[("v1", "Secret"), ("policy/v1", "PodDisruptionBudget")]));
-    let output = run(&chart, "", Release { capabilities, ..release() }, call()).await.unwrap();
+    let output = run(&chart, "", ChartOptions { capabilities, ..options() }, call()).await.unwrap();
     assert_eq!(output.items[1]["v"], json!([true, true, true, false, false]));
 }
 
@@ -287,8 +294,8 @@ async fn lookups_reach_the_caller_and_an_unserved_kind_is_rendered_all_the_same(
     let template = format!(
         "apiVersion: later.example.com/v1\nkind: Later\nmetadata: {{name: a}}\nv: {{{{ {lookups} | toJson }}}}"
     );
-    let release = Release { capabilities: Some(serving(&[("v1", "Secret")])), ..release() };
-    let output = run(&chart(&[("templates/a.yaml", &template)]), "", release, call()).await.unwrap();
+    let options = ChartOptions { capabilities: Some(serving(&[("v1", "Secret")])), ..options() };
+    let output = run(&chart(&[("templates/a.yaml", &template)]), "", options, call()).await.unwrap();
     let asked = json!({"apiVersion": "v1", "kind": "Secret", "namespace": "south", "name": "there"});
     assert_eq!(output.items[0]["v"], json!([asked, {}]));
 }

@@ -5,7 +5,8 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use rondo_functions::{Invocation, Output, local};
+use rondo_functions::program::local;
+use rondo_functions::{Invocation, Output};
 use serde_json::json;
 use tempfile::NamedTempFile;
 
@@ -72,7 +73,9 @@ async fn large_input_may_be_read_or_ignored() {
 
 #[tokio::test]
 async fn the_environment_is_clean_and_the_folder_is_private() {
-    let script = r#"mkdir -p a/b; chmod 500 a; env | sed -n -E 's/^([A-Z_]+)=([^"\\]*)$/\1: "\2"/p'; echo "mode: $(ls -ld . | cut -c1-10)""#;
+    let script = r#"mkdir -p a/b; chmod 500 a
+        env | sed -n -E 's/^([A-Z_]+)=([^"\\]*)$/\1: "\2"/p'
+        echo "mode: $(ls -ld . | cut -c1-10)""#;
     let mut seen = shell(script, call()).await.unwrap().items.remove(0);
     let seen = seen.as_object_mut().unwrap();
     seen.retain(|name, _| !["PWD", "SHLVL", "_"].contains(&name.as_str()));

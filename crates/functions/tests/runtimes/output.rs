@@ -1,6 +1,7 @@
 //! The forms of output. A template with no actions outputs itself.
 
-use rondo_functions::{FunctionResult, Output};
+use rondo_api::FunctionResult;
+use rondo_functions::Output;
 use serde_json::json;
 
 use crate::support::render;

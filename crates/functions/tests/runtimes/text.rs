@@ -333,7 +333,7 @@ command: echo {{ .name | quote }} {{ .name | squote }}
         "templates": {"host": "{{ .name }}.example.com"}, "list": ["a", "b"],
     });
     let folder = chart(&[("templates/a.yaml", &source.replace("DATA", ".Values")), ("values.yaml", &data.to_string())]);
-    let theirs = charts::run(&folder, "", charts::release(), call()).await.unwrap().items;
+    let theirs = charts::run(&folder, "", charts::options(), call()).await.unwrap().items;
     let ours = template::run(&source.replace("DATA", ".Instance"), Invocation { instance: Some(data), ..call() }).await;
     assert_eq!(ours.unwrap().items, theirs);
 }

@@ -4,7 +4,11 @@
 const COUNTERS: [&str; 2] = ["/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"];
 
 /// How many processes of this container the kernel has killed for memory.
-pub fn kills() -> u64 {
-    let count = |text: String| text.lines().find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok());
-    COUNTERS.iter().find_map(|file| count(std::fs::read_to_string(file).ok()?)).unwrap_or(0)
+pub fn oom_kills() -> u64 {
+    COUNTERS.into_iter().find_map(read_counter).unwrap_or(0)
+}
+
+fn read_counter(file: &str) -> Option<u64> {
+    let text = std::fs::read_to_string(file).ok()?;
+    text.lines().find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok())
 }

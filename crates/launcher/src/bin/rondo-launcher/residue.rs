@@ -7,51 +7,65 @@ use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-/// What outlives a process without being a file, and what a function could set for us and so for the next one.
+/// The kernel's tables of what outlives a process without being a file, and of the launcher's limits, which a function
+/// could change and the next one would inherit.
 const TABLES: [&str; 4] = ["/proc/sysvipc/shm", "/proc/sysvipc/sem", "/proc/sysvipc/msg", "/proc/self/limits"];
-/// Writable mounts that hold no files of a function's.
-const KERNEL: [&str; 6] = ["proc", "sysfs", "devpts", "cgroup", "cgroup2", "devtmpfs"];
+/// File systems that are writable, but hold no files of a function's.
+const KERNEL_FILE_SYSTEMS: [&str; 6] = ["proc", "sysfs", "devpts", "cgroup", "cgroup2", "devtmpfs"];
 
 /// The pod before its first run.
 pub struct Baseline {
     scratch: Vec<PathBuf>,
     volumes: Vec<PathBuf>,
-    state: State,
+    snapshot: Snapshot,
 }
 
-type State = BTreeMap<PathBuf, String>;
+/// For each table, file and folder, a text that changes whenever it does.
+type Snapshot = BTreeMap<PathBuf, String>;
 
 impl Baseline {
     pub fn take(scratch: &[PathBuf]) -> Self {
-        let mut volumes = volumes(&String::from_utf8_lossy(&fs::read("/proc/self/mounts").unwrap_or_default()));
+        let mounts = fs::read("/proc/self/mounts").unwrap_or_default();
+        let mut volumes = volumes(&String::from_utf8_lossy(&mounts));
         volumes.retain(|volume| !scratch.contains(volume));
-        Self { scratch: scratch.into(), state: state(&volumes), volumes }
+        Self { scratch: scratch.into(), snapshot: snapshot(&volumes), volumes }
     }
 
-    /// Something that is not as it was, if anything is. It names nothing that a function named, which could be secret.
+    /// Describes something that is not as it was, if anything is. The text has only paths that existed before the
+    /// first run, since a name that a function chose could be secret.
     pub fn residue(&self) -> Option<String> {
-        let filled = |folder: &&PathBuf| fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some());
-        if let Some(folder) = self.scratch.iter().find(filled) {
-            return Some(format!("files in {}", folder.display()));
+        for folder in &self.scratch {
+            if fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some()) {
+                return Some(format!("files in {}", folder.display()));
+            }
         }
-        let now = state(&self.volumes);
-        let changed = |path: &&PathBuf| now.get(*path) != self.state.get(*path);
-        let path = self.state.keys().chain(now.keys()).find(changed)?;
-        Some(format!(
-            "a change to {}",
-            path.ancestors().find(|known| self.state.contains_key(*known)).unwrap_or(Path::new("/")).display()
-        ))
+
+        let before = &self.snapshot;
+        let now = snapshot(&self.volumes);
+        let changed = before.keys().chain(now.keys()).find(|path| now.get(*path) != before.get(*path))?;
+        let known = changed.ancestors().find(|path| before.contains_key(*path)).unwrap_or(Path::new("/"));
+        Some(format!("a change to {}", known.display()))
     }
 }
 
 /// The writable mounts. Outside a container, where the root is writable, there is nothing to be gained by looking.
 fn volumes(mounts: &str) -> Vec<PathBuf> {
-    let writable = mounts.lines().filter_map(|line| match Vec::from_iter(line.split(' '))[..] {
-        [_, place, kind, options, ..] if options.starts_with("rw") && !KERNEL.contains(&kind) => Some(unescape(place)),
-        _ => None,
-    });
-    let writable: Vec<_> = writable.filter(|place| !place.starts_with("/proc") && !place.starts_with("/sys")).collect();
-    if writable.iter().any(|place| place == Path::new("/")) { Vec::new() } else { writable }
+    let mut volumes = Vec::new();
+    for line in mounts.lines() {
+        let fields: Vec<&str> = line.split(' ').collect();
+        let [_, place, file_system, options, ..] = fields[..] else { continue };
+        if !options.starts_with("rw") || KERNEL_FILE_SYSTEMS.contains(&file_system) {
+            continue;
+        }
+        let place = unescape(place);
+        if place == Path::new("/") {
+            return Vec::new();
+        }
+        if !place.starts_with("/proc") && !place.starts_with("/sys") {
+            volumes.push(place);
+        }
+    }
+    volumes
 }
 
 /// The kernel writes a space or a backslash as a backslash and three octal digits.
@@ -65,25 +79,34 @@ fn unescape(place: &str) -> PathBuf {
     OsString::from_vec(bytes).into()
 }
 
-fn state(volumes: &[PathBuf]) -> State {
-    let mut state = State::from_iter(TABLES.map(|table| (table.into(), fs::read_to_string(table).unwrap_or_default())));
+fn snapshot(volumes: &[PathBuf]) -> Snapshot {
+    let mut snapshot = Snapshot::new();
+    for table in TABLES {
+        snapshot.insert(table.into(), fs::read_to_string(table).unwrap_or_default());
+    }
     for volume in volumes {
-        let device = volume.symlink_metadata().map(|metadata| metadata.dev()).ok();
-        let mut pending = vec![volume.clone()];
-        while let Some(path) = pending.pop() {
-            let Some(found) = path.symlink_metadata().ok().filter(|found| Some(found.dev()) == device) else {
-                continue;
-            };
-            if found.is_dir() {
-                pending.extend(fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path()));
-            }
-            // No process can set the time of the last change.
-            if found.is_dir() || found.is_file() {
-                state.insert(path, format!("{} {}.{}", found.size(), found.ctime(), found.ctime_nsec()));
-            }
+        add_volume(volume, &mut snapshot);
+    }
+    snapshot
+}
+
+/// Adds the files and folders of one volume, without those of other mounts inside it.
+fn add_volume(volume: &Path, snapshot: &mut Snapshot) {
+    let Ok(root) = volume.symlink_metadata() else { return };
+    let mut pending = vec![volume.to_owned()];
+    while let Some(path) = pending.pop() {
+        let Ok(found) = path.symlink_metadata() else { continue };
+        if found.dev() != root.dev() {
+            continue;
+        }
+        if found.is_dir() {
+            pending.extend(fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path()));
+        }
+        // Unlike the time of modification, the time of the last change cannot be set by any process.
+        if found.is_dir() || found.is_file() {
+            snapshot.insert(path, format!("{} {}.{}", found.size(), found.ctime(), found.ctime_nsec()));
         }
     }
-    state
 }
 
 #[cfg(test)]
@@ -104,7 +127,7 @@ mod tests {
         let deep = volume.path().join("a/b");
         fs::create_dir_all(&deep).unwrap();
         let volumes = vec![volume.path().to_owned()];
-        let baseline = Baseline { scratch: vec![], state: state(&volumes), volumes };
+        let baseline = Baseline { scratch: vec![], snapshot: snapshot(&volumes), volumes };
         assert_eq!(baseline.residue(), None);
         fs::write(deep.join("secret"), "").unwrap();
         assert_eq!(baseline.residue(), Some(format!("a change to {}", deep.display())));

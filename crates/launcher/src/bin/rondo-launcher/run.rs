@@ -7,7 +7,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{Receiver, Sender};
 use std::thread::Builder;
 
-use rondo_launcher::{Ending, Request, Tag};
+use rondo_launcher::{Ending, FrameTag, RunRequest};
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 
@@ -16,36 +16,39 @@ use crate::{frames, memory, sweep};
 /// What the session waits for.
 pub enum Event {
     /// The worker wants a run with this input.
-    Asked(Request, Vec<u8>),
+    RunRequested(RunRequest, Vec<u8>),
     /// The function's first process has ended.
     Exited,
+    /// The worker has closed the connection.
     HungUp,
 }
 
-pub struct Finished {
+pub struct FinishedRun {
     pub ending: Ending,
-    /// Whether some of its processes could not be ended.
-    pub survivors: bool,
+    /// Whether some of the function's processes could not be ended.
+    pub has_survivors: bool,
 }
 
-/// Runs the function, sends on its output, and ends all its processes. `None` if the worker no longer waits.
+/// Runs the function, forwards its output, and ends all its processes. `None` if the worker no longer waits.
 pub fn run(
-    request: Request,
+    request: RunRequest,
     input: Vec<u8>,
     scratch: Option<&PathBuf>,
     sender: &Sender<Event>,
     events: &Receiver<Event>,
-) -> io::Result<Option<Finished>> {
-    let kills = memory::kills();
+) -> io::Result<Option<FinishedRun>> {
+    let oom_kills_before = memory::oom_kills();
     let mut child = match spawn(&request, scratch) {
         Ok(child) => child,
-        Err(ending) => return Ok(Some(Finished { ending, survivors: false })),
+        Err(ending) => return Ok(Some(FinishedRun { ending, has_survivors: false })),
     };
     let (Some(mut stdin), Some(stdout), Some(stderr)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
     else {
         return Err(io::ErrorKind::BrokenPipe.into());
     };
-    let (pid, sender) = (Pid::from_child(&child), sender.clone());
+
+    let pid = Pid::from_child(&child);
+    let sender = sender.clone();
     let waiter = Builder::new().spawn(move || {
         // Not reaped here, so that its id cannot pass to another process before the kill below.
         let _ = retry_on_intr(|| waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT));
@@ -54,49 +57,57 @@ pub fn run(
     let pipes = [
         // A function need not read its input.
         Builder::new().spawn(move || stdin.write_all(&input).or(Ok(())))?,
-        Builder::new().spawn(move || frames::forward(Tag::Stdout, stdout))?,
-        Builder::new().spawn(move || frames::forward(Tag::Stderr, stderr))?,
+        Builder::new().spawn(move || frames::forward(FrameTag::Stdout, stdout))?,
+        Builder::new().spawn(move || frames::forward(FrameTag::Stderr, stderr))?,
     ];
 
     let first = events.recv_timeout(request.timeout).ok();
     child.kill()?;
     let _ = waiter.join();
     let status = child.wait()?;
-    let survivors = !sweep::processes();
-    if first.iter().chain(&Vec::from_iter(events.try_iter())).any(|event| !matches!(event, Event::Exited)) {
+    let has_survivors = !sweep::kill_descendants();
+
+    // During a run, a worker that still waits sends nothing. The channel is emptied for the next run.
+    let later: Vec<Event> = events.try_iter().collect();
+    if first.iter().chain(&later).any(|event| !matches!(event, Event::Exited)) {
         return Ok(None);
     }
+
     let ending = match first {
         None => Ending::TimedOut,
-        Some(_) if memory::kills() > kills => Ending::OutOfMemory,
+        Some(_) if memory::oom_kills() > oom_kills_before => Ending::OutOfMemory,
         // A survivor may hold the pipes open, so there is no telling whether the output is whole.
-        Some(_) if survivors => Ending::Runaway,
+        Some(_) if has_survivors => Ending::Runaway,
         Some(_) => ending(status),
     };
-    if !survivors {
+    if !has_survivors {
         for pipe in pipes {
             pipe.join().map_err(|_| io::Error::other("a thread panicked"))??;
         }
     }
-    Ok(Some(Finished { ending, survivors }))
+    Ok(Some(FinishedRun { ending, has_survivors }))
 }
 
-fn spawn(request: &Request, scratch: Option<&PathBuf>) -> Result<Child, Ending> {
+fn spawn(request: &RunRequest, scratch: Option<&PathBuf>) -> Result<Child, Ending> {
     let (program, arguments) = request.command.split_first().ok_or(Ending::NotFound)?;
     let mut command = Command::new(program);
-    if let Some(scratch) = scratch.filter(|_| std::env::var_os("TMPDIR").is_none()) {
+    if let Some(scratch) = scratch
+        && std::env::var_os("TMPDIR").is_none()
+    {
         command.env("TMPDIR", scratch);
     }
     // In a group of its own, so that a script's `kill 0` spares the launcher.
     command.args(arguments).envs(request.env.iter().cloned()).process_group(0);
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(|error| {
-        match error.kind() {
-            io::ErrorKind::NotFound => Ending::NotFound,
-            _ => Ending::Unstartable(error.to_string()),
-        }
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command.spawn().map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => Ending::NotFound,
+        _ => Ending::Unstartable(error.to_string()),
     })
 }
 
 fn ending(status: ExitStatus) -> Ending {
-    status.code().map_or_else(|| Ending::Signalled(status.signal().unwrap_or_default()), Ending::Exited)
+    match status.code() {
+        Some(code) => Ending::Exited(code),
+        None => Ending::Signalled(status.signal().unwrap_or_default()),
+    }
 }

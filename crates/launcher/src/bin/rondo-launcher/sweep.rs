@@ -9,12 +9,13 @@ use std::time::{Duration, Instant};
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, wait};
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Kills every descendant, and says whether none is left. Orphans become our children, so having none is proof.
-pub fn processes() -> bool {
+/// Kills every descendant, and returns whether none is left. A process whose parent dies becomes the launcher's child,
+/// so having no children is proof.
+pub fn kill_descendants() -> bool {
     let began = Instant::now();
-    while began.elapsed() < PATIENCE {
+    while began.elapsed() < KILL_TIMEOUT {
         match wait(WaitOptions::NOHANG) {
             Err(Errno::CHILD) => return true,
             Ok(Some(_)) => {}
@@ -33,15 +34,16 @@ fn children() -> impl Iterator<Item = Pid> {
     fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| {
         let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
         let stat = fs::read(entry.path().join("stat")).ok()?;
-        // The name comes before, in brackets, and may hold any byte.
+        // The parent is the second field after the program's name, which is in brackets and may hold any byte.
         let stat = String::from_utf8_lossy(&stat);
-        let parent = stat.rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok()?;
+        let (_, after_name) = stat.rsplit_once(") ")?;
+        let parent = after_name.split(' ').nth(1)?.parse().ok()?;
         (Pid::from_raw(parent) == Some(getpid())).then_some(pid)
     })
 }
 
 /// Empties a folder as far as it can. What stays is found as residue.
-pub fn folder(root: &Path) {
+pub fn empty_folder(root: &Path) {
     for entry in fs::read_dir(root).into_iter().flatten().flatten() {
         let path = entry.path();
         if fs::remove_file(&path).is_err() {

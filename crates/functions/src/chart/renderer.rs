@@ -1,0 +1,103 @@
+//! Renders a chart for one Composition, as often as its synthesis needs.
+
+use std::mem;
+use std::time::Duration;
+
+use rondo_api::OutputPatch;
+
+use super::helm::{Chart, RenderAs};
+use super::lookups;
+use super::objects::{self, ChartObject};
+use crate::lookup::Resolver;
+use crate::{Error, Output, Problem, patches};
+
+/// So long after one rendering, another shows a different time.
+const CLOCK_TICK: Duration = Duration::from_millis(1100);
+
+/// What the chart's `lookup` calls find.
+#[derive(Clone, Copy)]
+pub(super) enum Lookups {
+    /// What the target has, as far as the chart may see it.
+    Live,
+    /// Nothing, as in a cluster that has none of the chart's objects.
+    Empty,
+}
+
+/// One rendering of a chart.
+pub(super) struct Rendering {
+    /// The objects, patched and annotated. Hooks are still among them.
+    pub objects: Vec<ChartObject>,
+    /// The rest of the output, such as its results. It has no items.
+    pub output: Output,
+}
+
+pub(super) struct Renderer<'a> {
+    pub chart: &'a Chart,
+    pub patches: &'a [OutputPatch],
+    /// Answers the lookups inside the chart, in the same way for every rendering.
+    pub lookups: &'a Resolver<'a>,
+    /// Whether the objects are delivered as ManifestWorks, so that their cluster cannot be read.
+    pub is_behind_hub: bool,
+}
+
+impl Renderer<'_> {
+    pub async fn render(&self, render_as: RenderAs, lookups: Lookups) -> Result<Rendering, Problem> {
+        let look_up = async |object| match lookups {
+            Lookups::Live => self.lookups.look_up_for_helm(object).await,
+            Lookups::Empty => None,
+        };
+        let mut rendered = self.chart.render(render_as, &look_up).await;
+        // Many charts refuse an upgrade for which they cannot find their passwords. Those are kept afterwards.
+        if matches!(rendered, Err(Error::Helm(_))) && render_as == RenderAs::Upgrade && self.has_refused_lookups() {
+            rendered = self.chart.render(RenderAs::Install, &look_up).await;
+        }
+        // A read that failed was passed off as absent, so nothing that came of it counts.
+        self.lookups.answers().check_no_failure()?;
+
+        // The patches come first, so that they can select and change hooks before those are sorted.
+        let mut output = rendered?;
+        patches::apply(self.patches, &mut output).map_err(Problem::in_function)?;
+        let objects = objects::prepare(mem::take(&mut output.items), mem::take(&mut output.origins));
+        Ok(Rendering { objects, output })
+    }
+
+    /// Renders a release that may not have changed. Some charts refuse an upgrade until their passwords are given, so
+    /// this falls back to an install.
+    pub async fn render_existing(&self) -> Result<Rendering, Problem> {
+        match self.render(RenderAs::Upgrade, Lookups::Live).await {
+            Err(Problem::Permanent(_)) => self.render(RenderAs::Install, Lookups::Live).await,
+            rendered => rendered,
+        }
+    }
+
+    /// The objects of one more rendering, in which any time that the chart prints has changed.
+    pub async fn render_later(&self, render_as: RenderAs, lookups: Lookups) -> Result<Vec<ChartObject>, Problem> {
+        self.let_time_pass().await;
+        Ok(self.render(render_as, lookups).await?.objects)
+    }
+
+    /// Waits until `now` gives another value, if the chart calls it.
+    pub async fn let_time_pass(&self) {
+        if self.chart.calls.now {
+            tokio::time::sleep(CLOCK_TICK).await;
+        }
+    }
+
+    /// A sentence for each reason why a lookup has found nothing although the object may exist.
+    pub fn refused_lookups(&self) -> Vec<String> {
+        let mut refusals = lookups::refusals(&self.lookups.answers());
+        if self.is_behind_hub && self.chart.calls.lookup {
+            refusals.push("lookups find nothing behind a hub".into());
+        }
+        refusals
+    }
+
+    pub fn has_refused_lookups(&self) -> bool {
+        !self.refused_lookups().is_empty()
+    }
+
+    /// The digest of what the renderings so far have looked up, apart from the chart's own `objects`.
+    pub fn lookups_digest(&self, objects: &[ChartObject]) -> String {
+        lookups::digest(&self.lookups.answers(), objects)
+    }
+}

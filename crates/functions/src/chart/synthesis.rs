@@ -1,0 +1,218 @@
+//! Synthesizes a chart as Helm would install or upgrade it, and not at all if nothing has changed.
+//!
+//! If the digests in the recorded release still hold, the stored output is reused. Otherwise the chart is rendered,
+//! and the [`Baseline`] says how to find out what the rendering means for the objects that exist.
+
+use rondo_api::{Composition, FunctionResult, Release};
+use rondo_objects::identity::{digest, text};
+use rondo_slices::codec::{Cipher, Content};
+use rondo_slices::synthesized::Run;
+use serde_json::json;
+
+use super::hooks::{self, GroupedHooks, NoContainer};
+use super::keep_values::{ValueKeeper, kept_values_note, listing};
+use super::objects::{ChartObject, is_ordinary};
+use super::previous::PreviousObjects;
+use super::release::{self, Operation, UPGRADE_NOTE};
+use super::renderer::{Lookups, Renderer, Rendering};
+use crate::Problem;
+use crate::function::{Call, Product};
+use crate::output::{info, warning};
+
+/// What a new rendering can be compared with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Baseline {
+    /// The recorded release, whose digests show that something has changed.
+    RecordedChange,
+    /// A current synthesis without a usable record: release 0.1.0 stored it, or its slices or their key are lost.
+    StoredOutput,
+    /// Only the target, which may have the objects after a restore or an import.
+    LiveObjects,
+}
+
+impl Baseline {
+    fn of(composition: &Composition, recorded: Option<&Release>, digest: &str, lookups: &str) -> Self {
+        if recorded.is_some_and(|release| !is_unchanged(release, digest, lookups)) {
+            Self::RecordedChange
+        } else if composition.status.current_synthesis.is_some() {
+            Self::StoredOutput
+        } else {
+            Self::LiveObjects
+        }
+    }
+}
+
+fn is_unchanged(release: &Release, digest: &str, lookups: &str) -> bool {
+    release.digest == digest && release.lookups == lookups
+}
+
+/// One synthesis of a chart.
+pub(super) struct ChartSynthesis<'a> {
+    call: &'a Call<'a>,
+    renderer: &'a Renderer<'a>,
+    previous: &'a PreviousObjects<'a>,
+    /// Without keys, as when rendering from files, no release is read or recorded.
+    keys: Option<&'a dyn Cipher>,
+    /// Covers the chart, its values and `spec.patches`.
+    digest: String,
+    /// The current release, opened.
+    recorded: Option<Release>,
+}
+
+impl<'a> ChartSynthesis<'a> {
+    pub fn new(call: &'a Call<'a>, renderer: &'a Renderer<'a>, previous: &'a PreviousObjects<'a>) -> Self {
+        let keys = call.lookups.clusters.map(|clusters| clusters.keys);
+        let recorded = release::recorded(call.composition).and_then(|sealed| release::open(sealed, keys?));
+        let digest = digest(&[&renderer.chart.digest, &json!(renderer.patches).to_string()], 32);
+        Self { call, renderer, previous, keys, digest, recorded }
+    }
+
+    /// Gives the chart's objects, and puts the record of its release into `run`.
+    pub async fn run(&self, run: &mut Run) -> Result<Product, Problem> {
+        let composition = self.call.composition;
+        let keeper = ValueKeeper { renderer: self.renderer, previous: self.previous };
+
+        // A release that looked nothing up is known to be unchanged without rendering.
+        if let Some(reused) = self.reuse_if_unchanged("", run) {
+            return Ok(reused);
+        }
+        let mut operation = Operation::next(composition);
+        let mut rendering = self.render_first(operation).await?;
+        let lookups = self.renderer.lookups_digest(&rendering.objects);
+        if let Some(reused) = self.reuse_if_unchanged(&lookups, run) {
+            return Ok(reused);
+        }
+
+        match Baseline::of(composition, self.recorded.as_ref(), &self.digest, &lookups) {
+            Baseline::StoredOutput => {
+                if !keeper.reproduce_stored_output(composition, &mut rendering).await? {
+                    let places = keeper.keep_across_change(&mut rendering.objects, operation).await?;
+                    rendering.output.results.extend(kept_values_note(places));
+                } else if release::is_finished(composition) {
+                    operation = Operation::TakeOver;
+                } else if let Some(stored) = &self.previous.output {
+                    // The hooks of the stored output go on as they began.
+                    return Ok(self.reuse(stored, run));
+                }
+            }
+            Baseline::LiveObjects if self.is_installed_already(&rendering.objects).await? => {
+                operation = Operation::TakeOver;
+                rendering = keeper.render_for_takeover(&rendering.objects).await?;
+            }
+            Baseline::LiveObjects | Baseline::RecordedChange => {
+                if self.call.lookups.clusters.is_some_and(|clusters| clusters.preview) {
+                    let warning = keeper.keep_for_preview(&mut rendering.objects, operation).await?;
+                    rendering.output.results.extend(warning);
+                }
+            }
+        }
+
+        if self.renderer.has_refused_lookups() {
+            let warning = keeper.keep_unseen_secrets(&mut rendering.objects, operation).await?;
+            rendering.output.results.extend(warning);
+        }
+        self.finish(rendering, operation, run)
+    }
+
+    async fn render_first(&self, operation: Operation) -> Result<Rendering, Problem> {
+        let chart_has_changed = self.recorded.as_ref().is_some_and(|release| release.digest != self.digest);
+        if operation == Operation::Upgrade && !chart_has_changed {
+            self.renderer.render_existing().await
+        } else {
+            self.renderer.render(operation.render_as(), Lookups::Live).await
+        }
+    }
+
+    async fn is_installed_already(&self, objects: &[ChartObject]) -> Result<bool, Problem> {
+        if self.renderer.is_behind_hub {
+            return Ok(false);
+        }
+        self.previous.any_exists(objects).await
+    }
+
+    /// The stored output, if it can be read and was made from the same chart, values and `lookups`.
+    fn reuse_if_unchanged(&self, lookups: &str, run: &mut Run) -> Option<Product> {
+        let stored = self.previous.output.as_ref()?;
+        let release = self.recorded.as_ref().filter(|release| is_unchanged(release, &self.digest, lookups))?;
+        run.release = self.seal(release);
+        Some(self.reuse(stored, run))
+    }
+
+    fn reuse(&self, stored: &[Content], run: &mut Run) -> Product {
+        let current = self.call.composition.status.current_synthesis.as_ref();
+        run.results = current.map(|current| current.results.clone()).unwrap_or_default();
+        Product::Reused(stored.to_vec())
+    }
+
+    fn seal(&self, release: &Release) -> Option<Release> {
+        self.keys.map(|keys| release::seal(release, keys))
+    }
+
+    /// Places the hooks, and records the release.
+    fn finish(&self, rendering: Rendering, operation: Operation, run: &mut Run) -> Result<Product, Problem> {
+        let Rendering { objects, mut output } = rendering;
+        output.results.extend(self.renderer.refused_lookups().into_iter().map(warning));
+        output.results.extend(self.renderer.chart.notes.clone());
+
+        let release = Release {
+            install: operation == Operation::Install,
+            done: operation == Operation::TakeOver,
+            lookups: self.renderer.lookups_digest(&objects),
+            digest: self.digest.clone(),
+        };
+        let objects = self.place_hooks(objects, operation, &mut output.results).map_err(Problem::in_function)?;
+        if objects.iter().all(is_delete_hook) {
+            // That is more often a mistake in the values than a wish to delete everything.
+            return Err(Problem::in_function("the chart yields no objects with these values"));
+        }
+
+        for ChartObject { manifest, file } in objects {
+            output.items.push(manifest);
+            output.origins.push(file);
+        }
+        run.release = self.seal(&release);
+        Ok(Product::Patched(output))
+    }
+
+    fn place_hooks(
+        &self,
+        objects: Vec<ChartObject>,
+        operation: Operation,
+        results: &mut Vec<FunctionResult>,
+    ) -> Result<Vec<ChartObject>, NoContainer> {
+        if !self.renderer.is_behind_hub {
+            return hooks::by_event(objects, operation, &self.call.job.synthesis);
+        }
+
+        // Behind a hub, nothing could record that a hook has run.
+        let GroupedHooks { objects, left_out } = hooks::in_groups(objects, operation)?;
+        results.extend(listing("delete hooks are left out", left_out).map(warning));
+        if operation != Operation::Install {
+            results.push(info(UPGRADE_NOTE.into()));
+        }
+        Ok(objects)
+    }
+}
+
+fn is_delete_hook(object: &ChartObject) -> bool {
+    !is_ordinary(&object.manifest) && text(&object.manifest, "/run") == hooks::DELETION_RUN
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_record_that_differs_shows_a_change() {
+        let synthesized: Composition = serde_json::from_value(json!({"status": {"currentSynthesis": {}}})).unwrap();
+        let release = Release { digest: "chart".into(), lookups: "seen".into(), ..Default::default() };
+        let baseline = |digest, lookups| Baseline::of(&synthesized, Some(&release), digest, lookups);
+
+        assert_eq!(baseline("other", "seen"), Baseline::RecordedChange);
+        assert_eq!(baseline("chart", "other"), Baseline::RecordedChange);
+        // An unchanged release gets this far only if its slices are lost.
+        assert_eq!(baseline("chart", "seen"), Baseline::StoredOutput);
+        assert_eq!(Baseline::of(&synthesized, None, "chart", ""), Baseline::StoredOutput);
+        assert_eq!(Baseline::of(&Composition::default(), None, "chart", ""), Baseline::LiveObjects);
+    }
+}
