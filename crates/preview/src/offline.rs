@@ -7,7 +7,7 @@ use futures::{StreamExt, stream};
 use rondo_api::messages::ObjectRef;
 use rondo_api::{Composition, FunctionResult, Symphony, Synthesizer, keys};
 use rondo_functions::inputs::revisions;
-use rondo_functions::{RunInputs, Runtimes, warning};
+use rondo_functions::{BUILT_IN_NAMESPACES, RunInputs, Runtimes, warning};
 use rondo_manifest::policy::{self, PruneLimit};
 use rondo_objects::identity::{self, Key};
 use rondo_objects::{names, scope, selector};
@@ -178,7 +178,7 @@ impl OfflineRenderer<'_> {
     /// Finds an invalid name, or an object that would be applied before its Namespace.
     fn reason_apply_would_fail(&self, objects: &[Value], own_namespace: &str) -> Option<String> {
         let namespace_exists = |name: &str| {
-            ["default", "kube-system"].contains(&name)
+            BUILT_IN_NAMESPACES.contains(&name)
                 || name == own_namespace
                 || self.given.find(&identity::kind("v1", "Namespace"), &Key::new("", name)).is_some()
         };
@@ -195,4 +195,34 @@ fn leave_out_awaited(objects: &mut Vec<Value>) -> Vec<String> {
         notes.push(format!("{} is left out: {why}", identity::describe(&identity::subject(&object, ""))));
     }
     notes
+}
+
+#[cfg(test)]
+mod tests {
+    use rondo_api::API_VERSION;
+    use serde_json::json;
+
+    use super::*;
+
+    /// Renders a ConfigMap, and its Namespace in a later readiness group.
+    async fn render_before_its_namespace(name: &str) -> Result<Vec<Value>, Fault> {
+        let late = json!({"name": name, "annotations": {keys::READINESS_GROUP: "1"}});
+        let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": late});
+        let inside = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a", "namespace": name}});
+        let metadata = json!({"name": "a"});
+        let object = |kind, spec| json!({"apiVersion": API_VERSION, "kind": kind, "metadata": metadata, "spec": spec});
+        let files = vec![
+            object("Synthesizer", json!({"template": format!("{namespace}\n{inside}")})),
+            object("Composition", json!({"synthesizer": {"name": "a"}})),
+        ];
+        render(&Given::offline(files, "shop"), Duration::from_secs(120), false).await.remove(0).outcome
+    }
+
+    #[tokio::test]
+    async fn an_object_need_not_wait_for_a_namespace_that_every_cluster_has() {
+        assert!(render_before_its_namespace("new").await.is_err());
+        for name in BUILT_IN_NAMESPACES {
+            assert!(render_before_its_namespace(name).await.is_ok(), "{name}");
+        }
+    }
 }
