@@ -87,7 +87,10 @@ impl Bus {
             ] {
                 let subjects = jetstream.get_stream_no_info(&stream).await?.info_with_subjects(subjects).await?;
                 let left: Vec<_> = subjects.try_collect().await?;
-                anyhow::ensure!(left.is_empty(), "{stream} has {} subjects, such as {:?}", left.len(), left[0]);
+                if let Some(first) = left.first() {
+                    let positions = positions(&jetstream, &stream).await?;
+                    anyhow::bail!("{stream} has {} subjects, such as {first:?}{positions}", left.len());
+                }
             }
             let locks = jetstream.get_key_value(format!("{name}_LOCKS")).await?;
             let keys: Vec<_> = locks.stream.info_with_subjects(">").await?.try_collect().await?;
@@ -99,6 +102,23 @@ impl Bus {
         };
         block_on(look).map_err(|error| format!("NATS: {error}"))
     }
+}
+
+/// Where a stream and its consumers stand, which tells a slow stage from a stuck consumer.
+async fn positions(jetstream: &jetstream::Context, stream: &str) -> anyhow::Result<String> {
+    let stream = jetstream.get_stream(stream).await?;
+    let mut text = format!("\n{:?}", stream.cached_info().state);
+    for consumer in stream.consumers().try_collect::<Vec<_>>().await? {
+        text += &format!(
+            "\n{}: delivered {}, acknowledged {}, {} waiting, {} in hand",
+            consumer.name,
+            consumer.delivered.stream_sequence,
+            consumer.ack_floor.stream_sequence,
+            consumer.num_pending,
+            consumer.num_ack_pending
+        );
+    }
+    Ok(text)
 }
 
 async fn repeat(client: &Client, message: &Message) {
