@@ -43,7 +43,7 @@ impl Life {
         mailbox: &mut A::Context,
         work: impl Future<Output = ()> + 'static,
     ) {
-        let (stage, stopping) = (self.stage, self.stopping.clone());
+        let stage = self.stage;
         let life = async move {
             // The supervisor restarts an actor that stops, but not one that panics.
             if AssertUnwindSafe(work).catch_unwind().await.is_err() {
@@ -53,6 +53,8 @@ impl Life {
             }
         };
         let life = self.running.track_future(life.instrument(tracing::info_span!("role", role = stage.as_str())));
+
+        let stopping = self.stopping.clone();
         mailbox.spawn(actix::fut::wrap_future::<_, A>(life).map(move |(), _, mailbox| {
             if !stopping.is_cancelled() {
                 mailbox.stop();
@@ -70,15 +72,24 @@ pub struct Running {
 
 /// Starts the given roles, once their servers answer. It must be called inside an actix system.
 pub async fn start(config: Config, roles: &[Stage]) -> Result<Running> {
-    let (config, stopping, running) = (Arc::new(config), CancellationToken::new(), TaskTracker::new());
+    let config = Arc::new(config);
+    let stopping = CancellationToken::new();
+    let running = TaskTracker::new();
+
     let launch = |stage: &Stage| {
         let life = Life { stage: *stage, stopping: stopping.clone(), running: running.clone() };
-        let (config, arbiter, (sender, receiver)) = (config.clone(), Arbiter::new(), oneshot::channel());
-        metrics::enrol(life.stage);
-        arbiter.spawn(health::enrol(life.stage));
+        let arbiter = Arbiter::new();
+        metrics::register(life.stage);
+        arbiter.spawn(health::register(life.stage));
+
+        let config = config.clone();
+        let (sender, receiver) = oneshot::channel();
         // Connections belong to the runtime that makes them, so they are made on the actor's thread.
         arbiter.spawn_fn(move || drop(actix::spawn(host(config, life, sender))));
-        async move { receiver.await.context("an actor's thread ended")?.map(|()| arbiter) }
+        async move {
+            receiver.await.context("an actor's thread ended")??;
+            anyhow::Ok(arbiter)
+        }
     };
     let arbiters = try_join_all(roles.iter().map(launch)).await?;
     Ok(Running { arbiters, stopping, running })
@@ -88,8 +99,12 @@ pub async fn start(config: Config, roles: &[Stage]) -> Result<Running> {
 async fn host(config: Arc<Config>, life: Life, started: oneshot::Sender<Result<()>>) {
     let context = match Context::connect(life.stage, config).await {
         Ok(context) => Rc::new(context),
-        Err(error) => return drop(started.send(Err(error))),
+        Err(error) => {
+            let _ = started.send(Err(error));
+            return;
+        }
     };
+
     let own = context.clone();
     let watcher = |duty| supervise(Watcher::new(own.clone(), life.clone(), duty));
     // A supervisor restarts an actor only while somebody has its address.
@@ -101,6 +116,7 @@ async fn host(config: Arc<Config>, life: Life, started: oneshot::Sender<Result<(
         Stage::Applier => vec![supervise(Applier::new(own, life))],
     };
     let _ = started.send(Ok(()));
+
     context.advertise().await;
     std::future::pending().await
 }
@@ -110,7 +126,7 @@ fn supervise<A: Supervised<Context = actix::Context<A>>>(actor: A) -> Box<dyn An
 }
 
 impl Running {
-    /// Gives the actors so long to finish what they have begun, and ends their threads. What is cut off comes again.
+    /// Gives the actors `grace` to finish their work, and ends their threads. A message that is cut off comes again.
     pub async fn stop(self, grace: Duration) {
         self.stopping.cancel();
         tracing::info!("finishing the work in hand");
@@ -130,7 +146,12 @@ mod tests {
 
     use super::*;
 
-    struct Fragile(Life, u32, UnboundedSender<&'static str>);
+    /// An actor that panics the first time that it starts.
+    struct Fragile {
+        life: Life,
+        starts: u32,
+        steps: UnboundedSender<&'static str>,
+    }
 
     impl actix::Supervised for Fragile {}
 
@@ -138,10 +159,12 @@ mod tests {
         type Context = actix::Context<Self>;
 
         fn started(&mut self, mailbox: &mut Self::Context) {
-            self.1 += 1;
-            let (stopping, lives, steps) = (self.0.stopping.clone(), self.1, self.2.clone());
-            self.0.run::<Self>(mailbox, async move {
-                assert!(lives > 1, "the first life ends so");
+            self.starts += 1;
+            let starts = self.starts;
+            let stopping = self.life.stopping.clone();
+            let steps = self.steps.clone();
+            self.life.run::<Self>(mailbox, async move {
+                assert!(starts > 1, "the first life ends so");
                 steps.send("works").unwrap();
                 stopping.cancelled().await;
                 steps.send("drained").unwrap();
@@ -152,10 +175,11 @@ mod tests {
     #[test]
     fn an_actor_that_panics_starts_again_and_can_still_be_drained() {
         actix::System::new().block_on(async {
-            let (stopping, running, (steps, mut taken)) =
-                (CancellationToken::new(), TaskTracker::new(), unbounded_channel());
+            let stopping = CancellationToken::new();
+            let running = TaskTracker::new();
+            let (steps, mut taken) = unbounded_channel();
             let life = Life { stage: Stage::Applier, stopping: stopping.clone(), running: running.clone() };
-            let _address = Supervisor::start(|_| Fragile(life, 0, steps));
+            let _address = Supervisor::start(|_| Fragile { life, starts: 0, steps });
             assert_eq!(tokio::time::timeout(RESTART_PAUSE * 60, taken.recv()).await, Ok(Some("works")));
             Running { arbiters: Vec::new(), stopping, running }.stop(RESTART_PAUSE * 60).await;
             assert_eq!(taken.try_recv(), Ok("drained"));

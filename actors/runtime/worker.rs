@@ -1,19 +1,25 @@
-//! The loop that every queue is read with: pull, bound, heartbeat, ack, back off, dead-letter, catch panics, count.
+//! The loop that every stage reads its queue with.
+//!
+//! A worker pulls as many messages as it has free slots, and sends each to its actor. While the actor works, the worker
+//! tells NATS that the message is in progress. Then it acknowledges the message, has it delivered again after a
+//! backoff, or sends it to the dead letters. If the consumer is gone, the worker creates it again.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::convert::Infallible;
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use actix::{Message, Recipient, ResponseFuture};
+use anyhow::anyhow;
 use backon::Retryable;
 use futures::{FutureExt, StreamExt};
 use rondo_api::messages::{ApplyWork, Job, Request, SliceWork, SynthesizeWork};
-use rondo_bus::{Delivery, Endpoint, PATIENCE, Queue};
+use rondo_bus::{ACK_WAIT, DecodeError, Delivery, Endpoint, Queue, Stage, decode};
 use rondo_pacing::backoff;
-use rondo_telemetry::metrics::{self, InHand, Outcome};
+use rondo_telemetry::metrics::{self, InProgress, MessageOutcome};
 use rondo_telemetry::traces::{self, Span};
 use serde::de::DeserializeOwned;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -24,21 +30,21 @@ use tracing::Instrument;
 
 use crate::runtime::context::Context;
 
-/// A message that panics after this many failures is given up.
-const PANICS: u32 = 2;
-/// After so many tries a passing fault is shown in the status, as a failed attempt.
+/// A message that panics after this many failures goes to the dead letters.
+const MAX_FAILURES_BEFORE_PANIC: u32 = 2;
+/// After so many tries a transient fault is shown in the status, as a failed attempt.
 pub const QUIET_RETRIES: u32 = 3;
 /// Messages that another replica finished are never heard of again, so their counts are dropped in bulk.
-const COUNTED: usize = 10_000;
+const MAX_REMEMBERED: usize = 10_000;
 
 /// Why a message is not done.
 #[derive(Debug)]
 pub enum Failure {
-    /// A fault that may pass.
+    /// A transient fault.
     Retry(anyhow::Error),
     /// A lock or slot is taken.
     Busy,
-    /// It can never be handled.
+    /// The message can never be handled, for this reason.
     Dead(String),
 }
 
@@ -48,21 +54,18 @@ impl<E: Into<anyhow::Error>> From<E> for Failure {
     }
 }
 
-/// One go at a message.
+/// One attempt at a message.
 pub struct Attempt {
-    /// The same for every delivery of the message, and for no other message.
+    /// An id that all deliveries of the message share, and no other message has.
     pub id: String,
     pub subject: String,
-    /// How often it has failed in this process. Deliveries that only found a slot taken do not count.
+    /// How often the message has failed in this process. Deliveries that only found a slot taken do not count.
     pub failures: u32,
 }
 
-/// The failures of messages that will come again, by their ids.
-type Failures = RefCell<HashMap<String, u32>>;
-
 /// What a queue holds.
 pub trait Body: DeserializeOwned + Send + 'static {
-    /// The Composition that it is about, if its subject names one.
+    /// The Composition that the message is about, if its subject names one.
     fn job(&self) -> Option<&Job> {
         None
     }
@@ -92,34 +95,42 @@ impl Body for ApplyWork {
 pub struct Work<M> {
     pub message: M,
     attempt: Attempt,
-    stage: rondo_bus::Stage,
+    stage: Stage,
     span: tracing::Span,
 }
 
-/// How handling it ended, and what was reported meanwhile.
-pub struct Handled(Result<(), Failure>, Span);
+/// How the handling of a message ended, and what was reported meanwhile.
+pub struct Handled {
+    result: Result<(), Failure>,
+    trace: Span,
+}
 
 impl<M> Message for Work<M> {
     type Result = Handled;
 }
 
 impl<M: 'static> Work<M> {
-    /// An actor's answer to this message.
+    /// An actor's answer to this message. A panic in `handle` counts as a failure.
     pub fn run(self, handle: impl AsyncFnOnce(M, Attempt) -> Result<(), Failure> + 'static) -> ResponseFuture<Handled> {
         let Self { message, attempt, stage, span } = self;
         let failures = attempt.failures;
         // Boxed, because each future around it would copy it on the stack, and it is large.
         let handling = AssertUnwindSafe(Box::pin(async move { handle(message, attempt).await })).catch_unwind();
-        let contained = handling.map(move |ended| match ended.inspect_err(|_| metrics::count_panic(stage)) {
-            Ok(result) => result,
-            Err(_) if failures >= PANICS => Err(Failure::Dead("handling it panics".into())),
-            Err(_) => Err(anyhow::anyhow!("handling it panicked").into()),
+        let contained = handling.map(move |ended| {
+            ended.unwrap_or_else(|_panic| {
+                metrics::count_panic(stage);
+                if failures >= MAX_FAILURES_BEFORE_PANIC {
+                    return Err(Failure::Dead("handling it panics".into()));
+                }
+                Err(anyhow!("handling it panicked").into())
+            })
         });
-        Box::pin(traces::record(contained).map(|(result, record)| Handled(result, record)).instrument(span))
+        Box::pin(traces::record(contained).map(|(result, trace)| Handled { result, trace }).instrument(span))
     }
 }
 
-/// How many messages a stage with so many slots takes at once, so that one of another tenant gets past those that wait.
+/// How many messages a stage with so many slots takes at once. The extra ones let another tenant's message get past
+/// those that wait for a slot.
 pub fn in_hand(slots: usize) -> usize {
     slots + slots.div_ceil(2)
 }
@@ -131,19 +142,19 @@ pub async fn serve<M: Body>(
     width: usize,
     stopping: &CancellationToken,
 ) {
-    let (slots, mut tasks) = (Arc::new(Semaphore::new(width)), JoinSet::new());
-    let counts = Rc::<Failures>::default();
     metrics::set_slots(context.stage, width);
+    let slots = Arc::new(Semaphore::new(width));
+    let worker = Rc::new(Worker { context: context.clone(), actor, failures: RefCell::default() });
+
+    let mut tasks = JoinSet::new();
     let mut start = |delivery, slot: Option<OwnedSemaphorePermit>| {
         while tasks.try_join_next().is_some() {}
-        tasks.spawn_local(
-            process(context.clone(), actor.clone(), counts.clone(), delivery).map(|()| drop(slot)).in_current_span(),
-        );
+        tasks.spawn_local(worker.clone().process(delivery).map(|()| drop(slot)).in_current_span());
     };
     let pulling = async {
         let open = || (|| context.bus.queue(context.stage)).retry(backoff::WATCH.delays(""));
         while let Ok(queue) = open().notify(|error, _| tracing::warn!("{error}")).await {
-            let error = pull(&queue, &slots, &mut start).await;
+            let Err(error) = pull(&queue, &slots, &mut start).await;
             tracing::warn!("{error}");
             sleep(backoff::WATCH.delay(1, "")).await;
         }
@@ -154,6 +165,7 @@ pub async fn serve<M: Body>(
         () = stopping.cancelled() => {}
         () = pulling => {}
     }
+
     tasks.join_all().await;
     context.bus.flush().await;
 }
@@ -163,95 +175,139 @@ async fn pull(
     queue: &Queue,
     slots: &Arc<Semaphore>,
     start: &mut impl FnMut(Delivery, Option<OwnedSemaphorePermit>),
-) -> rondo_bus::Error {
+) -> Result<Infallible, rondo_bus::Error> {
     loop {
-        let mut free: Vec<_> = slots.clone().acquire_owned().await.into_iter().collect();
-        free.extend(std::iter::from_fn(|| slots.clone().try_acquire_owned().ok()));
-        let round = async {
-            let mut deliveries = pin!(queue.pull(free.len()).await?);
-            while let Some(delivery) = deliveries.next().await {
-                start(delivery?, free.pop());
-            }
-            if free.is_empty() { Ok(()) } else { queue.check().await }
-        };
-        if let Err(error) = round.await {
-            return error;
+        // Waits for one slot, and takes all others that are free.
+        let mut free = Vec::from_iter(slots.clone().acquire_owned().await);
+        while let Ok(slot) = slots.clone().try_acquire_owned() {
+            free.push(slot);
+        }
+
+        let mut deliveries = pin!(queue.pull(free.len()).await?);
+        while let Some(delivery) = deliveries.next().await {
+            start(delivery?, free.pop());
+        }
+        if !free.is_empty() {
+            queue.check().await?;
         }
     }
 }
 
-async fn process<M: Body>(context: Rc<Context>, actor: Recipient<Work<M>>, counts: Rc<Failures>, delivery: Delivery) {
-    let failures = counts.borrow_mut().remove(&delivery.id()).unwrap_or(0);
-    let span = tracing::info_span!("message", subject = delivery.subject());
-    let message = rondo_bus::decode::<M>(delivery.body());
-    let job = message.as_ref().ok().and_then(M::job).cloned();
-    let attempt = async {
-        let message = message.map_err(Failure::Dead)?;
-        if job.as_ref().is_some_and(|job| context.bus.names().work(context.stage, job) != delivery.subject()) {
-            return Err(Failure::Dead("it is about another Composition than its subject names".into()));
-        }
-        let attempt = Attempt { id: delivery.id(), subject: delivery.subject().into(), failures };
-        Ok(actor.send(Work { message, attempt, stage: context.stage, span: tracing::Span::current() }).await?)
-    };
-    let attempt = async {
-        let (handled, record) = traces::record(attempt).await;
-        handled.unwrap_or_else(|failure| Handled(Err(failure), record))
-    };
-    let heartbeat = async {
-        loop {
-            sleep(PATIENCE / 3).await;
-            delivery.keep().await;
-        }
-    };
-    let conclude = async {
-        let in_hand = InHand::new(context.stage, delivery.waited());
-        let Handled(result, record) = tokio::select! { ended = attempt => ended, never = heartbeat => never };
-        account(&context, in_hand, record, &result, job.as_ref());
-        let failure = match result {
-            Err(Failure::Dead(reason)) => {
-                tracing::warn!("sent to the dead letters: {reason}");
-                context
-                    .bus
-                    .bury(context.stage, delivery.subject(), delivery.body(), &reason)
-                    .await
-                    .err()
-                    .map(Failure::from)
-            }
-            other => other.err(),
-        };
-        let failures = failures + u32::from(matches!(failure, Some(Failure::Retry(_))));
-        if failure.is_some() && failures > 0 {
-            let mut counts = counts.borrow_mut();
-            if counts.len() >= COUNTED {
-                counts.clear();
-            }
-            counts.insert(delivery.id(), failures);
-        }
-        match failure {
-            None => delivery.finish().await,
-            Some(Failure::Retry(error)) => {
-                tracing::warn!(failures, "will try again: {error:#}");
-                delivery.retry(backoff::PASSING.delay(failures, delivery.subject())).await;
-            }
-            Some(_) => delivery.retry(backoff::BUSY.delay(delivery.attempt(), delivery.subject())).await,
-        }
-    };
-    conclude.instrument(span).await;
+/// What the messages of one stage share while they are handled.
+struct Worker<M: Body> {
+    context: Rc<Context>,
+    actor: Recipient<Work<M>>,
+    /// How often each message that will come again has failed, by its id.
+    failures: RefCell<HashMap<String, u32>>,
 }
 
-/// Shows how an attempt ended in the metrics, the service's counts and the trace.
-fn account(context: &Context, in_hand: InHand, mut span: Span, result: &Result<(), Failure>, job: Option<&Job>) {
-    let (outcome, error) = match result {
-        Ok(()) if span.error.is_some() => (Outcome::Failed, span.error.take()),
-        Ok(()) => (Outcome::Done, None),
-        Err(Failure::Retry(error)) => (Outcome::Retried, Some(format!("{error:#}"))),
-        Err(Failure::Dead(reason)) => (Outcome::Dead, Some(reason.clone())),
-        Err(Failure::Busy) => return in_hand.ended(Outcome::Deferred, span.took()),
-    };
-    in_hand.ended(outcome, span.took());
-    context.service.count(Endpoint::Queue, span.took(), error.as_deref());
-    span.error = error;
-    if let Some(job) = job {
-        span.export(context.stage, job);
+impl<M: Body> Worker<M> {
+    /// Takes one delivery from its arrival to its answer.
+    async fn process(self: Rc<Self>, delivery: Delivery) {
+        let span = tracing::info_span!("message", subject = delivery.subject());
+        let processing = async {
+            let failures = self.failures.borrow_mut().remove(&delivery.id()).unwrap_or(0);
+            let message = decode::<M>(delivery.body());
+            let job = message.as_ref().ok().and_then(M::job).cloned();
+
+            let in_progress = InProgress::new(self.context.stage, delivery.waited());
+            let attempt = async {
+                let (handled, trace) = traces::record(self.hand_over(message, &delivery, failures)).await;
+                handled.unwrap_or_else(|failure| Handled { result: Err(failure), trace })
+            };
+            let Handled { result, trace } = tokio::select! {
+                handled = attempt => handled,
+                never = keep_alive(&delivery) => match never {},
+            };
+
+            self.record(in_progress, trace, &result, job.as_ref());
+            self.answer(&delivery, result, failures).await;
+        };
+        processing.instrument(span).await;
+    }
+
+    /// Has the actor handle a message. An error means that the message did not reach the actor, or got no answer.
+    async fn hand_over(
+        &self,
+        message: Result<M, DecodeError>,
+        delivery: &Delivery,
+        failures: u32,
+    ) -> Result<Handled, Failure> {
+        let stage = self.context.stage;
+        let message = message.map_err(|error| Failure::Dead(error.to_string()))?;
+        if let Some(job) = message.job()
+            && self.context.bus.names().work(stage, job) != delivery.subject()
+        {
+            return Err(Failure::Dead("it is about another Composition than its subject names".into()));
+        }
+
+        let attempt = Attempt { id: delivery.id(), subject: delivery.subject().into(), failures };
+        Ok(self.actor.send(Work { message, attempt, stage, span: tracing::Span::current() }).await?)
+    }
+
+    /// Shows how an attempt ended in the metrics, the service's counts and the trace.
+    fn record(&self, in_progress: InProgress, mut trace: Span, result: &Result<(), Failure>, job: Option<&Job>) {
+        let (outcome, error) = match result {
+            Ok(()) if trace.error.is_some() => (MessageOutcome::Failed, trace.error.take()),
+            Ok(()) => (MessageOutcome::Done, None),
+            Err(Failure::Retry(error)) => (MessageOutcome::Retried, Some(format!("{error:#}"))),
+            Err(Failure::Dead(reason)) => (MessageOutcome::Dead, Some(reason.clone())),
+            Err(Failure::Busy) => {
+                in_progress.ended(MessageOutcome::Deferred, trace.took());
+                return;
+            }
+        };
+        in_progress.ended(outcome, trace.took());
+        self.context.service.count(Endpoint::Queue, trace.took(), error.as_deref());
+
+        trace.error = error;
+        if let Some(job) = job {
+            trace.export(self.context.stage, job);
+        }
+    }
+
+    /// Tells NATS what becomes of a message that had failed `failures` times before this attempt.
+    async fn answer(&self, delivery: &Delivery, result: Result<(), Failure>, failures: u32) {
+        let subject = delivery.subject();
+        match result {
+            Ok(()) => delivery.finish().await,
+            Err(Failure::Retry(error)) => self.retry(delivery, error, failures + 1).await,
+            Err(Failure::Busy) => {
+                self.remember_failures(delivery, failures);
+                delivery.retry(backoff::BUSY.delay(delivery.attempt(), subject)).await;
+            }
+            Err(Failure::Dead(reason)) => {
+                tracing::warn!("sent to the dead letters: {reason}");
+                match self.context.bus.dead_letter(self.context.stage, subject, delivery.body(), &reason).await {
+                    Ok(()) => delivery.finish().await,
+                    Err(error) => self.retry(delivery, error.into(), failures + 1).await,
+                }
+            }
+        }
+    }
+
+    async fn retry(&self, delivery: &Delivery, error: anyhow::Error, failures: u32) {
+        self.remember_failures(delivery, failures);
+        tracing::warn!(failures, "will try again: {error:#}");
+        delivery.retry(backoff::PASSING.delay(failures, delivery.subject())).await;
+    }
+
+    fn remember_failures(&self, delivery: &Delivery, count: u32) {
+        if count == 0 {
+            return;
+        }
+        let mut failures = self.failures.borrow_mut();
+        if failures.len() >= MAX_REMEMBERED {
+            failures.clear();
+        }
+        failures.insert(delivery.id(), count);
+    }
+}
+
+/// Keeps NATS from giving a message to another worker, for as long as this is polled.
+async fn keep_alive(delivery: &Delivery) -> Infallible {
+    loop {
+        sleep(ACK_WAIT / 3).await;
+        delivery.keep().await;
     }
 }

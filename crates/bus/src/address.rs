@@ -40,7 +40,7 @@ pub enum Login {
     Credentials(PathBuf),
 }
 
-/// Names it, without what is secret.
+/// Names the login, without what is secret.
 impl fmt::Display for Login {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -59,7 +59,7 @@ impl From<&str> for Address {
 }
 
 /// All that one attempt to connect needs.
-pub(crate) struct Dial {
+pub(crate) struct ConnectAttempt {
     pub servers: Vec<ServerAddr>,
     pub options: ConnectOptions,
     /// The servers and the credentials, in words.
@@ -69,14 +69,18 @@ pub(crate) struct Dial {
 impl Address {
     /// Finds the mistakes in URLs and files that show without a server.
     pub fn check(&self) -> Result<(), Error> {
-        self.dial().map(drop)
+        self.attempt().map(drop)
     }
 
-    pub(crate) fn dial(&self) -> Result<Dial, Error> {
-        let (servers, in_url) = servers(&self.urls).map_err(cannot("read the NATS URL"))?;
+    pub(crate) fn attempt(&self) -> Result<ConnectAttempt, Error> {
+        let (servers, in_url) = parse_urls(&self.urls).map_err(cannot("read the NATS URL"))?;
         let login = self.login.clone().or(in_url);
-        let mut options = login.as_ref().map_or_else(|| Ok(ConnectOptions::new()), Login::options)?;
+        let mut options = match &login {
+            Some(login) => login.options()?,
+            None => ConnectOptions::new(),
+        };
         let mut shown: Vec<_> = login.iter().map(Login::to_string).collect();
+
         // The client reads these files at each connection, so renewed certificates need no restart.
         if let Some(file) = &self.authority {
             read_pem::<CertificateDer>("CA certificate", file)?;
@@ -89,9 +93,10 @@ impl Address {
             options = options.add_client_certificate(certificate.clone(), key.clone());
             shown.push(format!("the certificate {}", certificate.display()));
         }
+
         let hosts: Vec<_> = servers.iter().map(|server| format!("{}:{}", server.host(), server.port())).collect();
         let shown = if shown.is_empty() { "no credentials".into() } else { shown.join(", ") };
-        Ok(Dial { description: format!("NATS at {} (with {shown})", hosts.join(",")), servers, options })
+        Ok(ConnectAttempt { description: format!("NATS at {} (with {shown})", hosts.join(",")), servers, options })
     }
 }
 
@@ -105,10 +110,10 @@ impl Login {
             Self::Nkey(file) => {
                 let text = read(file)?;
                 let seed = text.lines().map(str::trim).find(|line| line.starts_with("SU"));
-                ConnectOptions::with_nkey(seed.ok_or("it holds no user's seed").map_err(cannot(&doing))?.into())
+                ConnectOptions::with_nkey(seed.ok_or_else(|| Error::new(&doing, "it holds no user's seed"))?.into())
             }
             Self::Credentials(file) => ConnectOptions::with_credentials(&read(file)?)
-                .map_err(|_| cannot(&doing)("it does not hold a user's JWT and seed"))?,
+                .map_err(|_| Error::new(&doing, "it does not hold a user's JWT and seed"))?,
         })
     }
 }
@@ -116,31 +121,41 @@ impl Login {
 fn read_pem<T: PemObject>(what: &str, file: &Path) -> Result<T, Error> {
     let doing = format!("read the {what} {} for NATS", file.display());
     let bytes = std::fs::read(file).map_err(cannot(&doing))?;
-    T::from_pem_slice(&bytes).map_err(|_| cannot(doing)("it holds none in PEM form"))
+    T::from_pem_slice(&bytes).map_err(|_| Error::new(doing, "it holds none in PEM form"))
 }
 
-/// Parts the servers from the first login that their URLs hold.
-fn servers(urls: &str) -> Result<(Vec<ServerAddr>, Option<Login>), &'static str> {
-    const FORM: &str = "expected nats://HOST:PORT or tls://HOST:PORT, with any user and password percent-encoded";
-    let plain = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
-    let (mut servers, mut login) = (Vec::new(), None);
+/// The error has no details, since a URL may hold a secret.
+#[derive(Debug, thiserror::Error)]
+#[error("expected nats://HOST:PORT or tls://HOST:PORT, with any user and password percent-encoded")]
+struct InvalidUrl;
+
+/// Separates the servers from the first login that their URLs hold.
+fn parse_urls(urls: &str) -> Result<(Vec<ServerAddr>, Option<Login>), InvalidUrl> {
+    let mut servers = Vec::new();
+    let mut login = None;
     for text in urls.split(',').map(str::trim) {
-        let mut url = text.parse::<ServerAddr>().map_err(|_| FORM)?.into_inner();
+        let mut url = text.parse::<ServerAddr>().map_err(|_| InvalidUrl)?.into_inner();
         // A secret with a bare comma, slash, question mark or hash would be taken for a host, and so be shown.
-        let split = !servers.is_empty() && text.contains('@') && !text.contains("://");
-        let trailing = url.path().len() > 1 || url.query().is_some() || url.fragment().is_some();
-        if split || trailing || !url.has_host() || !["nats", "tls"].contains(&url.scheme()) {
-            return Err(FORM);
+        let was_split_at_a_comma = !servers.is_empty() && text.contains('@') && !text.contains("://");
+        let has_trailer = url.path().len() > 1 || url.query().is_some() || url.fragment().is_some();
+        if was_split_at_a_comma || has_trailer || !url.has_host() || !["nats", "tls"].contains(&url.scheme()) {
+            return Err(InvalidUrl);
         }
-        login = login.or(match (url.username(), url.password()) {
-            (user, Some(password)) => Some(Login::Password(plain(user), plain(password))),
-            ("", None) => None,
-            (token, None) => Some(Login::Token(plain(token))),
-        });
-        url.set_username("").and(url.set_password(None)).map_err(|()| FORM)?;
-        servers.push(ServerAddr::from_url(url).map_err(|_| FORM)?);
+
+        login = login.or(login_in_url(url.username(), url.password()));
+        url.set_username("").and(url.set_password(None)).map_err(|()| InvalidUrl)?;
+        servers.push(ServerAddr::from_url(url).map_err(|_| InvalidUrl)?);
     }
     Ok((servers, login))
+}
+
+fn login_in_url(user: &str, password: Option<&str>) -> Option<Login> {
+    let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    match (user, password) {
+        (user, Some(password)) => Some(Login::Password(decode(user), decode(password))),
+        ("", None) => None,
+        (token, None) => Some(Login::Token(decode(token))),
+    }
 }
 
 #[cfg(test)]
@@ -149,9 +164,9 @@ mod tests {
 
     #[test]
     fn no_secret_in_a_url_is_shown_or_left_in_it() {
-        let dial = Address::from("nats://ann:hunter%2F2@a:1, tls://b").dial().unwrap();
-        assert_eq!(dial.description, "NATS at a:1,b:4222 (with the user ann and its password)");
-        assert!(!format!("{:?}", dial.servers).contains("hunter"));
+        let attempt = Address::from("nats://ann:hunter%2F2@a:1, tls://b").attempt().unwrap();
+        assert_eq!(attempt.description, "NATS at a:1,b:4222 (with the user ann and its password)");
+        assert!(!format!("{:?}", attempt.servers).contains("hunter"));
         for urls in ["nats://hunter,2@a", "nats://hunter/2@a", "nats://hunter#2@a", "hunter://a", "a:hunter", "", "a,"]
         {
             let error = Address::from(urls).check().unwrap_err().to_string();

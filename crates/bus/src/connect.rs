@@ -7,32 +7,43 @@ use std::time::Duration;
 
 use async_nats::connection::State;
 use async_nats::{ConnectError, ConnectErrorKind, Event, jetstream};
-use backon::Retryable;
 use rondo_pacing::backoff;
+use tokio::time::{sleep, timeout};
 
-use crate::address::Dial;
-use crate::{Address, Bus, Error, Names, Stage, cannot};
+use crate::address::ConnectAttempt;
+use crate::{Address, Bus, Error, Names, Stage};
 
 /// A server that misses a few pings is left for another.
-const PING: Duration = Duration::from_secs(5);
-const ATTEMPT: Duration = Duration::from_secs(2);
+const PING_INTERVAL: Duration = Duration::from_secs(5);
+const SINGLE_ATTEMPT_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// What to do if no server answers.
+#[derive(Clone, Copy, PartialEq)]
+enum IfUnreachable {
+    Wait,
+    Fail,
+}
 
 impl Bus {
     /// Connects, waiting for as long as no server answers. A bad URL or credential is an error.
     pub async fn connect(address: &Address, names: Names, client_name: &str) -> Result<Self, Error> {
-        Self::open(address, names, client_name, None, true).await
+        Self::open(address, names, client_name, None, IfUnreachable::Wait).await
     }
 
-    /// Connects if a server answers the first attempt. Once connected, it reconnects like any other.
+    /// Connects if a server answers the first attempt. Once connected, the client reconnects like any other.
     pub async fn connect_once(address: &Address, names: Names, client_name: &str) -> Result<Self, Error> {
-        let connecting = tokio::time::timeout(ATTEMPT, Self::open(address, names, client_name, None, false));
-        connecting.await.map_err(|_| cannot("connect to NATS")("it does not answer"))?
+        let connecting = Self::open(address, names, client_name, None, IfUnreachable::Fail);
+        timeout(SINGLE_ATTEMPT_TIMEOUT, connecting)
+            .await
+            .map_err(|_| Error::new("connect to NATS", "it does not answer"))?
     }
 
     /// Connects as one of the four roles, within that role's permissions, and waits for its streams too.
     pub async fn connect_as(address: &Address, names: Names, stage: Stage) -> Result<Self, Error> {
-        let bus = Self::open(address, names.clone(), &names.service(stage), Some(stage), true).await?;
-        bus.await_streams().await.map(|()| bus)
+        let client_name = names.service(stage);
+        let bus = Self::open(address, names, &client_name, Some(stage), IfUnreachable::Wait).await?;
+        bus.await_streams().await?;
+        Ok(bus)
     }
 
     async fn open(
@@ -40,40 +51,48 @@ impl Bus {
         names: Names,
         client_name: &str,
         role: Option<Stage>,
-        patient: bool,
+        if_unreachable: IfUnreachable,
     ) -> Result<Self, Error> {
-        let attempt = || async {
-            let Dial { servers, mut options, description } = address.dial().map_err(|error| (error, false))?;
+        let mut failures: u32 = 0;
+        let client = loop {
+            let ConnectAttempt { servers, mut options, description } = address.attempt()?;
             if let Some(stage) = role {
                 options = options.custom_inbox_prefix(names.inbox(stage));
             }
-            let options = options.name(client_name).max_reconnects(None).ping_interval(PING).event_callback(note);
-            options.connect(servers).await.map_err(|error| {
-                let passing = patient && passes(&error);
-                if passing {
+            options = options.name(client_name).max_reconnects(None).ping_interval(PING_INTERVAL).event_callback(log);
+
+            match options.connect(servers).await {
+                Ok(client) => break client,
+                Err(error) if if_unreachable == IfUnreachable::Wait && is_transient(&error) => {
                     tracing::warn!("waiting for {description}: {error}");
                 }
-                (cannot(format!("connect to {description}"))(error), passing)
-            })
+                Err(error) => return Err(Error::new(format!("connect to {description}"), error)),
+            }
+            failures = failures.saturating_add(1);
+            sleep(backoff::WATCH.delay(failures, client_name)).await;
         };
-        let client = attempt
-            .retry(backoff::WATCH.delays(client_name))
-            .when(|(_, passing)| *passing)
-            .await
-            .map_err(|(error, _)| error)?;
-        let jetstream = jetstream::new(client.clone());
-        let (names, replicas) = (Arc::new(names), address.replicas);
-        let (sizes, (limits, failed, locks)) = (address.sizes.clone(), Default::default());
-        Ok(Self { client, jetstream, names, role, replicas, sizes, limits, failed, locks })
+
+        Ok(Self {
+            jetstream: jetstream::new(client.clone()),
+            client,
+            names: Arc::new(names),
+            role,
+            replicas: address.replicas,
+            sizes: address.sizes.clone(),
+            limits: Arc::default(),
+            write_failures: Arc::default(),
+            locks: Arc::default(),
+            consumers: Arc::default(),
+        })
     }
 
-    /// Whether it has a server at this moment.
+    /// Whether the connection has a server at this moment.
     pub fn is_connected(&self) -> bool {
         self.client.connection_state() == State::Connected
     }
 }
 
-async fn note(event: Event) {
+async fn log(event: Event) {
     match event {
         Event::Connected => tracing::info!("connected to NATS"),
         Event::Disconnected => tracing::warn!("lost the connection to NATS"),
@@ -83,8 +102,8 @@ async fn note(event: Event) {
     }
 }
 
-/// Whether waiting may mend it. A certificate that either side refuses comes as an I/O error about invalid data.
-fn passes(error: &ConnectError) -> bool {
+/// Whether waiting may help. A certificate that either side refuses comes as an I/O error about invalid data.
+fn is_transient(error: &ConnectError) -> bool {
     let cause = error.source().and_then(|cause| cause.downcast_ref::<io::Error>()).map(io::Error::kind);
     matches!(error.kind(), ConnectErrorKind::Io | ConnectErrorKind::TimedOut | ConnectErrorKind::Dns)
         && cause != Some(io::ErrorKind::InvalidData)

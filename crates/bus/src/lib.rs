@@ -1,61 +1,59 @@
-//! Subjects, streams, locks and sealed payloads on NATS JetStream.
+//! Subjects, streams, queues and locks on NATS JetStream.
 //!
-//! NATS holds nothing that cannot be rebuilt: whatever finds its stream gone creates it again.
+//! Each stage reads one queue, which is a durable consumer of a work-queue stream. NATS holds nothing that cannot be
+//! rebuilt, except for requests: whatever finds its stream or consumer gone creates it again, and the watcher publishes
+//! lost work again.
+//!
 //! This crate is internal to Rondo, and its interface may change in any release.
 
 mod address;
 mod connect;
-mod dead;
-mod follow;
+mod dead_letters;
+mod error;
+mod guard;
 mod history;
 mod inspect;
-
 mod lock;
 mod names;
 mod payload;
 mod permissions;
 mod publish;
 mod queue;
+mod repair;
+mod request;
+mod sealed;
 mod service;
 mod sizes;
 mod store;
-mod stranded;
 mod streams;
-mod unreadable;
+mod subscribe;
 mod wire;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 pub use address::{Address, Login};
 use async_nats::jetstream;
+pub use error::Error;
 pub use inspect::{QueueState, Replica};
 pub use lock::Lock;
-pub use names::{Names, Stage};
+pub use names::{InvalidName, Names, ReceiptScope, Stage};
 pub use payload::PayloadError;
 pub use permissions::Permissions;
 pub use queue::{Delivery, Queue, Queued};
 pub use service::{Endpoint, Service};
-pub use sizes::Sizes;
-pub use wire::{decode, trace_ids};
+pub use sizes::{InvalidSizes, Sizes};
+pub use wire::{DecodeError, decode, trace_ids};
+
+use self::error::cannot;
+use self::repair::ConsumerWatch;
+use self::store::Store;
+use self::streams::WriteFailure;
 
 /// How long a message or lock stays with a worker that has fallen silent.
-pub const PATIENCE: Duration = Duration::from_secs(10);
-
-/// Something that NATS did not do.
-#[derive(Debug, thiserror::Error)]
-#[error("cannot {doing}: {cause}")]
-pub struct Error {
-    doing: String,
-    cause: String,
-}
-
-/// Turns a client error into ours.
-fn cannot<E: std::fmt::Display>(doing: impl Into<String>) -> impl FnOnce(E) -> Error {
-    |cause| Error { doing: doing.into(), cause: cause.to_string() }
-}
+pub const ACK_WAIT: Duration = Duration::from_secs(10);
 
 /// A connection to NATS, under one subject prefix.
 #[derive(Clone)]
@@ -63,18 +61,21 @@ pub struct Bus {
     client: async_nats::Client,
     jetstream: jetstream::Context,
     names: Arc<Names>,
+    /// The stage whose permissions the connection has; `None` for a command.
     role: Option<Stage>,
     replicas: u8,
     sizes: Sizes,
     /// Each stream's limit in bytes, or 0.
-    limits: Arc<[AtomicU64; store::Store::ALL.len()]>,
+    limits: Arc<[AtomicU64; Store::ALL.len()]>,
     /// The streams whose last write failed.
-    failed: Arc<Mutex<BTreeMap<store::Store, (Instant, String)>>>,
+    write_failures: Arc<Mutex<BTreeMap<Store, WriteFailure>>>,
     locks: Arc<tokio::sync::OnceCell<jetstream::kv::Store>>,
+    /// For each stage, what the last repair saw of its consumer. A repair holds the lock while it runs.
+    consumers: Arc<[tokio::sync::Mutex<ConsumerWatch>; Stage::ALL.len()]>,
 }
 
 impl Bus {
-    /// The names of its subjects and streams.
+    /// The names of the subjects and streams.
     pub fn names(&self) -> &Names {
         &self.names
     }

@@ -34,59 +34,83 @@ impl Stage {
     }
 }
 
+/// A text that is no stage, or no prefix.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum InvalidName {
+    /// No stage has that name.
+    #[error("expected watcher, synthesizer, slicer or applier")]
+    Stage,
+    /// The prefix would not do as a subject token, a stream name and a Lease name.
+    #[error("expected up to 48 lower-case letters, digits and inner dashes")]
+    Prefix,
+}
+
 impl FromStr for Stage {
-    type Err = &'static str;
+    type Err = InvalidName;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        Self::ALL
-            .into_iter()
-            .find(|stage| stage.as_str() == text)
-            .ok_or("expected watcher, synthesizer, slicer or applier")
+        Self::ALL.into_iter().find(|stage| stage.as_str() == text).ok_or(InvalidName::Stage)
     }
 }
 
-/// A subject prefix, and under `--resource-filter` the id of a part.
+/// Which receipts are meant. The two differ only under `--resource-filter`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReceiptScope {
+    /// The receipts for whole Compositions, which include those of refreshes.
+    Whole,
+    /// The receipts for the reconciles of this process's part.
+    Part,
+}
+
+/// The names of all subjects, streams and consumers of one shard.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Names(String, String);
+pub struct Names {
+    prefix: String,
+    /// Under `--resource-filter`, the id of the part of each Composition that this process applies.
+    part: Option<String>,
+}
 
 impl Default for Names {
     fn default() -> Self {
-        Self("rondo".into(), String::new())
+        Self { prefix: "rondo".into(), part: None }
     }
 }
 
 impl FromStr for Names {
-    type Err = &'static str;
+    type Err = InvalidName;
 
     /// The prefix must do as a subject token, a stream name and a Lease name, and no two may give the same of any.
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let plain = text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
-        match plain && (1..=48).contains(&text.len()) && !text.starts_with('-') && !text.ends_with('-') {
-            true => Ok(Self(text.into(), String::new())),
-            false => Err("expected up to 48 lower-case letters, digits and inner dashes"),
+        let is_plain = text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
+        let has_outer_dash = text.starts_with('-') || text.ends_with('-');
+        if !is_plain || has_outer_dash || !(1..=48).contains(&text.len()) {
+            return Err(InvalidName::Prefix);
         }
+        Ok(Self { prefix: text.into(), part: None })
     }
 }
 
 impl Names {
     /// The prefix itself.
     pub fn prefix(&self) -> &str {
-        &self.0
+        &self.prefix
     }
 
-    /// The same names for the processes of one part, which has a queue of passes and receipts of its own.
+    /// The names for the processes of one part, which has its own queue of reconciles and its own receipts. An empty
+    /// id stands for the whole.
     pub fn with_part(self, part: &str) -> Self {
-        Self(self.0, part.into())
+        let part = if part.is_empty() { None } else { Some(part.into()) };
+        Self { part, ..self }
     }
 
     /// The id of the part; empty for the whole.
     pub fn part(&self) -> &str {
-        &self.1
+        self.part.as_deref().unwrap_or_default()
     }
 
     /// The name of the Lease that the active watcher holds.
     pub fn lease(&self) -> String {
-        format!("{}-watcher", self.0)
+        format!("{}-watcher", self.prefix)
     }
 
     /// The subject that forces a synthesis.
@@ -99,49 +123,65 @@ impl Names {
         format!("{}.{}.{}", self.queue(stage), job.namespace, job.name)
     }
 
+    /// What the subjects of a stage's queue begin with.
     pub(crate) fn queue(&self, stage: Stage) -> String {
-        self.subject(match stage {
-            Stage::Applier if !self.1.is_empty() => return self.subject(&format!("part.{}", self.1)),
-            Stage::Watcher => "request",
-            Stage::Synthesizer => "work.synthesize",
-            Stage::Slicer => "work.slice",
-            Stage::Applier => "work.apply",
-        })
+        match (stage, &self.part) {
+            (Stage::Watcher, _) => self.subject("request"),
+            (Stage::Synthesizer, _) => self.subject("work.synthesize"),
+            (Stage::Slicer, _) => self.subject("work.slice"),
+            (Stage::Applier, None) => self.subject("work.apply"),
+            (Stage::Applier, Some(part)) => self.subject(&format!("part.{part}")),
+        }
     }
 
     /// The stream that holds a stage's queue.
     pub(crate) fn store(&self, stage: Stage) -> Store {
         match stage {
             Stage::Watcher => Store::Requests,
-            Stage::Applier if !self.1.is_empty() => Store::Parts,
+            Stage::Applier if self.part.is_some() => Store::Parts,
             _ => Store::Work,
         }
     }
 
+    /// The name of the stream that holds a stage's queue.
+    pub(crate) fn queue_stream(&self, stage: Stage) -> String {
+        self.stream(self.store(stage))
+    }
+
     pub(crate) fn consumer(&self, stage: Stage) -> String {
-        if self.store(stage) == Store::Parts { format!("applier-{}", self.1) } else { stage.as_str().into() }
+        match (stage, &self.part) {
+            (Stage::Applier, Some(part)) => format!("applier-{part}"),
+            _ => stage.as_str().into(),
+        }
     }
 
-    /// Where the passes of this part are answered or, for the `whole`, also refreshes.
-    pub(crate) fn receipts(&self, whole: bool) -> String {
-        if whole || self.1.is_empty() { self.subject("receipt") } else { self.subject(&format!("receipt.{}", self.1)) }
+    /// The subject of receipts.
+    pub(crate) fn receipts(&self, scope: ReceiptScope) -> String {
+        match (scope, &self.part) {
+            (ReceiptScope::Part, Some(part)) => self.subject(&format!("receipt.{part}")),
+            _ => self.subject("receipt"),
+        }
     }
 
-    /// The streams that a role creates. The watcher creates all.
-    pub(crate) fn stores(&self, role: Option<Stage>) -> impl Iterator<Item = Store> + use<> {
-        let (own, parts): (&[Store], _) = match role {
-            None | Some(Stage::Watcher) => (&[Store::Requests, Store::Locks, Store::Payloads], true),
-            Some(Stage::Synthesizer | Stage::Slicer) => (&[Store::Payloads], false),
-            Some(Stage::Applier) => (&[Store::Locks], true),
-        };
-        let parts = (parts && !self.1.is_empty()).then_some(Store::Parts);
-        [Store::Work, Store::Events, Store::Dead].into_iter().chain(own.iter().copied()).chain(parts)
+    /// The streams that a role creates. The watcher creates all, and so does a command, which has no role.
+    pub(crate) fn stores(&self, role: Option<Stage>) -> Vec<Store> {
+        let mut stores = vec![Store::Work, Store::Events, Store::Dead];
+        match role {
+            None | Some(Stage::Watcher) => stores.extend([Store::Requests, Store::Locks, Store::Payloads]),
+            Some(Stage::Synthesizer | Stage::Slicer) => stores.push(Store::Payloads),
+            Some(Stage::Applier) => stores.push(Store::Locks),
+        }
+        if self.part.is_some() && matches!(role, None | Some(Stage::Watcher | Stage::Applier)) {
+            stores.push(Store::Parts);
+        }
+        stores
     }
 
     pub(crate) fn subject(&self, rest: &str) -> String {
-        format!("{}.{rest}", self.0)
+        format!("{}.{rest}", self.prefix)
     }
 
+    /// The subject of the dead letters of a stage.
     pub(crate) fn dead(&self, stage: Stage) -> String {
         self.subject(&format!("dead.{}", stage.as_str()))
     }
@@ -153,7 +193,7 @@ impl Names {
 
     /// The name of a role's connections, and of its NATS service.
     pub(crate) fn service(&self, stage: Stage) -> String {
-        format!("{}-{}", self.0, stage.as_str())
+        format!("{}-{}", self.prefix, stage.as_str())
     }
 
     /// Where a role gets its replies and its work. It is outside `_INBOX`, which any client may need to read.
@@ -163,7 +203,7 @@ impl Names {
 
     /// The name of a stream, or of a bucket as such.
     pub(crate) fn name(&self, store: Store) -> String {
-        format!("{}_{}", self.0.to_ascii_uppercase(), store.as_str())
+        format!("{}_{}", self.prefix.to_ascii_uppercase(), store.as_str())
     }
 
     /// The name of a stream, or of the stream behind a bucket.

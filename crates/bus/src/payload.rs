@@ -1,120 +1,109 @@
-//! Carries a function's output to the slicer: sealed, and through the object store if it is large.
-
-use std::sync::Arc;
+//! Carries a function's sealed output to the slicer: inside the message, or through the object store if it is large.
 
 use async_nats::jetstream::object_store::{GetErrorKind, InfoErrorKind, ObjectMetadata, ObjectStore};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use rondo_api::messages::{Job, SliceWork};
-use rondo_slices::codec::{self, Cipher};
-use rondo_slices::keys::Keys;
-use rondo_slices::synthesized::Synthesized;
 use tokio::io::AsyncReadExt;
-use tokio::task::spawn_blocking;
+use tokio::time::timeout;
 
 use crate::store::Store;
-use crate::{Bus, Error, PATIENCE, Stage, cannot};
+use crate::{ACK_WAIT, Bus, Error, Stage, cannot};
 
-/// Why an output did not make its way.
+const MAX_INLINE_BYTES: usize = 512 * 1024;
+const MAX_CHUNK_BYTES: usize = 128 * 1024;
+
+/// Why an output did not reach the slicer.
 #[derive(Debug, thiserror::Error)]
 pub enum PayloadError {
     /// NATS failed, and may do better next time.
     #[error(transparent)]
     Bus(#[from] Error),
-    /// It is no longer in the object store.
+    /// The output is no longer in the object store.
     #[error("the output has left the object store")]
     Gone,
-    /// It is too large, forged, or sealed under a key that is lost.
+    /// The output is too large, forged, or sealed under a key that is lost.
     #[error("{0}")]
     Unfit(String),
 }
 
-fn unfit(cause: impl ToString) -> PayloadError {
-    PayloadError::Unfit(cause.to_string())
+impl PayloadError {
+    /// An output that no retry will get through, for this reason.
+    pub fn unfit(reason: impl ToString) -> Self {
+        Self::Unfit(reason.to_string())
+    }
 }
 
 impl Bus {
-    /// Seals an output and queues it for the slicer.
-    pub async fn send_output(&self, job: &Job, output: Synthesized, keys: Arc<Keys>) -> Result<(), PayloadError> {
-        let context = codec::context("output", job);
-        let seal = move || {
-            let plain = serde_json::to_vec(&output).map_err(unfit)?;
-            if plain.len() > codec::MAX_UNPACKED {
-                return Err(unfit(format_args!("the output passes the limit of {} MiB", codec::MAX_UNPACKED >> 20)));
-            }
-            Ok(keys.seal(&context, &codec::pack(&plain).map_err(unfit)?))
-        };
-        let (key_id, sealed) = spawn_blocking(seal).await.map_err(cannot("seal an output"))??;
-        let mut work = SliceWork { job: job.clone(), key_id, ..Default::default() };
+    /// Queues an output for the slicer. It is sealed under the key `key_id`.
+    pub async fn send_payload(&self, job: &Job, key_id: String, sealed: &[u8]) -> Result<(), PayloadError> {
         // A queue has to hold many messages, and base64 adds a third.
-        if sealed.len() <= (self.room(Store::Work) / 2).min(self.limit(Store::Work) / 64).min(512 * 1024) {
-            work.data = BASE64_STANDARD.encode(&sealed);
+        let max_inline = (self.max_body(Store::Work) / 2).min(self.limit(Store::Work) / 64).min(MAX_INLINE_BYTES);
+
+        let mut work = SliceWork { job: job.clone(), key_id, ..Default::default() };
+        if sealed.len() <= max_inline {
+            work.data = BASE64_STANDARD.encode(sealed);
         } else {
             work.object = uuid::Uuid::new_v4().to_string();
-            self.put(&work.object, &sealed).await?;
+            self.put_object(&work.object, sealed).await?;
         }
         Ok(self.send(Stage::Slicer, job, &work).await?)
     }
 
-    async fn put(&self, name: &str, sealed: &[u8]) -> Result<(), PayloadError> {
-        // The store would drop an object's start to make room for its end, and its limit may have changed.
+    /// The sealed output of a message. No more than `max_bytes` are read from the object store.
+    pub async fn payload(&self, work: &SliceWork, max_bytes: usize) -> Result<Vec<u8>, PayloadError> {
+        if work.object.is_empty() {
+            return BASE64_STANDARD.decode(&work.data).map_err(|_| PayloadError::unfit("its output is not base64"));
+        }
+        self.get_object(&work.object, max_bytes).await
+    }
+
+    async fn put_object(&self, name: &str, sealed: &[u8]) -> Result<(), PayloadError> {
+        // The store would drop an object's start to make room for its end. This reads its present limit.
         self.ensure_streams().await?;
-        if sealed.len() > self.limit(Store::Payloads) / 4 * 3 {
-            let (size, limit) = (sealed.len() >> 10, self.limit(Store::Payloads) >> 10);
-            return Err(unfit(format_args!(
-                "the output has {size} KiB when packed, too much for NATS's object store of {limit} KiB; raise --nats-max-bytes"
+        let limit = self.limit(Store::Payloads);
+        if sealed.len() > limit / 4 * 3 {
+            return Err(PayloadError::Unfit(format!(
+                "the output has {} KiB when packed, too much for NATS's object store of {} KiB; raise --nats-max-bytes",
+                sealed.len() >> 10,
+                limit >> 10
             )));
         }
+
         let put = async || {
-            let chunk_size = Some(self.room(Store::Payloads).min(128 * 1024));
+            let chunk_size = Some(self.max_body(Store::Payloads).min(MAX_CHUNK_BYTES));
             let object = ObjectMetadata { name: name.into(), chunk_size, ..Default::default() };
             self.payloads().await?.put(object, &mut &*sealed).await.map(drop).map_err(cannot("store an output"))
         };
         Ok(self.writing(Store::Payloads, put).await?)
     }
 
-    /// Fetches and opens the output of a message.
-    pub async fn open_output(&self, work: &SliceWork, keys: Arc<Keys>) -> Result<Synthesized, PayloadError> {
-        let sealed = match work.object.as_str() {
-            "" => BASE64_STANDARD.decode(&work.data).map_err(|_| unfit("its output is not base64"))?,
-            name => self.fetch(name).await?,
-        };
-        let (key_id, context) = (work.key_id.clone(), codec::context("output", &work.job));
-        let open = move || {
-            let packed = keys
-                .open(&key_id, &context, &sealed)
-                .ok_or_else(|| unfit("its output is forged, or sealed under a key that is lost"))?;
-            let mut allowance = codec::MAX_UNPACKED;
-            serde_json::from_slice(&codec::unpack(&packed, &mut allowance).map_err(unfit)?)
-                .map_err(|_| unfit("its output has an unknown form"))
-        };
-        spawn_blocking(open).await.map_err(cannot("open an output"))?
-    }
-
-    async fn fetch(&self, name: &str) -> Result<Vec<u8>, PayloadError> {
+    async fn get_object(&self, name: &str, max_bytes: usize) -> Result<Vec<u8>, PayloadError> {
         let store = self.with_streams(async || self.payloads().await).await?;
+        let info = store.info(name).await.map_err(|error| match error.kind() {
+            InfoErrorKind::InvalidName => PayloadError::unfit(error),
+            InfoErrorKind::NotFound => PayloadError::Gone,
+            _ => Error::new("fetch an output", error).into(),
+        })?;
         // The client follows links without end, and Rondo makes none.
-        match store.info(name).await {
-            Ok(info) if info.options.as_ref().is_some_and(|options| options.link.is_some()) => {
-                return Err(unfit("its output is a link"));
-            }
-            Err(error) if matches!(error.kind(), InfoErrorKind::InvalidName) => return Err(unfit(error)),
-            Err(error) if matches!(error.kind(), InfoErrorKind::NotFound) => return Err(PayloadError::Gone),
-            info => drop(info.map_err(cannot("fetch an output"))?),
+        if info.options.is_some_and(|options| options.link.is_some()) {
+            return Err(PayloadError::unfit("its output is a link"));
         }
+
         let object = match store.get(name).await {
             Err(error) if error.kind() == GetErrorKind::NotFound => return Err(PayloadError::Gone),
             object => object.map_err(cannot("fetch an output"))?,
         };
-        let (mut object, mut sealed) = (object.take(codec::MAX_UNPACKED as u64), Vec::new());
-        // Chunks that have expired never come.
-        while tokio::time::timeout(PATIENCE, object.read_buf(&mut sealed))
-            .await
-            .map_err(|_| PayloadError::Gone)?
-            .map_err(|_| PayloadError::Gone)?
-            > 0
-        {}
-        Ok(sealed)
+        let mut object = object.take(max_bytes as u64);
+        let mut sealed = Vec::new();
+        loop {
+            match timeout(ACK_WAIT, object.read_buf(&mut sealed)).await {
+                Ok(Ok(0)) => return Ok(sealed),
+                Ok(Ok(_)) => {}
+                // Chunks that have expired never come.
+                Ok(Err(_)) | Err(_) => return Err(PayloadError::Gone),
+            }
+        }
     }
 
     /// Frees what workers that were cut short have left. If one of these is needed after all, its function runs again.

@@ -6,9 +6,9 @@ use crate::{Names, Stage};
 /// What a NATS user must be allowed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Permissions {
-    /// The subjects that it publishes to.
+    /// The subjects that the user publishes to.
     pub publish: Vec<String>,
-    /// The subjects that it subscribes to.
+    /// The subjects that the user subscribes to.
     pub subscribe: Vec<String>,
 }
 
@@ -18,35 +18,43 @@ const INBOXES: &str = "_INBOX.>";
 impl Names {
     /// What a process needs for one role.
     pub fn permissions(&self, stage: Stage) -> Permissions {
+        let publish = [
+            self.for_own_job(stage),
+            self.for_every_stage(stage),
+            self.for_parts(stage),
+            self.for_stream_management(stage),
+        ];
+        Permissions { publish: publish.concat(), subscribe: self.subscriptions(stage) }
+    }
+
+    fn for_own_job(&self, stage: Stage) -> Vec<String> {
         let [work, requests, dead, locks, payloads] =
             [Store::Work, Store::Requests, Store::Dead, Store::Locks, Store::Payloads].map(|store| self.stream(store));
-        let (role, service) = (stage.as_str(), self.service(stage));
-        let (lock_keys, objects) = (self.subjects(Store::Locks), self.subjects(Store::Payloads));
-        let queue = |stage| format!("{}.>", self.queue(stage));
-        let mut publish = match stage {
-            // It may send whatever can become a dead letter, since it replays them.
+        let objects = self.subjects(Store::Payloads);
+        match stage {
+            // The watcher repairs the queues. It replays dead letters, so it may send whatever can become one.
             Stage::Watcher => vec![
                 self.subject("work.>"),
                 self.requests(),
                 format!("$JS.API.CONSUMER.INFO.{work}.*"),
+                format!("$JS.API.CONSUMER.DELETE.{work}.*"),
                 format!("$JS.API.STREAM.MSG.GET.{work}"),
                 format!("$JS.API.STREAM.MSG.DELETE.{work}"),
                 format!("$JS.API.STREAM.MSG.GET.{dead}"),
                 format!("$JS.API.STREAM.MSG.DELETE.{dead}"),
+                format!("$JS.API.CONSUMER.DELETE.{requests}.watcher"),
                 format!("$JS.API.STREAM.MSG.GET.{requests}"),
                 format!("$JS.API.STREAM.MSG.DELETE.{requests}"),
                 format!("$JS.API.STREAM.PURGE.{payloads}"),
             ],
-            Stage::Synthesizer => {
-                vec![
-                    queue(Stage::Slicer),
-                    self.subject("receipt"),
-                    format!("{objects}.>"),
-                    format!("$JS.API.DIRECT.GET.{payloads}.>"),
-                ]
-            }
+            Stage::Synthesizer => vec![
+                format!("{}.>", self.queue(Stage::Slicer)),
+                self.subject("receipt"),
+                format!("{objects}.>"),
+                format!("$JS.API.DIRECT.GET.{payloads}.>"),
+            ],
             Stage::Slicer => vec![
-                queue(Stage::Applier),
+                format!("{}.>", self.queue(Stage::Applier)),
                 format!("{objects}.M.>"),
                 format!("$JS.API.DIRECT.GET.{payloads}.>"),
                 format!("$JS.API.CONSUMER.CREATE.{payloads}"),
@@ -54,65 +62,78 @@ impl Names {
                 format!("$JS.FC.{payloads}.>"),
                 format!("$JS.FC.*.*.{payloads}.>"),
             ],
-            Stage::Applier => {
-                vec![self.subject("receipt"), format!("{lock_keys}.>"), format!("$JS.API.DIRECT.GET.{locks}.>")]
-            }
-        };
-        let own = format!("{}.{role}", if stage == Stage::Watcher { requests } else { work });
-        publish.extend([
+            Stage::Applier => vec![
+                self.subject("receipt"),
+                format!("{}.>", self.subjects(Store::Locks)),
+                format!("$JS.API.DIRECT.GET.{locks}.>"),
+            ],
+        }
+    }
+
+    /// Every stage reports events, reads and answers its own queue, and answers as a service.
+    fn for_every_stage(&self, stage: Stage) -> Vec<String> {
+        let stream = self.stream(if stage == Stage::Watcher { Store::Requests } else { Store::Work });
+        let consumer = format!("{stream}.{}", stage.as_str());
+        vec![
             self.subject("event.>"),
             self.dead(stage),
-            format!("$JS.API.CONSUMER.CREATE.{own}.{}", queue(stage)),
-            format!("$JS.API.CONSUMER.INFO.{own}"),
-            format!("$JS.API.CONSUMER.MSG.NEXT.{own}"),
-            format!("$JS.ACK.{own}.>"),
+            format!("$JS.API.CONSUMER.CREATE.{consumer}.{}.>", self.queue(stage)),
+            format!("$JS.API.CONSUMER.INFO.{consumer}"),
+            format!("$JS.API.CONSUMER.MSG.NEXT.{consumer}"),
+            format!("$JS.ACK.{consumer}.>"),
             // Newer servers may put a domain and an account first, here and in flow control.
-            format!("$JS.ACK.*.*.{own}.>"),
+            format!("$JS.ACK.*.*.{consumer}.>"),
             INBOXES.into(),
-        ]);
-        // Nobody knows yet which filters will be used, so this covers every part.
-        let (parts, part_subjects, part_receipts) =
-            (self.stream(Store::Parts), self.subject("part.>"), self.subject("receipt.*"));
-        let for_parts = |requests: &[&str]| {
-            Vec::from_iter(requests.iter().map(|request| format!("$JS.{}", request.replace('#', &parts))))
-        };
+        ]
+    }
+
+    /// Nobody knows yet which values of `--resource-filter` will be used, so this covers every part.
+    fn for_parts(&self, stage: Stage) -> Vec<String> {
+        let parts = self.stream(Store::Parts);
         match stage {
-            Stage::Watcher => {
-                publish.extend(for_parts(&[
-                    "API.CONSUMER.INFO.#.*",
-                    "API.STREAM.MSG.GET.#",
-                    "API.STREAM.MSG.DELETE.#",
-                ]));
-                publish.push(part_subjects);
-            }
-            Stage::Applier => {
-                publish.extend(for_parts(&[
-                    "API.CONSUMER.CREATE.#.>",
-                    "API.CONSUMER.INFO.#.*",
-                    "API.CONSUMER.MSG.NEXT.#.*",
-                    "ACK.#.>",
-                    "ACK.*.*.#.>",
-                ]));
-                publish.push(part_receipts.clone());
-            }
-            Stage::Synthesizer | Stage::Slicer => {}
+            Stage::Watcher => vec![
+                format!("$JS.API.CONSUMER.INFO.{parts}.*"),
+                format!("$JS.API.CONSUMER.DELETE.{parts}.*"),
+                format!("$JS.API.STREAM.MSG.GET.{parts}"),
+                format!("$JS.API.STREAM.MSG.DELETE.{parts}"),
+                self.subject("part.>"),
+            ],
+            Stage::Applier => vec![
+                format!("$JS.API.CONSUMER.CREATE.{parts}.>"),
+                format!("$JS.API.CONSUMER.INFO.{parts}.*"),
+                format!("$JS.API.CONSUMER.MSG.NEXT.{parts}.*"),
+                format!("$JS.ACK.{parts}.>"),
+                format!("$JS.ACK.*.*.{parts}.>"),
+                self.subject("receipt.*"),
+            ],
+            Stage::Synthesizer | Stage::Slicer => Vec::new(),
         }
-        for stream in self.clone().with_part("any").stores(Some(stage)).map(|store| self.stream(store)) {
-            publish.extend(["INFO", "CREATE"].map(|verb| format!("$JS.API.STREAM.{verb}.{stream}")));
+    }
+
+    /// A stage creates the streams that it uses, and the watcher resizes them all.
+    fn for_stream_management(&self, stage: Stage) -> Vec<String> {
+        let mut subjects = Vec::new();
+        for store in self.clone().with_part("any").stores(Some(stage)) {
+            subjects.extend(["INFO", "CREATE"].map(|verb| format!("$JS.API.STREAM.{verb}.{}", self.stream(store))));
         }
         if stage == Stage::Watcher {
-            publish.extend(Store::ALL.map(|store| format!("$JS.API.STREAM.UPDATE.{}", self.stream(store))));
+            subjects.extend(Store::ALL.map(|store| format!("$JS.API.STREAM.UPDATE.{}", self.stream(store))));
         }
-        let mut subscribe = vec![
+        subjects
+    }
+
+    fn subscriptions(&self, stage: Stage) -> Vec<String> {
+        let service = self.service(stage);
+        let mut subjects = vec![
             format!("{}.>", self.inbox(stage)),
             "$SRV.*".into(),
             format!("$SRV.*.{service}"),
             format!("$SRV.*.{service}.*"),
         ];
         if stage == Stage::Watcher {
-            subscribe.extend([self.subject("receipt"), part_receipts, self.replays()]);
+            subjects.extend([self.subject("receipt"), self.subject("receipt.*"), self.replays()]);
         }
-        Permissions { publish, subscribe }
+        subjects
     }
 
     /// What a program needs to ask for syntheses, and to follow what comes of them.

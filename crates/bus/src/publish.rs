@@ -1,15 +1,20 @@
-//! Sends work, receipts, events and dead letters, and listens to those that need no queue.
+//! Sends work, receipts and events.
 
-use async_nats::{HeaderMap, Subscriber};
+use std::time::Duration;
+
+use async_nats::HeaderMap;
 use bytes::Bytes;
-use futures::{Stream, StreamExt};
-use rondo_api::messages::{ApplyWork, Event, EventData, EventType, Job, REFRESHED, Receipt, VERSION};
+use rondo_api::messages::{ApplyWork, Event, EventData, EventType, Job, NO_NAMESPACE, REFRESHED, Receipt, VERSION};
 use rondo_objects::words::shorten;
 use serde::Serialize;
+use tokio::time::timeout;
 
 use crate::store::Store;
-use crate::wire::{decode, encode, fit, plain_json, trace_headers};
-use crate::{Bus, Error, Stage, cannot};
+use crate::wire::{encode, plain_json, shrink_to_fit, trace_headers};
+use crate::{Bus, Error, ReceiptScope, Stage, cannot};
+
+/// How long a sender waits for the client to take a message that may be lost.
+const ANNOUNCE_TIMEOUT: Duration = Duration::from_secs(1);
 
 impl Bus {
     /// Queues work for a stage, and waits until the server has it.
@@ -17,24 +22,28 @@ impl Bus {
         self.store(self.names.store(stage), self.names.work(stage, job), &job.synthesis, encode(message)?).await
     }
 
-    /// Queues a pass. If its hints are more than a message holds, it asks for a look at every object instead.
+    /// Queues a reconcile. If its hints are more than a message holds, it asks for a look at every object instead.
     pub async fn send_pass(&self, work: &ApplyWork) -> Result<(), Error> {
-        let fewer = |work: &mut ApplyWork| {
-            let hints = &mut work.hints;
-            hints.all |= !std::mem::take(&mut hints.changed).is_empty();
-            [&mut hints.strays, &mut hints.delayed].into_iter().for_each(|list| list.truncate(list.len() / 2));
+        let drop_hints = |ApplyWork { hints, .. }: &mut ApplyWork| {
+            if !hints.changed.is_empty() {
+                hints.changed.clear();
+                hints.all = true;
+            }
+            hints.strays.truncate(hints.strays.len() / 2);
+            hints.delayed.truncate(hints.delayed.len() / 2);
         };
         let store = self.names.store(Stage::Applier);
-        let body = fit(work.clone(), self.room(store), encode, fewer)?;
+        let body = shrink_to_fit(work.clone(), self.max_body(store), encode, drop_hints)?;
         self.store(store, self.names.work(Stage::Applier, &work.job), &work.job.synthesis, body).await
     }
 
+    /// Publishes to a stream, and waits until the server has stored the message.
     pub(crate) async fn store(&self, store: Store, subject: String, synthesis: &str, body: Bytes) -> Result<(), Error> {
+        let doing = format!("publish to {subject}");
         self.writing(store, async || {
-            let sent =
-                self.jetstream.publish_with_headers(subject.clone(), trace_headers(synthesis), body.clone()).await;
-            let doing = || format!("publish to {subject}");
-            sent.map_err(cannot(doing()))?.await.map(drop).map_err(cannot(doing()))
+            let sending = self.jetstream.publish_with_headers(subject.clone(), trace_headers(synthesis), body.clone());
+            let acknowledgement = sending.await.map_err(cannot(&doing))?;
+            acknowledgement.await.map(drop).map_err(cannot(&doing))
         })
         .await
     }
@@ -43,19 +52,15 @@ impl Bus {
     async fn announce(&self, subject: String, headers: HeaderMap, body: Result<Bytes, Error>) {
         let Ok(body) = body else { return };
         let sending = self.client.publish_with_headers(subject.clone(), headers, body);
-        if !matches!(tokio::time::timeout(std::time::Duration::from_secs(1), sending).await, Ok(Ok(()))) {
+        if !matches!(timeout(ANNOUNCE_TIMEOUT, sending).await, Ok(Ok(()))) {
             tracing::debug!(subject, "dropped a message that NATS did not take");
         }
     }
 
-    /// Tells the watcher that a pass or a refresh has ended. If this is lost, the watcher asks again.
+    /// Tells the watcher that a reconcile or a refresh has ended. If the receipt is lost, the watcher asks again.
     pub async fn send_receipt(&self, receipt: &Receipt) {
-        self.announce(
-            self.names.receipts(receipt.token == REFRESHED),
-            trace_headers(&receipt.job.synthesis),
-            encode(receipt),
-        )
-        .await;
+        let scope = if receipt.token == REFRESHED { ReceiptScope::Whole } else { ReceiptScope::Part };
+        self.announce(self.names.receipts(scope), trace_headers(&receipt.job.synthesis), encode(receipt)).await;
     }
 
     /// Reports an event. The names and the version in `data` are filled in.
@@ -70,47 +75,17 @@ impl Bus {
             specversion: "1.0".into(),
             data: EventData { namespace, name, synthesis, version: VERSION, ..data },
         };
-        let namespace = if job.namespace.is_empty() { rondo_api::messages::NO_NAMESPACE } else { &job.namespace };
+
+        let namespace = if job.namespace.is_empty() { NO_NAMESPACE } else { &job.namespace };
         let subject = self.names.subject(&format!("event.{}.{namespace}.{}", kind.as_str(), job.name));
         let mut headers = trace_headers(&job.synthesis);
         headers.insert("Content-Type", "application/cloudevents+json");
+
         let shorter = |Event { data, .. }: &mut Event| {
             data.changes.truncate(data.changes.len() / 2);
             data.message = shorten(&data.message, (data.message.len() / 2).max(256));
         };
-        self.announce(subject, headers, fit(event, self.room(Store::Events), plain_json, shorter)).await;
-    }
-
-    /// The receipts from now on, for this part or the `whole`. What is none goes to the dead letters.
-    pub async fn receipts(&self, whole: bool) -> Result<impl Stream<Item = Receipt> + use<>, Error> {
-        let bus = self.clone();
-        Ok(self.subscribe(self.names.receipts(whole)).await?.filter_map(move |message| {
-            let bus = bus.clone();
-            async move {
-                let reason = match decode(&message.payload) {
-                    Ok(receipt) => return Some(receipt),
-                    Err(reason) => reason,
-                };
-                if let Err(error) = bus.bury(Stage::Watcher, &message.subject, &message.payload, &reason).await {
-                    tracing::warn!("dropped a receipt, because {reason}: {error}");
-                }
-                None
-            }
-        }))
-    }
-
-    /// The events from now on.
-    pub async fn events(&self) -> Result<impl Stream<Item = Event> + use<>, Error> {
-        Ok(self
-            .subscribe(self.names.subject("event.>"))
-            .await?
-            .filter_map(|message| std::future::ready(decode(&message.payload).ok())))
-    }
-
-    async fn subscribe(&self, subject: String) -> Result<Subscriber, Error> {
-        let subscriber =
-            self.client.subscribe(subject.clone()).await.map_err(cannot(format!("subscribe to {subject}")))?;
-        self.flush().await;
-        Ok(subscriber)
+        let body = shrink_to_fit(event, self.max_body(Store::Events), plain_json, shorter);
+        self.announce(subject, headers, body).await;
     }
 }

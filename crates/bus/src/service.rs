@@ -28,7 +28,7 @@ pub enum Endpoint {
 }
 
 #[derive(Serialize)]
-struct Stats {
+struct EndpointStats {
     name: Endpoint,
     subject: String,
     queue_group: &'static str,
@@ -46,18 +46,19 @@ pub struct Service {
     id: String,
     description: String,
     started: jiff::Timestamp,
-    stats: Mutex<Vec<Stats>>,
+    stats: Mutex<Vec<EndpointStats>>,
 }
 
 impl Service {
-    /// One that has counted nothing yet.
+    /// A service that has counted nothing yet.
     pub fn new(names: &Names, stage: Stage, host: &str) -> Self {
         let mut endpoints = vec![(Endpoint::Queue, format!("{}.>", names.queue(stage)))];
         if stage == Stage::Watcher {
             let dispatches = format!("{}.>", names.queue(Stage::Synthesizer));
             endpoints.extend([(Endpoint::Dispatch, dispatches), (Endpoint::Replay, names.replays())]);
         }
-        let stats = |(name, subject)| Stats {
+
+        let stats = |(name, subject)| EndpointStats {
             name,
             subject,
             queue_group: stage.as_str(),
@@ -89,7 +90,7 @@ impl Service {
         }
     }
 
-    fn stats(&self) -> MutexGuard<'_, Vec<Stats>> {
+    fn stats(&self) -> MutexGuard<'_, Vec<EndpointStats>> {
         self.stats.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -98,12 +99,12 @@ impl Service {
             "PING" => json!({}),
             "STATS" => json!({"started": self.started.to_string(), "endpoints": *self.stats()}),
             "INFO" => {
-                let describe =
-                    |one: &Stats| json!({"name": one.name, "subject": one.subject, "queue_group": one.queue_group});
+                let describe = |EndpointStats { name, subject, queue_group, .. }: &EndpointStats| json!({"name": name, "subject": subject, "queue_group": queue_group});
                 json!({"description": self.description, "endpoints": Vec::from_iter(self.stats().iter().map(describe))})
             }
             _ => return None,
         };
+
         let kind = format!("io.nats.micro.v1.{}_response", verb.to_lowercase());
         let version = env!("CARGO_PKG_VERSION");
         let common = json!({"type": kind, "name": self.name, "id": self.id, "version": version, "metadata": {}});
@@ -113,7 +114,7 @@ impl Service {
 }
 
 impl Bus {
-    /// Answers those who look for services, for as long as the connection lives.
+    /// Answers the clients that look for services, for as long as the connection lives.
     pub async fn advertise(&self, service: &Service) -> Result<(), Error> {
         let Service { name, id, .. } = service;
         let subjects = ["$SRV.*".into(), format!("$SRV.*.{name}"), format!("$SRV.*.{name}.{id}")];
@@ -121,7 +122,7 @@ impl Bus {
         let mut questions = select_all(subscribing.await.map_err(cannot("register as a NATS service"))?);
         while let Some(question) = questions.next().await {
             let answer = question.subject.split('.').nth(1).and_then(|verb| service.answer(verb));
-            if let Some((inbox, answer)) = inbox(&question).zip(answer) {
+            if let (Some(inbox), Some(answer)) = (inbox(&question), answer) {
                 let _ = self.client.publish(inbox, answer.to_string().into()).await;
             }
         }

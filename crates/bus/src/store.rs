@@ -12,7 +12,7 @@ pub(crate) enum Store {
     Dead,
     Locks,
     Payloads,
-    /// The passes of the parts of a `--resource-filter`. It exists only where one is used.
+    /// The reconciles of the parts of a `--resource-filter`. It exists only where one is used.
     Parts,
 }
 
@@ -20,7 +20,7 @@ impl Store {
     pub const ALL: [Self; 7] =
         [Self::Work, Self::Requests, Self::Events, Self::Dead, Self::Locks, Self::Payloads, Self::Parts];
 
-    /// The end of its name.
+    /// The end of the stream's name.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Work => "WORK",
@@ -33,15 +33,15 @@ impl Store {
         }
     }
 
-    /// What goes when it is full. Only a request cannot be made again. Refusing anything else could keep a stage from
-    /// finishing the very work that would make room.
+    /// What goes when the stream is full. Only a request cannot be made again. Refusing anything else could keep a
+    /// stage from finishing the very work that would free space.
     pub fn discard(self) -> DiscardPolicy {
         if self == Self::Requests { DiscardPolicy::New } else { DiscardPolicy::Old }
     }
 }
 
-/// Whether the server or the account has no room for a stream of that size.
-pub(crate) fn lacks_room(error: &jetstream::Error) -> bool {
+/// Whether the server or the account has no space for a stream of that size.
+pub(crate) fn lacks_space(error: &jetstream::Error) -> bool {
     let codes = [ErrorCode::STORAGE_RESOURCES_EXCEEDED, ErrorCode::STREAM_MAX_STREAM_BYTES_EXCEEDED];
     // A cluster has one code for all reasons why no server will do.
     codes.contains(&error.error_code()) || error.to_string().contains("insufficient storage")

@@ -20,39 +20,57 @@ struct Version {
     version: Option<u32>,
 }
 
+/// Encodes a message, and adds the version.
 pub(crate) fn encode(message: &impl Serialize) -> Result<Bytes, Error> {
     plain_json(&Versioned { version: VERSION, message })
 }
 
-/// For a message that has its version in a field of its own.
+/// Encodes a message that has its version in a field of its own.
 pub(crate) fn plain_json(message: &impl Serialize) -> Result<Bytes, Error> {
     serde_json::to_vec(message).map(Bytes::from).map_err(cannot("encode a message"))
 }
 
-/// Encodes a message, after shrinking it until it has at most `room` bytes or shrinks no further.
-pub(crate) fn fit<T>(
+/// Encodes a message, after shrinking it until it has at most `max_bytes` or shrinks no further.
+pub(crate) fn shrink_to_fit<T>(
     mut message: T,
-    room: usize,
+    max_bytes: usize,
     encode: impl Fn(&T) -> Result<Bytes, Error>,
     shrink: impl Fn(&mut T),
 ) -> Result<Bytes, Error> {
-    let (mut body, mut before) = (encode(&message)?, usize::MAX);
-    while body.len() > room && body.len() < before {
+    let mut body = encode(&message)?;
+    while body.len() > max_bytes {
+        let before = body.len();
         shrink(&mut message);
-        (before, body) = (body.len(), encode(&message)?);
+        body = encode(&message)?;
+        if body.len() >= before {
+            break;
+        }
     }
     Ok(body)
 }
 
-/// Reads a message, or says why it cannot be handled. One without a version is taken to have the present one.
-pub fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T, String> {
-    let malformed = |error: serde_json::Error| format!("it is not a valid message: {error}");
+/// Why a message can never be handled.
+#[derive(Debug, thiserror::Error)]
+pub enum DecodeError {
+    /// The body is not JSON, or is another kind of JSON value.
+    #[error("it is not a JSON object")]
+    NotAnObject,
+    /// The body does not have the fields of its kind of message.
+    #[error("it is not a valid message: {0}")]
+    Malformed(serde_json::Error),
+    /// Another release of Rondo has sent the message.
+    #[error("it has version {0}, and this Rondo reads version {VERSION}")]
+    UnknownVersion(u32),
+}
+
+/// Reads a message. One without a version is taken to have the present one.
+pub fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T, DecodeError> {
     if !body.trim_ascii_start().starts_with(b"{") {
-        return Err("it is not a JSON object".into());
+        return Err(DecodeError::NotAnObject);
     }
-    match serde_json::from_slice::<Version>(body).map_err(malformed)?.version {
-        None | Some(VERSION) => serde_json::from_slice(body).map_err(malformed),
-        Some(other) => Err(format!("it has version {other}, and this Rondo reads version {VERSION}")),
+    match serde_json::from_slice::<Version>(body).map_err(DecodeError::Malformed)?.version {
+        None | Some(VERSION) => serde_json::from_slice(body).map_err(DecodeError::Malformed),
+        Some(other) => Err(DecodeError::UnknownVersion(other)),
     }
 }
 
@@ -65,6 +83,7 @@ fn ids(uuid: uuid::Uuid) -> (u128, u64) {
     (uuid.as_u128(), uuid.as_u64_pair().1)
 }
 
+/// The headers for a message about a synthesis. Without a valid UUID, the message begins a trace of its own.
 pub(crate) fn trace_headers(synthesis: &str) -> HeaderMap {
     let (trace, span) = trace_ids(synthesis).unwrap_or_else(|| ids(uuid::Uuid::new_v4()));
     let mut headers = HeaderMap::new();

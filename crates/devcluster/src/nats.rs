@@ -31,14 +31,17 @@ impl Nats {
     /// Starts a server and waits until it takes clients.
     pub fn start(programs: &Programs) -> Result<Nats, Error> {
         let folder = Folder::on_disk()?;
-        let (name, user, password) = (format!("rondo-{}", random::token()?), random::token()?, random::token()?);
-        // In a file, because every local user can read a command line.
+        let name = format!("rondo-{}", random::token()?);
+        let user = random::token()?;
+        let password = random::token()?;
+        // The password goes into a file, because every local user can read a command line.
         let config = format!(
             "server_name: {name:?}\n\
              jetstream {{ store_dir: {STORE:?} }}\n\
              authorization {{ user: {user:?}, password: {password:?}, timeout: 10 }}\n"
         );
         folder.write(CONFIG, &config)?;
+
         let program = programs.nats.path.clone();
         let (port, server) = Port::serve(|port| launch(&program, &folder, port, &name))?;
         let url = format!("nats://{user}:{password}@{}", port.address);
@@ -76,7 +79,7 @@ impl Nats {
     /// Stops the server, if it is running, and starts it on the same port with an empty store.
     pub fn erase(&self) -> Result<(), Error> {
         let mut server = self.stopped();
-        let store = self.folder.path().join(STORE);
+        let store = self.store();
         if store.exists() {
             fs::remove_dir_all(&store).doing(format!("erasing {}", store.display()))?;
         }
@@ -84,6 +87,7 @@ impl Nats {
         Ok(())
     }
 
+    /// Stops the server, and keeps others from starting one while the guard lives.
     fn stopped(&self) -> MutexGuard<'_, Option<Server>> {
         let mut server = self.server.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(running) = server.take() {

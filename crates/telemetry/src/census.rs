@@ -5,10 +5,10 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rondo_api::{Composition, Synthesizer, phases, reasons};
+use rondo_api::{Composition, Condition, Synthesizer, phases, reasons};
 use tokio::sync::{mpsc, oneshot};
 
-use super::locked;
+use crate::locked;
 
 /// Anybody may write a status, so a word that is not here counts as `OTHER`.
 const STATUSES: [&str; 15] = [
@@ -38,23 +38,23 @@ const PHASES: [&str; 6] = [
 ];
 const OTHER: &str = "Other";
 
-/// How many Compositions there are.
-pub struct Census {
-    /// By `simplified.status`.
+/// How many Compositions and Synthesizers there are in each state.
+pub(crate) struct Census {
+    /// The Compositions, by `simplified.status`.
     pub by_status: BTreeMap<&'static str, u64>,
-    /// That need a person.
+    /// The Compositions that need a person.
     pub stalled: u64,
-    /// That have not become ready in time.
+    /// The Compositions that have been unsettled for too long.
     pub stuck: u64,
-    /// How many Synthesizers there are, by the phase of their rollout.
-    pub rollouts: [(&'static str, u64); 6],
-    /// How many of those have paused or rolled back, and need a person.
+    /// The Synthesizers, by the phase of their rollout.
+    pub rollouts: [(&'static str, u64); PHASES.len()],
+    /// The rollouts that have paused or rolled back, and need a person.
     pub rollouts_stalled: u64,
-    /// How many steps those that are under way have yet to complete.
+    /// The steps that unfinished rollouts have yet to complete.
     pub steps_left: u64,
 }
 
-/// A call for a census.
+/// A scrape's request for a census.
 pub struct Question {
     stuck_after: Duration,
     answer: oneshot::Sender<Census>,
@@ -62,7 +62,7 @@ pub struct Question {
 
 static WATCHER: Mutex<Option<mpsc::Sender<Question>>> = Mutex::new(None);
 
-/// Makes the caller the active watcher, until it drops what it gets.
+/// The requests for a census. The caller counts as the active watcher until it drops the receiver.
 pub fn questions() -> mpsc::Receiver<Question> {
     let (sender, receiver) = mpsc::channel(4);
     *locked(&WATCHER) = Some(sender);
@@ -70,70 +70,98 @@ pub fn questions() -> mpsc::Receiver<Question> {
 }
 
 /// Whether this process has the active watcher.
-pub fn leading() -> bool {
+pub(crate) fn is_leader() -> bool {
     locked(&WATCHER).as_ref().is_some_and(|watcher| !watcher.is_closed())
 }
 
 /// `None` unless this process has the active watcher, and that has seen the whole cluster.
-pub async fn take(stuck_after: Duration) -> Option<Census> {
+pub(crate) async fn take(stuck_after: Duration) -> Option<Census> {
     let (answer, census) = oneshot::channel();
     locked(&WATCHER).as_ref()?.try_send(Question { stuck_after, answer }).ok()?;
     census.await.ok()
 }
 
 impl Question {
-    /// Counts these.
+    /// Counts all that the watcher knows, and hands the result to the scrape that has asked.
     pub fn answer<'a>(
         self,
         compositions: impl Iterator<Item = &'a Composition>,
         synthesizers: impl Iterator<Item = &'a Synthesizer>,
     ) {
-        let mut census = count(compositions, self.stuck_after, Timestamp::now());
-        for Synthesizer { status, .. } in synthesizers {
-            census.rollouts.iter_mut().for_each(|(phase, count)| *count += u64::from(*phase == status.phase));
-            census.rollouts_stalled += u64::from(is_stalled(&status.conditions));
-            let steps = status.rollout.iter().filter(|state| state.number > state.ended).flat_map(|state| &state.steps);
-            census.steps_left += steps.filter(|step| step.total > 0 && step.phase != phases::COMPLETE).count() as u64;
+        let mut census = Census::new();
+        let now = Timestamp::now();
+        for composition in compositions {
+            census.add_composition(composition, self.stuck_after, now);
+        }
+        for synthesizer in synthesizers {
+            census.add_synthesizer(synthesizer);
         }
         let _ = self.answer.send(census);
     }
 }
 
-fn count<'a>(compositions: impl Iterator<Item = &'a Composition>, stuck_after: Duration, now: Timestamp) -> Census {
-    let by_status = STATUSES.into_iter().chain([OTHER]).map(|word| (word, 0)).collect();
-    let mut census = Census {
-        by_status,
-        stalled: 0,
-        stuck: 0,
-        rollouts: PHASES.map(|phase| (phase, 0)),
-        rollouts_stalled: 0,
-        steps_left: 0,
-    };
-    for composition in compositions {
+impl Census {
+    /// Every state is there with a count of zero, so that its series does not come and go.
+    fn new() -> Self {
+        Self {
+            by_status: STATUSES.into_iter().chain([OTHER]).map(|status| (status, 0)).collect(),
+            stalled: 0,
+            stuck: 0,
+            rollouts: PHASES.map(|phase| (phase, 0)),
+            rollouts_stalled: 0,
+            steps_left: 0,
+        }
+    }
+
+    fn add_composition(&mut self, composition: &Composition, stuck_after: Duration, now: Timestamp) {
         let status = &composition.status;
         let word = STATUSES.into_iter().find(|word| *word == status.simplified.status).unwrap_or(OTHER);
-        *census.by_status.entry(word).or_default() += 1;
-        census.stalled += u64::from(is_stalled(&status.conditions));
-        let waited = unsettled_since(composition).and_then(|since| now.duration_since(since).try_into().ok());
-        census.stuck += u64::from(waited.is_some_and(|waited: Duration| waited > stuck_after));
+        *self.by_status.entry(word).or_default() += 1;
+
+        if is_stalled(&status.conditions) {
+            self.stalled += 1;
+        }
+        if let Some(since) = unsettled_since(composition)
+            && Duration::try_from(now.duration_since(since)).is_ok_and(|waited| waited > stuck_after)
+        {
+            self.stuck += 1;
+        }
     }
-    census
+
+    fn add_synthesizer(&mut self, Synthesizer { status, .. }: &Synthesizer) {
+        if let Some((_, count)) = self.rollouts.iter_mut().find(|(phase, _)| *phase == status.phase) {
+            *count += 1;
+        }
+        if is_stalled(&status.conditions) {
+            self.rollouts_stalled += 1;
+        }
+        if let Some(rollout) = &status.rollout
+            && rollout.number > rollout.ended
+        {
+            let left = rollout.steps.iter().filter(|step| step.total > 0 && step.phase != phases::COMPLETE);
+            self.steps_left += left.count() as u64;
+        }
+    }
 }
 
-fn is_stalled(conditions: &[rondo_api::Condition]) -> bool {
-    conditions.iter().any(|one| one.r#type == "Stalled" && one.status == "True")
+fn is_stalled(conditions: &[Condition]) -> bool {
+    conditions.iter().any(|condition| condition.r#type == "Stalled" && condition.status == "True")
 }
 
-/// Since when it has been deleting, without a synthesis, or not applied. Waiting for readiness does not count.
+/// Since when a Composition has been deleting, without a synthesis, or not applied. Waiting to be ready does not count.
 fn unsettled_since(composition: &Composition) -> Option<Timestamp> {
-    let metadata = &composition.metadata;
-    let since = match (&metadata.deletion_timestamp, &composition.status.current_synthesis) {
-        (Some(deleted), _) => Some(deleted),
-        _ if composition.spec.suspend => None,
-        (None, None) => metadata.creation_timestamp.as_ref(),
-        (None, Some(current)) => current.initialized.as_ref().filter(|_| current.reconciled.is_none()),
+    if let Some(deleted) = &composition.metadata.deletion_timestamp {
+        return Some(deleted.0);
+    }
+    if composition.spec.suspend {
+        return None;
+    }
+    let since = match &composition.status.current_synthesis {
+        None => &composition.metadata.creation_timestamp,
+        Some(current) if current.reconciled.is_none() => &current.initialized,
+        Some(_) => return None,
     };
-    since.map(|time| time.0)
+    since.as_ref().map(|time| time.0)
 }
 
 #[cfg(test)]
@@ -144,12 +172,13 @@ mod tests {
 
     #[test]
     fn stuck_is_long_deleting_unsynthesized_or_unapplied() {
-        let (old, recent, now) = ("2026-01-01T00:00:00Z", "2026-01-01T00:59:00Z", "2026-01-01T01:00:00Z");
+        let [old, recent, now] = ["2026-01-01T00:00:00Z", "2026-01-01T00:59:00Z", "2026-01-01T01:00:00Z"];
         let stuck = |metadata: Value, suspend: bool, current: Value| {
             let status = json!({"currentSynthesis": current, "simplified": {"status": "made up"}});
             let composition = json!({"metadata": metadata, "spec": {"suspend": suspend}, "status": status});
             let composition: Composition = serde_json::from_value(composition).unwrap();
-            let census = count([&composition].into_iter(), Duration::from_secs(180), now.parse().unwrap());
+            let mut census = Census::new();
+            census.add_composition(&composition, Duration::from_secs(180), now.parse().unwrap());
             assert_eq!(census.by_status[OTHER], 1);
             census.stuck == 1
         };

@@ -1,4 +1,6 @@
-//! Kubernetes Events, for what has gone wrong and for rollouts. An object has one for each reason, however often it recurs.
+//! Kubernetes Events, for what has gone wrong and for rollouts.
+//!
+//! An object has one Event for each reason, however often that recurs: the Event's name derives from both.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -11,100 +13,133 @@ use rondo_objects::identity::{Key, digest, suffixed};
 use rondo_objects::meta;
 use rondo_objects::meta::stamp;
 use rondo_objects::words::shorten;
+use serde::Serialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-/// The same words are written again after this long, which keeps the Event from expiring.
+/// An unchanged message is written again after this long, which keeps the Event from expiring.
 const REFRESH: Duration = Duration::from_secs(600);
-const REMEMBERED: usize = 20_000;
-const MESSAGE: usize = 1024;
+const MAX_REMEMBERED: usize = 20_000;
+const MAX_MESSAGE_BYTES: usize = 1024;
 
-/// Something that went wrong.
+/// What an Event says.
 pub struct Warning<'a> {
     /// The cause in a word.
     pub reason: &'a str,
-    /// Without secret values.
+    /// The cause in a sentence, without secret values.
     pub message: &'a str,
-    /// A reference to the object that it is about, if it is about one.
+    /// A reference to a second object that is involved, if there is one.
     pub related: Option<Value>,
 }
 
-#[derive(Default)]
-struct Told {
-    /// A digest of the message, and when that was written.
-    last: Option<(String, Instant)>,
-    count: u32,
+/// The `type` of an Event.
+#[derive(Clone, Copy, Serialize)]
+pub enum EventLevel {
+    /// All is going as it should.
+    Normal,
+    /// Something has gone wrong.
+    Warning,
 }
 
-/// What one actor has written, by the Events' names.
-#[derive(Default)]
-pub struct Events(RefCell<HashMap<String, Told>>);
+/// The object that an Event is about.
+#[derive(Clone, Copy)]
+pub struct InvolvedObject<'a> {
+    /// The object's kind.
+    pub kind: &'a KindRef,
+    /// The object's metadata.
+    pub metadata: &'a ObjectMeta,
+}
 
-impl Events {
-    /// Records an Event of the type `Warning` or `Normal`. The status has it too, so one that is lost is only logged.
-    pub async fn record(
-        &self,
-        home: &Cluster,
-        (kind, object): (&KindRef, &ObjectMeta),
-        r#type: &str,
-        warning: Warning<'_>,
-    ) {
-        let related = warning.related.as_ref();
-        let about = ["kind", "namespace", "name"].map(|field| related.and_then(|to| to[field].as_str()).unwrap_or(""));
-        let id = digest(&[meta::uid(object), warning.reason, &about.join("/")], 16);
-        let name = suffixed(&Key::of(object).name, &id, 253);
-        let Some(count) = self.due(&name, warning.message, Instant::now()) else { return };
-        if let Err(error) = write(home, (kind, object), &name, (r#type, &warning), count).await {
+#[derive(Default)]
+struct Occurrences {
+    count: u32,
+    last_write: Option<LastWrite>,
+}
+
+struct LastWrite {
+    message_digest: String,
+    time: Instant,
+}
+
+/// Writes one actor's Events, and remembers them by name so that it need not write each repeat.
+#[derive(Default)]
+pub struct EventRecorder(RefCell<HashMap<String, Occurrences>>);
+
+impl EventRecorder {
+    /// Records an Event. The object's status says the same, so a failure is only logged.
+    pub async fn record(&self, home: &Cluster, object: InvolvedObject<'_>, level: EventLevel, content: Warning<'_>) {
+        let name = event_name(object.metadata, &content);
+        let Some(count) = self.due(&name, content.message, Instant::now()) else { return };
+        if let Err(error) = write(home, object, &name, level, &content, count).await {
             self.0.borrow_mut().remove(&name);
             tracing::warn!("cannot record a Kubernetes Event: {error}");
         }
     }
 
-    /// How often it has happened, if it is worth a write.
+    /// Counts an occurrence, and returns the count if the Event is worth a write.
     fn due(&self, name: &str, message: &str, now: Instant) -> Option<u32> {
-        let (mut all, words) = (self.0.borrow_mut(), digest(&[message], 16));
-        if all.len() >= REMEMBERED {
+        let mut all = self.0.borrow_mut();
+        if all.len() >= MAX_REMEMBERED {
             all.clear();
         }
-        let told = all.entry(name.into()).or_default();
-        told.count = told.count.saturating_add(1);
-        if told.last.as_ref().is_some_and(|(last, at)| *last == words && now.duration_since(*at) < REFRESH) {
+        let occurrences = all.entry(name.into()).or_default();
+        occurrences.count = occurrences.count.saturating_add(1);
+
+        let message_digest = digest(&[message], 16);
+        if let Some(last) = &occurrences.last_write
+            && last.message_digest == message_digest
+            && now.duration_since(last.time) < REFRESH
+        {
             return None;
         }
-        told.last = Some((words, now));
-        Some(told.count)
+        occurrences.last_write = Some(LastWrite { message_digest, time: now });
+        Some(occurrences.count)
     }
+}
+
+fn event_name(object: &ObjectMeta, content: &Warning<'_>) -> String {
+    let related = content.related.as_ref().unwrap_or(&Value::Null);
+    let related = ["kind", "namespace", "name"].map(|field| related[field].as_str().unwrap_or("")).join("/");
+    let id = digest(&[meta::uid(object), content.reason, &related], 16);
+    suffixed(&Key::of(object).name, &id, 253)
 }
 
 async fn write(
     home: &Cluster,
-    (kind, object): (&KindRef, &ObjectMeta),
+    InvolvedObject { kind, metadata }: InvolvedObject<'_>,
     event_name: &str,
-    (r#type, warning): (&str, &Warning<'_>),
+    level: EventLevel,
+    content: &Warning<'_>,
     count: u32,
 ) -> Result<IgnoredAny, Error> {
-    let (Key { namespace, name }, now) = (Key::of(object), stamp(Timestamp::now()));
-    let (events, message) = (
-        Path::collection("v1", "events", if namespace.is_empty() { "default" } else { &namespace }),
-        shorten(warning.message, MESSAGE),
-    );
+    let Key { namespace, name } = Key::of(metadata);
+    let now = stamp(Timestamp::now());
+    let message = shorten(content.message, MAX_MESSAGE_BYTES);
     let event = json!({
         "metadata": {"name": event_name},
-        "involvedObject": {"apiVersion": kind.api_version, "kind": kind.kind, "namespace": namespace, "name": name, "uid": object.uid},
-        "related": warning.related,
-        "type": r#type,
-        "reason": warning.reason,
+        "involvedObject": {
+            "apiVersion": kind.api_version,
+            "kind": kind.kind,
+            "namespace": namespace,
+            "name": name,
+            "uid": metadata.uid,
+        },
+        "related": content.related,
+        "type": level,
+        "reason": content.reason,
         "message": message,
         "source": {"component": "rondo"},
         "firstTimestamp": now,
         "lastTimestamp": now,
         "count": count,
     });
+
+    let events = Path::collection("v1", "events", if namespace.is_empty() { "default" } else { &namespace });
     match home.write(Verb::Create, &events, &event).await {
         Err(error) if error.code() == 409 => {
-            // Whoever created it has seen it happen once too.
+            // Whoever created the Event has seen it happen once too.
             let again =
-                json!({"message": message, "related": warning.related, "lastTimestamp": now, "count": count.max(2)});
+                json!({"message": message, "related": content.related, "lastTimestamp": now, "count": count.max(2)});
             home.write(Verb::Merge, &events.named(event_name), &again).await
         }
         created => created,
@@ -117,7 +152,8 @@ mod tests {
 
     #[test]
     fn a_repeat_is_written_only_if_it_says_something_new_or_the_event_grows_old() {
-        let (events, now) = (Events::default(), Instant::now());
+        let events = EventRecorder::default();
+        let now = Instant::now();
         assert_eq!(events.due("a", "broken", now), Some(1));
         assert_eq!(events.due("a", "broken", now + REFRESH / 2), None);
         assert_eq!(events.due("b", "broken", now), Some(1));

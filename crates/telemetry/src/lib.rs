@@ -1,13 +1,17 @@
 //! What a process shows of itself: metrics, health, traces and Kubernetes Events.
 //!
-//! The roles only ever write here. It is served from a thread of its own, so it answers whatever they do.
+//! The stages only record things here. The endpoints run on a thread of their own, so they answer even when a stage
+//! is stuck.
+//!
 //! This crate is internal to Rondo, and its interface may change in any release.
 
 pub mod census;
 pub mod events;
 pub mod health;
+mod listen;
 pub mod metrics;
 mod otlp;
+mod scrape;
 mod server;
 pub mod traces;
 
@@ -15,12 +19,12 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-pub use server::Listen;
+pub use listen::{InvalidListen, Listen};
 use tokio::runtime::{Builder, Runtime};
 
-use self::server::Site;
+use self::server::Endpoints;
 
-/// Where it is shown.
+/// Where metrics, probes and traces go.
 pub struct Settings {
     /// Where `/metrics` is served.
     pub metrics: Listen,
@@ -38,20 +42,25 @@ pub struct Telemetry {
 }
 
 impl Telemetry {
-    /// Starts them. An address that is taken or a URL that is malformed is an error.
+    /// Starts the servers and the exporter. An address that is taken or a URL that is malformed is an error.
     pub fn start(settings: &Settings) -> Result<Self> {
         let runtime = Builder::new_multi_thread().worker_threads(1).thread_name("telemetry").enable_all().build()?;
         let _inside = runtime.enter();
         let exporter = otlp::exporter(settings.otlp_endpoint.as_deref(), runtime.handle())?;
         let metrics = settings.metrics.bind().context("cannot use --metrics-addr")?;
         let probes = settings.probes.bind().context("cannot use --health-probe-addr")?;
-        for (listener, site) in [(metrics, Site::Metrics(settings.stuck_after)), (probes, Site::Probes)] {
+
+        for (listener, endpoints) in
+            [(metrics, Endpoints::metrics(settings.stuck_after)), (probes, Endpoints::probes())]
+        {
             if let Some(listener) = listener {
-                tracing::info!("serving {site} on {}", listener.local_addr()?);
-                runtime.spawn(server::serve(listener, site));
+                tracing::info!("serving {} on {}", endpoints.paths, listener.local_addr()?);
+                runtime.spawn(endpoints.serve(listener));
             }
         }
-        exporter.into_iter().for_each(traces::start);
+        if let Some(exporter) = exporter {
+            traces::start(exporter);
+        }
         Ok(Self { _runtime: runtime })
     }
 }
@@ -67,7 +76,7 @@ pub fn host() -> String {
     std::env::var("HOSTNAME").unwrap_or_else(|_| format!("process-{}", std::process::id()))
 }
 
-/// Nothing here is left half changed by a panic.
+/// Ignores poisoning, since no state of this crate is left half changed by a panic.
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -16,52 +16,82 @@ use rondo_kube::{Dialer, Proxy};
 use rustls::{ClientConfig, RootCertStore};
 use tokio::runtime::Handle;
 
-const TIMEOUT: Duration = Duration::from_secs(10);
-const ANSWER: usize = 64 * 1024;
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_ANSWER_BYTES: usize = 64 * 1024;
 
-/// The name and value of a standard variable. The one for traces comes before the general one.
-fn variable(setting: &str) -> Option<(String, String)> {
-    let read = |name: String| std::env::var(&name).ok().filter(|value| !value.is_empty()).map(|value| (name, value));
-    read(format!("OTEL_EXPORTER_OTLP_TRACES_{setting}")).or_else(|| read(format!("OTEL_EXPORTER_OTLP_{setting}")))
+/// A value, and the flag or variable that it came from.
+struct Setting {
+    name: String,
+    value: String,
+}
+
+/// Reads one of OpenTelemetry's standard variables. The one for traces comes before the general one.
+fn variable(suffix: &str) -> Option<Setting> {
+    let read = |name: String| {
+        let value = std::env::var(&name).ok().filter(|value| !value.is_empty())?;
+        Some(Setting { name, value })
+    };
+    read(format!("OTEL_EXPORTER_OTLP_TRACES_{suffix}")).or_else(|| read(format!("OTEL_EXPORTER_OTLP_{suffix}")))
 }
 
 /// The exporter, if a receiver is named. It takes headers from the standard variables by itself.
-pub fn exporter(flag: Option<&str>, runtime: &Handle) -> Result<Option<SpanExporter>> {
-    let flag = flag.filter(|url| !url.is_empty()).map(|url| ("--otlp-endpoint".into(), url.into()));
-    let Some((source, mut url)) = flag.or_else(|| variable("ENDPOINT")) else { return Ok(None) };
-    if !source.contains("TRACES") {
-        url = format!("{}/v1/traces", url.trim_end_matches('/'));
-    }
-    let uri = url.parse::<Uri>().ok().filter(|uri| uri.authority().is_some_and(|host| !host.as_str().contains('@')));
-    let roots = match uri.as_ref().and_then(Uri::scheme_str) {
-        Some("http") => RootCertStore::empty(),
-        Some("https") => roots()?,
-        _ => bail!("{source} must be a URL such as http://HOST:4318, with no user or password"),
+pub(crate) fn exporter(flag: Option<&str>, runtime: &Handle) -> Result<Option<SpanExporter>> {
+    let Some(Setting { name, value: url }) = endpoint(flag) else { return Ok(None) };
+    let Some(uri) = parse_url(&url) else {
+        bail!("{name} must be a URL such as http://HOST:4318, with no user or password");
     };
-    if let Some((name, protocol)) = variable("PROTOCOL") {
-        ensure!(protocol == "http/protobuf", "{name} is {protocol}, and Rondo speaks only http/protobuf");
-    }
-    if let Some((name, compression)) = variable("COMPRESSION") {
-        ensure!(compression == "none", "{name} is {compression}, and Rondo does not compress spans");
-    }
-    let timeout = match variable("TIMEOUT") {
-        Some((name, value)) => Duration::from_millis(value.parse().context(format!("{name} is not in milliseconds"))?),
-        None => TIMEOUT,
-    };
+    let roots = if uri.scheme_str() == Some("https") { roots()? } else { RootCertStore::empty() };
+    check_encoding()?;
+    let timeout = request_timeout()?;
+
     #[allow(deprecated, reason = "it takes the provider that the Kubernetes and NATS clients take")]
     let tls = ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
+    let dialer = Dialer::new(Proxy::from_environment(&uri)?, Vec::new());
     let connector = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1();
-    let proxy = uri.as_ref().map_or(Ok(None), Proxy::from_environment).map_err(anyhow::Error::msg)?;
-    let connector = connector.wrap_connector(Dialer::new(proxy, Vec::new()));
-    let sender =
-        Sender { client: Client::builder(TokioExecutor::new()).build(connector), runtime: runtime.clone(), timeout };
+    let client = Client::builder(TokioExecutor::new()).build(connector.wrap_connector(dialer));
+
+    let sender = Sender { client, runtime: runtime.clone(), timeout };
     let exporter = SpanExporter::builder().with_http().with_endpoint(url).with_http_client(sender).build();
-    exporter.map(Some).context(format!("cannot export to {source}"))
+    exporter.map(Some).context(format!("cannot export to {name}"))
+}
+
+/// The URL that spans are posted to. Only the variable for traces gives it whole; the others give a base.
+fn endpoint(flag: Option<&str>) -> Option<Setting> {
+    let mut endpoint = match flag {
+        Some(url) if !url.is_empty() => Setting { name: "--otlp-endpoint".into(), value: url.into() },
+        _ => variable("ENDPOINT")?,
+    };
+    if !endpoint.name.contains("TRACES") {
+        endpoint.value = format!("{}/v1/traces", endpoint.value.trim_end_matches('/'));
+    }
+    Some(endpoint)
+}
+
+fn parse_url(url: &str) -> Option<Uri> {
+    let uri: Uri = url.parse().ok()?;
+    let has_user = uri.authority()?.as_str().contains('@');
+    let is_http = matches!(uri.scheme_str(), Some("http" | "https"));
+    (is_http && !has_user).then_some(uri)
+}
+
+fn check_encoding() -> Result<()> {
+    if let Some(Setting { name, value }) = variable("PROTOCOL") {
+        ensure!(value == "http/protobuf", "{name} is {value}, and Rondo speaks only http/protobuf");
+    }
+    if let Some(Setting { name, value }) = variable("COMPRESSION") {
+        ensure!(value == "none", "{name} is {value}, and Rondo does not compress spans");
+    }
+    Ok(())
+}
+
+fn request_timeout() -> Result<Duration> {
+    let Some(Setting { name, value }) = variable("TIMEOUT") else { return Ok(DEFAULT_TIMEOUT) };
+    Ok(Duration::from_millis(value.parse().context(format!("{name} is not in milliseconds"))?))
 }
 
 fn roots() -> Result<RootCertStore> {
     let (found, source) = match variable("CERTIFICATE") {
-        Some((name, file)) => {
+        Some(Setting { name, value: file }) => {
             (rustls_native_certs::load_certs_from_paths(Some(Path::new(&file)), None), format!("{file} ({name})"))
         }
         None => (rustls_native_certs::load_native_certs(), "the system's store".into()),
@@ -72,10 +102,11 @@ fn roots() -> Result<RootCertStore> {
     Ok(roots)
 }
 
+/// The exporter's HTTP client. It uses the [`Dialer`], so the proxy variables mean the same as for the API server.
 #[derive(Debug)]
 struct Sender {
     client: Client<HttpsConnector<Dialer>, Full<Bytes>>,
-    /// The exporter calls from a thread that has none.
+    /// The exporter calls from a thread that has no runtime.
     runtime: Handle,
     timeout: Duration,
 }
@@ -83,12 +114,14 @@ struct Sender {
 #[async_trait::async_trait]
 impl HttpClient for Sender {
     async fn send_bytes(&self, request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
-        let (client, timeout) = (self.client.clone(), self.timeout);
+        let client = self.client.clone();
+        let timeout = self.timeout;
         let exchange = async move {
             let (head, body) = client.request(request.map(Full::new)).await?.into_parts();
-            let body = Limited::new(body, ANSWER).collect().await.map_err(anyhow::Error::from_boxed)?;
+            let body = Limited::new(body, MAX_ANSWER_BYTES).collect().await.map_err(anyhow::Error::from_boxed)?;
             anyhow::Ok(Response::from_parts(head, body.to_bytes()))
         };
+
         let result = self.runtime.spawn(async move { tokio::time::timeout(timeout, exchange).await? }).await?;
         match &result {
             Ok(response) if response.status().is_success() => {}

@@ -10,13 +10,13 @@ use opentelemetry_otlp::SpanExporter;
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::trace::{BatchSpanProcessor, SpanData, SpanEvents, SpanLinks, SpanProcessor};
 use rondo_api::messages::{EventType, Job};
-use rondo_bus::Stage;
+use rondo_bus::{Stage, trace_ids};
 use rondo_objects::words::shorten;
 
 /// The most events of one span.
-const EVENTS: usize = 128;
+const MAX_EVENTS: usize = 128;
 /// How long an ending process waits for the receiver.
-const LAST_EXPORT: Duration = Duration::from_secs(3);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(3);
 
 static PROCESSOR: OnceLock<BatchSpanProcessor> = OnceLock::new();
 
@@ -25,37 +25,46 @@ tokio::task_local! {
 }
 
 /// Sends spans to this exporter from now on.
-pub fn start(exporter: SpanExporter) {
+pub(crate) fn start(exporter: SpanExporter) {
     let mut resource = Resource::builder().with_attributes([
         KeyValue::new("service.version", env!("CARGO_PKG_VERSION")),
-        KeyValue::new("service.instance.id", super::host()),
+        KeyValue::new("service.instance.id", crate::host()),
     ]);
-    let set = |name, part| std::env::var(name).is_ok_and(|value| !value.is_empty() && value.contains(part));
-    if !set("OTEL_SERVICE_NAME", "") && !set("OTEL_RESOURCE_ATTRIBUTES", "service.name=") {
+    let variable = |name| std::env::var(name).unwrap_or_default();
+    let has_service_name =
+        !variable("OTEL_SERVICE_NAME").is_empty() || variable("OTEL_RESOURCE_ATTRIBUTES").contains("service.name=");
+    if !has_service_name {
         resource = resource.with_service_name("rondo");
     }
+
     let mut processor = BatchSpanProcessor::builder(exporter).build();
     processor.set_resource(&resource.build());
     let _ = PROCESSOR.set(processor);
 }
 
 /// Sends the spans that are still held.
-pub fn flush() {
-    PROCESSOR.get().map(|processor| processor.shutdown_with_timeout(LAST_EXPORT));
+pub(crate) fn flush() {
+    if let Some(processor) = PROCESSOR.get() {
+        let _ = processor.shutdown_with_timeout(FLUSH_TIMEOUT);
+    }
 }
 
-/// What one stage did in one go.
+/// What one stage did in one attempt.
 pub struct Span {
     began: SystemTime,
     events: Vec<Event>,
-    /// Why it failed, if it did.
+    /// Why the attempt failed, if it did.
     pub error: Option<String>,
 }
 
 /// Runs `work`, and gathers the events that it reports.
 pub async fn record<T>(work: impl Future<Output = T>) -> (T, Span) {
     let fresh = || Span { began: SystemTime::now(), events: Vec::new(), error: None };
-    CURRENT.scope(RefCell::new(fresh()), async { (work.await, CURRENT.with(|span| span.replace(fresh()))) }).await
+    let recording = async {
+        let result = work.await;
+        (result, CURRENT.with(|span| span.replace(fresh())))
+    };
+    CURRENT.scope(RefCell::new(fresh()), recording).await
 }
 
 /// Adds an event to the span that is being recorded.
@@ -65,7 +74,7 @@ pub fn note(kind: EventType, message: &str) {
         if kind == EventType::Failed {
             span.error = Some(message.into());
         }
-        if PROCESSOR.get().is_some() && span.events.len() < EVENTS {
+        if PROCESSOR.get().is_some() && span.events.len() < MAX_EVENTS {
             let attributes = vec![KeyValue::new("message", shorten(message, 1000))];
             span.events.push(Event::new(kind.as_str(), SystemTime::now(), attributes, 0));
         }
@@ -73,16 +82,16 @@ pub fn note(kind: EventType, message: &str) {
 }
 
 impl Span {
-    /// How long it lasted.
+    /// The time since the attempt began.
     pub fn took(&self) -> Duration {
         self.began.elapsed().unwrap_or_default()
     }
 
-    /// Queues it for export, if that is on. The watcher's span is the root, and the others are its children.
+    /// Queues the span for export, if that is on. The watcher's span is the root, and the others are its children.
     pub fn export(self, stage: Stage, job: &Job) {
-        let (Some(processor), Some((trace, root))) = (PROCESSOR.get(), rondo_bus::trace_ids(&job.synthesis)) else {
-            return;
-        };
+        let Some(processor) = PROCESSOR.get() else { return };
+        let Some((trace, root)) = trace_ids(&job.synthesis) else { return };
+
         let child = |name| (name, SpanKind::Consumer, uuid::Uuid::new_v4().as_u64_pair().1, SpanId::from(root));
         let (name, span_kind, id, parent_span_id) = match stage {
             Stage::Watcher => ("dispatch", SpanKind::Producer, root, SpanId::INVALID),
@@ -90,6 +99,7 @@ impl Span {
             Stage::Slicer => child("slice"),
             Stage::Applier => child("apply"),
         };
+
         let mut events = SpanEvents::default();
         events.events = self.events;
         processor.on_end(SpanData {

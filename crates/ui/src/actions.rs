@@ -1,6 +1,6 @@
 //! The actions of the page. Each is proposed first, and carried out only if it is still what was proposed.
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use rondo_api::{Composition, GROUP, ObjectMeta, Synthesizer};
 use rondo_cluster::Right;
 use rondo_inspect::actions::{OnComposition, OnRollout, Write, perform};
@@ -15,13 +15,14 @@ use crate::site::Site;
 
 const CHANGED: &str = "it has changed since you were asked, so nothing was done";
 
+/// Something that a button does.
 #[derive(Clone, PartialEq)]
 pub enum Action {
     Composition(OnComposition),
     Rollout(OnRollout),
 }
 
-/// Each with its word in an address, and its button.
+/// Each action, with its name in an address and the label of its button.
 const ALL: [(Action, &str, &str); 9] = [
     (Action::Composition(OnComposition::Synthesize), "synthesize", "Synthesize"),
     (Action::Composition(OnComposition::Suspend), "suspend", "Suspend"),
@@ -37,7 +38,7 @@ const ALL: [(Action, &str, &str); 9] = [
 /// What an action would do now.
 pub struct Proposal {
     pub write: Write,
-    /// What it is about, if that needs more than a name.
+    /// What the action is about, if that needs more than a name.
     pub details: String,
     /// Changes when the object is another, or the action would do something else.
     pub token: String,
@@ -49,25 +50,39 @@ fn token(metadata: &ObjectMeta, write: &Write) -> String {
 
 impl Action {
     pub fn parse(query: &Query) -> Result<Self> {
-        let found = ALL.into_iter().find(|(_, word, _)| *word == query.get("action"));
-        match found.ok_or_else(|| anyhow!("there is no such action"))?.0 {
+        let Some((action, ..)) = ALL.into_iter().find(|(_, name, _)| *name == query.get("action")) else {
+            bail!("there is no such action");
+        };
+        match action {
             Self::Rollout(OnRollout::Undo(_)) => Ok(Self::Rollout(OnRollout::Undo(query.number("revision")))),
             action => Ok(action),
         }
     }
 
-    /// Its word in an address, and its button.
-    pub fn words(&self) -> (&'static str, &'static str) {
-        let plain =
-            if let Self::Rollout(OnRollout::Undo(_)) = self { &Self::Rollout(OnRollout::Undo(None)) } else { self };
-        ALL.iter().find(|(action, ..)| action == plain).map(|(_, word, label)| (*word, *label)).unwrap_or_default()
+    /// The action's name in an address.
+    pub fn name(&self) -> &'static str {
+        self.entry().map_or("", |(_, name, _)| name)
     }
 
-    /// The screen of what it acts on.
+    /// The label of the action's button.
+    pub fn label(&self) -> &'static str {
+        self.entry().map_or("", |(.., label)| label)
+    }
+
+    fn entry(&self) -> Option<(Action, &'static str, &'static str)> {
+        let without_revision = match self {
+            Self::Rollout(OnRollout::Undo(_)) => &Self::Rollout(OnRollout::Undo(None)),
+            other => other,
+        };
+        ALL.into_iter().find(|(action, ..)| action == without_revision)
+    }
+
+    /// The screen of the object that the action changes.
     pub fn screen(&self) -> &'static str {
         if matches!(self, Self::Rollout(_)) { "synthesizer" } else { "composition" }
     }
 
+    /// Whether the action may lead to deletions, so that its button is red.
     pub fn is_grave(&self) -> bool {
         matches!(
             self,
@@ -76,15 +91,17 @@ impl Action {
         )
     }
 
-    /// Why RBAC forbids it, if it does.
+    /// Why RBAC forbids the action, if it does.
     pub async fn forbidden(&self, site: &Site, subject: &Query) -> Option<String> {
-        let (key, resource) = (subject.key(), format!("{}s", self.screen()));
+        let key = subject.key();
+        let resource = format!("{}s", self.screen());
         let why = format!("Forbidden: you may not patch {} {key}.", self.screen());
         let right =
             Right { verb: "patch".into(), group: GROUP.into(), resource, namespace: key.namespace, name: key.name };
         site.forbids(right).await.then_some(why)
     }
 
+    /// The revisions of a Synthesizer, which only an undo needs.
     async fn history(&self, site: &Site, name: &str) -> Result<History> {
         if let Self::Rollout(OnRollout::Undo(_)) = self {
             records::history(site.home(), name).await
@@ -93,8 +110,10 @@ impl Action {
         }
     }
 
+    /// Reads the object, and works out what the action would write.
     pub async fn propose(&self, site: &Site, subject: &Query) -> Result<Proposal> {
-        let (key, mut details) = (subject.key(), String::new());
+        let key = subject.key();
+        let mut details = String::new();
         let (write, metadata) = match self {
             Self::Composition(action) => {
                 let read: Composition = records::get(site.home(), &key).await?;

@@ -5,17 +5,18 @@ use std::time::Duration;
 
 use anyhow::Result;
 use rondo_api::{Composition, Synthesizer, SynthesizerRevision};
-use rondo_cluster::{Cluster, Error, Path, Source, Update};
+use rondo_cluster::{Change, Cluster, Error, Path, Source, Update};
 use rondo_inspect::fleet::{Fleet, Member};
 use rondo_inspect::records;
 use rondo_objects::selector::Shard;
 use tokio::sync::watch;
 
 /// A list that takes longer is shown as loading.
-const PATIENCE: Duration = Duration::from_millis(700);
+const LOADING_AFTER: Duration = Duration::from_millis(700);
 
+/// The kinds that the page watches.
 #[derive(Clone, Copy)]
-pub enum Kind {
+pub enum WatchedKind {
     Compositions,
     Synthesizers,
     Revisions,
@@ -23,34 +24,51 @@ pub enum Kind {
 
 /// How one watch stands.
 #[derive(Clone, Default)]
-struct Feed {
-    listed: bool,
-    failure: Option<Error>,
+enum WatchState {
+    /// The first list is on its way.
+    #[default]
+    Listing,
+    /// There has been no list, for this reason.
+    Unavailable(Error),
+    Current,
+    /// What was listed is no longer kept up to date, for this reason.
+    Stale(Error),
+}
+
+impl WatchState {
+    fn fail(&mut self, error: Error) {
+        *self = match self {
+            Self::Listing | Self::Unavailable(_) => Self::Unavailable(error),
+            Self::Current | Self::Stale(_) => Self::Stale(error),
+        };
+    }
 }
 
 #[derive(Default)]
-pub struct Cache {
+pub struct FleetCache {
     fleet: RefCell<Fleet>,
-    feeds: watch::Sender<[Feed; 3]>,
+    /// One for each [`WatchedKind`].
+    watches: watch::Sender<[WatchState; 3]>,
 }
 
-impl Cache {
+impl FleetCache {
+    /// Runs the watches, for ever.
     pub async fn follow(&self, home: &Cluster, shard: &Shard) {
         let compositions = Path::all::<Composition>(shard.namespace.as_deref().unwrap_or_default());
         let compositions = compositions.with("labelSelector", &shard.labels.to_string());
         let member = |json: &str| serde_json::from_str(json).ok().map(Member::new);
         tokio::join!(
-            self.feed(home, Kind::Compositions, compositions, member, Fleet::update_members),
-            self.feed(
+            self.watch(home, WatchedKind::Compositions, compositions, member, Fleet::update_members),
+            self.watch(
                 home,
-                Kind::Synthesizers,
+                WatchedKind::Synthesizers,
                 Path::all::<Synthesizer>(""),
                 |json| serde_json::from_str(json).ok(),
                 Fleet::update_synthesizers
             ),
-            self.feed(
+            self.watch(
                 home,
-                Kind::Revisions,
+                WatchedKind::Revisions,
                 Path::all::<SynthesizerRevision>(""),
                 |json| serde_json::from_str(json).ok(),
                 Fleet::update_revisions
@@ -58,41 +76,47 @@ impl Cache {
         );
     }
 
-    async fn feed<T>(
+    async fn watch<T>(
         &self,
         home: &Cluster,
-        kind: Kind,
+        kind: WatchedKind,
         path: Path,
         reduce: impl Fn(&str) -> Option<T>,
-        take: fn(&mut Fleet, Update<T>),
+        update_fleet: fn(&mut Fleet, Update<T>),
     ) {
-        let report = |change: rondo_cluster::Change<T>, _| match change.into_update() {
+        let report = |change: Change<T>, _| match change.into_update() {
             Ok(None) => {}
             Ok(Some(update)) => {
-                take(&mut self.fleet.borrow_mut(), update);
-                self.feeds.send_modify(|feeds| feeds[kind as usize] = Feed { listed: true, failure: None });
+                update_fleet(&mut self.fleet.borrow_mut(), update);
+                self.watches.send_modify(|states| states[kind as usize] = WatchState::Current);
             }
-            Err(error) => self.feeds.send_modify(|feeds| feeds[kind as usize].failure = Some(error)),
+            Err(error) => self.watches.send_modify(|states| states[kind as usize].fail(error)),
         };
         home.watch_always(&Source { path, metadata_only: false }, reduce, report).await;
     }
 
-    /// Whether a kind has been listed, once every kind has had a moment to be. It fails if that one cannot be.
-    pub async fn has(&self, home: &Cluster, kind: Kind) -> Result<bool> {
-        let (mut feeds, answered) = (self.feeds.subscribe(), |feed: &Feed| feed.listed || feed.failure.is_some());
-        drop(tokio::time::timeout(PATIENCE, feeds.wait_for(|feeds| feeds.iter().all(answered))).await);
-        match &self.feeds.borrow()[kind as usize] {
-            Feed { listed: false, failure: Some(error) } => Err(records::failure(home, error)),
-            feed => Ok(feed.listed),
+    /// Whether a kind has been listed, once every kind has had a moment to be. Fails if this kind cannot be listed.
+    pub async fn has(&self, home: &Cluster, kind: WatchedKind) -> Result<bool> {
+        let mut watches = self.watches.subscribe();
+        let all_answered = watches.wait_for(|states| !states.iter().any(|state| matches!(state, WatchState::Listing)));
+        drop(tokio::time::timeout(LOADING_AFTER, all_answered).await);
+
+        match &self.watches.borrow()[kind as usize] {
+            WatchState::Listing => Ok(false),
+            WatchState::Unavailable(error) => Err(records::failure(home, error)),
+            WatchState::Current | WatchState::Stale(_) => Ok(true),
         }
     }
 
     /// Why what has been listed is no longer kept up to date, if it is not.
     pub fn outage(&self) -> Option<Error> {
-        self.feeds.borrow().iter().filter(|feed| feed.listed).find_map(|feed| feed.failure.clone())
+        self.watches.borrow().iter().find_map(|state| match state {
+            WatchState::Stale(error) => Some(error.clone()),
+            _ => None,
+        })
     }
 
-    /// Not to be held while anything is awaited.
+    /// The fleet as it is now. It must not be held while anything is awaited, since the watches write to it.
     pub fn fleet(&self) -> Ref<'_, Fleet> {
         self.fleet.borrow_mut().settle();
         self.fleet.borrow()

@@ -12,16 +12,16 @@ use tokio::sync::Notify;
 use crate::site::Site;
 
 const PAUSE: Duration = Duration::from_secs(2);
-/// An older look says nothing of the present.
-const FRESH: Duration = Duration::from_secs(20);
+/// An older sample says nothing of the present.
+const MAX_SAMPLE_AGE: Duration = Duration::from_secs(20);
 /// How many rates are kept.
 pub const RATES: usize = 60;
 
-/// One look.
+/// The stages at one moment.
 pub struct Sample {
     taken: Instant,
     pub pipeline: Pipeline,
-    /// Deliveries a second for each stage, between one look and the next, the oldest first.
+    /// Deliveries a second for each stage, between one sample and the next, the oldest first.
     pub rates: VecDeque<[f64; 4]>,
 }
 
@@ -33,30 +33,30 @@ pub struct Monitor {
 }
 
 impl Monitor {
+    /// Has another sample taken soon.
     pub fn ask(&self) {
         self.asked.notify_one();
     }
 
+    /// The last sample, if it is recent.
     pub fn sample(&self) -> Option<Rc<Sample>> {
-        self.last.borrow().clone().filter(|sample| sample.taken.elapsed() < FRESH)
+        self.last.borrow().clone().filter(|sample| sample.taken.elapsed() < MAX_SAMPLE_AGE)
     }
 
-    /// NATS, if Rondo's streams were there at the last look.
+    /// NATS, if Rondo's streams were there at the last sample.
     pub fn bus(&self) -> Option<&Bus> {
-        let found = self.last.borrow().as_ref().is_some_and(|sample| sample.pipeline.dead_letters.is_ok());
-        self.bus.get().filter(|bus| found && bus.is_connected())
+        let has_streams = self.last.borrow().as_ref().is_some_and(|sample| sample.pipeline.dead_letters.is_ok());
+        if !has_streams {
+            return None;
+        }
+        self.bus.get().filter(|bus| bus.is_connected())
     }
 
+    /// Takes a sample whenever one has been asked for, with a pause between two.
     pub async fn run(&self, site: &Site) {
         loop {
             self.asked.notified().await;
-            let bus = match self.bus.get() {
-                Some(bus) => Ok(bus),
-                None => match Bus::connect_once(&site.config.nats, site.config.names.clone(), "rondo-ui").await {
-                    Ok(bus) => Ok(self.bus.get_or_init(|| bus)),
-                    Err(error) => Err(error.to_string()),
-                },
-            };
+            let bus = self.connect(site).await.map_err(|error| error.to_string());
             let taken = Instant::now();
             let pipeline = Pipeline::read(site.home(), &site.reader.installation, bus).await;
             let rates = self.sample().map(|before| before.rates_until(&pipeline, taken)).unwrap_or_default();
@@ -64,18 +64,33 @@ impl Monitor {
             tokio::time::sleep(PAUSE).await;
         }
     }
+
+    async fn connect(&self, site: &Site) -> Result<&Bus, rondo_bus::Error> {
+        if let Some(bus) = self.bus.get() {
+            return Ok(bus);
+        }
+        let bus = Bus::connect_once(&site.config.nats, site.config.names.clone(), "rondo-ui").await?;
+        Ok(self.bus.get_or_init(|| bus))
+    }
 }
 
 impl Sample {
+    /// This sample's rates, followed by the rate between it and the next.
     fn rates_until(&self, next: &Pipeline, time: Instant) -> VecDeque<[f64; 4]> {
-        let delivered = |pipeline: &Pipeline, index: usize| Some(pipeline.stages.get(index)?.queue.as_ref()?.delivered);
-        let rate = |index| {
-            let more = delivered(next, index)
-                .zip(delivered(&self.pipeline, index))
-                .map_or(0, |(now, then)| now.saturating_sub(then));
-            more as f64 / (time - self.taken).as_secs_f64()
+        let delivered = |pipeline: &Pipeline, stage: usize| Some(pipeline.stages.get(stage)?.queue.as_ref()?.delivered);
+        let rate = |stage| {
+            let deliveries = match (delivered(&self.pipeline, stage), delivered(next, stage)) {
+                (Some(before), Some(after)) => after.saturating_sub(before),
+                _ => 0,
+            };
+            deliveries as f64 / (time - self.taken).as_secs_f64()
         };
-        let kept = self.rates.iter().skip((self.rates.len() + 1).saturating_sub(RATES));
-        kept.copied().chain([std::array::from_fn(rate)]).collect()
+
+        let mut rates = self.rates.clone();
+        rates.push_back(std::array::from_fn(rate));
+        if rates.len() > RATES {
+            rates.pop_front();
+        }
+        rates
     }
 }

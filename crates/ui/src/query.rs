@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rondo_objects::identity::Key;
 
+/// A query string. An empty value is the same as none.
 #[derive(Clone, Default, PartialEq)]
 pub struct Query(BTreeMap<String, String>);
 
@@ -13,15 +14,17 @@ impl Query {
         Self(pairs.filter(|(_, value)| !value.is_empty()).collect())
     }
 
+    /// The parameters that name a Composition.
     pub fn of(key: &Key) -> Self {
         Self::default().with("namespace", &key.namespace).with("name", &key.name)
     }
 
+    /// The parameter that names a Synthesizer.
     pub fn named(name: &str) -> Self {
         Self::default().with("name", name)
     }
 
-    /// Empty if it is absent.
+    /// A parameter's value; empty if it is absent.
     pub fn get(&self, name: &str) -> &str {
         self.0.get(name).map_or("", String::as_str)
     }
@@ -34,19 +37,21 @@ impl Query {
         Key::new(self.get("namespace"), self.get("name"))
     }
 
-    /// An empty value removes it.
+    /// A copy with one parameter set. An empty value removes the parameter.
     pub fn with(&self, name: &str, value: impl ToString) -> Self {
         let mut next = self.clone();
-        match value.to_string() {
-            value if value.is_empty() => next.0.remove(name),
-            value => next.0.insert(name.into(), value),
-        };
+        let value = value.to_string();
+        if value.is_empty() {
+            next.0.remove(name);
+        } else {
+            next.0.insert(name.into(), value);
+        }
         next
     }
 
-    /// A link, which is relative so that it keeps the secret.
+    /// A link to a screen, which is relative so that it keeps the secret.
     pub fn to(&self, screen: &str) -> String {
         let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.0).finish();
-        format!("./{screen}{}{query}", if query.is_empty() { "" } else { "?" })
+        if query.is_empty() { format!("./{screen}") } else { format!("./{screen}?{query}") }
     }
 }

@@ -1,6 +1,6 @@
 //! What all requests share.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -11,55 +11,71 @@ use rondo_config::Config;
 use rondo_inspect::status::Reader;
 use tokio::task::spawn_local;
 
-use crate::cache::Cache;
+use crate::cache::FleetCache;
 use crate::monitor::Monitor;
 use crate::previews::Previews;
 
 /// How long an answer about a right is believed.
-const REVIEW: Duration = Duration::from_secs(10);
+const REVIEW_LIFETIME: Duration = Duration::from_secs(10);
 
 pub struct Site {
+    /// The first segment of every path. It is new at each start.
     pub secret: String,
     pub config: Config,
     pub reader: Reader,
-    pub cache: Cache,
+    pub cache: FleetCache,
     pub monitor: Monitor,
     pub previews: Previews,
-    rights: RefCell<HashMap<Right, (Instant, bool)>>,
-    started: OnceCell<()>,
+    reviews: RefCell<HashMap<Right, AccessReview>>,
+    /// Whether the background tasks run.
+    started: Cell<bool>,
+}
+
+/// What the API server has said about a right.
+struct AccessReview {
+    time: Instant,
+    forbidden: bool,
 }
 
 impl Site {
     pub fn new(config: Config) -> Result<Self> {
         let reader = Reader::new(rondo_kube::connect(config.cluster.clone())?, (&config).into());
-        let (cache, monitor, previews, rights, started) = Default::default();
-        let secret = uuid::Uuid::new_v4().simple().to_string();
-        Ok(Self { secret, config, reader, cache, monitor, previews, rights, started })
+        Ok(Self {
+            secret: uuid::Uuid::new_v4().simple().to_string(),
+            config,
+            reader,
+            cache: FleetCache::default(),
+            monitor: Monitor::default(),
+            previews: Previews::default(),
+            reviews: RefCell::default(),
+            started: Cell::new(false),
+        })
     }
 
     pub fn home(&self) -> &Cluster {
         &self.reader.home
     }
 
-    /// Notes that somebody looks. Before the first does, the page asks nothing of any server.
+    /// Notes that somebody has opened a screen. Until then, the page asks nothing of any server.
     pub fn visit(self: &Rc<Self>) {
-        self.started.get_or_init(|| {
+        if !self.started.replace(true) {
             let site = self.clone();
             spawn_local(async move {
                 tokio::join!(site.cache.follow(site.home(), &site.config.shard), site.monitor.run(&site))
             });
-        });
+        }
         self.monitor.ask();
     }
 
     /// Whether RBAC forbids something. If the server does not say, the write itself will.
     pub async fn forbids(&self, right: Right) -> bool {
-        self.rights.borrow_mut().retain(|_, (since, _)| since.elapsed() < REVIEW);
-        if let Some((_, forbidden)) = self.rights.borrow().get(&right) {
-            return *forbidden;
+        self.reviews.borrow_mut().retain(|_, review| review.time.elapsed() < REVIEW_LIFETIME);
+        if let Some(review) = self.reviews.borrow().get(&right) {
+            return review.forbidden;
         }
+
         let forbidden = self.home().allows(None, &right).await.is_ok_and(|allowed| !allowed);
-        self.rights.borrow_mut().insert(right, (Instant::now(), forbidden));
+        self.reviews.borrow_mut().insert(right, AccessReview { time: Instant::now(), forbidden });
         forbidden
     }
 }

@@ -49,7 +49,9 @@ fn status(world: &World, kubeconfig: &Value, variables: &[(&str, &str)]) -> Resu
 
 #[test]
 fn http_and_socks_proxies_are_used_when_go_would_use_them() {
-    let (world, proxy, mut far) = (World::idle(), Proxy::start(), admin(plane()));
+    let world = World::idle();
+    let proxy = Proxy::start();
+    let mut far = admin(plane());
     // Only the proxy can resolve this name.
     let server = plane().url().replace("127.0.0.1", "api.test");
     far["clusters"][0]["cluster"] =
@@ -73,7 +75,8 @@ fn http_and_socks_proxies_are_used_when_go_would_use_them() {
 
 #[test]
 fn tokens_are_read_as_kubectl_reads_them() {
-    let (world, token) = (World::idle(), token());
+    let world = World::idle();
+    let token = token();
     for user in [
         json!({"tokenFile": file(&world, "line", format!("{token}\r\n"))}),
         json!({"token": "", "tokenFile": "line", "client-certificate": "", "client-key-data": "", "as": ""}),
@@ -114,7 +117,9 @@ fn a_plugin_runs_once_and_again_when_its_token_is_refused_or_expires() {
     plugin(&world, json!({"token": token()}));
     wait("a new token", || read(&cluster).is_ok());
     let before = runs();
-    (0..20).for_each(|_| read(&cluster).unwrap());
+    for _ in 0..20 {
+        read(&cluster).unwrap();
+    }
     assert_eq!(runs(), before);
 
     let expired = plugin(&world, json!({"token": token(), "expirationTimestamp": "2020-01-01T00:00:00Z"}));
@@ -138,27 +143,33 @@ fn certificates_of_version_1_work_and_are_fetched_again_when_refused() {
          openssl ecparam -name prime256v1 -genkey -out v1.key
          v1=$(openssl req -help 2>&1 | grep -o -- -x509v1 || true)
          if [ -n \"$v1\" ]; then
-           openssl req -new -x509v1 -key v1.key -subj /O=system:masters/CN=ann -CA ca.crt -CAkey ca.key -config /dev/null -out v1.crt
+           openssl req -new -x509v1 -key v1.key -subj /O=system:masters/CN=ann -CA ca.crt -CAkey ca.key \
+             -config /dev/null -out v1.crt
          else
-           openssl req -new -key v1.key -subj /O=system:masters/CN=ann | openssl x509 -req -CA ca.crt -CAkey ca.key -set_serial 1 -out v1.crt
+           openssl req -new -key v1.key -subj /O=system:masters/CN=ann |
+             openssl x509 -req -CA ca.crt -CAkey ca.key -set_serial 1 -out v1.crt
          fi
          openssl x509 -in v1.crt -noout -text | grep 'Version: 1 '",
     );
     let trust = [format!("--client-ca-file={}", world.folder.path().join("ca.crt").display())];
     let plane =
         ControlPlane::start_with(programs(), Options { audit: false, controllers: false }, &[], &trust).unwrap();
-    let (stranger, content) =
-        (Pki::new(&world, "stranger"), |name: &str| std::fs::read_to_string(world.folder.path().join(name)).unwrap());
+    let stranger = Pki::new(&world, "stranger");
+    let content = |name: &str| std::fs::read_to_string(world.folder.path().join(name)).unwrap();
     let given = |certificate: &str, key: &str| {
         plugin(&world, json!({"clientCertificateData": content(certificate), "clientKeyData": content(key)}))
     };
     let files = json!({"client-certificate": stranger.certificate, "client-key": stranger.key});
     let clusters =
         [files, given(&stranger.certificate, &stranger.key)].map(|user| connect(&world, &as_user(&plane, user)));
-    clusters.iter().for_each(|cluster| assert!(read(cluster).is_err()));
+    for cluster in &clusters {
+        assert!(read(cluster).is_err());
+    }
 
     given("v1.crt", "v1.key");
     file(&world, &stranger.certificate, content("v1.crt"));
     file(&world, &stranger.key, content("v1.key"));
-    clusters.iter().for_each(|cluster| wait("the new certificate", || read(cluster).is_ok()));
+    for cluster in &clusters {
+        wait("the new certificate", || read(cluster).is_ok());
+    }
 }

@@ -8,20 +8,22 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::support::*;
 
-/// As it stands in a URL.
+/// The user and password that the proxy wants, as they stand in a URL.
 pub const LOGIN: &str = "ann:a%40b";
 
 pub struct Proxy {
     pub address: String,
-    /// The hosts that it was asked for.
+    /// The hosts that the proxy was asked for.
     pub hosts: Arc<Mutex<Vec<String>>>,
     _task: AbortOnDropHandle<()>,
 }
 
 impl Proxy {
     pub fn start() -> Self {
-        let (listener, hosts) = (block_on(TcpListener::bind("127.0.0.1:0")).unwrap(), Arc::<Mutex<_>>::default());
-        let (address, seen) = (listener.local_addr().unwrap().to_string(), hosts.clone());
+        let listener = block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
+        let address = listener.local_addr().unwrap().to_string();
+        let hosts = Arc::<Mutex<_>>::default();
+        let seen = hosts.clone();
         let accept = async move {
             while let Ok((client, _)) = listener.accept().await {
                 tokio::spawn(serve(BufReader::new(client), seen.clone()));
@@ -49,7 +51,8 @@ async fn connect_handshake(client: &mut Client) -> Option<(String, u16)> {
     let mut head = String::new();
     while client.read_line(&mut head).await.ok()? > 2 {}
     if !head.contains(&format!("Basic {}", base64("ann:a@b"))) {
-        return client.write_all(b"HTTP/1.1 407 Who are you\r\n\r\n").await.ok().and(None);
+        let _ = client.write_all(b"HTTP/1.1 407 Who are you\r\n\r\n").await;
+        return None;
     }
     client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await.ok()?;
     let (host, port) = head.strip_prefix("CONNECT ")?.split(' ').next()?.rsplit_once(':')?;
@@ -58,6 +61,7 @@ async fn connect_handshake(client: &mut Client) -> Option<(String, u16)> {
 
 /// RFC 1928, with the password of RFC 1929, for a host that is given by name.
 async fn socks_handshake(client: &mut Client) -> Option<(String, u16)> {
+    // Skips some bytes, and reads a text whose length is in the next byte.
     let counted = async |client: &mut Client, skip: usize| {
         client.read_exact(&mut vec![0; skip]).await.ok()?;
         let mut bytes = vec![0; client.read_u8().await.ok()?.into()];
@@ -67,6 +71,12 @@ async fn socks_handshake(client: &mut Client) -> Option<(String, u16)> {
     client.write_all(&[5, 2]).await.ok()?;
     let known = [counted(client, 1).await?, counted(client, 0).await?] == ["ann", "a@b"];
     client.write_all(&[1, u8::from(!known)]).await.ok()?;
-    let target = (counted(client, 4).await.filter(|_| known)?, client.read_u16().await.ok()?);
-    client.write_all(&[5, 0, 0, 1, 127, 0, 0, 1, 0, 0]).await.ok().and(Some(target))
+    if !known {
+        return None;
+    }
+
+    let host = counted(client, 4).await?;
+    let port = client.read_u16().await.ok()?;
+    client.write_all(&[5, 0, 0, 1, 127, 0, 0, 1, 0, 0]).await.ok()?;
+    Some((host, port))
 }

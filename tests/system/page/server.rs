@@ -8,18 +8,20 @@ use crate::author::run;
 #[test]
 fn it_answers_only_its_own_address_host_and_origin() {
     let world = World::idle();
-    let (page, app) = (Page::new(&world), world.app("app"));
+    let page = Page::new(&world);
+    let app = world.app("app");
     app.create();
     let own = page.url.rsplitn(3, '/').last().unwrap();
     let ask = |method, url: &str, headers: &[(&str, &str)]| {
-        let request = headers
-            .iter()
-            .fold(Request::builder().method(method).uri(url), |request, (name, value)| request.header(*name, *value));
+        let mut request = Request::builder().method(method).uri(url);
+        for (name, value) in headers {
+            request = request.header(*name, *value);
+        }
         fetch(request.body(String::new()).unwrap())
     };
     let status = |url: &str, headers: &[(&str, &str)]| ask(Method::GET, url, headers).status().as_u16();
     assert_eq!([status(&page.url, &[]), status(&page.url, &[("host", "localhost:9000")])], [200; 2]);
-    for path in ["/", "/app.js", "//", "/00000000000000000000000000000000/"] {
+    for path in ["/", "/app.js", "//", "/00000000000000000000000000000000/", "/wrong/app.js", "/wrong/no/such"] {
         assert_eq!(status(&format!("{own}{path}"), &[]), 403, "{path}");
     }
     for header in [
@@ -30,10 +32,12 @@ fn it_answers_only_its_own_address_host_and_origin() {
     ] {
         assert_eq!(status(&page.url, &[header]), 403, "{header:?}");
     }
-    assert_has(
-        ask(Method::GET, &page.url, &[]).headers()["content-security-policy"].to_str().unwrap(),
-        "default-src 'none'",
-    );
+    for (url, code) in [(page.url.clone(), 200), (page.at("app.js"), 200), (page.at("no/such"), 404), (own.into(), 403)]
+    {
+        let response = ask(Method::GET, &url, &[]);
+        assert_eq!(response.status(), code, "{url}");
+        assert_has(response.headers()["content-security-policy"].to_str().unwrap(), "default-src 'none'");
+    }
 
     let question = page.markup(&format!("confirm?action=suspend&namespace={}&name=app", world.namespace), "./act");
     let action = page.at(&links(&question, "act").remove(0));
@@ -66,7 +70,8 @@ fn no_secret_value_is_in_any_answer_whether_or_not_slices_are_sealed() {
             .reference(json!({"key": "login", "resource": {"version": "v1", "kind": "Secret"}}))
             .bind("login", "login");
         app.synthesizer["spec"]["rollout"] = json!({"steps": [{"name": "all", "approval": true}]});
-        let (value, page) = ("{{ b64dec .Inputs.login.data.password }}", Page::new(&world));
+        let value = "{{ b64dec .Inputs.login.data.password }}";
+        let page = Page::new(&world);
         let emit = |host: &str| {
             app.emit(&[&kv("url", &format!("user:{value}@{host}")), &secret("copy", json!({host: value}))])
         };
@@ -86,7 +91,9 @@ fn no_secret_value_is_in_any_answer_whether_or_not_slices_are_sealed() {
 #[test]
 fn a_screen_stays_small_whatever_there_is_to_show() {
     let world = World::idle();
-    let (long, page, first) = ("n".repeat(200), Page::new(&world), world.app("first"));
+    let long = "n".repeat(200);
+    let page = Page::new(&world);
+    let first = world.app("first");
     first.template("nothing runs");
     for index in 0..400 {
         let app = first.sibling(&format!("{long}-{index}"));
@@ -99,7 +106,8 @@ fn a_screen_stays_small_whatever_there_is_to_show() {
     assert_has(&page.markup("?page=9", "401–401 of 401"), &format!("{long}-99"));
 
     let world = World::new();
-    let (big, page) = (kv("big", &"\"<".repeat(100_000)), Page::new(&world));
+    let big = kv("big", &"\"<".repeat(100_000));
+    let page = Page::new(&world);
     let objects = Vec::from_iter((0..150).map(|index| kv(&format!("{long}-{index}"), "1")));
     world.running(&Vec::from_iter([&big].into_iter().chain(&objects)));
     let graph = page.markup(&screen_of(&world, "app"), "1–60 of 151");

@@ -7,15 +7,18 @@ use rondo_inspect::text;
 use rondo_objects::words::count;
 
 use super::Screen;
-use super::widgets::*;
+use super::widgets::{Tone, notice, short};
 use crate::actions::{Action, Proposal};
 use crate::query::Query;
 use crate::site::Site;
 
 pub async fn screen(site: &Site, query: &Query) -> Result<Screen> {
-    let (action, key) = (Action::parse(query)?, query.key());
+    let action = Action::parse(query)?;
+    let key = query.key();
     let Proposal { write, details, token } = action.propose(site, query).await?;
-    let (forbidden, (_, label)) = (action.forbidden(site, query).await, action.words());
+    let forbidden = action.forbidden(site, query).await;
+    let label = action.label();
+
     let title = match action {
         Action::Composition(OnComposition::ApproveDeletions) | Action::Rollout(OnRollout::ApproveDeletions) => {
             format!("Approve the deletions of {key}?")
@@ -29,7 +32,7 @@ pub async fn screen(site: &Site, query: &Query) -> Result<Screen> {
             h1 { (title) }
             p { (write.effect) }
             @if !details.is_empty() { (notice(Tone::Alert, html! { (short(&details, 2000)) })) }
-            @if !write.objects.is_empty() { (doomed(&write.objects)) }
+            @if !write.objects.is_empty() { (deletions(&write.objects)) }
             p.dim { "It sends this merge patch, with your credentials:" }
             pre { (text::yaml(&write.patch)?) }
             @if let Some(why) = &forbidden { (notice(Tone::Bad, html! { (why) })) }
@@ -42,8 +45,8 @@ pub async fn screen(site: &Site, query: &Query) -> Result<Screen> {
     Ok(Screen { title, body, live: false })
 }
 
-/// All that an approval lets go, since it is for exactly what was shown.
-fn doomed(objects: &[String]) -> Markup {
+/// Lists every object that an approval deletes, since the approval is for exactly what was shown.
+fn deletions(objects: &[String]) -> Markup {
     html! {
         h2 { (count(objects.len(), "object")) " to delete" }
         ul #doomed {

@@ -6,8 +6,10 @@ use rondo_inspect::fleet::{Filter, Fleet, Member};
 use rondo_inspect::status::Standing;
 
 use super::Screen;
-use super::widgets::*;
-use crate::cache::Kind;
+use super::widgets::{
+    Tone, bar, card, composition_link, empty, notice, number, paged, short, status, synthesizer_link,
+};
+use crate::cache::WatchedKind;
 use crate::query::Query;
 use crate::site::Site;
 
@@ -15,7 +17,7 @@ const ROWS: usize = 50;
 const CAUSES: usize = 8;
 /// How many names a field suggests. Any other can be typed.
 const SUGGESTED: usize = 100;
-const MESSAGE: usize = 300;
+const MESSAGE_BYTES: usize = 300;
 const FILTERS: [&str; 6] = ["q", "namespace", "synthesizer", "label", "state", "cause"];
 
 fn word(standing: Standing) -> String {
@@ -23,47 +25,70 @@ fn word(standing: Standing) -> String {
 }
 
 pub async fn screen(site: &Site, query: &Query) -> Result<Screen> {
-    if !site.cache.has(site.home(), Kind::Compositions).await? {
+    if !site.cache.has(site.home(), WatchedKind::Compositions).await? {
         return Ok(Screen::loading("Fleet", "The Compositions are being listed."));
     }
     let fleet = site.cache.fleet();
-    let labels = Some(query.get("label")).filter(|text| !text.is_empty()).map(str::parse).transpose();
+    let labels = match query.get("label") {
+        "" => Ok(None),
+        selector => selector.parse().map(Some),
+    };
     let filter = Filter {
         search: query.get("q").to_lowercase(),
         namespace: query.get("namespace").into(),
         synthesizer: query.get("synthesizer").into(),
         labels: labels.as_ref().ok().cloned().flatten(),
-        standing: Standing::ALL.into_iter().find(|one| word(*one).eq_ignore_ascii_case(query.get("state"))),
+        standing: Standing::ALL.into_iter().find(|standing| word(*standing).eq_ignore_ascii_case(query.get("state"))),
         cause: u64::from_str_radix(query.get("cause"), 16).ok(),
     };
-    let (overview, first) = (fleet.overview(&filter), query.with("page", "").with("causes", ""));
     let filtered = FILTERS.iter().any(|name| !query.get(name).is_empty());
-    let (rows, causes) =
-        (paged(&overview.members, ROWS, "", query, "page"), paged(&overview.causes, CAUSES, "", query, "causes"));
+
+    let overview = fleet.overview(&filter);
     let total = overview.counts.iter().sum::<usize>();
+    let rows = paged(&overview.members, ROWS, "", query, "page");
+    let causes = paged(&overview.causes, CAUSES, "", query, "causes");
+    let first_page = query.with("page", "").with("causes", "");
+
     let body = html! {
         .title {
             h1 { "Fleet" }
-            p.dim { (number(total)) @if total != fleet.members().len() { " of " (number(fleet.members().len())) } " Composition" @if fleet.members().len() != 1 { "s" } }
+            p.dim {
+                (number(total))
+                @if total != fleet.members().len() { " of " (number(fleet.members().len())) }
+                " Composition"
+                @if fleet.members().len() != 1 { "s" }
+            }
         }
         nav.tiles aria-label="States" {
             @for (standing, count) in Standing::ALL.into_iter().zip(overview.counts) {
                 @let chosen = filter.standing == Some(standing);
-                @let next = first.with("cause", "").with("state", if chosen { String::new() } else { word(standing).to_lowercase() });
-                a.tile.(Tone::from(standing)).none[count == 0] href=(next.to("")) aria-current=[chosen.then_some("true")] { span { (word(standing)) } b { (number(count)) } }
+                @let state = if chosen { String::new() } else { word(standing).to_lowercase() };
+                @let next = first_page.with("cause", "").with("state", state);
+                a.tile.(Tone::from(standing)).none[count == 0] href=(next.to(""))
+                    aria-current=[chosen.then_some("true")] {
+                    span { (word(standing)) }
+                    b { (number(count)) }
+                }
             }
         }
         (bar(Standing::ALL.map(Tone::from).into_iter().zip(overview.counts)))
         (form(&fleet, query, filtered))
         #found {
             @if let Err(why) = &labels {
-                (notice(Tone::Bad, html! { "The labels cannot be read: " (short(why, MESSAGE)) }))
+                (notice(Tone::Bad, html! { "The labels cannot be read: " (short(why, MESSAGE_BYTES)) }))
             } @else if fleet.members().len() == 0 {
-                .card { (empty("No Compositions yet", html! { "They appear here as they are created. " code { "rondo init" } " writes a first Synthesizer and an instance." })) }
+                .card {
+                    (empty("No Compositions yet", html! {
+                        "They appear here as they are created. "
+                        code { "rondo init" } " writes a first Synthesizer and an instance."
+                    }))
+                }
             } @else if overview.members.is_empty() {
                 .card { (empty("Nothing matches", html! { "No Composition passes these filters." })) }
             } @else {
-                @if !causes.items.is_empty() { (card("Not ready, by cause", causes.links, cause_list(causes.items, &first))) }
+                @if !causes.items.is_empty() {
+                    (card("Not ready, by cause", causes.links, cause_list(causes.items, &first_page)))
+                }
                 (card("Compositions", rows.links, table(rows.items)))
             }
         }
@@ -74,7 +99,11 @@ pub async fn screen(site: &Site, query: &Query) -> Result<Screen> {
 fn form(fleet: &Fleet, query: &Query, filtered: bool) -> Markup {
     let field = |name: &str, label: &str, hint: &str| {
         html! {
-            label { (label) input name=(name) type="search" value=(query.get(name)) placeholder=(hint) list=(name) autocomplete="off" spellcheck="false"; }
+            label {
+                (label)
+                input name=(name) type="search" value=(query.get(name)) placeholder=(hint) list=(name)
+                    autocomplete="off" spellcheck="false";
+            }
         }
     };
     html! {
@@ -97,10 +126,18 @@ fn cause_list(causes: &[(&Member, usize)], query: &Query) -> Markup {
         table #causes { tbody {
             @for (first, count) in causes {
                 tr {
-                    td.count { a href=(query.with("cause", format!("{:x}", first.cause)).to("")) title="List those with this cause" { (number(*count)) } }
+                    td.count {
+                        a href=(query.with("cause", format!("{:x}", first.cause)).to(""))
+                            title="List those with this cause" {
+                            (number(*count))
+                        }
+                    }
                     td.fit { (status(&first.row)) }
-                    td.message { (short(&first.row.message, 2 * MESSAGE)) }
-                    td.example { (composition_link(&first.row.key())) @if *count > 1 { span.dim { " and " (number(count - 1)) " more" } } }
+                    td.message { (short(&first.row.message, 2 * MESSAGE_BYTES)) }
+                    td.example {
+                        (composition_link(&first.row.key()))
+                        @if *count > 1 { span.dim { " and " (number(count - 1)) " more" } }
+                    }
                 }
             }
         } }
@@ -110,7 +147,16 @@ fn cause_list(causes: &[(&Member, usize)], query: &Query) -> Markup {
 fn table(members: &[&Member]) -> Markup {
     html! {
         table #compositions {
-            thead { tr { th { "Name" } th { "Status" } th { "Synthesizer" } th { "Revision" } th { "Synthesized" } th { "Message" } } }
+            thead {
+                tr {
+                    th { "Name" }
+                    th { "Status" }
+                    th { "Synthesizer" }
+                    th { "Revision" }
+                    th { "Synthesized" }
+                    th { "Message" }
+                }
+            }
             tbody {
                 @for Member { row, synthesizer, .. } in members.iter().copied() {
                     tr {
@@ -119,7 +165,7 @@ fn table(members: &[&Member]) -> Markup {
                         td.fit { (synthesizer_link(synthesizer)) }
                         td.fit { @if let Some(revision) = row.revision { (revision) } }
                         td.fit.dim { (row.age()) }
-                        td.clip.dim { (short(&row.message, MESSAGE)) }
+                        td.clip.dim { (short(&row.message, MESSAGE_BYTES)) }
                     }
                 }
             }

@@ -9,17 +9,25 @@ use rondo_objects::identity::{Key, describe, is_pseudo};
 use super::widgets::{Tone, paged, short};
 use crate::query::Query;
 
-/// How many objects one drawing has, and how many inputs.
-const OBJECTS: usize = 60;
-const INPUTS: usize = 24;
-/// The height of a row and of a node, in pixels.
-const ROW: usize = 62;
-const NODE: usize = 52;
-/// Where each column begins and ends, in percent of the width.
-const SOURCES: (f32, f32) = (0.0, 19.0);
-const FUNCTION: (f32, f32) = (23.0, 40.0);
-const GROUPS: (f32, f32) = (44.0, 55.0);
-const OUTPUTS: (f32, f32) = (59.0, 100.0);
+/// The most objects of one drawing.
+const MAX_OBJECTS: usize = 60;
+/// The most inputs and dependencies of one drawing.
+const MAX_INPUTS: usize = 24;
+/// In pixels.
+const ROW_HEIGHT: usize = 62;
+const NODE_HEIGHT: usize = 52;
+
+/// Where a column begins and ends, in percent of the width.
+#[derive(Clone, Copy)]
+struct Column {
+    left: f32,
+    right: f32,
+}
+
+const SOURCES: Column = Column { left: 0.0, right: 19.0 };
+const FUNCTION: Column = Column { left: 23.0, right: 40.0 };
+const GROUPS: Column = Column { left: 44.0, right: 55.0 };
+const OUTPUTS: Column = Column { left: 59.0, right: 100.0 };
 
 pub fn tone(part: &Part) -> Tone {
     match part.state {
@@ -46,17 +54,23 @@ pub fn remarks(part: &Part) -> String {
         Some(Health::Unknown) => Some("health unknown".into()),
         _ => part.relapse().map(|why| format!("unhealthy: {why}")),
     };
-    let said = [
-        Some(state.into()),
-        Some(part.message.clone()),
-        health,
-        part.drift.as_ref().map(|what| format!("drifted: {what}")),
-    ];
-    Vec::from_iter(said.into_iter().flatten().filter(|text: &String| !text.is_empty())).join(" · ")
+
+    let mut remarks = vec![state.to_owned()];
+    if !part.message.is_empty() {
+        remarks.push(part.message.clone());
+    }
+    if let Some(health) = health {
+        remarks.push(health);
+    }
+    if let Some(drift) = &part.drift {
+        remarks.push(format!("drifted: {drift}"));
+    }
+    remarks.join(" · ")
 }
 
+/// One box of the drawing.
 struct Node {
-    column: (f32, f32),
+    column: Column,
     row: usize,
     tone: Tone,
     kind: String,
@@ -66,24 +80,33 @@ struct Node {
 }
 
 impl Node {
-    fn of(part: &Part, column: (f32, f32), row: usize, own_namespace: &str, link: Option<String>) -> Self {
+    /// The box of an object. Its namespace is shown unless that is `own_namespace`.
+    fn of(part: &Part, column: Column, row: usize, own_namespace: &str, link: Option<String>) -> Self {
         let object = &part.object;
         let namespace = if object.namespace == own_namespace { "" } else { &object.namespace };
-        let (kind, name) = match is_pseudo(&object.kind) {
-            true => (String::new(), describe(object)),
-            false => (object.kind.kind.clone(), Key::new(namespace, &object.name).to_string()),
+        let (kind, name) = if is_pseudo(&object.kind) {
+            (String::new(), describe(object))
+        } else {
+            (object.kind.kind.clone(), Key::new(namespace, &object.name).to_string())
         };
         let remarks =
             if part.key.is_empty() { remarks(part) } else { format!("Input {} · {}", part.key, remarks(part)) };
         Self { column, row, tone: tone(part), kind, name, remarks, link }
     }
 
-    fn middle(&self) -> usize {
-        self.row * ROW + NODE / 2
+    /// A box that stands for no object.
+    fn label(column: Column, row: usize, tone: Tone, name: &str, remarks: &str) -> Self {
+        Self { column, row, tone, kind: String::new(), name: name.into(), remarks: remarks.into(), link: None }
     }
 
+    fn middle(&self) -> usize {
+        self.row * ROW_HEIGHT + NODE_HEIGHT / 2
+    }
+
+    /// The SVG path to a node of a later column.
     fn edge_to(&self, next: &Self) -> String {
-        let (from, to, y, next_y) = (self.column.1, next.column.0, self.middle(), next.middle());
+        let (from, y) = (self.column.right, self.middle());
+        let (to, next_y) = (next.column.left, next.middle());
         let bend = from.midpoint(to);
         // The edges of a fan share one trunk.
         match y.cmp(&next_y) {
@@ -93,119 +116,158 @@ impl Node {
         }
     }
 
+    /// The SVG path from the node in an earlier row of the same column.
+    fn edge_from_above(&self, row: usize) -> String {
+        let x = self.column.left.midpoint(self.column.right);
+        format!("M{x} {}V{}", row * ROW_HEIGHT + NODE_HEIGHT, self.row * ROW_HEIGHT)
+    }
+
     fn draw(&self) -> Markup {
-        let (name, remarks) = (short(&self.name, 120), short(&self.remarks, 240));
-        let text = html! { b { span.dim { (self.kind) } " " (name) } small { (remarks) } };
+        let Column { left, right } = self.column;
+        let top = self.row * ROW_HEIGHT;
+        let name = short(&self.name, 120);
+        let remarks = short(&self.remarks, 240);
         html! {
-            foreignObject x={ (self.column.0) "%" } y=(self.row * ROW) width={ (self.column.1 - self.column.0) "%" } height=(NODE) {
-                a.node.(self.tone) href=[&self.link] title={ (self.kind) " " (name) "\n" (remarks) } { (text) }
+            foreignObject x={ (left) "%" } y=(top) width={ (right - left) "%" } height=(NODE_HEIGHT) {
+                a.node.(self.tone) href=[&self.link] title={ (self.kind) " " (name) "\n" (remarks) } {
+                    b { span.dim { (self.kind) } " " (name) }
+                    small { (remarks) }
+                }
             }
         }
     }
 }
 
+/// An object, and the index of its group.
+#[derive(Clone, Copy)]
+struct GroupedPart<'a> {
+    group: usize,
+    part: &'a Part,
+}
+
+/// The nodes to the right of the function, and the edges that lead to them.
+#[derive(Default)]
+struct Outputs {
+    nodes: Vec<Node>,
+    edges: String,
+}
+
 /// The drawing, and the links to its other pages.
 pub fn draw(detail: &Detail, query: &Query) -> (Markup, Markup) {
-    let (namespace, this) = (&detail.row.namespace, Query::of(&detail.row.key()));
-    let mut objects = Vec::from_iter(
-        detail.groups.iter().enumerate().flat_map(|(index, group)| group.objects.iter().map(move |part| (index, part))),
-    );
-    // What is wrong comes on the first page.
-    if objects.len() > OBJECTS {
-        objects.sort_by_key(|(_, part)| {
-            [Tone::Bad, Tone::Alert, Tone::Busy].iter().position(|one| *one == tone(part)).unwrap_or(3)
-        });
-    }
-    let page = paged(&objects, OBJECTS, "composition", query, "page");
+    let objects = objects_in_page_order(detail);
+    let page = paged(&objects, MAX_OBJECTS, "composition", query, "page");
     let mut shown = page.items.to_vec();
-    shown.sort_by_key(|(group, _)| *group);
+    shown.sort_by_key(|object| object.group);
 
-    let sources = sources(detail);
-    let link = Some(Query::named(&detail.source.object.name).to("synthesizer"))
-        .filter(|_| !detail.source.object.name.is_empty());
+    let synthesizer = &detail.source.object.name;
+    let link = if synthesizer.is_empty() { None } else { Some(Query::named(synthesizer).to("synthesizer")) };
     let function = Node::of(&detail.source, FUNCTION, 0, "", link);
-    let (mut edges, mut nodes) = (Vec::from_iter(sources.iter().map(|one| one.edge_to(&function))), Vec::new());
-    let (mut row, mut previous) = (0, None);
-    for members in shown.chunk_by(|a, b| a.0 == b.0) {
-        let group = &detail.groups[members[0].0];
-        let tones = Vec::from_iter(group.objects.iter().map(tone));
-        let worst = [Tone::Bad, Tone::Alert, Tone::Busy, Tone::Idle].into_iter().find(|one| tones.contains(one));
-        let remarks = format!("{} of {} OK", tones.iter().filter(|one| **one == Tone::Good).count(), tones.len());
-        let name = format!("Group {}", group.group);
-        let node = Node {
-            column: GROUPS,
-            row,
-            tone: worst.unwrap_or(Tone::Good),
-            kind: String::new(),
-            name,
-            remarks,
-            link: None,
-        };
-        // A later group waits for the one above it.
-        edges.push(previous.replace(row).map_or_else(
-            || function.edge_to(&node),
-            |above| format!("M{} {}V{}", GROUPS.0.midpoint(GROUPS.1), above * ROW + NODE, row * ROW),
-        ));
-        let leaf = |(offset, (_, part)): (usize, &(usize, &Part))| {
-            Node::of(part, OUTPUTS, row + offset, namespace, Some(this.with("object", &part.id).to("manifest")))
-        };
-        let leaves = Vec::from_iter(members.iter().enumerate().map(leaf));
-        edges.extend(leaves.iter().map(|leaf| node.edge_to(leaf)));
-        nodes.extend([node].into_iter().chain(leaves));
-        row += members.len();
-    }
-    if shown.is_empty() {
-        let (name, remarks) = ("No objects".into(), "It has none so far".into());
-        nodes.push(Node { column: OUTPUTS, row, tone: Tone::Idle, kind: String::new(), name, remarks, link: None });
-        edges.extend(nodes.iter().map(|node| function.edge_to(node)));
-    }
-    let height = row.max(sources.len()) * ROW - (ROW - NODE);
+    let sources = sources(detail);
+    let outputs = outputs(detail, &shown, &function);
+
+    let edges = String::from_iter(sources.iter().map(|source| source.edge_to(&function))) + &outputs.edges;
+    let height = shown.len().max(sources.len()) * ROW_HEIGHT - (ROW_HEIGHT - NODE_HEIGHT);
     let drawing = html! {
         .graph {
             svg width="100%" height=(height) role="group" aria-label="From the inputs to the objects" {
-                svg viewBox={ "0 0 100 " (height) } preserveAspectRatio="none" aria-hidden="true" { path.edges d=(edges.concat()) {} }
-                @for node in sources.iter().chain([&function]).chain(&nodes) { (node.draw()) }
+                svg viewBox={ "0 0 100 " (height) } preserveAspectRatio="none" aria-hidden="true" {
+                    path.edges d=(edges) {}
+                }
+                @for node in sources.iter().chain([&function]).chain(&outputs.nodes) { (node.draw()) }
             }
         }
     };
     (drawing, page.links)
 }
 
+/// All objects. If they need several pages, the ones with a problem come first.
+fn objects_in_page_order(detail: &Detail) -> Vec<GroupedPart<'_>> {
+    let mut objects = Vec::new();
+    for (index, group) in detail.groups.iter().enumerate() {
+        objects.extend(group.objects.iter().map(|part| GroupedPart { group: index, part }));
+    }
+    if objects.len() > MAX_OBJECTS {
+        objects.sort_by_key(|object| match tone(object.part) {
+            Tone::Bad => 0,
+            Tone::Alert => 1,
+            Tone::Busy => 2,
+            _ => 3,
+        });
+    }
+    objects
+}
+
+/// A row for each of the objects, which are sorted by group, and a node for each group beside its first object.
+fn outputs(detail: &Detail, objects: &[GroupedPart], function: &Node) -> Outputs {
+    if objects.is_empty() {
+        let node = Node::label(OUTPUTS, 0, Tone::Idle, "No objects", "It has none so far");
+        return Outputs { edges: function.edge_to(&node), nodes: vec![node] };
+    }
+
+    let composition = Query::of(&detail.row.key());
+    let mut outputs = Outputs::default();
+    let mut row = 0;
+    let mut previous_group_row = None;
+    for members in objects.chunk_by(|a, b| a.group == b.group) {
+        let group = group_node(detail, members[0].group, row);
+        // A later group waits for the one above it.
+        outputs.edges += &match previous_group_row {
+            Some(above) => group.edge_from_above(above),
+            None => function.edge_to(&group),
+        };
+        previous_group_row = Some(row);
+
+        let mut leaves = Vec::new();
+        for GroupedPart { part, .. } in members {
+            let link = composition.with("object", &part.id).to("manifest");
+            let leaf = Node::of(part, OUTPUTS, row, &detail.row.namespace, Some(link));
+            outputs.edges += &group.edge_to(&leaf);
+            leaves.push(leaf);
+            row += 1;
+        }
+        outputs.nodes.push(group);
+        outputs.nodes.extend(leaves);
+    }
+    outputs
+}
+
+/// A group has the tone of its worst object.
+fn group_node(detail: &Detail, index: usize, row: usize) -> Node {
+    let group = &detail.groups[index];
+    let tones = Vec::from_iter(group.objects.iter().map(tone));
+    let worst = [Tone::Bad, Tone::Alert, Tone::Busy, Tone::Idle].into_iter().find(|tone| tones.contains(tone));
+    let good = tones.iter().filter(|tone| **tone == Tone::Good).count();
+    let remarks = format!("{good} of {} OK", tones.len());
+    Node::label(GROUPS, row, worst.unwrap_or(Tone::Good), &format!("Group {}", group.group), &remarks)
+}
+
 /// The Composition or its instance, then its inputs and dependencies.
 fn sources(detail: &Detail) -> Vec<Node> {
-    let row = &detail.row;
-    let (kind, name) = detail.instance.as_ref().map_or(("Composition", &row.name), |one| (&one.kind.kind, &one.name));
-    let own = Node {
-        column: SOURCES,
-        row: 0,
-        tone: row.standing().into(),
-        kind: kind.into(),
-        name: name.clone(),
-        remarks: row.status.clone(),
-        link: None,
+    let composition = &detail.row;
+    let (kind, name) = match &detail.instance {
+        Some(instance) => (instance.kind.kind.as_str(), &instance.name),
+        None => ("Composition", &composition.name),
     };
-    let inputs = detail.inputs.iter().map(|part| (part, None));
-    let dependencies = detail
-        .dependencies
-        .iter()
-        .map(|part| (part, Some(Query::of(&Key::new(&part.object.namespace, &part.object.name)).to("composition"))));
-    let mut parts = Vec::from_iter(inputs.chain(dependencies));
-    let more = parts.len().saturating_sub(INPUTS);
-    parts.sort_by_key(|(part, _)| more > 0 && tone(part) == Tone::Good);
-    let nodes = parts
-        .into_iter()
-        .take(INPUTS)
-        .zip(1..)
-        .map(|((part, link), at)| Node::of(part, SOURCES, at, &row.namespace, link));
-    let (name, remarks) = (format!("{more} more"), "rondo status lists them all".into());
-    let rest = (more > 0).then_some(Node {
-        column: SOURCES,
-        row: INPUTS + 1,
-        tone: Tone::Idle,
-        kind: String::new(),
-        name,
-        remarks,
-        link: None,
-    });
-    [own].into_iter().chain(nodes).chain(rest).collect()
+    let own = Node::label(SOURCES, 0, composition.standing().into(), name, &composition.status);
+    let mut nodes = vec![Node { kind: kind.into(), ..own }];
+
+    let mut parts = Vec::from_iter(detail.inputs.iter().map(|input| (input, None)));
+    for dependency in &detail.dependencies {
+        let key = Key::new(&dependency.object.namespace, &dependency.object.name);
+        parts.push((dependency, Some(Query::of(&key).to("composition"))));
+    }
+    let left_out = parts.len().saturating_sub(MAX_INPUTS);
+    if left_out > 0 {
+        // The ones that are well are left out first.
+        parts.sort_by_key(|(part, _)| tone(part) == Tone::Good);
+    }
+
+    for (part, link) in parts.into_iter().take(MAX_INPUTS) {
+        nodes.push(Node::of(part, SOURCES, nodes.len(), &composition.namespace, link));
+    }
+    if left_out > 0 {
+        let name = format!("{left_out} more");
+        nodes.push(Node::label(SOURCES, nodes.len(), Tone::Idle, &name, "rondo status lists them all"));
+    }
+    nodes
 }

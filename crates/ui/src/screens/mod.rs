@@ -26,10 +26,11 @@ const TABS: [(&str, &[&str]); 3] = [
     ("Pipeline", &["pipeline"]),
 ];
 
+/// The part of a page inside the frame.
 pub struct Screen {
     pub title: String,
     pub body: Markup,
-    /// Whether the browser keeps fetching it.
+    /// Whether the browser keeps fetching the screen.
     pub live: bool,
 }
 
@@ -43,6 +44,7 @@ impl Screen {
     }
 }
 
+/// The screen that explains an error.
 pub fn failure(status: StatusCode, error: &anyhow::Error) -> Screen {
     let title = match status {
         StatusCode::FORBIDDEN => "Forbidden",
@@ -56,7 +58,11 @@ pub fn failure(status: StatusCode, error: &anyhow::Error) -> Screen {
             h1 { (title) }
             p { (widgets::short(&why, 2000)) }
             @if status == StatusCode::FORBIDDEN {
-                p { "The page has your own rights. If they cover one namespace, start it with " code { "rondo ui -n NAMESPACE" } "." }
+                p {
+                    "The page has your own rights. If they cover one namespace, start it with "
+                    code { "rondo ui -n NAMESPACE" }
+                    "."
+                }
             }
             a.button href="./" { "Go to the fleet" }
         }
@@ -64,8 +70,10 @@ pub fn failure(status: StatusCode, error: &anyhow::Error) -> Screen {
     Screen::live(title, body)
 }
 
+/// The whole page: a screen in its frame. `path` picks the current tab.
 pub fn layout(site: &Site, path: &str, query: &Query, Screen { title, body, live }: Screen) -> String {
-    let (sample, shard) = (site.monitor.sample(), &site.config.shard);
+    let sample = site.monitor.sample();
+    let shard = &site.config.shard;
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -83,15 +91,24 @@ pub fn layout(site: &Site, path: &str, query: &Query, Screen { title, body, live
                     a.brand href="./" { img src="icon.svg" alt=""; "Rondo" }
                     nav aria-label="Screens" {
                         @for (name, screens) in TABS {
-                            a href=(Query::default().to(screens[0])) aria-current=[screens.contains(&path).then_some("page")] { (name) }
+                            a href=(Query::default().to(screens[0]))
+                                aria-current=[screens.contains(&path).then_some("page")] {
+                                (name)
+                            }
                         }
                     }
-                    span.cluster { (site.home().url()) @if let Some(namespace) = &shard.namespace { " · " (namespace) } }
+                    span.cluster {
+                        (site.home().url())
+                        @if let Some(namespace) = &shard.namespace { " · " (namespace) }
+                    }
                     @if live { span #pulse { span.on { "Live" } span.off { "Offline" } } }
                     button #theme type="button" aria-label="Switch between light and dark" {}
                 }
                 #lost role="alert" hidden {
-                    (notice(Tone::Bad, html! { "The connection to " code { "rondo" } " is lost, so this is how things last stood. The page keeps trying." }))
+                    (notice(Tone::Bad, html! {
+                        "The connection to " code { "rondo" }
+                        " is lost, so this is how things last stood. The page keeps trying."
+                    }))
                 }
                 @if !query.get("done").is_empty() {
                     #done role="status" { (notice(Tone::Good, html! { (sentence(query.get("done"))) })) }
@@ -99,10 +116,14 @@ pub fn layout(site: &Site, path: &str, query: &Query, Screen { title, body, live
                 main #app tabindex="-1" data-live[live] {
                     #alerts {
                         @if let Some(error) = site.cache.outage() {
-                            (notice(Tone::Bad, html! { "The connection to the cluster is lost, so this is how things last stood: " (error) }))
+                            (notice(Tone::Bad, html! {
+                                "The connection to the cluster is lost, so this is how things last stood: " (error)
+                            }))
                         }
                         @for missing in sample.iter().flat_map(|sample| sample.pipeline.missing()) {
-                            (notice(Tone::Bad, html! { (sentence(&missing.absence())) " " a href="./pipeline" { "See the pipeline." } }))
+                            (notice(Tone::Bad, html! {
+                                (sentence(&missing.absence())) " " a href="./pipeline" { "See the pipeline." }
+                            }))
                         }
                     }
                     (body)

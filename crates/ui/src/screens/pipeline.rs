@@ -6,19 +6,20 @@ use rondo_inspect::pipeline::{DeadLetters, Lease, StageState};
 use rondo_objects::words::count;
 
 use super::Screen;
-use super::widgets::*;
+use super::widgets::{Tone, badge, card, notice, number, sentence, short};
 use crate::monitor::{RATES, Sample};
 use crate::site::Site;
 
 const REPLICAS: usize = 6;
-/// The rate that is given in figures is the mean of so many looks.
+/// The rate that is given in figures is the mean of so many samples.
 const SMOOTHED: usize = 5;
 
 pub fn screen(site: &Site) -> Screen {
     let Some(sample) = site.monitor.sample() else {
         return Screen::loading("Pipeline", "The stages are being looked for.");
     };
-    let (pipeline, prefix) = (&sample.pipeline, site.config.names.prefix());
+    let pipeline = &sample.pipeline;
+    let prefix = site.config.names.prefix();
     let body = html! {
         .title {
             h1 { "Pipeline" }
@@ -34,13 +35,19 @@ pub fn screen(site: &Site) -> Screen {
         #notices {
             @if let Err(why) = &pipeline.dead_letters {
                 (notice(Tone::Alert, html! {
-                    "NATS is not at hand, so this is what Kubernetes knows. For queues, rates and dead letters, give " code { "rondo ui" } " a " code { "--nats-url" } ". "
+                    "NATS is not at hand, so this is what Kubernetes knows. For queues, rates and dead letters, give "
+                    code { "rondo ui" }
+                    " a "
+                    code { "--nats-url" }
+                    ". "
                     span.dim { (sentence(&short(why, 500))) }
                 }))
             }
         }
         ol.stages { @for state in &pipeline.stages { (stage(&sample, state)) } }
-        @if let Ok(dead) = &pipeline.dead_letters { (card("Dead letters", html! { (number(dead.count as usize)) " kept" }, dead_letters(dead, prefix))) }
+        @if let Ok(dead) = &pipeline.dead_letters {
+            (card("Dead letters", html! { (number(dead.count as usize)) " kept" }, dead_letters(dead, prefix)))
+        }
     };
     Screen::live("Pipeline", body)
 }
@@ -54,12 +61,14 @@ fn stage(sample: &Sample, state: &StageState) -> Markup {
     };
     let rates = Vec::from_iter(sample.rates.iter().map(|rates| rates[state.stage as usize]));
     let recent = &rates[rates.len().saturating_sub(SMOOTHED)..];
+    let is_missing = sample.pipeline.missing().any(|missing| missing.stage == state.stage);
+
     html! {
         li.card id=(state.stage.as_str()) {
             .head {
                 h2 { (state.stage.as_str()) }
                 @match state.running {
-                    _ if sample.pipeline.missing().any(|one| one.stage == state.stage) => (badge(Tone::Bad, "Not running")),
+                    _ if is_missing => (badge(Tone::Bad, "Not running")),
                     Some(running) => (badge(Tone::Good, &count(running, "replica"))),
                     None => (badge(Tone::Idle, "Unknown")),
                 }
@@ -69,12 +78,23 @@ fn stage(sample: &Sample, state: &StageState) -> Markup {
                 dl {
                     div { dt { "Waiting" } dd.waiting { (number(queue.waiting as usize)) } }
                     div { dt { "In hand" } dd { (number(queue.in_hand as usize)) } }
-                    div { dt { "Per second" } dd.rate { @if recent.is_empty() { "…" } @else { (format!("{:.1}", recent.iter().sum::<f64>() / recent.len() as f64)) } } }
+                    div {
+                        dt { "Per second" }
+                        dd.rate {
+                            @if recent.is_empty() {
+                                "…"
+                            } @else {
+                                (format!("{:.1}", recent.iter().sum::<f64>() / recent.len() as f64))
+                            }
+                        }
+                    }
                 }
                 (sparkline(&rates))
             }
             ul {
-                @for one in state.replicas.iter().take(REPLICAS) { li { span { (short(&one.host, 100)) } span.dim { (short(&one.version, 20)) } } }
+                @for replica in state.replicas.iter().take(REPLICAS) {
+                    li { span { (short(&replica.host, 100)) } span.dim { (short(&replica.version, 20)) } }
+                }
                 @if state.replicas.len() > REPLICAS { li.dim { "and " (state.replicas.len() - REPLICAS) " more" } }
             }
         }
@@ -82,10 +102,13 @@ fn stage(sample: &Sample, state: &StageState) -> Markup {
 }
 
 fn sparkline(rates: &[f64]) -> Markup {
-    let (peak, first) = (rates.iter().copied().fold(1.0, f64::max), RATES + 1 - rates.len().max(1));
+    let peak = rates.iter().copied().fold(1.0, f64::max);
+    // The line ends at the right edge, however few rates there are.
+    let first = RATES + 1 - rates.len().max(1);
     let points = String::from_iter(rates.iter().zip(first..).map(|(rate, x)| format!("L{x} {:.2}", 1.0 - rate / peak)));
     html! {
-        svg.spark viewBox={ "1 -0.05 " (RATES - 1) " 1.1" } preserveAspectRatio="none" role="img" aria-label="Its rate in the last minutes" {
+        svg.spark viewBox={ "1 -0.05 " (RATES - 1) " 1.1" } preserveAspectRatio="none" role="img"
+            aria-label="Its rate in the last minutes" {
             path d={ "M1 1H" (first) (points) "V1Z" } {}
         }
     }
@@ -93,12 +116,26 @@ fn sparkline(rates: &[f64]) -> Markup {
 
 fn dead_letters(dead: &DeadLetters, prefix: &str) -> Markup {
     html! {
-        @if dead.count == 0 { p.nothing { "There are none: every message could be handled." } } @else {
+        @if dead.count == 0 {
+            p.nothing { "There are none: every message could be handled." }
+        } @else {
             table #dead {
                 thead { tr { th { "No." } th { "Subject" } th { "Reason" } } }
-                tbody { @for (sequence, letter) in &dead.newest { tr { td.fit { (sequence) } td.fit { code { (short(&letter.subject, 80)) } } td.message { (short(&letter.reason, 600)) } } } }
+                tbody {
+                    @for (sequence, letter) in &dead.newest {
+                        tr {
+                            td.fit { (sequence) }
+                            td.fit { code { (short(&letter.subject, 80)) } }
+                            td.message { (short(&letter.reason, 600)) }
+                        }
+                    }
+                }
             }
-            p.nothing { "Once its cause is mended, " code { "nats request " (prefix) ".replay NUMBER" } " sends a letter again." }
+            p.nothing {
+                "Once its cause is mended, "
+                code { "nats request " (prefix) ".replay NUMBER" }
+                " sends a letter again."
+            }
         }
     }
 }

@@ -9,14 +9,14 @@ use rondo_inspect::rollout::standing;
 use rondo_inspect::status::Standing;
 
 use super::Screen;
-use super::widgets::*;
-use crate::cache::Kind;
+use super::widgets::{Tone, badge, bar, card, empty, number, paged, short, synthesizer_link};
+use crate::cache::WatchedKind;
 use crate::query::Query;
 use crate::site::Site;
 
 const ROWS: usize = 50;
 
-/// What kind of function it has.
+/// What kind of function a Synthesizer has.
 pub fn function(spec: &SynthesizerSpec) -> String {
     match (&spec.template, &spec.helm) {
         (Some(_), _) => "A template".into(),
@@ -26,27 +26,53 @@ pub fn function(spec: &SynthesizerSpec) -> String {
 }
 
 pub async fn screen(site: &Site, query: &Query) -> Result<Screen> {
-    if !site.cache.has(site.home(), Kind::Synthesizers).await? {
+    if !site.cache.has(site.home(), WatchedKind::Synthesizers).await? {
         return Ok(Screen::loading("Synthesizers", "The Synthesizers are being listed."));
     }
-    let (fleet, mut counts) = (site.cache.fleet(), HashMap::<&str, [usize; 5]>::new());
-    fleet.members().for_each(|one| counts.entry(&one.synthesizer).or_default()[one.standing as usize] += 1);
+
+    let fleet = site.cache.fleet();
+    let mut counts = HashMap::<&str, [usize; Standing::ALL.len()]>::new();
+    for member in fleet.members() {
+        counts.entry(&member.synthesizer).or_default()[member.standing as usize] += 1;
+    }
+
     let mut all = Vec::from_iter(&fleet.synthesizers);
-    all.sort_by_key(|(_, one)| [phases::COMPLETE, ""].contains(&one.status.phase.as_str()));
+    // Unfinished rollouts come first.
+    all.sort_by_key(|(_, synthesizer)| [phases::COMPLETE, ""].contains(&synthesizer.status.phase.as_str()));
     let page = paged(&all, ROWS, "synthesizers", query, "page");
     let table = html! {
         table #synthesizers {
-            thead { tr { th { "Name" } th { "Rollout" } th { "Revision" } th { "API" } th { "Function" } th colspan="2" { "Ready" } } }
+            thead {
+                tr {
+                    th { "Name" }
+                    th { "Rollout" }
+                    th { "Revision" }
+                    th { "API" }
+                    th { "Function" }
+                    th colspan="2" { "Ready" }
+                }
+            }
             tbody {
-                @for (name, one) in page.items {
-                    @let (counts, (phase, _)) = (counts.get(name.as_str()).copied().unwrap_or_default(), standing(one));
+                @for (name, synthesizer) in page.items {
+                    @let counts = counts.get(name.as_str()).copied().unwrap_or_default();
+                    @let (phase, _) = standing(synthesizer);
                     tr {
                         td.fit.name { (synthesizer_link(name)) }
-                        td.fit { @if one.status.phase.is_empty() { span.dim { "None yet" } } @else { (badge(Tone::of_phase(phase), phase)) } }
-                        td.fit { @if one.status.revision > 0 { (one.status.revision) } }
-                        td.fit { @if let Some(api) = &one.spec.api { (short(&api.kind, 80)) } }
-                        td.clip.dim { (function(&one.spec)) }
-                        td.fit { a href=(Query::default().with("synthesizer", name).to("")) { (number(counts[Standing::Ready as usize])) " of " (number(counts.iter().sum())) } }
+                        td.fit {
+                            @if synthesizer.status.phase.is_empty() {
+                                span.dim { "None yet" }
+                            } @else {
+                                (badge(Tone::of_phase(phase), phase))
+                            }
+                        }
+                        td.fit { @if synthesizer.status.revision > 0 { (synthesizer.status.revision) } }
+                        td.fit { @if let Some(api) = &synthesizer.spec.api { (short(&api.kind, 80)) } }
+                        td.clip.dim { (function(&synthesizer.spec)) }
+                        td.fit {
+                            a href=(Query::default().with("synthesizer", name).to("")) {
+                                (number(counts[Standing::Ready as usize])) " of " (number(counts.iter().sum()))
+                            }
+                        }
                         td.share { (bar(Standing::ALL.map(Tone::from).into_iter().zip(counts))) }
                     }
                 }

@@ -25,13 +25,27 @@ pub enum Tone {
 
 impl Render for Tone {
     fn render_to(&self, class: &mut String) {
-        class.push_str(["good", "busy", "bad", "alert", "paused", "idle", "leaving"][*self as usize]);
+        class.push_str(match self {
+            Self::Good => "good",
+            Self::Busy => "busy",
+            Self::Bad => "bad",
+            Self::Alert => "alert",
+            Self::Paused => "paused",
+            Self::Idle => "idle",
+            Self::Leaving => "leaving",
+        });
     }
 }
 
 impl From<Standing> for Tone {
     fn from(standing: Standing) -> Self {
-        [Self::Bad, Self::Busy, Self::Leaving, Self::Paused, Self::Good][standing as usize]
+        match standing {
+            Standing::Stalled => Self::Bad,
+            Standing::Progressing => Self::Busy,
+            Standing::Deleting => Self::Leaving,
+            Standing::Suspended => Self::Paused,
+            Standing::Ready => Self::Good,
+        }
     }
 }
 
@@ -68,11 +82,15 @@ pub fn card(title: &str, aside: Markup, body: Markup) -> Markup {
     html! { section.card { .head { h2 { (title) } .aside { (aside) } } (body) } }
 }
 
-/// A text that takes about so many bytes once it is escaped, which bounds the size of a screen.
+/// Cuts a text so that it takes about `limit` bytes once it is escaped, which bounds the size of a screen.
 pub fn short(text: &str, limit: usize) -> String {
     let cut = shorten(text, limit);
-    let escaped = cut.len() + 5 * cut.matches(['"', '&', '<', '>']).count();
-    if escaped > 2 * limit { shorten(text, limit / 3) } else { cut }
+    if escaped_len(&cut) > 2 * limit { shorten(text, limit / 3) } else { cut }
+}
+
+/// The most bytes that a text can take in HTML.
+fn escaped_len(text: &str) -> usize {
+    text.len() + 5 * text.matches(['"', '&', '<', '>']).count()
 }
 
 /// A message with a capital and a full stop.
@@ -81,7 +99,7 @@ pub fn sentence(text: &str) -> String {
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['.']).collect()
 }
 
-/// With a comma between the thousands.
+/// A number with a comma between the thousands.
 pub fn number(value: usize) -> String {
     if value < 1000 { value.to_string() } else { format!("{},{:03}", number(value / 1000), value % 1000) }
 }
@@ -94,15 +112,21 @@ pub fn synthesizer_link(name: &str) -> Markup {
     html! { @if !name.is_empty() { a href=(Query::named(name).to("synthesizer")) { (short(name, 80)) } } }
 }
 
-/// Lines that are each led by a space, `-` or `+`. `rest` says where the whole is, if it is cut.
-pub fn difference(diff: &str, limit: usize, rest: &str) -> Markup {
-    let mut room = limit;
-    let fits = |line: &String| {
-        room.checked_sub(line.len() + 30 + 5 * line.matches(['"', '&', '<', '>']).count())
-            .map(|left| room = left)
-            .is_some()
-    };
-    let lines = Vec::from_iter(diff.lines().map(|line| shorten(line, limit / 8)).take_while(fits));
+/// Draws lines that are each led by a space, `-` or `+`, in up to `limit` bytes. `command` shows what is left out.
+pub fn difference(diff: &str, limit: usize, command: &str) -> Markup {
+    const TAG_BYTES: usize = 30;
+    let mut lines = Vec::new();
+    let mut used = 0;
+    for line in diff.lines() {
+        let line = shorten(line, limit / 8);
+        used += escaped_len(&line) + TAG_BYTES;
+        if used > limit {
+            break;
+        }
+        lines.push(line);
+    }
+    let more = diff.lines().count() - lines.len();
+
     html! {
         pre.diff tabindex="0" {
             @for line in &lines {
@@ -112,18 +136,20 @@ pub fn difference(diff: &str, limit: usize, rest: &str) -> Markup {
                     _ => span { (line) },
                 }
             }
-            @if let more @ 1.. = diff.lines().count() - lines.len() { span.dim { "… and " (number(more)) " more lines, which " (rest) " shows" } }
+            @if more > 0 { span.dim { "… and " (number(more)) " more lines, which " (command) " shows" } }
         }
     }
 }
 
 /// The button that leads to the question about an action.
 pub async fn action(site: &Site, action: &Action, subject: &Query) -> Markup {
-    let (word, label) = action.words();
+    let name = action.name();
+    let label = action.label();
     match action.forbidden(site, subject).await {
         Some(why) => html! { button.button disabled title=(why) { (label) small { "forbidden" } } },
         None => {
-            html! { a.button.primary[word.starts_with("approve")] href=(subject.with("action", word).to("confirm")) { (label) } }
+            let link = subject.with("action", name).to("confirm");
+            html! { a.button.primary[name.starts_with("approve")] href=(link) { (label) } }
         }
     }
 }
@@ -134,31 +160,45 @@ pub struct Page<'a, T> {
     pub links: Markup,
 }
 
-/// `parameter` holds the number of the page, from 1.
+/// The page of `all` whose number, from 1, is in the query's `parameter`.
 pub fn paged<'a, T>(all: &'a [T], size: usize, screen: &str, query: &Query, parameter: &str) -> Page<'a, T> {
     let last = all.len().div_ceil(size).max(1);
     let page = query.get(parameter).parse().unwrap_or(1_usize).clamp(1, last);
-    let (start, end) = ((page - 1) * size, all.len().min(page * size));
+    let start = (page - 1) * size;
+    let end = all.len().min(page * size);
+
     let link = |label: &str, to: usize| {
         html! {
-            @if (1..=last).contains(&to) { a href=(query.with("done", "").with(parameter, to).to(screen)) { (label) } } @else { span.dim { (label) } }
+            @if (1..=last).contains(&to) {
+                a href=(query.with("done", "").with(parameter, to).to(screen)) { (label) }
+            } @else {
+                span.dim { (label) }
+            }
         }
     };
     let links = html! {
         @if last > 1 {
-            nav.pages aria-label="Pages" { (link("Previous", page - 1)) span { (number(start + 1)) "–" (number(end)) " of " (number(all.len())) } (link("Next", page + 1)) }
+            nav.pages aria-label="Pages" {
+                (link("Previous", page - 1))
+                span { (number(start + 1)) "–" (number(end)) " of " (number(all.len())) }
+                (link("Next", page + 1))
+            }
         }
     };
     Page { items: &all[start..end], links }
 }
 
 /// Shares of a whole, side by side. The same numbers always stand beside it in words.
-pub fn bar(shares: impl Iterator<Item = (Tone, usize)> + Clone) -> Markup {
-    let whole = shares.clone().map(|(_, share)| share).sum::<usize>().max(1);
-    let starts = shares.scan(0, |sum, (tone, share)| Some((tone, std::mem::replace(sum, *sum + share), share)));
+pub fn bar(shares: impl Iterator<Item = (Tone, usize)>) -> Markup {
+    let mut segments = Vec::new();
+    let mut sum = 0;
+    for (tone, share) in shares {
+        segments.push(html! { rect.(tone) x=(sum) width=(share) height="1" {} });
+        sum += share;
+    }
     html! {
-        svg.bar viewBox={ "0 0 " (whole) " 1" } preserveAspectRatio="none" aria-hidden="true" {
-            @for (tone, start, share) in starts { rect.(tone) x=(start) width=(share) height="1" {} }
+        svg.bar viewBox={ "0 0 " (sum.max(1)) " 1" } preserveAspectRatio="none" aria-hidden="true" {
+            @for segment in segments { (segment) }
         }
     }
 }

@@ -39,13 +39,17 @@ impl Bus {
             ),
         };
         let servers: Vec<_> = ports.iter().map(|port| Server::new(&format!("{SETTINGS}\n{}", cluster(port)))).collect();
-        let (heard, doubling) = (Arc::<Mutex<Vec<_>>>::default(), Arc::<AtomicBool>::default());
+
+        let heard = Arc::<Mutex<Vec<_>>>::default();
+        let doubling = Arc::<AtomicBool>::default();
         block_on(async {
             let options = ConnectOptions::new().reconnect_delay_callback(|_| Duration::from_millis(100));
             let client = options.connect(servers.iter().map(Server::address).collect::<Vec<_>>()).await.unwrap();
             let subscribe = async |rest: &str| client.subscribe(format!("{prefix}.{rest}")).await.unwrap();
             let mut messages = futures::stream::select(subscribe("work.>").await, subscribe("receipt").await);
-            let (sender, sink, doubles) = (client.clone(), heard.clone(), doubling.clone());
+            let sender = client.clone();
+            let sink = heard.clone();
+            let doubles = doubling.clone();
             let listening = AbortOnDropHandle::new(tokio::spawn(async move {
                 while let Some(message) = messages.next().await {
                     // What Rondo sends has a trace header, and a repeat has none.
@@ -61,9 +65,13 @@ impl Bus {
         })
     }
 
-    /// Whether all work and receipts come twice from now on.
-    pub fn double(&self, on: bool) {
-        self.doubling.store(on, SeqCst);
+    /// From now on, all work and receipts come twice.
+    pub fn start_doubling(&self) {
+        self.doubling.store(true, SeqCst);
+    }
+
+    pub fn stop_doubling(&self) {
+        self.doubling.store(false, SeqCst);
     }
 
     /// Sends messages of the past again, in any order.

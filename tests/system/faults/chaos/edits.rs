@@ -32,8 +32,8 @@ fn name(tenant: usize) -> String {
 impl<'a> Editor<'a> {
     /// Creates the tenants.
     pub fn new(kube: &'a Kube, bus: async_nats::Client, tenants: usize, seed: u32) -> Self {
-        let (dice, parts) =
-            (Dice::new(seed, "edits"), (0..tenants).map(|tenant| ["ahs", "chr", "hjs"][tenant % 3].into()).collect());
+        let dice = Dice::new(seed, "edits");
+        let parts = (0..tenants).map(|tenant| ["ahs", "chr", "hjs"][tenant % 3].into()).collect();
         let editor = Self { kube, bus, dice, parts, bulk: base64(noise(40_000)), edits: 0 };
         for tenant in 0..tenants {
             if tenant < SYNTHESIZERS {
@@ -58,11 +58,13 @@ impl<'a> Editor<'a> {
     fn write_input(&self, tenant: usize) {
         let mut objects = tenants::objects(&name(tenant), self.edits, &self.parts[tenant]);
         objects.push(kv(&format!("{}.shared", name(tenant - tenant % GROUP)), "shared"));
-        objects.extend((tenant % 50 == 2).then(|| kv(&format!("{}.bulk", name(tenant)), &self.bulk)));
+        if tenant % 50 == 2 {
+            objects.push(kv(&format!("{}.bulk", name(tenant)), &self.bulk));
+        }
         self.kube.apply(&tenants::input(&name(tenant), &objects));
     }
 
-    /// Its target may be gone, which is no fault.
+    /// The object may be gone, which is no fault.
     fn patch(&self, object: &Value, body: Value) {
         if let Err(error) = self.kube.write(Verb::Merge, self.kube.path(object), "meddler", &body) {
             assert_eq!(error.code(), 404, "{error}");
@@ -75,15 +77,27 @@ impl<'a> Editor<'a> {
         }
     }
 
+    /// Copies an object's labels and annotations to another object, as some controllers do.
+    fn copy_marks(&self, original: &Value, name: &str) {
+        if let Some(live) = self.kube.get(original) {
+            let marks = json!({"labels": live["metadata"]["labels"], "annotations": live["metadata"]["annotations"]});
+            self.kube.apply(&kv(name, "copy").with(json!({"metadata": marks})));
+        }
+    }
+
+    /// Makes one random edit.
     pub fn edit(&mut self) {
         self.edits += 1;
         super::rollouts::edit(self.kube, self.edits);
         let among = if self.dice.one_in(2) { BUSY } else { self.parts.len() };
         let tenant = self.dice.below(among);
-        let (composition, name) = (self.composition(tenant), name(tenant));
+        let composition = self.composition(tenant);
+        let name = name(tenant);
         let main = kv(&format!("{name}.main"), "");
         let victim = if self.dice.one_in(3) { kv(&format!("{name}.held"), "") } else { main.clone() };
-        let (choice, part) = (self.dice.below(100), PARTS[self.dice.below(PARTS.len())]);
+        let choice = self.dice.below(100);
+        let part = PARTS[self.dice.below(PARTS.len())];
+
         match choice {
             0..65 => {
                 let parts = &mut self.parts[tenant];
@@ -97,12 +111,7 @@ impl<'a> Editor<'a> {
             }
             79..85 => self.patch(&victim, json!({"data": {"k": "tampered"}})),
             85..90 => self.delete(&victim),
-            // As a controller does that copies labels and annotations to objects of its own.
-            90..95 => self.kube.get(&main).into_iter().for_each(|live| {
-                let marks =
-                    json!({"labels": live["metadata"]["labels"], "annotations": live["metadata"]["annotations"]});
-                self.kube.apply(&kv(&format!("{name}.copy"), "copy").with(json!({"metadata": marks})));
-            }),
+            90..95 => self.copy_marks(&main, &format!("{name}.copy")),
             95..99 => {
                 let subject = format!("{}.request.synthesize", self.kube.namespace);
                 let request = json!({"namespace": self.kube.namespace, "name": self::name(tenant - tenant % GROUP)});

@@ -25,6 +25,7 @@ const BETWEEN_EDITS: Duration = Duration::from_millis(60);
 /// Writes have stopped when there has been none for this long.
 const SILENCE: Duration = Duration::from_secs(5);
 
+/// How large a run is.
 #[derive(Clone, Copy)]
 struct Size {
     tenants: usize,
@@ -35,11 +36,14 @@ struct Size {
 }
 
 fn run(rig: &mut Rig, seed: u32, size: Size) -> String {
-    let (plane, world) = (rig.plane, rig.world);
+    let Rig { plane, world, .. } = *rig;
     let editor = Mutex::new(Editor::new(world, rig.bus.client.clone(), size.tenants, seed));
     eventually("the first syntheses", || rig.bus.is_empty().and_then(|()| State::settled(world)));
     std::thread::scope(|scope| {
-        let ((_storming, calm), editor, kube) = (channel::<()>(), &editor, &**world);
+        // The edits go on until `_storming` is dropped.
+        let (_storming, calm) = channel::<()>();
+        let editor = &editor;
+        let kube = &**world;
         scope.spawn(move || {
             while calm.recv_timeout(BETWEEN_EDITS) == Err(RecvTimeoutError::Timeout) {
                 let mut editor = editor.lock().unwrap();
@@ -53,7 +57,7 @@ fn run(rig: &mut Rig, seed: u32, size: Size) -> String {
                 }
             }
         });
-        rage(rig, editor, size.span, &mut Dice::new(seed, "faults"));
+        inflict_faults(rig, editor, size.span, &mut Dice::new(seed, "faults"));
     });
 
     let last_fault = Timestamp::now();
@@ -77,13 +81,16 @@ fn run(rig: &mut Rig, seed: u32, size: Size) -> String {
     assert!(audit.approved_deletions > 0, "the audit log shows no claim that left an output");
     let took = in_order.unwrap().max(audit.last_write).duration_since(last_fault).unsigned_abs();
     assert!(size.limit.is_none_or(|limit| took <= limit), "it took {took:.0?} to converge");
-    let (edits, nats_nodes) = (editor.lock().unwrap().edits, rig.bus.servers.len());
+
+    let edits = editor.lock().unwrap().edits;
+    let nats_nodes = rig.bus.servers.len();
     format!("NATS x{nats_nodes}, {edits} edits, {}, at rest {took:.0?} after the last fault", audit.summary())
 }
 
 /// Begins and ends each fault at its time.
-fn rage(rig: &mut Rig, editor: &Mutex<Editor>, span: Duration, dice: &mut Dice) {
-    let (start, mut remedies) = (Instant::now(), Vec::<(Duration, Remedy)>::new());
+fn inflict_faults(rig: &mut Rig, editor: &Mutex<Editor>, span: Duration, dice: &mut Dice) {
+    let start = Instant::now();
+    let mut remedies = Vec::<(Duration, Remedy)>::new();
     let sleep_until = |time: Duration| std::thread::sleep(time.saturating_sub(start.elapsed()));
     let mut faults = storm::schedule(span, dice).into_iter().peekable();
     let mut delay = Duration::ZERO;
@@ -112,7 +119,8 @@ fn rage(rig: &mut Rig, editor: &Mutex<Editor>, span: Duration, dice: &mut Dice) 
 /// Runs each seed on servers of its own, and keeps the logs of those that fail.
 fn run_seeds(default: &str, size: Size) {
     let fails = |seed: &u32| {
-        let (began, plane) = (Instant::now(), recording_plane());
+        let began = Instant::now();
+        let plane = recording_plane();
         let world = World::on_own_plane(&plane);
         let mut rig = Rig::start(&plane, &world, if seed.is_multiple_of(2) { 3 } else { 1 });
         let outcome = catch_unwind(AssertUnwindSafe(|| run(&mut rig, *seed, size)));

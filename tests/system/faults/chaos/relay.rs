@@ -16,7 +16,8 @@ pub struct Relay {
 impl Relay {
     pub fn to(server: String) -> Self {
         block_on(async {
-            let (listener, (cut, is_cut)) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), watch::channel(false));
+            let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+            let (cut, is_cut) = watch::channel(false);
             let url = format!("nats://{}", listener.local_addr().unwrap());
             let task = tokio::spawn(async move {
                 let mut connections = JoinSet::new();
@@ -29,9 +30,14 @@ impl Relay {
         })
     }
 
-    /// While it is cut, connections stay open and nothing passes. Afterwards they break, and what was sent is lost.
-    pub fn cut(&self, cut: bool) {
-        self.cut.send_replace(cut);
+    /// From now on, connections stay open and nothing passes.
+    pub fn cut(&self) {
+        self.cut.send_replace(true);
+    }
+
+    /// Ends a cut. The open connections break, and what was sent meanwhile is lost.
+    pub fn restore(&self) {
+        self.cut.send_replace(false);
     }
 }
 

@@ -7,14 +7,14 @@ use crate::support::*;
 
 const TENANTS: [&str; 4] = [CANARY, "r1", "r2", "r3"];
 
+/// An odd edition adds an object that never becomes ready.
 fn synthesizer(kube: &Kube, edition: usize) -> Value {
     let mut synthesizer = tenants::synthesizer(&format!("{}-rolled", kube.namespace), edition);
     if edition % 2 == 1 {
         let bad = kv("{{ .Composition.metadata.name }}.bad", "").gated();
-        let objects = format!(
-            "{{{{/* {edition} */}}}}{{{{ range (fromJson .Inputs.in.data.objects).items }}}}{{{{ toJson . }}}}\n---\n{{{{ end }}}}{bad}"
-        );
-        synthesizer["spec"]["template"] = objects.into();
+        let objects = "{{ range (fromJson .Inputs.in.data.objects).items }}{{ toJson . }}\n---\n{{ end }}";
+        let template = format!("{{{{/* {edition} */}}}}{objects}{bad}");
+        synthesizer["spec"]["template"] = template.into();
     }
     let steps = json!([{"name": "canary", "selector": {"matchLabels": {"name": CANARY}}, "soak": "1s"}]);
     synthesizer.with(json!({"spec": {"rollout": {"steps": steps, "progressDeadline": "5s", "onFailure": "Rollback"}}}))
@@ -40,11 +40,11 @@ pub fn edit(kube: &Kube, edits: usize) {
     }
 }
 
-/// Has a good version rolled out. A fault can outlast its deadline, so it may have to be resumed.
+/// Has a good version rolled out. A fault can outlast its deadline, so the rollout may have to be resumed.
 pub fn finish(kube: &Kube) {
     let live = kube.apply(&synthesizer(kube, 1_000_000));
-    if live["status"]["phase"] == "RolledBack" && live["status"]["observedGeneration"] == live["metadata"]["generation"]
-    {
+    let is_current = live["status"]["observedGeneration"] == live["metadata"]["generation"];
+    if is_current && live["status"]["phase"] == "RolledBack" {
         kube.edit(&live, json!({"metadata": {"annotations": {keys::RESUME: live["status"]["rollout"]["id"]}}}));
     }
 }

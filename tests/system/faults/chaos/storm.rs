@@ -78,7 +78,9 @@ impl<'a> Rig<'a> {
             relays: bus.servers.iter().map(|server| Relay::to(server.address())).collect(),
         };
         let mut rig = Self { replicas: (0..ROLES.len() * 2).map(replica).collect(), bus, plane, world };
-        (0..rig.replicas.len()).for_each(|index| rig.spawn(index));
+        for index in 0..rig.replicas.len() {
+            rig.spawn(index);
+        }
         wait("Rondo to start", || world.log().matches("running the ").count() == rig.replicas.len());
         rig
     }
@@ -86,7 +88,8 @@ impl<'a> Rig<'a> {
     fn spawn(&mut self, index: usize) {
         let replica = &mut self.replicas[index];
         let urls: Vec<_> = replica.relays.iter().map(|relay| relay.url.as_str()).collect();
-        let (roles, copies) = (format!("--roles={}", ROLES[index / 2]), format!("--nats-replicas={}", urls.len()));
+        let roles = format!("--roles={}", ROLES[index / 2]);
+        let copies = format!("--nats-replicas={}", urls.len());
         let mut command = self.world.run_command(&[&roles, &copies]);
         command.env("KUBECONFIG", &replica.proxy.kubeconfig).env("NATS_URL", urls.join(","));
         replica.process = Some(self.world.spawn_command(command));
@@ -107,12 +110,19 @@ impl<'a> Rig<'a> {
 
     /// One of a role's replicas. Of the watchers, the one that has the Lease.
     fn victim(&self, role: usize, dice: &mut Dice) -> usize {
-        let (any, renewed) = (dice.below(2), |index: usize| self.replicas[index].proxy.last_lease_write());
+        let any = dice.below(2);
+        let renewed = |index: usize| self.replicas[index].proxy.last_lease_write();
         if role == 0 { usize::from(renewed(1) > renewed(0)) } else { role * 2 + any }
     }
 
     fn signal(&self, index: usize, signal: Signal) {
-        self.replicas[index].process.iter().for_each(|process| process.signal(signal));
+        if let Some(process) = &self.replicas[index].process {
+            process.signal(signal);
+        }
+    }
+
+    fn relays<'s>(&'s self, replicas: &'s [usize]) -> impl Iterator<Item = &'s Relay> {
+        replicas.iter().flat_map(|index| &self.replicas[*index].relays)
     }
 
     /// Begins a fault, and returns how long it lasts and what ends it.
@@ -150,7 +160,9 @@ impl<'a> Rig<'a> {
                 })
             }
             Fault::NatsRestart | Fault::NatsErased => {
-                self.bus.servers.iter_mut().for_each(|server| server.kill());
+                for server in &mut self.bus.servers {
+                    server.kill();
+                }
                 for server in &mut self.bus.servers {
                     if fault == Fault::NatsErased { server.erase() } else { server.start() }
                 }
@@ -168,16 +180,13 @@ impl<'a> Rig<'a> {
                 })
             }
             Fault::NatsCutOff => {
-                let cut = move |rig: &mut Rig, cut| {
-                    some.iter().flat_map(|index| &rig.replicas[*index].relays).for_each(|relay| relay.cut(cut));
-                };
-                cut(self, true);
+                self.relays(&some).for_each(Relay::cut);
                 lasts *= 2;
-                Box::new(move |rig| cut(rig, false))
+                Box::new(move |rig| rig.relays(&some).for_each(Relay::restore))
             }
             Fault::Duplicates => {
-                self.bus.double(true);
-                Box::new(|rig| rig.bus.double(false))
+                self.bus.start_doubling();
+                Box::new(|rig| rig.bus.stop_doubling())
             }
             Fault::Replay => {
                 self.bus.replay(200, &mut Dice::new(dice.below(1000) as u32, "replay"));
@@ -196,15 +205,22 @@ impl<'a> Rig<'a> {
                     .map(|replica| replica.proxy.rule(|call| (call == Call::Events).then_some(Fate::Late)))
                     .collect();
                 Box::new(|rig| {
-                    rig.replicas.iter().for_each(|replica| replica.proxy.expire_watches());
+                    for replica in &rig.replicas {
+                        replica.proxy.expire_watches();
+                    }
                     drop(blind);
                 })
             }
-            // It stays to the end. Its Service does not exist.
+            // The APIService stays to the end. Its Service does not exist.
             Fault::BrokenApiService => {
-                self.world.apply(&object("apiregistration.k8s.io/v1", "APIService", "v1.broken.example.com").with(json!({"spec": {
-                    "group": "broken.example.com", "version": "v1", "groupPriorityMinimum": 100, "versionPriority": 1,
-                    "service": {"namespace": self.world.namespace, "name": "absent"}, "insecureSkipTLSVerify": true,
+                let api_service = object("apiregistration.k8s.io/v1", "APIService", "v1.broken.example.com");
+                self.world.apply(&api_service.with(json!({"spec": {
+                    "group": "broken.example.com",
+                    "version": "v1",
+                    "groupPriorityMinimum": 100,
+                    "versionPriority": 1,
+                    "service": {"namespace": self.world.namespace, "name": "absent"},
+                    "insecureSkipTLSVerify": true,
                 }})));
                 Box::new(|_| {})
             }
@@ -214,8 +230,8 @@ impl<'a> Rig<'a> {
 
     /// Holds up a replica's writes, and gives it a moment to make one.
     fn catch(&self, index: usize, fate: Fate) -> Rule {
-        let (rule, began) =
-            (self.replicas[index].proxy.rule(move |call| (call == Call::Write).then_some(fate)), Instant::now());
+        let rule = self.replicas[index].proxy.rule(move |call| (call == Call::Write).then_some(fate));
+        let began = Instant::now();
         wait("a write", || rule.struck() > 0 || began.elapsed() > Duration::from_millis(300));
         rule
     }

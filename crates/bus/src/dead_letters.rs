@@ -13,44 +13,75 @@ use serde_json::json;
 
 use crate::service::inbox;
 use crate::store::Store;
-use crate::wire::{fit, plain_json};
-use crate::{Bus, Endpoint, Error, Names, Service, Stage, cannot, decode};
+use crate::wire::{plain_json, shrink_to_fit};
+use crate::{Bus, DecodeError, Endpoint, Error, Names, Service, Stage, cannot, decode};
 
 /// How much of a body is kept.
-const BODY: usize = 64 * 1024;
+const MAX_BODY_BYTES: usize = 64 * 1024;
 
 /// A dead letter as it is stored.
 #[derive(Serialize, Deserialize)]
-struct Kept {
+struct StoredLetter {
     #[serde(flatten)]
     letter: DeadLetter,
-    /// Whether it has only the start of its body.
+    /// Whether the letter has only the start of the message's body.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     cut: bool,
 }
 
-/// Why a dead letter is not replayed: an HTTP status code, and a sentence.
-struct Refusal(u16, String);
+/// Why a dead letter is not replayed.
+#[derive(Debug, thiserror::Error)]
+enum ReplayError {
+    #[error("expected the sequence number of a dead letter")]
+    BadRequest,
+    #[error("there is no dead letter {0}")]
+    NotFound(u64),
+    #[error("dead letter {sequence} cannot be replayed: {cause}")]
+    Unreplayable { sequence: u64, cause: Unreplayable },
+    #[error(transparent)]
+    Bus(#[from] Error),
+}
 
-impl From<Error> for Refusal {
-    fn from(error: Error) -> Self {
-        Self(503, error.to_string())
+#[derive(Debug, thiserror::Error)]
+enum Unreplayable {
+    #[error(transparent)]
+    Malformed(#[from] DecodeError),
+    #[error("its subject is none that its stage handles")]
+    ForeignSubject,
+    #[error("only the start of its body was kept")]
+    Truncated,
+}
+
+impl ReplayError {
+    /// NATS services answer with HTTP's status codes.
+    fn code(&self) -> u16 {
+        match self {
+            Self::BadRequest => 400,
+            Self::NotFound(_) => 404,
+            Self::Unreplayable { .. } => 422,
+            Self::Bus(_) => 503,
+        }
     }
 }
 
 impl Bus {
     /// Keeps a message that a stage cannot handle, with the reason.
-    pub async fn bury(&self, stage: Stage, subject: &str, body: &[u8], reason: &str) -> Result<(), Error> {
-        let (cut, body) = (body.len() > BODY, String::from_utf8_lossy(&body[..body.len().min(BODY)]).into());
-        let reason = shorten(reason, 2048);
-        let letter = Kept { letter: DeadLetter { reason, subject: subject.into(), body, version: VERSION }, cut };
-        let shorter = |Kept { letter, cut }: &mut Kept| {
+    pub async fn dead_letter(&self, stage: Stage, subject: &str, body: &[u8], reason: &str) -> Result<(), Error> {
+        let letter = DeadLetter {
+            reason: shorten(reason, 2048),
+            subject: subject.into(),
+            body: String::from_utf8_lossy(&body[..body.len().min(MAX_BODY_BYTES)]).into(),
+            version: VERSION,
+        };
+        let stored = StoredLetter { letter, cut: body.len() > MAX_BODY_BYTES };
+
+        let shorter = |StoredLetter { letter, cut }: &mut StoredLetter| {
             *cut |= !letter.body.is_empty();
             letter.body.truncate(letter.body.floor_char_boundary(letter.body.len() / 2));
             letter.reason = shorten(&letter.reason, 400);
         };
-        let letter = fit(letter, self.room(Store::Dead), plain_json, shorter)?;
-        self.store(Store::Dead, self.names.dead(stage), "", letter).await
+        let encoded = shrink_to_fit(stored, self.max_body(Store::Dead), plain_json, shorter)?;
+        self.store(Store::Dead, self.names.dead(stage), "", encoded).await
     }
 
     /// How many dead letters there are.
@@ -59,20 +90,23 @@ impl Bus {
         Ok(stream.map_err(cannot("count the dead letters"))?.cached_info().state.messages)
     }
 
-    /// Replays the dead letters whose sequence numbers it is sent, for as long as the connection lives.
+    /// Replays the dead letters whose sequence numbers operators send, for as long as the connection lives.
     pub async fn serve_replays(&self, service: &Service) -> Result<(), Error> {
         let subscribing = self.client.queue_subscribe(self.names.replays(), Stage::Watcher.as_str().into());
         let mut requests = subscribing.await.map_err(cannot("listen for replays"))?;
         while let Some(request) = requests.next().await {
-            let (began, mut headers) = (Instant::now(), HeaderMap::new());
+            let began = Instant::now();
             let result = self.replay(&request.payload).await;
-            service.count(Endpoint::Replay, began.elapsed(), result.as_ref().err().map(|refusal| refusal.1.as_str()));
+            let message = result.as_ref().err().map(ReplayError::to_string);
+            service.count(Endpoint::Replay, began.elapsed(), message.as_deref());
+
+            let mut headers = HeaderMap::new();
             let answer = match result {
                 Ok(subject) => json!({"version": VERSION, "subject": subject}),
-                Err(Refusal(code, error)) => {
-                    headers.insert(NATS_SERVICE_ERROR, error.replace(char::is_control, " "));
-                    headers.insert(NATS_SERVICE_ERROR_CODE, code.to_string());
-                    json!({"version": VERSION, "error": error})
+                Err(error) => {
+                    headers.insert(NATS_SERVICE_ERROR, error.to_string().replace(char::is_control, " "));
+                    headers.insert(NATS_SERVICE_ERROR_CODE, error.code().to_string());
+                    json!({"version": VERSION, "error": message})
                 }
             };
             if let Some(inbox) = inbox(&request) {
@@ -83,19 +117,22 @@ impl Bus {
     }
 
     /// Moves a dead letter back to its queue, and returns the subject.
-    async fn replay(&self, request: &[u8]) -> Result<String, Refusal> {
-        let sequence = String::from_utf8_lossy(request).trim().parse().ok().filter(|sequence| *sequence > 0);
-        let sequence = sequence.ok_or(Refusal(400, "expected the sequence number of a dead letter".into()))?;
+    async fn replay(&self, request: &[u8]) -> Result<String, ReplayError> {
+        let Ok(sequence @ 1..) = String::from_utf8_lossy(request).trim().parse::<u64>() else {
+            return Err(ReplayError::BadRequest);
+        };
+
         let stream = self.jetstream.get_stream_no_info(self.names.stream(Store::Dead)).await;
         let stream = stream.map_err(cannot("read the dead letters"))?;
         let stored = match stream.get_raw_message(sequence).await {
             Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => {
-                return Err(Refusal(404, format!("there is no dead letter {sequence}")));
+                return Err(ReplayError::NotFound(sequence));
             }
             stored => stored.map_err(cannot("read the dead letters"))?,
         };
         let DeadLetter { subject, body, .. } = replayable(&self.names, &stored.subject, &stored.payload)
-            .map_err(|why| Refusal(422, format!("dead letter {sequence} cannot be replayed: {why}")))?;
+            .map_err(|cause| ReplayError::Unreplayable { sequence, cause })?;
+
         let queue = if subject == self.names.requests() {
             Store::Requests
         } else if is_for_a_part(&self.names, &subject) {
@@ -114,20 +151,25 @@ fn is_for_a_part(names: &Names, subject: &str) -> bool {
     subject.starts_with(&format!("{}.", names.subjects(Store::Parts)))
 }
 
-/// A letter goes back only to the queue of the stage that buried it, so a replay lets nobody write to another.
-fn replayable(names: &Names, buried_at: &str, payload: &[u8]) -> Result<DeadLetter, String> {
-    let Kept { letter, cut } = decode(payload)?;
-    let plain = letter.subject.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c));
-    let from_its_queue = match Stage::ALL.into_iter().find(|stage| names.dead(*stage) == buried_at) {
-        Some(Stage::Watcher) => letter.subject == names.requests(),
-        Some(Stage::Applier) if is_for_a_part(names, &letter.subject) => plain,
-        Some(stage) => plain && letter.subject.starts_with(&format!("{}.", names.queue(stage))),
-        None => false,
-    };
-    match (from_its_queue, !cut && letter.body.len() < BODY) {
-        (true, true) => Ok(letter),
-        (false, _) => Err("its subject is none that its stage handles".into()),
-        (_, false) => Err("only the start of its body was kept".into()),
+/// A letter goes back only to the queue of the stage that gave it up, so a replay lets no stage write to another's.
+fn replayable(names: &Names, stored_at: &str, payload: &[u8]) -> Result<DeadLetter, Unreplayable> {
+    let StoredLetter { letter, cut } = decode(payload)?;
+    let stage = Stage::ALL.into_iter().find(|stage| names.dead(*stage) == stored_at);
+    if !stage.is_some_and(|stage| is_in_queue(names, stage, &letter.subject)) {
+        return Err(Unreplayable::ForeignSubject);
+    }
+    if cut || letter.body.len() >= MAX_BODY_BYTES {
+        return Err(Unreplayable::Truncated);
+    }
+    Ok(letter)
+}
+
+fn is_in_queue(names: &Names, stage: Stage, subject: &str) -> bool {
+    let is_plain = subject.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c));
+    match stage {
+        Stage::Watcher => subject == names.requests(),
+        Stage::Applier if is_for_a_part(names, subject) => is_plain,
+        _ => is_plain && subject.starts_with(&format!("{}.", names.queue(stage))),
     }
 }
 
@@ -136,7 +178,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_letter_goes_back_whole_and_only_to_the_stage_that_buried_it() {
+    fn a_letter_goes_back_whole_and_only_to_the_stage_that_gave_it_up() {
         let allowed = |stage: &str, subject: &str, body: &str| {
             let letter = json!({"subject": subject, "body": body}).to_string();
             replayable(&Names::default(), &format!("rondo.dead.{stage}"), letter.as_bytes()).is_ok()
@@ -144,7 +186,7 @@ mod tests {
         assert!(
             allowed("watcher", "rondo.request.synthesize", "{}") && allowed("applier", "rondo.work.apply.a.b", "{}")
         );
-        assert!(!allowed("applier", "rondo.work.apply.a.b", &"x".repeat(BODY)));
+        assert!(!allowed("applier", "rondo.work.apply.a.b", &"x".repeat(MAX_BODY_BYTES)));
         for (stage, subject) in [
             ("watcher", "rondo.work.apply.a.b"),
             ("slicer", "rondo.work.apply.a.b"),

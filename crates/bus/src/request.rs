@@ -1,4 +1,4 @@
-//! What a program outside the stages does on the bus.
+//! Asks for a synthesis from outside the stages.
 
 use rondo_api::messages::Request;
 
@@ -10,8 +10,9 @@ impl Bus {
     /// prefix that would take the request, and nobody would ever read it.
     pub async fn request(&self, request: &Request) -> Result<(), Error> {
         let subject = self.names.requests();
-        let doing = || format!("publish to {subject}");
+        let doing = format!("publish to {subject}");
         let sent = self.jetstream.publish(subject.clone(), encode(request)?).await;
-        sent.map_err(cannot(doing()))?.await.map(drop).map_err(cannot(doing()))
+        let acknowledgement = sent.map_err(cannot(&doing))?;
+        acknowledgement.await.map(drop).map_err(cannot(&doing))
     }
 }
