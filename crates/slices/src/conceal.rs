@@ -1,4 +1,6 @@
-//! Two states of an object, fit to show to an author.
+//! Hides secret values in objects: in the two sides of a diff, and in what a template may look up.
+
+use std::collections::BTreeSet;
 
 use rondo_manifest::desired;
 use rondo_objects::identity::is_secret;
@@ -7,46 +9,84 @@ use serde_json::{Value, json};
 
 use crate::mask::{HIDDEN, Mask};
 
-/// An object without what only servers and tools keep on it.
+/// An object without its status, Rondo's marks, and the metadata that only servers and kubectl keep on it.
 pub fn essence(object: Value) -> Value {
     let mut object = desired::unmarked(object);
-    object.as_object_mut().map(|root| root.remove("status"));
-    if let Some(meta) = object.get_mut("metadata").and_then(Value::as_object_mut) {
-        meta.retain(|field, _| !desired::SERVER_METADATA.contains(&field.as_str()));
-        desired::strip_keys(meta, |key| key == rondo_objects::meta::LAST_APPLIED);
+    if let Some(fields) = object.as_object_mut() {
+        fields.remove("status");
+    }
+    if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
+        metadata.retain(|field, _| !desired::SERVER_METADATA.contains(&field.as_str()));
+        desired::strip_keys(metadata, |key| key == meta::LAST_APPLIED);
     }
     object
 }
 
-/// Hides a Secret's data, and the values that `mask` knows. Where that would hide a change too, each side says which
-/// it is. An absent side is null.
+/// Which values are hidden within a field.
+#[derive(Clone, Copy, PartialEq)]
+enum Hide {
+    /// The values that the mask knows.
+    Known,
+    /// Every scalar.
+    All,
+}
+
+/// Hides a Secret's data, and the values that `mask` knows, in two states of an object. An absent state is null.
+///
+/// Where hiding would hide a change too, the two sides read `*** (before)` and `*** (after)`.
 pub fn conceal(before: &mut Value, after: &mut Value, mask: &Mask) {
-    let secret = is_secret(before) || is_secret(after);
-    walk(before, after, &|key| secret && matches!(key, "data" | "stringData"), mask, false);
+    let is_a_secret = is_secret(before) || is_secret(after);
+    let hide_in = |field: &str| match field {
+        "data" | "stringData" if is_a_secret => Hide::All,
+        _ => Hide::Known,
+    };
+    conceal_children(before, after, mask, &hide_in);
+    conceal_node(before, after, mask, Hide::Known);
 }
 
-/// Like [`conceal`], for an object any changed value of which may be secret.
+/// Like [`conceal`], for an object in which any value but the kind may be secret.
 pub fn conceal_all(before: &mut Value, after: &mut Value) {
-    walk(before, after, &|key| !matches!(key, "apiVersion" | "kind"), &Mask::default(), false);
+    let mask = Mask::default();
+    let hide_in = |field: &str| match field {
+        "apiVersion" | "kind" => Hide::Known,
+        _ => Hide::All,
+    };
+    conceal_children(before, after, &mask, &hide_in);
+    conceal_node(before, after, &mask, Hide::Known);
 }
 
-fn walk(before: &mut Value, after: &mut Value, secret: &dyn Fn(&str) -> bool, mask: &Mask, all: bool) {
-    let (mut no_before, mut no_after) = (Value::Null, Value::Null);
-    let steps = |value: &Value| match value {
-        Value::Object(map) => map.keys().map(|key| key.replace('~', "~0").replace('/', "~1")).collect(),
+/// Conceals everything below two values. `hide_in` says what to hide within each of their fields or items.
+fn conceal_children(before: &mut Value, after: &mut Value, mask: &Mask, hide_in: &dyn Fn(&str) -> Hide) {
+    let tokens: BTreeSet<String> = child_tokens(before).into_iter().chain(child_tokens(after)).collect();
+    for token in tokens {
+        let pointer = format!("/{token}");
+        let mut absent_before = Value::Null;
+        let mut absent_after = Value::Null;
+        let old = before.pointer_mut(&pointer).unwrap_or(&mut absent_before);
+        let new = after.pointer_mut(&pointer).unwrap_or(&mut absent_after);
+
+        let hide = hide_in(&token);
+        conceal_children(old, new, mask, &|_| hide);
+        conceal_node(old, new, mask, hide);
+    }
+}
+
+/// The JSON pointer token of each field or item of a value.
+fn child_tokens(value: &Value) -> Vec<String> {
+    match value {
+        Value::Object(fields) => fields.keys().map(|key| key.replace('~', "~0").replace('/', "~1")).collect(),
         Value::Array(items) => (0..items.len()).map(|index| index.to_string()).collect(),
         _ => Vec::new(),
-    };
-    for step in steps(before).into_iter().chain(steps(after)).collect::<std::collections::BTreeSet<_>>() {
-        let pointer = format!("/{step}");
-        let old = before.pointer_mut(&pointer).unwrap_or(&mut no_before);
-        let new = after.pointer_mut(&pointer).unwrap_or(&mut no_after);
-        walk(old, new, &|_| false, mask, all || secret(&step));
     }
-    let differed = !before.is_object() && !before.is_array() && before != after;
-    hide(before, mask, all);
-    hide(after, mask, all);
-    if differed && before == after {
+}
+
+/// Conceals two values themselves, and keeps a change between two scalars visible.
+fn conceal_node(before: &mut Value, after: &mut Value, mask: &Mask, hide: Hide) {
+    let is_changed_scalar = !before.is_object() && !before.is_array() && before != after;
+    hide_value(before, mask, hide);
+    hide_value(after, mask, hide);
+
+    if is_changed_scalar && before == after {
         for (value, side) in [(before, "before"), (after, "after")] {
             let text = value.as_str().unwrap_or(HIDDEN);
             *value = format!("{} ({side})", text.trim_end()).into();
@@ -55,59 +95,72 @@ fn walk(before: &mut Value, after: &mut Value, secret: &dyn Fn(&str) -> bool, ma
 }
 
 /// Hides a scalar, or the keys of a map.
-fn hide(value: &mut Value, mask: &Mask, all: bool) {
+fn hide_value(value: &mut Value, mask: &Mask, hide: Hide) {
     let text = match value {
         Value::Null | Value::Array(_) => return,
-        Value::Object(map) => {
-            return *map = std::mem::take(map).into_iter().map(|(key, field)| (mask.hide(&key), field)).collect();
+        Value::Object(fields) => {
+            *fields = std::mem::take(fields).into_iter().map(|(key, field)| (mask.hide(&key), field)).collect();
+            return;
         }
         Value::String(text) => text.clone(),
         Value::Bool(_) | Value::Number(_) => value.to_string(),
     };
-    // A short value is known to the mask only in quotes.
-    let whole = all || !text.is_empty() && mask.hide(&Value::from(text.as_str()).to_string()) == HIDDEN;
-    let shown = if whole { HIDDEN.into() } else { mask.hide(&text) };
+    let shown = if hide == Hide::All || is_wholly_secret(&text, mask) { HIDDEN.into() } else { mask.hide(&text) };
     if shown != text {
         *value = shown.into();
     }
 }
 
-/// An object, or a list of them, without the data of Secrets and without the fields that hold a value of `secrets`, in
-/// their text, their number or their key. An object keeps its name, which is no secret.
+/// Whether a text is a short secret value, which the mask knows only in quotes.
+fn is_wholly_secret(text: &str, mask: &Mask) -> bool {
+    !text.is_empty() && mask.hide(&Value::from(text).to_string()) == HIDDEN
+}
+
+/// An object, or a list of objects, without any secret.
+///
+/// A Secret loses its data. Any object loses the fields that hold a value of `secrets` in their text, their number or
+/// their key. The kind, name and namespace always stay.
 pub fn without_secrets(mut found: Value, secrets: &Mask) -> Value {
-    fn is_kept(value: &mut Value, mask: &Mask) -> bool {
-        match value {
-            Value::String(text) => return !mask.is_in(text),
-            Value::Number(number) => return !mask.is_in(&number.to_string()),
-            Value::Array(items) => items.retain_mut(|item| is_kept(item, mask)),
-            Value::Object(fields) => fields.retain(|key, field| !mask.is_in(key) && is_kept(field, mask)),
-            Value::Null | Value::Bool(_) => {}
-        }
-        true
-    }
     if lists::items(&found).is_some() {
-        let items = found["items"].as_array_mut().into_iter().flatten();
-        items.for_each(|item| *item = without_secrets(item.take(), secrets));
+        for item in found["items"].as_array_mut().into_iter().flatten() {
+            *item = without_secrets(item.take(), secrets);
+        }
         return found;
     }
+
     if is_secret(&found) {
-        let annotations = json!({meta::LAST_APPLIED: null});
-        json_patch::merge(
-            &mut found,
-            &json!({"data": null, "stringData": null, "metadata": {"annotations": annotations}}),
-        );
+        let no_data =
+            json!({"data": null, "stringData": null, "metadata": {"annotations": {meta::LAST_APPLIED: null}}});
+        json_patch::merge(&mut found, &no_data);
     }
-    found.as_object_mut().into_iter().for_each(|fields| {
+    if let Some(fields) = found.as_object_mut() {
         fields.retain(|name, field| match (name.as_str(), field) {
             ("apiVersion" | "kind", _) => true,
             ("metadata", Value::Object(metadata)) => {
-                metadata.retain(|name, field| name == "name" || name == "namespace" || is_kept(field, secrets));
+                metadata.retain(|name, field| name == "name" || name == "namespace" || scrub(field, secrets));
                 true
             }
-            (_, field) => is_kept(field, secrets),
-        })
-    });
+            (_, field) => scrub(field, secrets),
+        });
+    }
     found
+}
+
+/// Removes what is secret from within a value. Returns whether the value itself may stay.
+fn scrub(value: &mut Value, mask: &Mask) -> bool {
+    match value {
+        Value::Null | Value::Bool(_) => true,
+        Value::String(text) => !mask.is_in(text),
+        Value::Number(number) => !mask.is_in(&number.to_string()),
+        Value::Array(items) => {
+            items.retain_mut(|item| scrub(item, mask));
+            true
+        }
+        Value::Object(fields) => {
+            fields.retain(|key, field| !mask.is_in(key) && scrub(field, mask));
+            true
+        }
+    }
 }
 
 #[cfg(test)]
@@ -119,8 +172,8 @@ mod tests {
     #[test]
     fn values_are_hidden_and_their_changes_are_not() {
         let secret = |data| json!({"apiVersion": "v1", "kind": "Secret", "data": data});
-        let (mut before, mut after) =
-            (secret(json!({"a": "eA==", "b": "eQ=="})), secret(json!({"a": "eg==", "b": "eQ=="})));
+        let mut before = secret(json!({"a": "eA==", "b": "eQ=="}));
+        let mut after = secret(json!({"a": "eg==", "b": "eQ=="}));
         let mut mask = Mask::default();
         conceal(&mut before, &mut after, &mask);
         assert_eq!(before["data"], json!({"a": "*** (before)", "b": "***"}));
@@ -129,9 +182,11 @@ mod tests {
         mask.learn(
             &json!({"apiVersion": "v1", "kind": "Secret", "stringData": {"a": "hunter2", "b": "5432", "c": "x"}}),
         );
-        let (mut before, mut after) = (json!({"port": 5432}), json!({"port": {"hunter2": ["u:hunter2@h", "x", "xy"]}}));
+        let mut before = json!({"port": 5432});
+        let mut after = json!({"port": {"hunter2": ["u:hunter2@h", "x", "xy"]}});
         conceal(&mut before, &mut after, &mask);
-        assert_eq!((before, after), (json!({"port": "***"}), json!({"port": {"***": ["u:***@h", "***", "xy"]}})));
+        assert_eq!(before, json!({"port": "***"}));
+        assert_eq!(after, json!({"port": {"***": ["u:***@h", "***", "xy"]}}));
     }
 
     #[test]

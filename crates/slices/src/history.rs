@@ -1,4 +1,9 @@
-//! Finds the manifest that an object was last given, among those of earlier syntheses.
+//! Finds the manifest that was last applied to an object, among those of earlier syntheses.
+//!
+//! An object can be *behind*: the current synthesis has a new manifest for it, but its update waits, for example for an
+//! earlier readiness group. Drift on such an object is repaired with the manifest that it was last given. That manifest
+//! is recognised by the hash mark that its write left on the object, and each synthesis retains the slices that hold it
+//! until the object has caught up.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -12,7 +17,7 @@ use crate::codec::Cipher;
 use crate::entry::Entry;
 use crate::stored::{self, Stored};
 
-/// The manifests in some slices, by object. Each object's are in the order of the slices.
+/// The manifests in some slices, by object. The manifests of each object are in the order of the slices.
 #[derive(Debug, Default)]
 pub struct History(HashMap<Identity, Vec<Stored>>);
 
@@ -20,17 +25,18 @@ pub struct History(HashMap<Identity, Vec<Stored>>);
 pub fn slices(composition: &Composition) -> impl Iterator<Item = &SliceRef> {
     let status = &composition.status;
     let previous = status.previous_synthesis.iter().flat_map(|previous| &previous.resource_slices);
-    previous.chain(status.current_synthesis.iter().flat_map(|current| &current.retained_slices))
+    let retained = status.current_synthesis.iter().flat_map(|current| &current.retained_slices);
+    previous.chain(retained)
 }
 
 impl History {
-    /// Reads the slices that [`slices`] names.
+    /// Reads the slices that [`earlier_slices`] names, and keeps the manifests that could have been applied.
     pub fn read(slices: &[ResourceSlice], cipher: &dyn Cipher, job: &Job) -> Self {
         let mut history = Self::default();
-        let objects = stored::read(slices, cipher, job).objects.into_iter();
-        for version in objects
-            .filter(|one| !one.deleted && !one.patch && one.content.is_ok() && !awaited::is_held(&one.head.get()))
-        {
+        for version in stored::read(slices, cipher, job).objects {
+            if version.deleted || version.patch || version.content.is_err() || awaited::is_held(&version.head.get()) {
+                continue;
+            }
             history.0.entry(Identity::from(&version.object)).or_default().push(version);
         }
         history
@@ -42,57 +48,78 @@ impl History {
     }
 }
 
-/// The hash mark that a record shows; empty if Eno applied the object.
+/// The hash mark that a record shows. It is empty if Eno applied the object.
 pub fn recorded_mark(record: &Prior) -> &str {
     record.live.as_ref().map_or("", |live| &live.mark)
 }
 
 /// Of an object's manifests, the one whose write left this hash mark.
 pub fn with_mark<'a>(versions: &[&'a Stored], mark: &str, hash_key: &[u8; 32]) -> Option<&'a Stored> {
-    let recorded =
-        |version: &&&Stored| version.applied().is_some_and(|one| one.unchanged && recorded_mark(&one) == mark);
-    // A pass that was cut short has written without leaving a record.
-    let hashes_to_it = |version: &&&Stored| {
-        let Some(content) = version.content.as_ref().ok().filter(|_| !awaited::is_held(&version.head.get())) else {
-            return false;
-        };
-        let cluster_scoped = ObjectRef { namespace: String::new(), ..version.object.clone() };
-        let object = if marks::made_for(mark, &cluster_scoped) { &cluster_scoped } else { &version.object };
-        let body = desired::clean(serde_json::from_str(&content.text).unwrap_or_default(), object);
-        marks::content_hash(body.to_string().as_bytes(), content.sealed.then_some(hash_key)) == marks::content_of(mark)
-    };
-    versions.iter().find(recorded).or_else(|| versions.iter().find(hashes_to_it)).copied()
+    if let Some(recorded) = versions.iter().find(|version| is_recorded_with(version, mark)) {
+        return Some(recorded);
+    }
+    // A reconcile that was cut short may have written the object without leaving a record.
+    versions.iter().copied().find(|version| hashes_to(version, mark, hash_key))
 }
 
-/// The objects of a synthesis that still stand as an earlier one left them, each with its mark.
-pub fn behind(objects: &[Stored]) -> Vec<(ObjectRef, String)> {
-    let behind = |one: &Stored| {
-        let record =
-            one.applied().filter(|record| if one.deleted { !one.state.reconciled } else { !record.unchanged })?;
-        Some((one.object.clone(), recorded_mark(&record).into()))
-    };
-    objects.iter().filter_map(behind).collect()
+fn is_recorded_with(version: &Stored, mark: &str) -> bool {
+    version.applied().is_some_and(|record| record.unchanged && recorded_mark(&record) == mark)
 }
 
-/// The names of those `earlier` slices that the next synthesis has to keep for the objects that are [`behind`].
-pub fn retain(
-    behind: &[(ObjectRef, String)],
-    earlier: &[ResourceSlice],
-    cipher: &dyn Cipher,
-    job: &Job,
-) -> Vec<String> {
-    let (history, hash_key, mut needed) = (History::read(earlier, cipher, job), cipher.hash_key(), BTreeSet::new());
-    for (object, mark) in behind {
+fn hashes_to(version: &Stored, mark: &str, hash_key: &[u8; 32]) -> bool {
+    let Ok(content) = &version.content else { return false };
+    if awaited::is_held(&version.head.get()) {
+        return false;
+    }
+
+    let cluster_scoped = ObjectRef { namespace: String::new(), ..version.object.clone() };
+    let object = if marks::made_for(mark, &cluster_scoped) { &cluster_scoped } else { &version.object };
+    let body = desired::clean(serde_json::from_str(&content.text).unwrap_or_default(), object);
+    marks::content_hash(body.to_string().as_bytes(), content.sealed.then_some(hash_key)) == marks::content_of(mark)
+}
+
+/// An object that is still as an earlier synthesis left it.
+#[derive(Clone, Debug)]
+pub struct Behind {
+    object: ObjectRef,
+    /// The hash mark that its last write left.
+    mark: String,
+}
+
+/// The objects of a synthesis that have been applied, but not yet updated or pruned as that synthesis says.
+pub(crate) fn behind(objects: &[Stored]) -> Vec<Behind> {
+    let mut behind = Vec::new();
+    for stored in objects {
+        let Some(record) = stored.applied() else { continue };
+        let has_caught_up = if stored.deleted { stored.state.reconciled } else { record.unchanged };
+        if !has_caught_up {
+            behind.push(Behind { object: stored.object.clone(), mark: recorded_mark(&record).into() });
+        }
+    }
+    behind
+}
+
+/// The names of the `earlier` slices that the next synthesis has to retain for the objects that are behind.
+pub fn retain(behind: &[Behind], earlier: &[ResourceSlice], cipher: &dyn Cipher, job: &Job) -> Vec<String> {
+    let history = History::read(earlier, cipher, job);
+    let hash_key = cipher.hash_key();
+
+    let mut needed = BTreeSet::new();
+    for Behind { object, mark } in behind {
         let versions = history.of(object);
-        // A pass may have recorded its write after the next synthesis was sliced.
+        let marked = with_mark(&versions, mark, &hash_key);
+        // A reconcile may have recorded a later write after the next synthesis was sliced.
         let newest = versions.iter().copied().find(|version| version.applied().is_some_and(|record| record.unchanged));
-        let kept = with_mark(&versions, mark, &hash_key).into_iter().chain(newest);
-        needed.extend(kept.flat_map(|version| &version.places).map(|(slice, _)| *slice));
+        for version in [marked, newest].into_iter().flatten() {
+            needed.extend(version.slice_indexes());
+        }
     }
     needed.into_iter().filter_map(|slice| earlier[slice].metadata.name.clone()).collect()
 }
 
-/// A manifest as an entry that has been applied, and left as `record` says.
+/// An earlier manifest as an entry that can be reconciled in place of `current`.
+///
+/// The entry counts as applied if `record` describes the write that left `mark`.
 pub fn as_applied(version: &Stored, current: &Stored, record: &Prior, mark: &str) -> Entry {
     let live = record.live.clone().filter(|live| live.mark == mark);
     Entry::from(Stored {
@@ -106,46 +133,61 @@ pub fn as_applied(version: &Stored, current: &Stored, record: &Prior, mark: &str
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use rondo_api::{Live, ResourceState};
+    use rondo_api::Live;
     use rondo_objects::identity::job;
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
     use crate::fixtures::{Toy, composition, contents, read};
     use crate::slicing::{Layout, slice};
 
+    fn secret(value: u8) -> Value {
+        json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}, "data": {"k": value.to_string()}})
+    }
+
+    fn is_among(slice: &ResourceSlice, names: &[String]) -> bool {
+        slice.metadata.name.as_ref().is_some_and(|name| names.contains(name))
+    }
+
     proptest! {
-        /// Each step outputs a value or drops the object, and is applied or held back.
+        /// Each step outputs a value or drops the object, and is either applied or held back.
         #[test]
         fn the_last_applied_manifest_outlasts_any_number_of_syntheses_in_few_slices(
             steps in prop::collection::vec((prop::option::weighted(0.8, 0..4u8), prop::bool::weighted(0.3)), 1..12),
         ) {
-            let (cipher, job) = (Toy("k"), job(&composition(), ""));
-            let (mut current, mut earlier, mut applied) = (Vec::new(), Vec::new(), None);
-            for (round, (value, applies)) in steps.into_iter().enumerate() {
-                let manifest = value.map(|value| {
-                    json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}, "data": {"k": value.to_string()}})
-                });
+            let cipher = Toy("k");
+            let job = job(&composition(), "");
+            let mut current = Vec::new();
+            let mut earlier = Vec::new();
+            let mut last_applied = None;
+
+            for (round, (value, is_applied)) in steps.into_iter().enumerate() {
+                let uuid = round.to_string();
+                let manifest = value.map(secret);
                 let output = contents(Vec::from_iter(manifest.clone()));
-                let sliced = slice(&composition(), &round.to_string(), output, &current, &cipher, Layout::Packed).unwrap();
-                let named = |names: &[String], slice: &ResourceSlice| names.iter().any(|name| slice.metadata.name.as_ref() == Some(name));
+                let sliced = slice(&composition(), &uuid, output, &current, &cipher, Layout::Packed).unwrap();
                 let retained = retain(&sliced.behind, &earlier, &cipher, &job);
                 prop_assert!(retained.len() <= 1);
-                earlier.retain(|slice| named(&retained, slice));
+
+                // Commit the synthesis, and delete the slices that nothing names any more.
+                earlier.retain(|slice| is_among(slice, &retained));
                 earlier.splice(..0, current.clone());
-                current.retain(|slice| named(&sliced.names, slice));
+                current.retain(|slice| is_among(slice, &sliced.names));
                 current.extend(sliced.created);
 
-                if applies {
-                    let live = Some(Live { mark: round.to_string(), ..Default::default() });
-                    let state = ResourceState { reconciled: true, deleted: value.is_none(), live, ..Default::default() };
-                    current.iter_mut().for_each(|slice| slice.status.resources = vec![state.clone()]);
-                    applied = manifest.map(|manifest| manifest.to_string());
+                if is_applied {
+                    let live = Some(Live { mark: uuid, ..Default::default() });
+                    let deleted = value.is_none();
+                    let state = ResourceState { reconciled: true, deleted, live, ..Default::default() };
+                    for slice in &mut current {
+                        slice.status.resources = vec![state.clone()];
+                    }
+                    last_applied = manifest.map(|manifest| manifest.to_string());
                 } else if let Some(own) = read(&current, &cipher).first().filter(|own| !own.deleted) {
                     let history = History::read(&earlier, &cipher, &job);
                     let versions = [vec![own], history.of(&own.object)].concat();
                     let found = own.applied().and_then(|record| with_mark(&versions, recorded_mark(&record), &[7; 32]));
-                    prop_assert_eq!(found.map(|found| &found.content.as_ref().unwrap().text), applied.as_ref());
+                    prop_assert_eq!(found.map(|found| &found.content.as_ref().unwrap().text), last_applied.as_ref());
                 }
             }
         }

@@ -1,4 +1,8 @@
 //! Keeps known secret values out of text that others will read.
+//!
+//! A [`Mask`] learns each value in every *spelling* in which a message is likely to quote it: plain, trimmed, line by
+//! line, in base64, URL-encoded, and escaped as JSON. It searches in two steps, since values can be many and long. An
+//! automaton finds the first few bytes of any spelling, and only those spellings are then compared in full.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -11,70 +15,98 @@ use rondo_objects::identity::{is_hooks, is_patch, is_secret, subject};
 use rondo_objects::lists;
 use serde_json::{Value, json};
 
-/// What stands for a secret value.
+/// What is shown in place of a secret value.
 pub const HIDDEN: &str = "***";
 /// A shorter value would garble every message, so it is hidden only where it stands alone in quotes.
-const SHORTEST: usize = 4;
-/// Lines of a longer value are hidden one by one too, because tools often print only a part.
-const SHORTEST_LINE: usize = 8;
-/// Only so much of each spelling goes into the automaton, which takes many times the size of its patterns.
-const HEAD: usize = 16;
+const SHORTEST_VALUE: usize = 4;
+/// Parts of a value, such as its lines, are hidden from this length on, because tools often print only a part.
+const SHORTEST_PART: usize = 8;
+/// Only so many bytes of each spelling go into the automaton, which takes many times the size of its patterns.
+const PREFIX_LEN: usize = 16;
 
 /// The spellings of some secret values.
 #[derive(Clone, Debug, Default)]
 pub struct Mask {
     spellings: BTreeSet<String>,
-    /// Finds how they begin.
-    heads: OnceLock<Option<AhoCorasick>>,
+    /// Finds the prefixes of the spellings. It is built on first use, and is `None` if that has failed.
+    prefix_finder: OnceLock<Option<AhoCorasick>>,
+}
+
+/// A spelling whose prefix occurs in a text.
+struct Candidate<'a> {
+    spelling: &'a str,
+    /// The part of the text outside which the spelling cannot occur.
+    within: Range<usize>,
+}
+
+/// The offsets of the first and the last occurrence of a prefix in a text.
+struct Occurrences {
+    first: usize,
+    last: usize,
 }
 
 impl Mask {
-    /// Learns the values of an object, if it is a Secret or a Patch of one.
+    /// Learns the values of a Secret, of a Patch of a Secret, or of the Secrets among a list or among hooks.
     pub fn learn(&mut self, object: &Value) {
         if is_patch(object) && is_secret(&object["patch"]) {
-            for value in object["patch"]["ops"].as_array().into_iter().flatten().map(|operation| &operation["value"]) {
-                let values = if value.is_object() { value.clone() } else { json!({"": value}) };
-                self.learn(&json!({"apiVersion": "v1", "kind": "Secret", "data": values}));
+            for operation in object["patch"]["ops"].as_array().into_iter().flatten() {
+                let value = &operation["value"];
+                let data = if value.is_object() { value.clone() } else { json!({"": value}) };
+                self.learn_secret(&json!({"data": data}));
             }
         }
         if is_hooks(&subject(object, "").kind) {
-            object["objects"].as_array().into_iter().flatten().for_each(|hook| self.learn(hook));
-        }
-        lists::items(object).into_iter().flatten().for_each(|item| self.learn(item));
-        if !is_secret(object) {
-            return;
-        }
-        let values =
-            |field: &str| object[field].as_object().into_iter().flatten().filter_map(|(_, value)| value.as_str());
-        for encoded in values("data") {
-            self.learn_text(encoded);
-            if let Ok(Ok(plain)) = BASE64_STANDARD.decode(encoded).map(String::from_utf8) {
-                self.learn_text(&plain);
+            for hook in object["objects"].as_array().into_iter().flatten() {
+                self.learn(hook);
             }
         }
-        values("stringData").for_each(|plain| self.learn_text(plain));
-        // The output is refused for a number, but a message about it may come first.
-        let fields = ["data", "stringData"].into_iter().filter_map(|field| object[field].as_object()).flatten();
-        fields.filter(|(_, value)| value.is_number()).for_each(|(_, number)| self.learn_text(&number.to_string()));
+        for item in lists::items(object).into_iter().flatten() {
+            self.learn(item);
+        }
+        if is_secret(object) {
+            self.learn_secret(object);
+        }
+    }
+
+    fn learn_secret(&mut self, secret: &Value) {
+        for field in ["data", "stringData"] {
+            for (_, value) in secret[field].as_object().into_iter().flatten() {
+                match value {
+                    Value::String(text) if field == "data" => self.learn_base64(text),
+                    Value::String(text) => self.learn_text(text),
+                    // An output with a number here is refused, but a message about the number may come first.
+                    Value::Number(number) => self.learn_text(&number.to_string()),
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    fn learn_base64(&mut self, encoded: &str) {
+        self.learn_text(encoded);
+        if let Ok(bytes) = BASE64_STANDARD.decode(encoded)
+            && let Ok(plain) = String::from_utf8(bytes)
+        {
+            self.learn_text(&plain);
+        }
     }
 
     fn learn_text(&mut self, value: &str) {
-        let lines = value.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_LINE);
-        let mut others = disguises(value);
-        others.push(BASE64_STANDARD.encode(value));
-        let spellings: BTreeSet<&str> =
-            [value, value.trim()].into_iter().chain(lines).chain(others.iter().map(String::as_str)).collect();
+        let encodings = encodings(value);
+        let mut spellings = BTreeSet::from([value, value.trim()]);
+        spellings.extend(value.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_PART));
+        spellings.extend(encodings.iter().map(String::as_str));
+
         for spelling in spellings.into_iter().filter(|spelling| !spelling.is_empty()) {
-            let quoted = Value::from(spelling).to_string();
-            if spelling.len() < SHORTEST {
-                self.extend([quoted]);
+            if spelling.len() < SHORTEST_VALUE {
+                self.extend([Value::from(spelling).to_string()]);
                 continue;
             }
             self.extend([spelling.into()]);
-            // Once escaped by a message that quotes it, and twice if that message is quoted in turn.
-            let escaped = unquote(&quoted);
+            // A message that quotes the value escapes it once, and twice if that message is quoted in turn.
+            let escaped = json_escaped(spelling);
             if escaped != spelling {
-                self.extend([unquote(&Value::from(escaped.as_str()).to_string()), escaped]);
+                self.extend([json_escaped(&escaped), escaped]);
             }
         }
     }
@@ -82,57 +114,45 @@ impl Mask {
     /// Adds spellings that [`Mask::found_in`] returned.
     pub fn extend(&mut self, spellings: impl IntoIterator<Item = String>) {
         self.spellings.extend(spellings.into_iter().filter(|spelling| !spelling.is_empty()));
-        self.heads = OnceLock::new();
+        self.prefix_finder = OnceLock::new();
     }
 
-    /// Forgets the values that a text shows to everybody, such as a user name that is also the Composition's.
+    /// Forgets the values that a text shows to everybody, such as a user name that is also the Composition's name.
     pub fn forget_shown_in(&mut self, public: &str) {
         self.spellings.retain(|spelling| !public.contains(spelling.as_str()));
-        self.heads = OnceLock::new();
+        self.prefix_finder = OnceLock::new();
     }
 
-    /// Whether it knows no value.
+    /// Whether the mask knows no value.
     pub fn is_empty(&self) -> bool {
         self.spellings.is_empty()
     }
 
-    /// Adds what another mask knows.
+    /// Adds the values that another mask knows.
     pub fn absorb(&mut self, other: &Self) {
+        // Adding nothing new would still discard the automaton.
         if !other.spellings.is_subset(&self.spellings) {
             self.extend(other.spellings.iter().cloned());
         }
     }
 
-    /// The spellings that may be in a text, each with the part of it to search.
-    fn candidates<'a>(&'a self, text: &'a str) -> Option<impl Iterator<Item = (&'a str, Range<usize>)>> {
-        let mut starts: BTreeMap<&str, (usize, usize)> = BTreeMap::new();
-        if !self.spellings.is_empty() {
-            let build = || {
-                let heads: BTreeSet<_> = self.spellings.iter().map(|spelling| head(spelling)).collect();
-                AhoCorasick::builder().kind(Some(AhoCorasickKind::ContiguousNFA)).build(heads).ok()
-            };
-            for found in self.heads.get_or_init(build).as_ref()?.try_find_overlapping_iter(text).ok()? {
-                starts.entry(text.get(found.range())?).or_insert((found.start(), 0)).1 = found.start();
-            }
-        }
-        Some(starts.into_iter().flat_map(move |(start, (first, last))| {
-            let alike = self.spellings.range(start.to_owned()..).take_while(move |one| one.starts_with(start));
-            (alike.filter(move |one| head(one) == start && first + one.len() <= text.len()))
-                .map(move |one| (one.as_str(), first..text.ceil_char_boundary(last + one.len())))
-        }))
-    }
-
-    /// A mask for whatever may be said about a manifest that holds some of the values.
+    /// The spellings in a manifest's JSON text, which are enough to mask whatever may be said about that manifest.
     pub fn found_in(&self, text: &str) -> Vec<String> {
         let Some(candidates) = self.candidates(text) else {
             return self.spellings.iter().cloned().collect();
         };
-        let mut spellings = BTreeSet::new();
-        for (spelling, _) in candidates.filter(|(spelling, part)| text[part.clone()].contains(spelling)) {
-            spellings.extend(serde_json::from_str::<String>(&format!("\"{spelling}\"")));
-            spellings.insert(spelling.to_string());
+        let mut found = BTreeSet::new();
+        for Candidate { spelling, within } in candidates {
+            if !text[within].contains(spelling) {
+                continue;
+            }
+            found.insert(spelling.to_string());
+            // The text has the value escaped as JSON, and a message may have it plain.
+            if let Ok(unescaped) = serde_json::from_str::<String>(&format!("\"{spelling}\"")) {
+                found.insert(unescaped);
+            }
         }
-        spellings.into_iter().collect()
+        found.into_iter().collect()
     }
 
     /// Whether a text holds one of the values.
@@ -143,26 +163,87 @@ impl Mask {
     /// The text without the values. Shorten a text only after this, or half a value may remain.
     pub fn hide(&self, text: &str) -> String {
         let Some(candidates) = self.candidates(text) else { return HIDDEN.into() };
-        let mut secret = vec![false; text.len()];
-        for (spelling, part) in candidates {
-            // From both ends, for a value that overlaps itself.
-            let within = &text[part.clone()];
-            for (at, _) in within.match_indices(spelling).chain(within.rmatch_indices(spelling)) {
-                secret[part.start + at..][..spelling.len()].fill(true);
+
+        let mut is_secret_byte = vec![false; text.len()];
+        for Candidate { spelling, within } in candidates {
+            let part = &text[within.clone()];
+            // Searching from both ends covers a value that overlaps itself.
+            for (offset, _) in part.match_indices(spelling).chain(part.rmatch_indices(spelling)) {
+                let start = within.start + offset;
+                is_secret_byte[start..start + spelling.len()].fill(true);
             }
         }
-        let (mut shown, mut from) = (String::new(), 0);
-        for run in secret.chunk_by(|a, b| a == b) {
-            shown.push_str(if run[0] { HIDDEN } else { &text[from..from + run.len()] });
-            from += run.len();
+
+        let mut shown = String::new();
+        let mut start = 0;
+        for run in is_secret_byte.chunk_by(|a, b| a == b) {
+            let end = start + run.len();
+            shown.push_str(if run[0] { HIDDEN } else { &text[start..end] });
+            start = end;
         }
         shown
     }
+
+    /// The spellings that may be in a text. `None` means that the search has failed, so that any of them may be.
+    fn candidates<'a>(&'a self, text: &'a str) -> Option<impl Iterator<Item = Candidate<'a>>> {
+        let prefixes = self.prefixes_in(text)?;
+        Some(prefixes.into_iter().flat_map(move |(prefix, Occurrences { first, last })| {
+            self.spellings_with(prefix).filter(move |spelling| first + spelling.len() <= text.len()).map(
+                move |spelling| Candidate { spelling, within: first..text.ceil_char_boundary(last + spelling.len()) },
+            )
+        }))
+    }
+
+    fn prefixes_in<'a>(&self, text: &'a str) -> Option<BTreeMap<&'a str, Occurrences>> {
+        let mut prefixes = BTreeMap::new();
+        if self.is_empty() {
+            return Some(prefixes);
+        }
+        let finder = self.prefix_finder.get_or_init(|| self.build_prefix_finder()).as_ref()?;
+        for found in finder.try_find_overlapping_iter(text).ok()? {
+            let offset = found.start();
+            let prefix = text.get(found.range())?;
+            prefixes.entry(prefix).or_insert(Occurrences { first: offset, last: offset }).last = offset;
+        }
+        Some(prefixes)
+    }
+
+    fn build_prefix_finder(&self) -> Option<AhoCorasick> {
+        let prefixes: BTreeSet<&str> = self.spellings.iter().map(|spelling| prefix_of(spelling)).collect();
+        AhoCorasick::builder().kind(Some(AhoCorasickKind::ContiguousNFA)).build(prefixes).ok()
+    }
+
+    fn spellings_with<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = &'a str> {
+        self.spellings
+            .range(prefix.to_owned()..)
+            .map(String::as_str)
+            .take_while(move |spelling| spelling.starts_with(prefix))
+            .filter(move |spelling| prefix_of(spelling) == prefix)
+    }
 }
 
-/// A value as templates commonly pass it on: in Go's JSON, in a URL's query, or within a longer text in base64.
-fn disguises(value: &str) -> Vec<String> {
-    let json = unquote(&Value::from(value).to_string());
+fn prefix_of(spelling: &str) -> &str {
+    &spelling[..spelling.floor_char_boundary(PREFIX_LEN)]
+}
+
+/// A value as templates commonly pass it on: in Go's JSON, in a URL's query, and in base64.
+fn encodings(value: &str) -> Vec<String> {
+    let go_json = json_escaped(value).replace('&', "\\u0026").replace('<', "\\u003c").replace('>', "\\u003e");
+    let mut encodings = vec![go_json, query_escaped(value), BASE64_STANDARD.encode(value)];
+
+    // Base64 encodes groups of three bytes. Within a longer text, a group begins at one of the value's first three.
+    for skipped in 0..3 {
+        let Some(rest) = value.as_bytes().get(skipped..) else { continue };
+        let whole_groups = BASE64_STANDARD.encode(&rest[..rest.len() / 3 * 3]);
+        if whole_groups.len() >= SHORTEST_PART {
+            encodings.push(whole_groups);
+        }
+    }
+    encodings
+}
+
+/// A value as Go's `url.QueryEscape` writes it.
+fn query_escaped(value: &str) -> String {
     let mut query = String::new();
     for byte in value.bytes() {
         match byte {
@@ -171,18 +252,12 @@ fn disguises(value: &str) -> Vec<String> {
             _ => query += &format!("%{byte:02X}"),
         }
     }
-    // Whatever comes before it, one of these begins at a group of three bytes.
-    let groups = (0..3).filter_map(|skipped| value.as_bytes().get(skipped..));
-    let groups = groups.map(|rest| BASE64_STANDARD.encode(&rest[..rest.len() / 3 * 3]));
-    let escaped = [json.replace('&', "\\u0026").replace('<', "\\u003c").replace('>', "\\u003e"), query];
-    escaped.into_iter().chain(groups.filter(|group| group.len() >= SHORTEST_LINE)).collect()
+    query
 }
 
-fn head(spelling: &str) -> &str {
-    &spelling[..spelling.floor_char_boundary(HEAD)]
-}
-
-fn unquote(quoted: &str) -> String {
+/// A text as it stands between the quotes of a JSON string.
+fn json_escaped(text: &str) -> String {
+    let quoted = Value::from(text).to_string();
     quoted.get(1..quoted.len().saturating_sub(1)).unwrap_or_default().into()
 }
 
@@ -231,7 +306,11 @@ mod tests {
         ) {
             let mut mask = Mask::default();
             mask.extend(values.clone());
-            let text: String = pieces.iter().flat_map(|(value, gap)| values.get(*value).into_iter().chain([gap])).cloned().collect();
+            let mut text = String::new();
+            for (index, gap) in &pieces {
+                text += values.get(*index).map_or("", String::as_str);
+                text += gap;
+            }
             let present: BTreeSet<_> = values.iter().filter(|value| text.contains(*value)).cloned().collect();
             let shown = mask.hide(&text);
             prop_assert!(values.iter().all(|value| !shown.contains(value)), "{shown}");

@@ -1,7 +1,8 @@
-//! Keeps what controllers write out of Rondo's own messages, where that may hold a secret value.
+//! Keeps controllers' messages out of Rondo's own, wherever they may hold a secret value.
 //!
 //! A controller may quote any Secret that it has read: one that no manifest holds, or an earlier value of one. No mask
-//! knows those, and a viewer without the sealing key has no mask at all. So only the condition's reason is shown.
+//! knows those values, and a viewer without the sealing key has no mask at all. So where Secrets are involved, Rondo
+//! shows only the reason of a condition, and leaves out its message.
 
 use rondo_manifest::readiness::Verdict;
 use rondo_manifest::readiness::health::quotation;
@@ -12,12 +13,10 @@ use crate::entry::Entry;
 
 /// Whether a synthesis has read a Secret or outputs one.
 pub fn has_secrets(entries: &[Entry]) -> bool {
-    entries.iter().any(|Entry { stored, .. }| {
-        is_kind(&stored.object.kind, "", "Secret") || !stored.content.as_ref().is_ok_and(|content| !content.sealed)
-    })
+    entries.iter().any(|entry| is_kind(&entry.stored.object.kind, "", "Secret") || !entry.stored.is_in_the_open())
 }
 
-/// A verdict about `live` without its controller's message, if the synthesis [`has_secrets`] or the object names a Secret.
+/// The readiness of `live`, with its explanation screened by [`screen_message`].
 pub fn screened(verdict: Verdict, live: &Value, has_secrets: bool) -> Verdict {
     match verdict {
         Verdict::Ready(_) => verdict,
@@ -26,20 +25,21 @@ pub fn screened(verdict: Verdict, live: &Value, has_secrets: bool) -> Verdict {
     }
 }
 
-/// The same for the words of a verdict.
+/// Removes the controller's message from the end of `why`, if the synthesis [`has_secrets`] or `live` names a Secret.
 pub fn screened_text(why: String, live: &Value, has_secrets: bool) -> String {
     if !has_secrets && !names_a_secret(&live["spec"]) {
         return why;
     }
+
     let conditions = live["status"]["conditions"].as_array().into_iter().flatten();
-    let quoted = conditions.chain([&live["status"]]).filter_map(|condition| {
-        let meaning = why.strip_suffix(&quotation(condition)?)?;
-        Some((meaning, text(condition, "/reason")))
+    let quoted_conditions = conditions.chain([&live["status"]]).filter_map(|condition| {
+        let own_words = why.strip_suffix(&quotation(condition)?)?;
+        Some((own_words, text(condition, "/reason")))
     });
-    // One message may end as another does, so the longest counts.
-    match quoted.min_by_key(|(meaning, _)| meaning.len()) {
-        Some((meaning, reason)) if is_word(reason) => format!("{meaning}: {reason}"),
-        Some((meaning, _)) => meaning.into(),
+    // One condition's message may be the end of another's, so remove the longest that matches.
+    match quoted_conditions.min_by_key(|(own_words, _)| own_words.len()) {
+        Some((own_words, reason)) if is_conventional_reason(reason) => format!("{own_words}: {reason}"),
+        Some((own_words, _)) => own_words.into(),
         None => why,
     }
 }
@@ -48,15 +48,16 @@ pub fn screened_text(why: String, live: &Value, has_secrets: bool) -> String {
 fn names_a_secret(spec: &Value) -> bool {
     match spec {
         Value::Object(fields) => fields.iter().any(|(name, field)| {
-            ["secret", "credential"].iter().any(|word| name.to_lowercase().contains(word)) || names_a_secret(field)
+            let name = name.to_lowercase();
+            name.contains("secret") || name.contains("credential") || names_a_secret(field)
         }),
         Value::Array(items) => items.iter().any(names_a_secret),
         other => other == "Secret",
     }
 }
 
-/// By convention, a reason is one word in camel case from a fixed list.
-fn is_word(reason: &str) -> bool {
+/// By convention a reason is one word in camel case from a fixed list. Any other text might be a secret value.
+fn is_conventional_reason(reason: &str) -> bool {
     reason.starts_with(|c: char| c.is_ascii_uppercase()) && reason.chars().all(|c| c.is_ascii_alphabetic())
 }
 

@@ -1,61 +1,76 @@
-//! The slices of a large output are stored as one compressed value, and their states as another.
+//! Stores the entries of a slice as one compressed value, and their states as another.
 //!
-//! The API server decodes a slice at every step, which costs it more for many entries than for many bytes. Only what
-//! travels is packed: all that decides sees entries and states as in any other slice.
+//! The API server decodes a slice at every step, and many entries cost it more than many bytes do. So the slices of a
+//! large output are packed just before they are written, and unpacked as soon as they are read. All other code sees
+//! entries and states as in any other slice.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use rondo_api::{Encoded, Manifest, ResourceSlice, ResourceState, SliceSpec, SliceStatus};
+use rondo_api::{Encoded, Manifest, ResourceSlice, ResourceState, SliceStatus};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::codec::{self, Unreadable};
+use crate::codec::{self, Unreadable};
+use crate::format;
+// MIGRATE: callers should use `format::PACKED`
+pub use crate::format::PACKED as FORMAT;
 
-/// The `spec.format` of a packed slice.
-pub const FORMAT: i64 = 3;
-/// The version of the one entry that holds the others. It is there so that no earlier reader sees an empty slice.
+/// The [`Encoded::version`] of the one entry that holds all others.
+///
+/// The packed value is an entry so that an older reader fails on it, and does not take the slice for an empty one.
 const ENCODING: i64 = 2;
-/// The most that either value unpacks to, which is what the server would take unpacked.
+/// The most bytes that either value unpacks to, which is what the server would accept unpacked.
 const MAX_UNPACKED: usize = 3 << 20;
 
-/// A new slice as it is stored.
-pub fn pack(slice: ResourceSlice) -> Result<ResourceSlice, Unreadable> {
-    if slice.spec.format != FORMAT {
+/// A new slice as it is to be stored. A slice of another format than [`format::PACKED`] is returned as it is.
+pub fn pack(mut slice: ResourceSlice) -> Result<ResourceSlice, Unreadable> {
+    if slice.spec.format != format::PACKED {
         return Ok(slice);
     }
-    // The key of its sealed entries stays in view, for whoever checks that an old one is no longer used.
-    let mut keys = slice.spec.resources.iter().filter_map(|entry| Some(&entry.encoded.as_ref()?.key_id));
-    let key_id = keys.find(|key| !key.is_empty()).cloned().unwrap_or_default();
+    // The id of the sealing key stays in view, for whoever checks that an old key is no longer used.
+    let key_id = slice.spec.resources.iter().find_map(codec::sealing_key).unwrap_or_default().into();
     let encoded = Encoded { version: ENCODING, key_id, data: encode(&slice.spec.resources)?, ..Default::default() };
-    let resources = vec![Manifest { encoded: Some(encoded), ..Default::default() }];
-    Ok(ResourceSlice { spec: SliceSpec { resources, ..slice.spec }, ..slice })
+    slice.spec.resources = vec![Manifest { encoded: Some(encoded), ..Default::default() }];
+    Ok(slice)
 }
 
-/// The status that stores a slice's states.
+/// The status that stores these states in a slice.
 pub fn status(slice: &ResourceSlice, states: Vec<ResourceState>) -> Result<SliceStatus, Unreadable> {
-    Ok(match slice.spec.format {
-        FORMAT => SliceStatus { packed: encode(&states)?, ..Default::default() },
-        _ => SliceStatus { resources: states, ..Default::default() },
-    })
+    if slice.spec.format == format::PACKED {
+        Ok(SliceStatus { packed: encode(&states)?, ..Default::default() })
+    } else {
+        Ok(SliceStatus { resources: states, ..Default::default() })
+    }
 }
 
-/// A stored slice with its entries and states. A damaged one has an entry that names no object, and so counts as lost.
+/// A stored slice with its entries and states unpacked.
 pub fn unpack(mut slice: ResourceSlice) -> ResourceSlice {
-    if slice.spec.format == FORMAT {
-        let encoded = slice.spec.resources.first().and_then(|entry| entry.encoded.as_ref());
-        slice.spec.resources = encoded.and_then(|one| decode(&one.data)).unwrap_or_else(|| vec![Manifest::default()]);
-        slice.status.resources = decode(&std::mem::take(&mut slice.status.packed)).unwrap_or(slice.status.resources);
+    if slice.spec.format != format::PACKED {
+        return slice;
+    }
+
+    let encoded = slice.spec.resources.first().and_then(|entry| entry.encoded.as_ref());
+    slice.spec.resources = match encoded.and_then(|encoded| decode(&encoded.data)) {
+        Some(entries) => entries,
+        // An entry that names no object makes a damaged slice count as lost, and not as empty.
+        None => vec![Manifest::default()],
+    };
+    if let Some(states) = decode(&std::mem::take(&mut slice.status.packed)) {
+        slice.status.resources = states;
     }
     slice
 }
 
 fn encode(value: &impl Serialize) -> Result<String, Unreadable> {
-    Ok(BASE64_STANDARD.encode(codec::pack(&serde_json::to_vec(value).map_err(codec::damaged)?)?))
+    let json = serde_json::to_vec(value).map_err(codec::damaged)?;
+    Ok(BASE64_STANDARD.encode(codec::pack(&json)?))
 }
 
 fn decode<T: DeserializeOwned>(text: &str) -> Option<Vec<T>> {
-    let (packed, mut allowance) = (BASE64_STANDARD.decode(text).ok()?, MAX_UNPACKED);
-    serde_json::from_slice(&codec::unpack(&packed, &mut allowance).ok()?).ok()
+    let compressed = BASE64_STANDARD.decode(text).ok()?;
+    let mut allowance = MAX_UNPACKED;
+    let json = codec::unpack(&compressed, &mut allowance).ok()?;
+    serde_json::from_slice(&json).ok()
 }
 
 #[cfg(test)]
@@ -66,7 +81,7 @@ mod tests {
     use super::*;
     use crate::fixtures::{Toy, composition, contents};
     use crate::slicing::{Layout, Sliced, slice};
-    use crate::stored;
+    use crate::stored::{self, UnreadableEntry};
 
     fn sliced(objects: usize, current: &[ResourceSlice], layout: Layout) -> Sliced {
         let object = |index| json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": format!("p{index}")}});
@@ -76,7 +91,8 @@ mod tests {
     #[test]
     fn only_a_large_output_is_packed_and_it_comes_back_whole() {
         let small = sliced(400, &[], Layout::Packed).created.remove(0);
-        assert_eq!((small.spec.format, pack(small.clone()).unwrap()), (1, small));
+        assert_eq!(small.spec.format, format::PLAIN);
+        assert_eq!(pack(small.clone()).unwrap(), small);
 
         let mut large = sliced(401, &[], Layout::Packed).created.remove(0);
         let states = vec![ResourceState { waiting: "for it".into(), ..Default::default() }; 400];
@@ -92,10 +108,11 @@ mod tests {
     fn the_plain_layout_replaces_packed_slices_and_the_packed_one_keeps_plain_ones() {
         let formats = |sliced: &Sliced| Vec::from_iter(sliced.created.iter().map(|slice| slice.spec.format));
         let packed = sliced(800, &[], Layout::Packed);
-        assert_eq!(formats(&packed), [FORMAT; 2]);
+        assert_eq!(formats(&packed), [format::PACKED; 2]);
         assert!(sliced(800, &packed.created, Layout::Packed).created.is_empty());
         let plain = sliced(800, &packed.created, Layout::Plain);
-        assert_eq!((formats(&plain), plain.names.len()), (vec![1; 2], 2));
+        assert_eq!(formats(&plain), [format::PLAIN; 2]);
+        assert_eq!(plain.names.len(), 2);
         assert!(sliced(800, &plain.created, Layout::Packed).created.is_empty());
     }
 
@@ -109,7 +126,10 @@ mod tests {
             damaged.spec.resources =
                 Vec::from_iter(encoded.map(|one| Manifest { encoded: Some(one), ..Default::default() }));
             let contents = stored::read(&[unpack(damaged)], &Toy("k"), &job(&composition(), ""));
-            assert!(matches!(contents.unreadable[..], [(_, Unreadable::Damaged(_))]), "{contents:?}");
+            assert!(
+                matches!(contents.unreadable[..], [UnreadableEntry { cause: Unreadable::Damaged(_), .. }]),
+                "{contents:?}"
+            );
         }
     }
 }

@@ -1,4 +1,8 @@
-//! The signs that a Composition which has no generated values has had some before.
+//! Notices that a Composition without generated values has had some before.
+//!
+//! A Composition that is restored or made again without its Secret looks new. New values would lock it out of the data
+//! that the old ones protect. So before the first values are stored, Rondo looks for a *survivor*: an object that is
+//! left from an earlier life of the Composition.
 
 use rondo_api::messages::ObjectRef;
 use rondo_api::{API_VERSION, Composition, KindRef};
@@ -12,42 +16,76 @@ use serde_json::Value;
 use crate::codec::Content;
 use crate::stored;
 
-/// The kinds that are searched for a Composition's marks. Which kinds it had went with its status.
+/// The kinds that are searched for a Composition's marks, since the list of its own kinds was lost with its status.
 pub fn usual_kinds() -> Vec<KindRef> {
-    let others = [
-        ("v1", "Secret"),
-        ("v1", "ConfigMap"),
-        ("apps/v1", "Deployment"),
-        ("apps/v1", "StatefulSet"),
-        (API_VERSION, "Composition"),
-    ];
-    [kinds::claim()].into_iter().chain(others.map(|(api_version, kind)| identity::kind(api_version, kind))).collect()
+    vec![
+        kinds::claim(),
+        identity::kind("v1", "Secret"),
+        identity::kind("v1", "ConfigMap"),
+        identity::kind("apps/v1", "Deployment"),
+        identity::kind("apps/v1", "StatefulSet"),
+        identity::kind(API_VERSION, "Composition"),
+    ]
 }
 
-/// The objects that would hold an output's data or secrets, which may exist without marks.
+/// The objects that would hold an output's data or secrets. They are looked up by name, since they may have no marks.
 pub fn suspects(output: &[Content], composition: &Composition) -> Vec<ObjectRef> {
-    let (namespace, view) = (Key::of(&composition.metadata).namespace, meta::cel_view(composition));
+    let namespace = Key::of(&composition.metadata).namespace;
+    let view = meta::cel_view(composition);
+
     let mut suspects = Vec::new();
     for content in output {
         let Ok(head) = stored::head(&content.text) else { continue };
         let object = subject(&head, &namespace);
-        let kind = &object.kind;
-        let is_written =
-            !is_patch(&head) && !is_pseudo(kind) && Modes::parse(&head, &view).is_ok_and(|modes| !modes.hands_off());
-        if !is_written || is_container(kind) || !(kinds::may_hold_data(kind) || is_kind(kind, "", "Secret")) {
+        if !is_written(&head, &object.kind, &view) || !holds_data_or_secrets(&object.kind) {
             continue;
         }
-        if kinds::is_stateful_set(kind) {
+        if kinds::is_stateful_set(&object.kind) {
             let manifest = serde_json::from_str(&content.text).unwrap_or_default();
-            let claim = |name: String| identity::object(&kinds::claim(), &Key::new(&object.namespace, &name));
-            suspects.extend(stateful_set::first_claims(&manifest).map(claim));
+            for name in stateful_set::first_claims(&manifest) {
+                suspects.push(identity::object(&kinds::claim(), &Key::new(&object.namespace, &name)));
+            }
         }
         suspects.push(object);
     }
     suspects
 }
 
-/// Whether a suspect that exists is such a sign. Any claim is, since a restored one may have lost all of its marks.
+fn is_written(head: &Value, kind: &KindRef, composition: &Value) -> bool {
+    !is_patch(head) && !is_pseudo(kind) && Modes::parse(head, composition).is_ok_and(|modes| !modes.hands_off())
+}
+
+fn holds_data_or_secrets(kind: &KindRef) -> bool {
+    !is_container(kind) && (kinds::may_hold_data(kind) || is_kind(kind, "", "Secret"))
+}
+
+/// Whether a live suspect is a survivor. Any claim is one, since a restored claim may have lost all of its marks.
 pub fn is_survivor(live: &Value, object: &ObjectRef, owner: &Owner) -> bool {
     !terminating(live) && (kinds::is_claim(&object.kind) || owner.had(live, object))
+}
+
+#[cfg(test)]
+mod tests {
+    use rondo_api::keys;
+    use serde_json::json;
+
+    use super::*;
+    use crate::fixtures::{composition, contents};
+
+    #[test]
+    fn only_what_is_written_and_may_hold_data_or_secrets_is_a_suspect() {
+        let cases = [
+            ("Secret", json!({}), true),
+            ("PersistentVolumeClaim", json!({}), true),
+            ("Secret", json!({keys::DISABLE_RECONCILIATION: "true"}), false),
+            ("Service", json!({}), false),
+            ("Namespace", json!({}), false),
+        ];
+        for (kind, annotations, expected) in cases {
+            let object =
+                json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": "a", "annotations": annotations}});
+            let found = suspects(&contents(vec![object]), &composition());
+            assert_eq!(!found.is_empty(), expected, "{kind} with {annotations}");
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! Tells drift from an object's metadata, for when no applier looks.
+//! Tells drift from an object's metadata alone, for when no applier looks at it, as while a Composition is suspended.
 
 use rondo_api::{Live, keys};
 use rondo_manifest::marks;
@@ -8,37 +8,48 @@ use rondo_objects::identity::text;
 use rondo_slices::entry::Entry;
 use serde_json::Value;
 
-/// How the applier left an object, if a change to it is drift.
+const DELETED: &str = "it has been deleted";
+const CHANGED: &str = "it has been changed";
+
+/// How the applier left an object. It is `None` if a change to the object would not count as drift.
 pub fn baseline<'a>(entry: &'a Entry, composition: &Value) -> Option<&'a Live> {
     let modes = Modes::parse(&entry.stored.head.get(), composition).ok()?;
-    let minded = entry.wanted() && !modes.hands_off() && modes.drift != Some(Drift::Ignore);
-    entry.stored.state.live.as_ref().filter(|live| minded && !live.mark.is_empty())
+    if !entry.wanted() || modes.hands_off() || modes.drift == Some(Drift::Ignore) {
+        return None;
+    }
+    entry.stored.state.live.as_ref().filter(|live| !live.mark.is_empty())
 }
 
-/// The drift that the applier has seen and left.
+/// Describes the drift that the applier has seen and has not repaired.
 pub fn recorded(baseline: &Live) -> Option<String> {
-    baseline.drifted.then(|| if baseline.gone { "it has been deleted" } else { "it has been changed" }.into())
+    if !baseline.drifted {
+        return None;
+    }
+    Some(if baseline.gone { DELETED } else { CHANGED }.into())
 }
 
-/// What has become of an object since, if anything has. One that does not exist is null.
+/// Describes how an object has drifted since its baseline, if it has. `live` is null if the object does not exist.
 pub fn since(baseline: &Live, live: &Value, manager: &str) -> Option<String> {
     if live.is_null() {
-        return (!baseline.gone).then(|| "it has been deleted".into());
+        return if baseline.gone { None } else { Some(DELETED.into()) };
     }
     if text(live, "/metadata/uid") != baseline.uid {
         return Some("it has been deleted and created again".into());
     }
+
     let writes = marks::managed_fields(live).iter().filter(|write| write["subresource"] != "status");
     let (ours, others): (Vec<_>, Vec<_>) = writes.partition(|write| write["manager"] == manager);
-    // Under another field manager's name every object would seem to have lost all of its fields.
-    let same_fields = ours.is_empty() || fields::fingerprint(marks::managed_fields(live), manager) == baseline.fields;
-    if same_fields && marks::annotation(live, keys::HASH) == baseline.mark {
+    // If the caller names the wrong field manager, every object would seem to have lost all of its fields.
+    let has_same_fields =
+        ours.is_empty() || fields::fingerprint(marks::managed_fields(live), manager) == baseline.fields;
+    if has_same_fields && marks::annotation(live, keys::HASH) == baseline.mark {
         return None;
     }
-    Some(match others.into_iter().max_by_key(|write| text(write, "/time")) {
-        Some(last) => format!("it has been changed, and was last written by {}", text(last, "/manager")),
-        None => "it has been changed".into(),
-    })
+
+    match others.into_iter().max_by_key(|write| text(write, "/time")) {
+        Some(last) => Some(format!("{CHANGED}, and was last written by {}", text(last, "/manager"))),
+        None => Some(CHANGED.into()),
+    }
 }
 
 #[cfg(test)]

@@ -1,37 +1,47 @@
-//! The steps of a synthesis through a Composition's status. Each is written by one stage.
+//! The life of a synthesis in a Composition's status.
+//!
+//! ```text
+//!          dispatch                       commit                      the next commit
+//! (owed) ───────────► inFlightSynthesis ─────────► currentSynthesis ─────────────────► previousSynthesis
+//!                       │           │
+//!                       │ fail      └─ withdraw: it is dropped, and its requests go to the next one
+//!                       ▼
+//!                     it stays there, canceled, until a retry replaces it
+//! ```
+//!
+//! The watcher dispatches a synthesis by recording it with a fresh UUID. The synthesizer or the slicer may [`fail`] it,
+//! and only the slicer can [`commit`] it. Both first check [`is_in_flight`], and write by compare-and-swap. That is the
+//! fence: a worker that is late, or that handles a message twice, finds another UUID there and changes nothing.
 
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use rondo_api::messages::Job;
-use rondo_api::{Composition, FunctionResult, KindRef, Release, Severity, SliceRef, Synthesis};
+use rondo_api::{Composition, KindRef, Release, Severity, SliceRef, Synthesis};
 use rondo_objects::identity::group;
-use rondo_objects::meta;
-use rondo_objects::meta::stamp;
-use rondo_objects::words::shorten;
-use rondo_slices::mask::Mask;
+use rondo_objects::meta::{self, stamp};
 use rondo_slices::synthesized::Run;
 
-use crate::lifecycle;
+// MIGRATE: callers should use the module `results`
+pub use crate::results::{error_result, first_error, presentable};
 
 /// How many request ids a Composition remembers.
 const REMEMBERED_REQUESTS: usize = 32;
-const MAX_RESULTS: usize = 32;
-const MAX_MESSAGE: usize = 4096;
-
-fn keep_latest(ids: &mut Vec<String>) {
-    ids.drain(..ids.len().saturating_sub(REMEMBERED_REQUESTS));
-}
 
 /// Records a request for a synthesis, unless it is a repeat.
 pub fn request(composition: &mut Composition, id: &str) {
     let requests = &mut composition.status.requests;
-    if !requests.seen.iter().any(|seen| seen == id) {
-        for ids in [&mut requests.seen, &mut requests.pending] {
-            ids.push(id.into());
-            keep_latest(ids);
-        }
+    if requests.seen.iter().any(|seen| seen == id) {
+        return;
     }
+    for ids in [&mut requests.seen, &mut requests.pending] {
+        ids.push(id.into());
+        keep_latest(ids);
+    }
+}
+
+fn keep_latest(ids: &mut Vec<String>) {
+    ids.drain(..ids.len().saturating_sub(REMEMBERED_REQUESTS));
 }
 
 /// Drops an in-flight synthesis that can no longer commit. Its requests go to the next one.
@@ -43,14 +53,14 @@ pub fn withdraw(composition: &mut Composition) {
     }
 }
 
-/// Whether the synthesis of `job` may still commit. This is the fence.
+/// Whether the synthesis of `job` may still commit.
 pub fn in_flight(composition: &Composition, job: &Job) -> bool {
     meta::uid(&composition.metadata) == job.uid
-        && lifecycle::running(composition).is_some_and(|running| running.uuid == job.synthesis)
+        && running(composition).is_some_and(|synthesis| synthesis.uuid == job.synthesis)
 }
 
-/// Takes the synthesis of `job` out of flight with what its run read, if it is still there.
-fn land(composition: &mut Composition, job: &Job, run: &Run, now: Timestamp) -> Option<Synthesis> {
+/// Takes the synthesis of `job` out of flight, if it is still there, and records what its run has read.
+fn end_run(composition: &mut Composition, job: &Job, run: &Run, now: Timestamp) -> Option<Synthesis> {
     if !in_flight(composition, job) {
         return None;
     }
@@ -58,86 +68,110 @@ fn land(composition: &mut Composition, job: &Job, run: &Run, now: Timestamp) -> 
     synthesis.synthesized = Some(stamp(now));
     synthesis.results = run.results.clone();
     synthesis.pod_creation = run.pod_creation.clone();
-    let dispatched = (&synthesis.synthesizer_uid, synthesis.observed_synthesizer_generation);
-    if !run.synthesizer_uid.is_empty() && (&run.synthesizer_uid, run.synthesizer_generation) != dispatched {
+    if let Some(inputs) = &run.inputs {
+        synthesis.input_revisions = inputs.clone();
+    }
+
+    // If the Synthesizer changed between dispatch and run, the number of the revision that ran is not known.
+    let ran_as_dispatched = run.synthesizer_uid == synthesis.synthesizer_uid
+        && run.synthesizer_generation == synthesis.observed_synthesizer_generation;
+    if !run.synthesizer_uid.is_empty() && !ran_as_dispatched {
         synthesis.revision = 0;
         synthesis.synthesizer_uid = run.synthesizer_uid.clone();
         synthesis.observed_synthesizer_generation = run.synthesizer_generation;
     }
-    if let Some(inputs) = &run.inputs {
-        synthesis.input_revisions = inputs.clone();
-    }
+
     composition.status.lookups = run.lookups.clone();
     composition.status.generated.extend(run.generated.clone());
     Some(synthesis)
 }
 
-/// Records that a synthesis failed; `run` has the error. False if it is no longer in flight.
+/// Records that a synthesis has failed with the error in `run`. Returns false if it is no longer in flight.
 pub fn fail(composition: &mut Composition, job: &Job, run: &Run, now: Timestamp) -> bool {
-    let Some(synthesis) = land(composition, job, run, now) else { return false };
+    let Some(synthesis) = end_run(composition, job, run, now) else { return false };
     composition.status.in_flight_synthesis =
         Some(Synthesis { canceled: Some(stamp(now)), blocked: run.blocked.clone(), ..synthesis });
     true
 }
 
-/// Makes a synthesis the current one, with its own slices and the earlier ones that it retains. False if it is no longer in flight.
-pub fn commit(
+/// Where the output of a synthesis has been stored.
+#[derive(Clone, Copy, Debug)]
+pub struct StoredOutput<'a> {
+    /// The names of the slices that hold the output and its tombstones, in order.
+    pub slices: &'a [String],
+    /// The names of the earlier slices that hold the last applied manifests of objects whose update waits.
+    pub retained_slices: &'a [String],
+    /// The kinds of the objects in `slices`.
+    pub kinds: &'a BTreeSet<KindRef>,
+}
+
+impl StoredOutput<'_> {
+    /// An output without any object.
+    pub const EMPTY: StoredOutput<'static> =
+        StoredOutput { slices: &[], retained_slices: &[], kinds: &BTreeSet::new() };
+}
+
+/// Makes the synthesis of `job` the current one. Returns false if it is no longer in flight.
+pub fn commit_output(
     composition: &mut Composition,
     job: &Job,
     run: &Run,
-    (slices, retained): (&[String], &[String]),
-    kinds: &BTreeSet<KindRef>,
+    output: StoredOutput,
     now: Timestamp,
 ) -> bool {
-    let Some(mut synthesis) = land(composition, job, run, now) else { return false };
-    [synthesis.resource_slices, synthesis.retained_slices] =
-        [slices, retained].map(|names| names.iter().map(|name| SliceRef { name: name.clone() }).collect());
+    let Some(mut synthesis) = end_run(composition, job, run, now) else { return false };
     let status = &mut composition.status;
-    // The one before may have become ready while the function ran.
-    let before = status.current_synthesis.as_ref().and_then(|current| current.release.as_ref());
-    let installed = before.is_some_and(|before| before.done);
-    synthesis.release =
-        run.release.clone().map(|release| Release { done: release.done || release.install && installed, ..release });
+
+    synthesis.resource_slices = slice_refs(output.slices);
+    synthesis.retained_slices = slice_refs(output.retained_slices);
+    synthesis.release = run.release.clone().map(|release| carry_release(release, status.current_synthesis.as_ref()));
     synthesis.reach = run.reach.clone();
-    // Their ids are of the synthesis before.
+    status.previous_synthesis = status.current_synthesis.replace(synthesis);
+
+    // The ids of held deletions are valid only for the synthesis that held them.
     status.held_deletions.clear();
     status.outputs = run.outputs.clone();
-    status.previous_synthesis = status.current_synthesis.replace(synthesis);
-    for kind in kinds {
-        match status.target.kinds.iter_mut().find(|known| known.kind == kind.kind && group(known) == group(kind)) {
-            Some(known) => *known = kind.clone(),
-            None => status.target.kinds.push(kind.clone()),
-        }
+    for kind in output.kinds {
+        remember_kind(&mut status.target.kinds, kind);
     }
     true
 }
 
-/// An error as a function would report it.
-pub fn error_result(message: impl ToString) -> FunctionResult {
-    FunctionResult { message: message.to_string(), severity: "error".into(), ..Default::default() }
+/// See [`commit_output`].
+// MIGRATE: callers should use `commit_output`, which can then be named `commit`
+pub fn commit(
+    composition: &mut Composition,
+    job: &Job,
+    run: &Run,
+    (slices, retained_slices): (&[String], &[String]),
+    kinds: &BTreeSet<KindRef>,
+    now: Timestamp,
+) -> bool {
+    commit_output(composition, job, run, StoredOutput { slices, retained_slices, kinds }, now)
 }
 
-/// The first error among results.
-pub fn first_error(results: &[FunctionResult]) -> Option<&str> {
-    results.iter().find(|result| result.severity == "error").map(|result| result.message.as_str())
+fn slice_refs(names: &[String]) -> Vec<SliceRef> {
+    names.iter().map(|name| SliceRef { name: name.clone() }).collect()
 }
 
-/// Results fit for the status: masked and bounded, with errors first so that they are never the ones cut.
-pub fn presentable(mut results: Vec<FunctionResult>, mask: &Mask) -> Vec<FunctionResult> {
-    results.sort_by_key(|result| result.severity != "error");
-    let show = |text: &str, limit| shorten(&mask.hide(text), limit);
-    let present = |result: &FunctionResult| FunctionResult {
-        message: show(&result.message, MAX_MESSAGE),
-        severity: match result.severity.as_str() {
-            known @ ("error" | "warning" | "info") => known.into(),
-            other => show(other, 32),
-        },
-        tags: result.tags.iter().take(8).map(|(key, value)| (show(key, 64), show(value, 256))).collect(),
-    };
-    results.iter().take(MAX_RESULTS).map(present).collect()
+/// A chart's install may have finished under the `current` synthesis while the function ran. It must not run again.
+fn carry_release(mut release: Release, current: Option<&Synthesis>) -> Release {
+    let is_installed = current.and_then(|current| current.release.as_ref()).is_some_and(|earlier| earlier.done);
+    if release.install && is_installed {
+        release.done = true;
+    }
+    release
 }
 
-/// The in-flight synthesis, if it may still commit.
+/// Adds a kind to those that the Composition has ever had, in place of another version of the same kind.
+fn remember_kind(kinds: &mut Vec<KindRef>, kind: &KindRef) {
+    match kinds.iter_mut().find(|known| known.kind == kind.kind && group(known) == group(kind)) {
+        Some(known) => *known = kind.clone(),
+        None => kinds.push(kind.clone()),
+    }
+}
+
+/// The in-flight synthesis, if it may still commit: it has not failed, and the Composition has not changed since.
 pub fn running(composition: &Composition) -> Option<&Synthesis> {
     composition.status.in_flight_synthesis.as_ref().filter(|synthesis| {
         synthesis.canceled.is_none()
@@ -146,14 +180,77 @@ pub fn running(composition: &Composition) -> Option<&Synthesis> {
     })
 }
 
-/// The synthesis that changes are measured against.
+/// The synthesis that changes are measured against: the one in flight, or else the current one.
 pub fn newest(composition: &Composition) -> Option<&Synthesis> {
     composition.status.in_flight_synthesis.as_ref().or(composition.status.current_synthesis.as_ref())
 }
 
-/// Whether the last synthesis that ended has failed.
+/// Whether the last synthesis that ended has failed. One that only awaits a value has not.
 pub fn is_failing(composition: &Composition) -> bool {
-    let awaits = |one: &&Synthesis| one.blocked.as_ref().is_some_and(|cause| cause.severity == Severity::Waiting);
-    let in_flight = composition.status.in_flight_synthesis.as_ref().filter(|one| !awaits(one));
-    in_flight.is_some_and(|one| one.canceled.is_some() || one.attempts > 1)
+    let Some(synthesis) = &composition.status.in_flight_synthesis else { return false };
+    if synthesis.blocked.as_ref().is_some_and(|cause| cause.severity == Severity::Waiting) {
+        return false;
+    }
+    let is_a_retry = synthesis.attempts > 1;
+    synthesis.canceled.is_some() || is_a_retry
+}
+
+#[cfg(test)]
+mod tests {
+    use rondo_objects::identity::job;
+    use rondo_slices::fixtures::{composition, from};
+    use serde_json::json;
+
+    use super::*;
+
+    const NOW: Timestamp = Timestamp::UNIX_EPOCH;
+
+    /// A Composition whose synthesis `old` is current and whose synthesis `new` is in flight.
+    fn dispatched() -> Composition {
+        let status = from(json!({
+            "currentSynthesis": {"uuid": "old"},
+            "inFlightSynthesis": {"uuid": "new", "observedCompositionGeneration": 1, "requestIDs": ["first"]},
+        }));
+        Composition { status, ..composition() }
+    }
+
+    fn try_commit(composition: &mut Composition) -> bool {
+        commit_output(composition, &job(&dispatched(), "new"), &Run::default(), StoredOutput::EMPTY, NOW)
+    }
+
+    #[test]
+    fn a_synthesis_commits_once() {
+        let mut composition = dispatched();
+        assert!(try_commit(&mut composition));
+        assert!(!try_commit(&mut composition));
+        assert_eq!(composition.status.current_synthesis.unwrap().uuid, "new");
+        assert_eq!(composition.status.previous_synthesis.unwrap().uuid, "old");
+    }
+
+    #[test]
+    fn a_synthesis_that_has_been_overtaken_changes_nothing() {
+        let overtakings: [fn(&mut Composition); 5] = [
+            |composition| composition.metadata.uid = Some("made again".into()),
+            |composition| composition.metadata.generation = Some(2),
+            |composition| composition.metadata.deletion_timestamp = Some(stamp(NOW)),
+            |composition| composition.status.in_flight_synthesis.as_mut().unwrap().uuid = "newer".into(),
+            |composition| assert!(fail(composition, &job(&dispatched(), "new"), &Run::default(), NOW)),
+        ];
+        for overtake in overtakings {
+            let mut composition = dispatched();
+            overtake(&mut composition);
+            let before = composition.clone();
+            assert!(!try_commit(&mut composition));
+            assert_eq!(composition, before);
+        }
+    }
+
+    #[test]
+    fn a_request_counts_once_and_outlives_a_withdrawn_synthesis() {
+        let mut composition = dispatched();
+        request(&mut composition, "second");
+        request(&mut composition, "second");
+        withdraw(&mut composition);
+        assert_eq!(composition.status.requests.pending, ["first", "second"]);
+    }
 }

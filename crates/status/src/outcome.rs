@@ -1,4 +1,4 @@
-//! Rolls the states of a synthesis's objects up into its status.
+//! Sums up the states of a synthesis's objects for the Composition's status.
 
 use jiff::Timestamp;
 use rondo_api::messages::ObjectRef;
@@ -7,8 +7,41 @@ use rondo_objects::identity::{describe, version_number};
 use rondo_objects::meta::stamp;
 use rondo_objects::words::{cause, first_few};
 
-/// One object after a pass, with the fault that it met in that pass.
-pub type Standing<'a> = (&'a ObjectRef, &'a ResourceState, Option<&'a Cause>);
+/// One object after a reconcile.
+#[derive(Clone, Copy, Debug)]
+pub struct ReconciledObject<'a> {
+    /// Which object it is.
+    pub object: &'a ObjectRef,
+    /// The state that its slice is to record.
+    pub state: &'a ResourceState,
+    /// The error that it met in this reconcile, as opposed to one that an earlier reconcile recorded.
+    pub fault: Option<&'a Cause>,
+}
+
+impl ReconciledObject<'_> {
+    /// Whether Rondo could not apply or delete the object.
+    fn has_error(&self) -> bool {
+        !self.state.reconciled && !self.state.reconciliation_error.is_empty()
+    }
+
+    fn is_waited_for(&self) -> bool {
+        self.state.ready.is_none() && !self.state.waiting.is_empty()
+    }
+
+    /// Whether the object's own status says that it will never become ready.
+    fn has_failed_for_good(&self) -> bool {
+        self.state.live.as_ref().is_some_and(|live| live.failed)
+    }
+
+    fn describe_error(&self) -> String {
+        let message = self.fault.map_or(&self.state.reconciliation_error, |fault| &fault.message);
+        format!("{}: {message}", describe(self.object))
+    }
+
+    fn describe_wait(&self) -> String {
+        format!("{}: {}", describe(self.object), self.state.waiting)
+    }
+}
 
 /// How far a synthesis has come.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -22,73 +55,139 @@ pub struct Tally {
 }
 
 impl Tally {
-    /// Nothing could be looked at.
+    /// The tally of a reconcile that could not look at any object.
     pub fn blocked(cause: Cause) -> Self {
         Self { cause: Some(cause), ..Self::default() }
     }
 
     /// Sums up the objects.
-    pub fn of(objects: &[Standing], now: Timestamp) -> Self {
-        let reconciled = objects.iter().all(|(_, state, _)| state.reconciled);
-        let times: Option<Vec<_>> = objects.iter().map(|(_, state, _)| state.ready.clone()).collect();
-        let ready = times.filter(|_| reconciled).map(|times| times.into_iter().max().unwrap_or(stamp(now)));
-
-        let failed: Vec<_> = objects
-            .iter()
-            .filter(|(_, state, _)| !state.reconciled && !state.reconciliation_error.is_empty())
-            .collect();
-        let waiting = objects.iter().filter(|(_, state, _)| state.ready.is_none() && !state.waiting.is_empty());
-        let (broken, waiting): (Vec<_>, Vec<_>) =
-            waiting.partition(|(_, state, _)| state.live.as_ref().is_some_and(|live| live.failed));
-        let waits = |objects: Vec<&Standing>| {
-            first_few(
-                objects.iter().map(|(object, state, _)| format!("{}: {}", describe(object), state.waiting)).collect(),
-            )
-        };
-        // What needs a person comes before what may pass.
-        let stalled = failed.iter().any(|(_, _, fault)| fault.is_some_and(|fault| fault.severity == Severity::Stalled));
-        let cause = if !broken.is_empty() && !stalled {
-            Some(cause(reasons::OBJECT_FAILED, Severity::Stalled, waits(broken)))
-        } else if failed.is_empty() {
-            (!waiting.is_empty()).then(|| cause(reasons::WAITING_FOR_OBJECTS, Severity::Waiting, waits(waiting)))
-        } else {
-            let worst = failed.iter().filter_map(|(_, _, fault)| *fault).max_by_key(|fault| fault.severity);
-            let sentence = |(object, state, fault): &&Standing| {
-                format!("{}: {}", describe(object), fault.map_or(&state.reconciliation_error, |fault| &fault.message))
-            };
-            let (reason, severity) =
-                worst.map_or((reasons::APPLY_FAILED, Severity::Retrying), |worst| (&worst.reason, worst.severity));
-            Some(cause(reason, severity, first_few(failed.iter().map(sentence).collect())))
-        };
-        Self { reconciled, ready, cause }
+    pub fn of_objects(objects: &[ReconciledObject], now: Timestamp) -> Self {
+        let reconciled = objects.iter().all(|object| object.state.reconciled);
+        let mut ready = None;
+        if reconciled && objects.iter().all(|object| object.state.ready.is_some()) {
+            let last = objects.iter().filter_map(|object| object.state.ready.clone()).max();
+            ready = Some(last.unwrap_or(stamp(now)));
+        }
+        Self { reconciled, ready, cause: most_pressing_cause(objects) }
     }
 
-    /// Writes it into the synthesis. Times that are set stay as they are.
+    /// See [`Self::of_objects`].
+    // MIGRATE: callers should use `Tally::of_objects`
+    pub fn of(objects: &[(&ObjectRef, &ResourceState, Option<&Cause>)], now: Timestamp) -> Self {
+        let objects = objects.iter().map(|&(object, state, fault)| ReconciledObject { object, state, fault });
+        Self::of_objects(&Vec::from_iter(objects), now)
+    }
+
+    /// Writes the tally into its synthesis. A time that is set already, and still holds, stays as it is.
     pub fn record(&self, synthesis: &mut Synthesis, progress: Progress, now: Timestamp) {
-        synthesis.reconciled = synthesis.reconciled.take().or(Some(stamp(now))).filter(|_| self.reconciled);
-        synthesis.retained_slices.retain(|_| !self.reconciled);
-        synthesis.ready = self.ready.clone().map(|time| synthesis.ready.take().unwrap_or(time));
-        synthesis.release.iter_mut().for_each(|release| release.done |= self.ready.is_some());
-        // A rollout is done with it, and must not be paused by whatever befalls it later.
-        synthesis.was_ready &= synthesis.ready.is_none();
+        if self.reconciled {
+            synthesis.reconciled.get_or_insert(stamp(now));
+            // No object is behind any more, so no earlier manifest is needed.
+            synthesis.retained_slices.clear();
+        } else {
+            synthesis.reconciled = None;
+        }
+
+        if let Some(time) = &self.ready {
+            synthesis.ready.get_or_insert_with(|| time.clone());
+            if let Some(release) = &mut synthesis.release {
+                release.done = true;
+            }
+            // A rollout is done with the Composition, and must not be paused by whatever happens to it later.
+            synthesis.was_ready = false;
+        } else {
+            synthesis.ready = None;
+        }
+
         synthesis.progress = Some(Progress { cause: self.cause.clone(), ..progress });
     }
 }
 
-/// Whether a cause calls for further passes on a timer. The others end with a synthesis, or with what a watch shows.
-pub fn is_retried(cause: &Cause) -> bool {
-    cause.severity > Severity::Waiting
-        && ![reasons::SLICES_LOST, reasons::OBJECT_FAILED, reasons::REPAIR_DELAYED].contains(&cause.reason.as_str())
+/// What needs a person comes before a transient error, and that comes before an ordinary wait.
+fn most_pressing_cause(objects: &[ReconciledObject]) -> Option<Cause> {
+    let with_errors: Vec<_> = objects.iter().filter(|object| object.has_error()).collect();
+    let worst_fault = with_errors.iter().filter_map(|object| object.fault).max_by_key(|fault| fault.severity);
+    let (failed_for_good, waiting): (Vec<_>, Vec<_>) =
+        objects.iter().filter(|object| object.is_waited_for()).partition(|object| object.has_failed_for_good());
+
+    let has_permanent_error = worst_fault.is_some_and(|fault| fault.severity == Severity::Stalled);
+    if !failed_for_good.is_empty() && !has_permanent_error {
+        let message = first_few(failed_for_good.into_iter().map(ReconciledObject::describe_wait).collect());
+        return Some(cause(reasons::OBJECT_FAILED, Severity::Stalled, message));
+    }
+    if !with_errors.is_empty() {
+        let message = first_few(with_errors.into_iter().map(ReconciledObject::describe_error).collect());
+        return Some(match worst_fault {
+            Some(fault) => cause(&fault.reason, fault.severity, message),
+            None => cause(reasons::APPLY_FAILED, Severity::Retrying, message),
+        });
+    }
+    if !waiting.is_empty() {
+        let message = first_few(waiting.into_iter().map(ReconciledObject::describe_wait).collect());
+        return Some(cause(reasons::WAITING_FOR_OBJECTS, Severity::Waiting, message));
+    }
+    None
 }
 
-/// Whether two states say the same. A newer resourceVersion alone is not worth a write.
-pub fn same_state(a: &ResourceState, b: &ResourceState) -> bool {
-    let bare = |state: &ResourceState| {
-        let mut state = state.clone();
-        state.live.iter_mut().for_each(|live| live.resource_version.clear());
-        state
-    };
-    // After a restore, the recorded version could come round again with other content.
+/// Whether a cause calls for further reconciles on a timer.
+///
+/// Any other cause ends with a new synthesis, or with a change that a watch shows.
+pub fn is_retried(cause: &Cause) -> bool {
+    let ends_by_other_means =
+        matches!(cause.reason.as_str(), reasons::SLICES_LOST | reasons::OBJECT_FAILED | reasons::REPAIR_DELAYED);
+    cause.severity > Severity::Waiting && !ends_by_other_means
+}
+
+/// Whether `new` says the same as the `recorded` state. A newer resourceVersion alone is not worth a write.
+pub fn same_state(recorded: &ResourceState, new: &ResourceState) -> bool {
+    if recorded == new {
+        return true;
+    }
+    // A version that has gone back, as after a restore, is written. The recorded one could come round again otherwise.
     let version = |state: &ResourceState| state.live.as_ref().map(|live| version_number(&live.resource_version));
-    a == b || bare(a) == bare(b) && version(a) <= version(b)
+    version(recorded) <= version(new) && without_version(recorded) == without_version(new)
+}
+
+fn without_version(state: &ResourceState) -> ResourceState {
+    let mut state = state.clone();
+    if let Some(live) = &mut state.live {
+        live.resource_version.clear();
+    }
+    state
+}
+
+#[cfg(test)]
+mod tests {
+    use rondo_slices::fixtures::from;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn what_needs_a_person_is_reported_first() {
+        let object = ObjectRef::default();
+        let states: [ResourceState; 3] = [
+            from(json!({"waiting": "it starts"})),
+            from(json!({"waiting": "it has failed", "live": {"failed": true}})),
+            from(json!({"reconciliationError": "no"})),
+        ];
+        let [waiting, failed, transient] =
+            states.each_ref().map(|state| ReconciledObject { object: &object, state, fault: None });
+        let refusal = cause("Refused", Severity::Stalled, "no");
+        let permanent = ReconciledObject { fault: Some(&refusal), ..transient };
+
+        let reason = |objects: &[ReconciledObject]| most_pressing_cause(objects).unwrap_or_default().reason;
+        assert_eq!(reason(&[]), "");
+        assert_eq!(reason(&[waiting]), reasons::WAITING_FOR_OBJECTS);
+        assert_eq!(reason(&[waiting, transient]), reasons::APPLY_FAILED);
+        assert_eq!(reason(&[waiting, transient, failed]), reasons::OBJECT_FAILED);
+        assert_eq!(reason(&[waiting, transient, failed, permanent]), "Refused");
+    }
+
+    #[test]
+    fn a_version_alone_is_written_only_if_it_has_gone_back() {
+        let at = |version: &str| from(json!({"live": {"resourceVersion": version}}));
+        assert!(same_state(&at("5"), &at("6")));
+        assert!(!same_state(&at("5"), &at("4")));
+    }
 }

@@ -1,4 +1,10 @@
-//! What is done next for one instance.
+//! Decides the next write for one instance.
+//!
+//! An instance first gets a finalizer, and then its Composition. From then on the Composition follows the instance's
+//! spec, and the instance's status mirrors the Composition's. When the instance is deleted, Rondo deletes the
+//! Composition, waits until that is gone, and removes the finalizer.
+//!
+//! A finalizer joins the two because an owner reference would let the garbage collector delete a restored Composition.
 
 use jiff::Timestamp;
 use rondo_api::{Cause, Composition, Condition, ObjectMeta, Severity, keys, reasons};
@@ -6,25 +12,25 @@ use rondo_manifest::policy;
 use rondo_objects::identity::Key;
 use rondo_objects::meta;
 use rondo_objects::words::cause;
-use rondo_status::summary::set_conditions;
+use rondo_status::conditions::{self, ConditionValues};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::member;
+use crate::member;
 
 /// An object of a Synthesizer's API.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Instance {
-    /// Its group and version.
+    /// The API's group and version.
     pub api_version: String,
-    /// Its kind.
+    /// The API's kind.
     pub kind: String,
-    /// Its metadata.
+    /// Standard object metadata.
     pub metadata: ObjectMeta,
-    /// What its author wants.
+    /// What the instance's author has written. It is null if they have left it out.
     pub spec: Value,
-    /// What Rondo tells them.
+    /// What Rondo reports to the author.
     pub status: Status,
 }
 
@@ -32,11 +38,11 @@ pub struct Instance {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Status {
-    /// The generation that it describes.
+    /// The generation of the instance that this status describes.
     pub observed_generation: i64,
     /// `Ready`, `Reconciling` and `Stalled`.
     pub conditions: Vec<Condition>,
-    /// Those of its Composition.
+    /// The outputs of the instance's Composition.
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub outputs: Map<String, Value>,
 }
@@ -44,26 +50,29 @@ pub struct Status {
 /// One write for an instance.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
-    /// Give it its finalizer.
+    /// Add the finalizer to the instance.
     Hold,
-    /// Take that away, unless a fresh read shows that it has this Composition.
+    /// Remove the finalizer, unless a fresh read shows that the instance still has the Composition with this key.
     LetGo(Option<Key>),
-    /// Create its Composition.
+    /// Create the instance's Composition.
     Create(Box<Composition>),
-    /// Turn the first Composition into the second.
+    /// Change the Composition from the first, as it was read, to the second.
     Update(Box<[Composition; 2]>),
-    /// Delete its Composition.
+    /// Delete the Composition with this metadata.
     Delete(Box<ObjectMeta>),
-    /// Write its status.
+    /// Write the instance's status.
     Status(Status),
 }
 
-/// Whether an object has the finalizer of APIs.
+/// Whether an instance, or a Synthesizer with an API, has Rondo's finalizer.
 pub fn is_held(metadata: &ObjectMeta) -> bool {
     metadata.finalizers.iter().flatten().any(|name| name == keys::API_FINALIZER)
 }
 
-/// The next write. `existing` has the name of its Composition, and `wanted` is what that is to be, or why it cannot be made.
+/// The next write for an instance of the CRD named `crd`, if any is needed.
+///
+/// `existing` is whatever Composition has the name that the instance's would have. `wanted` is what the instance's
+/// Composition is to be, or why it cannot be made.
 pub fn plan(
     instance: &Instance,
     crd: &str,
@@ -72,67 +81,140 @@ pub fn plan(
     now: Timestamp,
 ) -> Option<Action> {
     let key = member::key(&instance.kind, &Key::of(&instance.metadata));
-    let (own, deleting) = (existing.filter(|one| member::crd_of(one) == Some(crd)), meta::deleting(&instance.metadata));
-    let status = match (own, wanted) {
-        _ if !is_held(&instance.metadata) => return (!deleting).then_some(Action::Hold),
-        (None, _) if deleting => return Some(Action::LetGo(Some(key))),
-        (Some(own), _) if meta::deleting(&own.metadata) => mirror(instance, own, now),
-        // It may have been meant to protect the objects, so not even a deletion goes on.
-        _ if let Err(why) = check_annotations(&json!({"metadata": instance.metadata})) => {
-            with_cause(instance, &why, now)
-        }
-        (Some(own), _) if deleting => return Some(Action::Delete(own.metadata.clone().into())),
-        (None, _) if existing.is_some() => {
-            let why = format!("Composition {key} exists and is not this instance's; delete it, or choose another name");
-            with_cause(instance, &cause(reasons::NAME_TAKEN, Severity::Stalled, why), now)
-        }
-        (_, Err(why)) => with_cause(instance, &why, now),
-        (None, Ok(wanted)) => return Some(Action::Create(wanted.into())),
-        (Some(own), Ok(wanted)) if wanted != *own => return Some(Action::Update([own.clone(), wanted].into())),
-        (Some(own), Ok(_)) => mirror(instance, own, now),
-    };
-    (status != instance.status).then_some(Action::Status(status))
+    let own = existing.filter(|composition| member::crd_of(composition) == Some(crd));
+    let is_deleting = meta::deleting(&instance.metadata);
+    let report = |status: Status| if status == instance.status { None } else { Some(Action::Status(status)) };
+
+    if !is_held(&instance.metadata) {
+        return if is_deleting { None } else { Some(Action::Hold) };
+    }
+    if is_deleting && own.is_none() {
+        return Some(Action::LetGo(Some(key)));
+    }
+    if let Some(own) = own
+        && meta::deleting(&own.metadata)
+    {
+        return report(mirror(instance, own, now));
+    }
+    // A malformed annotation may have been meant to protect the objects, so it stops even a deletion.
+    if let Err(why) = check_annotations(&json!({"metadata": instance.metadata})) {
+        return report(with_cause(instance, &why, now));
+    }
+    if is_deleting && let Some(own) = own {
+        return Some(Action::Delete(own.metadata.clone().into()));
+    }
+    if existing.is_some() && own.is_none() {
+        let why = format!("Composition {key} exists and is not this instance's; delete it, or choose another name");
+        return report(with_cause(instance, &cause(reasons::NAME_TAKEN, Severity::Stalled, why), now));
+    }
+
+    match (own, wanted) {
+        (_, Err(why)) => report(with_cause(instance, &why, now)),
+        (None, Ok(wanted)) => Some(Action::Create(wanted.into())),
+        (Some(own), Ok(wanted)) if wanted != *own => Some(Action::Update([own.clone(), wanted].into())),
+        (Some(own), Ok(_)) => report(mirror(instance, own, now)),
+    }
 }
 
-/// Fails if an instance has an annotation of Rondo's that makes no sense.
+/// Fails if an instance has one of Rondo's annotations with a value that makes no sense.
 pub fn check_annotations(instance: &Value) -> Result<(), Cause> {
-    let invalid = |error| cause(reasons::INVALID_ANNOTATION, Severity::Stalled, format!("the instance's {error}"));
-    policy::check_annotations(instance).map_err(invalid)
+    policy::check_annotations(instance)
+        .map_err(|error| cause(reasons::INVALID_ANNOTATION, Severity::Stalled, format!("the instance's {error}")))
 }
 
 /// The status of an instance that is not ready, for this cause.
 pub fn with_cause(instance: &Instance, why: &Cause, now: Timestamp) -> Status {
-    let stalled = why.severity == Severity::Stalled;
-    with_conditions(instance, [false, !stalled, stalled], why, now)
+    with_conditions(instance, ConditionValues::not_ready(why), why, now)
 }
 
-fn with_conditions(instance: &Instance, values: [bool; 3], why: &Cause, now: Timestamp) -> Status {
+fn with_conditions(instance: &Instance, values: ConditionValues, why: &Cause, now: Timestamp) -> Status {
     let mut status = Status { observed_generation: meta::generation(&instance.metadata), ..instance.status.clone() };
-    set_conditions(&mut status.conditions, values, why, status.observed_generation, now);
+    conditions::set(&mut status.conditions, values, why, status.observed_generation, now);
     status
 }
 
-/// The status of its Composition, without the steps between Rondo's own stages, each of which would cost a write.
+/// The instance's status as a copy of its Composition's.
+///
+/// The steps between Rondo's own stages all read as `Reconciling`, since each change would cost a write.
 fn mirror(instance: &Instance, composition: &Composition, now: Timestamp) -> Status {
     let status = &composition.status;
-    let find = |name: &str| status.conditions.iter().find(|one| one.r#type == name);
-    let values = ["Ready", "Reconciling", "Stalled"].map(|name| find(name).is_some_and(|one| one.status == "True"));
-    let is_routine = |ready: &&Condition| {
-        !values[2]
-            && [reasons::PENDING_SYNTHESIS, reasons::SYNTHESIZING, reasons::RECONCILING].contains(&&*ready.reason)
-    };
-    match find("Ready")
-        .filter(|ready| status.observed_generation == meta::generation(&composition.metadata) && !is_routine(ready))
+    let values = ConditionValues::of(&status.conditions);
+    let is_up_to_date = status.observed_generation == meta::generation(&composition.metadata);
+
+    if is_up_to_date
+        && let Some(ready) = conditions::find(&status.conditions, conditions::READY)
+        && (values.stalled || !is_between_stages(&ready.reason))
     {
-        Some(ready) => {
-            let why = cause(&ready.reason, Severity::Waiting, &ready.message);
-            Status { outputs: status.outputs.clone(), ..with_conditions(instance, values, &why, now) }
+        let why = cause(&ready.reason, Severity::Waiting, &ready.message);
+        return Status { outputs: status.outputs.clone(), ..with_conditions(instance, values, &why, now) };
+    }
+
+    let why = if meta::deleting(&composition.metadata) {
+        cause(reasons::DELETING, Severity::Waiting, "the objects are being deleted")
+    } else {
+        cause(reasons::RECONCILING, Severity::Waiting, "its objects are being made")
+    };
+    with_cause(instance, &why, now)
+}
+
+fn is_between_stages(reason: &str) -> bool {
+    matches!(reason, reasons::PENDING_SYNTHESIS | reasons::SYNTHESIZING | reasons::RECONCILING)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CRD: &str = "things.example.com";
+    const TIME: &str = "2026-01-01T00:00:00Z";
+
+    fn composition(crd: &str) -> Composition {
+        member::of(&json!({"kind": "Thing", "metadata": {"name": "a"}}), crd, "synthesizer", None)
+    }
+
+    /// The next write for an instance with this metadata, in a few words.
+    fn next(metadata: &Value, existing: Option<&Composition>) -> String {
+        let instance = serde_json::from_value(json!({"kind": "Thing", "metadata": metadata})).unwrap();
+        match plan(&instance, CRD, existing, Ok(composition(CRD)), Timestamp::UNIX_EPOCH) {
+            None => "nothing".into(),
+            Some(Action::Hold) => "add the finalizer".into(),
+            Some(Action::LetGo(_)) => "remove the finalizer".into(),
+            Some(Action::Create(_)) => "create".into(),
+            Some(Action::Update(_)) => "update".into(),
+            Some(Action::Delete(_)) => "delete".into(),
+            Some(Action::Status(status)) => format!("report {}", status.conditions[0].reason),
         }
-        None if meta::deleting(&composition.metadata) => {
-            with_cause(instance, &cause(reasons::DELETING, Severity::Waiting, "the objects are being deleted"), now)
-        }
-        None => {
-            with_cause(instance, &cause(reasons::RECONCILING, Severity::Waiting, "its objects are being made"), now)
+    }
+
+    #[test]
+    fn an_instance_gets_a_finalizer_and_a_composition_and_loses_them_in_reverse() {
+        let held = json!({"finalizers": [keys::API_FINALIZER]});
+        let deleting = json!({"finalizers": [keys::API_FINALIZER], "deletionTimestamp": TIME});
+        let mut malformed = deleting.clone();
+        malformed["annotations"] = json!({keys::PRUNE: "perhaps"});
+
+        let own = composition(CRD);
+        let foreign = composition("others.example.com");
+        let mut outdated = own.clone();
+        outdated.spec.synthesizer.name = "earlier".into();
+        let mut terminating = own.clone();
+        terminating.metadata.deletion_timestamp = Some(meta::stamp(Timestamp::UNIX_EPOCH));
+
+        let cases = [
+            (&json!({}), None, "add the finalizer"),
+            (&held, None, "create"),
+            (&held, Some(&own), "report Reconciling"),
+            (&held, Some(&outdated), "update"),
+            (&held, Some(&foreign), "report NameTaken"),
+            (&malformed, Some(&own), "report InvalidAnnotation"),
+            (&deleting, Some(&own), "delete"),
+            (&deleting, Some(&terminating), "report Deleting"),
+            (&deleting, Some(&foreign), "remove the finalizer"),
+            (&deleting, None, "remove the finalizer"),
+            (&json!({"deletionTimestamp": TIME}), None, "nothing"),
+        ];
+        for (metadata, existing, expected) in cases {
+            assert_eq!(next(metadata, existing), expected, "{metadata}");
         }
     }
 }

@@ -1,45 +1,27 @@
-//! The names that a template may use, as the outline of a schema.
+//! The *outline* of a schema: just the part that can change an output or make a template fail.
 //!
-//! An outline has `properties`, `additionalProperties` and `items` as the schema has them, and of all else only the
+//! A revision stores the outline in place of the schema, so that a new description or bound starts no rollout. An
+//! outline has `properties`, `additionalProperties` and `items` as the schema has them, and of all else only the
 //! defaults and the marker `raw`. Where it has `properties` and no `additionalProperties`, there are no other fields.
 
 use rondo_api::{Api, SynthesizerSpec};
 use serde_json::{Map, Value, json};
 
-use super::{defaults, definition};
+use crate::schema::{EMBEDDED_RESOURCE, PRESERVE_UNKNOWN_FIELDS, RAW};
+pub use crate::schema::{is_raw, of_field};
+use crate::{defaults, spec_schema};
 
-const TAKES_ANY_FIELD: &str = "x-kubernetes-preserve-unknown-fields";
+/// Only the root of an outline has this keyword. It tells an outline from what release 0.2.0 stored in a revision,
+/// which was the defaults alone.
+const HAS_NAMES: &str = "type";
 
-/// The marker `raw=true` in a schema. It is Rondo's own, so a CRD does not get it.
-pub(super) const RAW: &str = "x-rondo-raw";
-
-/// Whether a chart may take the strings in a field for YAML or for templates.
-pub fn is_raw(schema: &Value) -> bool {
-    schema[RAW] == true
-}
-
-/// The schema of one field of an object or map.
-pub fn of_field<'a>(schema: &'a Value, key: &str) -> &'a Value {
-    schema["properties"].get(key).unwrap_or(&schema["additionalProperties"])
-}
-
-/// Takes the marker `raw` out of a schema.
-pub(super) fn remove_raw(schema: &mut Value) {
-    let Some(rules) = schema.as_object_mut() else { return };
-    rules.remove(RAW);
-    for (name, rule) in rules {
-        match (name.as_str(), rule) {
-            ("properties", Value::Object(fields)) => fields.values_mut().for_each(remove_raw),
-            ("items" | "additionalProperties", nested) => remove_raw(nested),
-            _ => {}
-        }
+/// The outline of the `spec` of an API's instances.
+pub(crate) fn of_spec(api: &Api) -> Map<String, Value> {
+    let schema = spec_schema::unchecked(api);
+    let mut outline = of(&schema);
+    if let Some(value) = schema.get(HAS_NAMES) {
+        outline.insert(HAS_NAMES.into(), value.clone());
     }
-}
-
-/// The outline of the schema of an API's `spec`. Its `type` tells it from what release 0.2.0 kept in a revision.
-pub(super) fn of_spec(schema: &Value) -> Map<String, Value> {
-    let mut outline = of(schema);
-    outline.extend(schema.get("type").map(|name| ("type".into(), name.clone())));
     outline
 }
 
@@ -58,47 +40,56 @@ fn of(schema: &Value) -> Map<String, Value> {
         let fields = fields.iter().map(|(name, field)| (name.clone(), Value::from(of(field))));
         outline.insert("properties".into(), fields.collect());
     }
-    let is_open = schema[TAKES_ANY_FIELD] == true || schema["x-kubernetes-embedded-resource"] == true;
-    match &schema["additionalProperties"] {
-        Value::Null | Value::Bool(false) if !is_open => {}
-        values => _ = outline.insert("additionalProperties".into(), of(values).into()),
+    if takes_any_name(schema) {
+        outline.insert("additionalProperties".into(), of(&schema["additionalProperties"]).into());
     }
     outline
 }
 
-/// Opens an API as a revision has stored it. Release 0.2.0 kept only the defaults, so its revisions allow any name.
+fn takes_any_name(schema: &Value) -> bool {
+    let is_map = !matches!(schema["additionalProperties"], Value::Null | Value::Bool(false));
+    is_map || schema[PRESERVE_UNKNOWN_FIELDS] == true || schema[EMBEDDED_RESOURCE] == true
+}
+
+/// Prepares the API that a revision has stored for use. If the revision records no names, any name is allowed.
 pub fn open_stored(api: &mut Api) {
     if !has_names(api) {
-        api.open_api_v3_schema.insert(TAKES_ANY_FIELD.into(), true.into());
+        api.open_api_v3_schema.insert(PRESERVE_UNKNOWN_FIELDS.into(), true.into());
     }
 }
 
-/// Whether the API of a revision records the names of its fields.
+/// Whether the API of a revision records the names of its fields. Those of release 0.2.0 do not.
 pub fn has_names(api: &Api) -> bool {
-    api.open_api_v3_schema.contains_key("type")
+    api.open_api_v3_schema.contains_key(HAS_NAMES)
 }
 
-/// Leaves the API of a revision with its defaults alone, so that it can be compared with one that has no more.
+/// Reduces the API of a revision to its defaults, so that it can be compared with one that records no names.
 pub fn forget_names(api: &mut Api) {
     api.open_api_v3_schema = defaults::only(&std::mem::take(&mut api.open_api_v3_schema).into());
 }
 
 /// The outline of what a Synthesizer's templates see as `.`.
 pub fn of_template_data(spec: &SynthesizerSpec) -> Value {
-    fn named<'a>(names: impl IntoIterator<Item = &'a str>) -> Value {
-        json!({"properties": Value::from_iter(names.into_iter().map(|name| (name, json!({}))))})
-    }
-    let mut data = named(["Composition", "Env", "Instance"]);
-    data["properties"]["Inputs"] = named(spec.refs.iter().map(|reference| reference.key.as_str()));
-    data["properties"]["Generated"] = named(spec.generate.iter().map(|value| value.key.as_str()));
+    let mut data = with_fields(["Composition", "Env", "Instance"]);
+    data["properties"]["Inputs"] = with_fields(spec.refs.iter().map(|reference| reference.key.as_str()));
+    data["properties"]["Generated"] = with_fields(spec.generate.iter().map(|value| value.key.as_str()));
     if let Some(api) = &spec.api {
-        let mut instance = named(["apiVersion", "kind", "spec"]);
-        instance["properties"]["metadata"] = named(["name", "namespace", "uid", "labels", "annotations"]);
-        let api = definition::for_revision(api);
-        if has_names(&api) {
-            instance["properties"]["spec"] = api.open_api_v3_schema.into();
-        }
-        data["properties"]["Instance"] = instance;
+        data["properties"]["Instance"] = of_instance(api);
     }
     data
+}
+
+fn of_instance(api: &Api) -> Value {
+    let mut instance = with_fields(["apiVersion", "kind", "spec"]);
+    instance["properties"]["metadata"] = with_fields(["name", "namespace", "uid", "labels", "annotations"]);
+    let spec = of_spec(api);
+    if spec.contains_key(HAS_NAMES) {
+        instance["properties"]["spec"] = spec.into();
+    }
+    instance
+}
+
+/// The outline of an object that has exactly these fields, each of which may hold anything.
+fn with_fields<'a>(names: impl IntoIterator<Item = &'a str>) -> Value {
+    json!({"properties": Value::from_iter(names.into_iter().map(|name| (name, json!({}))))})
 }

@@ -1,24 +1,24 @@
-//! Checks the output of a function before anything is stored.
+//! Checks the output of a function before anything is stored. One invalid object refuses the whole output.
 
 mod bounds;
+mod object;
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::fmt::Display;
 
-use rondo_manifest::patch::Patch;
-use rondo_manifest::policy::{self, Rules};
-use rondo_objects::identity::{self, Identity, describe, is_crd, is_patch, is_secret, subject, text};
+use rondo_objects::identity::{self, Identity, is_crd, is_patch, subject, text};
 use serde_json::Value;
 
-/// The longest identity that is stored; Kubernetes allows none as long.
-const MAX_NAME: usize = 1024;
+pub use self::object::{IdentityError, check_identity};
+use self::object::{check_content, name};
 
 /// Why an output is refused.
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("{message}")]
 pub struct Invalid {
     message: String,
-    /// The indexes of the objects that it is about, the one to mend first.
+    /// The indexes of the objects that the message is about. The first is the one to fix.
     objects: Vec<usize>,
 }
 
@@ -27,9 +27,15 @@ impl Invalid {
         Self { message, objects: objects.into() }
     }
 
-    /// The message, led by where its object came from. `origins` has one for each object, or none.
+    /// A problem of an object that can be named only by its position.
+    fn at(index: usize, problem: impl Display) -> Self {
+        Self::of(&[index], format!("object {} of the output {problem}", index + 1))
+    }
+
+    /// The message, led by where its object came from. `origins` has one for each object of the output, or none.
     pub fn located(&self, origins: &[String]) -> String {
-        match self.objects.iter().filter_map(|index| origins.get(*index)).collect::<Vec<_>>()[..] {
+        let origins: Vec<&String> = self.objects.iter().filter_map(|index| origins.get(*index)).collect();
+        match origins[..] {
             [] => self.message.clone(),
             [origin, other] if origin != other => format!("{origin}: {self} (the other is from {other})"),
             [origin, ..] => format!("{origin}: {self}"),
@@ -37,132 +43,95 @@ impl Invalid {
     }
 }
 
-/// The objects of a valid output, with identical copies counted once.
+/// An object that is valid by itself.
+struct Checked {
+    manifest: Value,
+    /// The object's index in the output.
+    index: usize,
+    readiness_group: i64,
+}
+
+/// The objects of a valid output, with identical copies counted once. `namespace` is the default namespace.
 pub fn validate(items: Vec<Value>, namespace: &str) -> Result<Vec<Value>, Invalid> {
     bounds::check(&items)?;
-    let mut unique: Vec<Value> = Vec::with_capacity(items.len());
-    let mut seen: HashMap<(Identity, bool), (usize, usize)> = HashMap::new();
-    let mut groups = Vec::with_capacity(items.len());
-    for (index, item) in items.into_iter().enumerate() {
-        let position = index + 1;
-        check_identity(&item)
-            .map_err(|problem| Invalid::of(&[index], format!("object {position} of the output {problem}")))?;
-        let object = subject(&item, namespace);
-        let rules = check_content(&object.kind.kind, &item).map_err(|problem| {
-            Invalid::of(&[index], format!("{} (object {position} of the output): {problem}", name(&item)))
+
+    let mut unique: Vec<Checked> = Vec::with_capacity(items.len());
+    // An object can have both a manifest and a Patch, so the key says which of the two is meant.
+    let mut seen: HashMap<(Identity, bool), usize> = HashMap::new();
+    for (index, manifest) in items.into_iter().enumerate() {
+        check_identity(&manifest).map_err(|problem| Invalid::at(index, problem))?;
+        let object = subject(&manifest, namespace);
+        let rules = check_content(&object.kind.kind, &manifest).map_err(|problem| {
+            Invalid::of(&[index], format!("{} (object {} of the output): {problem}", name(&manifest), index + 1))
         })?;
-        match seen.entry((Identity::from(&object), is_patch(&item))) {
+
+        let checked = Checked { manifest, index, readiness_group: rules.group.number };
+        match seen.entry((Identity::from(&object), is_patch(&checked.manifest))) {
+            Entry::Occupied(first) => check_copy(&unique[*first.get()], &checked)?,
             Entry::Vacant(entry) => {
-                entry.insert((position, unique.len()));
-                groups.push((rules.group.number, index));
-                unique.push(item);
-            }
-            Entry::Occupied(entry) => {
-                let (first, slot) = *entry.get();
-                if !same_but_for_namespace(&unique[slot], &item) {
-                    let name = name(&item);
-                    return Err(Invalid::of(
-                        &[index, first - 1],
-                        format!("{name} is in the output twice, as objects {first} and {position}, and they differ"),
-                    ));
-                }
+                entry.insert(unique.len());
+                unique.push(checked);
             }
         }
     }
-    check_order(&unique, &groups)?;
-    Ok(unique)
+
+    check_crds_come_first(&unique)?;
+    Ok(unique.into_iter().map(|checked| checked.manifest).collect())
 }
 
-fn name(item: &Value) -> String {
-    let object = describe(&subject(item, ""));
-    if is_patch(item) { format!("the Patch of {object}") } else { object }
+/// An object may be in the output twice only if both manifests say the same.
+fn check_copy(first: &Checked, copy: &Checked) -> Result<(), Invalid> {
+    if same_but_for_namespace(&first.manifest, &copy.manifest) {
+        return Ok(());
+    }
+    let message = format!(
+        "{} is in the output twice, as objects {} and {}, and they differ",
+        name(&copy.manifest),
+        first.index + 1,
+        copy.index + 1
+    );
+    Err(Invalid::of(&[copy.index, first.index], message))
 }
 
 /// Whether two manifests differ at most in how they spell the namespace.
 pub fn same_but_for_namespace(a: &Value, b: &Value) -> bool {
-    let bare = |manifest: &Value| {
-        let mut manifest = manifest.clone();
-        manifest.get_mut("metadata").and_then(Value::as_object_mut).map(|meta| meta.remove("namespace"));
-        manifest
-    };
-    bare(a) == bare(b)
+    without_namespace(a) == without_namespace(b)
 }
 
-/// What is wrong with a manifest's apiVersion, kind, name or namespace, as the end of a sentence about it.
-pub fn check_identity(item: &Value) -> Result<(), String> {
-    let patch: &[&str] = if is_patch(item) { &["/patch/apiVersion", "/patch/kind"] } else { &[] };
-    for pointer in ["/apiVersion", "/kind", "/metadata/name", "/metadata/namespace"].iter().chain(patch) {
-        let field = pointer[1..].replace('/', ".");
-        let value = match item.pointer(pointer) {
-            Some(Value::String(value)) => value.as_str(),
-            None | Some(Value::Null) => "",
-            Some(_) => return Err(format!("has a {field} that is not a string; quote it")),
-        };
-        if value.is_empty() && field != "metadata.namespace" {
-            return Err(format!("has no {field}"));
-        }
-        // These become segments of a URL.
-        let segments = if field.ends_with("apiVersion") { 2 } else { 1 };
-        let unfit = |part: &str| matches!(part, "" | "." | "..") || part.contains(['/', '%']);
-        if !value.is_empty() && (value.len() > MAX_NAME || value.splitn(segments, '/').any(unfit)) {
-            return Err(format!("has the {field} {value:?}, which Kubernetes does not allow"));
-        }
+fn without_namespace(manifest: &Value) -> Value {
+    let mut manifest = manifest.clone();
+    if let Some(Value::Object(metadata)) = manifest.get_mut("metadata") {
+        metadata.remove("namespace");
     }
-    Ok(())
+    manifest
 }
 
-fn check_content(kind: &str, item: &Value) -> Result<Rules, String> {
-    for field in ["labels", "annotations"] {
-        if !matches!(item["metadata"][field], Value::Null | Value::Object(_)) {
-            return Err(format!("metadata.{field} is not a map"));
+/// A custom resource in an earlier readiness group than its CRD would wait for ever.
+fn check_crds_come_first(objects: &[Checked]) -> Result<(), Invalid> {
+    let mut crds = HashMap::new();
+    for object in objects {
+        let manifest = &object.manifest;
+        if !is_patch(manifest) && is_crd(&subject(manifest, "").kind) {
+            crds.insert((text(manifest, "/spec/group"), text(manifest, "/spec/names/kind")), object);
         }
     }
-    let rules = Rules::parse(kind, item);
-    if let Some(first) = rules.malformed.first().cloned().or_else(|| policy::check_annotations(item).err()) {
-        return Err(first.to_string());
+    if crds.is_empty() {
+        return Ok(());
     }
-    if is_patch(item) && rules.awaits.is_none() {
-        Patch::parse(item)?;
-    }
-    for hook in item["objects"].as_array().into_iter().flatten().filter(|_| identity::is_hooks(&subject(item, "").kind))
-    {
-        check_identity(hook).map_err(|problem| format!("one {problem}"))?;
-        check_content(text(hook, "/kind"), hook).map_err(|problem| format!("{}: {problem}", name(hook)))?;
-    }
-    // The server's own complaint would quote the Secret.
-    for field in ["data", "stringData"].into_iter().filter(|_| is_secret(item)) {
-        match &item[field] {
-            Value::Null => {}
-            Value::Object(values) => {
-                if let Some((key, _)) = values.iter().find(|(_, value)| !value.is_string() && !value.is_null()) {
-                    return Err(format!("{field}.{key} is not a string; quote it"));
-                }
-            }
-            _ => return Err(format!("{field} is not a map")),
-        }
-    }
-    Ok(rules)
-}
 
-/// `groups` has each item's readiness group, and its index in the output.
-fn check_order(items: &[Value], groups: &[(i64, usize)]) -> Result<(), Invalid> {
-    let definitions: HashMap<_, _> = (items.iter().zip(groups))
-        .filter(|(item, _)| !is_patch(item) && is_crd(&subject(item, "").kind))
-        .map(|(crd, group)| ((text(crd, "/spec/group"), text(crd, "/spec/names/kind")), (crd, *group)))
-        .collect();
-    for (item, (group, index)) in items.iter().zip(groups).filter(|_| !definitions.is_empty()) {
-        let kind = subject(item, "").kind;
-        if let Some((crd, (later, crd_index))) = definitions.get(&(identity::group(&kind), kind.kind.as_str()))
-            && later > group
+    for object in objects {
+        let kind = subject(&object.manifest, "").kind;
+        if let Some(crd) = crds.get(&(identity::group(&kind), kind.kind.as_str()))
+            && crd.readiness_group > object.readiness_group
         {
-            return Err(Invalid::of(
-                &[*index, *crd_index],
-                format!(
-                    "{} is in readiness group {group}, so it cannot wait for {} in group {later}",
-                    name(item),
-                    name(crd)
-                ),
-            ));
+            let message = format!(
+                "{} is in readiness group {}, so it cannot wait for {} in group {}",
+                name(&object.manifest),
+                object.readiness_group,
+                name(&crd.manifest),
+                crd.readiness_group
+            );
+            return Err(Invalid::of(&[object.index, crd.index], message));
         }
     }
     Ok(())

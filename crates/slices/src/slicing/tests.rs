@@ -4,9 +4,11 @@ use proptest::prelude::*;
 use rondo_api::{Live, ResourceSlice, ResourceState, keys};
 use serde_json::{Value, json};
 
-use super::{Layout, MAX_BYTES, slice};
+use super::build::MAX_BYTES;
+use super::{Layout, slice};
 use crate::codec::Unreadable;
 use crate::fixtures::{Toy, composition, contents, read};
+use crate::format;
 
 fn object(kind: &str, name: &str, value: &str) -> Value {
     json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name}, "data": {"k": value}})
@@ -26,8 +28,8 @@ fn next(uuid: &str, output: Vec<Value>, current: &[ResourceSlice], cipher: &Toy)
     (sliced.names.iter().map(find).collect(), sliced.created.len())
 }
 
-/// Does what an applier would.
-fn settle(slices: &mut [ResourceSlice]) {
+/// Records every object as applied and every tombstone as finished, as an applier would.
+fn record_as_applied(slices: &mut [ResourceSlice]) {
     for slice in slices {
         let live = Live { uid: "u".into(), mark: "m".into(), ..Default::default() };
         let state =
@@ -51,7 +53,9 @@ proptest! {
     fn any_history_stores_the_output_and_a_tombstone_for_all_that_may_exist(
         history in prop::collection::vec((prop::collection::btree_map(0..8u8, 0..3u8, 0..8), any::<bool>()), 1..8),
     ) {
-        let (cipher, mut slices, mut may_exist) = (Toy("k"), Vec::new(), BTreeSet::new());
+        let cipher = Toy("k");
+        let mut slices = Vec::new();
+        let mut may_exist = BTreeSet::new();
         let mut since: BTreeMap<String, String> = BTreeMap::new();
         for (round, (output, applied)) in history.into_iter().enumerate() {
             let make = |(name, value): (&u8, &u8)| {
@@ -74,7 +78,7 @@ proptest! {
             since = wanted.into_iter().map(|stored| (stored.object.name, stored.since)).collect();
             may_exist = if applied { names } else { &may_exist | &names };
             if applied {
-                settle(&mut slices);
+                record_as_applied(&mut slices);
             }
         }
     }
@@ -87,9 +91,11 @@ proptest! {
     fn objects_of_any_size_read_back_from_slices_that_fit_and_are_the_same_when_made_again(
         history in prop::collection::vec((prop::collection::btree_map(0..4u8, 0..4usize, 0..4), any::<bool>()), 1..4),
     ) {
-        let (values, mut slices) = ([String::new(), "<".repeat(60_000), "<".repeat(70_000), noise(900_000)], Vec::new());
+        let values = [String::new(), "<".repeat(60_000), "<".repeat(70_000), noise(900_000)];
+        let mut slices = Vec::new();
         for (round, (output, other_key)) in history.into_iter().enumerate() {
-            let (cipher, uuid) = (Toy(if other_key { "b" } else { "a" }), round.to_string());
+            let cipher = Toy(if other_key { "b" } else { "a" });
+            let uuid = round.to_string();
             let make = |(name, size): (&u8, &usize)| {
                 object(["ConfigMap", "Secret"][usize::from(name % 2)], &name.to_string(), &values[*size])
             };
@@ -102,7 +108,7 @@ proptest! {
             let mut texts: Vec<_> = wanted.map(|stored| (stored.object.name, stored.content.unwrap().text)).collect();
             texts.sort();
             prop_assert!(texts.into_iter().map(|(_, text)| text).eq(objects.iter().map(Value::to_string)));
-            settle(&mut slices);
+            record_as_applied(&mut slices);
         }
     }
 }
@@ -113,7 +119,7 @@ fn only_the_slice_that_changed_is_written() {
     let output =
         |odd: &str| (0..2000).map(|n| object("ConfigMap", &n.to_string(), if n == 900 { odd } else { "" })).collect();
     let (mut first, _) = next("1", output("a"), &[], &cipher);
-    settle(&mut first);
+    record_as_applied(&mut first);
     assert_eq!(next("2", output("a"), &first, &cipher), (first.clone(), 0));
 
     let (second, written) = next("2", output("b"), &first, &cipher);
@@ -170,11 +176,31 @@ fn a_tombstone_follows_group_and_kind_but_not_version_spelling_or_a_patch() {
 }
 
 #[test]
+fn a_finished_tombstone_stays_only_to_protect_a_kept_object_from_its_namespace() {
+    let cipher = Toy("k");
+    let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "home"}});
+    for (is_gone, expected) in [(false, vec!["kept"]), (true, vec![])] {
+        let (first, _) = next("1", vec![namespace.clone(), object("ConfigMap", "kept", "")], &[], &cipher);
+        let (mut second, _) = next("2", vec![namespace.clone()], &first, &cipher);
+        record_as_applied(&mut second);
+        second[0].status.resources[1].live.as_mut().unwrap().gone = is_gone;
+
+        let (third, _) = next("3", vec![], &second, &cipher);
+        let protected: Vec<String> = read(&third, &cipher)
+            .into_iter()
+            .filter(|stored| stored.head.get()["metadata"]["annotations"][keys::PRUNE] == "false")
+            .map(|stored| stored.object.name)
+            .collect();
+        assert_eq!(protected, expected);
+    }
+}
+
+#[test]
 fn a_slice_of_a_newer_format_stops_slicing() {
     let (mut slices, _) = next("1", vec![object("ConfigMap", "a", "")], &[], &Toy("k"));
-    slices[0].spec.format = crate::stored::FORMAT + 1;
+    slices[0].spec.format = format::NEWEST + 1;
     assert_eq!(
         slice(&composition(), "2", vec![], &slices, &Toy("k"), Layout::Packed).unwrap_err(),
-        Unreadable::Newer(crate::stored::FORMAT + 1)
+        Unreadable::Newer(format::NEWEST + 1)
     );
 }

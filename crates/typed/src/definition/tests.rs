@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
 use super::*;
+use crate::schema::{LIST_MAP_KEYS, LIST_TYPE};
 
 fn api(more: Value) -> Api {
     let mut api = json!({"group": "example.com", "kind": "Thing"});
@@ -8,9 +9,10 @@ fn api(more: Value) -> Api {
     serde_json::from_value(api).unwrap()
 }
 
-fn field(text: &str) -> Result<Value, String> {
+/// The schema of a `spec` whose one field, `f`, is defined by this text.
+fn field(text: &str) -> Result<Value, Flaw> {
     let types = json!({"Port": {"number": "integer | required=true"}, "Name": "string | required=true minLength=1"});
-    let made = crd(&api(json!({"schema": {"f": text}, "types": types}))).map_err(|flaw| flaw.message)?;
+    let made = crd(&api(json!({"schema": {"f": text}, "types": types})))?;
     Ok(schema_of(&made)["properties"]["spec"].take())
 }
 
@@ -29,7 +31,7 @@ fn types_and_markers_become_rules() {
         ),
         (
             r#"[]string | default=["a b", "]"] uniqueItems=true"#,
-            json!({"type": "array", "items": {"type": "string"}, "default": ["a b", "]"], "x-kubernetes-list-type": "set"}),
+            json!({"type": "array", "items": {"type": "string"}, "default": ["a b", "]"], LIST_TYPE: "set"}),
         ),
         (
             "map[string][]boolean",
@@ -37,7 +39,7 @@ fn types_and_markers_become_rules() {
         ),
         (
             "[]Port | listType=map listMapKey=number",
-            json!({"type": "array", "items": port, "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["number"]}),
+            json!({"type": "array", "items": port, LIST_TYPE: "map", LIST_MAP_KEYS: ["number"]}),
         ),
         (
             r#"integer | enum="1,2" validation="self > 0" immutable=false"#,
@@ -65,7 +67,7 @@ fn a_mistake_names_the_field_and_what_is_allowed() {
         ("string | pattern=\"(\"", "is invalid"),
         ("[]Port | listMapKey=number", "needs both"),
     ] {
-        let said = field(text).unwrap_err();
+        let said = field(text).unwrap_err().message;
         assert!(said.starts_with("spec.api.schema.f ") && said.contains(problem), "{text}: {said}");
     }
     let said = |more| crd(&api(more)).unwrap_err().message;
@@ -82,7 +84,12 @@ fn a_mistake_names_the_field_and_what_is_allowed() {
 #[test]
 fn nested_defaults_apply_without_their_parent_and_a_revision_has_only_defaults_and_names() {
     let whole = api(json!({
-        "schema": {"name": "string", "a": {"b": {"c": "integer | default=1"}}, "by": "map[string]Item", "strict": {"x": "string | required=true", "y": "integer | default=2"}},
+        "schema": {
+            "name": "string",
+            "a": {"b": {"c": "integer | default=1"}},
+            "by": "map[string]Item",
+            "strict": {"x": "string | required=true", "y": "integer | default=2"},
+        },
         "types": {"Item": {"n": "integer | default=3"}},
     }));
     for api in [&whole, &for_revision(&whole), &for_revision(&for_revision(&whole))] {
@@ -99,7 +106,9 @@ fn nested_defaults_apply_without_their_parent_and_a_revision_has_only_defaults_a
 
 proptest::proptest! {
     #[test]
-    fn no_text_is_a_cause_for_panic(text in r#"(string|\[\]|map\[|Port|integer| |\||=|"|\\|é|\]|\{|default|enum|pattern|,|1){0,12}"#) {
+    fn no_text_is_a_cause_for_panic(
+        text in r#"(string|\[\]|map\[|Port|integer| |\||=|"|\\|é|\]|\{|default|enum|pattern|,|1){0,12}"#,
+    ) {
         let _ = field(&text);
     }
 }
@@ -113,6 +122,7 @@ fn a_repeated_list_key_and_an_unquoted_value_are_named() {
     let rules = Validator::new(schema_of(&crd(&api("[]P | listType=map listMapKey=k")).unwrap())).unwrap();
     let check =
         |second: i64| rules.check(&json!({"spec": {"l": [{"k": 1}, {"k": second}]}})).map_err(|flaw| flaw.message);
-    assert_eq!((check(2), check(1)), (Ok(()), Err("spec.l[1] has the key of an earlier item".into())));
+    assert_eq!(check(2), Ok(()));
+    assert_eq!(check(1), Err("spec.l[1] has the key of an earlier item".into()));
     assert!(crd(&api("string | default=IRSA role")).unwrap_err().message.contains("in double quotes"));
 }

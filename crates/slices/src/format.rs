@@ -1,0 +1,15 @@
+//! The values of a slice's `spec.format`.
+//!
+//! A slice gets the lowest format that can hold it. A release stops at a format that it does not know, so a new format
+//! keeps older releases from misreading a slice.
+
+/// Eno wrote the slice, and set no format.
+pub const ENO: i64 = 0;
+/// Each entry is one manifest, or one part of a large manifest.
+pub const PLAIN: i64 = 1;
+/// Like [`PLAIN`], but the slice has hooks, or its synthesis has an object that awaits a value.
+pub const WAITING: i64 = 2;
+/// All entries are compressed into one; see [`packing`](crate::packing).
+pub const PACKED: i64 = 3;
+/// The newest format that this release reads.
+pub const NEWEST: i64 = PACKED;
