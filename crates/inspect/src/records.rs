@@ -15,7 +15,7 @@ pub type Synthesizers = BTreeMap<String, Synthesizer>;
 /// The revisions of each Synthesizer, by its name.
 pub type Histories = BTreeMap<String, History>;
 
-/// A failed request about one of Rondo's kinds.
+/// Words a failed request about one of Rondo's kinds.
 pub fn failure(cluster: &Cluster, error: &Error) -> anyhow::Error {
     match error.code() {
         404 => anyhow!("the cluster at {} does not have Rondo's CRDs", cluster.url()),
@@ -23,34 +23,36 @@ pub fn failure(cluster: &Cluster, error: &Error) -> anyhow::Error {
     }
 }
 
-/// One that has to exist.
+/// Reads one object, and fails if it does not exist.
 pub async fn get<K: Kind>(cluster: &Cluster, key: &Key) -> Result<K> {
     ensure!(!key.name.is_empty(), "the name is empty");
     let found = cluster.get(&Path::of::<K>(key)).await.map_err(|error| failure(cluster, &error))?;
     found.ok_or_else(|| anyhow!("{} {key} does not exist", K::kind(&())))
 }
 
-/// All of a collection.
+/// Lists a collection. An object that cannot be parsed is left out.
 pub async fn list<K: DeserializeOwned>(cluster: &Cluster, path: Path) -> Result<Vec<K>> {
-    let listed = cluster.list(&Source { path, metadata_only: false }, |json| serde_json::from_str(json).ok()).await;
-    Ok(listed.map_err(|error| failure(cluster, &error))?.0)
+    let source = Source { path, metadata_only: false };
+    let listed = cluster.list(&source, |json| serde_json::from_str(json).ok()).await;
+    let (objects, _) = listed.map_err(|error| failure(cluster, &error))?;
+    Ok(objects)
 }
 
-/// The Synthesizer of this name, or all if it is empty.
+/// The Synthesizer of this name, or all of them if the name is empty.
 pub async fn synthesizers(cluster: &Cluster, name: &str) -> Result<Synthesizers> {
-    let only = if name.is_empty() { String::new() } else { format!("metadata.name={name}") };
-    let listed = list::<Synthesizer>(cluster, Path::all::<Synthesizer>("").with("fieldSelector", &only)).await?;
-    Ok(listed.into_iter().map(|one| (Key::of(&one.metadata).name, one)).collect())
+    let selector = if name.is_empty() { String::new() } else { format!("metadata.name={name}") };
+    let listed: Vec<Synthesizer> = list(cluster, Path::all::<Synthesizer>("").with("fieldSelector", &selector)).await?;
+    Ok(listed.into_iter().map(|synthesizer| (Key::of(&synthesizer.metadata).name, synthesizer)).collect())
 }
 
-/// All revisions.
+/// The revisions of all Synthesizers.
 pub async fn histories(cluster: &Cluster) -> Result<Histories> {
-    let source = Source { path: Path::all::<SynthesizerRevision>(""), metadata_only: false };
-    let parse = |json: &str| serde_json::from_str::<SynthesizerRevision>(json).ok();
-    let (listed, _) = cluster.list(&source, parse).await.map_err(|error| failure(cluster, &error))?;
-    let mut all = Histories::new();
-    listed.iter().for_each(|one| _ = all.entry(one.spec.synthesizer.clone()).or_default().insert(one));
-    Ok(all)
+    let revisions: Vec<SynthesizerRevision> = list(cluster, Path::all::<SynthesizerRevision>("")).await?;
+    let mut histories = Histories::new();
+    for revision in &revisions {
+        histories.entry(revision.spec.synthesizer.clone()).or_default().insert(revision);
+    }
+    Ok(histories)
 }
 
 /// The revisions of one Synthesizer.

@@ -7,34 +7,68 @@ use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
 /// How many lines are shown on each side of a change.
-const CONTEXT: usize = 2;
+const CONTEXT_LINES: usize = 2;
+/// After this time, a diff is finished coarsely.
+const DIFF_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// The changed lines with their neighbours, and with the keys that lead to them, so that no line numbers are needed.
-pub fn diff(before: &str, after: &str) -> String {
-    let diff = TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(before, after);
-    let lines: Vec<_> = diff.iter_all_changes().map(|one| (one.tag(), one.value().trim_end_matches('\n'))).collect();
-    let (mut shown, mut parents) = (vec![false; lines.len()], Vec::<(usize, usize)>::new());
-    for (index, (tag, line)) in lines.iter().enumerate() {
-        let content = line.trim_start();
-        // A list's items stand level with its key.
-        let depth = line.len() - content.len() + usize::from(content.starts_with("- "));
-        if !content.is_empty() {
-            parents.retain(|(_, outer)| *outer < depth);
-            parents.push((index, depth));
-        }
-        if *tag != ChangeTag::Equal {
-            parents.iter().for_each(|(parent, _)| shown[*parent] = true);
-            shown[index.saturating_sub(CONTEXT)..lines.len().min(index + CONTEXT + 1)].fill(true);
-        }
+struct DiffLine<'a> {
+    tag: ChangeTag,
+    text: &'a str,
+}
+
+impl DiffLine<'_> {
+    fn indent(&self) -> usize {
+        self.text.len() - self.text.trim_start().len()
     }
+
+    /// How deeply the line is nested in YAML. A list's items stand level with its key, and still count as deeper.
+    fn depth(&self) -> usize {
+        self.indent() + usize::from(self.text.trim_start().starts_with("- "))
+    }
+}
+
+/// The changed lines of a YAML text with their neighbours, under the keys that lead to them in place of line numbers.
+pub fn diff(before: &str, after: &str) -> String {
+    let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(before, after);
+    let lines: Vec<DiffLine> = diff
+        .iter_all_changes()
+        .map(|change| DiffLine { tag: change.tag(), text: change.value().trim_end_matches('\n') })
+        .collect();
+    let is_shown = lines_to_show(&lines);
+
     let mut text = String::new();
-    for (index, (tag, line)) in lines.iter().enumerate().filter(|(index, _)| shown[*index]) {
-        if !text.is_empty() && !shown[index - 1] {
-            text.push_str(&format!("  {:1$}…\n", "", line.len() - line.trim_start().len()));
+    for (index, line) in lines.iter().enumerate() {
+        if !is_shown[index] {
+            continue;
         }
-        text.push_str(&format!("{tag} {line}\n"));
+        let follows_a_gap = !text.is_empty() && !is_shown[index - 1];
+        if follows_a_gap {
+            text.push_str(&format!("  {}…\n", " ".repeat(line.indent())));
+        }
+        text.push_str(&format!("{} {}\n", line.tag, line.text));
     }
     text
+}
+
+fn lines_to_show(lines: &[DiffLine]) -> Vec<bool> {
+    let mut is_shown = vec![false; lines.len()];
+    // The index and depth of each line that leads to the present one.
+    let mut ancestors: Vec<(usize, usize)> = Vec::new();
+    for (index, line) in lines.iter().enumerate() {
+        if !line.text.trim_start().is_empty() {
+            let depth = line.depth();
+            ancestors.retain(|(_, outer_depth)| *outer_depth < depth);
+            ancestors.push((index, depth));
+        }
+        if line.tag != ChangeTag::Equal {
+            for (ancestor, _) in &ancestors {
+                is_shown[*ancestor] = true;
+            }
+            let neighbours = index.saturating_sub(CONTEXT_LINES)..lines.len().min(index + CONTEXT_LINES + 1);
+            is_shown[neighbours].fill(true);
+        }
+    }
+    is_shown
 }
 
 /// An object as kubectl lays it out, with a newline at the end.
@@ -43,7 +77,7 @@ pub fn yaml(object: &Value) -> anyhow::Result<String> {
     Ok(serde_saphyr::to_string_with_options(object, options)?)
 }
 
-/// The sign of what is done to an object.
+/// The sign for an [`ObjectChange::action`](rondo_api::messages::ObjectChange::action).
 pub fn sign(action: &str) -> char {
     match action {
         "created" => '+',
@@ -53,17 +87,19 @@ pub fn sign(action: &str) -> char {
     }
 }
 
-/// How long ago something was, as `5m ago`, or `never`.
+/// How long ago something was, as `5m ago`, or `never`. It uses the largest unit of which there are at least two.
 pub fn age(time: Option<Timestamp>) -> String {
-    time.map_or("never".into(), |time| {
-        let seconds = Timestamp::now().duration_since(time).as_secs().max(0);
-        let units = [(86_400, 'd'), (3600, 'h'), (60, 'm')];
-        let (unit, letter) = units.into_iter().find(|(unit, _)| seconds >= 2 * unit).unwrap_or((1, 's'));
-        format!("{}{letter} ago", seconds / unit)
-    })
+    let Some(time) = time else { return "never".into() };
+    let seconds = Timestamp::now().duration_since(time).as_secs().max(0);
+    for (unit, letter) in [(86_400, 'd'), (3600, 'h'), (60, 'm')] {
+        if seconds >= 2 * unit {
+            return format!("{}{letter} ago", seconds / unit);
+        }
+    }
+    format!("{seconds}s ago")
 }
 
-/// A value as a person would write it: a string without its quotes.
+/// A value as a person would write it, which for a string is without quotes.
 pub fn plain(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), String::from)
 }

@@ -1,17 +1,20 @@
-//! Tells which Compositions have one fault, although each words it with its own names.
+//! Tells which Compositions share one fault, although each words it with its own names.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use crate::status::Row;
 
-/// Equal for messages that differ only in names, numbers and quoted values. `names` are the Composition's own.
-pub fn of(row: &Row, names: &[&str]) -> u64 {
+/// A hash that is equal for messages that differ only in names, numbers and quoted values.
+///
+/// `names` are those that belong to this Composition.
+pub(super) fn fingerprint(row: &Row, names: &[&str]) -> u64 {
     let mut hasher = DefaultHasher::new();
-    // The status word is left out, since a failing synthesis keeps changing between two.
+    // The status word is left out, since a failing synthesis keeps changing between two words.
     (row.standing() as u8, pattern(&row.message, names)).hash(&mut hasher);
     hasher.finish()
 }
 
+/// The words of a message that another Composition with the same fault would have too.
 fn pattern<'a>(message: &'a str, names: &[&str]) -> Vec<&'a str> {
     let is_particular = |word: &str| {
         word.contains(|c: char| c.is_ascii_digit() || c == '/') || names.iter().any(|name| has_name(word, name))
@@ -20,10 +23,12 @@ fn pattern<'a>(message: &'a str, names: &[&str]) -> Vec<&'a str> {
     outside_quotes.filter(|word| !is_particular(word)).collect()
 }
 
-/// Whether a name is the whole of a word, or one of the parts that punctuation divides it into.
+/// Whether a name is the whole of a word, or one of the parts that punctuation divides the word into.
 fn has_name(word: &str, name: &str) -> bool {
-    word.match_indices(name).any(|(at, _)| {
-        !word[..at].ends_with(char::is_alphanumeric) && !word[at + name.len()..].starts_with(char::is_alphanumeric)
+    word.match_indices(name).any(|(start, _)| {
+        let before = &word[..start];
+        let after = &word[start + name.len()..];
+        !before.ends_with(char::is_alphanumeric) && !after.starts_with(char::is_alphanumeric)
     })
 }
 

@@ -1,104 +1,69 @@
-//! All Compositions and Synthesizers in memory. What a screen needs of each is worked out when it changes, so that
-//! a screen of a large fleet costs one quick scan.
+//! All Compositions and Synthesizers in memory, kept up to date by watches.
+//!
+//! What a screen needs of a Composition is worked out when that Composition changes, so that a screen of a large fleet
+//! costs one quick scan. A change of a Synthesizer affects all of its Compositions, and a rollout makes many such
+//! changes. So those are only noted, and [`Fleet::update_places`] catches up when somebody looks.
 
 mod cause;
+mod member;
 mod progress;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use jiff::Timestamp;
-pub use progress::{Place, Progress};
-use rondo_api::{Composition, Synthesizer, SynthesizerRevision};
+use rondo_api::{Synthesizer, SynthesizerRevision};
 use rondo_cluster::Update;
 use rondo_objects::identity::Key;
-use rondo_objects::meta::LAST_APPLIED;
-use rondo_objects::selector::{self, Labels};
+use rondo_objects::selector::Labels;
 use rondo_schedule::rollout::History;
-use rondo_typed::member;
 
+pub use self::member::Member;
+pub use self::progress::{Place, Progress};
 use crate::records::{Histories, Synthesizers};
-use crate::status::{Row, Standing};
+use crate::status::Standing;
 
-/// A Composition of the fleet.
-pub struct Member {
-    /// Its state.
-    pub standing: Standing,
-    /// Equal for those with one fault.
-    pub cause: u64,
-    /// The name of the Synthesizer that it picks.
-    pub synthesizer: String,
-    /// Its place in the rollout of that.
-    pub place: Place,
-    /// Its word and sentence.
-    pub row: Box<Row>,
-    /// Its namespace, name and message in lower case.
-    searched: String,
-    composition: Box<Composition>,
-}
-
-impl Member {
-    /// Keeps only what the screens use of a Composition.
-    pub fn new(mut composition: Composition) -> Self {
-        let row = Row::of(&composition);
-        let instance = member::object(&composition).map(|instance| instance.name);
-        let cause = cause::of(&row, &[&row.name, &row.namespace, instance.as_ref().unwrap_or(&row.name)]);
-        let Composition { metadata, spec, status } = &mut composition;
-        metadata.managed_fields = None;
-        metadata.annotations.iter_mut().for_each(|annotations| _ = annotations.remove(LAST_APPLIED));
-        (spec.instance, spec.bindings, spec.synthesis_env) = Default::default();
-        (status.previous_synthesis, status.conditions, status.outputs, status.lookups, status.requests) =
-            Default::default();
-        status.target.kinds = Vec::new();
-        Self {
-            standing: row.standing(),
-            cause,
-            synthesizer: row.synthesizer.clone(),
-            place: Place::default(),
-            searched: format!("{} {}", row.key(), row.message).to_lowercase(),
-            row: row.into(),
-            composition: composition.into(),
-        }
-    }
-
-    fn locate(&mut self, synthesizers: &Synthesizers, histories: &Histories, now: Timestamp) {
-        let picked = selector::synthesizer(&self.composition.spec.synthesizer, synthesizers).ok();
-        self.synthesizer =
-            picked.and_then(|one| one.metadata.name.clone()).unwrap_or_else(|| self.row.synthesizer.clone());
-        let none = History::default();
-        let history = histories.get(&self.synthesizer).unwrap_or(&none);
-        self.place = picked.map(|one| Place::of(&self.composition, &self.row, one, history, now)).unwrap_or_default();
-    }
-
-    fn is_troubled(&self) -> bool {
-        self.standing < Standing::Suspended
-    }
-}
-
-/// Which Compositions are wanted. What is empty lets all pass.
+/// Which Compositions to show. A field that is empty lets all of them pass.
 #[derive(Default)]
 pub struct Filter {
-    /// A part of the namespace, name or message, in lower case.
+    /// Text in lower case that the namespace, name or message has to contain.
     pub search: String,
-    /// The namespace.
+    /// The namespace that they have to be in.
     pub namespace: String,
-    /// The Synthesizer.
+    /// The name of the Synthesizer that they have to pick.
     pub synthesizer: String,
-    /// The labels.
+    /// A selector for their labels.
     pub labels: Option<Labels>,
-    /// The state.
+    /// The state that they have to be in.
     pub standing: Option<Standing>,
-    /// The cause.
+    /// The [`Member::cause`] that they have to have.
     pub cause: Option<u64>,
+}
+
+impl Filter {
+    /// Whether a Composition passes all fields but the state and the cause.
+    fn is_in_scope(&self, key: &Key, member: &Member) -> bool {
+        (self.namespace.is_empty() || key.namespace == self.namespace)
+            && (self.synthesizer.is_empty() || member.synthesizer == self.synthesizer)
+            && (self.search.is_empty() || member.mentions(&self.search))
+            && self.labels.as_ref().is_none_or(|labels| member.is_selected_by(labels))
+    }
+
+    fn accepts_state_and_cause(&self, member: &Member) -> bool {
+        self.standing.is_none_or(|wanted| member.standing == wanted)
+            && self.cause.is_none_or(|wanted| member.cause == wanted)
+    }
 }
 
 /// The Compositions that pass a filter.
 pub struct Overview<'a> {
-    /// How many are in each of [`Standing::ALL`], whatever state and cause are asked for.
-    pub counts: [usize; 5],
-    /// The first with each cause, and how many have it. What needs a person comes first, then what has the most.
+    /// How many are in each of [`CompositionState::ALL`], whatever state and cause the filter asks for.
+    pub counts: [usize; Standing::ALL.len()],
+    /// The first Composition with each cause, and how many have that cause.
+    ///
+    /// Causes that need a person come first, and then those that affect the most.
     pub causes: Vec<(&'a Member, usize)>,
-    /// All of them, the most pressing first.
+    /// All the Compositions, the most pressing first.
     pub members: Vec<&'a Member>,
 }
 
@@ -106,81 +71,95 @@ pub struct Overview<'a> {
 #[derive(Default)]
 pub struct Fleet {
     members: BTreeMap<Key, Member>,
-    /// The Synthesizers.
+    /// The Synthesizers, by name.
     pub synthesizers: Synthesizers,
-    /// Their revisions.
+    /// The revisions of each Synthesizer.
     pub histories: Histories,
-    /// The Synthesizers whose Compositions have yet to be placed anew.
+    /// The names of the Synthesizers that have changed since their Compositions' places were worked out.
     changed: BTreeSet<String>,
 }
 
 impl Fleet {
-    /// Takes a change of the Compositions.
+    /// Applies an event from the watch of Compositions.
     pub fn update_members(&mut self, update: Update<Member>) {
-        let added = match update {
-            Update::Removed(one) => return drop(self.members.remove(&one.row.key())),
-            Update::Applied(one) => vec![one],
-            Update::Listed(all) => {
-                self.members.clear();
-                all
-            }
-        };
         let now = Timestamp::now();
-        for mut one in added {
-            one.locate(&self.synthesizers, &self.histories, now);
-            self.members.insert(one.row.key(), one);
-        }
-    }
-
-    /// Takes a change of the Synthesizers.
-    pub fn update_synthesizers(&mut self, update: Update<Synthesizer>) {
-        let name = |one: &Synthesizer| Key::of(&one.metadata).name;
         match update {
-            Update::Listed(all) => {
-                let old =
-                    std::mem::replace(&mut self.synthesizers, all.into_iter().map(|one| (name(&one), one)).collect());
-                self.changed.extend(old.into_keys().chain(self.synthesizers.keys().cloned()));
+            Update::Listed(members) => {
+                self.members.clear();
+                for member in members {
+                    self.insert_member(member, now);
+                }
             }
-            Update::Applied(one) => {
-                self.changed.insert(name(&one));
-                self.synthesizers.insert(name(&one), one);
-            }
-            Update::Removed(one) => {
-                self.changed.extend(self.synthesizers.remove_entry(&name(&one)).map(|(name, _)| name))
+            Update::Applied(member) => self.insert_member(member, now),
+            Update::Removed(member) => {
+                self.members.remove(&member.row.key());
             }
         }
     }
 
-    /// Takes a change of the revisions.
+    fn insert_member(&mut self, mut member: Member, now: Timestamp) {
+        member.locate(&self.synthesizers, &self.histories, now);
+        self.members.insert(member.row.key(), member);
+    }
+
+    /// Applies an event from the watch of Synthesizers.
+    pub fn update_synthesizers(&mut self, update: Update<Synthesizer>) {
+        match update {
+            Update::Listed(synthesizers) => {
+                self.changed.extend(std::mem::take(&mut self.synthesizers).into_keys());
+                for synthesizer in synthesizers {
+                    self.insert_synthesizer(synthesizer);
+                }
+            }
+            Update::Applied(synthesizer) => self.insert_synthesizer(synthesizer),
+            Update::Removed(synthesizer) => {
+                let name = Key::of(&synthesizer.metadata).name;
+                if self.synthesizers.remove(&name).is_some() {
+                    self.changed.insert(name);
+                }
+            }
+        }
+    }
+
+    fn insert_synthesizer(&mut self, synthesizer: Synthesizer) {
+        let name = Key::of(&synthesizer.metadata).name;
+        self.changed.insert(name.clone());
+        self.synthesizers.insert(name, synthesizer);
+    }
+
+    /// Applies an event from the watch of SynthesizerRevisions.
     pub fn update_revisions(&mut self, update: Update<SynthesizerRevision>) {
-        let (removed, revisions) = match update {
-            Update::Removed(one) => (true, vec![one]),
-            Update::Applied(one) => (false, vec![one]),
-            Update::Listed(all) => {
+        match update {
+            Update::Listed(revisions) => {
                 self.histories.clear();
-                (false, all)
+                for revision in &revisions {
+                    self.history_to_change(revision).insert(revision);
+                }
             }
-        };
-        for one in revisions {
-            let history = self.histories.entry(one.spec.synthesizer.clone()).or_default();
-            if removed {
-                history.remove(one.spec.revision)
-            } else {
-                _ = history.insert(&one)
+            Update::Applied(revision) => {
+                self.history_to_change(&revision).insert(&revision);
             }
-            self.changed.insert(one.spec.synthesizer);
+            Update::Removed(revision) => self.history_to_change(&revision).remove(revision.spec.revision),
         }
     }
 
-    /// Brings the places up to date. It is left until somebody looks, since a rollout changes its Synthesizer often.
+    /// The history that a revision belongs to. Its Synthesizer is noted as changed.
+    fn history_to_change(&mut self, revision: &SynthesizerRevision) -> &mut History {
+        self.changed.insert(revision.spec.synthesizer.clone());
+        self.histories.entry(revision.spec.synthesizer.clone()).or_default()
+    }
+
+    /// Brings the Compositions' places in their rollouts up to date. Call this before showing any.
     pub fn settle(&mut self) {
-        let (changed, now) = (std::mem::take(&mut self.changed), Timestamp::now());
-        if !changed.is_empty() {
-            let stale = self
-                .members
-                .values_mut()
-                .filter(|one| one.row.synthesizer.is_empty() || changed.contains(&one.synthesizer));
-            stale.for_each(|one| one.locate(&self.synthesizers, &self.histories, now));
+        let changed = std::mem::take(&mut self.changed);
+        if changed.is_empty() {
+            return;
+        }
+        let now = Timestamp::now();
+        for member in self.members.values_mut() {
+            if member.picks_by_selector() || changed.contains(&member.synthesizer) {
+                member.locate(&self.synthesizers, &self.histories, now);
+            }
         }
     }
 
@@ -191,38 +170,37 @@ impl Fleet {
 
     /// The first few namespaces that have a Composition.
     pub fn namespaces(&self, most: usize) -> impl Iterator<Item = &str> {
-        let after = |namespace: &str| {
-            self.members.range(Key::new(&format!("{namespace}\0"), "")..).next().map(|(key, _)| key.namespace.as_str())
-        };
-        std::iter::successors(after(""), move |last| after(last)).take(most)
+        std::iter::successors(self.namespace_after(""), |last| self.namespace_after(last)).take(most)
+    }
+
+    /// Skips a whole namespace in one lookup, however many Compositions it has.
+    fn namespace_after(&self, namespace: &str) -> Option<&str> {
+        let past_namespace = Key::new(&format!("{namespace}\0"), "");
+        self.members.range(past_namespace..).next().map(|(key, _)| key.namespace.as_str())
     }
 
     /// The Compositions that pass a filter.
     pub fn overview(&self, filter: &Filter) -> Overview<'_> {
-        let (none, mut counts) = (BTreeMap::new(), [0; 5]);
-        let (mut by_standing, mut causes) = (<[Vec<&Member>; 5]>::default(), HashMap::new());
-        let passes = |(key, one): &(&Key, &Member)| {
-            (filter.namespace.is_empty() || key.namespace == filter.namespace)
-                && (filter.synthesizer.is_empty() || one.synthesizer == filter.synthesizer)
-                && (filter.search.is_empty() || one.searched.contains(&filter.search))
-                && filter
-                    .labels
-                    .as_ref()
-                    .is_none_or(|labels| labels.selects(one.composition.metadata.labels.as_ref().unwrap_or(&none)))
-        };
-        for (_, one) in self.members.iter().filter(passes) {
-            counts[one.standing as usize] += 1;
-            if filter.standing.is_none_or(|wanted| one.standing == wanted)
-                && filter.cause.is_none_or(|wanted| one.cause == wanted)
-            {
-                by_standing[one.standing as usize].push(one);
-                if one.is_troubled() {
-                    causes.entry(one.cause).or_insert((one, 0)).1 += 1;
-                }
+        let mut counts = [0; Standing::ALL.len()];
+        let mut by_state: [Vec<&Member>; Standing::ALL.len()] = Default::default();
+        let mut causes = HashMap::new();
+        for (key, member) in &self.members {
+            if !filter.is_in_scope(key, member) {
+                continue;
+            }
+            counts[member.standing as usize] += 1;
+            if !filter.accepts_state_and_cause(member) {
+                continue;
+            }
+            by_state[member.standing as usize].push(member);
+            if member.is_troubled() {
+                let (_, affected) = causes.entry(member.cause).or_insert((member, 0));
+                *affected += 1;
             }
         }
+
         let mut causes = Vec::from_iter(causes.into_values());
-        causes.sort_by_key(|(first, number)| (first.standing, Reverse(*number), first.cause));
-        Overview { counts, causes, members: by_standing.concat() }
+        causes.sort_by_key(|(first, affected)| (first.standing, Reverse(*affected), first.cause));
+        Overview { counts, causes, members: by_state.concat() }
     }
 }

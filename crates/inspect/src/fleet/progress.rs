@@ -7,66 +7,84 @@ use rondo_schedule::rollout::{History, Role, Rollout, Verdict, step_of};
 use rondo_status::lifecycle;
 
 use crate::rollout::revision_of;
-use crate::status::{Row, Standing};
+use crate::status::Standing;
 
 /// How far a rollout has taken a Composition, the most pressing first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Progress {
-    /// It has failed after its turn, and that counts against the rollout.
+    /// The Composition has failed after its turn, and that counts against the rollout.
     Failed,
-    /// It needs a person, for a cause that does not.
+    /// The Composition needs a person, for a cause that does not count against the rollout.
     Stalled,
-    /// It has had its turn, and is not healthy yet.
+    /// The Composition has had its turn, and is not healthy yet.
     Updating,
-    /// It has the revision that it is meant to have.
+    /// The Composition has the revision that it is meant to have.
     Updated,
-    /// Its turn has not come.
+    /// The Composition's turn has not come.
     #[default]
     Waiting,
-    /// Rollouts pass it by: it is pinned or suspended, or ignores side effects.
+    /// Rollouts skip the Composition, because it is pinned or suspended, or ignores side effects.
     Exempt,
 }
 
 impl Progress {
-    /// All of them, in order.
+    /// All values, in order.
     pub const ALL: [Self; 6] =
         [Self::Failed, Self::Stalled, Self::Updating, Self::Updated, Self::Waiting, Self::Exempt];
+
+    fn of(member: &Composition, state: Standing, synthesizer: &Synthesizer, history: &History, now: Timestamp) -> Self {
+        let rollout = Rollout::of(synthesizer, history);
+        let failure_counts = member.status.turn.as_ref().is_some_and(|turn| turn.counts);
+        // The rollout has a view of its own only of a Composition that has had its turn.
+        match rollout.and_then(|rollout| rollout.verdict(member, now)) {
+            Some(Verdict::Failed(_)) if failure_counts => return Self::Failed,
+            Some(Verdict::Failed(_)) => return Self::Stalled,
+            _ if state == Standing::Stalled => return Self::Stalled,
+            Some(Verdict::Waiting(..)) => return Self::Updating,
+            Some(Verdict::Healthy) => return Self::Updated,
+            _ => {}
+        }
+        if member.spec.suspend || !Rollout::follows(member) {
+            return Self::Exempt;
+        }
+
+        let awaits_its_turn = match rollout {
+            Some(rollout) => rollout.role(member) == Role::Pending,
+            None => lifecycle::newest(member).is_some_and(|newest| !owed::up_to_date(newest, synthesizer)),
+        };
+        if awaits_its_turn {
+            Self::Waiting
+        } else if state == Standing::Ready {
+            Self::Updated
+        } else {
+            Self::Updating
+        }
+    }
 }
 
 /// A Composition's place in a rollout.
 #[derive(Clone, Copy, Default)]
 pub struct Place {
-    /// The index of its step.
+    /// The index of the Composition's step.
     pub step: usize,
-    /// How far it has come.
+    /// How far the Composition has come.
     pub progress: Progress,
-    /// The revision that it has; 0 if none.
+    /// The revision that the Composition has, or 0 if it has none.
     pub revision: i64,
 }
 
 impl Place {
     pub(super) fn of(
         member: &Composition,
-        row: &Row,
+        state: Standing,
         synthesizer: &Synthesizer,
         history: &History,
         now: Timestamp,
     ) -> Self {
-        let rollout = Rollout::of(synthesizer, history);
-        let behind = || lifecycle::newest(member).is_some_and(|newest| !owed::up_to_date(newest, synthesizer));
-        let progress = match (rollout.and_then(|rollout| rollout.verdict(member, now)), row.standing()) {
-            (Some(Verdict::Failed(_)), _) if member.status.turn.as_ref().is_some_and(|turn| turn.counts) => {
-                Progress::Failed
-            }
-            (Some(Verdict::Failed(_)), _) | (_, Standing::Stalled) => Progress::Stalled,
-            (Some(Verdict::Waiting(..)), _) => Progress::Updating,
-            (Some(Verdict::Healthy), _) => Progress::Updated,
-            _ if member.spec.suspend || !Rollout::follows(member) => Progress::Exempt,
-            _ if rollout.map_or_else(behind, |rollout| rollout.role(member) == Role::Pending) => Progress::Waiting,
-            (_, Standing::Ready) => Progress::Updated,
-            _ => Progress::Updating,
-        };
-        let step = synthesizer.spec.rollout.as_ref().map_or(0, |policy| step_of(policy, &member.metadata));
-        Self { step, progress, revision: revision_of(member, synthesizer, history).unwrap_or(0) }
+        Self {
+            step: synthesizer.spec.rollout.as_ref().map_or(0, |policy| step_of(policy, &member.metadata)),
+            progress: Progress::of(member, state, synthesizer, history, now),
+            revision: revision_of(member, synthesizer, history).unwrap_or(0),
+        }
     }
 }

@@ -1,11 +1,14 @@
-//! Reads a Composition's live objects, for their health and, while it is suspended, their drift.
+//! Reads a Composition's live objects, for their health and, while the Composition is suspended, for their drift.
+//!
+//! A person is waiting, so the reads are bounded in number and in time. An object that is not read keeps what its slice
+//! records, its health is unknown, and one warning says why.
 
 use std::collections::HashMap;
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
-use rondo_api::Composition;
-use rondo_cluster::{Cluster, Error};
+use rondo_api::{Composition, Live};
+use rondo_cluster::Cluster;
 use rondo_manifest::readiness::Verdict;
 use rondo_objects::meta;
 use rondo_objects::target::{self, Target};
@@ -15,90 +18,200 @@ use rondo_slices::entry::{self, Entry};
 use rondo_slices::mask::Mask;
 use rondo_slices::messages;
 use rondo_status::drift;
-use rondo_store::targets;
+use rondo_store::targets::{self, Targets};
 use serde_json::Value;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::timeout;
 
-use super::{Health, Reader, manifest};
+use super::component::Health;
+use super::manifest;
 
-const WIDTH: usize = 16;
-/// A person does not wait longer for a target that is slow or down, nor for more objects.
-const PATIENCE: Duration = Duration::from_secs(5);
-const MOST: usize = 2000;
-const MESSAGE: usize = 400;
+const CONCURRENT_READS: usize = 16;
+const TIME_LIMIT: Duration = Duration::from_secs(5);
+const MAX_OBJECTS: usize = 2000;
+/// The longest explanation of bad health, in bytes.
+const MAX_MESSAGE: usize = 400;
 
-/// The health and the drift of objects, by their ids.
-type Seen = HashMap<String, (Option<Health>, Option<String>)>;
+/// What is known of one live object.
+#[derive(Default)]
+pub(super) struct LiveState {
+    pub health: Option<Health>,
+    pub drift: Option<String>,
+}
 
-impl Reader {
-    pub(super) async fn look(&self, composition: &Composition, entries: &[Entry], warnings: &mut Vec<String>) -> Seen {
-        let (view, mut mask) = (meta::cel_view(composition), Mask::default());
-        entry::learn_secrets(&mut mask, entries);
-        let has_secrets = messages::has_secrets(entries);
-        let has_health = |entry: &Entry| !meta::deleting(&composition.metadata) && health::is_telling(entry, &view);
-        // Otherwise an applier repairs or records it.
-        let unwatched = |entry| drift::baseline(entry, &view).filter(|_| composition.spec.suspend);
-        let unread = |entry: &Entry| {
-            (has_health(entry).then_some(Health::Unknown), drift::baseline(entry, &view).and_then(drift::recorded))
-        };
-        let mut seen: Seen = entries.iter().map(|entry| (manifest::id(&entry.stored), unread(entry))).collect();
+/// What is known of all live objects of a Composition.
+pub(super) struct LiveStates {
+    /// The states, by [`manifest::id`].
+    pub by_id: HashMap<String, LiveState>,
+    /// How many objects could not be read, and why.
+    pub warning: Option<String>,
+}
 
-        let mut wanted = Vec::from_iter(entries.iter().filter(|entry| has_health(entry) || unwatched(entry).is_some()));
-        if wanted.is_empty() {
-            return seen;
-        }
-        wanted.sort_by_key(|entry| !has_health(entry));
-        let (deadline, mut left) = (Instant::now() + PATIENCE, wanted.len());
-        let mut why = format!("at most {MOST} are read, for at most {} s", PATIENCE.as_secs());
-        let reading = async {
-            let (cluster, parts) = match self.target(composition).await {
-                Ok(found) => found,
-                Err(cause) => return why = cause,
-            };
-            if wanted.extract_if(.., |entry| !parts.contains(&entry.stored.state.part)).count() > 0 {
-                why = "they are in another cluster; give the --remote-kubeconfig that Rondo runs with".into();
-            }
-            let read = async |entry| (entry, read(&cluster, entry, has_health(entry)).await);
-            let mut answers = stream::iter(wanted.iter().copied().take(MOST)).map(read).buffer_unordered(WIDTH);
-            while let Some((entry, answer)) = answers.next().await {
-                let Ok(live) = answer.inspect_err(|error| why = error.to_string()) else { continue };
-                let (health, drifted) = seen.entry(manifest::id(&entry.stored)).or_default();
-                *health = has_health(entry).then(|| match health::judge(entry, &live, &view, has_secrets) {
-                    Verdict::Ready(_) => Health::Healthy,
-                    Verdict::Waiting(why) | Verdict::Failed(why) => {
-                        Health::Unhealthy(shorten(&mask.hide(&why), MESSAGE))
-                    }
-                });
-                *drifted = unwatched(entry)
-                    .and_then(|left| drift::since(left, &live, &self.installation.field_manager))
-                    .or(drifted.take());
-                left -= 1;
-            }
-        };
-        let _ = timeout_at(deadline, reading).await;
-        warnings.extend((left > 0).then(|| format!("the live state of {} is unknown: {why}", count(left, "object"))));
-        seen
-    }
+/// Why some objects have not been read.
+#[derive(Debug, thiserror::Error)]
+enum Unread {
+    #[error("at most {MAX_OBJECTS} are read, for at most {} s", TIME_LIMIT.as_secs())]
+    Limit,
+    #[error("they are behind a hub")]
+    ManifestWorkDelivery,
+    #[error("they are in another cluster; give the --remote-kubeconfig that Rondo runs with")]
+    OtherCluster,
+    /// The target cannot be reached, or has refused a request.
+    #[error("{0}")]
+    Target(String),
+}
 
-    /// The target, and the parts of the Composition that are recorded to be there. The whole has no name.
-    async fn target(&self, composition: &Composition) -> Result<(Cluster, Vec<String>), String> {
-        if target::managed_cluster(composition).is_some() {
-            return Err("they are behind a hub".into());
-        }
-        let target = self.targets.of(composition);
-        let cluster = self.targets.connect(&target, &self.home).await.map_err(|why| why.to_string())?;
-        let identity = match target {
-            Target::Home => target::LOCAL.into(),
-            _ => targets::identity(&cluster).await.map_err(|error| error.to_string())?,
-        };
-        let parts = composition.status.target.parts.keys().cloned().chain([String::new()]);
-        Ok((cluster, parts.filter(|part| ["", &identity].contains(&target::recorded(composition, part))).collect()))
+impl Unread {
+    fn target(error: impl ToString) -> Self {
+        Self::Target(error.to_string())
     }
 }
 
-/// An object, or only its metadata; null if it does not exist.
-async fn read(cluster: &Cluster, Entry { stored, .. }: &Entry, whole: bool) -> Result<Value, Error> {
-    let Some(resource) = cluster.resolve(&stored.object.kind).await? else { return Ok(Value::Null) };
-    let path = resource.path(&stored.object.namespace, &stored.object.name);
-    Ok(if whole { cluster.get(&path).await? } else { cluster.get_metadata(&path).await? }.unwrap_or_default())
+/// What the reads have brought so far. It outlives them, so that it survives when they run out of time.
+struct Findings {
+    by_id: HashMap<String, LiveState>,
+    unread: usize,
+    why_unread: Unread,
+}
+
+/// The cluster that the person's settings lead to.
+struct Connection {
+    cluster: Cluster,
+    /// The `--resource-filter` parts that are recorded to be in that cluster. The undivided whole has an empty name.
+    parts: Vec<String>,
+}
+
+pub(super) struct LiveReader<'a> {
+    composition: &'a Composition,
+    entries: &'a [Entry],
+    field_manager: &'a str,
+    /// The Composition as CEL expressions see it.
+    view: Value,
+    mask: Mask,
+    has_secrets: bool,
+}
+
+impl<'a> LiveReader<'a> {
+    pub fn new(composition: &'a Composition, entries: &'a [Entry], field_manager: &'a str) -> Self {
+        let mut mask = Mask::default();
+        entry::learn_secrets(&mut mask, entries);
+        let has_secrets = messages::has_secrets(entries);
+        Self { composition, entries, field_manager, view: meta::cel_view(composition), mask, has_secrets }
+    }
+
+    pub async fn read(&self, home: &Cluster, targets: &Targets) -> LiveStates {
+        let by_id =
+            self.entries.iter().map(|entry| (manifest::id(&entry.stored), self.recorded_state(entry))).collect();
+        let mut to_read: Vec<&Entry> = self
+            .entries
+            .iter()
+            .filter(|entry| self.has_health(entry) || self.drift_baseline(entry).is_some())
+            .collect();
+        if to_read.is_empty() {
+            return LiveStates { by_id, warning: None };
+        }
+        // If not all can be read, health matters more than drift.
+        to_read.sort_by_key(|entry| !self.has_health(entry));
+
+        let mut findings = Findings { by_id, unread: to_read.len(), why_unread: Unread::Limit };
+        let _ = timeout(TIME_LIMIT, self.read_objects(home, targets, to_read, &mut findings)).await;
+
+        let Findings { by_id, unread, why_unread } = findings;
+        let warning =
+            (unread > 0).then(|| format!("the live state of {} is unknown: {why_unread}", count(unread, "object")));
+        LiveStates { by_id, warning }
+    }
+
+    async fn read_objects(&self, home: &Cluster, targets: &Targets, mut to_read: Vec<&Entry>, findings: &mut Findings) {
+        let Connection { cluster, parts } = match self.connect(home, targets).await {
+            Ok(connection) => connection,
+            Err(why) => {
+                findings.why_unread = why;
+                return;
+            }
+        };
+        to_read.retain(|entry| parts.contains(&entry.stored.state.part));
+        if to_read.len() < findings.unread {
+            findings.why_unread = Unread::OtherCluster;
+        }
+
+        let mut reads = Vec::new();
+        for entry in to_read.into_iter().take(MAX_OBJECTS) {
+            let cluster = &cluster;
+            reads.push(async move { (entry, self.read_object(cluster, entry).await) });
+        }
+        let mut answers = stream::iter(reads).buffer_unordered(CONCURRENT_READS);
+        while let Some((entry, answer)) = answers.next().await {
+            match answer {
+                Ok(live) => {
+                    self.update_state(findings.by_id.entry(manifest::id(&entry.stored)).or_default(), entry, &live);
+                    findings.unread -= 1;
+                }
+                Err(error) => findings.why_unread = Unread::target(error),
+            }
+        }
+    }
+
+    async fn connect(&self, home: &Cluster, targets: &Targets) -> Result<Connection, Unread> {
+        let composition = self.composition;
+        if target::managed_cluster(composition).is_some() {
+            return Err(Unread::ManifestWorkDelivery);
+        }
+        let target = targets.of(composition);
+        let cluster = targets.connect(&target, home).await.map_err(Unread::target)?;
+        let identity = match target {
+            Target::Home => target::LOCAL.into(),
+            _ => targets::identity(&cluster).await.map_err(Unread::target)?,
+        };
+
+        let mut parts: Vec<String> = composition.status.target.parts.keys().cloned().collect();
+        parts.push(String::new());
+        parts.retain(|part| {
+            let recorded = target::recorded(composition, part);
+            recorded.is_empty() || recorded == identity
+        });
+        Ok(Connection { cluster, parts })
+    }
+
+    /// Reads an object, which is null if it does not exist. For drift alone, its metadata is enough.
+    async fn read_object(&self, cluster: &Cluster, entry: &Entry) -> Result<Value, rondo_cluster::Error> {
+        let object = &entry.stored.object;
+        let Some(resource) = cluster.resolve(&object.kind).await? else { return Ok(Value::Null) };
+        let path = resource.path(&object.namespace, &object.name);
+        let found =
+            if self.has_health(entry) { cluster.get(&path).await? } else { cluster.get_metadata(&path).await? };
+        Ok(found.unwrap_or_default())
+    }
+
+    fn has_health(&self, entry: &Entry) -> bool {
+        !meta::deleting(&self.composition.metadata) && health::is_telling(entry, &self.view)
+    }
+
+    /// What to compare a live object with. Unless the Composition is suspended, an applier repairs or records drift.
+    fn drift_baseline<'e>(&self, entry: &'e Entry) -> Option<&'e Live> {
+        if self.composition.spec.suspend { drift::baseline(entry, &self.view) } else { None }
+    }
+
+    /// What is known of an object before it is read.
+    fn recorded_state(&self, entry: &Entry) -> LiveState {
+        LiveState {
+            health: self.has_health(entry).then_some(Health::Unknown),
+            drift: drift::baseline(entry, &self.view).and_then(drift::recorded),
+        }
+    }
+
+    fn update_state(&self, state: &mut LiveState, entry: &Entry, live: &Value) {
+        if self.has_health(entry) {
+            state.health = Some(match health::judge(entry, live, &self.view, self.has_secrets) {
+                Verdict::Ready(_) => Health::Healthy,
+                Verdict::Waiting(why) | Verdict::Failed(why) => {
+                    Health::Unhealthy(shorten(&self.mask.hide(&why), MAX_MESSAGE))
+                }
+            });
+        }
+        if let Some(baseline) = self.drift_baseline(entry)
+            && let Some(drift) = drift::since(baseline, live, self.field_manager)
+        {
+            state.drift = Some(drift);
+        }
+    }
 }

@@ -1,27 +1,38 @@
-//! How Compositions stand.
+//! How a Composition stands: in one [`Row`], or in a [`Detail`] with everything that it is made from and has made.
+//!
+//! A row needs only the Composition. For a detail, the [`StatusReader`] also reads the Synthesizer, the slices and the
+//! live objects, with the person's own credentials. Whatever that person may not read is left out, with a warning.
 
+mod component;
 mod detail;
 mod live;
 mod manifest;
+mod objects;
 mod row;
+mod sources;
 
 use std::collections::HashMap;
 
-use anyhow::{Result, anyhow};
-pub use detail::{Detail, Group, Health, Part, State};
-pub use manifest::{Manifest, has_unmarked_secrets};
+use anyhow::{Result, anyhow, bail};
 use rondo_api::{Composition, Synthesizer};
 use rondo_cluster::Cluster;
 use rondo_objects::identity::{self, Key};
 use rondo_objects::selector;
 use rondo_schedule::rollout::History;
 use rondo_slices::entry::Entry;
-use rondo_slices::stored;
-use rondo_store::sealing;
+use rondo_slices::keys::Keys;
+use rondo_slices::{codec, stored};
 use rondo_store::targets::Targets;
-pub use row::{Row, Standing};
+use rondo_store::{Tenancy, sealing};
 
-use crate::{Installation, records};
+pub use self::component::{Health, Part, State};
+pub use self::detail::Detail;
+use self::live::LiveReader;
+pub use self::manifest::{Manifest, has_unmarked_secrets};
+pub use self::objects::Group;
+pub use self::row::{Row, Standing};
+use crate::installation::Installation;
+use crate::records;
 
 /// Reads what belongs to a Composition, with a person's own credentials.
 pub struct Reader {
@@ -32,79 +43,114 @@ pub struct Reader {
     targets: Targets,
 }
 
+/// What could be read of a Composition's current synthesis.
+#[derive(Default)]
+struct CurrentObjects {
+    /// Of a sealed manifest there is only the head, unless the person may read the sealing key.
+    entries: Vec<Entry>,
+    missing_slices: Vec<String>,
+}
+
 impl Reader {
-    /// Nothing is sent yet.
+    /// Makes a reader. This sends no request.
     pub fn new(home: Cluster, installation: Installation) -> Self {
         let targets = Targets::new(
             home.clone(),
             installation.remote.clone(),
-            rondo_store::Tenancy::default(),
+            Tenancy::default(),
             rondo_functions::read::first_as_json,
         );
         Self { home, installation, targets }
     }
 
-    /// A Composition with all of its parts. What the reader may not see is left out, and said.
+    /// A Composition with all of its components.
     pub async fn detail(&self, composition: &Composition) -> Detail {
-        let ((synthesizer, history), entries) = tokio::join!(self.synthesizer(composition), self.entries(composition));
-        let (entries, mut warnings) = match entries {
-            Ok((entries, missing)) => {
-                (entries, missing.iter().map(|name| format!("slice {name} is missing")).collect())
-            }
-            Err(error) => (Vec::new(), vec![format!("cannot read its objects: {error:#}")]),
+        let ((synthesizer, history), current) =
+            tokio::join!(self.synthesizer(composition), self.current_objects(composition));
+        let slice_warnings = match &current {
+            Ok(current) => current.missing_slices.iter().map(|name| format!("slice {name} is missing")).collect(),
+            Err(error) => vec![format!("cannot read its objects: {error:#}")],
         };
-        let mut detail = Detail::new(composition, synthesizer.as_ref().map_err(String::clone), &history, &entries);
-        detail.complete = warnings.is_empty();
-        let mut seen = self.look(composition, &entries, &mut warnings).await;
-        detail.warnings.extend(warnings);
+        let entries = current.unwrap_or_default().entries;
 
-        // A cluster-scoped object has the Composition's namespace only on paper.
-        let mut served = HashMap::new();
-        for part in detail.inputs.iter_mut().chain(detail.groups.iter_mut().flat_map(|group| &mut group.objects)) {
-            (part.health, part.drift) = seen.remove(&part.id).unwrap_or_default();
-            if !served.contains_key(&part.object.kind) {
-                served.insert(part.object.kind.clone(), self.home.resolve_any(&part.object.kind).await.ok().flatten());
-            }
-            if let Some(Some(resource)) = served.get(&part.object.kind) {
-                part.object = resource.normalise(&part.object);
-            }
+        let mut detail = Detail::new(composition, &synthesizer, &history, &entries);
+        detail.complete = slice_warnings.is_empty();
+        detail.warnings.extend(slice_warnings);
+
+        let field_manager = &self.installation.field_manager;
+        let mut live = LiveReader::new(composition, &entries, field_manager).read(&self.home, &self.targets).await;
+        detail.warnings.extend(live.warning);
+        for object in detail.groups.iter_mut().flat_map(|group| &mut group.objects) {
+            let state = live.by_id.remove(&object.id).unwrap_or_default();
+            object.health = state.health;
+            object.drift = state.drift;
         }
+
+        self.drop_namespaces_of_cluster_scoped(&mut detail).await;
         detail
     }
 
-    /// The manifest of the object with this [`Part::id`].
-    pub async fn manifest(&self, composition: &Composition, id: &str) -> Result<Manifest> {
-        let ((synthesizer, history), entries) = tokio::join!(self.synthesizer(composition), self.entries(composition));
-        let (entries, _) = entries?;
-        let entry = entries.iter().find(|entry| manifest::id(&entry.stored) == id);
-        let entry =
-            entry.ok_or_else(|| anyhow!("Composition {} no longer has this object", Key::of(&composition.metadata)))?;
-        Manifest::new(entry, &entries, has_unmarked_secrets(composition, &entries, synthesizer.ok().as_ref(), &history))
+    /// In slices and bindings, even a cluster-scoped object has the Composition's namespace. Only discovery can tell.
+    async fn drop_namespaces_of_cluster_scoped(&self, detail: &mut Detail) {
+        let mut resources = HashMap::new();
+        let objects = detail.groups.iter_mut().flat_map(|group| &mut group.objects);
+        let components: Vec<&mut Part> = detail.inputs.iter_mut().chain(objects).collect();
+        for component in components {
+            let kind = &component.object.kind;
+            if !resources.contains_key(kind) {
+                resources.insert(kind.clone(), self.home.resolve_any(kind).await.ok().flatten());
+            }
+            if let Some(Some(resource)) = resources.get(kind) {
+                component.object = resource.normalise(&component.object);
+            }
+        }
     }
 
-    async fn synthesizer(&self, composition: &Composition) -> (Result<Synthesizer, String>, History) {
+    /// The manifest of the object with this [`Component::id`].
+    pub async fn manifest(&self, composition: &Composition, id: &str) -> Result<Manifest> {
+        let ((synthesizer, history), current) =
+            tokio::join!(self.synthesizer(composition), self.current_objects(composition));
+        let entries = current?.entries;
+        let Some(entry) = entries.iter().find(|entry| manifest::id(&entry.stored) == id) else {
+            bail!("Composition {} no longer has this object", Key::of(&composition.metadata))
+        };
+
+        if has_unmarked_secrets(composition, &entries, synthesizer.ok().as_ref(), &history) {
+            Manifest::hiding_all_values(entry)
+        } else {
+            Manifest::hiding_known_secrets(entry, &entries)
+        }
+    }
+
+    /// The Synthesizer that the Composition picks, and its revisions. The history is empty if it cannot be read.
+    async fn synthesizer(&self, composition: &Composition) -> (Result<Synthesizer>, History) {
         let reference = &composition.spec.synthesizer;
         let (listed, histories) =
             tokio::join!(records::synthesizers(&self.home, &reference.name), records::histories(&self.home));
-        let found = listed
-            .map_err(|error| format!("{error:#}"))
-            .and_then(|all| selector::synthesizer(reference, &all).cloned());
-        let history = found.as_ref().ok().and_then(|one| histories.ok()?.remove(one.metadata.name.as_ref()?));
-        (found, history.unwrap_or_default())
+        let picked =
+            listed.and_then(|all| selector::synthesizer(reference, &all).cloned().map_err(|why| anyhow!("{why}")));
+
+        let mut history = None;
+        if let (Ok(synthesizer), Ok(mut histories)) = (&picked, histories) {
+            history = histories.remove(&Key::of(&synthesizer.metadata).name);
+        }
+        (picked, history.unwrap_or_default())
     }
 
-    /// The entries of the current synthesis, and the names of its missing slices. Of a sealed manifest there is only
-    /// the head, unless the reader may have the key.
-    async fn entries(&self, composition: &Composition) -> Result<(Vec<Entry>, Vec<String>)> {
+    async fn current_objects(&self, composition: &Composition) -> Result<CurrentObjects> {
         let current = composition.status.current_synthesis.as_ref();
-        let (slices, missing) = rondo_store::records::slices(&self.home, composition, current).await?;
-        let mut encoded =
-            slices.iter().flat_map(|slice| &slice.spec.resources).filter_map(|entry| entry.encoded.as_ref());
-        let keys = match encoded.any(|encoded| !encoded.key_id.is_empty()) {
-            true => sealing::peek(&self.home, &self.installation.namespace).await.or_else(|_| sealing::stand_in()),
-            false => sealing::stand_in(),
-        };
-        let contents = stored::read(&slices, &keys?, &identity::job(composition, ""));
-        Ok((contents.objects.into_iter().map(Entry::from).collect(), missing))
+        let (slices, missing_slices) = rondo_store::records::slices(&self.home, composition, current).await?;
+
+        let mut stored_entries = slices.iter().flat_map(|slice| &slice.spec.resources);
+        let has_sealed_entries = stored_entries.any(|entry| codec::sealing_key(entry).is_some());
+        let keys = if has_sealed_entries { self.sealing_keys().await? } else { sealing::stand_in()? };
+
+        let contents = stored::read(&slices, &keys, &identity::job(composition, ""));
+        Ok(CurrentObjects { entries: contents.objects.into_iter().map(Entry::from).collect(), missing_slices })
+    }
+
+    /// The installation's sealing keys or, if the person may not read those, keys that open nothing.
+    async fn sealing_keys(&self) -> Result<Keys> {
+        Ok(sealing::peek(&self.home, &self.installation.namespace).await.or_else(|_| sealing::stand_in())?)
     }
 }

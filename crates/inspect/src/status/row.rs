@@ -3,86 +3,98 @@
 use rondo_api::{Composition, Time, reasons};
 use rondo_objects::identity::{Key, current_uuid};
 use rondo_objects::meta;
+use rondo_status::conditions::{self, ConditionValues};
 use serde::Serialize;
 
-/// The status of a Composition whose present generation no watcher has seen.
+use crate::text;
+
+/// The status word of a Composition whose present generation no watcher has seen.
 const UNSEEN: &str = "Unseen";
 
-/// A Composition in a word and a sentence.
+/// A Composition as one row of a table.
 #[derive(Clone, PartialEq, Serialize)]
 pub struct Row {
-    /// Its namespace.
+    /// The Composition's namespace.
     pub namespace: String,
-    /// Its name.
+    /// The Composition's name.
     pub name: String,
-    /// Empty if a selector picks it.
+    /// The name of the Synthesizer. It is empty if a selector picks the Synthesizer.
     pub synthesizer: String,
-    /// That of the current synthesis, if it records one.
+    /// The revision of the current synthesis, if that records one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revision: Option<i64>,
-    /// The word.
+    /// The status word, such as `Ready`.
     pub status: String,
-    /// The sentence; empty if it is ready.
+    /// The sentence that explains the word. It is empty if the Composition is ready.
     pub message: String,
-    /// Whether it needs a person.
+    /// Whether the Composition needs a person.
     pub stalled: bool,
     /// The UUID of the current synthesis.
     synthesis: String,
-    /// When that was made.
+    /// When the current synthesis was made.
     pub synthesized: Option<Time>,
 }
 
 /// The few states that the status words fall into, the most pressing first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Standing {
-    /// It needs a person.
+    /// The Composition needs a person.
     Stalled,
-    /// It is not ready yet.
+    /// The Composition is not ready yet.
     Progressing,
-    /// It is being deleted.
+    /// The Composition is being deleted.
     Deleting,
     /// `spec.suspend` is set.
     Suspended,
-    /// All of its objects have become ready.
+    /// All of the Composition's objects have become ready.
     Ready,
 }
 
 impl Standing {
-    /// All of them, in order.
+    /// All states, in order.
     pub const ALL: [Self; 5] = [Self::Stalled, Self::Progressing, Self::Deleting, Self::Suspended, Self::Ready];
 }
 
 impl Row {
     /// The row of a Composition.
     pub fn of(composition: &Composition) -> Self {
-        let (Key { namespace, name }, status) = (Key::of(&composition.metadata), &composition.status);
-        let condition = |name: &str| status.conditions.iter().find(|condition| condition.r#type == name);
-        // Eno writes neither a generation nor conditions.
-        let seen = [0, meta::generation(&composition.metadata)].contains(&status.observed_generation);
-        let (word, message) = match status.simplified.status.as_str() {
-            word if word.is_empty() || !seen => (UNSEEN, "Rondo has not seen this generation yet"),
-            reasons::READY => (reasons::READY, ""),
-            word => (word, condition("Ready").map_or(&status.simplified.error, |ready| &ready.message).as_str()),
+        let Key { namespace, name } = Key::of(&composition.metadata);
+        let status = &composition.status;
+        let current = status.current_synthesis.as_ref();
+
+        // Eno writes neither an observed generation nor conditions.
+        let is_seen = [0, meta::generation(&composition.metadata)].contains(&status.observed_generation);
+        let mut word = status.simplified.status.as_str();
+        let message = if word.is_empty() || !is_seen {
+            word = UNSEEN;
+            "Rondo has not seen this generation yet"
+        } else if word == reasons::READY {
+            ""
+        } else if let Some(ready) = conditions::find(&status.conditions, conditions::READY) {
+            &ready.message
+        } else {
+            &status.simplified.error
         };
+
         Self {
             namespace,
             name,
             synthesizer: composition.spec.synthesizer.name.clone(),
-            revision: status.current_synthesis.as_ref().map(|current| current.revision).filter(|number| *number > 0),
+            revision: current.map(|current| current.revision).filter(|number| *number > 0),
             status: word.into(),
             message: message.into(),
-            stalled: seen && condition("Stalled").is_some_and(|stalled| stalled.status == "True"),
+            stalled: is_seen && ConditionValues::of(&status.conditions).stalled,
             synthesis: current_uuid(composition).into(),
-            synthesized: status.current_synthesis.as_ref().and_then(|current| current.synthesized.clone()),
+            synthesized: current.and_then(|current| current.synthesized.clone()),
         }
     }
 
-    /// Its namespace and name.
+    /// The Composition's namespace and name.
     pub fn key(&self) -> Key {
         Key::new(&self.namespace, &self.name)
     }
 
-    /// The state that its word falls into.
+    /// The state that the status word falls into.
     pub fn standing(&self) -> Standing {
         match self.status.as_str() {
             reasons::READY => Standing::Ready,
@@ -93,8 +105,8 @@ impl Row {
         }
     }
 
-    /// How long ago it was synthesized.
+    /// How long ago the current synthesis was made.
     pub fn age(&self) -> String {
-        crate::text::age(self.synthesized.as_ref().map(|time| time.0))
+        text::age(self.synthesized.as_ref().map(|time| time.0))
     }
 }
