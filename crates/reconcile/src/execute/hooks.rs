@@ -1,215 +1,197 @@
-//! Runs the hooks of one event, one after another.
+//! Runs the hooks of one event, one after another. [`crate::plan::hooks`] keeps their record.
 
-use rondo_api::HookProgress;
+use rondo_api::Severity;
+use rondo_api::messages::ObjectRef;
 use rondo_cluster::Verb;
-use rondo_manifest::marks::Ownership;
-use rondo_objects::identity::{describe, subject, text, unwrapped};
+use rondo_objects::identity::{subject, text, unwrapped};
 use rondo_objects::meta::terminating;
+use rondo_objects::rejection::Rejection;
 use serde_json::Value;
 
-use crate::execute::Executor;
-use crate::execute::requests::Place;
+use super::adoption;
+use super::client::Place;
+use super::session::Session;
 use crate::gate::Permit;
-use crate::hooks::{self, Hook, Step};
-use crate::pass::{Action, Change, Fault, Outcome, View};
+use crate::hooks::{Hook, Step};
+use crate::plan::hooks::{self, AFTER_FAILURE, AFTER_SUCCESS, BEFORE_CREATION, HookRecord};
+use crate::plan::{Action, Change, EntryOutcome, EntryRef, Fault};
+
+/// Takes the hooks of an entry as far as they can go.
+pub async fn run_hooks(session: &Session<'_>, entry: EntryRef<'_>) -> Result<EntryOutcome, Fault> {
+    if !hooks::are_due(entry)? || entry.state().deleted {
+        return Ok(hooks::over(entry, entry.state().hooks.clone()));
+    }
+    let manifest = entry.manifest(None)?;
+    let mut record = HookRecord::new(entry, text(&manifest, "/run"));
+    if record.may_be_behind() {
+        record.catch_up(session.record.history().await?);
+    }
+
+    let mut runner = HookRunner { session, entry, manifest: &manifest, record, changes: Vec::new() };
+    let outcome = match runner.run_all().await {
+        // No hook can run in a namespace that is going, and waiting for one would hold that up for ever.
+        Err(fault) if !entry.task().is_applying() && fault.rejection().is_some_and(Rejection::namespace_is_going) => {
+            hooks::over(entry, None)
+        }
+        outcome => outcome?,
+    };
+    Ok(EntryOutcome { hook_changes: runner.changes, ..outcome })
+}
 
 /// The hooks of one entry, while they are being run.
-struct Event<'a> {
-    index: usize,
+struct HookRunner<'a> {
+    session: &'a Session<'a>,
+    entry: EntryRef<'a>,
+    /// The manifest that lists the hooks.
     manifest: &'a Value,
-    progress: HookProgress,
+    record: HookRecord<'a>,
     changes: Vec<Change>,
 }
 
-impl Executor<'_> {
-    pub(crate) async fn hooks(&self, index: usize) -> Result<Option<Outcome>, Fault> {
-        let stored = &self.entries[index].stored;
-        if !self.hooks_are_due(index)? || stored.state.deleted {
-            return Ok(Some(self.hooks_over(index, stored.state.hooks.clone())));
-        }
-        let manifest = self.manifest(&self.entries[index], None)?;
-        let mut progress = hooks::progress(text(&manifest, "/run"), stored.state.hooks.as_deref().into_iter());
-        if !progress.done && self.pruning() {
-            // A pass over the synthesis before may have got further since the slicer looked.
-            let earlier =
-                self.record.history().await?.of(&stored.object).into_iter().flat_map(|old| old.state.hooks.as_deref());
-            progress = hooks::progress(&progress.run, stored.state.hooks.as_deref().into_iter().chain(earlier));
-        }
-        let mut event = Event { index, manifest: &manifest, progress, changes: Vec::new() };
-        let outcome = match self.run_event(&mut event).await {
-            // No hook can run in a namespace that is going, and waiting for one would hold that up for ever.
-            Err(fault)
-                if !self.pruning()
-                    && fault.rejection.as_ref().is_some_and(|rejection| rejection.namespace_is_going()) =>
-            {
-                self.hooks_over(index, None)
+/// Whether the event goes on after one hook's turn.
+enum Turn {
+    NextHook,
+    Stop(Box<EntryOutcome>),
+}
+
+impl HookRunner<'_> {
+    async fn run_all(&mut self) -> Result<EntryOutcome, Fault> {
+        if !self.record.is_done() {
+            for manifest in unwrapped(self.manifest).iter() {
+                let object = subject(manifest, &self.entry.task().owner.key.namespace);
+                let turn = self.take_turn(manifest, &object).await.map_err(|fault| fault.about(&object))?;
+                if let Turn::Stop(outcome) = turn {
+                    return Ok(*outcome);
+                }
             }
-            outcome => outcome?,
+        }
+        Ok(self.record.completed())
+    }
+
+    async fn take_turn(&mut self, manifest: &Value, object: &ObjectRef) -> Result<Turn, Fault> {
+        let task = self.entry.task();
+        let Some(place) = self.session.client.place(object).await? else {
+            if self.record.has_succeeded() || task.dry_run {
+                return Ok(Turn::NextHook);
+            }
+            return Err(Fault::no_such_kind(object, Severity::Stalled));
         };
-        Ok(Some(Outcome { hooks: event.changes, ..outcome }))
+        task.check_scope(&place.object)?;
+        self.session.reach.check(&place.object).await?;
+
+        let hook = Hook::new(self.manifest, manifest, &place.object, &task.owner.uid, task.synthesis);
+        if self.record.has_succeeded() {
+            self.clean_up(&hook, &place).await?;
+            return Ok(Turn::NextHook);
+        }
+        if self.record.has_finished(&hook) {
+            return Ok(Turn::NextHook);
+        }
+        self.run(&hook, &place).await
     }
 
-    async fn run_event(&self, event: &mut Event<'_>) -> Result<Outcome, Fault> {
-        let tidying = event.progress.succeeded;
-        for manifest in unwrapped(event.manifest).iter().filter(|_| !event.progress.done).collect::<Vec<_>>() {
-            let named = subject(manifest, &self.task.owner.key.namespace);
-            let about = |mut fault: Fault| {
-                fault.cause.message = format!("{}: {}", describe(&named), fault.cause.message);
-                fault
-            };
-            let place = match self.place(&named).await.map_err(about)? {
-                Some(place) => place,
-                None if tidying || self.task.dry_run => continue,
-                None => {
-                    return Err(about(Fault::stalled(format!(
-                        "the cluster has no kind {} in {}",
-                        named.kind.kind, named.kind.api_version
-                    ))));
-                }
-            };
-            self.check_scope(&place.object).map_err(about)?;
-            self.check_reach(&place.object).await.map_err(about)?;
-            let hook = Hook::new(event.manifest, manifest, &place.object, &self.task.owner.uid, self.task.synthesis);
-            if tidying {
-                self.tidy(&hook, &place, event).await.map_err(about)?;
-            } else if let Some(outcome) = self.run_hook(&hook, &place, event).await.map_err(about)? {
-                return Ok(outcome);
-            }
-        }
-        let progress =
-            HookProgress { run: event.progress.run.clone(), succeeded: true, done: tidying, ..Default::default() };
-        Ok(match tidying || self.task.dry_run {
-            true => self.hooks_over(event.index, Some(progress.into())),
-            false => self.hooks_pause(progress, "they have succeeded"),
-        })
-    }
+    /// Replaces an earlier object if need be, writes the hook's own, and finds out whether it has finished.
+    async fn run(&mut self, hook: &Hook<'_>, place: &Place) -> Result<Turn, Fault> {
+        let client = &self.session.client;
+        let task = self.entry.task();
+        let object = &place.object;
+        let is_failure_recorded = self.record.has_recorded_failure(object);
+        let mut live = client.read(place).await?;
+        let mut creation = Action::Created;
 
-    /// Returns the entry's outcome if the next hook cannot go yet.
-    async fn run_hook(&self, hook: &Hook<'_>, place: &Place, event: &mut Event<'_>) -> Result<Option<Outcome>, Fault> {
-        if event.progress.finished.contains(&hook.id()) {
-            return Ok(None);
-        }
-        let (object, owner, mut live) = (&place.object, self.task.owner, self.read(place).await?);
-        let wanted = self.index.naming(object).any(|other| self.entries[other].wanted());
-        let failed_here =
-            event.progress.failed == self.task.synthesis && event.progress.awaited.as_ref() == Some(object);
-        let mut action = Action::Created;
-        loop {
-            let ownership = live.as_ref().map_or(Ownership::Free, |live| owner.judge(live, object, None));
-            let step = match live.as_ref().filter(|live| !terminating(live)) {
-                None if failed_here && hook.asks_for("hook-failed") => {
-                    Step::Failed("it has failed, and its policy has deleted it".into())
-                }
-                _ => hook.step(live.as_ref(), &ownership, wanted),
-            };
-            let step = match (step, &live) {
-                (Step::Delete, Some(old)) => match self.permit_to_replace(hook, place, old, event).await? {
-                    Some(permit) => {
-                        (live, action) = (self.delete(place, permit).await?, Action::Recreated);
-                        continue;
-                    }
-                    None => hook.beside_earlier(true),
-                },
-                (step, _) => step,
-            };
-            let why = match step {
-                Step::Finished => {
-                    event.progress.finished.extend(hook.runs().then(|| hook.id()));
-                    return Ok(None);
-                }
-                Step::Write | Step::Delete => {
-                    let action = if live.is_some() { Action::Updated } else { action };
-                    let body = hook.body(owner);
-                    let view = self.task.dry_run.then(|| Box::new(View { before: Value::Null, after: body.clone() }));
-                    event.changes.push(Change { object: object.clone(), action, fields: Vec::new(), view });
-                    // What it needs may come only with an earlier hook, so a dry run could tell nothing.
-                    if self.task.dry_run {
-                        return Ok(None);
-                    }
-                    live = Some(self.send_as(&owner.manager, Verb::Apply, place, &body, false).await?)
-                        .filter(|live| hook.made(live));
-                    live.as_ref().ok_or_else(|| Fault::stalled("the server does not keep its annotations"))?;
+        let why = loop {
+            let mut step = self.record.next_step(hook, object, live.as_ref());
+            if step == Step::Delete
+                && let Some(old) = &live
+            {
+                if let Some(permit) = self.permit_to_replace(hook, place, old).await? {
+                    live = client.delete(place, permit).await?;
+                    creation = Action::Recreated;
                     continue;
                 }
+                step = hook.beside_earlier(true);
+            }
+
+            match step {
+                Step::Finished => {
+                    self.record.note_finished(hook);
+                    return Ok(Turn::NextHook);
+                }
+                Step::Write | Step::Delete => {
+                    let action = if live.is_some() { Action::Updated } else { creation };
+                    let body = hook.body(task.owner);
+                    self.changes.push(Change::new(action, object).showing(task, &Value::Null, &body));
+                    // What the hook needs may come only with an earlier one, so a dry run could tell nothing.
+                    if task.dry_run {
+                        return Ok(Turn::NextHook);
+                    }
+                    let written = client.write(Verb::Apply, place, &body).await?;
+                    if !hook.made(&written) {
+                        return Err(Fault::stalled("the server does not keep its annotations"));
+                    }
+                    live = Some(written);
+                }
                 Step::Wait(why) => {
-                    event.progress.failed.clear();
-                    why
+                    self.record.note_waiting();
+                    break why;
                 }
                 Step::Failed(why) => {
-                    event.progress.failed = self.task.synthesis.into();
-                    why
+                    self.record.note_failed();
+                    break why;
                 }
-            };
-            if self.task.dry_run {
-                return Ok(None);
             }
-            let doomed = |live: &&Value| {
-                !event.progress.failed.is_empty()
-                    && hook.asks_for("hook-failed")
-                    && hook.made(live)
-                    && !terminating(live)
-            };
-            let permit = match live.as_ref().filter(doomed) {
-                Some(failed) => self.permit(hook, failed, "hook-failed", event).await?,
-                None => None,
-            };
-            let again = permit.is_some();
-            if failed_here && let Some(permit) = permit {
-                self.delete(place, permit).await?;
-            }
-            let outcome = self.hooks_wait(event.progress.clone(), object, live.as_ref(), &why);
-            return Ok(Some(Outcome { again, ..outcome }));
+        };
+        if task.dry_run {
+            return Ok(Turn::NextHook);
         }
+
+        let mut can_continue = false;
+        if let Some(live) = &live
+            && self.record.asks_to_delete_failed(hook, live)
+            && let Some(permit) = self.permit(hook, live, AFTER_FAILURE).await?
+        {
+            // The object is the only proof of the failure until a slice has recorded that.
+            if is_failure_recorded {
+                client.delete(place, permit).await?;
+            }
+            can_continue = true;
+        }
+        Ok(Turn::Stop(Box::new(EntryOutcome { can_continue, ..self.record.stopped_at(object, live.as_ref(), why) })))
     }
 
-    /// The permit to delete an earlier hook's object, if the gate gives one. It fails if that is somebody else's.
-    async fn permit_to_replace(
-        &self,
-        hook: &Hook<'_>,
-        place: &Place,
-        old: &Value,
-        event: &Event<'_>,
-    ) -> Result<Option<Permit>, Fault> {
-        if !hook.may_replace(old, self.task.composition)? {
-            self.check_adoption(&place.object, old).await?;
+    /// Does what is left for a hook when all of its event have succeeded: deletes its object, or sets its TTL.
+    async fn clean_up(&mut self, hook: &Hook<'_>, place: &Place) -> Result<(), Fault> {
+        let client = &self.session.client;
+        if !hook.asks_for(AFTER_SUCCESS) && hook.ttl().is_none() {
+            return Ok(());
         }
-        self.permit(hook, old, "before-hook-creation", event).await
+        let Some(live) = client.read(place).await?.filter(|live| hook.made(live) && !terminating(live)) else {
+            return Ok(());
+        };
+
+        if hook.asks_for(AFTER_SUCCESS)
+            && let Some(permit) = self.permit(hook, &live, AFTER_SUCCESS).await?
+        {
+            client.delete(place, permit).await?;
+            self.changes.push(Change::new(Action::Deleted, &place.object));
+        } else if let Some(patch) = hook.ttl() {
+            client.merge(place, &live, patch).await?;
+        }
+        Ok(())
+    }
+
+    /// The permit to delete an earlier hook's object, if the gate gives one. Fails if the object is somebody else's.
+    async fn permit_to_replace(&self, hook: &Hook<'_>, place: &Place, old: &Value) -> Result<Option<Permit>, Fault> {
+        if !hook.may_replace(old, self.entry.task().composition)? {
+            adoption::check(&self.session.client, self.entry.inventory, &place.object, old).await?;
+        }
+        self.permit(hook, old, BEFORE_CREATION).await
     }
 
     /// The permit to delete a hook's object by one of its policies, if the gate gives one.
-    async fn permit(
-        &self,
-        hook: &Hook<'_>,
-        live: &Value,
-        policy: &str,
-        event: &Event<'_>,
-    ) -> Result<Option<Permit>, Fault> {
-        let request = hook.deletion(live, policy, self.task.owner, self.task.approvals);
-        Ok(self.ask_gate(event.index, &request).await?.ok())
-    }
-
-    /// Does what is left for a hook when all of its event have succeeded.
-    async fn tidy(&self, hook: &Hook<'_>, place: &Place, event: &mut Event<'_>) -> Result<(), Fault> {
-        const POLICY: &str = "hook-succeeded";
-        if !hook.asks_for(POLICY) && hook.ttl().is_none() {
-            return Ok(());
-        }
-        let Some(live) = self.read(place).await?.filter(|live| hook.made(live) && !terminating(live)) else {
-            return Ok(());
-        };
-        if hook.asks_for(POLICY)
-            && let Some(permit) = self.permit(hook, &live, POLICY, event).await?
-        {
-            self.delete(place, permit).await?;
-            event.changes.push(Change {
-                object: place.object.clone(),
-                action: Action::Deleted,
-                fields: Vec::new(),
-                view: None,
-            });
-        } else if let Some(patch) = hook.ttl() {
-            self.merge(place, &live, patch).await?;
-        }
-        Ok(())
+    async fn permit(&self, hook: &Hook<'_>, live: &Value, policy: &str) -> Result<Option<Permit>, Fault> {
+        let task = self.entry.task();
+        let request = hook.deletion(live, policy, task.owner, task.approvals);
+        Ok(self.session.gatekeeper.ask(self.entry, &request).await?.ok())
     }
 }

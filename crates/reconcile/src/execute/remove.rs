@@ -1,68 +1,67 @@
-//! Deletes or releases one object: read it, ask the gate, check the synthesis, then delete what was read.
+//! Deletes or releases one object: read it, ask the gate, check the synthesis, and then delete what was read.
 
 use rondo_manifest::marks::Ownership;
-use serde_json::Value;
 
-use crate::execute::Executor;
-use crate::execute::requests::Place;
+use super::client::Place;
+use super::session::Session;
 use crate::gate::Refusal;
-use crate::pass::{Fault, Goal, Outcome};
+use crate::plan::removal::{self, Completion, UnwantedObject};
+use crate::plan::{EntryOutcome, EntryRef, Fault, states};
 
-impl Executor<'_> {
-    /// If `awaited`, the entry is not done until its object is gone.
-    pub(crate) async fn remove(&self, index: usize, awaited: bool) -> Result<Option<Outcome>, Fault> {
-        if self.entries[index].stored.patch {
-            return self.end_patch(index).await;
-        }
-        if !self.needs_removing(index) {
+/// Removes the object of one entry. Its methods return `None` if the entry's state stays as it is.
+pub struct Remover<'a> {
+    pub session: &'a Session<'a>,
+    pub entry: EntryRef<'a>,
+}
+
+impl Remover<'_> {
+    pub async fn remove(&self, completion: Completion) -> Result<Option<EntryOutcome>, Fault> {
+        let Self { session, entry } = *self;
+        if !removal::needs_a_read(entry) {
             return Ok(None);
         }
-        let Some((place, Some(live))) = self.locate(&self.entries[index].stored.object).await? else {
-            return Ok(Some(self.found_gone(index)));
+        let Some((place, Some(live))) = session.client.locate(entry.object()).await? else {
+            return Ok(Some(removal::found_gone(entry)));
         };
-        if self.spoken_for(index, &place.object, &live) {
-            return Ok(Some(Outcome::of(self.finished(None))));
+        let unwanted = UnwantedObject { entry, object: &place.object, live: &live };
+        if unwanted.is_spoken_for() {
+            return Ok(Some(EntryOutcome::of(states::finished(entry.task(), None))));
         }
-        let remains = match self.ask_gate(index, &self.removal(index, &place.object, &live)?).await? {
-            Ok(permit) => self.delete(&place, permit).await?,
-            Err(Refusal::AlreadyGoing) => Some(live.clone()),
-            Err(refusal) if refusal.is_final() => return self.hand_over(index, &place, &live).await.map(Some),
-            Err(refusal) => return Ok(Some(self.held(index, &live, refusal))),
+
+        let outcome = match session.gatekeeper.ask(entry, &unwanted.gate_request()?).await? {
+            Ok(permit) => unwanted.deleted(session.client.delete(&place, permit).await?.as_ref(), completion)?,
+            Err(Refusal::AlreadyGoing) => unwanted.deleted(Some(&live), completion)?,
+            Err(refusal) if refusal.is_final() => self.release(&place, unwanted).await?,
+            Err(refusal) => unwanted.held(refusal),
         };
-        self.deleted(index, &place.object, &live, remains.as_ref(), awaited).map(Some)
+        Ok(Some(outcome))
     }
 
-    /// Is done with an entry whose object stays: it goes to a claimant, or to nobody.
-    async fn hand_over(&self, index: usize, place: &Place, live: &Value) -> Result<Outcome, Fault> {
-        let released = self.let_go(place, live, self.entries[index].stored.applied().as_ref()).await?;
-        Ok(self.left(index, &place.object, live, released))
-    }
-
-    /// Lets a Patch have a last act, now that its Composition is being deleted.
-    async fn end_patch(&self, index: usize) -> Result<Option<Outcome>, Fault> {
-        if self.entries[index].stored.state.deleted {
+    /// Has the object watched while its prune waits.
+    pub async fn postpone(&self) -> Result<Option<EntryOutcome>, Fault> {
+        let Self { session, entry } = *self;
+        if removal::is_watched(entry) {
             return Ok(None);
         }
-        let acts = matches!(self.task.goal, Goal::Delete(_)) && self.acts_on_deletion(index).await?;
-        let change = if acts { self.patch(index).await?.and_then(|outcome| outcome.change) } else { None };
-        Ok(Some(Outcome { change, ..Outcome::of(self.finished(None)) }))
+        let Some((place, Some(live))) = session.client.locate(entry.object()).await? else {
+            return Ok(Some(removal::found_gone(entry)));
+        };
+        if entry.task().owner.judge(&live, &place.object, None) != Ownership::Marked {
+            return Ok(Some(EntryOutcome::of(states::postponed(entry, String::new()))));
+        }
+
+        let unwanted = UnwantedObject { entry, object: &place.object, live: &live };
+        // Handing the object over deletes nothing, and its heir may be what the prune waits for.
+        if session.sharing.heir(&live).await?.is_some() {
+            return self.release(&place, unwanted).await.map(Some);
+        }
+        Ok(Some(unwanted.watched()))
     }
 
-    /// Has an object watched while its prune waits. Handing it over deletes nothing, and its heir may be what is waited for.
-    pub(crate) async fn postpone_prune(&self, index: usize) -> Result<Option<Outcome>, Fault> {
-        let (stored, owner) = (&self.entries[index].stored, self.task.owner);
-        if self.is_watched(index) {
-            return Ok(None);
-        }
-        let Some((place, Some(live))) = self.locate(&stored.object).await? else {
-            return Ok(Some(self.found_gone(index)));
-        };
-        if owner.judge(&live, &place.object, None) != Ownership::Marked {
-            return Ok(Some(Outcome::of(self.postponed(index, String::new()))));
-        }
-        if self.heir(&live).await?.is_some() {
-            return self.hand_over(index, &place, &live).await.map(Some);
-        }
-        Ok(Some(self.watched(&live)))
+    /// Leaves the object where it is, to a claimant or to nobody.
+    async fn release(&self, place: &Place, unwanted: UnwantedObject<'_>) -> Result<EntryOutcome, Fault> {
+        let record = self.entry.stored().applied();
+        let change = self.session.sharing.release(place, unwanted.live, record.as_ref()).await?;
+        Ok(EntryOutcome { change, ..unwanted.left() })
     }
 }

@@ -15,7 +15,7 @@ use rondo_store::records;
 use super::events::{self, Announcement, Announcer};
 use super::{AttemptEnd, ReconcileError};
 use crate::execute::Clusters;
-use crate::pass::{Conclusion, Report, still_applies};
+use crate::plan::{Conclusion, Report, still_applies};
 
 /// Only a few slices are written at a time, so that a large synthesis leaves the server and the client to others too.
 const CONCURRENT_SLICE_WRITES: usize = 4;
@@ -112,7 +112,7 @@ impl Recorder<'_> {
             && self.clusters.targets.of(before) == Target::Home
             && before.status.target.parts.is_empty();
         let change = |next: &mut Composition| {
-            if is_all_local && conclusion.follows_a_pass() && next.status.target.cluster.is_empty() {
+            if is_all_local && conclusion.has_reached_target() && next.status.target.cluster.is_empty() {
                 next.status.target.cluster = LOCAL.into();
             }
             conclusion.record(before, next, (self.clock)())

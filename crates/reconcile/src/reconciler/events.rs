@@ -9,7 +9,7 @@ use rondo_objects::identity::describe;
 use rondo_objects::words::{count, shorten};
 use serde_json::{Value, json};
 
-use crate::pass::{Action, Drifted, Report};
+use crate::plan::{Action, Drifted, Report};
 
 /// The most objects that one event lists, and the most drifted ones that one reconcile reports singly.
 pub const MAX_LISTED: usize = 100;

@@ -13,10 +13,10 @@ use rondo_slices::{check, stored};
 use rondo_store::records;
 use rondo_store::sealing::Sealing;
 
-use super::deletion::{self, DeletionGoalError};
+use super::deletion_goal::{self, DeletionGoalError};
 use super::{EarlyStop, ReconcileError};
 use crate::gate::Approvals;
-use crate::pass::Goal;
+use crate::plan::Goal;
 
 /// Slices of more bytes than this are decoded on another thread, so that other reconciles go on meanwhile.
 const MAX_DECODED_IN_PLACE: usize = 32 << 10;
@@ -75,7 +75,7 @@ impl Loader<'_> {
         }
 
         policy::check_annotations(&meta::cel_view(composition)).map_err(invalid)?;
-        deletion::read_goal(self.home, composition).await.map_err(|error| match error {
+        deletion_goal::read(self.home, composition).await.map_err(|error| match error {
             DeletionGoalError::Blocked(cause) => EarlyStop::Blocked(cause),
             DeletionGoalError::Read(error) => error.into(),
         })

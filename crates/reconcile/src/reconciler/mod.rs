@@ -12,7 +12,7 @@
 //! that were created after the Composition had gone.
 
 mod conclude;
-mod deletion;
+mod deletion_goal;
 mod events;
 mod load;
 mod retract;
@@ -43,7 +43,7 @@ pub use self::retract::UnrecordedObjects;
 pub use self::slots::ReconcileSlots;
 use self::target::{ReachedTarget, TargetFinder};
 use crate::execute::{self, Clusters, Live};
-use crate::pass::{Goal, Report, Task};
+use crate::plan::{Goal, Report, Task};
 
 /// How often a reconcile starts over for a newer synthesis before its message goes to the back of the queue.
 const MAX_ATTEMPTS: usize = 3;

@@ -20,10 +20,10 @@ use rondo_pacing::backoff;
 use rondo_slices::history::History;
 use rondo_store::records::Presence;
 
-use super::deletion::{self, DeletionGoalError};
+use super::deletion_goal::{self, DeletionGoalError};
 use crate::execute::{self, Clusters, Record, presence};
 use crate::gate::Approvals;
-use crate::pass::{Action, Goal, Report, Task};
+use crate::plan::{Action, Goal, Report, Task};
 
 /// An older object may be in use, by somebody who removed the finalizer in order to keep it.
 const MAX_AGE: SignedDuration = SignedDuration::from_secs(60);
@@ -71,7 +71,7 @@ impl Retraction {
         if !record.is_current(Duration::ZERO).await? {
             return Ok(());
         }
-        let goal = match deletion::read_goal(clusters.home, &self.composition).await {
+        let goal = match deletion_goal::read(clusters.home, &self.composition).await {
             Ok((goal @ Goal::Delete(_), _)) => goal,
             Ok(_) | Err(DeletionGoalError::Blocked(_)) => return Ok(()),
             Err(DeletionGoalError::Read(error)) => return Err(error.into()),

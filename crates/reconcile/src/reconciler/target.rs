@@ -17,10 +17,10 @@ use rondo_store::records;
 use rondo_store::targets::{self, Unavailable};
 
 use super::EarlyStop;
-use super::deletion::is_namespace_going;
+use super::deletion_goal::is_namespace_going;
 use super::slots::tenant;
 use crate::execute::{self, Clusters};
-use crate::pass::still_applies;
+use crate::plan::still_applies;
 
 /// Finds and checks a Composition's target.
 pub struct TargetFinder<'a> {
