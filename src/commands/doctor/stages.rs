@@ -26,7 +26,7 @@ fn nats(pipeline: &Pipeline, Installation { namespace, names, .. }: &Installatio
         Ok(_) => Finding::ok("NATS", format!("it answers, and has the streams of the prefix {prefix}")),
         Err(why) => Finding::fault(
             "NATS",
-            why,
+            why.to_string(),
             format!(
                 "If NATS is down, start it; Rondo then catches up by itself. Otherwise check --nats-url, --subject-prefix \
                  and the monitor's credentials. `kubectl -n {namespace} port-forward service/{prefix}-nats 4222` reaches the bundled one."
@@ -128,7 +128,7 @@ mod tests {
             let queue = QueueState { waiting, idle: Some(Duration::from_secs(idle)), full, ..Default::default() };
             let stages =
                 vec![StageState { stage: Stage::Applier, running: Some(1), replicas: Vec::new(), queue: Some(queue) }];
-            queues(&Pipeline { stages, lease: Lease::Absent, dead_letters: Err(String::new()) }).state
+            queues(&Pipeline { stages, lease: Lease::Absent, dead_letters: Err(rondo_inspect::pipeline::NatsUnavailable::NoAnswer) }).state
         };
         assert_eq!([judged(5000, 1, 10), judged(0, 3600, 0)], [State::Ok; 2]);
         assert_eq!([judged(1, 61, 0), judged(0, 0, 90)], [State::Fault; 2]);

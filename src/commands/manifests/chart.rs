@@ -6,7 +6,7 @@ use std::thread;
 use anyhow::{Context, Result, anyhow};
 use rondo_bus::Names;
 use rondo_limits::{STACK_BYTES, Stop};
-use rondo_template::{Cause, Data, Host, Lookup, OnMissing, Origin};
+use rondo_template::{ErrorCause, Host, LookupArgs, OnMissing, Origin, TemplateData};
 use serde_json::{Value, json};
 
 use super::nats;
@@ -60,7 +60,7 @@ pub fn render(part: Part, namespace: &str, values: &Value) -> Result<Vec<Value>>
     let run = move || -> Result<Vec<Value>> {
         let stop = Stop::default();
         let rendered = rondo_template::render(&source, &mut scope, OnMissing::Fail, &stop)?;
-        let documents = rendered.read(rendered.text(), None, &stop)?;
+        let documents = rendered.read(rendered.skeleton(), &stop)?;
         Ok(documents.into_iter().map(|document| document.value).filter(Value::is_object).collect())
     };
     let ended = thread::Builder::new().stack_size(STACK_BYTES).spawn(run)?.join();
@@ -71,12 +71,12 @@ pub fn render(part: Part, namespace: &str, values: &Value) -> Result<Vec<Value>>
 struct ChartScope(Value);
 
 impl Host for ChartScope {
-    fn take_data(&mut self) -> Result<Data, Cause> {
+    fn take_data(&mut self) -> Result<TemplateData, ErrorCause> {
         // The chart is written for Helm, where every string is pasted as it is.
-        Data::json(self.0.take(), Origin::Template)
+        TemplateData::json(self.0.take(), Origin::Template)
     }
 
-    fn lookup(&self, _: Lookup<'_>) -> Result<Data, Cause> {
-        Data::json(json!({}), Origin::Template)
+    fn lookup(&self, _: LookupArgs<'_>) -> Result<TemplateData, ErrorCause> {
+        TemplateData::json(json!({}), Origin::Template)
     }
 }

@@ -1,7 +1,6 @@
 //! Reads manifests the way kubectl does.
 
 // MIGRATE: callers should use rondo_yaml, and this module should go.
-pub(crate) use rondo_yaml::documents;
 pub use rondo_yaml::{Located, ReadError, objects};
 
 /// The first object of a file as JSON text; empty if it has none.

@@ -10,6 +10,7 @@ mod scope;
 
 use std::time::Duration;
 
+use rondo_limits::Stop;
 use rondo_template::{OnMissing, Rendered, TemplateError};
 use serde_json::{Map, Value as Json};
 

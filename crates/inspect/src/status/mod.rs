@@ -151,6 +151,6 @@ impl Reader {
 
     /// The installation's sealing keys or, if the person may not read those, keys that open nothing.
     async fn sealing_keys(&self) -> Result<Keys> {
-        Ok(sealing::peek(&self.home, &self.installation.namespace).await.or_else(|_| sealing::stand_in())?)
+        sealing::peek(&self.home, &self.installation.namespace).await.or_else(|_| sealing::stand_in())
     }
 }

@@ -40,7 +40,7 @@ pub fn screen(site: &Site) -> Screen {
                     " a "
                     code { "--nats-url" }
                     ". "
-                    span.dim { (sentence(&short(why, 500))) }
+                    span.dim { (sentence(&short(&why.to_string(), 500))) }
                 }))
             }
         }
