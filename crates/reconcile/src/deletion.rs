@@ -44,7 +44,8 @@ pub fn goal(composition: &ObjectMeta, around: &Circumstances) -> Result<Goal, Ca
     };
     // The garbage collector may get to a Composition before the watcher has labelled it, or because a restore gave its
     // Symphony a new UID.
-    let symphony_stays = around.symphony.as_ref().is_some_and(|found| meta::uid(found) == owner.uid && !meta::deleting(found));
+    let symphony_stays =
+        around.symphony.as_ref().is_some_and(|found| meta::uid(found) == owner.uid && !meta::deleting(found));
     Ok(if symphony_stays { Goal::Delete(DeletedBy::Rondo) } else { Goal::Release })
 }
 

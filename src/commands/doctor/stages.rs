@@ -128,7 +128,12 @@ mod tests {
             let queue = QueueState { waiting, idle: Some(Duration::from_secs(idle)), full, ..Default::default() };
             let stages =
                 vec![StageState { stage: Stage::Applier, running: Some(1), replicas: Vec::new(), queue: Some(queue) }];
-            queues(&Pipeline { stages, lease: Lease::Absent, dead_letters: Err(rondo_inspect::pipeline::NatsUnavailable::NoAnswer) }).state
+            queues(&Pipeline {
+                stages,
+                lease: Lease::Absent,
+                dead_letters: Err(rondo_inspect::pipeline::NatsUnavailable::NoAnswer),
+            })
+            .state
         };
         assert_eq!([judged(5000, 1, 10), judged(0, 3600, 0)], [State::Ok; 2]);
         assert_eq!([judged(1, 61, 0), judged(0, 0, 90)], [State::Fault; 2]);

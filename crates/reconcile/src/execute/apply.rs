@@ -26,7 +26,12 @@ pub async fn apply_object(session: &Session<'_>, entry: EntryRef<'_>) -> Result<
 }
 
 /// Reads as little as it can, and writes until the object is as its manifest says.
-async fn converge(session: &Session<'_>, entry: EntryRef<'_>, place: &Place, need: Need) -> Result<EntryOutcome, Fault> {
+async fn converge(
+    session: &Session<'_>,
+    entry: EntryRef<'_>,
+    place: &Place,
+    need: Need,
+) -> Result<EntryOutcome, Fault> {
     let desired_given = |live: Option<&Value>| DesiredObject::new(entry, Version::Current, &place.object, live);
     let mut has_read = need == Need::LiveObject;
     let mut live = if has_read { session.client.read(place).await? } else { None };

@@ -46,7 +46,8 @@ impl Sharing<'_> {
     /// Takes our marks or our claim off an object. If it was ours, it goes to its heir, and that change is returned.
     pub async fn release(&self, place: &Place, live: &Value, record: Option<&Prior>) -> Result<Option<Change>, Fault> {
         let owner = self.owner;
-        let is_ours = matches!(owner.judge(live, &place.object, record), Ownership::Marked | Ownership::Recorded { .. });
+        let is_ours =
+            matches!(owner.judge(live, &place.object, record), Ownership::Marked | Ownership::Recorded { .. });
         let heir = if is_ours { self.heir(live).await? } else { None };
         let has_marks =
             marks::set_label(live) == owner.set || marks::annotation(live, keys::OWNER) == owner.key.to_string();

@@ -12,7 +12,8 @@ use crate::plan::EntryRef;
 /// Makes a claim's new state ready if the claim is unbound only because its class binds at first use.
 pub async fn excuse(client: &TargetClient<'_>, entry: EntryRef<'_>, state: &mut ResourceState) {
     let is_unready = state.reconciled && state.ready.is_none();
-    let is_plain_claim = entry.get().wanted() && entry.rules().checks.is_empty() && kinds::is_claim(&entry.object().kind);
+    let is_plain_claim =
+        entry.get().wanted() && entry.rules().checks.is_empty() && kinds::is_claim(&entry.object().kind);
     if !is_unready || !is_plain_claim {
         return;
     }

@@ -33,7 +33,8 @@ pub fn unchanged_by_record(desired: &DesiredObject) -> Option<EntryOutcome> {
     } else {
         states::reconciled(desired.entry, &desired.modes, None, Some(applied.clone()))
     };
-    let outcome = EntryOutcome { has_owner_reference: desired.manifest.has_owner_reference(), ..EntryOutcome::of(state) };
+    let outcome =
+        EntryOutcome { has_owner_reference: desired.manifest.has_owner_reference(), ..EntryOutcome::of(state) };
     Some(outcome.with(Change::new(Action::Unchanged, desired.object)))
 }
 
@@ -103,7 +104,10 @@ pub fn left_alone(desired: &DesiredObject, live: Option<&Value>) -> EntryOutcome
         let synthesis = entry.current_scope().to_string();
         return EntryOutcome::of(ResourceState { follow: true, live: None, synthesis, ..state });
     }
-    EntryOutcome::of(ResourceState { deleted: write == Write::Disabled, ..states::observed(entry, &desired.modes, live) })
+    EntryOutcome::of(ResourceState {
+        deleted: write == Write::Disabled,
+        ..states::observed(entry, &desired.modes, live)
+    })
 }
 
 /// The outcome for a Job that its TTL has removed.
@@ -129,7 +133,9 @@ pub fn expired(desired: &DesiredObject) -> EntryOutcome {
 pub fn drift_ignored(desired: &DesiredObject, live: Option<&Value>) -> EntryOutcome {
     let applied = desired.applied().cloned().unwrap_or_default();
     let record = match live {
-        Some(live) if text(live, "/metadata/uid") == applied.uid => Live { drifted: true, ..fingerprint(desired, live) },
+        Some(live) if text(live, "/metadata/uid") == applied.uid => {
+            Live { drifted: true, ..fingerprint(desired, live) }
+        }
         // Somebody else's object of the same name must not go on record as ours.
         _ => Live { drifted: true, gone: true, ..applied },
     };

@@ -120,8 +120,10 @@ fn quota_remedy(inventory: &Inventory, peers: &[&RejectedObject], rivals: &[Riva
     }
 
     // A quota may count only the pods of one priority class.
-    let has_same_class = |old: &Rival| old.live["spec"]["priorityClassName"] == new.manifest["spec"]["priorityClassName"];
-    let mut candidates: Vec<&Rival> = rivals.iter().filter(|old| is_alike(&old.object) && has_same_class(old)).collect();
+    let has_same_class =
+        |old: &Rival| old.live["spec"]["priorityClassName"] == new.manifest["spec"]["priorityClassName"];
+    let mut candidates: Vec<&Rival> =
+        rivals.iter().filter(|old| is_alike(&old.object) && has_same_class(old)).collect();
     // A renamed object's forerunner is the one that is missed least.
     candidates.sort_by_cached_key(|old| {
         Reverse(peers.iter().map(|new| common_prefix(&old.object.name, &new.object.name)).max())

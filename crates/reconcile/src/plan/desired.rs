@@ -200,7 +200,8 @@ impl<'a> DesiredObject<'a> {
         let task = self.task();
         let source = self.source();
         let versions = history.of(&source.stored.object);
-        let version = history::with_mark(&versions, self.recorded_mark(), &task.hash_key).or(versions.first().copied())?;
+        let version =
+            history::with_mark(&versions, self.recorded_mark(), &task.hash_key).or(versions.first().copied())?;
 
         let mut manifest = serde_json::from_str(&version.content.as_ref().ok()?.text).ok()?;
         overrides::apply(&source.rules.overrides, &mut manifest, Some(live), task.composition, &task.owner.manager)

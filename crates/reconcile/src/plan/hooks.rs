@@ -46,7 +46,9 @@ pub fn are_due(entry: EntryRef) -> Result<bool, Fault> {
 
 /// Before any object was applied, there is nothing for a hook to clean up, and perhaps no account to do it with.
 fn was_installed(inventory: &Inventory) -> bool {
-    inventory.iter().any(|entry| entry.stored().prior.is_some() || entry.state().live.is_some() && !entry.get().is_hooks())
+    inventory
+        .iter()
+        .any(|entry| entry.stored().prior.is_some() || entry.state().live.is_some() && !entry.get().is_hooks())
 }
 
 /// The outcome for hooks that are over, or are not due.

@@ -94,7 +94,10 @@ impl<'a> ParsedPatch<'a> {
 
     /// The outcome for a Patch that has nothing more to do, with the target as it is now.
     pub fn done(&self, live: Option<&Value>) -> EntryOutcome {
-        EntryOutcome::of(ResourceState { patched: self.digest.clone(), ..states::observed(self.entry, &self.modes, live) })
+        EntryOutcome::of(ResourceState {
+            patched: self.digest.clone(),
+            ..states::observed(self.entry, &self.modes, live)
+        })
     }
 
     /// The outcome for [`PatchStep::AlreadyDeleted`].
@@ -131,7 +134,9 @@ impl<'a> ParsedPatch<'a> {
 /// Whether a Patch might have something new to do now that its Composition is being deleted. Only overrides can
 /// arrange that.
 pub fn may_act_on_deletion(entry: EntryRef) -> bool {
-    matches!(entry.task().goal, Goal::Delete(_)) && !entry.rules().overrides.is_empty() && entry.stored().content.is_ok()
+    matches!(entry.task().goal, Goal::Delete(_))
+        && !entry.rules().overrides.is_empty()
+        && entry.stored().content.is_ok()
 }
 
 /// Whether the deletion of the Composition changes the operations of such a Patch.

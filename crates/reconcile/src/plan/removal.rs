@@ -64,7 +64,8 @@ impl<'a> UnwantedObject<'a> {
         let is_protected_for_goal = match entry.task().goal {
             // Helm leaves a hook's object when the hook is over, and it may be a claim or hold a password.
             Goal::Apply(_) => {
-                entry.rules().is_hook_in_group() || entry.is_orphaned() && !marks::annotation(live, HELM_HOOK).is_empty()
+                entry.rules().is_hook_in_group()
+                    || entry.is_orphaned() && !marks::annotation(live, HELM_HOOK).is_empty()
             }
             Goal::Delete(_) => {
                 modes.deletion == Deletion::Orphan || entry.is_orphaned() && marks::is_kept_as(live, marks::ORPHAN)
@@ -79,7 +80,8 @@ impl<'a> UnwantedObject<'a> {
         let task = self.entry.task();
         let Entry { stored, rules } = self.entry.get();
         let mut head = stored.head.get().into_owned();
-        let result = overrides::apply(&rules.overrides, &mut head, Some(self.live), task.composition, &task.owner.manager);
+        let result =
+            overrides::apply(&rules.overrides, &mut head, Some(self.live), task.composition, &task.owner.manager);
         let mut modes = Modes::for_removal(&head, task.composition)?;
 
         // Overrides that are past a limit, or cannot be parsed, might have protected the object.

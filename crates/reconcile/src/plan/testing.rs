@@ -93,9 +93,12 @@ impl Given {
 
     /// The entry after its object was created and became ready, and that object.
     pub fn applied(&self, entry: Entry) -> (Entry, Value) {
-        let (mut live, mark) = self.with_desired(&entry, |desired| (desired.first_body(), desired.manifest.mark.clone()));
-        let marks = json!({"f:labels": {format!("f:{}", keys::SET): {}}, "f:annotations": {format!("f:{}", keys::HASH): {}}});
-        let fields = json!([{"manager": MANAGER, "operation": "Apply", "fieldsV1": {"f:metadata": marks, "f:data": {}}}]);
+        let (mut live, mark) =
+            self.with_desired(&entry, |desired| (desired.first_body(), desired.manifest.mark.clone()));
+        let marks =
+            json!({"f:labels": {format!("f:{}", keys::SET): {}}, "f:annotations": {format!("f:{}", keys::HASH): {}}});
+        let fields =
+            json!([{"manager": MANAGER, "operation": "Apply", "fieldsV1": {"f:metadata": marks, "f:data": {}}}]);
         combine(&mut live, json!({"metadata": {"uid": "ours", "resourceVersion": "2", "managedFields": fields}}));
         let record = observe(&live, &mark, MANAGER);
         (with(ready(entry), |stored| stored.state.live = Some(record)), live)

@@ -8,8 +8,8 @@ use rondo_objects::words::cause;
 use rondo_store::records;
 use rondo_typed::member;
 
-use crate::gate::Approvals;
 use crate::deletion::{self, Circumstances};
+use crate::gate::Approvals;
 use crate::plan::Goal;
 
 /// Why a deleted Composition has no goal yet.

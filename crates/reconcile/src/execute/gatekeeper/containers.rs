@@ -41,7 +41,8 @@ pub(super) async fn contents(
     let mut foreign = Vec::new();
     for (object, uid, content) in items {
         // One user from Eno's time is enough, and each search takes several reads.
-        let is_worth_a_search = heeds_others && found.dependents.is_empty() && !matches!(content, Content::Dependent(_));
+        let is_worth_a_search =
+            heeds_others && found.dependents.is_empty() && !matches!(content, Content::Dependent(_));
         if is_worth_a_search && let Some((user, _)) = gatekeeper.record.unmarked_users(&object).await?.first() {
             found.dependents.push(Dependent::OfAnother(describe(&object), user.to_string()));
         }

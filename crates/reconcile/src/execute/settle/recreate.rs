@@ -81,7 +81,8 @@ async fn create_successor(settler: &Settler<'_>, old: &Value) -> EntryOutcome {
 }
 
 fn awaiting_deletion(desired: &DesiredObject, remains: &Value) -> EntryOutcome {
-    let mut state = states::postponed(desired.entry, "it is being deleted so that an immutable field can change".into());
+    let mut state =
+        states::postponed(desired.entry, "it is being deleted so that an immutable field can change".into());
     state.live = Some(replaced(desired, remains));
     state.follow = true;
     EntryOutcome::of(state)

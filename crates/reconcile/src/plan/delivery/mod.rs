@@ -168,7 +168,8 @@ impl Delivery {
     /// How the prune limit is passed, if it is.
     fn check_prune_limit(&self, inventory: &Inventory, works: &[Work]) -> Option<String> {
         let Goal::Apply(limit) = inventory.task.goal else { return None };
-        let is_pruned = |item: &Item| Fate::from(self.ask_gate(inventory, &item.manifest, Purpose::Prune)) != Fate::Release;
+        let is_pruned =
+            |item: &Item| Fate::from(self.ask_gate(inventory, &item.manifest, Purpose::Prune)) != Fate::Release;
         let pruned = self.unwanted(works).values().filter(|(_, item)| is_pruned(item)).count();
         prune_limit::check(inventory, limit, pruned)
     }
@@ -221,7 +222,11 @@ fn staying_placements(works: &[Work]) -> Placements<'_> {
 }
 
 /// Gives each StatefulSet that may not shrink the pods that it has, and returns the gate's refusals.
-fn keep_from_shrinking(task: &Task, manifests: &mut [(usize, Value)], placements: &Placements) -> Vec<(usize, Refusal)> {
+fn keep_from_shrinking(
+    task: &Task,
+    manifests: &mut [(usize, Value)],
+    placements: &Placements,
+) -> Vec<(usize, Refusal)> {
     let mut refusals = Vec::new();
     for (index, manifest) in manifests {
         let object = subject(manifest, "");
@@ -267,7 +272,8 @@ fn items(
             composition: inventory.task.composition,
             hash_key: inventory.task.hash_key_for(entry.get())?,
         };
-        Item::new(desired, placements.get(&(&object).into()).copied()).map_err(|error| Fault::stalled(error.to_string()))
+        Item::new(desired, placements.get(&(&object).into()).copied())
+            .map_err(|error| Fault::stalled(error.to_string()))
     };
 
     let mut items = Vec::new();

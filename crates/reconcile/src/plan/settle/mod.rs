@@ -52,9 +52,8 @@ pub enum WhenAbsent {
 pub fn when_absent(desired: &DesiredObject) -> WhenAbsent {
     let situation = desired.situation();
     // The mark still tells after a synthesis in which the object was awaited.
-    let has_same_mark = |record: &Prior| {
-        record.live.as_ref().is_some_and(|live| live.mark == desired.manifest.mark && !live.awaited)
-    };
+    let has_same_mark =
+        |record: &Prior| record.live.as_ref().is_some_and(|live| live.mark == desired.manifest.mark && !live.awaited);
     let has_run = desired.applied().is_some()
         || desired.record.as_ref().is_some_and(|record| record.unchanged || has_same_mark(record));
     if has_run && !situation.renew && update::expires(&desired.manifest.content) {

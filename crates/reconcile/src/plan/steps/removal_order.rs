@@ -144,7 +144,10 @@ fn need_no_operator(inventory: &Inventory, resources: &[usize]) -> bool {
 fn find_busy_crds(inventory: &Inventory, rest: Vec<usize>) -> Vec<Phase> {
     let crds = rest.iter().copied().filter(|index| is_crd_that_may_go_early(inventory.entry(*index)));
     let (terminating, unknown) = crds.partition(|index| inventory.entry(*index).lifecycle() == Lifecycle::Terminating);
-    vec![Phase::Do(ReconcileStep::FindFinalizing(unknown)), Phase::Removal(RemovalPhase::BusyCrds { terminating, rest })]
+    vec![
+        Phase::Do(ReconcileStep::FindFinalizing(unknown)),
+        Phase::Removal(RemovalPhase::BusyCrds { terminating, rest }),
+    ]
 }
 
 fn is_crd_that_may_go_early(entry: EntryRef) -> bool {

@@ -87,7 +87,8 @@ fn a_prune_waits_until_everything_is_applied_unless_it_is_in_the_way() {
 
 #[test]
 fn a_tombstone_in_a_chosen_group_goes_before_the_next_group_starts() {
-    let with_tombstone = |name| steps(APPLY, vec![in_group("a", "1"), unwanted(in_group(name, "1")), in_group("b", "2")]);
+    let with_tombstone =
+        |name| steps(APPLY, vec![in_group("a", "1"), unwanted(in_group(name, "1")), in_group("b", "2")]);
     assert_eq!(with_tombstone("old"), ["apply a", "remove old", "apply b"]);
     assert_eq!(with_tombstone("slow"), ["apply a", "remove slow"]);
 }
