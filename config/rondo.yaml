@@ -1230,10 +1230,12 @@ data:
               "rondo.work.>"
               "rondo.request.synthesize"
               "$JS.API.CONSUMER.INFO.RONDO_WORK.*"
+              "$JS.API.CONSUMER.DELETE.RONDO_WORK.*"
               "$JS.API.STREAM.MSG.GET.RONDO_WORK"
               "$JS.API.STREAM.MSG.DELETE.RONDO_WORK"
               "$JS.API.STREAM.MSG.GET.RONDO_DEAD"
               "$JS.API.STREAM.MSG.DELETE.RONDO_DEAD"
+              "$JS.API.CONSUMER.DELETE.RONDO_REQUESTS.watcher"
               "$JS.API.STREAM.MSG.GET.RONDO_REQUESTS"
               "$JS.API.STREAM.MSG.DELETE.RONDO_REQUESTS"
               "$JS.API.STREAM.PURGE.OBJ_RONDO_PAYLOADS"
@@ -1246,6 +1248,7 @@ data:
               "$JS.ACK.*.*.RONDO_REQUESTS.watcher.>"
               "_INBOX.>"
               "$JS.API.CONSUMER.INFO.RONDO_PARTS.*"
+              "$JS.API.CONSUMER.DELETE.RONDO_PARTS.*"
               "$JS.API.STREAM.MSG.GET.RONDO_PARTS"
               "$JS.API.STREAM.MSG.DELETE.RONDO_PARTS"
               "rondo.part.>"
@@ -1492,7 +1495,7 @@ spec:
   template:
     metadata:
       annotations:
-        rondo.dev/configuration: 728b8cb06936
+        rondo.dev/configuration: 0e34556dcdbf
       labels:
         app.kubernetes.io/component: nats
         app.kubernetes.io/instance: rondo
