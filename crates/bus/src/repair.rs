@@ -21,7 +21,7 @@ use rondo_api::messages::Request;
 
 use crate::queue::message_id;
 use crate::store::Store;
-use crate::wire::encode;
+use crate::wire::plain_json;
 use crate::{Bus, Error, Stage, cannot, decode};
 
 const DOING: &str = "look for stranded messages";
@@ -144,7 +144,7 @@ impl Bus {
         let note = if message.subject == self.names.requests()
             && let Some(request) = request_with_id(&message)
         {
-            self.store(Store::Requests, self.names.requests(), "", encode(&request)?).await?;
+            self.store(Store::Requests, self.names.requests(), "", plain_json(&request)?).await?;
             "queued a request again that NATS would never have delivered"
         } else {
             "removed a message that NATS would never have delivered"

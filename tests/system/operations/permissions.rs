@@ -105,7 +105,10 @@ fn they_suffice_for_a_whole_life_and_a_publisher_can_only_ask() {
         wait(&subject, || server.violations().iter().any(|line| line.contains(&subject)));
     }
     for subject in [format!("{prefix}.work.>"), format!("_INBOX_{prefix}-slicer.>")] {
-        let _refused = block_on(async { Box::leak(Box::new(publisher.subscribe(subject.clone()).await.unwrap())) });
+        let refused = block_on(publisher.subscribe(subject.clone())).unwrap();
         wait(&subject, || server.violations().iter().any(|line| line.contains(&subject)));
+        // A subscription that lived on would be repeated at the next test's server on this port. Dropping it needs a
+        // runtime.
+        block_on(async { drop(refused) });
     }
 }
