@@ -81,16 +81,17 @@ impl fmt::Display for Actor {
     }
 }
 
+/// The alternate form, `{:#}`, has the body of a request too.
 impl fmt::Display for Record {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Request(Request { actor, call, code, .. }) => {
                 let dry_run = if call.is_dry_run() { " (dry run)" } else { "" };
-                write!(
-                    f,
-                    "{actor}: {:?} {} {} {}{dry_run}: {code}",
-                    call.verb, call.plural, call.name, call.subresource
-                )
+                write!(f, "{actor}: {:?} {}/{}{dry_run}: {code}", call.verb, call.plural, call.name)?;
+                if f.alternate() && !call.body.is_null() {
+                    write!(f, " {}", call.body)?;
+                }
+                Ok(())
             }
             Self::Changed(actor, _, change) => {
                 let what = match (&change.before, &change.after) {

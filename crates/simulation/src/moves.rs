@@ -48,20 +48,25 @@ enum Lane {
 impl Simulation {
     /// The move that an undisturbed run makes. Requests go first, so each worker runs to its end without a break.
     pub(crate) fn first_move(&mut self) -> Option<Move> {
+        self.servable_requests().first().copied().or_else(|| self.possible_moves().first().copied())
+    }
+
+    fn servable_requests(&self) -> Vec<Move> {
+        let mut moves = Vec::new();
         for site in SITES {
-            if !self.clusters.model(site).waiting().is_empty() {
-                return Some(Move::Serve(site, 0));
+            let waiting = self.clusters.model(site).waiting().len();
+            for index in 0..waiting {
+                if Some(self.workers[self.sender(site, index)].stage) != self.frozen {
+                    moves.push(Move::Serve(site, index));
+                }
             }
         }
-        self.possible_moves().first().copied()
+        moves
     }
 
     fn possible_moves(&mut self) -> Vec<Move> {
         let now = self.now();
-        let mut moves = Vec::new();
-        for site in SITES {
-            moves.extend((0..self.clusters.model(site).waiting().len()).map(|index| Move::Serve(site, index)));
-        }
+        let mut moves = self.servable_requests();
 
         for process in 0..self.processes.len() {
             let term = &mut self.processes[process].term;
@@ -75,7 +80,8 @@ impl Simulation {
         }
 
         for (index, envelope) in self.bus.iter().enumerate() {
-            if envelope.due <= now.moment && !self.is_locked(envelope) {
+            let is_frozen = Some(envelope.message.stage()) == self.frozen;
+            if envelope.due <= now.moment && !is_frozen && !self.is_locked(envelope) {
                 moves.push(Move::Take(index));
             }
         }

@@ -18,7 +18,8 @@ use crate::{Clusters, Options, Record, Site, Stage, Turbulence};
 const MAX_MOVES: usize = 100_000;
 /// How much time passes at once while every worker sleeps.
 const NAP: Duration = Duration::from_millis(100);
-/// How much of the journal a failing test prints, unless the variable `RONDO_JOURNAL` gives another number of lines.
+/// How many records of the journal a failing test prints. With the variable `RONDO_JOURNAL` it prints as many as that
+/// says, and with the bodies of the requests.
 const PRINTED_RECORDS: usize = 60;
 
 /// Two clusters, a bus, and some Rondo processes.
@@ -27,6 +28,8 @@ pub struct Simulation {
     pub clusters: Clusters,
     /// How long a function runs.
     pub run_time: Duration,
+    /// The workers of this stage take no message, and their requests stay on the way, while all else goes on.
+    pub frozen: Option<Stage>,
     pub(crate) processes: Vec<Process>,
     pub(crate) bus: Vec<Envelope>,
     pub(crate) workers: Vec<Worker>,
@@ -55,6 +58,7 @@ impl Simulation {
         let mut simulation = Self {
             clusters: Clusters::new(),
             run_time: Duration::ZERO,
+            frozen: None,
             processes: Vec::new(),
             bus: Vec::new(),
             workers: Vec::new(),
@@ -118,6 +122,13 @@ impl Simulation {
         self.interceptions.clear();
     }
 
+    /// Makes one move, if any is possible.
+    pub fn step(&mut self) {
+        if let Some(next) = self.first_move() {
+            self.make(next);
+        }
+    }
+
     /// Makes every move that needs no timer to fire.
     pub fn run_until_idle(&mut self) {
         self.run(self.elapsed(), |_| false);
@@ -154,7 +165,7 @@ impl Simulation {
             }
             if let Some(next) = self.first_move() {
                 self.make(next);
-            } else if !self.workers.is_empty() {
+            } else if self.workers.iter().any(|worker| Some(worker.stage) != self.frozen) {
                 self.pass(NAP);
             } else if let Some(timer) = self.next_timer().filter(|timer| *timer <= deadline) {
                 self.pass(timer.saturating_sub(self.elapsed()));
@@ -185,9 +196,9 @@ impl Simulation {
         }
     }
 
-    /// Whether a worker of this stage is in the middle of its work.
-    pub fn is_busy(&self, stage: Stage) -> bool {
-        self.workers.iter().any(|worker| worker.stage == stage)
+    /// How many processes there are.
+    pub fn process_count(&self) -> usize {
+        self.processes.len()
     }
 
     /// How long the simulation has run. Each request takes a millisecond.
@@ -216,7 +227,8 @@ impl Simulation {
 
     pub(crate) fn next_timer(&self) -> Option<Duration> {
         let of_watchers = self.processes.iter().filter_map(|process| process.term.next_timer());
-        of_watchers.chain(self.bus.iter().map(|envelope| envelope.due)).min()
+        let messages = self.bus.iter().filter(|envelope| Some(envelope.message.stage()) != self.frozen);
+        of_watchers.chain(messages.map(|envelope| envelope.due)).min()
     }
 
     pub(crate) fn queued(&self, process: usize) -> Queued {
@@ -227,8 +239,9 @@ impl Simulation {
     /// The last entries of the journal, for the report of a failure.
     pub fn end_of_journal(&self) -> String {
         let wanted = std::env::var("RONDO_JOURNAL").ok().and_then(|lines| lines.parse().ok());
+        let line = |record: &Record| if wanted.is_some() { format!("{record:#}") } else { record.to_string() };
         let journal = self.clusters.journal();
         let end = &journal[journal.len().saturating_sub(wanted.unwrap_or(PRINTED_RECORDS))..];
-        end.iter().map(Record::to_string).collect::<Vec<_>>().join("\n")
+        end.iter().map(line).collect::<Vec<_>>().join("\n")
     }
 }

@@ -26,4 +26,4 @@ pub use serde_json::{Value, json};
 pub use self::app::App;
 pub use self::world::World;
 pub use crate::objects::*;
-pub use crate::{Function, NAMESPACE, Options, Site};
+pub use crate::{Function, NAMESPACE, Options, Site, Stage};

@@ -8,7 +8,7 @@ use rondo_model::{Call, Delivery, Verb};
 use serde_json::{Value, json};
 
 use super::App;
-use crate::{Options, Record, Request, Simulation, Site};
+use crate::{Options, Record, Request, Simulation, Site, Stage};
 
 /// After this long, nothing happens but the retries of what is stalled, and reconcile intervals.
 const PATIENCE: Duration = Duration::from_secs(600);
@@ -77,6 +77,11 @@ impl World {
     pub fn run_until_request(&self, matches: impl Fn(&Call) -> bool) {
         let has_come = self.simulation().run_until_request(PATIENCE, matches);
         assert!(has_come, "Rondo sends no such request");
+    }
+
+    /// Stops one stage wherever it is, while the others go on. `None` lets it continue.
+    pub fn freeze(&self, stage: Option<Stage>) {
+        self.simulation().frozen = stage;
     }
 
     /// Kills Rondo wherever it is, and starts it again.

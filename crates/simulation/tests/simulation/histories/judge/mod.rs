@@ -1,0 +1,174 @@
+//! The rules of safety, which hold at every moment of a history.
+//!
+//! The judge reads the journal in order. It goes by what functions have put out, what the servers have stored, and who
+//! sent which request. It calls none of the product's code, and does not read Rondo's slices.
+
+mod deletions;
+mod facts;
+mod writes;
+
+use std::collections::BTreeSet;
+
+use rondo_model::{Change, Verb};
+use rondo_simulation::objects::Manifest;
+use rondo_simulation::{Actor, Fault, Record, Request, Stage};
+use serde_json::Value;
+
+use self::facts::Facts;
+use super::cast::Slot;
+use crate::trials::{Violation, require};
+
+/// Something that a history can reach, and that puts a rule to the test.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Feature {
+    Fault(Fault),
+    Prune,
+    Teardown,
+    Repair,
+    LaterGroup,
+    Adoption,
+    Recreation,
+    /// An applier has read an object that it no longer wants, and found somebody else's in its place.
+    ForeignNamesakeSpared,
+    HeldDeletion,
+    ApprovedDeletionOfData,
+    DisposalOfData,
+    Keep,
+    ReleaseOfAdoptedData,
+    ApprovedPruneOverLimit,
+    Claim,
+    Handover,
+    Hook,
+    HookAfterFailure,
+    DeletionOfFinishedHook,
+    SynthesisAfterItsHookRan,
+    DeleteHook,
+    EditByPatch,
+    DeletionByPatch,
+    PruneOfNestedComposition,
+    DeletionOfNestedData,
+    RestoredTarget,
+    RestoredComposition,
+    RemadeSynthesizer,
+    /// An applier has changed an object although its synthesis had been superseded.
+    CommitDuringReconcile,
+}
+
+#[derive(Default)]
+pub struct Judge {
+    pub facts: Facts,
+    pub reached: BTreeSet<Feature>,
+    /// The verb of the last request, whose change follows it in the journal.
+    last_verb: Option<Verb>,
+}
+
+/// A change that an applier has made to an object of the cast.
+struct Deed<'a> {
+    actor: &'a Actor,
+    /// The name of the applier's Composition.
+    composition: &'a str,
+    name: &'a str,
+    change: &'a Change,
+}
+
+impl Judge {
+    /// Judges the records that it has not seen yet.
+    pub fn catch_up(&mut self, journal: &[Record]) -> Result<(), Violation> {
+        while let Some(record) = journal.get(self.facts.now) {
+            self.check(record).map_err(|violation| Violation(format!("{violation}\nat: {record}")))?;
+            self.facts.learn(record);
+        }
+        Ok(())
+    }
+
+    fn check(&mut self, record: &Record) -> Result<(), Violation> {
+        match record {
+            Record::Fault(fault) => self.reach(Feature::Fault(*fault)),
+            Record::Restored(..) => self.reach(Feature::RestoredTarget),
+            Record::Request(request) => self.note_request(request),
+            Record::Changed(actor, _, change) => return self.check_change(actor, change),
+            Record::Output(..) | Record::Event(..) => {}
+        }
+        Ok(())
+    }
+
+    fn reach(&mut self, feature: Feature) {
+        self.reached.insert(feature);
+    }
+
+    fn note_request(&mut self, Request { actor, call, .. }: &Request) {
+        self.last_verb = Some(call.verb);
+
+        if let Actor::Worker { stage: Stage::Applier, composition, .. } = actor
+            && Slot::has_name(&call.name)
+            && let Some(live) = self.facts.live.get(&call.name)
+            && live["spec"]["value"] == "theirs"
+            && self.facts.present(&composition.name).is_some_and(|state| state.manifest(&call.name).is_none())
+        {
+            self.reach(Feature::ForeignNamesakeSpared);
+        }
+    }
+
+    fn check_change(&mut self, actor: &Actor, change: &Change) -> Result<(), Violation> {
+        let Actor::Worker { stage, composition, .. } = actor else { return Ok(()) };
+        let name = &change.id.name;
+        let is_deletion = self.last_verb == Some(Verb::Delete);
+
+        if change.id.kind == "Composition"
+            && let (Some(before), Some(after)) = (&change.before, &change.after)
+        {
+            self.check_status(actor, before, after)?;
+        }
+
+        let is_record = match change.id.kind.as_str() {
+            "ResourceSlice" | "Synthesizer" | "SynthesizerRevision" => true,
+            "Composition" => !is_deletion && (*stage != Stage::Applier || *name == composition.name),
+            _ => false,
+        };
+        if is_record {
+            return Ok(());
+        }
+        require!(*stage == Stage::Applier, "only the applier may touch {name}");
+
+        let deed = Deed { actor, composition: &composition.name, name, change };
+        if is_deletion { self.check_deletion(&deed) } else { self.check_write(&deed) }
+    }
+
+    /// Only the synthesis in flight commits, and a status is ready only if all of its objects have been.
+    fn check_status(&mut self, actor: &Actor, before: &Value, after: &Value) -> Result<(), Violation> {
+        let name = after.name();
+        let was = &before["status"]["currentSynthesis"];
+        let is = &after["status"]["currentSynthesis"];
+
+        if was["uuid"] != is["uuid"] {
+            require!(is["uuid"] == before["status"]["inFlightSynthesis"]["uuid"], "{name} commits out of order");
+            let Some(output) = self.facts.handed.get(actor).cloned() else {
+                return Err(Violation(format!("{name} commits without an output")));
+            };
+            if was["synthesizerUID"].is_string() && was["synthesizerUID"] != is["synthesizerUID"] {
+                self.reach(Feature::RemadeSynthesizer);
+            }
+            if was.is_null() && self.facts.restored_compositions.contains(&after.uid()) {
+                self.reach(Feature::RestoredComposition);
+            }
+            if output.iter().any(|manifest| self.facts.has_hook_succeeded(&after.uid(), manifest)) {
+                self.reach(Feature::SynthesisAfterItsHookRan);
+            }
+        } else if was["ready"].is_null() && is["ready"].is_string() && !after.terminating() {
+            for manifest in self.facts.present(name).unwrap().output.iter() {
+                let has_been_ready = self.facts.has_been_ready(&after.uid(), manifest);
+                require!(has_been_ready, "{name} is ready, and {} never was", manifest.name());
+            }
+        }
+
+        if after["status"]["heldDeletions"].is_array() {
+            self.reach(Feature::HeldDeletion);
+        }
+        Ok(())
+    }
+}
+
+/// The items of a list, or none for any other value.
+pub fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
