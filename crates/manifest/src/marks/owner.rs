@@ -62,7 +62,7 @@ impl Adopts {
 pub enum Ownership {
     /// The object carries this Composition's marks.
     Marked,
-    /// The object has no marks, but a slice records that this Composition applied it.
+    /// The object has no marks and has not been released, and a slice records that this Composition applied it.
     Recorded {
         /// Whether the record says that the object was there before.
         adopted: bool,
@@ -119,8 +119,10 @@ impl Owner {
             return if is_owned { Ownership::Other(self.other_owner(live)) } else { Ownership::Free };
         }
 
+        // A slice may not have heard of a release yet, as when the next synthesis was committed during it.
+        let is_released = label.is_empty() && !annotation(live, keys::RELEASED_BY).is_empty();
         match record {
-            Some(record) if self.is_recorded_object(live, record) => {
+            Some(record) if !is_released && self.is_recorded_object(live, record) => {
                 Ownership::Recorded { adopted: record.live.as_ref().is_some_and(|recorded| recorded.adopted) }
             }
             _ => Ownership::Free,

@@ -74,6 +74,17 @@ fn an_unmarked_object_is_ours_only_if_a_slice_records_that_very_object() {
 }
 
 #[test]
+fn a_released_object_is_not_ours_although_a_slice_still_records_it() {
+    let us = owner("us");
+    let live = applied_by(&us, Keep::default());
+    let released = merged(live.clone(), us.release(&live, None));
+    let record = Prior { live: Some(Live { uid: "1".into(), ..Default::default() }), ..Default::default() };
+
+    assert_eq!(released["metadata"]["uid"], "1");
+    assert_eq!(us.judge(&released, &secret("a"), Some(&record)), Ownership::Free);
+}
+
+#[test]
 fn an_object_is_adopted_if_it_is_marked_so_or_another_manager_created_it() {
     let us = owner("us");
     let recorded = Ownership::Recorded { adopted: false };
