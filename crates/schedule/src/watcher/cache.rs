@@ -167,6 +167,13 @@ impl Cache {
 
     fn put_composition(&mut self, key: Key, new: Option<Rc<Composition>>, queue: &mut WorkQueue) {
         let old = replace(&mut self.compositions, &key, new.clone());
+        // No watcher writes the status of a Synthesizer whose Compositions are all being deleted, until the last has left.
+        if let Some(old) = &old
+            && new.as_ref().is_none_or(|new| new.spec.synthesizer != old.spec.synthesizer)
+            && let Ok(left) = selector::synthesizer(&old.spec.synthesizer, &self.synthesizers)
+        {
+            queue.add(Item::Rollout(Key::of(&left.metadata).name));
+        }
         let sibling = |name: &str| Key::new(&key.namespace, name);
         for (composition, present) in old.iter().map(|old| (old, false)).chain(new.iter().map(|new| (new, true))) {
             self.by_synthesizer.set(composition.spec.synthesizer.name.clone(), &key, present);
