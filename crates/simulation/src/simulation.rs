@@ -238,9 +238,14 @@ impl Simulation {
 
     /// The last entries of the journal, for the report of a failure.
     pub fn end_of_journal(&self) -> String {
+        self.journal_before(self.clusters.journal().len())
+    }
+
+    /// The entries of the journal that lead up to this index.
+    pub fn journal_before(&self, index: usize) -> String {
         let wanted = std::env::var("RONDO_JOURNAL").ok().and_then(|lines| lines.parse().ok());
         let line = |record: &Record| if wanted.is_some() { format!("{record:#}") } else { record.to_string() };
-        let journal = self.clusters.journal();
+        let journal = &self.clusters.journal()[..index];
         let end = &journal[journal.len().saturating_sub(wanted.unwrap_or(PRINTED_RECORDS))..];
         end.iter().map(line).collect::<Vec<_>>().join("\n")
     }

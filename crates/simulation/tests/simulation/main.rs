@@ -3,6 +3,7 @@
 
 mod fleet;
 mod histories;
+mod regressions;
 mod rollouts;
 mod stories;
 mod trials;

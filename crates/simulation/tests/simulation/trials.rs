@@ -3,10 +3,11 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
+use std::{fs, thread};
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestError, TestRunner};
-use rondo_simulation::Turbulence;
+use rondo_simulation::{Simulation, Turbulence};
 
 /// A rule that a history has broken, in words.
 #[derive(Debug, thiserror::Error)]
@@ -24,33 +25,51 @@ macro_rules! require {
 }
 pub(crate) use require;
 
+impl Violation {
+    /// With the records that led up to it, of which `judged` had passed. The whole journal goes to a file.
+    pub fn with_journal(self, simulation: &Simulation, judged: usize) -> Self {
+        let test = thread::current().name().unwrap_or("history").replace("::", "-");
+        let path = format!("{}/{test}.journal", env!("CARGO_TARGET_TMPDIR"));
+        let lines: Vec<String> = simulation.clusters.journal().iter().map(|record| format!("{record:#}\n")).collect();
+        fs::write(&path, lines.concat()).unwrap();
+
+        Self(format!("{}\n\n{self}\n\nthe whole journal is in {path}", simulation.journal_before(judged)))
+    }
+}
+
 /// Up to so many moves that dice choose, with no faults, few or many.
 pub fn turbulence(max_moves: usize) -> impl Strategy<Value = Turbulence> {
     let fault_percent = prop::sample::select(&[0, 3, 12][..]);
-    (0..max_moves, any::<u16>().no_shrink(), fault_percent)
-        .prop_map(|(moves, seed, fault_percent)| Turbulence { moves, seed: seed.into(), fault_percent })
+    (0..max_moves, any::<u16>().no_shrink(), fault_percent).prop_map(|(moves, seed, fault_percent)| Turbulence {
+        moves,
+        seed: seed.into(),
+        fault_percent,
+    })
 }
+
+/// How many histories all tests try together, unless `PROPTEST_CASES` gives another number.
+const DEFAULT_HISTORIES: u32 = 500;
 
 /// One test's share of the histories.
 pub struct Trials<'a, F> {
     /// Gives this test other histories than the others.
     pub number: u64,
-    /// How many histories it tries by default.
-    pub cases: u32,
-    /// What has to happen in at least one of them, lest a rule holds only because nothing has put it to the test.
+    /// Its share of all histories.
+    pub percent: u32,
+    /// What at least one history has to reach, so that no rule holds only because nothing has put it to the test.
     pub must_reach: &'a [F],
 }
 
 impl<F: Ord + Debug> Trials<'_, F> {
-    /// The variable `RONDO_HISTORIES` multiplies the number of histories, and `PROPTEST_RNG_SEED` chooses others.
+    /// `live_through` returns what a history has reached. `PROPTEST_RNG_SEED` chooses other histories.
     pub fn run<S: Strategy>(&self, histories: S, live_through: impl Fn(S::Value) -> Result<BTreeSet<F>, Violation>) {
-        let factor = std::env::var("RONDO_HISTORIES").map_or(1, |factor| factor.parse().unwrap());
         let given = Config::default();
         let rng_seed = match given.rng_seed {
             RngSeed::Fixed(seed) => RngSeed::Fixed(seed.wrapping_mul(16).wrapping_add(self.number)),
             random => random,
         };
-        let cases = self.cases * factor;
+        let total = if std::env::var_os("PROPTEST_CASES").is_some() { given.cases } else { DEFAULT_HISTORIES };
+        let cases = total.saturating_mul(self.percent).div_ceil(100);
         let config = Config { cases, rng_seed, failure_persistence: None, max_shrink_iters: 600, ..given };
 
         let counts = RefCell::new(BTreeMap::<F, u32>::new());
@@ -61,13 +80,13 @@ impl<F: Ord + Debug> Trials<'_, F> {
             Ok(())
         });
         match result {
-            Err(TestError::Fail(why, history)) => panic!("{why}\n\nthe shrunk history: {history:?}"),
+            Err(TestError::Fail(why, history)) => panic!("{why}\n\nthe shrunk history:\n{history:?}"),
             other => other.unwrap(),
         }
 
         let counts = counts.into_inner();
         println!("of {cases} histories, so many reached: {counts:?}");
         let missed: Vec<&F> = self.must_reach.iter().filter(|feature| !counts.contains_key(feature)).collect();
-        assert!(missed.is_empty(), "no history has reached {missed:?}");
+        assert!(missed.is_empty() || total < DEFAULT_HISTORIES, "no history has reached {missed:?}");
     }
 }

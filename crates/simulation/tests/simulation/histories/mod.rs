@@ -56,23 +56,23 @@ const UNDIVIDED: &[Feature] = &[
     Feature::CommitDuringReconcile,
 ];
 
-fn try_histories(layout: Layout, number: u64, cases: u32, must_reach: &[&[Feature]]) {
-    let trials = Trials { number, cases, must_reach: &must_reach.concat() };
+fn try_histories(layout: Layout, number: u64, percent: u32, must_reach: &[&[Feature]]) {
+    let trials = Trials { number, percent, must_reach: &must_reach.concat() };
     trials.run(script::history(layout), |history| Play::live_through(layout, history));
 }
 
 #[test]
 fn every_history_in_one_cluster_is_safe_and_comes_to_rest() {
     let nested = &[Feature::PruneOfNestedComposition, Feature::DeletionOfNestedData];
-    try_histories(Layout::OneCluster, 1, 200, &[EVERYWHERE, UNDIVIDED, nested]);
+    try_histories(Layout::OneCluster, 1, 42, &[EVERYWHERE, UNDIVIDED, nested]);
 }
 
 #[test]
 fn so_is_every_history_with_a_remote_target() {
-    try_histories(Layout::RemoteTarget, 2, 160, &[EVERYWHERE, UNDIVIDED, &[Feature::RestoredTarget]]);
+    try_histories(Layout::RemoteTarget, 2, 34, &[EVERYWHERE, UNDIVIDED, &[Feature::RestoredTarget]]);
 }
 
 #[test]
 fn so_is_every_history_of_a_composition_in_two_parts() {
-    try_histories(Layout::TwoParts, 3, 100, &[EVERYWHERE, &[Feature::RestoredTarget]]);
+    try_histories(Layout::TwoParts, 3, 20, &[EVERYWHERE, &[Feature::RestoredTarget]]);
 }

@@ -93,7 +93,7 @@ impl Play {
         };
         match play.run(history) {
             Ok(()) => Ok(play.judge.reached),
-            Err(violation) => Err(Violation(format!("{}\n\n{violation}", play.simulation.end_of_journal()))),
+            Err(violation) => Err(violation.with_journal(&play.simulation, play.judge.facts.now)),
         }
     }
 
@@ -167,7 +167,7 @@ impl Play {
                 self.edit_input(who, Output { objects: self.inputs[&Who::App].objects.clone(), ..Output::default() });
             }
             Action::DropAndPutOwnInPlace(slot) => {
- let slot = self.pick(slot);
+                let slot = self.pick(slot);
                 self.change_input(Who::App, |output| output.objects.retain(|spec| spec.slot != slot));
                 self.put_in_place(&slot.foreign());
             }
@@ -186,10 +186,12 @@ impl Play {
             Action::FailMigration => self.finish_job(MIGRATION, objects::job_failure()),
             Action::Tamper(slot) => {
                 let object = self.pick(slot).object();
- _ = self.simulation.clusters.edit(self.target, &object, json!({"spec": {"value": "tampered"}}));
+                _ = self.simulation.clusters.edit(self.target, &object, json!({"spec": {"value": "tampered"}}));
             }
-            Action::Delete(slot) => { let object = self.pick(slot).object();
- _ = self.simulation.clusters.delete(self.target, &object); }
+            Action::Delete(slot) => {
+                let object = self.pick(slot).object();
+                _ = self.simulation.clusters.delete(self.target, &object);
+            }
             Action::PutOwnInPlace(slot) => self.put_in_place(&self.pick(slot).foreign()),
             Action::PutManagedInPlace(slot) => {
                 let labelled = self.pick(slot).foreign().with(json!({"metadata": {"labels": {MANAGED_BY: "Helm"}}}));
@@ -202,7 +204,9 @@ impl Play {
             }
             Action::RestoreTarget(snapshot) => self.restore_target(snapshot),
             Action::RestoreApp => self.restore_app(),
-            Action::RestartWatchers => (0..self.simulation.process_count()).for_each(|one| self.simulation.restart_watcher(one)),
+            Action::RestartWatchers => {
+                (0..self.simulation.process_count()).for_each(|one| self.simulation.restart_watcher(one))
+            }
             Action::RestartProcesses => self.restart_processes(),
             Action::EraseBus => self.simulation.erase_bus(),
             Action::Wait => _ = self.simulation.run_to_rest(Duration::from_secs(10)),
@@ -278,6 +282,8 @@ impl Play {
             return Ok(());
         }
 
+        // A busy input is meant to wait for the first reconcile of each synthesis, so the appliers have to move.
+        self.simulation.frozen = None;
         self.simulation.run_time = Duration::from_secs(3);
         let commits_before = self.judge.facts.commits(Who::App.name());
         let mut edits = 0;

@@ -1,5 +1,7 @@
 //! What people do in a history, and how likely each thing is.
 
+use std::fmt;
+
 use proptest::prelude::*;
 use proptest::sample::select;
 use rondo_api::Decision;
@@ -9,13 +11,27 @@ use super::cast::{Migration, Output, Patch, Slot, Spec, Who};
 use super::play::Layout;
 use crate::trials::turbulence;
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct History {
     /// Whether the app may prune only one object at a time without approval.
     pub has_prune_limit: bool,
     /// The first inputs of the app and of its child.
     pub first: (Output, Vec<Spec>, Sequel),
     pub steps: Vec<(Action, Sequel)>,
+}
+
+/// One line for each step.
+impl fmt::Debug for History {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (of_app, of_child, sequel) = &self.first;
+        writeln!(f, "has a prune limit: {}", self.has_prune_limit)?;
+        writeln!(f, "the child wants {of_child:?}")?;
+        writeln!(f, "the app wants {of_app:?}, then {sequel:?}")?;
+        for (action, sequel) in &self.steps {
+            writeln!(f, "{action:?}, then {sequel:?}")?;
+        }
+        Ok(())
+    }
 }
 
 /// What happens after an action, before the next.
@@ -80,11 +96,8 @@ pub enum Action {
 
 pub fn history(layout: Layout) -> impl Strategy<Value = History> {
     let steps = prop::collection::vec((action(layout), sequel()), 0..12);
-    (prop::bool::weighted(0.3), (output(layout), specs(), sequel()), steps).prop_map(|(has_prune_limit, first, steps)| History {
-        has_prune_limit,
-        first,
-        steps,
-    })
+    (prop::bool::weighted(0.3), (output(layout), specs(), sequel()), steps)
+        .prop_map(|(has_prune_limit, first, steps)| History { has_prune_limit, first, steps })
 }
 
 fn sequel() -> impl Strategy<Value = Sequel> {

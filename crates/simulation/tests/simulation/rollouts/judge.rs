@@ -30,7 +30,7 @@ pub struct Judge {
     /// The revisions that each member has had.
     had: BTreeSet<(String, i64)>,
     /// How many records of the journal have been judged.
-    judged: usize,
+    pub judged: usize,
 }
 
 impl Judge {

@@ -40,6 +40,6 @@ fn no_composition_gets_a_revision_before_its_turn_and_a_good_one_reaches_all() {
     let on_failure = select(&[OnFailure::Pause, OnFailure::Rollback][..]);
     let steps = prop::collection::vec((action(), prop::option::of(turbulence(400))), 0..9);
 
-    let trials = Trials { number: 4, cases: 20, must_reach };
+    let trials = Trials { number: 4, percent: 4, must_reach };
     trials.run((on_failure, steps), |(on_failure, steps)| Play::live_through(on_failure, steps));
 }

@@ -94,7 +94,7 @@ impl Play {
 
         match play.run(on_failure, steps) {
             Ok(()) => Ok(play.judge.reached),
-            Err(violation) => Err(Violation(format!("{}\n\n{violation}", play.simulation.end_of_journal()))),
+            Err(violation) => Err(violation.with_journal(&play.simulation, play.judge.judged)),
         }
     }
 
