@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use rondo_api::{Composition, Symphony, Synthesizer};
 use rondo_cluster::{Cluster, Path, Source};
 use rondo_inspect::records::Synthesizers;
-use rondo_objects::identity::{self, Key};
+use rondo_objects::identity::Key;
 use rondo_objects::meta;
 use rondo_objects::selector::{self, Shard};
 use rondo_schedule::symphony;
@@ -53,7 +53,7 @@ pub async fn find(
     after.extend(given.all("Synthesizer")?.into_iter().map(|(_, one)| named(one)));
 
     let reads_a_change = |composition: &Composition| {
-        let picked = [&before, &after].map(|all| selector::synthesizer(&composition.spec.synthesizer, all).ok());
+        let picked = [&before, &after].map(|all| selector::pick_synthesizer(&composition.spec.synthesizer, all).ok());
         let mut refs = picked[1].iter().flat_map(|synthesizer| &synthesizer.spec.refs);
         picked.iter().flatten().any(|one| overlay.changes(given.position("Synthesizer", &Key::of(&one.metadata))))
             // Another Synthesizer has gained its labels too.
@@ -108,7 +108,7 @@ pub async fn find(
         if !overlay.changes(Some(index)) {
             continue;
         }
-        let key = member::key(identity::text(instance, "/kind"), &Key::of_live(instance));
+        let key = member::key(rondo_objects::json::text(instance, "/kind"), &Key::of_live(instance));
         let existing = home.get::<Composition>(&Path::of::<Composition>(&key)).await;
         let existing = existing.map_err(|error| fault(format!("cannot read Composition {key}: {error}")))?;
         if existing.as_ref().is_some_and(|one| member::crd_of(one) != Some(&crd)) {
@@ -124,7 +124,8 @@ pub async fn find(
 /// The Compositions of one Synthesizer.
 pub async fn members(home: &Cluster, shard: &Shard, all: &Synthesizers, name: &str) -> Result<Vec<Candidate>, Fault> {
     let picks = |one: &Composition| {
-        selector::synthesizer(&one.spec.synthesizer, all).is_ok_and(|picked| Key::of(&picked.metadata).name == name)
+        selector::pick_synthesizer(&one.spec.synthesizer, all)
+            .is_ok_and(|picked| Key::of(&picked.metadata).name == name)
     };
     let keep = |one: &Composition| picks(one) && shard.holds(&one.metadata) && !meta::deleting(&one.metadata);
     let members = list(home, shard.namespace.as_deref().unwrap_or_default(), keep).await?;

@@ -8,7 +8,7 @@ use rondo_api::{Composition, GROUP, keys};
 use rondo_objects::identity::{self, Identity, Key, is_kind};
 use rondo_objects::target::Target;
 use rondo_objects::{kinds, meta};
-use rondo_reconcile::pass::Action;
+use rondo_reconcile::plan::Action;
 use rondo_status::dependencies;
 use rondo_typed::member;
 

@@ -14,11 +14,11 @@ use rondo_manifest::policy;
 use rondo_objects::identity::{self, Key, describe};
 use rondo_objects::target::{Target, managed_cluster};
 use rondo_objects::{kinds, meta, selector, stateful_set};
+use rondo_reconcile::deletion::{self, Circumstances};
 use rondo_reconcile::execute::{Clusters, Live};
 use rondo_reconcile::gate::Approvals;
-use rondo_reconcile::parting::{self, Circumstances};
-use rondo_reconcile::pass;
-use rondo_reconcile::pass::{Action, Change, Goal, Report, Task};
+use rondo_reconcile::plan;
+use rondo_reconcile::plan::{Action, Change, Goal, Report, Task};
 use rondo_slices::conceal::{conceal, conceal_all, essence};
 use rondo_slices::entry::{self, Entry};
 use rondo_slices::mask::Mask;
@@ -60,7 +60,7 @@ impl Preview<'_> {
             self.learn_old_inputs(candidate, &mut mask).await?;
         }
         // A past revision may have read Secrets that no ref names any more.
-        let own = selector::synthesizer(&composition.spec.synthesizer, &self.old_synthesizers).ok();
+        let own = selector::pick_synthesizer(&composition.spec.synthesizer, &self.old_synthesizers).ok();
         let history = own.and_then(|own| self.histories.get(own.metadata.name.as_ref()?)).cloned().unwrap_or_default();
         let unmarked =
             self.rollback.or(self.candidate).is_some() && has_unmarked_secrets(&composition, &old, own, &history);
@@ -84,7 +84,7 @@ impl Preview<'_> {
             field_manager: &self.config.field_manager,
             left_by_eno: &self.left_by_eno,
         };
-        let failed = |fault: pass::Fault| anyhow!(fault.cause.message);
+        let failed = |fault: plan::Fault| anyhow!(fault.cause.message);
         let (cluster, owner) = clusters.target(&composition).await.map_err(failed)?;
         rondo_reconcile::execute::check_eno_target(&cluster, &self.config.apply, &composition, &owner, &old)
             .await
@@ -101,7 +101,7 @@ impl Preview<'_> {
             let owner = meta::controller(&composition.metadata, "Symphony");
             let symphony = owner.map(|owner| ObjectMeta { uid: Some(owner.uid.clone()), ..Default::default() });
             let around = Circumstances { symphony, ..Default::default() };
-            parting::goal(&composition.metadata, &around).map_err(|why| anyhow!(why.message))?
+            deletion::goal(&composition.metadata, &around).map_err(|why| anyhow!(why.message))?
         } else {
             Goal::Apply(policy::of_composition(&composition, self.config.prune_limit)?)
         };
@@ -184,7 +184,7 @@ impl Preview<'_> {
         let before = source.and_then(|index| Composition::deserialize(&self.overlay.before[index]).ok());
         let before = before.filter(|before| before.metadata.uid == composition.metadata.uid);
         let composition = before.as_ref().unwrap_or(composition);
-        let synthesizer = selector::synthesizer(&composition.spec.synthesizer, &self.old_synthesizers);
+        let synthesizer = selector::pick_synthesizer(&composition.spec.synthesizer, &self.old_synthesizers);
         let refs = synthesizer.iter().flat_map(|synthesizer| &synthesizer.spec.refs);
         for reference in refs.filter(|reference| identity::is_kind(&inputs::kind(reference), "", "Secret")) {
             let Some(Key { namespace, name }) =

@@ -32,7 +32,7 @@ pub fn composition(instance: &Value, crd: &str, synthesizer: &Synthesizer, own: 
     let mut composition = member::of(instance, crd, &Key::of(&synthesizer.metadata).name, own);
     let changed = own.is_none_or(|own| own.spec != composition.spec);
     *composition.metadata.generation.get_or_insert(0) += i64::from(changed);
-    composition.metadata.uid.get_or_insert_with(|| identity::text(instance, "/metadata/uid").into());
+    composition.metadata.uid.get_or_insert_with(|| rondo_objects::json::text(instance, "/metadata/uid").into());
     composition
 }
 
@@ -51,7 +51,7 @@ pub async fn check_api(home: &Cluster, given: &Given, index: usize, synthesizer:
         _ => {}
     }
     let kind = upkeep::kind(&live);
-    let path = Path::collection(&kind.api_version, identity::text(&live, "/spec/names/plural"), "");
+    let path = Path::collection(&kind.api_version, rondo_objects::json::text(&live, "/spec/names/plural"), "");
     let as_given = |json: &str| {
         let one: Instance = serde_json::from_str(json).ok()?;
         given.find(&kind, &Key::of(&one.metadata)).map_or(Some(one), |(_, one)| Instance::deserialize(one).ok())

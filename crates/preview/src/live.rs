@@ -8,12 +8,12 @@ use rondo_api::messages::ObjectRef;
 use rondo_api::{Composition, Synthesizer, keys, reasons};
 use rondo_cluster::Cluster;
 use rondo_config::Config;
-use rondo_functions::function::{self, Clusters, Runtimes};
+use rondo_functions::{Clusters, RunInputs, Runtimes};
 use rondo_inspect::records::{self, Histories, Synthesizers};
 use rondo_manifest::policy;
 use rondo_objects::identity::{self, Key};
 use rondo_objects::{kinds, meta, selector};
-use rondo_reconcile::pass::Action;
+use rondo_reconcile::plan::Action;
 use rondo_schedule::dispatch::dispatch;
 use rondo_schedule::owed::{self, Surroundings};
 use rondo_schedule::rollout::{History, Rollout, Source, undo_target};
@@ -118,7 +118,7 @@ impl<'a> Preview<'a> {
                 home.clone(),
                 config.remote.clone(),
                 config.tenancy.clone(),
-                rondo_functions::read::first_as_json,
+                rondo_yaml::first_as_json,
             ),
             keys: Arc::new(keys),
             uuid: uuid::Uuid::new_v4().to_string(),
@@ -256,7 +256,7 @@ impl<'a> Preview<'a> {
                 .await
                 .map_err(|error| Fault::new(None, "", format!("{error:#}")))?;
         }
-        let synthesizer = selector::synthesizer(&composition.spec.synthesizer, &self.synthesizers);
+        let synthesizer = selector::pick_synthesizer(&composition.spec.synthesizer, &self.synthesizers);
         if current.is_some() && synthesizer.is_ok_and(|one| one.spec.rollout.is_some()) {
             let data = forecast.changes.iter().filter(|change| {
                 change.action == Action::Created && kinds::is_data_itself(&change.object.kind, &change.after)
@@ -276,7 +276,7 @@ impl<'a> Preview<'a> {
         mask: &mut Mask,
         notes: &mut Vec<String>,
     ) -> Result<Option<Uncommitted>, Fault> {
-        let synthesizer = selector::synthesizer(&composition.spec.synthesizer, &self.synthesizers)
+        let synthesizer = selector::pick_synthesizer(&composition.spec.synthesizer, &self.synthesizers)
             .map_err(|why| Fault::new(*source, "/spec/synthesizer", why))?;
         let made_from = self.source(composition, synthesizer, notes);
         if let Some(missing) = &made_from.missing {
@@ -321,10 +321,8 @@ impl<'a> Preview<'a> {
                 .push(format!("this is what the command does on this machine; {} was not run", synthesizer.spec.image));
         }
         let (job, mut run) = (identity::job(composition, &self.uuid), Run::default());
-        let given = function::Given {
-            inputs: found,
-            generated: trial.generated(Some(&self.home), &self.config.tenancy).await?,
-        };
+        let given =
+            RunInputs { inputs: found, generated: trial.generated(Some(&self.home), &self.config.tenancy).await? };
         let output = trial.call(&self.runtimes(&trial), &job, given, &mut run, mask).await;
         notes.extend(run.results.iter().filter(|one| one.severity == "warning").map(|one| one.message.clone()));
         if matches!(output, Ok(Some(_))) && run.outputs != composition.status.outputs {

@@ -129,7 +129,7 @@ impl OfflineRenderer<'_> {
         run: &mut Run,
     ) -> Result<Vec<Value>, Fault> {
         self.check_composition(source, composition)?;
-        let synthesizer = selector::synthesizer(&composition.spec.synthesizer, &self.synthesizers)
+        let synthesizer = selector::pick_synthesizer(&composition.spec.synthesizer, &self.synthesizers)
             .map_err(|why| Fault::new(source, "/spec/synthesizer", format!("in these files, {why}")))?;
         let trial = Trial { given: self.given, composition, source, synthesizer };
 

@@ -5,7 +5,7 @@ use rondo_api::messages::ObjectRef;
 use rondo_inspect::text;
 use rondo_objects::compare::changed_paths;
 use rondo_objects::identity::Key;
-use rondo_reconcile::pass::Action;
+use rondo_reconcile::plan::Action;
 use serde_json::Value;
 
 use super::{Fate, Fault, Forecast, Foreseen, Volume};

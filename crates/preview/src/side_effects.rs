@@ -8,7 +8,7 @@ use rondo_cluster::{Cluster, Path, Source};
 use rondo_objects::identity::{self, Identity, Key, describe, is_container};
 use rondo_objects::words::{count, first_few};
 use rondo_objects::{kinds, selector};
-use rondo_reconcile::pass::Action;
+use rondo_reconcile::plan::Action;
 use rondo_status::inputs;
 
 use super::Fate;
@@ -55,7 +55,7 @@ impl Preview<'_> {
     async fn list_readers(&self) -> Result<Readers> {
         let bindings = |json: &str| {
             let composition: Composition = serde_json::from_str(json).ok()?;
-            let refs = &selector::synthesizer(&composition.spec.synthesizer, &self.synthesizers).ok()?.spec.refs;
+            let refs = &selector::pick_synthesizer(&composition.spec.synthesizer, &self.synthesizers).ok()?.spec.refs;
             let bound = refs.iter().filter_map(|one| Some((inputs::kind(one), inputs::bound(one, &composition)?)));
             Some((Key::of(&composition.metadata), Vec::from_iter(bound)))
         };

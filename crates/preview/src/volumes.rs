@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use rondo_api::messages::ObjectRef;
 use rondo_cluster::{Cluster, Error, Path, Source};
-use rondo_objects::identity::{self, Identity, Key, describe, text};
+use rondo_objects::identity::{self, Identity, Key, describe};
+use rondo_objects::json::text;
 use rondo_objects::kinds;
 use serde::Serialize;
 use serde_json::Value;
