@@ -1,3 +1,5 @@
+//! The error of this crate.
+
 use std::io;
 use std::process::ExitStatus;
 use std::time::Duration;

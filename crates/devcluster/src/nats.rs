@@ -66,19 +66,19 @@ impl Nats {
 
     /// Shuts the server down, if it is running, and keeps its store.
     pub fn stop(&self) {
-        drop(self.stopped());
+        drop(self.stop_and_lock());
     }
 
     /// Stops the server, if it is running, and starts it with the same port and store.
     pub fn restart(&self) -> Result<(), Error> {
-        let mut server = self.stopped();
+        let mut server = self.stop_and_lock();
         *server = Some(launch(&self.program, &self.folder, &self.port, &self.name)?);
         Ok(())
     }
 
     /// Stops the server, if it is running, and starts it on the same port with an empty store.
     pub fn erase(&self) -> Result<(), Error> {
-        let mut server = self.stopped();
+        let mut server = self.stop_and_lock();
         let store = self.store();
         if store.exists() {
             fs::remove_dir_all(&store).doing(format!("erasing {}", store.display()))?;
@@ -88,7 +88,7 @@ impl Nats {
     }
 
     /// Stops the server, and keeps others from starting one while the guard lives.
-    fn stopped(&self) -> MutexGuard<'_, Option<Server>> {
+    fn stop_and_lock(&self) -> MutexGuard<'_, Option<Server>> {
         let mut server = self.server.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(running) = server.take() {
             running.shut_down();
@@ -107,11 +107,11 @@ fn launch(program: &Path, folder: &Arc<Folder>, port: &Port, name: &str) -> Resu
     let mut command = Command::new(program);
     command.arg("--config").arg(folder.path().join(CONFIG));
     command.args(["--addr", "127.0.0.1", "--port", &port.address.port().to_string()]);
-    Server::start(Program::Nats, &command, folder, || greets_as(name, port))
+    Server::start(Program::Nats, &command, folder, || check_greeting(name, port))
 }
 
-/// The server greets clients only once JetStream has recovered its store.
-fn greets_as(name: &str, port: &Port) -> io::Result<()> {
+/// Succeeds if the server on the port greets as `name`, which it does only once JetStream has recovered its store.
+fn check_greeting(name: &str, port: &Port) -> io::Result<()> {
     let mut greeting = String::new();
     BufReader::new(port.connect()?.take(64 << 10)).read_line(&mut greeting)?;
     let info: Value = serde_json::from_str(greeting.trim_start_matches("INFO"))?;

@@ -16,7 +16,7 @@ use crate::error::{Doing, Error};
 use crate::port::Port;
 use crate::process::{Folder, Server};
 
-const READY: [&str; 3] = ["/readyz", "/api/v1/namespaces/default", "/api/v1/namespaces/kube-system"];
+const READINESS_PATHS: [&str; 3] = ["/readyz", "/api/v1/namespaces/default", "/api/v1/namespaces/kube-system"];
 
 /// Everything about the API server that outlasts a restart.
 pub(super) struct ApiServer {
@@ -28,23 +28,26 @@ pub(super) struct ApiServer {
 }
 
 impl ApiServer {
+    /// Writes the server's credentials and audit policy into `folder`, and works out its flags.
     pub(super) fn configure(
         program: &Path,
         folder: &Arc<Folder>,
         options: Options,
-        bodies: &[(&str, &str)],
+        audited_bodies: &[(&str, &str)],
         more_flags: &[String],
     ) -> Result<ApiServer, Error> {
         let credentials = Credentials::generate()?;
-        let mut flags = [&credentials.write(folder)?, more_flags].concat();
+        let mut flags = credentials.write(folder)?;
+        flags.extend_from_slice(more_flags);
+        let mut audit_log = None;
         if options.audit {
-            flags.extend(audit::configure(folder, bodies)?);
+            flags.extend(audit::configure(folder, audited_bodies)?);
+            audit_log = Some(folder.path().join(audit::LOG));
         }
         if !options.controllers {
             // These wait for a controller: one to create service accounts, the other to remove finalizers.
             flags.push("--disable-admission-plugins=ServiceAccount,StorageObjectInUseProtection".into());
         }
-        let audit_log = options.audit.then(|| folder.path().join(audit::LOG));
         Ok(ApiServer { folder: Arc::clone(folder), audit_log, program: program.into(), flags, credentials })
     }
 
@@ -64,12 +67,12 @@ impl ApiServer {
             "--service-cluster-ip-range=10.96.0.0/16",
         ]);
         Server::start(Program::ApiServer, &command, &self.folder, || {
-            READY.iter().try_for_each(|path| self.has(port, path))
+            READINESS_PATHS.iter().try_for_each(|path| self.probe(port, path))
         })
     }
 
     /// Succeeds if the server answers a GET of `path` with 200.
-    pub(super) fn has(&self, port: &Port, path: &str) -> io::Result<()> {
+    pub(super) fn probe(&self, port: &Port, path: &str) -> io::Result<()> {
         probe::get(port, &self.certificates()?, self.credentials.token(Identity::ControlPlane), path)
     }
 

@@ -33,6 +33,6 @@ pub(super) fn start(program: &Path, api_server: &ApiServer, port: &Port) -> Resu
     ]);
     // It serves no port, so its first piece of work is the sign of life.
     Server::start(Program::ControllerManager, &command, &api_server.folder, || {
-        api_server.has(port, "/api/v1/namespaces/default/serviceaccounts/default")
+        api_server.probe(port, "/api/v1/namespaces/default/serviceaccounts/default")
     })
 }

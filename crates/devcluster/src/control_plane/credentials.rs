@@ -18,9 +18,11 @@ pub(super) const CONTROL_PLANE_USER: &str = "rondo-control-plane";
 const P256_HEADER: &[u8] =
     b"\x30\x59\x30\x13\x06\x07\x2a\x86\x48\xce\x3d\x02\x01\x06\x08\x2a\x86\x48\xce\x3d\x03\x01\x07\x03\x42\x00";
 
+/// Who a kubeconfig or a request speaks as.
 #[derive(Clone, Copy)]
 pub(super) enum Identity<'a> {
     Admin,
+    /// The administrator, impersonating a user of this name.
     AdminAs(&'a str),
     ControlPlane,
 }
@@ -47,20 +49,24 @@ impl Credentials {
         let tokens = [(&self.admin, "admin"), (&self.control_plane, CONTROL_PLANE_USER)]
             .map(|(token, user)| format!("{token},{user},{user},system:masters\n"));
         let (private, public) = key_pair().doing("generating the service account key")?;
-        [
+        let files = [
             ("token-auth-file", "tokens.csv", tokens.concat()),
             ("service-account-signing-key-file", "service-accounts.key", private),
             ("service-account-key-file", "service-accounts.pub", public),
-        ]
-        .iter()
-        .map(|(flag, file, contents)| folder.write(file, contents).map(|_| format!("--{flag}={file}")))
-        .collect()
+        ];
+        let mut flags = Vec::new();
+        for (flag, file, contents) in files {
+            folder.write(file, &contents)?;
+            flags.push(format!("--{flag}={file}"));
+        }
+        Ok(flags)
     }
 }
 
 /// A new private key for service accounts' tokens and its public key, in PEM.
 pub fn key_pair() -> io::Result<(String, String)> {
-    let (algorithm, random) = (&ECDSA_P256_SHA256_ASN1_SIGNING, SystemRandom::new());
+    let algorithm = &ECDSA_P256_SHA256_ASN1_SIGNING;
+    let random = SystemRandom::new();
     let private = EcdsaKeyPair::generate_pkcs8(algorithm, &random).map_err(|e| io::Error::other(e.to_string()))?;
     let pair =
         EcdsaKeyPair::from_pkcs8(algorithm, private.as_ref(), &random).map_err(|e| io::Error::other(e.to_string()))?;

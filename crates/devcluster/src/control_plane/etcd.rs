@@ -27,8 +27,10 @@ pub(super) fn start(program: &Path, folder: &Arc<Folder>) -> Result<Server, Erro
         "--election-timeout=200",
     ]);
     // etcd refuses to start when a variable and a flag set the same thing.
-    for (variable, _) in env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"ETCD_")) {
-        command.env_remove(variable);
+    for (variable, _) in env::vars_os() {
+        if variable.as_encoded_bytes().starts_with(b"ETCD_") {
+            command.env_remove(variable);
+        }
     }
     if cfg!(target_arch = "aarch64") {
         // etcd 3.4 asks for this consent on Arm.

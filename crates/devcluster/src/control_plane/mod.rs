@@ -39,6 +39,7 @@ impl Default for Options {
 pub struct ControlPlane {
     // Fields drop in order: each server stops before the one it depends on.
     _controllers: Option<Server>,
+    /// The API server's process, unless it has been stopped.
     running: Mutex<Option<Server>>,
     _etcd: Server,
     api_server: ApiServer,
@@ -54,21 +55,24 @@ impl ControlPlane {
         Self::start_with(programs, options, &[], &[])
     }
 
-    /// Like [`start`](Self::start). The audit log also has the request and response of each write to these resources,
-    /// which are given as API group and plural. The API server also gets these `flags`.
+    /// Like [`start`](Self::start), with more `flags` for the API server. The audit log also has the request and
+    /// response of each write to the resources in `audited_bodies`, which are given as API group and plural.
     pub fn start_with(
         programs: &Programs,
         options: Options,
-        bodies: &[(&str, &str)],
+        audited_bodies: &[(&str, &str)],
         flags: &[String],
     ) -> Result<ControlPlane, Error> {
         let folder = Folder::in_memory()?;
-        let manager = programs.controller_manager.as_ref().filter(|_| options.controllers);
+        let manager = if options.controllers { programs.controller_manager.as_ref() } else { None };
         let etcd = etcd::start(&programs.etcd.path, &folder)?;
         let options = Options { controllers: manager.is_some(), ..options };
-        let api_server = ApiServer::configure(&programs.api_server.path, &folder, options, bodies, flags)?;
+        let api_server = ApiServer::configure(&programs.api_server.path, &folder, options, audited_bodies, flags)?;
         let (port, running) = Port::serve(|port| api_server.start(port))?;
-        let controllers = manager.map(|manager| controllers::start(&manager.path, &api_server, &port)).transpose()?;
+        let controllers = match manager {
+            Some(manager) => Some(controllers::start(&manager.path, &api_server, &port)?),
+            None => None,
+        };
         Ok(ControlPlane {
             kubeconfig: api_server.write_kubeconfig("kubeconfig", &port, Identity::Admin)?,
             url: api_server::url(&port),

@@ -1,3 +1,5 @@
+//! A private temporary folder with a guardian.
+
 use std::env;
 use std::fs::Permissions;
 use std::io::{self, PipeWriter, Write};
@@ -10,7 +12,9 @@ use tempfile::NamedTempFile;
 
 use crate::error::{Doing, Error};
 
+/// Waits for the end of its input, which comes when the last lease is closed, and then removes the folder.
 const GUARDIAN: &str = r#"trap '' HUP INT TERM; read -r _; rm -rf -- "$1""#;
+const MIN_TMPFS_BYTES: u64 = 1 << 30;
 
 /// A folder that only this user can enter, removed once its owner and every process started in it have gone.
 pub(crate) struct Folder {
@@ -31,7 +35,7 @@ impl Folder {
     pub(crate) fn in_memory() -> Result<Arc<Folder>, Error> {
         let tmpfs = Path::new("/dev/shm");
         match rustix::fs::statvfs(tmpfs) {
-            Ok(space) if space.f_bavail.saturating_mul(space.f_frsize) >= 1 << 30 => {
+            Ok(space) if space.f_bavail.saturating_mul(space.f_frsize) >= MIN_TMPFS_BYTES => {
                 Folder::inside(tmpfs).or_else(|_| Folder::on_disk())
             }
             _ => Folder::on_disk(),
@@ -67,12 +71,13 @@ impl Folder {
         Ok(path)
     }
 
-    /// The folder stays for as long as any process holds this open.
+    /// A copy of the pipe to the guardian. The folder stays for as long as any process holds one open.
     pub(super) fn lease(&self) -> io::Result<PipeWriter> {
         self.lease.try_clone()
     }
 }
 
+/// A process that is waited for when this is dropped, so that the folder is gone by the time its `drop` returns.
 struct Awaited(Child);
 
 impl Drop for Awaited {

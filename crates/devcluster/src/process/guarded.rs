@@ -1,3 +1,5 @@
+//! A process with a guardian.
+
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
@@ -21,6 +23,9 @@ kill -TERM 0; wait
 exit "$status"
 "#;
 
+/// How much of the end of a log is searched for its last lines.
+const LOG_TAIL_BYTES: u64 = 16 << 10;
+
 /// A process that runs in a [`Folder`] and is killed when this is dropped or its owner ends.
 pub(crate) struct Guarded {
     guardian: Child,
@@ -40,6 +45,7 @@ impl Guarded {
                 None => guardian.env_remove(variable),
             };
         }
+        // The guardian never writes to its output. Holding the lease there keeps the folder until it has ended.
         let guardian = guardian.current_dir(folder.path()).stdin(Stdio::piped()).stdout(folder.lease()?).spawn()?;
         Ok(Guarded { guardian, log, _folder: Arc::clone(folder) })
     }
@@ -59,18 +65,20 @@ impl Guarded {
         }
     }
 
-    pub(crate) fn log_tail(&self, lines: usize) -> String {
-        let read = || -> io::Result<Vec<u8>> {
-            let mut file = File::open(&self.log)?;
-            file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(16 << 10)))?;
-            let mut end = Vec::new();
-            file.read_to_end(&mut end)?;
-            Ok(end)
-        };
-        let end = read().unwrap_or_else(|error| format!("(reading {}: {error})", self.log.display()).into());
-        let end = String::from_utf8_lossy(&end);
-        let all: Vec<_> = end.lines().filter(|line| !line.trim().is_empty()).collect();
-        all[all.len().saturating_sub(lines)..].join("\n")
+    /// The last lines of the process's output that are not blank.
+    pub(crate) fn log_tail(&self, count: usize) -> String {
+        let text = self.read_end_of_log().unwrap_or_else(|error| format!("(reading {}: {error})", self.log.display()));
+        let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+        lines[lines.len().saturating_sub(count)..].join("\n")
+    }
+
+    fn read_end_of_log(&self) -> io::Result<String> {
+        let mut file = File::open(&self.log)?;
+        let start = file.metadata()?.len().saturating_sub(LOG_TAIL_BYTES);
+        file.seek(SeekFrom::Start(start))?;
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes)?;
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 }
 

@@ -16,6 +16,7 @@ pub(crate) use folder::Folder;
 pub(crate) use guarded::Guarded;
 pub(crate) use server::Server;
 
+/// A shell for `script` in a process group of its own, which a Ctrl-C for the owner does not reach.
 fn guardian(script: &str) -> Command {
     let mut shell = Command::new("/bin/sh");
     // Holding the owner's output would keep whoever reads it waiting.

@@ -18,15 +18,9 @@ pub(super) struct Cache {
 
 impl Cache {
     pub(super) fn from_environment() -> Result<Cache, Error> {
+        let base = base_folder().doing("choosing the cache folder")?;
         let (os, processor) = system::platform();
-        system::variable("RONDO_CACHE_DIR")
-            .map(PathBuf::from)
-            .or_else(|| Some(Path::new(&system::variable("XDG_CACHE_HOME")?).join("rondo")))
-            .or_else(|| Some(env::home_dir()?.join(".cache/rondo")))
-            .ok_or_else(|| io::Error::other("there is no home folder; set RONDO_CACHE_DIR"))
-            .and_then(path::absolute)
-            .map(|base| Cache { root: base.join(format!("{os}-{processor}")) })
-            .doing("choosing the cache folder")
+        Ok(Cache { root: base.join(format!("{os}-{processor}")) })
     }
 
     /// The newest copy that meets the need.
@@ -36,7 +30,8 @@ impl Cache {
             .ok()?
             .flatten()
             .filter_map(|entry| {
-                Some(Found { version: Version::find(entry.file_name().to_str()?)?, path: entry.path().join(name) })
+                let version = Version::find(entry.file_name().to_str()?)?;
+                Some(Found { version, path: entry.path().join(name) })
             })
             .filter(|found| need.check(found.version).is_ok() && system::is_executable(&found.path))
             .max_by_key(|found| found.version)
@@ -44,24 +39,29 @@ impl Cache {
 
     /// Makes this the only installer until the file is closed, and clears away what an interrupted one left.
     pub(super) fn lock(&self, progress: &dyn Fn(&str)) -> Result<File, Error> {
-        let lock = || {
-            fs::create_dir_all(&self.root)?;
-            let file = File::create(self.root.join("lock"))?;
-            match file.try_lock() {
-                Err(TryLockError::WouldBlock) => {
-                    progress("waiting for another install to finish");
-                    file.lock()?;
-                }
-                other => other?,
+        self.lock_and_clean(progress)
+            .doing(format!("locking {} (RONDO_CACHE_DIR chooses another folder)", self.root.display()))
+    }
+
+    fn lock_and_clean(&self, progress: &dyn Fn(&str)) -> io::Result<File> {
+        fs::create_dir_all(&self.root)?;
+        let file = File::create(self.root.join("lock"))?;
+        match file.try_lock() {
+            Ok(()) => {}
+            Err(TryLockError::WouldBlock) => {
+                progress("waiting for another install to finish");
+                file.lock()?;
             }
-            for entry in fs::read_dir(&self.root)?.flatten() {
-                if entry.file_name().to_string_lossy().starts_with(Folder::PREFIX) {
-                    let _ = fs::remove_dir_all(entry.path());
-                }
+            Err(TryLockError::Error(error)) => return Err(error),
+        }
+
+        for entry in fs::read_dir(&self.root)?.flatten() {
+            let is_staging_folder = entry.file_name().to_string_lossy().starts_with(Folder::PREFIX);
+            if is_staging_folder {
+                let _ = fs::remove_dir_all(entry.path());
             }
-            Ok(file)
-        };
-        lock().doing(format!("locking {} (RONDO_CACHE_DIR chooses another folder)", self.root.display()))
+        }
+        Ok(file)
     }
 
     /// Moves in a program that is already on the cache's file system.
@@ -76,4 +76,15 @@ impl Cache {
         put().doing(format!("storing {}", path.display()))?;
         Ok(Found { path, ..staged })
     }
+}
+
+fn base_folder() -> io::Result<PathBuf> {
+    if let Some(chosen) = system::variable("RONDO_CACHE_DIR") {
+        return path::absolute(chosen);
+    }
+    if let Some(caches) = system::variable("XDG_CACHE_HOME") {
+        return path::absolute(Path::new(&caches).join("rondo"));
+    }
+    let home = env::home_dir().ok_or_else(|| io::Error::other("there is no home folder; set RONDO_CACHE_DIR"))?;
+    path::absolute(home.join(".cache/rondo"))
 }

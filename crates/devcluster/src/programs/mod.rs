@@ -1,6 +1,7 @@
 //! Finding the servers and their clients, and installing those that are missing.
 
 mod cache;
+mod error;
 mod packages;
 mod program;
 mod releases;
@@ -26,6 +27,7 @@ pub struct Programs {
     pub(crate) nats: Found,
 }
 
+/// A copy of a program whose version will do.
 #[derive(Clone, Debug)]
 pub(crate) struct Found {
     /// Absolute, because servers run in their own folders.

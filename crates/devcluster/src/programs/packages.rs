@@ -4,9 +4,11 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
+use super::error::InstallError;
 use super::staging::Staging;
 use super::system::tool;
 
+/// The programs that can install from conda-forge, the fastest first.
 pub(super) const CONDA: [&str; 3] = ["micromamba", "mamba", "conda"];
 
 /// Settings for updating lists of our own. The system's hooks are for the system's lists, and some need root.
@@ -17,8 +19,9 @@ const PRIVATE_LISTS: &str = "\
 Acquire::Languages \"none\";
 ";
 
-pub(super) fn conda(package: &str, staging: &Staging) -> Result<PathBuf, String> {
-    let mut conda = CONDA.into_iter().find_map(tool).ok_or("no conda on PATH")?;
+/// Creates an environment with the package, and returns its folder of programs.
+pub(super) fn conda(package: &str, staging: &Staging) -> Result<PathBuf, InstallError> {
+    let mut conda = CONDA.into_iter().find_map(tool).ok_or(InstallError::MissingTool("conda"))?;
     let prefix = staging.path().join("environment");
     conda.args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"]);
     // The environment is about to go, so keep it off the user's list.
@@ -27,34 +30,44 @@ pub(super) fn conda(package: &str, staging: &Staging) -> Result<PathBuf, String>
     Ok(prefix.join("bin"))
 }
 
-pub(super) fn apt(package: &str, staging: &Staging) -> Result<PathBuf, String> {
-    let (apt, mut dpkg) = tool("apt-get").zip(tool("dpkg")).ok_or("no apt-get and dpkg on PATH")?;
-    let cache = format!("-oDir::Cache={}", staging.folder("cache")?.display());
+/// Downloads and unpacks a Debian package, and returns its folder of programs.
+pub(super) fn apt(package: &str, staging: &Staging) -> Result<PathBuf, InstallError> {
+    let (Some(apt), Some(mut dpkg)) = (tool("apt-get"), tool("dpkg")) else {
+        return Err(InstallError::MissingTool("apt-get and dpkg"));
+    };
+    let cache = format!("-oDir::Cache={}", staging.create_folder("cache")?.display());
     let apt_get =
         |arguments: &[&str]| staging.run(Command::new(apt.get_program()).args(["-q", &cache]).args(arguments));
     // The system's lists are empty in most containers, and may be too stale to download from.
     if apt_get(&["download", package]).is_err() {
-        staging.folder("lists/partial")?;
+        staging.create_folder("lists/partial")?;
         staging.write("apt.conf", PRIVATE_LISTS)?;
         let lists = format!("-oDir::State::Lists={}", staging.path().join("lists").display());
         // One broken source fails the update, though the package may come from another.
         let update = apt_get(&["-c", "apt.conf", &lists, "update"]);
-        apt_get(&[&lists, "download", package]).map_err(|download| update.err().unwrap_or(download))?;
+        if let Err(download_error) = apt_get(&[&lists, "download", package]) {
+            // If the update failed too, its error is the one that explains.
+            update?;
+            return Err(download_error);
+        }
     }
+
     let deb = fs::read_dir(staging.path())
-        .map_err(|error| format!("looking for the package: {error}"))?
+        .map_err(InstallError::FindPackage)?
         .flatten()
         .map(|entry| entry.path())
         .find(|path| path.extension().is_some_and(|extension| extension == "deb"))
-        .ok_or("apt-get downloaded no package")?;
-    let root = staging.folder("root")?;
+        .ok_or(InstallError::NoPackage)?;
+    let root = staging.create_folder("root")?;
     staging.run(dpkg.arg("-x").arg(deb).arg(&root))?;
-    Ok(Some(root.join("usr/sbin")).filter(|sbin| sbin.is_dir()).unwrap_or_else(|| root.join("usr/bin")))
+    let sbin = root.join("usr/sbin");
+    Ok(if sbin.is_dir() { sbin } else { root.join("usr/bin") })
 }
 
-pub(super) fn go(module: &str, staging: &Staging) -> Result<PathBuf, String> {
-    let mut go = tool("go").ok_or("no go on PATH")?;
-    let bin = staging.folder("bin")?;
+/// Builds a Go module, and returns the folder that holds its program.
+pub(super) fn go(module: &str, staging: &Staging) -> Result<PathBuf, InstallError> {
+    let mut go = tool("go").ok_or(InstallError::MissingTool("go"))?;
+    let bin = staging.create_folder("bin")?;
     staging.run(go.args(["install", module]).env("GOBIN", &bin).env("CGO_ENABLED", "0"))?;
     Ok(bin)
 }

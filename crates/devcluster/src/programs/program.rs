@@ -1,3 +1,5 @@
+//! The programs that this crate can find or install.
+
 use std::fmt;
 
 /// One of the servers, or a client of theirs. It displays as the name of its executable.
@@ -32,6 +34,7 @@ impl Program {
         }
     }
 
+    /// The environment variable with which a user chooses a copy of the program.
     pub(crate) fn variable(self) -> &'static str {
         match self {
             Program::Etcd => "RONDO_ETCD",

@@ -3,12 +3,14 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use super::error::InstallError;
 use super::releases::Release;
 use super::staging::Staging;
 use super::system::tool;
 use super::version::{HELM, NATS, Need};
 use super::{Program, packages};
 
+/// Where to get a program, with the name of its package there.
 pub(super) enum Route {
     Conda(String),
     Apt(&'static str),
@@ -17,17 +19,17 @@ pub(super) enum Route {
 }
 
 impl Route {
-    /// In the order to try them.
+    /// The routes that provide a program, in the order to try them.
     pub(super) fn all(need: Need) -> Vec<Route> {
         let mut routes = match need.program {
             Program::Etcd => vec![Route::Conda("etcd".into()), Route::Apt("etcd-server")],
             Program::ApiServer | Program::ControllerManager => {
-                vec![Route::Conda(format!("kubernetes-server={}.{}", need.kubernetes.0, need.kubernetes.1))]
+                vec![Route::Conda(format!("kubernetes-server={}", need.kubernetes.series()))]
             }
             Program::Kubectl => {
-                vec![Route::Conda(format!("kubernetes-client={}.{}", need.kubernetes.0, need.kubernetes.1))]
+                vec![Route::Conda(format!("kubernetes-client={}", need.kubernetes.series()))]
             }
-            Program::Helm => vec![Route::Conda(format!("kubernetes-helm={}.{}", HELM.0, HELM.1))],
+            Program::Helm => vec![Route::Conda(format!("kubernetes-helm={}", HELM.series()))],
             Program::Nats => {
                 vec![Route::Apt("nats-server"), Route::Go(format!("github.com/nats-io/nats-server/v2@v{NATS}"))]
             }
@@ -36,6 +38,7 @@ impl Route {
         routes
     }
 
+    /// Names the tools that could take this route, if the machine has none of them.
     pub(super) fn missing_tool(&self) -> Option<String> {
         let any_of: &[&str] = match self {
             Route::Conda(_) => &packages::CONDA,
@@ -43,11 +46,12 @@ impl Route {
             Route::Go(_) => &["go"],
             Route::Release(_) => &["curl", "wget"],
         };
-        any_of.iter().all(|name| tool(name).is_none()).then(|| any_of.join(" or "))
+        let has_one = any_of.iter().any(|name| tool(name).is_some());
+        if has_one { None } else { Some(any_of.join(" or ")) }
     }
 
     /// Returns the folder that holds the programs.
-    pub(super) fn fetch(&self, staging: &Staging) -> Result<PathBuf, String> {
+    pub(super) fn fetch(&self, staging: &Staging) -> Result<PathBuf, InstallError> {
         match self {
             Route::Conda(package) => packages::conda(package, staging),
             Route::Apt(package) => packages::apt(package, staging),

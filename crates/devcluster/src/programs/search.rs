@@ -1,8 +1,9 @@
-//! The search for one program, from the cheapest place to the dearest.
+//! The search for one program: in its override variable, on `PATH`, in the cache, and then by each way to install it.
 
 use std::path::Path;
 
 use super::cache::Cache;
+use super::error::InstallError;
 use super::route::Route;
 use super::staging::Staging;
 use super::version::Need;
@@ -12,6 +13,7 @@ use crate::Error;
 pub(super) struct Search<'a> {
     need: Need,
     progress: &'a dyn Fn(&str),
+    /// Each place that was tried and why it failed, for the error if all do.
     attempts: Vec<String>,
 }
 
@@ -20,13 +22,15 @@ impl<'a> Search<'a> {
         Search { need, progress, attempts: Vec::new() }
     }
 
+    /// Looks for a copy that is already on this machine.
     pub(super) fn find(&mut self) -> Result<Option<Found>, Error> {
         let program = self.need.program;
         if let Some(chosen) = system::variable(program.variable()) {
             // Someone who names a program must not silently get another.
-            return system::examine(Path::new(&chosen), self.need)
-                .map(Some)
-                .map_err(|reason| Error::Override { program, reason: format!("{}: {reason}", chosen.display()) });
+            return match system::examine(Path::new(&chosen), self.need) {
+                Ok(found) => Ok(Some(found)),
+                Err(reason) => Err(Error::Override { program, reason: format!("{}: {reason}", chosen.display()) }),
+            };
         }
         for path in system::on_path(program.name()) {
             match system::examine(&path, self.need) {
@@ -44,6 +48,7 @@ impl<'a> Search<'a> {
         if let Some(found) = self.find()? {
             return Ok(found);
         }
+
         let cache = Cache::from_environment()?;
         let _lock = cache.lock(self.progress)?;
         // Whoever held the lock may have installed it.
@@ -51,6 +56,7 @@ impl<'a> Search<'a> {
             return Ok(found);
         }
         self.attempts.push(format!("{}: not found", cache.root.display()));
+
         let routes = Route::all(self.need);
         for route in &routes {
             if let Some(tool) = route.missing_tool() {
@@ -62,6 +68,11 @@ impl<'a> Search<'a> {
                 Err(reason) => self.pass_over(format!("{route}: {reason}")),
             }
         }
+        Err(self.unavailable(&routes))
+    }
+
+    /// The error that lists every attempt, and says how to install the program by hand.
+    fn unavailable(self, routes: &[Route]) -> Error {
         let program = self.need.program;
         let instructions: Vec<_> = routes.iter().map(Route::instruction).collect();
         let advice = format!(
@@ -70,18 +81,21 @@ impl<'a> Search<'a> {
             program.variable(),
             instructions.join("\n  ")
         );
-        Err(Error::Unavailable { program, attempts: self.attempts, advice })
+        Error::Unavailable { program, attempts: self.attempts, advice }
     }
 
-    fn install(&self, route: &Route, cache: &Cache) -> Result<Found, String> {
+    fn install(&self, route: &Route, cache: &Cache) -> Result<Found, InstallError> {
         let program = self.need.program;
         (self.progress)(&format!("installing {program} from {route}"));
         let staging = Staging::new(cache)?;
         let unpacked = route.fetch(&staging)?;
-        let found = cache.put(program, staging.pick(&unpacked, self.need)?).map_err(|error| error.to_string())?;
-        // Some packages hold two of the programs. Keeping the other saves a download; failing to costs only that.
-        for other in Program::ALL.map(Need::of).into_iter().filter(|other| cache.get(*other).is_none()) {
-            if let Ok(staged) = staging.pick(&unpacked, other) {
+        let found = cache.put(program, staging.extract(&unpacked, self.need)?)?;
+
+        // Some packages hold two of the programs. Keeping the other saves a download, so an error here does no harm.
+        for other in Program::ALL.map(Need::of) {
+            if cache.get(other).is_none()
+                && let Ok(staged) = staging.extract(&unpacked, other)
+            {
                 let _ = cache.put(other.program, staged);
             }
         }

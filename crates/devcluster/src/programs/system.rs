@@ -9,10 +9,13 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use super::Found;
+use super::error::{Unusable, VersionCommandError};
 use super::version::{Need, Version};
 use crate::process::poll;
 
-/// An empty variable counts as unset.
+const VERSION_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Reads an environment variable. An empty one counts as unset.
 pub(super) fn variable(name: &str) -> Option<OsString> {
     env::var_os(name).filter(|value| !value.is_empty())
 }
@@ -32,17 +35,24 @@ pub(super) fn platform() -> (&'static str, &'static str) {
 /// The executables called `name` on `PATH`, then in the `sbin` beside each `bin`: Debian puts servers in `/usr/sbin`
 /// and leaves that off users' `PATH`.
 pub(super) fn on_path(name: &str) -> Vec<PathBuf> {
-    let listed: Vec<_> = env::split_paths(&variable("PATH").unwrap_or_default()).collect();
-    let beside = listed.iter().filter(|folder| folder.ends_with("bin")).map(|folder| folder.with_file_name("sbin"));
+    let mut folders: Vec<_> = env::split_paths(&variable("PATH").unwrap_or_default()).collect();
+    let bins = folders.iter().filter(|folder| folder.ends_with("bin"));
+    let sbins: Vec<_> = bins.map(|bin| bin.with_file_name("sbin")).collect();
+    folders.extend(sbins);
+
     let mut found = Vec::new();
-    for file in listed.iter().cloned().chain(beside).filter_map(|folder| path::absolute(folder.join(name)).ok()) {
-        if is_executable(&file) && !found.contains(&file) {
+    for folder in folders {
+        if let Ok(file) = path::absolute(folder.join(name))
+            && is_executable(&file)
+            && !found.contains(&file)
+        {
             found.push(file);
         }
     }
     found
 }
 
+/// A command for the first executable of this name, if there is one.
 pub(super) fn tool(name: &str) -> Option<Command> {
     on_path(name).first().map(Command::new)
 }
@@ -52,29 +62,29 @@ pub(super) fn is_executable(path: &Path) -> bool {
 }
 
 /// Runs the program to see whether it meets the need.
-pub(super) fn examine(path: &Path, need: Need) -> Result<Found, String> {
-    let path = path::absolute(path).map_err(|error| error.to_string())?;
+pub(super) fn examine(path: &Path, need: Need) -> Result<Found, Unusable> {
+    let path = path::absolute(path).map_err(Unusable::Path)?;
     let arguments = need.program.version_arguments();
-    let output =
-        ask_version(&path, arguments).map_err(|reason| format!("running it with {}: {reason}", arguments.join(" ")))?;
-    let version = Version::find(&output).ok_or_else(|| format!("no version in its answer {:?}", output.trim()))?;
+    let output = ask_version(&path, arguments).map_err(|source| Unusable::VersionCommand { arguments, source })?;
+    let version = Version::find(&output).ok_or_else(|| Unusable::NoVersion(output.trim().into()))?;
     need.check(version)?;
     Ok(Found { path, version })
 }
 
-fn ask_version(path: &Path, arguments: &[&str]) -> Result<String, String> {
+fn ask_version(path: &Path, arguments: &[&str]) -> Result<String, VersionCommandError> {
     let mut command = Command::new(path);
     command.args(arguments).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
     // Without this, etcd 3.4 on Arm will not even say its version.
-    command.env("ETCD_UNSUPPORTED_ARCH", platform().1);
-    let mut child = command.spawn().map_err(|error| error.to_string())?;
-    let Some(status) = poll(Duration::from_secs(30), || child.try_wait().ok().flatten()) else {
+    let (_, processor) = platform();
+    command.env("ETCD_UNSUPPORTED_ARCH", processor);
+    let mut child = command.spawn()?;
+    let Some(status) = poll(VERSION_TIMEOUT, || child.try_wait().ok().flatten()) else {
         let _ = child.kill().and_then(|()| child.wait());
-        return Err("no answer in 30 s".into());
+        return Err(VersionCommandError::TimedOut(VERSION_TIMEOUT));
     };
     let mut output = String::new();
     if let Some(mut stdout) = child.stdout {
-        stdout.read_to_string(&mut output).map_err(|error| error.to_string())?;
+        stdout.read_to_string(&mut output)?;
     }
-    if status.success() { Ok(output) } else { Err(status.to_string()) }
+    if status.success() { Ok(output) } else { Err(VersionCommandError::Failed(status)) }
 }

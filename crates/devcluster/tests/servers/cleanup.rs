@@ -1,3 +1,5 @@
+//! No server or file outlives the process that owns it, however that process ends.
+
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::os::unix::process::CommandExt;
@@ -17,6 +19,7 @@ use crate::support::{PROGRAMS, assert_contains, child, eventually, is_child, pro
 struct Owner {
     process: Child,
     scratch: TempDir,
+    /// What the owner passed to [`Owner::hold`]: an address or a folder.
     note: String,
 }
 
@@ -32,6 +35,7 @@ impl Owner {
         Owner { process, scratch, note }
     }
 
+    /// The child's part: tells the test that the servers run, and waits for a line of input.
     fn hold(note: &str) {
         eprintln!("holding {note}");
         io::stdin().read_line(&mut String::new()).unwrap();
@@ -104,7 +108,8 @@ fn a_signal_to_the_owners_group_reaches_only_the_owner() {
 
 /// Starts NATS through a script that runs `prelude` first. Returns what happened, having checked that nothing is left.
 fn start_nats_after(prelude: &str, test: &str) -> String {
-    let (bin, scratch) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+    let bin = TempDir::new().unwrap();
+    let scratch = TempDir::new().unwrap();
     let real = PROGRAMS.path(Program::Nats).unwrap().display();
     let wrapper = bin.path().join("nats-server");
     script(&wrapper, &format!("if [ \"$1\" != --version ]; then {prelude}; fi; exec '{real}' \"$@\""));

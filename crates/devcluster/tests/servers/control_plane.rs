@@ -1,3 +1,5 @@
+//! The control plane, as a client sees it.
+
 use std::fs;
 use std::path::Path;
 use std::process::Command;
@@ -22,7 +24,8 @@ struct Client {
 impl Client {
     fn new(kubeconfig: &Path) -> Client {
         let config: Value = serde_json::from_slice(&fs::read(kubeconfig).unwrap()).unwrap();
-        let (cluster, user) = (&config["clusters"][0]["cluster"], &config["users"][0]["user"]);
+        let cluster = &config["clusters"][0]["cluster"];
+        let user = &config["users"][0]["user"];
         let authority = NamedTempFile::new().unwrap();
         fs::write(&authority, STANDARD.decode(cluster["certificate-authority-data"].as_str().unwrap()).unwrap())
             .unwrap();
@@ -68,10 +71,12 @@ fn controllers_outlast_a_restart_and_only_clients_are_audited() {
     assert_eq!(admin.call(&format!("{MAPS}/owner"), &[])["metadata"]["uid"], owner["metadata"]["uid"]);
     admin.create("/api/v1/namespaces", json!({ "metadata": { "name": "brief" } }));
     admin.call("/api/v1/namespaces/brief", &["-XDELETE"]);
+
     let reference =
         json!({ "apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": owner["metadata"]["uid"] });
     admin.create(MAPS, json!({ "metadata": { "name": "owned", "ownerReferences": [reference] } }));
     admin.call(&format!("{MAPS}/owner"), &["-XDELETE"]);
+
     eventually("the dependent is collected", || admin.lacks(&format!("{MAPS}/owned")));
     eventually("the namespace is gone", || admin.lacks("/api/v1/namespaces/brief"));
 

@@ -1,3 +1,5 @@
+//! Finding and installing programs. Each search runs in a child process, with the environment of a bare machine.
+
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
@@ -33,10 +35,12 @@ impl Machine {
         self.home.path().join(name)
     }
 
+    /// A search for the servers.
     fn command(&self) -> Command {
         self.running("install::a_second_search_uses_the_cache")
     }
 
+    /// The child's part of `test`, on this machine.
     fn running(&self, test: &str) -> Command {
         let mut command = child(test);
         for variable in ["ETCD", "KUBE_APISERVER", "KUBE_CONTROLLER_MANAGER", "NATS_SERVER", "HELM", "KUBECTL"] {
@@ -64,6 +68,7 @@ impl Machine {
     }
 }
 
+/// Waits for a search to end, and returns what it printed.
 fn report(search: Child) -> String {
     String::from_utf8(search.wait_with_output().unwrap().stderr).unwrap()
 }
@@ -155,6 +160,7 @@ fn unsuitable_versions_are_passed_over() {
     script(&machine.path("bin/kube-controller-manager"), "echo Kubernetes v1.35.0");
     script(&machine.path("bin/nats-server"), "echo nats-server: v2.9.9");
     script(&machine.path("sbin/nats-server"), "echo nats-server: v2.10.0-beta.1");
+
     let report = machine.locate();
     assert_contains(&report, "version 1.35.0 is newer than kube-apiserver 1.34.1");
     assert_contains(&report, "version 2.9.9 is older than 2.9.10");
@@ -177,6 +183,7 @@ fn failing_package_managers_are_reported_in_order_and_left_behind() {
     for tool in ["conda", "apt-get", "dpkg", "go"] {
         script(&machine.path("bin").join(tool), "echo offline; exit 1");
     }
+
     let report = machine.locate();
     assert_contains(&report, "etcd: passing over conda-forge: conda failed (exit status: 1): offline\n");
     let routes: Vec<_> = report.lines().filter_map(|line| line.strip_prefix("installing nats-server from ")).collect();

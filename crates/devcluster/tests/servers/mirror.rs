@@ -33,7 +33,9 @@ impl Mirror {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let mirror = Mirror { url, fault: Arc::new(Mutex::new(fault)), requests: Arc::default() };
-        let (files, fault, requests) = (files(), mirror.fault.clone(), mirror.requests.clone());
+        let files = files();
+        let fault = mirror.fault.clone();
+        let requests = mirror.requests.clone();
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
                 let head = BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
@@ -60,8 +62,9 @@ fn is_archive(path: &str, name: &str) -> bool {
 fn respond(mut stream: TcpStream, path: &str, body: Option<Vec<u8>>, fault: Fault) {
     let affected = if fault == Fault::Unlisted { path.ends_with("SHA256SUMS") } else { is_archive(path, "nats") };
     let fault = if affected { fault } else { Fault::None };
-    let Some(mut body) = body.filter(|_| fault != Fault::Missing) else {
-        return stream.write_all(b"HTTP/1.0 404 Not Found\r\n\r\n").unwrap();
+    let mut body = match body {
+        Some(body) if fault != Fault::Missing => body,
+        _ => return stream.write_all(b"HTTP/1.0 404 Not Found\r\n\r\n").unwrap(),
     };
     match fault {
         // The gzip header's time stamp: the archive still unpacks.
@@ -77,6 +80,7 @@ fn respond(mut stream: TcpStream, path: &str, body: Option<Vec<u8>>, fault: Faul
     }
 }
 
+/// Each release file and checksum file, by its path on the mirror.
 fn files() -> Vec<(String, Vec<u8>)> {
     let os = if cfg!(target_os = "macos") { "darwin" } else { "linux" };
     let processor = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
@@ -117,6 +121,7 @@ fn files() -> Vec<(String, Vec<u8>)> {
     ]
 }
 
+/// A `.tar.gz` with a script for each program, which prints the given version.
 fn archive(folder: &str, programs: &[(&str, &str)]) -> Vec<u8> {
     let root = TempDir::new().unwrap();
     for (name, version) in programs {

@@ -1,3 +1,5 @@
+//! The NATS server, spoken to in its own text protocol.
+
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
 use std::time::Duration;
@@ -14,7 +16,7 @@ fn parts(nats: &Nats) -> (&str, &str, &str) {
     (user, password, address)
 }
 
-/// The reply, or the server's refusal.
+/// Logs in with `password` and sends one request. Returns the reply, or the server's refusal.
 fn request_with(password: &str, nats: &Nats, subject: &str, body: &str) -> String {
     let (user, _, address) = parts(nats);
     let mut stream = TcpStream::connect(address).unwrap();

@@ -1,3 +1,5 @@
+//! Helpers for tests that look at processes and files.
+
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
@@ -19,6 +21,7 @@ pub fn child(test: &str) -> Command {
     command
 }
 
+/// Whether this process was started by [`child`], so that the test is to play the child's part.
 pub fn is_child() -> bool {
     env::var_os(CHILD).is_some()
 }
@@ -37,6 +40,7 @@ pub fn assert_contains(text: &str, part: &str) {
     assert!(text.contains(part), "no {part:?} in:\n{text}");
 }
 
+/// Writes an executable shell script.
 pub fn script(path: &Path, body: &str) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     // Another thread's fork could hold our own descriptor open, and a file open for writing cannot be run.
