@@ -27,6 +27,7 @@ fn config_map(index: usize) -> Value {
     kv(&format!("m{index}"), &format!("x{index:07}").repeat(128))
 }
 
+/// Times each contestant at creating `count` objects. The round's `number` decides who goes first.
 pub fn round(figures: &mut Figures, number: usize, count: usize, peers: bool) {
     let mut rig = Rig::new();
     rig.floor.tune(&rig.plane, |index| vec![config_map(index)]);
@@ -36,8 +37,10 @@ pub fn round(figures: &mut Figures, number: usize, count: usize, peers: bool) {
     let source = TEMPLATE.replace("COUNT", &count.to_string());
 
     let mut order = if peers { vec!["floor", "Rondo", "kubectl", "helm"] } else { vec!["floor", "Rondo"] };
-    // helm sends all of a kind at once, and runs out of sockets or time long before 20,000.
-    order.retain(|name| *name != "helm" || count <= 2_000);
+    if count > 2_000 {
+        // helm sends all of a kind at once, and runs out of sockets or time long before 20,000.
+        order.retain(|name| *name != "helm");
+    }
     let turn = number % order.len();
     order.rotate_left(turn);
     for name in order {
@@ -70,6 +73,7 @@ pub fn round(figures: &mut Figures, number: usize, count: usize, peers: bool) {
     figures.compare("helm", "Rondo");
 }
 
+/// Times Rondo. Beside a huge Composition, it also times a small one that comes when a quarter of the objects exist.
 fn rondo(figures: &mut Figures, rig: &Rig, kube: &Kube, source: &str, count: usize) {
     let process = rig.rondo(&[], "watching");
     let small = Kube::new(&rig.plane, "small");
@@ -82,18 +86,18 @@ fn rondo(figures: &mut Figures, rig: &Rig, kube: &Kube, source: &str, count: usi
     let mut latency = None;
     contest(figures, "Rondo", || {
         kube.apply(&composition("bulk", "bulk"));
-        let mut done = false;
+        let mut bulk_is_ready = false;
         if count > 10_000 {
             kube.until(&config_map(count / 4), |_| true);
             let began = Instant::now();
             small.apply(&composition("second", "small"));
             let heard = rig.hear(|kind, name| {
-                done |= (kind, name) == ("ready", "bulk");
+                bulk_is_ready |= (kind, name) == ("ready", "bulk");
                 (kind, name) == ("ready", "second")
             });
             latency = Some(heard - began);
         }
-        if !done {
+        if !bulk_is_ready {
             rig.hear(|kind, name| (kind, name) == ("ready", "bulk"));
         }
     });

@@ -2,12 +2,15 @@
 
 use crate::figures::{Figures, Row, SECONDS, quantile, short};
 
+/// The height of a row, the width of the labels and the length of the longest bar, in pixels.
 const LINE: usize = 22;
 const LABELS: f64 = 170.0;
 const BARS: f64 = 440.0;
 
+/// An SVG image with a bar for each median, and a line across it from the least to the greatest time.
 pub fn draw(all: &[Figures]) -> String {
-    let (mut shapes, mut y) = (String::new(), 0);
+    let mut shapes = String::new();
+    let mut y = 0;
     for figures in all {
         let mut rows: Vec<&Row> = figures.rows.iter().filter(|row| row.unit == SECONDS).collect();
         rows.sort_by(|a, b| quantile(&a.values, 0.5).total_cmp(&quantile(&b.values, 0.5)));

@@ -13,8 +13,11 @@ pub fn round(figures: &mut Figures, folder: &Path) {
     let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/eno"));
     command.env("ENO", folder.canonicalize().unwrap()).env("OUTPUT", resource_list(&Vec::from_iter(&objects)));
     // The script runs Cargo, which would take these for a change and build much again.
-    let ours = |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
-    std::env::vars().filter(|(name, _)| ours(name)).for_each(|(name, _)| _ = command.env_remove(name));
+    let is_set_by_cargo = |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
+    for (name, _) in std::env::vars().filter(|(name, _)| is_set_by_cargo(name)) {
+        command.env_remove(name);
+    }
+
     let output = command.stderr(Stdio::inherit()).output().unwrap();
     assert!(output.status.success());
     for result in String::from_utf8(output.stdout).unwrap().lines().filter(|line| line.starts_with('{')) {

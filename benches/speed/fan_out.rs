@@ -13,7 +13,9 @@ pub fn round(figures: &mut Figures, matches: usize) {
     let rig = Rig::new();
     let kube = Kube::new(&rig.plane, "fan-out");
     let member = |index: usize| kv(&format!("m{index}"), "").with(json!({"metadata": {"labels": {"member": "yes"}}}));
-    (0..matches).for_each(|index| drop(kube.apply(&member(index))));
+    for index in 0..matches {
+        kube.apply(&member(index));
+    }
     let resource = json!({"version": "v1", "kind": "ConfigMap", "selector": {"matchLabels": {"member": "yes"}}});
     let each =
         format!("{{{{ range .Inputs.all }}}}\n---\n{}{{{{ end }}}}", composition("{{ .metadata.name }}", "child"));

@@ -10,6 +10,7 @@ pub struct Figures {
     pub rows: Vec<Row>,
 }
 
+/// One figure, with each value that was measured for it.
 pub struct Row {
     pub name: String,
     pub unit: &'static str,
@@ -24,8 +25,15 @@ pub fn quantile(values: &[f64], fraction: f64) -> f64 {
     f64::midpoint(sorted[place.floor() as usize], sorted[place.ceil() as usize])
 }
 
+/// Formats a value with about three significant digits.
 pub fn short(value: f64) -> String {
-    let decimals = [100.0, 10.0].iter().filter(|limit| value < **limit).count();
+    let decimals = if value < 10.0 {
+        2
+    } else if value < 100.0 {
+        1
+    } else {
+        0
+    };
     format!("{value:.decimals$}")
 }
 
@@ -54,9 +62,10 @@ impl Figures {
 impl fmt::Display for Figures {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "| {} | Median | Range |\n|---|---|---|", self.title)?;
-        self.rows.iter().try_for_each(|Row { name, unit, values }| {
+        for Row { name, unit, values } in &self.rows {
             let [least, median, most] = [0.0, 0.5, 1.0].map(|fraction| short(quantile(values, fraction)));
-            writeln!(f, "| {name} | {median} {unit} | {least}–{most} |")
-        })
+            writeln!(f, "| {name} | {median} {unit} | {least}–{most} |")?;
+        }
+        Ok(())
     }
 }

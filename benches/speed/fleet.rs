@@ -10,6 +10,7 @@ use crate::rig::{Rig, composition, contest, synthesizer, template};
 use crate::support::*;
 use crate::{floor, reaction, usage};
 
+/// How often a restart among the fleet is timed.
 const STARTS: usize = 3;
 
 /// The four objects with which Flux measures itself.
@@ -39,11 +40,13 @@ pub fn round(figures: &mut Figures, number: usize, count: usize) {
     let mut order = ["Rondo", "floor"];
     order.rotate_left(number % 2);
     // Each Service makes the next one dearer, so after a crowd the second contestant would stand no chance.
-    let shared = (count <= 1_000).then(tuned);
+    let shared = if count <= 1_000 { Some(tuned()) } else { None };
     for contestant in order {
-        let own = shared.is_none().then(tuned);
-        let rig = shared.as_ref().or(own.as_ref()).unwrap();
-        if contestant == "floor" { bare(figures, rig, count) } else { rondo(figures, rig, count) }
+        let run = if contestant == "floor" { bare } else { rondo };
+        match &shared {
+            Some(rig) => run(figures, rig, count),
+            None => run(figures, &tuned(), count),
+        }
     }
     figures.compare("Rondo", "floor");
 }
@@ -52,13 +55,16 @@ fn name(index: usize) -> String {
     format!("app{index}")
 }
 
+/// Times the bare client at applying the apps' objects.
 fn bare(figures: &mut Figures, rig: &Rig, count: usize) {
     let applies = floor::prepare(&Kube::new(&rig.plane, "floor"), (0..count).flat_map(|index| app(&name(index))));
     contest(figures, "floor", || _ = rig.floor.send(&applies));
 }
 
+/// Times Rondo at making the apps, then its reactions among them, and then its restarts.
 fn rondo(figures: &mut Figures, rig: &Rig, count: usize) {
-    let (process, kube) = (rig.rondo(&[], "watching"), Kube::new(&rig.plane, "rondo"));
+    let process = rig.rondo(&[], "watching");
+    let kube = Kube::new(&rig.plane, "rondo");
     kube.apply(&synthesizer("app", template(&app("@"))));
     let compositions = floor::prepare(&kube, (0..count).map(|index| composition(&name(index), "app")));
     contest(figures, "Rondo", || {

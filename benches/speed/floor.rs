@@ -8,7 +8,9 @@ use rondo_devcluster::ControlPlane;
 
 use crate::support::*;
 
+/// The numbers of requests in flight that tuning tries.
 const WIDTHS: [usize; 5] = [4, 8, 16, 32, 64];
+/// How many objects each trial applies.
 const TRIAL: usize = 300;
 
 pub struct Floor {
@@ -17,13 +19,17 @@ pub struct Floor {
     width: usize,
 }
 
-pub struct Apply(String, Bytes);
+/// A request that is ready to send, so that building it is not timed.
+pub struct Apply {
+    path: String,
+    body: Bytes,
+}
 
 pub fn prepare(kube: &Kube, objects: impl IntoIterator<Item = Value>) -> Vec<Apply> {
     let prepare = |object: Value| {
         let path =
             kube.path(&object).with("fieldManager", "floor").with("force", "true").with("fieldValidation", "Ignore");
-        Apply(path.as_str().into(), object.to_string().into())
+        Apply { path: path.as_str().into(), body: object.to_string().into() }
     };
     objects.into_iter().map(prepare).collect()
 }
@@ -31,11 +37,8 @@ pub fn prepare(kube: &Kube, objects: impl IntoIterator<Item = Value>) -> Vec<App
 impl Floor {
     pub fn new(plane: &ControlPlane) -> Self {
         let connect = async {
-            rondo_kube::Https::new(rondo_kube::Config::load(Some(plane.kubeconfig()), None).unwrap())
-                .unwrap()
-                .client()
-                .await
-                .unwrap()
+            let config = rondo_kube::Config::load(Some(plane.kubeconfig()), None).unwrap();
+            rondo_kube::Https::new(config).unwrap().client().await.unwrap()
         };
         Self { client: block_on(connect), width: 16 }
     }
@@ -50,17 +53,20 @@ impl Floor {
         // Interleaved, so that a slow moment does not rule a width out.
         let mut times = WIDTHS.map(|width| (0.0, width));
         for turn in 0..3 {
-            times.iter_mut().for_each(|(time, width)| *time += trial(format!("trial-{turn}-{width}"), *width));
+            for (time, width) in &mut times {
+                *time += trial(format!("trial-{turn}-{width}"), *width);
+            }
         }
         self.width = times.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).unwrap().1;
     }
 
-    /// Returns the seconds that it took.
+    /// Sends the requests, and returns the seconds that they took.
     pub fn send(&self, applies: &[Apply]) -> f64 {
-        let send = async |Apply(path, body): &Apply| {
+        let send = async |Apply { path, body }: &Apply| {
             let request = http::Request::patch(path).header("content-type", "application/apply-patch+yaml");
             let response = self.client.send(request.body(body.clone().into()).unwrap()).await.unwrap();
-            let (status, answer) = (response.status(), response.into_body().collect_bytes().await.unwrap());
+            let status = response.status();
+            let answer = response.into_body().collect_bytes().await.unwrap();
             assert!(status.is_success(), "{answer:?}");
         };
         let began = Instant::now();

@@ -88,7 +88,9 @@ fn main() {
         }
         let rounds = |title: &str, round: &dyn Fn(&mut Figures, usize)| {
             let mut figures = Figures::new(title);
-            (0..args.rounds.into()).for_each(|number| round(&mut figures, number));
+            for number in 0..args.rounds.into() {
+                round(&mut figures, number);
+            }
             figures
         };
         let bulk = |objects| move |figures: &mut Figures, number| bulk::round(figures, number, objects, !args.no_peers);

@@ -9,8 +9,10 @@ const SIZES: [usize; 2] = [5_000, 50_000];
 
 pub fn round(figures: &mut Figures) {
     for count in SIZES {
-        let (rig, name) = (Rig::new(), format!("{count} apps"));
-        let (process, kube) = (rig.rondo(&[], "watching"), Kube::new(&rig.plane, "rondo"));
+        let rig = Rig::new();
+        let name = format!("{count} apps");
+        let process = rig.rondo(&[], "watching");
+        let kube = Kube::new(&rig.plane, "rondo");
         kube.apply(&synthesizer("app", template(&[kv("@", &base64(noise(1536)))])));
         let compositions = floor::prepare(&kube, (0..count).map(|index| composition(&format!("app{index}"), "app")));
         let seconds = contest(figures, &name, || {

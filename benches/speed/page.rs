@@ -12,6 +12,7 @@ use crate::support::*;
 use crate::{floor, usage};
 
 const SIZES: [usize; 2] = [100, 10_000];
+/// How often each screen is loaded.
 const LOADS: usize = 200;
 const SCREENS: [(&str, &str); 5] = [
     ("the fleet", ""),
@@ -29,10 +30,12 @@ pub fn round(figures: &mut Figures) {
     let url = process.log().lines().next().unwrap().to_owned();
     for (from, size) in [0, SIZES[0]].into_iter().zip(SIZES) {
         add(&rig, &kube, from..size);
-        wait("the list", || fetch_text(&url).replace(',', "").contains(&format!("<b>{}</b>", size / 25 * 24)));
+        let ready_count = format!("<b>{}</b>", size / 25 * 24);
+        wait("the list", || fetch_text(&url).replace(',', "").contains(&ready_count));
         usage::settle();
         for (name, screen) in SCREENS {
-            let (address, mut bytes) = (format!("{url}{screen}"), 0);
+            let address = format!("{url}{screen}");
+            let mut bytes = 0;
             let load = |_| {
                 let began = Instant::now();
                 bytes = fetch_text(&address).len();

@@ -18,25 +18,33 @@ const APPS: usize = 500;
 const GROUP: &str = "bench.example.com";
 const TYPED: &str = "Rondo, typed";
 
-/// A running engine, and an object that asks it for an app.
+/// A running engine, and an object that asks it for an app, with `@` in place of the app's name.
 type Entrant = (Program, Value);
 
 pub fn round(figures: &mut Figures, number: usize, kro_folder: Option<&Path>, flux_folder: Option<&Path>) {
     let mut order = vec![("Rondo", None), (TYPED, None)];
-    order.extend([("kro", kro_folder), ("Flux", flux_folder)].into_iter().filter(|(_, folder)| folder.is_some()));
+    for (peer, folder) in [("kro", kro_folder), ("Flux", flux_folder)] {
+        if folder.is_some() {
+            order.push((peer, folder));
+        }
+    }
     let turn = number % order.len();
     order.rotate_left(turn);
     for (name, folder) in order {
         let rig = Rig::new();
         let kube = Kube::new(&rig.plane, "apps");
         let folder = folder.map(|folder| folder.canonicalize().unwrap());
-        let crds = folder.iter().flat_map(|folder| parse(&std::fs::read_to_string(folder.join("crds.yaml")).unwrap()));
-        crds.for_each(|crd| kube.define(&crd));
+        if let Some(folder) = &folder {
+            for crd in parse(&std::fs::read_to_string(folder.join("crds.yaml")).unwrap()) {
+                kube.define(&crd);
+            }
+        }
         let (program, pattern) = match (name, &folder) {
             ("kro", Some(folder)) => kro(&rig, &kube, folder),
             (_, Some(folder)) => flux(&rig, &kube, folder),
             (_, None) => rondo(&rig, &kube, name == TYPED),
         };
+
         let named =
             |index: usize| serde_json::from_str(&pattern.to_string().replace('@', &format!("app{index}"))).unwrap();
         // The first is not timed, so that each has its caches and watches.
@@ -48,13 +56,13 @@ pub fn round(figures: &mut Figures, number: usize, kro_folder: Option<&Path>, fl
             all_ready.recv_timeout(PATIENCE).unwrap();
         });
         figures.add(&format!("{name}: peak memory"), "MiB", program.peak_memory());
-        app("").iter().for_each(|one| {
-            assert!(kube.list(one["apiVersion"].as_str().unwrap(), one["kind"].as_str().unwrap()).len() > APPS)
-        });
+        for part in app("") {
+            assert!(kube.list(part["apiVersion"].as_str().unwrap(), part["kind"].as_str().unwrap()).len() > APPS);
+        }
     }
-    [("kro", "Rondo"), ("kro", TYPED), ("Flux", "Rondo")]
-        .into_iter()
-        .for_each(|(peer, own)| figures.compare(peer, own));
+    figures.compare("kro", "Rondo");
+    figures.compare("kro", TYPED);
+    figures.compare("Flux", "Rondo");
 }
 
 fn is_ready(live: &Value) -> bool {
@@ -65,13 +73,15 @@ fn is_ready(live: &Value) -> bool {
         .any(|one| one["type"] == "Ready" && one["status"] == "True")
 }
 
-/// Tells when all the timed objects of a kind have been ready.
+/// Starts to watch the objects of `like`'s kind. The receiver gets a message when all the timed ones have been ready.
 fn watch(kube: &Kube, like: &Value) -> std::sync::mpsc::Receiver<()> {
-    let ((sender, receiver), cluster) = (std::sync::mpsc::channel(), kube.cluster.clone());
+    let (sender, receiver) = std::sync::mpsc::channel();
+    let cluster = kube.cluster.clone();
     let kind = rondo_objects::identity::subject(like, "").kind;
     let path = block_on(cluster.resolve(&kind)).unwrap().unwrap().collection(&kube.namespace);
     std::thread::spawn(move || {
-        let (mut ready, done) = (HashSet::new(), tokio::sync::Notify::new());
+        let mut ready = HashSet::new();
+        let done = tokio::sync::Notify::new();
         let name_if_ready =
             |json: &str| serde_json::from_str(json).ok().filter(is_ready).map(|live: Value| live.name().to_owned());
         let report = |change, _| match change {
@@ -93,6 +103,7 @@ fn watch(kube: &Kube, like: &Value) -> std::sync::mpsc::Receiver<()> {
         });
         sender.send(()).unwrap();
     });
+    // The first message says that the watch has begun.
     receiver.recv().unwrap();
     receiver
 }
@@ -114,7 +125,7 @@ fn rondo(rig: &Rig, kube: &Kube, typed: bool) -> Entrant {
     (program, if typed { instance() } else { composition("@", "app") })
 }
 
-/// With the limits that its guide to tuning names, raised until they hold nothing back.
+/// Starts kro with the limits that its guide to tuning names, raised until they hold nothing back.
 fn kro(rig: &Rig, kube: &Kube, folder: &Path) -> Entrant {
     let mut command = Command::new(folder.join("kro"));
     command.args([
@@ -139,7 +150,8 @@ fn kro(rig: &Rig, kube: &Kube, folder: &Path) -> Entrant {
     (program, instance())
 }
 
-/// As its guide to scaling advises: more workers, no rate limit, and builds in memory. This stands in for its source-controller.
+/// Starts Flux as its guide to scaling advises: more workers, no rate limit, and builds in memory. The benchmark stands
+/// in for its source-controller.
 fn flux(rig: &Rig, kube: &Kube, folder: &Path) -> Entrant {
     let manifests = String::from_iter(app("${name}").iter().map(|object| format!("---\n{object}\n")));
     std::fs::write(rig.folder.path().join("app.yaml"), manifests).unwrap();

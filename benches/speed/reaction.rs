@@ -10,6 +10,7 @@ use crate::rig::{Rig, composition, synthesizer, template};
 use crate::support::*;
 use crate::usage;
 
+/// How often each kind of change is timed.
 const TIMES: usize = 100;
 const FOLLOWERS: usize = 10;
 /// Between two changes, so that each meets an idle system.
@@ -17,7 +18,8 @@ const PAUSE: Duration = Duration::from_millis(60);
 
 /// Every change to a ConfigMap of the namespace, with the time at which a watch showed it.
 fn changes(kube: &Kube) -> Receiver<(Instant, Value)> {
-    let ((sender, receiver), cluster) = (channel(), kube.cluster.clone());
+    let (sender, receiver) = channel();
+    let cluster = kube.cluster.clone();
     let source = Source { path: Path::collection("v1", "configmaps", &kube.namespace), metadata_only: false };
     std::thread::spawn(move || {
         let ended = tokio::sync::Notify::new();
@@ -30,10 +32,12 @@ fn changes(kube: &Kube) -> Receiver<(Instant, Value)> {
             tokio::select! { _ = watch => {}, () = ended.notified() => {} }
         });
     });
+    // The first message is the end of the list, after which the watch runs.
     receiver.recv().unwrap();
     receiver
 }
 
+/// Times the reactions to a changed input, a changed lookup and drift, each beside a bare write.
 pub fn measure(figures: &mut Figures, rig: &Rig) {
     let kube = Kube::new(&rig.plane, "reaction");
     let refs = json!([{"key": "in", "resource": {"version": "v1", "kind": "ConfigMap", "name": "input", "namespace": "reaction"}}]);
@@ -48,9 +52,13 @@ pub fn measure(figures: &mut Figures, rig: &Rig) {
     kube.apply(&synthesizer("follower", template(&[kv("@", seen)])));
     // Each follows ten changes, since Rondo paces one that has to follow many in a row.
     let follower = |index: usize| format!("follower{}", index % FOLLOWERS);
-    (0..FOLLOWERS).for_each(|index| drop(kube.apply(&composition(&follower(index), "follower"))));
+    for index in 0..FOLLOWERS {
+        kube.apply(&composition(&follower(index), "follower"));
+    }
     // Each is tampered with once, since Rondo backs off from a fight.
-    victims.iter().for_each(|victim| drop(kube.apply(&composition(victim.name(), "victim"))));
+    for victim in &victims {
+        kube.apply(&composition(victim.name(), "victim"));
+    }
     rig.hear_from(TIMES + FOLLOWERS + 1, "ready");
 
     let changes = changes(&kube);
@@ -63,14 +71,17 @@ pub fn measure(figures: &mut Figures, rig: &Rig) {
         began.elapsed().as_secs_f64() * 1000.0
     };
     figures.add("a bare write", "ms", quantile(&Vec::from_iter((0..TIMES).map(write)), 0.5));
+    // `act` makes one change, and returns the object that Rondo should write because of it.
     let mut time = |name: &str, act: &dyn Fn(usize) -> Value| {
         usage::settle();
         let once = |index| {
             std::thread::sleep(PAUSE);
-            let (began, wanted) = (Instant::now(), act(index));
+            let began = Instant::now();
+            let wanted = act(index);
             let next = || changes.recv_timeout(Duration::from_secs(60)).unwrap();
             let shown = |(_, live): &(_, Value)| live.name() == wanted.name() && live["data"] == wanted["data"];
-            (std::iter::repeat_with(next).find(shown).unwrap().0 - began).as_secs_f64() * 1000.0
+            let (shown_at, _) = std::iter::repeat_with(next).find(shown).unwrap();
+            (shown_at - began).as_secs_f64() * 1000.0
         };
         let times: Vec<_> = (0..TIMES).map(once).collect();
         figures.add(name, "ms", quantile(&times, 0.5));
@@ -88,6 +99,7 @@ pub fn measure(figures: &mut Figures, rig: &Rig) {
         kube.edit(&victims[index], json!({"data": {"k": "tampered"}}));
         victims[index].clone()
     });
+
     figures.compare("input to object", "a bare write");
     figures.compare("lookup to object", "a bare write");
     figures.compare("a repair", "a bare write");

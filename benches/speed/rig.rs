@@ -19,6 +19,7 @@ use crate::usage;
 pub const PATIENCE: Duration = Duration::from_secs(600);
 pub const RUN: [&str; 3] = ["run", "--metrics-addr=0", "--health-probe-addr=0"];
 
+/// A control plane and a NATS server of the round's own, with a bare client and a listener for Rondo's events.
 pub struct Rig {
     pub floor: Floor,
     pub folder: TempDir,
@@ -37,7 +38,8 @@ pub struct Program {
 impl Rig {
     pub fn new() -> Self {
         let plane = Kube::private_plane(Options { audit: false, controllers: false });
-        let (nats, (sender, events)) = (Nats::start(programs()).unwrap(), channel());
+        let nats = Nats::start(programs()).unwrap();
+        let (sender, events) = channel();
         let bus = block_on(Bus::connect(&nats.url().into(), Names::default(), "benchmark")).unwrap();
         let mut heard = Box::pin(block_on(bus.events()).unwrap());
         std::thread::spawn(move || {
@@ -105,20 +107,24 @@ impl Drop for Program {
             rustix::process::kill_process(rustix::process::Pid::from_child(&self.child), rustix::process::Signal::TERM);
         let _ = self.child.wait();
         let log = self.log();
-        let trouble = |line: &&str| line.contains(" ERROR ") || line.contains(" WARN ") && !line.contains("drifted:");
-        log.lines().filter(trouble).take(5).for_each(|line| eprintln!("  {line}"));
+        let is_warning = |line: &str| line.contains(" WARN ") && !line.contains("drifted:");
+        for line in log.lines().filter(|line| line.contains(" ERROR ") || is_warning(line)).take(5) {
+            eprintln!("  {line}");
+        }
     }
 }
 
 /// Times a contestant on quiet servers, and notes which programs used the processors. Returns the seconds.
 pub fn contest(figures: &mut Figures, name: &str, run: impl FnOnce()) -> f64 {
     usage::settle();
-    let (before, began) = (usage::processor(), Instant::now());
+    let before = usage::processor();
+    let began = Instant::now();
     run();
     let seconds = began.elapsed().as_secs_f64();
     figures.add(name, SECONDS, seconds);
     for (program, after) in usage::processor() {
         let used = after - before.get(&program).unwrap_or(&after);
+        // Programs that used less than 2% of a processor are left out.
         if used > seconds / 50.0 {
             figures.add(&format!("{name}: {program}"), "CPU s", used);
         }

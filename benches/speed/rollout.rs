@@ -15,7 +15,8 @@ fn version(number: usize) -> Value {
 
 pub fn round(figures: &mut Figures, count: usize) {
     let rig = Rig::new();
-    let (_process, kube) = (rig.rondo(&["--rollout-cooldown=0"], "watching"), Kube::new(&rig.plane, "rondo"));
+    let _process = rig.rondo(&["--rollout-cooldown=0"], "watching");
+    let kube = Kube::new(&rig.plane, "rondo");
     kube.apply(&version(1));
     rig.floor.send(&floor::prepare(&kube, (0..count).map(|index| composition(&format!("app{index}"), "app"))));
     rig.hear_from(count, "ready");
@@ -25,16 +26,11 @@ pub fn round(figures: &mut Figures, count: usize) {
     });
 
     let versions = || {
-        Vec::from_iter(
-            ["Composition", "ResourceSlice"]
-                .map(|kind| kube.list(API_VERSION, kind))
-                .concat()
-                .iter()
-                .map(Value::version),
-        )
+        let records = ["Composition", "ResourceSlice"].map(|kind| kube.list(API_VERSION, kind)).concat();
+        Vec::from_iter(records.iter().map(Value::version))
     };
-    let (before, held) =
-        (versions(), version(3).with(json!({"spec": {"rollout": {"steps": [{"name": "all", "approval": true}]}}})));
+    let before = versions();
+    let held = version(3).with(json!({"spec": {"rollout": {"steps": [{"name": "all", "approval": true}]}}}));
     contest(figures, "preflight", || {
         kube.apply(&held);
         kube.until(&held, |live| live["status"]["phase"] == "AwaitingApproval");

@@ -10,7 +10,9 @@ use crate::floor;
 use crate::rig::{Rig, composition, synthesizer, template};
 use crate::support::*;
 
+/// How long each piece of work waits.
 const DELAY: Duration = Duration::from_millis(200);
+/// How many Compositions are timed for each worker process.
 const EACH: usize = 30;
 
 pub fn round(figures: &mut Figures) {
@@ -61,11 +63,13 @@ fn slow_target(rig: &Rig) -> String {
     file.display().to_string()
 }
 
+/// Carries one connection, and delays everything that the client sends.
 async fn relay(mut client: TcpStream, server: String) -> std::io::Result<()> {
     let mut server = TcpStream::connect(server).await?;
     client.set_nodelay(true)?;
     server.set_nodelay(true)?;
-    let ((mut requests, mut to_client), (mut answers, mut to_server)) = (client.split(), server.split());
+    let (mut requests, mut to_client) = client.split();
+    let (mut answers, mut to_server) = server.split();
     let delayed = async {
         let mut buffer = vec![0; 1 << 16];
         while let length @ 1.. = requests.read(&mut buffer).await? {

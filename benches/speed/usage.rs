@@ -6,20 +6,32 @@ use std::time::Duration;
 
 const TICKS_A_SECOND: f64 = 100.0;
 
+/// What `/proc/ID/stat` says of a process.
+struct Stat {
+    parent: u32,
+    name: String,
+    /// Its user and system time together.
+    ticks: u32,
+}
+
+/// The id and the figures of the process that an entry of `/proc` stands for, if it stands for one.
+fn read_stat(entry: fs::DirEntry) -> Option<(u32, Stat)> {
+    let line = fs::read_to_string(entry.path().join("stat")).ok()?;
+    let (id, rest) = line.split_once(" (")?;
+    let (name, rest) = rest.rsplit_once(") ")?;
+    let field = |index| rest.split(' ').nth(index)?.parse::<u32>().ok();
+    Some((id.parse().ok()?, Stat { parent: field(1)?, name: name.into(), ticks: field(11)? + field(12)? }))
+}
+
 /// Processor seconds so far, by the name of the program.
 pub fn processor() -> BTreeMap<String, f64> {
-    let read = |entry: fs::DirEntry| {
-        let stat = fs::read_to_string(entry.path().join("stat")).ok()?;
-        let (id, rest) = stat.split_once(" (")?;
-        let (name, rest) = rest.rsplit_once(") ")?;
-        let field = |index| rest.split(' ').nth(index)?.parse::<u32>().ok();
-        Some((id.parse::<u32>().ok()?, (field(1)?, name.to_string(), field(11)? + field(12)?)))
-    };
-    let all: HashMap<_, _> = fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(read).collect();
+    let processes: HashMap<_, _> =
+        fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(read_stat).collect();
     let mut used = BTreeMap::new();
-    for (parent, name, ticks) in all.values() {
-        if std::iter::successors(Some(*parent), |id| Some(all.get(id)?.0)).any(|id| id == std::process::id()) {
-            *used.entry(name.clone()).or_default() += f64::from(*ticks) / TICKS_A_SECOND;
+    for process in processes.values() {
+        let mut ancestors = std::iter::successors(Some(process.parent), |id| Some(processes.get(id)?.parent));
+        if ancestors.any(|id| id == std::process::id()) {
+            *used.entry(process.name.clone()).or_default() += f64::from(process.ticks) / TICKS_A_SECOND;
         }
     }
     used
