@@ -19,12 +19,12 @@ fn a_target_that_is_slow_to_answer_is_not_written_after_a_suspension() {
 
     let slow = proxy.rule(|call| (call == Call::Read).then_some(Fate::Late));
     app.emit(&[&kv("a", "2")]);
-    wait("the pass to reach the target", || slow.struck() > 0);
+    wait("the reconcile to reach the target", || slow.struck() > 0);
     let reached = Instant::now();
     world.edit(&app.composition, json!({"spec": {"suspend": true}}));
     wait("the applier's read to be too old for a write", || reached.elapsed() > Duration::from_secs(1));
     drop(slow);
 
-    wait("the pass to end", || world.stored("WORK") == 0);
+    wait("the reconcile to end", || world.stored("WORK") == 0);
     assert_eq!(remote.live(&kv("a", ""))["data"]["k"], "1");
 }

@@ -1,5 +1,6 @@
 //! A healthy Composition beside loads that compete for every slot and queue.
 
+use std::fmt;
 use std::net::TcpListener;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -11,7 +12,7 @@ use rondo_devcluster::Options;
 use super::say;
 use crate::support::*;
 
-/// More than there are slots for functions, and for passes.
+/// More than there are slots for functions, and for reconciles.
 const STUCK: usize = 40;
 
 /// What else Rondo has to do.
@@ -29,21 +30,38 @@ enum Load {
 
 const LOADS: [Load; 4] = [Load::BadCompositions, Load::SlowWebhook, Load::RequestFlood, Load::SharedInput];
 
-/// The times from a change of the healthy Composition until it is ready again: the median, 90th percentile and worst.
-fn latencies(world: &World, load: Load, samples: usize, pause: Duration) -> [Duration; 3] {
+/// The times from a change of the healthy Composition until it is ready again.
+struct Latencies {
+    median: Duration,
+    p90: Duration,
+    worst: Duration,
+}
+
+impl fmt::Display for Latencies {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:.0?}", [self.median, self.p90, self.worst])
+    }
+}
+
+/// Changes the healthy Composition `samples` times, in the way that competes with `load`.
+fn latencies(world: &World, load: Load, samples: usize, pause: Duration) -> Latencies {
     let subject = format!("{0}.event.ready.{0}.healthy", world.namespace);
     let mut ready = block_on(world.bus.client.subscribe(subject)).unwrap();
     let app = world.app("healthy");
     let sample = |_| {
         // Not a wait for anything: it spreads the samples over the others' retries.
         std::thread::sleep(pause);
-        let (value, before, began) = (uuid::Uuid::new_v4().to_string(), app.uuid(), Instant::now());
+        let value = uuid::Uuid::new_v4().to_string();
+        let before = app.uuid();
+        let began = Instant::now();
         match load {
             Load::RequestFlood => request(&world.bus.client, &world.namespace, "healthy"),
             Load::SharedInput => {
-                _ = world.edit(&app.composition, json!({"spec": {"synthesisEnv": [{"name": "V", "value": value}]}}))
+                world.edit(&app.composition, json!({"spec": {"synthesisEnv": [{"name": "V", "value": value}]}}));
             }
-            _ => _ = world.apply(&kv("config", &value)),
+            Load::BadCompositions | Load::SlowWebhook => {
+                world.apply(&kv("config", &value));
+            }
         }
         loop {
             let event = block_on(async { tokio::time::timeout(Duration::from_secs(150), ready.next()).await });
@@ -55,23 +73,28 @@ fn latencies(world: &World, load: Load, samples: usize, pause: Duration) -> [Dur
     };
     let mut all: Vec<_> = (0..samples).map(sample).collect();
     all.sort();
-    [samples / 2, samples * 9 / 10, samples - 1].map(|rank| all[rank])
+    Latencies { median: all[samples / 2], p90: all[samples * 9 / 10], worst: all[samples - 1] }
 }
 
+/// Asks for a synthesis over the bus.
 fn request(bus: &async_nats::Client, namespace: &str, name: &str) {
     let body = json!({"namespace": namespace, "name": name}).to_string();
     block_on(bus.publish(format!("{namespace}.request.synthesize"), body.into())).unwrap();
 }
 
 /// Measures beside a load, of which `fleet` sets the size.
-fn beside(world: &World, load: Load, fleet: usize, samples: usize, pause: Duration) -> [Duration; 3] {
-    let (kube, bus, done) = (&**world, &world.bus.client, AtomicBool::new(false));
+fn latencies_beside(world: &World, load: Load, fleet: usize, samples: usize, pause: Duration) -> Latencies {
+    let kube = &**world;
+    let bus = &world.bus.client;
+    let done = AtomicBool::new(false);
     let _listener = match load {
-        Load::BadCompositions => Some(spoil(world, fleet)),
+        Load::BadCompositions => Some(create_bad_compositions(world, fleet)),
         Load::SlowWebhook => Some(hang_in_webhook(world)),
         Load::RequestFlood => {
             world.app("noisy").emit(&[&kv("noisy", "1")]).ready();
-            (0..2000).for_each(|_| request(bus, &kube.namespace, "noisy"));
+            for _ in 0..2000 {
+                request(bus, &kube.namespace, "noisy");
+            }
             None
         }
         Load::SharedInput => {
@@ -79,18 +102,29 @@ fn beside(world: &World, load: Load, fleet: usize, samples: usize, pause: Durati
             let first = world.app("member").input("shared", json!({}));
             first.template(&echo(".Inputs.shared.data.k"));
             let others = Vec::from_iter((1..fleet / 4).map(|index| first.sibling(&format!("member{index}"))));
-            others.iter().for_each(|member| _ = member.create());
-            others.iter().for_each(|member| _ = member.ready());
+            for member in others.iter() {
+                member.create();
+            }
+            for member in others.iter() {
+                member.ready();
+            }
             None
         }
     };
+
     std::thread::scope(|scope| {
         // The bound matters only after a failure: it outlasts the wait for a sample.
         scope.spawn(|| {
             for round in (1..2000).take_while(|_| !done.load(Relaxed)) {
                 match load {
-                    Load::RequestFlood => (0..20).for_each(|_| request(bus, &kube.namespace, "noisy")),
-                    Load::SharedInput if round % 2 == 1 => _ = kube.apply(&kv("shared", &round.to_string())),
+                    Load::RequestFlood => {
+                        for _ in 0..20 {
+                            request(bus, &kube.namespace, "noisy");
+                        }
+                    }
+                    Load::SharedInput if round % 2 == 1 => {
+                        kube.apply(&kv("shared", &round.to_string()));
+                    }
                     _ => {}
                 }
                 std::thread::sleep(Duration::from_millis(100));
@@ -114,20 +148,22 @@ fn hang_in_webhook(world: &World) -> TcpListener {
     let first = world.app("slow");
     world.barrier();
     first.emit(&Vec::from_iter(&services));
-    (1..8).for_each(|index| _ = first.sibling(&format!("slow{index}")).create());
-    wait("their passes", || {
+    for index in 1..8 {
+        first.sibling(&format!("slow{index}")).create();
+    }
+    wait("their reconciles", || {
         world.heard("event.sliced.").iter().filter(|event| event["subject"].to_string().contains("slow")).count() == 8
     });
     silent
 }
 
-fn healthy(world: &World) {
+fn create_healthy(world: &World) {
     world.apply(&kv("config", "first"));
     world.app("healthy").input("config", json!({})).template(&echo(".Inputs.config.data.k")).ready();
 }
 
 /// Adds the bad Compositions, and waits until each that can fail has. Returns the dead target.
-fn spoil(world: &World, failing: usize) -> TcpListener {
+fn create_bad_compositions(world: &World, failing: usize) -> TcpListener {
     // Connections wait in its backlog, unanswered.
     let dead = TcpListener::bind("127.0.0.1:0").unwrap();
     let kubeconfig = json!({
@@ -136,16 +172,20 @@ fn spoil(world: &World, failing: usize) -> TcpListener {
         "current-context": "dead",
     });
     world.apply(&secret("dead", json!({"kubeconfig": kubeconfig.to_string()})));
-    let (broken, hung) = (world.app("broken"), world.app("hung"));
+
+    let broken = world.app("broken");
+    let hung = world.app("hung");
     let stranded = world.app("stranded").spec(json!({"target": {"kubeconfigSecret": {"name": "dead"}}}));
     broken.template(r#"{{ fail "always" }}"#);
     hung.script(HANG);
     stranded.template(&echo("1"));
     for (app, count) in [(&broken, failing), (&hung, STUCK), (&stranded, STUCK)] {
-        (1..count).for_each(|index| {
-            drop(world.apply(&app.sibling(&format!("{}{index}", app.composition.name())).composition))
-        });
+        for index in 1..count {
+            let sibling = app.sibling(&format!("{}{index}", app.composition.name()));
+            world.apply(&sibling.composition);
+        }
     }
+
     let reached = |kind: &str, name: &str| {
         let messages = world.bus.messages(&format!("{0}.event.{kind}.{0}.{name}", world.namespace));
         messages.into_iter().map(|message| message.subject).collect::<std::collections::BTreeSet<_>>().len()
@@ -169,8 +209,8 @@ fn a_healthy_composition_never_waits_for_a_slot_that_hangs() {
     for load in [Load::BadCompositions, Load::SlowWebhook] {
         let overtakes_the_stuck_work = |_| {
             let world = World::with(&["--pod-timeout=10m"]);
-            healthy(&world);
-            beside(&world, load, 30, 3, Duration::ZERO);
+            create_healthy(&world);
+            latencies_beside(&world, load, 30, 3, Duration::ZERO);
             !has_freed_a_slot(&world)
         };
         assert!((0..3).any(overtakes_the_stuck_work), "{load:?}");
@@ -182,8 +222,8 @@ fn a_healthy_composition_never_waits_for_a_slot_that_hangs() {
 fn a_healthy_composition_is_not_starved_by_a_flood_of_changes() {
     for load in [Load::RequestFlood, Load::SharedInput] {
         let world = World::new();
-        healthy(&world);
-        beside(&world, load, 30, 3, Duration::ZERO);
+        create_healthy(&world);
+        latencies_beside(&world, load, 30, 3, Duration::ZERO);
     }
 }
 
@@ -192,14 +232,15 @@ fn a_healthy_composition_is_not_starved_by_a_flood_of_changes() {
 fn no_load_takes_a_healthy_composition_past_twice_its_latency() {
     let slowed = |load: &Load| {
         let plane = Kube::private_plane(Options { audit: false, controllers: false });
-        let (world, pause) = (World::on_own_plane(&plane), Duration::from_millis(300));
+        let world = World::on_own_plane(&plane);
+        let pause = Duration::from_millis(300);
         world.start(&[]);
-        healthy(&world);
+        create_healthy(&world);
         let alone = latencies(&world, *load, 50, pause);
-        let loaded = beside(&world, *load, 2000, 100, pause);
-        say(&format!("{load:?}: median, 90th percentile and worst are {alone:.0?} alone, and {loaded:.0?} beside it"));
-        // A stall would cost only one sample.
-        loaded[0] > alone[0] * 2 || loaded[2] > Duration::from_secs(2)
+        let loaded = latencies_beside(&world, *load, 2000, 100, pause);
+        say(&format!("{load:?}: median, 90th percentile and worst are {alone} alone, and {loaded} beside it"));
+        // A stall would delay only one sample, so the worst has a limit too.
+        loaded.median > alone.median * 2 || loaded.worst > Duration::from_secs(2)
     };
     let chosen = |load: &Load| std::env::var("RONDO_LOAD").map_or(true, |name| name == format!("{load:?}"));
     let failed = Vec::from_iter(LOADS.into_iter().filter(chosen).filter(slowed));

@@ -18,10 +18,11 @@ use rondo_pacing::backoff::fraction;
 
 use crate::support::*;
 
-/// The runs that keep every core busy share it, and the one that tells a stall from a slow machine has it alone.
+/// Tests that keep every core busy take this for reading. The test that must tell a stall from a slow machine takes it
+/// for writing, and so runs without them.
 static MACHINE: RwLock<()> = RwLock::new(());
 
-/// A cluster whose audit log can be judged. It has no garbage collector, which would hide leaks.
+/// A cluster whose audit log has what [`audit::Audit`] needs. It has no garbage collector, which would hide leaks.
 fn recording_plane() -> ControlPlane {
     let bodies = [
         ("", "configmaps"),
@@ -33,7 +34,9 @@ fn recording_plane() -> ControlPlane {
     let plane =
         ControlPlane::start_with(programs(), Options { audit: true, controllers: false }, &bodies, &[]).unwrap();
     let kube = Kube::new(&plane, "default");
-    rondo_api::crds().iter().for_each(|crd| kube.define(crd));
+    for crd in rondo_api::crds().iter() {
+        kube.define(crd);
+    }
     plane
 }
 
@@ -71,6 +74,8 @@ impl Dice {
         Self { seed: format!("{seed} {purpose}"), throws: 0 }
     }
 
+    /// The next choice, from 0 to `bound - 1`. It depends on how many choices came before, so a change to the order or
+    /// the number of calls gives every seed another run.
     fn below(&mut self, bound: usize) -> usize {
         self.throws += 1;
         (fraction(&self.seed, self.throws) * bound as f64) as usize % bound

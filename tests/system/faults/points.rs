@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use rondo_devcluster::ControlPlane;
 
+use self::Step::{Delete, Want};
 use super::audit::Audit;
 use super::proxy::{Call, Fate, Proxy, Rule};
 use super::state::State;
@@ -12,17 +13,22 @@ use super::{Dice, eventually, recording_plane, say, seeds, tenants};
 use crate::support::*;
 
 /// How many runs share the cluster at a time.
-const ABREAST: usize = 12;
+const CONCURRENT_RUNS: usize = 12;
 
-/// The parts that the Composition wants after a step, or `None` if the step deletes it. Each step changes the value.
-type Step = Option<&'static str>;
+/// What a user does to the Composition.
+#[derive(Clone, Copy, PartialEq)]
+enum Step {
+    /// Asks for these parts of [`tenants::objects`], with a new value. It creates the Composition if there is none.
+    Want(&'static str),
+    Delete,
+}
 
 /// Create, update, prune, delete.
-const LIFE: &[Step] = &[Some("abs"), Some("absg"), Some("a"), None];
+const LIFE: &[Step] = &[Want("abs"), Want("absg"), Want("a"), Delete];
 
 /// Steps in pairs. The second of each comes while the first is disturbed, and undoes what that was doing.
 const REVERSALS: &[Step] =
-    &[Some("as"), Some("sg"), Some(""), Some("s"), Some("bs"), Some("s"), None, Some("s"), Some("as"), None];
+    &[Want("as"), Want("sg"), Want(""), Want("s"), Want("bs"), Want("s"), Delete, Want("s"), Want("as"), Delete];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Fault {
@@ -34,7 +40,7 @@ pub(super) enum Fault {
     Overtaken,
     /// From this write on, the watches show nothing until the next step has been taken. Then they catch up.
     LateEvents,
-    /// The same, but they expire, so that what happened meanwhile is never seen.
+    /// Like `LateEvents`, but the watches expire, so that what happened meanwhile is never seen.
     MissedEvents,
 }
 
@@ -43,23 +49,32 @@ impl Fault {
         if matches!(self, Self::Crash | Self::LostReply) { LIFE } else { REVERSALS }
     }
 
+    /// Adds a rule with which this fault strikes at the `point`th call from now, counting from 1.
     pub(super) fn at(self, point: usize, proxy: &Proxy) -> Rule {
         let mut count = 0;
         proxy.rule(move |call| {
-            let counts = call == Call::Write || call == Call::Read && self == Self::Overtaken;
-            count += usize::from(counts);
+            let counts = call == Call::Write || (call == Call::Read && self == Self::Overtaken);
+            if counts {
+                count += 1;
+            }
+            if count < point {
+                return None;
+            }
+            let is_the_point = counts && count == point;
             match self {
-                _ if count < point => None,
-                Self::Crash if counts && count == point => Some(Fate::ReplyLate),
-                Self::Crash => (call != Call::Events).then_some(Fate::Swallowed),
-                Self::LostReply => (counts && count == point).then_some(Fate::ReplyLost),
+                // The process gets no further until the test kills it.
+                Self::Crash if is_the_point => Some(Fate::ReplyLate),
+                Self::Crash if call != Call::Events => Some(Fate::Swallowed),
+                Self::LostReply if is_the_point => Some(Fate::ReplyLost),
                 Self::Overtaken => Some(Fate::Late),
-                Self::LateEvents | Self::MissedEvents => (call == Call::Events).then_some(Fate::Late),
+                Self::LateEvents | Self::MissedEvents if call == Call::Events => Some(Fate::Late),
+                Self::Crash | Self::LostReply | Self::LateEvents | Self::MissedEvents => None,
             }
         })
     }
 }
 
+/// One telling of a story: a namespace, and a Rondo process behind a proxy.
 struct Run {
     process: Option<Process>,
     proxy: Proxy,
@@ -89,16 +104,16 @@ impl Run {
         tenants::composition("app", &self.world.unique("app"))
     }
 
-    fn take(&self, step: usize) {
-        let Some(parts) = self.story[step] else { return self.world.delete(&self.composition()) };
+    fn take_step(&self, step: usize) {
+        let Want(parts) = self.story[step] else { return self.world.delete(&self.composition()) };
         self.world.apply(&tenants::input("app", &tenants::objects("app", step, parts)));
-        if step == 0 || self.story[step - 1].is_none() {
+        if step == 0 || self.story[step - 1] == Delete {
             self.world.until_gone(&self.composition());
             self.world.apply(&self.composition());
         }
     }
 
-    /// The state, once no work is left: none in hand, and none in the queue for a dead process.
+    /// The outline of the state, once no work is left: none in hand, and none in the queue for a dead process.
     fn at_rest(&self) -> Result<Value, String> {
         let jetstream = block_on(async { async_nats::jetstream::new(self.world.bus.client.clone()) });
         let work = block_on(jetstream.get_stream(format!("{}_WORK", self.world.namespace.to_uppercase())));
@@ -108,20 +123,26 @@ impl Run {
         State::settled(&self.world).map(|state| state.outline())
     }
 
-    fn is_like(&self, expected: &Value) -> Result<(), String> {
+    fn check_state(&self, expected: &Value) -> Result<(), String> {
         let found = self.at_rest()?;
         if found == *expected { Ok(()) } else { Err(format!("the state is\n{found}\nand should be\n{expected}")) }
     }
 
-    /// Tells the story with a fault in each step that has so many calls, and returns how many had.
+    /// Tells the story with a fault at call `point` of each step. Returns how many steps made enough calls to be
+    /// struck.
     fn disturbed(&mut self, fault: Fault, point: usize, expected: &[Value]) -> usize {
-        let (stride, mut strikes) = (if self.story == LIFE { 1 } else { 2 }, 0);
+        let stride = if self.story == LIFE { 1 } else { 2 };
+        let mut strikes = 0;
         for first in (0..self.story.len()).step_by(stride) {
-            let (rule, last) = (fault.at(point, &self.proxy), first + stride - 1);
+            let rule = fault.at(point, &self.proxy);
+            let last = first + stride - 1;
             let place = format!("{fault:?} at call {point} of step {first} in {}", self.world.namespace);
-            self.take(first);
-            eventually(&place, || if rule.struck() > 0 { Ok(()) } else { self.is_like(&expected[first]) });
-            strikes += usize::from(rule.struck() > 0);
+            self.take_step(first);
+            eventually(&place, || if rule.struck() > 0 { Ok(()) } else { self.check_state(&expected[first]) });
+            if rule.struck() > 0 {
+                strikes += 1;
+            }
+
             match fault {
                 Fault::Crash if rule.struck() > 0 => {
                     self.process = None;
@@ -130,29 +151,32 @@ impl Run {
                 }
                 Fault::Crash | Fault::LostReply => drop(rule),
                 Fault::Overtaken => self.overtake(rule, first, &place),
-                Fault::LateEvents | Fault::MissedEvents => self.blindly(rule, last, fault),
+                Fault::LateEvents | Fault::MissedEvents => self.take_step_unseen(rule, last, fault),
             }
-            eventually(&place, || self.is_like(&expected[last]));
+            eventually(&place, || self.check_state(&expected[last]));
         }
         strikes
     }
 
-    /// The other process has a bus of its own, as if NATS had lost the first one's lock and messages.
+    /// Has another process finish `step` and the next while the first is cut off. The other has a bus of its own, as if
+    /// NATS had lost the first one's lock and messages.
     fn overtake(&self, _cut_off: Rule, step: usize, place: &str) {
         let prefix = format!("--subject-prefix={}x{step}", self.world.namespace);
         let _other = self.world.spawn(&["--leader-election=false", &prefix]);
         eventually(place, || State::settled(&self.world));
-        self.take(step + 1);
+        self.take_step(step + 1);
         eventually(place, || State::settled(&self.world));
     }
 
-    fn blindly(&self, blind: Rule, step: usize, fault: Fault) {
+    /// Takes a step while `blind` holds up the watches, and then lets them catch up or expire.
+    fn take_step_unseen(&self, blind: Rule, step: usize, fault: Fault) {
         // However long this takes, the run is a valid one: the pause only lets the process get as far as it can.
         let pause = || wait("a pause", || self.proxy.idle_for(Duration::from_millis(300)));
         pause();
-        let possible = self.story[step - 1].is_some() || !self.world.exists(&self.composition());
+        // A Composition cannot be created again until it has gone, and it may not go while the process sees nothing.
+        let possible = self.story[step - 1] != Delete || !self.world.exists(&self.composition());
         if possible {
-            self.take(step);
+            self.take_step(step);
             pause();
         }
         if fault == Fault::MissedEvents {
@@ -160,44 +184,68 @@ impl Run {
         }
         drop(blind);
         if !possible {
-            self.take(step);
+            self.take_step(step);
         }
     }
 }
 
-/// Tries every point, or only so many that the seed picks.
-fn explore(faults: &[Fault], sample: Option<usize>) {
-    let _busy = super::MACHINE.read();
-    let (plane, story, seed) = (&recording_plane(), faults[0].story(), *seeds("1").start());
-    let (calm, mut dice) = (Run::new(plane, story), Dice::new(seed, "points"));
-    let outline = |step| {
-        calm.take(step);
-        eventually("the undisturbed run", || calm.at_rest())
-    };
-    let expected = &(0..story.len()).map(outline).collect::<Vec<_>>();
-    drop(calm);
+/// At which calls a fault is tried.
+#[derive(Clone, Copy)]
+enum Points {
+    All,
+    /// So many, which the seed picks.
+    Sample(usize),
+}
 
-    let abreast = |fault: Fault, points: Vec<usize>| -> Vec<_> {
-        std::thread::scope(|scope| {
-            let run = |point| scope.spawn(move || Run::new(plane, story).disturbed(fault, point, expected));
-            points.into_iter().map(run).collect::<Vec<_>>().into_iter().map(|run| run.join().ok()).collect()
-        })
-    };
+/// The outline of the state after each step of a story, when nothing goes wrong.
+fn undisturbed_states(plane: &ControlPlane, story: &'static [Step]) -> Vec<Value> {
+    let run = Run::new(plane, story);
+    let mut states = Vec::new();
+    for step in 0..story.len() {
+        run.take_step(step);
+        states.push(eventually("the undisturbed run", || run.at_rest()));
+    }
+    states
+}
+
+/// Makes a run for each point, all at once. Returns how many steps each struck, or `None` for one that failed.
+fn run_concurrently(plane: &ControlPlane, fault: Fault, points: Vec<usize>, expected: &[Value]) -> Vec<Option<usize>> {
+    std::thread::scope(|scope| {
+        let start = |point| scope.spawn(move || Run::new(plane, fault.story()).disturbed(fault, point, expected));
+        let runs: Vec<_> = points.into_iter().map(start).collect();
+        runs.into_iter().map(|run| run.join().ok()).collect()
+    })
+}
+
+/// Divides the calls that a step usually makes into `count` ranges, and picks a point in each.
+fn sample_points(fault: Fault, count: usize, dice: &mut Dice) -> Vec<usize> {
+    let calls = if fault == Fault::Overtaken { 15 } else { 6 };
+    (0..count).map(|range| 1 + (range * calls + dice.below(calls)) / count).collect()
+}
+
+/// Tries each of these faults, which must all have the same story.
+fn explore(faults: &[Fault], points: Points) {
+    let _busy = super::MACHINE.read();
+    let plane = &recording_plane();
+    let seed = *seeds("1").start();
+    let mut dice = Dice::new(seed, "points");
+    let expected = &undisturbed_states(plane, faults[0].story());
+
     for &fault in faults {
         let mut strikes = Vec::new();
-        match sample {
-            Some(count) => {
-                let calls = if fault == Fault::Overtaken { 15 } else { 6 };
-                strikes =
-                    abreast(fault, (0..count).map(|part| 1 + (part * calls + dice.below(calls)) / count).collect());
+        match points {
+            Points::Sample(count) => {
+                strikes = run_concurrently(plane, fault, sample_points(fault, count, &mut dice), expected);
             }
-            // Until a run's steps all end before its point.
-            None => {
-                while strikes.last().is_none_or(|last| *last > Some(0)) {
-                    strikes.extend(abreast(fault, (1..=ABREAST).map(|point| strikes.len() + point).collect()));
+            Points::All => {
+                // Go on until a run fails, or all its steps end before its point.
+                while matches!(strikes.last(), None | Some(Some(1..))) {
+                    let next_points = (1..=CONCURRENT_RUNS).map(|offset| strikes.len() + offset).collect();
+                    strikes.extend(run_concurrently(plane, fault, next_points, expected));
                 }
             }
         }
+
         say(&format!("{fault:?}, seed {seed}: struck at {} points", strikes.iter().flatten().sum::<usize>()));
         Audit::check(plane, false);
         assert!(strikes.iter().all(Option::is_some) && strikes[0] > Some(0), "{fault:?} with RONDO_SEEDS={seed}");
@@ -208,22 +256,22 @@ const STALE: &[Fault] = &[Fault::Overtaken, Fault::LateEvents, Fault::MissedEven
 
 #[test]
 fn a_crash_or_a_lost_reply_after_a_write_changes_nothing() {
-    explore(&[Fault::Crash, Fault::LostReply], Some(2));
+    explore(&[Fault::Crash, Fault::LostReply], Points::Sample(2));
 }
 
 #[test]
 #[ignore = "part of the long run"]
 fn a_crash_or_a_lost_reply_after_any_write_changes_nothing() {
-    explore(&[Fault::Crash, Fault::LostReply], None);
+    explore(&[Fault::Crash, Fault::LostReply], Points::All);
 }
 
 #[test]
 fn stale_views_and_missed_events_change_nothing() {
-    explore(STALE, Some(2));
+    explore(STALE, Points::Sample(2));
 }
 
 #[test]
 #[ignore = "part of the long run"]
 fn stale_views_and_missed_events_change_nothing_at_any_point() {
-    explore(STALE, None);
+    explore(STALE, Points::All);
 }

@@ -23,6 +23,7 @@ use crate::support::*;
 
 type Body = UnsyncBoxBody<Bytes, anyhow::Error>;
 
+/// The sorts of traffic that a rule can tell apart.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Call {
     Read,
@@ -35,6 +36,7 @@ pub enum Call {
     Events,
 }
 
+/// What a rule does to a call.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Fate {
     /// The proxy answers with this status.
@@ -49,6 +51,7 @@ pub enum Fate {
     ReplyLate,
 }
 
+/// What a rule shares with the calls that it strikes.
 #[derive(Clone, Default)]
 struct Effect {
     lifted: CancellationToken,
@@ -68,12 +71,14 @@ impl Rule {
     }
 }
 
-type Judge = Box<dyn FnMut(Call) -> Option<Fate> + Send>;
+type ChooseFate = Box<dyn FnMut(Call) -> Option<Fate> + Send>;
 
 struct Shared {
     upstream: kube::Client,
-    rules: Mutex<Vec<(Judge, Effect)>>,
+    rules: Mutex<Vec<(ChooseFate, Effect)>>,
+    /// Cancelled to end the watches that are open, and then replaced.
     expiry: Mutex<CancellationToken>,
+    /// The requests that have not been answered yet.
     open: TaskTracker,
     last_call: Mutex<Instant>,
     last_lease_write: Mutex<Option<Instant>>,
@@ -110,9 +115,9 @@ impl Proxy {
     }
 
     /// Adds a rule. The oldest that gives a call a fate decides.
-    pub fn rule(&self, judge: impl FnMut(Call) -> Option<Fate> + Send + 'static) -> Rule {
+    pub fn rule(&self, choose_fate: impl FnMut(Call) -> Option<Fate> + Send + 'static) -> Rule {
         let effect = Effect::default();
-        self.shared.rules.lock().unwrap().push((Box::new(judge), effect.clone()));
+        self.shared.rules.lock().unwrap().push((Box::new(choose_fate), effect.clone()));
         Rule { struck: effect.struck, _lift: effect.lifted.drop_guard() }
     }
 
@@ -126,6 +131,7 @@ impl Proxy {
         self.shared.open.is_empty() && self.shared.last_call.lock().unwrap().elapsed() >= time
     }
 
+    /// When the process last wrote a Lease, which tells which of two watchers leads.
     pub fn last_lease_write(&self) -> Option<Instant> {
         *self.shared.last_lease_write.lock().unwrap()
     }
@@ -134,7 +140,8 @@ impl Proxy {
 async fn serve(listener: TcpListener, shared: Arc<Shared>) {
     let mut connections = JoinSet::new();
     loop {
-        let (stream, shared) = (listener.accept().await.unwrap().0, shared.clone());
+        let stream = listener.accept().await.unwrap().0;
+        let shared = shared.clone();
         let _ = stream.set_nodelay(true);
         let service = hyper::service::service_fn(move |request| shared.clone().answer(request));
         while connections.try_join_next().is_some() {}
@@ -143,15 +150,16 @@ async fn serve(listener: TcpListener, shared: Arc<Shared>) {
 }
 
 impl Shared {
-    fn judge(&self, call: Call) -> Option<(Fate, Effect)> {
+    fn fate_of(&self, call: Call) -> Option<(Fate, Effect)> {
         let mut rules = self.rules.lock().unwrap();
         rules.retain(|(_, effect)| !effect.lifted.is_cancelled());
-        rules.iter_mut().find_map(|(judge, effect)| Some((judge(call)?, effect.clone())))
+        rules.iter_mut().find_map(|(choose_fate, effect)| Some((choose_fate(call)?, effect.clone())))
     }
 
     /// An error breaks the connection.
     async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Result<Response<Body>> {
-        let (_open, expiry) = (self.open.token(), self.expiry.lock().unwrap().clone());
+        let _open = self.open.token();
+        let expiry = self.expiry.lock().unwrap().clone();
         let (mut head, body) = request.into_parts();
         let uri = head.uri.to_string();
         let call = match head.method {
@@ -167,17 +175,19 @@ impl Shared {
         head.headers.remove(header::HOST);
         let request = Request::from_parts(head, body.collect().await?.to_bytes());
 
-        let (fate, effect) = self.judge(call).unzip();
+        let (fate, effect) = self.fate_of(call).unzip();
         let Effect { lifted, struck } = effect.unwrap_or_default();
-        let early = match fate {
+        let early_reply = match fate {
             Some(Fate::ReplyLost | Fate::ReplyLate) => Some(self.forward(request.clone(), call, &expiry).await),
             _ => None,
         };
-        struck.fetch_add(usize::from(fate != Some(Fate::Swallowed)), SeqCst);
+        if fate != Some(Fate::Swallowed) {
+            struck.fetch_add(1, SeqCst);
+        }
         if matches!(fate, Some(Fate::Late | Fate::Swallowed | Fate::ReplyLate)) {
             lifted.cancelled().await;
         }
-        match (fate, early) {
+        match (fate, early_reply) {
             (Some(Fate::Refused(code)), _) => {
                 let response = Response::builder().status(code).header(header::RETRY_AFTER, "1");
                 Ok(response.body(whole(status(code).to_string().into()))?)
@@ -196,25 +206,30 @@ impl Shared {
     ) -> Result<Response<Body>> {
         let (mut head, body) = self.upstream.send(request.map(Into::into)).await?.into_parts();
         head.headers.remove(header::TRANSFER_ENCODING);
-        let body = match call == Call::Watch && head.status.is_success() {
-            true => self.clone().events(body, expiry.clone()),
-            false => whole(body.collect_bytes().await?),
+        let body = if call == Call::Watch && head.status.is_success() {
+            self.clone().events(body, expiry.clone())
+        } else {
+            whole(body.collect_bytes().await?)
         };
         Ok(Response::from_parts(head, body))
     }
 
     /// Passes a watch on in whole lines, so that an expiry can be put between them.
     fn events(self: Arc<Self>, body: kube::client::Body, expiry: CancellationToken) -> Body {
+        // The state is the rest of the watch and a buffer, or `None` once the watch has expired.
         let step = move |state: Option<(kube::client::Body, Vec<u8>)>| {
-            let (shared, expiry) = (self.clone(), expiry.clone());
+            let shared = self.clone();
+            let expiry = expiry.clone();
             async move {
                 let Some((mut body, mut lines)) = state else { return Ok(None) };
+                // Gathers whole lines and holds them up while a rule says so. It is false when the server ends the
+                // watch.
                 let next = async {
                     while lines.last() != Some(&b'\n') {
                         let Some(frame) = body.frame().await else { return anyhow::Ok(false) };
                         lines.extend_from_slice(&frame?.into_data().unwrap_or_default());
                     }
-                    if let Some((_, effect)) = shared.judge(Call::Events) {
+                    if let Some((_, effect)) = shared.fate_of(Call::Events) {
                         effect.struck.fetch_add(1, SeqCst);
                         effect.lifted.cancelled().await;
                     }
@@ -234,6 +249,7 @@ impl Shared {
     }
 }
 
+/// The body with which the API server reports an error.
 fn status(code: u16) -> Value {
     json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "message": "refused by the proxy"})
 }

@@ -7,7 +7,7 @@ use rondo_api::{API_VERSION, keys};
 use rondo_objects::identity::text;
 
 use super::audit::Audit;
-use super::tenants::{behind_gate, foreign, gated, pruned_before_gate, wanted};
+use super::tenants::{has_gate, is_behind_gate, is_foreign, is_pruned_before_gate, wanted};
 use crate::support::*;
 
 /// All that a namespace holds, less what waits to be pruned.
@@ -22,8 +22,8 @@ impl State {
     pub fn settled(kube: &World) -> Result<Self, String> {
         let by_name = |all: Vec<Value>| all.into_iter().map(|one| (one.name().to_string(), one)).collect();
         let compositions = kube.list(API_VERSION, "Composition");
-        let busy = |one: &&Value| one.terminating() || one["status"].get("inFlightSynthesis").is_some();
-        if let Some(busy) = compositions.iter().find(busy) {
+        let is_busy = |one: &&Value| one.terminating() || one["status"].get("inFlightSynthesis").is_some();
+        if let Some(busy) = compositions.iter().find(is_busy) {
             return Err(format!("{} is still busy: {busy}", busy.name()));
         }
         let kinds = [("v1", "ConfigMap"), ("v1", "Secret"), ("v1", "PersistentVolumeClaim"), ("batch/v1", "Job")];
@@ -33,29 +33,44 @@ impl State {
             slices: by_name(kube.list(API_VERSION, "ResourceSlice")),
         };
         let synthesizers: BTreeMap<_, _> = by_name(kube.list(API_VERSION, "Synthesizer"));
-        let mut accounted = BTreeSet::new();
+
+        let mut accounted_for = BTreeSet::new();
         for composition in &state.compositions {
-            accounted.extend(state.check(composition, &synthesizers[text(composition, "/spec/synthesizer/name")])?);
+            let synthesizer = &synthesizers[text(composition, "/spec/synthesizer/name")];
+            accounted_for.extend(state.check(composition, synthesizer)?);
         }
+
         let audit = LazyCell::new(|| Audit::read(kube.audit_log.as_ref().unwrap()));
         let mut waiting = Vec::new();
-        for (name, extra) in
-            state.objects.iter().chain(&state.slices).filter(|(name, _)| !foreign(name) && !accounted.contains(*name))
-        {
-            let owner = state.compositions.iter().find(|one| name.starts_with(&format!("{}.", one.name())));
-            let shut = owner.filter(|owner| gated(&wanted(&state.objects[&format!("{}.in", owner.name())])));
-            let waits = shut.is_some_and(|owner| match state.entry(owner, name) {
-                Some((_, tombstone)) if tombstone["deleted"] != true => !pruned_before_gate(name),
-                // No record can tell such a create from a part of the running version.
-                _ => audit.created_late(extra),
-            });
-            if !waits || extra.terminating() {
+        for (name, extra) in state.objects.iter().chain(&state.slices) {
+            if is_foreign(name) || accounted_for.contains(name) {
+                continue;
+            }
+            if !state.waits_for_gate(name, || audit.created_late(extra)) || extra.terminating() {
                 return Err(format!("{name} has leaked: {}", extra["metadata"]));
             }
             waiting.push(name.clone());
         }
         state.objects.retain(|name, _| !waiting.contains(name));
         Ok(state)
+    }
+
+    /// Whether an object that nobody wants is rightly still there, because its Composition's gate is shut.
+    fn waits_for_gate(&self, name: &str, created_late: impl Fn() -> bool) -> bool {
+        let owner = self.compositions.iter().find(|composition| name.starts_with(&format!("{}.", composition.name())));
+        let Some(owner) = owner else { return false };
+        if !has_gate(&wanted(self.input_of(owner))) {
+            return false;
+        }
+        match self.entry(owner, name) {
+            Some((_, entry_state)) if entry_state["deleted"] != true => !is_pruned_before_gate(name),
+            // Rondo cannot tell an object that a late request created from a part of the version that is running.
+            _ => created_late(),
+        }
+    }
+
+    fn input_of(&self, composition: &Value) -> &Value {
+        &self.objects[&format!("{}.in", composition.name())]
     }
 
     /// The entries of a Composition's current slices, each with its state.
@@ -66,6 +81,7 @@ impl State {
         })
     }
 
+    /// The entry for an object in a Composition's current slices, with its state.
     fn entry<'a>(&'a self, composition: &'a Value, name: &str) -> Option<(&'a Value, &'a Value)> {
         let quoted = format!("\"{name}\"");
         let names_it =
@@ -76,50 +92,67 @@ impl State {
     /// An object behind a shut gate is as it was last applied, if it ever was. The audit log shows which value that is.
     fn check_held(&self, composition: &Value, name: &str) -> Result<(), String> {
         let applied = self.entry(composition, name).is_some_and(|(entry, _)| entry.get("prior").is_some());
-        match self.objects.get(name) {
-            live if applied && live.is_none_or(|live| text(live, "/data/k").parse::<usize>().is_err()) => {
-                Err(format!("{name} is held back, and is not repaired: {live:?}"))
-            }
-            _ => Ok(()),
+        let live = self.objects.get(name);
+        // Inputs ask only for numbers, so any other value has been tampered with.
+        let is_intact = live.is_some_and(|live| text(live, "/data/k").parse::<usize>().is_ok());
+        if applied && !is_intact {
+            return Err(format!("{name} is held back, and is not repaired: {live:?}"));
         }
+        Ok(())
+    }
+
+    /// An object that is not held back exists, has the data that is wanted, and belongs to a Composition that exists.
+    fn check_applied(&self, wanted: &Value) -> Result<(), String> {
+        let name = wanted.name();
+        let Some(live) = self.objects.get(name).filter(|live| !live.terminating()) else {
+            return Err(format!("{name} is missing"));
+        };
+        let owner = rondo_manifest::marks::annotation(live, keys::OWNER).rsplit('/').next();
+        let has_owner = self.compositions.iter().any(|composition| Some(composition.name()) == owner);
+        if live["data"] != wanted["data"] || !has_owner {
+            return Err(format!("{name} should have {} and an owner, and is {live}", wanted["data"]));
+        }
+        Ok(())
     }
 
     /// Checks one Composition, and returns the names of its objects and slices.
     fn check(&self, composition: &Value, synthesizer: &Value) -> Result<Vec<String>, String> {
-        let (name, status) = (composition.name(), &composition["status"]);
-        let (input, current) = (&self.objects[&format!("{name}.in")], &status["currentSynthesis"]);
+        let status = &composition["status"];
+        let current = &status["currentSynthesis"];
+        let input = self.input_of(composition);
         let wanted = wanted(input);
-        let gated = gated(&wanted);
-        let done = current["inputRevisions"][0]["resourceVersion"] == input["metadata"]["resourceVersion"]
+        let gated = has_gate(&wanted);
+
+        let is_up_to_date = current["inputRevisions"][0]["resourceVersion"] == input["metadata"]["resourceVersion"]
             && current["observedCompositionGeneration"] == composition["metadata"]["generation"]
-            && current["observedSynthesizerGeneration"] == synthesizer["metadata"]["generation"]
-            && current.get("progress").is_some()
+            && current["observedSynthesizerGeneration"] == synthesizer["metadata"]["generation"];
+        let is_at_rest = current.get("progress").is_some()
             && status["requests"].get("pending").is_none()
             && status["simplified"] == json!({"status": if gated { "Reconciling" } else { "Ready" }});
-        if !done {
-            return Err(format!("{name} is not done with input {}: {status}", input.version()));
+        if !is_up_to_date || !is_at_rest {
+            return Err(format!("{} is not done with input {}: {status}", composition.name(), input.version()));
         }
-        for object in wanted.iter().filter(|object| !foreign(object.name())) {
-            if gated && behind_gate(object.name()) {
+
+        for object in wanted.iter().filter(|object| !is_foreign(object.name())) {
+            if gated && is_behind_gate(object.name()) {
                 self.check_held(composition, object.name())?;
-                continue;
-            }
-            let live = self
-                .objects
-                .get(object.name())
-                .filter(|live| !live.terminating())
-                .ok_or(format!("{} is missing", object.name()))?;
-            let owner = rondo_manifest::marks::annotation(live, keys::OWNER).rsplit('/').next();
-            if live["data"] != object["data"] || !self.compositions.iter().any(|one| Some(one.name()) == owner) {
-                return Err(format!("{} should have {} and an owner, and is {live}", object.name(), object["data"]));
+            } else {
+                self.check_applied(object)?;
             }
         }
         if let Some(lost) = slices(current).find(|slice| !self.slices.contains_key(*slice)) {
             return Err(format!("slice {lost} is missing"));
         }
-        let retained = current["retainedSlices"].as_array().into_iter().flatten().map(|slice| text(slice, "/name"));
-        let slices = slices(current).chain(slices(&status["previousSynthesis"])).chain(retained.filter(|_| gated));
-        Ok(wanted.iter().map(Manifest::name).chain(slices).map(String::from).collect())
+
+        let mut names: Vec<_> = wanted.iter().map(Manifest::name).collect();
+        names.extend(slices(current));
+        names.extend(slices(&status["previousSynthesis"]));
+        if gated {
+            // Older slices may be kept only for what the gate holds back.
+            let retained = current["retainedSlices"].as_array().into_iter().flatten();
+            names.extend(retained.map(|slice| text(slice, "/name")));
+        }
+        Ok(names.into_iter().map(String::from).collect())
     }
 
     /// What two runs of one story must have in common: all but names of slices, times, UIDs and hashes.
@@ -153,6 +186,7 @@ impl State {
     }
 }
 
+/// The names of a synthesis's slices.
 fn slices(synthesis: &Value) -> impl Iterator<Item = &str> {
     synthesis["resourceSlices"].as_array().into_iter().flatten().map(|slice| text(slice, "/name"))
 }

@@ -20,7 +20,9 @@ pub struct Bus {
     pub servers: Vec<Server>,
     pub client: Client,
     prefix: String,
+    /// All work and receipts that Rondo has sent.
     heard: Arc<Mutex<Vec<Message>>>,
+    /// Whether each of those is sent again as soon as it is heard.
     doubling: Arc<AtomicBool>,
     _listening: AbortOnDropHandle<()>,
     _ports: Vec<Port>,
@@ -31,12 +33,14 @@ impl Bus {
         let ports: Vec<_> = (0..nodes).map(|_| Port::claim()).collect();
         let routes: Vec<_> = ports.iter().map(|port| format!("nats://127.0.0.1:{}", port.number)).collect();
         // Unadvertised, so that no client finds a way around its relays.
-        let cluster = |port: &Port| match nodes {
-            1 => String::new(),
-            _ => format!(
+        let cluster = |port: &Port| {
+            if nodes == 1 {
+                return String::new();
+            }
+            format!(
                 "cluster {{ name: c, listen: \"127.0.0.1:{}\", no_advertise: true, routes: {routes:?} }}",
                 port.number
-            ),
+            )
         };
         let servers: Vec<_> = ports.iter().map(|port| Server::new(&format!("{SETTINGS}\n{}", cluster(port)))).collect();
 
@@ -83,7 +87,7 @@ impl Bus {
     }
 
     /// Fails if there is work, a dead letter, a part of a payload or a lock.
-    pub fn is_empty(&self) -> Result<(), String> {
+    pub fn check_empty(&self) -> Result<(), String> {
         let name = self.prefix.to_uppercase();
         let look = async {
             let jetstream = jetstream::new(self.client.clone());
@@ -100,6 +104,7 @@ impl Bus {
                     anyhow::bail!("{stream} has {} subjects, such as {first:?}{positions}", left.len());
                 }
             }
+
             let locks = jetstream.get_key_value(format!("{name}_LOCKS")).await?;
             let keys: Vec<_> = locks.stream.info_with_subjects(">").await?.try_collect().await?;
             for (subject, _) in keys {

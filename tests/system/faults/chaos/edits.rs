@@ -12,15 +12,47 @@ const GROUP: usize = 5;
 /// The first few tenants get half of the edits, so that old work meets new.
 const BUSY: usize = 10;
 const SYNTHESIZERS: usize = 10;
-/// The gate and the claim come and go twice as often as the rest.
+/// The parts of [`tenants::objects`] that edits add and remove: the gate and the claim twice as often as the rest.
 const PARTS: [char; 10] = ['a', 'b', 'c', 'c', 'h', 'j', 'r', 's', 'g', 'g'];
 
+/// What one user does to one tenant.
+enum Edit {
+    /// Adds a part to the input, or removes it.
+    TogglePart,
+    DeleteComposition,
+    ChangeSpec,
+    TamperWithObject,
+    DeleteObject,
+    CopyMarks,
+    RequestSynthesis,
+    ChangeSynthesizer,
+}
+
+impl Edit {
+    /// The edit for a number below 100.
+    fn pick(percentile: usize, tenant: usize) -> Self {
+        let is_first_of_group = tenant.is_multiple_of(GROUP);
+        match percentile {
+            0..65 => Self::TogglePart,
+            65..73 if !is_first_of_group => Self::DeleteComposition,
+            65..79 => Self::ChangeSpec,
+            79..85 => Self::TamperWithObject,
+            85..90 => Self::DeleteObject,
+            90..95 => Self::CopyMarks,
+            95..99 => Self::RequestSynthesis,
+            _ => Self::ChangeSynthesizer,
+        }
+    }
+}
+
+/// The users of the tenants, whose edits a seed decides.
 pub struct Editor<'a> {
     kube: &'a Kube,
     bus: async_nats::Client,
     dice: Dice,
     /// The parts that each tenant wants.
     parts: Vec<String>,
+    /// Data that is too large for one message on the bus. A few tenants have it in their output.
     bulk: String,
     pub edits: usize,
 }
@@ -64,13 +96,14 @@ impl<'a> Editor<'a> {
         self.kube.apply(&tenants::input(&name(tenant), &objects));
     }
 
-    /// The object may be gone, which is no fault.
+    /// Patches an object, unless it is gone.
     fn patch(&self, object: &Value, body: Value) {
         if let Err(error) = self.kube.write(Verb::Merge, self.kube.path(object), "meddler", &body) {
             assert_eq!(error.code(), 404, "{error}");
         }
     }
 
+    /// Deletes an object, unless it is gone.
     fn delete(&self, object: &Value) {
         if let Err(error) = self.kube.try_delete(object) {
             assert_eq!(error.code(), 404, "{error}");
@@ -95,29 +128,31 @@ impl<'a> Editor<'a> {
         let name = name(tenant);
         let main = kv(&format!("{name}.main"), "");
         let victim = if self.dice.one_in(3) { kv(&format!("{name}.held"), "") } else { main.clone() };
-        let choice = self.dice.below(100);
+        let edit = Edit::pick(self.dice.below(100), tenant);
         let part = PARTS[self.dice.below(PARTS.len())];
 
-        match choice {
-            0..65 => {
+        match edit {
+            Edit::TogglePart => {
                 let parts = &mut self.parts[tenant];
                 *parts = if parts.contains(part) { parts.replace(part, "") } else { format!("{parts}{part}") };
                 self.write_input(tenant);
             }
-            65..73 if !tenant.is_multiple_of(GROUP) => return self.delete(&composition),
-            65..79 => {
+            Edit::DeleteComposition => return self.delete(&composition),
+            Edit::ChangeSpec => {
                 let variables = json!([{"name": "EDIT", "value": self.edits.to_string()}]);
                 self.patch(&composition, json!({"spec": {"synthesisEnv": variables}}));
             }
-            79..85 => self.patch(&victim, json!({"data": {"k": "tampered"}})),
-            85..90 => self.delete(&victim),
-            90..95 => self.copy_marks(&main, &format!("{name}.copy")),
-            95..99 => {
+            Edit::TamperWithObject => self.patch(&victim, json!({"data": {"k": "tampered"}})),
+            Edit::DeleteObject => self.delete(&victim),
+            Edit::CopyMarks => self.copy_marks(&main, &format!("{name}.copy")),
+            Edit::RequestSynthesis => {
                 let subject = format!("{}.request.synthesize", self.kube.namespace);
                 let request = json!({"namespace": self.kube.namespace, "name": self::name(tenant - tenant % GROUP)});
                 block_on(self.bus.publish(subject, request.to_string().into())).unwrap();
             }
-            _ => drop(self.kube.apply(&tenants::synthesizer(&self.synthesizer(tenant), self.edits))),
+            Edit::ChangeSynthesizer => {
+                self.kube.apply(&tenants::synthesizer(&self.synthesizer(tenant), self.edits));
+            }
         }
         // A deleted Composition returns with its tenant's next edit, if it has gone by then.
         if !self.kube.exists(&composition) {
@@ -132,7 +167,8 @@ pub fn approve_deletions(kube: &Kube) {
     let listed = block_on(kube.cluster.list(&Source { path: all.clone(), metadata_only: false }, |json| {
         serde_json::from_str::<Composition>(json).ok()
     }));
-    for composition in listed.unwrap_or_default().0 {
+    let (compositions, _) = listed.unwrap_or_default();
+    for composition in compositions {
         let metadata = &composition.metadata;
         if let Ok(write) = Held::of_composition(&composition).plan(Decision::Delete, metadata) {
             let patch = write.patch.with(json!({"metadata": {"resourceVersion": metadata.resource_version}}));
@@ -146,7 +182,8 @@ pub fn release_claims(kube: &Kube) {
     let claims = Path::collection("v1", "persistentvolumeclaims", &kube.namespace);
     let terminating = |json: &str| serde_json::from_str(json).ok().filter(Value::terminating);
     let listed = block_on(kube.cluster.list(&Source { path: claims.clone(), metadata_only: true }, terminating));
-    for claim in listed.unwrap_or_default().0 {
+    let (terminating_claims, _) = listed.unwrap_or_default();
+    for claim in terminating_claims {
         let release = json!({"metadata": {"finalizers": null, "uid": claim.uid()}});
         let _ = kube.write(Verb::Merge, claims.clone().named(claim.name()), "protection", &release);
     }

@@ -1,4 +1,8 @@
 //! Every fault at once, in an order that a seed decides, while users keep editing.
+//!
+//! A run starts two processes of each role, each behind a proxy to the API server and relays to NATS ([`storm`]). One
+//! thread makes random [`edits`] while another begins and ends the faults. After the last fault, the cluster has to
+//! reach the [`State`] that its inputs ask for and stay there, and the [`Audit`] must find nothing forbidden.
 
 mod bus;
 mod edits;
@@ -35,10 +39,12 @@ struct Size {
     limit: Option<Duration>,
 }
 
+/// Runs one seed, and returns a summary of it. Panics if a guarantee is broken.
 fn run(rig: &mut Rig, seed: u32, size: Size) -> String {
-    let Rig { plane, world, .. } = *rig;
+    let world = rig.world;
     let editor = Mutex::new(Editor::new(world, rig.bus.client.clone(), size.tenants, seed));
-    eventually("the first syntheses", || rig.bus.is_empty().and_then(|()| State::settled(world)));
+    eventually("the first syntheses", || rig.bus.check_empty().and_then(|()| State::settled(world)));
+
     std::thread::scope(|scope| {
         // The edits go on until `_storming` is dropped.
         let (_storming, calm) = channel::<()>();
@@ -61,30 +67,44 @@ fn run(rig: &mut Rig, seed: u32, size: Size) -> String {
     });
 
     let last_fault = Timestamp::now();
-    let mut in_order = None;
-    let audit = eventually("converging", || {
-        rig.check_alive();
-        edits::release_claims(world);
-        edits::approve_deletions(world);
-        rollouts::finish(world);
-        let began = Timestamp::now();
-        let state = rig.bus.is_empty().and_then(|()| State::settled(world));
-        in_order = state.is_ok().then(|| in_order.unwrap_or_else(Timestamp::now));
-        state?;
-        if in_order.is_some_and(|since| since + SILENCE > began) {
-            return Err("it does not stay in order".into());
-        }
-        let audit = Audit::check(plane, true);
-        if audit.last_write + SILENCE > began { Err("the writes go on".into()) } else { Ok(audit) }
-    });
+    let (audit, in_order_since) = converge(rig);
+
     assert!(audit.turns > 0, "the audit log shows no rollout");
     assert!(audit.approved_deletions > 0, "the audit log shows no claim that left an output");
-    let took = in_order.unwrap().max(audit.last_write).duration_since(last_fault).unsigned_abs();
+    let took = in_order_since.max(audit.last_write).duration_since(last_fault).unsigned_abs();
     assert!(size.limit.is_none_or(|limit| took <= limit), "it took {took:.0?} to converge");
 
     let edits = editor.lock().unwrap().edits;
     let nats_nodes = rig.bus.servers.len();
     format!("NATS x{nats_nodes}, {edits} edits, {}, at rest {took:.0?} after the last fault", audit.summary())
+}
+
+/// Waits until the state has been right, and Rondo has written nothing, for [`SILENCE`]. Returns the checked audit
+/// log, and the time since which the state has been right.
+fn converge(rig: &mut Rig) -> (Audit, Timestamp) {
+    let Rig { plane, world, .. } = *rig;
+    let mut in_order_since = None;
+    eventually("converging", || {
+        rig.check_alive();
+        edits::release_claims(world);
+        edits::approve_deletions(world);
+        rollouts::finish(world);
+
+        let began = Timestamp::now();
+        if let Err(complaint) = rig.bus.check_empty().and_then(|()| State::settled(world)) {
+            in_order_since = None;
+            return Err(complaint);
+        }
+        let since = *in_order_since.get_or_insert_with(Timestamp::now);
+        if since + SILENCE > began {
+            return Err("it does not stay in order".into());
+        }
+        let audit = Audit::check(plane, true);
+        if audit.last_write + SILENCE > began {
+            return Err("the writes go on".into());
+        }
+        Ok((audit, since))
+    })
 }
 
 /// Begins and ends each fault at its time.
@@ -93,6 +113,7 @@ fn inflict_faults(rig: &mut Rig, editor: &Mutex<Editor>, span: Duration, dice: &
     let mut remedies = Vec::<(Duration, Remedy)>::new();
     let sleep_until = |time: Duration| std::thread::sleep(time.saturating_sub(start.elapsed()));
     let mut faults = storm::schedule(span, dice).into_iter().peekable();
+    // How far restarts of the API server have put off the faults that are still to come.
     let mut delay = Duration::ZERO;
     loop {
         remedies.sort_by_key(|(time, _)| std::cmp::Reverse(*time));
@@ -100,10 +121,12 @@ fn inflict_faults(rig: &mut Rig, editor: &Mutex<Editor>, span: Duration, dice: &
         if let Some((time, fault)) = faults.next_if(|(time, _)| next_remedy.is_none_or(|next| *time + delay < next)) {
             sleep_until(time + delay);
             rig.note(&format!("{fault:?}"));
-            // The users' client does not try again, so they wait. So do the other faults, or they would all bunch up.
-            let paused = (fault == Fault::ApiServerRestart).then(|| editor.lock().unwrap());
+            // The users' client does not retry, so they wait for a restart of the API server. So do the other faults,
+            // or they would all bunch up.
+            let restarts_api_server = fault == Fault::ApiServerRestart;
+            let _edits_paused = if restarts_api_server { Some(editor.lock().unwrap()) } else { None };
             let (lasts, remedy) = rig.inflict(fault, dice);
-            if paused.is_some() {
+            if restarts_api_server {
                 delay = start.elapsed() - time;
             }
             remedies.push((start.elapsed() + lasts, remedy));
@@ -116,36 +139,43 @@ fn inflict_faults(rig: &mut Rig, editor: &Mutex<Editor>, span: Duration, dice: &
     }
 }
 
-/// Runs each seed on servers of its own, and keeps the logs of those that fail.
-fn run_seeds(default: &str, size: Size) {
-    let fails = |seed: &u32| {
-        let began = Instant::now();
-        let plane = recording_plane();
-        let world = World::on_own_plane(&plane);
-        let mut rig = Rig::start(&plane, &world, if seed.is_multiple_of(2) { 3 } else { 1 });
-        let outcome = catch_unwind(AssertUnwindSafe(|| run(&mut rig, *seed, size)));
-        match &outcome {
-            Ok(summary) => say(&format!("seed {seed} passed in {:.0?}: {summary}", began.elapsed())),
-            Err(panic) => {
-                let why = panic.downcast_ref::<String>().map_or("", String::as_str);
-                let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("chaos-{seed}"));
-                std::fs::create_dir_all(&folder).unwrap();
-                std::fs::write(folder.join("rondo.log"), world.log()).unwrap();
-                for (index, server) in rig.bus.servers.iter().enumerate() {
-                    std::fs::write(folder.join(format!("nats-{index}.log")), server.log()).unwrap();
-                }
-                std::fs::copy(plane.audit_log().unwrap(), folder.join("audit.jsonl")).unwrap();
-                say(&format!(
-                    "seed {seed} FAILED; repeat it with RONDO_SEEDS={seed}. Logs: {}\n{why}",
-                    folder.display()
-                ));
-                // What is forbidden explains more than whatever came of it.
-                let _ = catch_unwind(AssertUnwindSafe(|| Audit::check(&plane, true)));
-            }
+/// Runs a seed on servers of its own, and reports the outcome. An even seed has a cluster of three NATS servers.
+fn passes(seed: u32, size: Size) -> bool {
+    let began = Instant::now();
+    let plane = recording_plane();
+    let world = World::on_own_plane(&plane);
+    let nats_nodes = if seed.is_multiple_of(2) { 3 } else { 1 };
+    let mut rig = Rig::start(&plane, &world, nats_nodes);
+
+    match catch_unwind(AssertUnwindSafe(|| run(&mut rig, seed, size))) {
+        Ok(summary) => {
+            say(&format!("seed {seed} passed in {:.0?}: {summary}", began.elapsed()));
+            true
         }
-        outcome.is_err()
-    };
-    let failed: Vec<_> = seeds(default).filter(fails).collect();
+        Err(panic) => {
+            let why = panic.downcast_ref::<String>().map_or("", String::as_str);
+            let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("chaos-{seed}"));
+            save_logs(&rig, &folder);
+            say(&format!("seed {seed} FAILED; repeat it with RONDO_SEEDS={seed}. Logs: {}\n{why}", folder.display()));
+            // A violation in the audit log explains more than whatever came of it, so have any printed too.
+            let _ = catch_unwind(AssertUnwindSafe(|| Audit::check(&plane, true)));
+            false
+        }
+    }
+}
+
+fn save_logs(rig: &Rig, folder: &Path) {
+    std::fs::create_dir_all(folder).unwrap();
+    std::fs::write(folder.join("rondo.log"), rig.world.log()).unwrap();
+    for (index, server) in rig.bus.servers.iter().enumerate() {
+        std::fs::write(folder.join(format!("nats-{index}.log")), server.log()).unwrap();
+    }
+    std::fs::copy(rig.plane.audit_log().unwrap(), folder.join("audit.jsonl")).unwrap();
+}
+
+/// Runs the seeds in `RONDO_SEEDS`, or else the default ones. A seed that fails does not stop the others.
+fn run_seeds(default: &str, size: Size) {
+    let failed: Vec<_> = seeds(default).filter(|seed| !passes(*seed, size)).collect();
     assert!(failed.is_empty(), "these seeds failed: {failed:?}");
 }
 

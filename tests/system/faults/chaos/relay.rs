@@ -41,9 +41,11 @@ impl Relay {
     }
 }
 
+/// Carries one connection until it ends or is cut. A cut connection stays open and silent until the cut is over.
 async fn carry(mut client: TcpStream, server: String, mut is_cut: watch::Receiver<bool>) -> std::io::Result<()> {
     let mut server = TcpStream::connect(server).await?;
-    client.set_nodelay(true).and(server.set_nodelay(true))?;
+    client.set_nodelay(true)?;
+    server.set_nodelay(true)?;
     tokio::select! {
         biased;
         _ = is_cut.wait_for(|cut| *cut) => {}

@@ -20,6 +20,7 @@ fn synthesizer(kube: &Kube, edition: usize) -> Value {
     synthesizer.with(json!({"spec": {"rollout": {"steps": steps, "progressDeadline": "5s", "onFailure": "Rollback"}}}))
 }
 
+/// Creates the Synthesizer in a good version, and its tenants.
 pub fn create(kube: &Kube) {
     let synthesizer = kube.apply(&synthesizer(kube, 0));
     for name in TENANTS {
@@ -30,12 +31,16 @@ pub fn create(kube: &Kube) {
     }
 }
 
-/// Edits an input, or now and then the Synthesizer.
+/// Of every hundred edits, one changes the Synthesizer and three change an input. `edits` is the number so far.
 pub fn edit(kube: &Kube, edits: usize) {
     let name = TENANTS[edits / 10 % TENANTS.len()];
     match edits % 100 {
-        1 => _ = kube.apply(&synthesizer(kube, edits / 100 + 1)),
-        5 | 35 | 65 => _ = kube.apply(&tenants::input(name, &tenants::objects(name, edits, "a"))),
+        1 => {
+            kube.apply(&synthesizer(kube, edits / 100 + 1));
+        }
+        5 | 35 | 65 => {
+            kube.apply(&tenants::input(name, &tenants::objects(name, edits, "a")));
+        }
         _ => {}
     }
 }

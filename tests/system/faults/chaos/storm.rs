@@ -13,6 +13,10 @@ use crate::faults::proxy::{Call, Fate, Proxy, Rule};
 use crate::support::*;
 
 const ROLES: [&str; 4] = ["watcher", "synthesizer", "slicer", "applier"];
+/// The watcher's place in [`ROLES`].
+const WATCHER: usize = 0;
+/// Every sort of call but the events of a watch that is already open.
+const REQUESTS: &[Call] = &[Call::Read, Call::Write, Call::Chore, Call::Watch];
 /// Longer than a lock and a message stay with a silent worker, and than the Lease lasts.
 const FREEZE: Duration = Duration::from_secs(14);
 
@@ -20,20 +24,32 @@ const FREEZE: Duration = Duration::from_secs(14);
 pub enum Fault {
     /// `SIGKILL` for a replica of this role, in the middle of its work.
     Kill(usize),
-    /// `SIGSTOP` for one, with requests that reach the server only when it goes on.
+    /// `SIGSTOP` for a replica of this role, whose writes reach the server only when it goes on.
     Freeze(usize),
+    /// Every NATS server is killed and started again.
     NatsRestart,
+    /// Every NATS server is killed, and starts again with an empty store.
     NatsErased,
+    /// Some replicas' connections to NATS go silent.
     NatsCutOff,
+    /// One NATS server is down for a while.
     NatsNodeLost,
+    /// All work and receipts come twice.
     Duplicates,
+    /// Messages of the past are sent again.
     Replay,
     ApiServerRestart,
+    /// Half of some replicas' requests get status 429.
     Throttling,
+    /// Half of some replicas' requests get status 500.
     Errors,
+    /// Half of some replicas' requests take effect, and their connections break.
     LostReplies,
+    /// A quarter of some replicas' requests, or their replies, are held up until the fault ends.
     Stall,
+    /// Every watch shows nothing for a while, and then expires.
     ExpiredWatches,
+    /// An aggregated API that never answers appears in discovery.
     BrokenApiService,
 }
 
@@ -52,6 +68,7 @@ pub fn schedule(span: Duration, dice: &mut Dice) -> Vec<(Duration, Fault)> {
     schedule
 }
 
+/// A Rondo process with its own ways to the servers, which outlast it when it is killed.
 struct Replica {
     process: Option<Process>,
     proxy: Proxy,
@@ -61,6 +78,7 @@ struct Replica {
 /// Ends a fault.
 pub type Remedy = Box<dyn FnOnce(&mut Rig)>;
 
+/// The servers and the Rondo processes of one run.
 pub struct Rig<'a> {
     /// Two of each role, in the order of [`ROLES`].
     replicas: Vec<Replica>,
@@ -110,9 +128,12 @@ impl<'a> Rig<'a> {
 
     /// One of a role's replicas. Of the watchers, the one that has the Lease.
     fn victim(&self, role: usize, dice: &mut Dice) -> usize {
-        let any = dice.below(2);
+        let either = dice.below(2);
+        if role != WATCHER {
+            return role * 2 + either;
+        }
         let renewed = |index: usize| self.replicas[index].proxy.last_lease_write();
-        if role == 0 { usize::from(renewed(1) > renewed(0)) } else { role * 2 + any }
+        if renewed(1) > renewed(0) { 1 } else { 0 }
     }
 
     fn signal(&self, index: usize, signal: Signal) {
@@ -130,32 +151,37 @@ impl<'a> Rig<'a> {
         self.check_alive();
         let mut lasts = Duration::from_millis(500 + dice.below(3000) as u64);
         let everyone = dice.one_in(3);
-        let some: Vec<_> = (0..self.replicas.len()).filter(|_| dice.one_in(2) || everyone).collect();
-        let rules = |fate: Fate, share: usize, calls: &'static [Call]| -> Remedy {
-            let rule = |index: &usize| {
-                let mut dice = Dice::new(*index as u32, &format!("{lasts:?}"));
-                self.replicas[*index]
-                    .proxy
-                    .rule(move |call| (calls.contains(&call) && dice.one_in(share)).then_some(fate))
-            };
-            let rules: Vec<_> = some.iter().map(rule).collect();
+        let mut affected = Vec::new();
+        for index in 0..self.replicas.len() {
+            if dice.one_in(2) || everyone {
+                affected.push(index);
+            }
+        }
+        // Gives a fate to one in `share` of the affected replicas' requests.
+        let disturb_requests = |fate: Fate, share: usize| -> Remedy {
+            let mut rules = Vec::new();
+            for &index in &affected {
+                let mut dice = Dice::new(index as u32, &format!("{lasts:?}"));
+                let choose_fate = move |call| (REQUESTS.contains(&call) && dice.one_in(share)).then_some(fate);
+                rules.push(self.replicas[index].proxy.rule(choose_fate));
+            }
             Box::new(|_| drop(rules))
         };
-        const REQUESTS: &[Call] = &[Call::Read, Call::Write, Call::Chore, Call::Watch];
+
         let remedy: Remedy = match fault {
             Fault::Kill(role) => {
                 let index = self.victim(role, dice);
-                let _caught = self.catch(index, Fate::ReplyLate);
+                let _held = self.hold_writes(index, Fate::ReplyLate);
                 self.replicas[index].process = None;
                 Box::new(move |rig| rig.spawn(index))
             }
             Fault::Freeze(role) => {
                 let index = self.victim(role, dice);
-                let caught = self.catch(index, Fate::Late);
+                let held = self.hold_writes(index, Fate::Late);
                 self.signal(index, Signal::STOP);
                 lasts = FREEZE;
                 Box::new(move |rig| {
-                    drop(caught);
+                    drop(held);
                     rig.signal(index, Signal::CONT);
                 })
             }
@@ -180,9 +206,9 @@ impl<'a> Rig<'a> {
                 })
             }
             Fault::NatsCutOff => {
-                self.relays(&some).for_each(Relay::cut);
+                self.relays(&affected).for_each(Relay::cut);
                 lasts *= 2;
-                Box::new(move |rig| rig.relays(&some).for_each(Relay::restore))
+                Box::new(move |rig| rig.relays(&affected).for_each(Relay::restore))
             }
             Fault::Duplicates => {
                 self.bus.start_doubling();
@@ -196,10 +222,10 @@ impl<'a> Rig<'a> {
                 self.plane.restart_api_server().unwrap();
                 Box::new(|_| {})
             }
-            Fault::Throttling => rules(Fate::Refused(429), 2, REQUESTS),
-            Fault::Errors => rules(Fate::Refused(500), 2, REQUESTS),
-            Fault::LostReplies => rules(Fate::ReplyLost, 2, REQUESTS),
-            Fault::Stall => rules(if everyone { Fate::ReplyLate } else { Fate::Late }, 4, REQUESTS),
+            Fault::Throttling => disturb_requests(Fate::Refused(429), 2),
+            Fault::Errors => disturb_requests(Fate::Refused(500), 2),
+            Fault::LostReplies => disturb_requests(Fate::ReplyLost, 2),
+            Fault::Stall => disturb_requests(if everyone { Fate::ReplyLate } else { Fate::Late }, 4),
             Fault::ExpiredWatches => {
                 let blind: Vec<_> = (self.replicas.iter())
                     .map(|replica| replica.proxy.rule(|call| (call == Call::Events).then_some(Fate::Late)))
@@ -229,7 +255,7 @@ impl<'a> Rig<'a> {
     }
 
     /// Holds up a replica's writes, and gives it a moment to make one.
-    fn catch(&self, index: usize, fate: Fate) -> Rule {
+    fn hold_writes(&self, index: usize, fate: Fate) -> Rule {
         let rule = self.replicas[index].proxy.rule(move |call| (call == Call::Write).then_some(fate));
         let began = Instant::now();
         wait("a write", || rule.struck() > 0 || began.elapsed() > Duration::from_millis(300));
