@@ -10,6 +10,7 @@ use serde_json::Value;
 /// A function, which is stored as JSON in `spec.template`.
 ///
 /// In every string of its output, `$NAME` becomes the Composition's name and `$SYNTHESIS` the UUID of the synthesis.
+/// `$INPUT(key)` becomes `data.k` of the input with that key, and stays as it is if there is no such input.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Function {
     /// Puts out these objects.
@@ -45,7 +46,10 @@ impl Function {
             Self::Emit(objects) | Self::FailFor(_, objects) => Value::from(objects).to_string(),
             Self::PrintInput(key) => inputs[&key]["data"]["objects"].as_str().unwrap_or_default().into(),
         };
-        let output = output.replace("$NAME", &job.name).replace("$SYNTHESIS", &job.synthesis);
+        let mut output = output.replace("$NAME", &job.name).replace("$SYNTHESIS", &job.synthesis);
+        for (key, input) in inputs {
+            output = output.replace(&format!("$INPUT({key})"), input["data"]["k"].as_str().unwrap_or_default());
+        }
         serde_json::from_str(&output).map_err(|error| FunctionFailed(error.to_string()))
     }
 }

@@ -141,6 +141,13 @@ pub fn deployment(name: &str, image: &str) -> Value {
     object("apps/v1", "Deployment", name).with(json!({"spec": spec}))
 }
 
+/// A StatefulSet `db` with the claim template `data`, which is immutable.
+pub fn stateful_set(replicas: u8, image: &str, size: &str) -> Value {
+    let template = claim("data", size).with(json!({"apiVersion": null, "kind": null}));
+    let spec = json!({"replicas": replicas, "volumeClaimTemplates": [template]});
+    deployment("db", image).with(json!({"kind": "StatefulSet", "spec": spec}))
+}
+
 /// A Job, whose image is immutable.
 pub fn job(name: &str, image: &str) -> Value {
     let template = pod_template(image).with(json!({"spec": {"restartPolicy": "Never"}}));

@@ -71,6 +71,17 @@ impl<'a> App<'a> {
         self
     }
 
+    /// Merges something into the spec of the live Composition.
+    pub fn edit_spec(&self, spec: Value) -> &Self {
+        self.world.edit(&self.composition, json!({"spec": spec}));
+        self
+    }
+
+    /// Changes an annotation that means nothing, which makes Rondo reconcile the Composition once more.
+    pub fn nudge(&self) -> &Self {
+        self.annotate("example.com/nudge", &self.get().version().to_string())
+    }
+
     /// Asks for another synthesis.
     pub fn resynthesize(&self) -> &Self {
         self.annotate(keys::FORCE_RESYNTHESIS, &self.uuid())

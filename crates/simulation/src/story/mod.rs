@@ -14,16 +14,27 @@
 //!
 //! An action such as [`App::emit`] or [`World::edit`] only changes the cluster. Rondo moves when the test states an
 //! expectation such as [`App::ready`], or calls [`World::settle`]. It then runs until it is at rest, with every timer
-//! fired, so "nothing happens" can be asserted right afterwards. A failing test prints the end of the journal.
+//! fired, so "nothing happens" can be asserted right afterwards, or with [`World::stays_quiet`]. A failing test
+//! prints the end of the journal.
 
 mod app;
 mod world;
 
+pub use std::time::Duration;
+
+pub use rondo_api::messages::EventType;
 pub use rondo_api::{Decision, keys};
 pub use rondo_model::{Call, Delivery, Refusal, Verb};
+pub use rondo_objects::identity::text;
 pub use serde_json::{Value, json};
 
 pub use self::app::App;
 pub use self::world::World;
 pub use crate::objects::*;
 pub use crate::{Function, NAMESPACE, Options, Site, Stage};
+
+/// Expects that a text has this part.
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in {text:?}");
+}

@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use rondo_api::messages::EventType;
 use rondo_model::{Call, Delivery, Verb};
+use rondo_objects::identity::text;
 use serde_json::{Value, json};
 
 use super::App;
+use crate::objects::{Manifest, kv};
 use crate::{Options, Record, Request, Simulation, Site, Stage};
 
 /// After this long, nothing happens but the retries of what is stalled, and reconcile intervals.
@@ -36,7 +38,12 @@ impl World {
     pub fn with(change: impl FnOnce(&mut Options)) -> Self {
         let mut options = Options::default();
         change(&mut options);
-        Self { simulation: RefCell::new(Simulation::new([options])), remembered_from: Cell::new(0) }
+        Self::of_shards([options])
+    }
+
+    /// With one process for each shard. The methods that restart Rondo restart the first.
+    pub fn of_shards(shards: impl IntoIterator<Item = Options>) -> Self {
+        Self { simulation: RefCell::new(Simulation::new(shards)), remembered_from: Cell::new(0) }
     }
 
     /// The simulation underneath, for what a story seldom needs.
@@ -60,6 +67,15 @@ impl World {
     /// Runs Rondo until no timer is left, or for ten simulated minutes if it keeps retrying.
     pub fn settle(&self) {
         self.run_for(PATIENCE);
+    }
+
+    /// Runs Rondo as [`Self::settle`] does, and expects that it writes nothing meanwhile, not even a status.
+    #[track_caller]
+    pub fn stays_quiet(&self) {
+        let earlier = self.writes().len();
+        self.settle();
+        let later = self.writes().split_off(earlier);
+        assert!(later.is_empty(), "Rondo has written: {later:#?}");
     }
 
     /// Runs Rondo, and fires only the timers that are due within this time.
@@ -128,6 +144,24 @@ impl World {
         self.get(object).is_some()
     }
 
+    /// Whether the object that a manifest names exists, and is not being deleted.
+    pub fn alive(&self, object: &Value) -> bool {
+        self.get(object).is_some_and(|live| !live.terminating())
+    }
+
+    /// `data.k` of the ConfigMap with this name, which has to exist.
+    #[track_caller]
+    pub fn value(&self, name: &str) -> String {
+        text(&self.live(&kv(name, "")), "/data/k").into()
+    }
+
+    /// The objects of one of Rondo's own kinds.
+    pub fn records_of_kind(&self, kind: &str) -> Vec<Value> {
+        let simulation = self.simulation();
+        let objects = simulation.clusters.server(Site::Home).objects();
+        objects.iter().filter(|(id, _)| id.kind == kind).map(|(_, object)| Value::clone(object)).collect()
+    }
+
     /// Creates an object, as a person would.
     #[track_caller]
     pub fn create(&self, object: &Value) -> Value {
@@ -150,6 +184,24 @@ impl World {
     #[track_caller]
     pub fn delete(&self, object: &Value) {
         self.write_as(crate::PERSON, Verb::Delete, object, Value::Null);
+    }
+
+    /// Makes an object vanish in spite of its finalizers.
+    pub fn destroy(&self, object: &Value) {
+        let site = self.site_of(object);
+        self.simulation().clusters.erase(site, object);
+    }
+
+    /// Sets `data.k` of a ConfigMap, as a person would.
+    #[track_caller]
+    pub fn set_value(&self, name: &str, value: &str) -> Value {
+        self.edit(&kv(name, ""), json!({"data": {"k": value}}))
+    }
+
+    /// Makes the [gated](Manifest::gated) ConfigMap with this name ready.
+    #[track_caller]
+    pub fn open_gate(&self, name: &str) -> Value {
+        self.edit(&kv(name, ""), json!({"data": {"ready": "yes"}}))
     }
 
     /// Removes an object's finalizers.
@@ -205,6 +257,13 @@ impl World {
             Record::Event(kind, message) if *kind == wanted => Some(message.clone()),
             _ => None,
         })
+    }
+
+    /// Expects that the applier has sent an event of this type, with this part in its message.
+    #[track_caller]
+    pub fn has_event(&self, wanted: EventType, part: &str) {
+        let messages = self.events(wanted);
+        assert!(messages.iter().any(|message| message.contains(part)), "no event says {part:?}: {messages:#?}");
     }
 
     fn records<T>(&self, pick: impl Fn(&Record) -> Option<T>) -> Vec<T> {

@@ -51,3 +51,64 @@ fn a_failed_hook_stalls_the_composition() {
     app.stalls("a new synthesis runs it again");
     assert!(!world.exists(&kv("a", "1")));
 }
+
+#[test]
+fn a_restart_at_any_step_neither_skips_a_hook_nor_repeats_one_that_its_policy_deleted() {
+    let world = World::new();
+    let [a, b, c] = ["a", "b", "c"].map(|name| migration().with(json!({"metadata": {"name": name}})));
+    let app = world.app("app");
+    app.emit(&[
+        &hooks("pre-install", "install", &[&a, &b]),
+        &kv("main", "1"),
+        &hooks("post-install", "install", &[&c]),
+    ]);
+
+    for hook in [&a, &b, &c] {
+        world.settle();
+        world.set_status(hook, job_success());
+        world.restart();
+    }
+    app.ready();
+    app.resynthesize().ready();
+
+    // Each is created once, and deleted once.
+    assert_eq!(world.written("jobs"), ["a", "a", "b", "b", "c", "c"]);
+    assert_eq!(world.deleted("jobs"), ["a", "b", "c"]);
+}
+
+#[test]
+fn a_failed_delete_hook_stalls_until_it_is_skipped_and_what_helm_keeps_stays() {
+    let world = World::new();
+    let drain = job("drain", "drain:1");
+    let main = kv("main", "1");
+    let kept = kv("kept", "1");
+    let app = world.running(&[&hooks("pre-delete", "delete", &[&drain]), &main, &kept]);
+    world.edit(&kept, json!({}).note("helm.sh/resource-policy", "keep"));
+
+    app.delete().settled();
+    world.set_status(&drain, job_failure());
+    app.stalls(keys::SKIP_HOOKS);
+    assert!(world.alive(&main));
+
+    app.annotate(keys::SKIP_HOOKS, "true").gone();
+    assert!(!world.exists(&main) && !world.live(&kept).marked());
+}
+
+#[test]
+fn an_upgrade_waits_for_the_migration_of_the_one_before() {
+    let world = World::new();
+    let migrate = |image| job("migrate", image);
+    let upgrade = |image| hooks("pre-upgrade", "$SYNTHESIS", &[&migrate(image)]);
+    let image = || world.live(&migrate(""))["spec"]["template"]["spec"]["containers"][0]["image"].take();
+    let main = kv("main", "1");
+    let app = world.running(&[&main]);
+    app.emit(&[&upgrade("two"), &main]).settled();
+    world.set_status(&migrate(""), json!({"active": 1, "ready": 1}));
+
+    app.emit(&[&upgrade("three"), &main]).is("Reconciling", "an earlier one is still running");
+    assert_eq!(image(), "two");
+
+    world.set_status(&migrate(""), json!({"active": 0, "ready": 0}));
+    world.settle();
+    assert_eq!(image(), "three");
+}

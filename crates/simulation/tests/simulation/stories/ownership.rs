@@ -1,6 +1,5 @@
 //! Whose an object is, and what Rondo leaves alone.
 
-use rondo_api::messages::EventType;
 use rondo_simulation::story::*;
 
 #[test]
@@ -67,4 +66,106 @@ fn a_restart_writes_nothing() {
 
     app.ready();
     assert!(world.writes().is_empty(), "{:?}", world.writes());
+}
+
+#[test]
+fn an_object_that_somebody_recreated_before_the_applier_came_is_not_pruned() {
+    let world = World::new();
+    let a = kv("a", "1");
+    let app = world.running(&[&a]);
+
+    world.freeze(Some(Stage::Applier));
+    app.emit(&[]).is("Reconciling", "");
+    world.delete(&a);
+    let theirs = world.apply(&a);
+    world.freeze(None);
+
+    app.ready();
+    assert_eq!(world.live(&a), theirs);
+}
+
+/// A delete from an applier that has stalled names the old version, so it then fails.
+#[test]
+fn an_object_that_is_wanted_again_always_gets_a_new_version() {
+    for object in [kv("a", "1"), kv("a", "1").note(keys::DISABLE_UPDATES, "true")] {
+        let world = World::new();
+        let app = world.running(&[&object]);
+        let before = world.live(&object);
+
+        world.freeze(Some(Stage::Applier));
+        app.emit(&[]).is("Reconciling", "");
+        app.emit(&[&object]).is("Reconciling", "");
+        world.freeze(None);
+
+        app.ready();
+        let after = world.live(&object);
+        assert_eq!(after.uid(), before.uid());
+        assert!(after.version() > before.version());
+    }
+}
+
+#[test]
+fn a_late_create_is_pruned_again_although_a_later_group_is_not_ready() {
+    let world = World::new();
+    let a = kv("a", "1");
+    let app = world.running(&[&a]);
+    let create = world.writes().into_iter().find(|request| request.call.name == "a").unwrap().call;
+    app.emit(&[&kv("gate", "1").gated().group(1)]).is("NotReady", "gate");
+    assert!(!world.exists(&a));
+
+    world.write_as(create.manager(), create.verb, &a, create.body.clone());
+    world.restart();
+
+    world.settle();
+    assert!(!world.exists(&a));
+}
+
+#[test]
+fn a_shared_object_changes_hands_with_no_gap_and_no_flapping() {
+    let world = World::new();
+    let shared = kv("shared", "1");
+    let owner = || world.live(&shared).annotation(keys::OWNER).to_owned();
+    let first = world.running(&[&shared]);
+    let second = world.app("second");
+    let third = world.app("third");
+    second.emit(&[&shared]).ready();
+    third.emit(&[&kv("shared", "other")]).fails("Composition home/app owns it");
+    let settled = world.live(&shared);
+
+    for app in [&first, &second, &third] {
+        app.nudge().settled();
+    }
+    assert_eq!(world.live(&shared), settled);
+
+    third.delete().gone();
+    first.emit(&[]).ready();
+    second.ready();
+    assert_eq!(owner(), "home/second");
+
+    first.emit(&[&kv("shared", "2")]).fails("second owns it");
+    second.annotate(keys::DISABLE_RECONCILIATION, "true");
+    first.ready();
+    assert_eq!([owner(), world.value("shared")], ["home/app", "2"]);
+    assert!(world.deleted("configmaps").is_empty());
+
+    first.delete().gone();
+    assert!(!world.exists(&shared));
+}
+
+#[test]
+fn two_compositions_can_swap_objects() {
+    let world = World::new();
+    let first = world.running(&[&kv("x", "first")]);
+    let second = world.app("second");
+    second.emit(&[&kv("y", "second")]).ready();
+
+    // Both syntheses are in place before either is applied.
+    world.freeze(Some(Stage::Applier));
+    first.emit(&[&kv("y", "first")]).is("Reconciling", "");
+    second.emit(&[&kv("x", "second")]).is("Reconciling", "");
+    world.freeze(None);
+
+    first.ready();
+    second.ready();
+    assert_eq!([world.value("x"), world.value("y")], ["second", "first"]);
 }

@@ -1,0 +1,30 @@
+//! Objects whose updates need special care.
+
+use rondo_simulation::story::*;
+
+#[test]
+fn a_value_that_the_author_empties_is_emptied() {
+    let world = World::new();
+    let emptied = secret("login", json!({"k": ""}));
+    let app = world.running(&[&secret("login", json!({"k": "value"}))]);
+
+    app.emit(&[&emptied]).ready();
+
+    assert_eq!(world.live(&emptied)["data"]["k"], "");
+}
+
+#[test]
+fn a_job_that_was_seen_to_fail_stays_unready_when_it_is_removed() {
+    let world = World::new();
+    let once = job("once", "one").with(json!({"spec": {"ttlSecondsAfterFinished": 600}})).note(keys::HEALTH, "auto");
+    let app = world.app("app");
+    app.emit(&[&once]).is("NotReady", "");
+    world.set_status(&once, job_failure());
+    app.is("NotReady", "it has failed");
+
+    world.delete(&once);
+
+    app.is("NotReady", "its TTL has removed it");
+    app.emit(&[&once, &kv("a", "1")]).is("NotReady", "its TTL has removed it");
+    assert!(!world.exists(&once));
+}
