@@ -1,4 +1,4 @@
-//! Orders that nobody has to spell out: webhooks, CRDs, operators and claims.
+//! Orders that nobody has to spell out: webhooks, CRDs and claims.
 
 use rondo_api::keys;
 use rondo_cluster::{Path, Verb};
@@ -7,15 +7,18 @@ use crate::support::*;
 
 /// Waits until the world's dead webhook refuses Deployments.
 fn until_locked(world: &World) {
-    let (probe, path) = (deployment("probe", "one"), Path::collection("apps/v1", "deployments", &world.namespace));
+    let probe = deployment("probe", "one");
+    let path = Path::collection("apps/v1", "deployments", &world.namespace);
     wait("the webhook", || world.write(Verb::Create, path.clone().with("dryRun", "All"), "test", &probe).is_err());
 }
 
 #[test]
 fn a_webhook_is_created_after_the_rest_of_its_group_and_removed_before_it() {
     let world = World::new();
-    let (webhook, backend) = (dead_webhook(&world.namespace, &["deployments"]), deployment("backend", "one"));
+    let webhook = dead_webhook(&world.namespace, &["deployments"]);
+    let backend = deployment("backend", "one");
     let app = world.app("app");
+
     app.emit(&[&webhook, &deployment("backend", "")]).stalls("Required value");
     assert!(!world.exists(&webhook));
     app.emit(&[&webhook, &backend]).ready();
@@ -37,31 +40,13 @@ fn a_crd_that_is_not_established_holds_back_only_its_own_resources() {
     let name = crd.name().replace("widgets", "rivals");
     let rival = crd.clone().with(json!({"metadata": {"name": name}, "spec": {"names": {"plural": "rivals"}}}));
     world.define(&rival);
-    let (app, operator) = (world.app("app"), deployment("operator", "one"));
+    let app = world.app("app");
+    let operator = deployment("operator", "one");
+
     app.emit(&[&crd, &operator, &widget(&world.namespace, "w")])
         .stalls(&format!("CustomResourceDefinition {}: its names are not accepted", crd.name()));
-    assert!(world.exists(&operator) && !world.exists(&widget(&world.namespace, "w")));
-}
 
-#[test]
-fn an_operator_outlives_the_resources_that_it_has_to_finalize() {
-    let world = World::new();
-    for deleting in [false, true] {
-        let group = world.unique(&deleting.to_string());
-        let (crd, own) = (widget_crd(&group).disposable(), widget(&group, "own").sticky().disposable());
-        let operator = deployment("operator", "one");
-        let app = world.running(&[&crd, &operator, &own]);
-        let users = world.apply(&widget(&group, "users").sticky());
-        let word = if deleting { "Deleting" } else { "Reconciling" };
-        if deleting { app.delete() } else { app.emit(&[]) }.is(word, "own: it is being deleted");
-        assert!(world.alive(&operator) && world.alive(&crd));
-        world.unblock(&own);
-        app.is(word, &format!("{}: it is being deleted", crd.name()));
-        world.until(&users, Manifest::terminating);
-        assert!(world.alive(&operator));
-        world.unblock(&users);
-        world.until_gone(&operator);
-    }
+    assert!(world.exists(&operator) && !world.exists(&widget(&world.namespace, "w")));
 }
 
 #[test]
@@ -71,32 +56,16 @@ fn a_claim_holds_back_no_workload_and_is_ready_while_it_waits_for_its_first_pod(
         object("storage.k8s.io/v1", "StorageClass", &world.unique(&mode.to_lowercase()))
             .with(json!({"provisioner": "example.com/disk", "volumeBindingMode": mode}))
     };
-    let of = |class: &Value| claim(class.name(), "1Gi").with(json!({"spec": {"storageClassName": class.name()}}));
-    let (late, at_once, user) = (class("WaitForFirstConsumer"), class("Immediate"), kv("user", "1").group(1));
+    let claim_of = |class: &Value| claim(class.name(), "1Gi").with(json!({"spec": {"storageClassName": class.name()}}));
+    let late = class("WaitForFirstConsumer");
+    let at_once = class("Immediate");
+    let user = kv("user", "1").group(1);
     let app = world.app("app").noted(keys::HEALTH, "auto");
-    app.emit(&[&of(&late).group(0), &late, &user]).ready();
+
+    app.emit(&[&claim_of(&late).group(0), &late, &user]).ready();
 
     let other = kv("other", "1").group(1);
-    app.emit(&[&of(&late), &late, &of(&at_once), &at_once, &other]).is("NotReady", "immediate: it is not bound");
+    app.emit(&[&claim_of(&late), &late, &claim_of(&at_once), &at_once, &other])
+        .is("NotReady", "immediate: it is not bound");
     assert!(world.exists(&other));
-}
-
-#[test]
-fn groups_that_only_some_objects_have_leave_no_finalizer_waiting_for_ever() {
-    let world = World::new();
-    let (crd, operator) = (widget_crd(&world.namespace), deployment("operator", "one").group(1));
-    let class = widget(&world.namespace, "class").sticky().disposable();
-    let app = world.running(&[&crd, &operator, &class]);
-    app.emit(&[&crd]).is("Reconciling", "class: it is being deleted");
-    assert!(world.alive(&operator));
-    world.unblock(&class);
-    app.ready();
-
-    let member = widget(&world.namespace, "member").note(keys::DELETION_GROUP, "-1");
-    app.emit(&[&crd, &operator, &class, &member]).ready();
-    app.delete();
-    world.until_gone(&member);
-    assert!(world.alive(&operator));
-    world.unblock(&class);
-    app.gone();
 }

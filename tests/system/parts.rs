@@ -19,25 +19,30 @@ fn far_process(world: &World) -> Process {
 #[test]
 fn it_is_synthesized_once_in_order_and_is_ready_and_deleted_when_all_parts_are() {
     let world = World::with(&[NEAR]);
-    let (remote, app) = (Kube::new(remote_plane(), &world.namespace), world.app("app"));
-    let (first, second, third) =
-        (far("first").gated().group(1), kv("second", "1").gated().group(2), far("third").group(3));
+    let remote = Kube::new(remote_plane(), &world.namespace);
+    let app = world.app("app");
+    let first = far("first").gated().group(1);
+    let second = kv("second", "1").gated().group(2);
+    let third = far("third").group(3);
+
     app.emit(&[&first, &second, &third]).is("Reconciling", "waiting for a process whose --resource-filter selects it");
     let _far = far_process(&world);
     app.is("Reconciling", "first: ");
-    remote.until(&first, |_| true);
+    remote.until_exists(&first);
     assert!(!world.exists(&second));
-    remote.edit(&first, json!({"data": {"ready": "yes"}}));
-    world.until(&second, |_| true);
+
+    remote.open_gate("first");
+    world.until_exists(&second);
     app.is("Reconciling", "second: ");
     assert!(!remote.exists(&third));
-    world.edit(&second, json!({"data": {"ready": "yes"}}));
+
+    world.open_gate("second");
     app.ready();
     assert!(remote.exists(&third) && !remote.exists(&second) && !world.exists(&first) && !world.exists(&third));
     assert_eq!(world.heard("event.synthesized.").len(), 1);
 
     remote.delete(&third);
-    remote.until(&third, |_| true);
+    remote.until_exists(&third);
     app.emit(&[&first, &second]).ready();
     assert!(!remote.exists(&third));
 
@@ -52,26 +57,31 @@ fn it_is_synthesized_once_in_order_and_is_ready_and_deleted_when_all_parts_are()
 #[test]
 fn a_part_that_cannot_reach_its_cluster_keeps_the_whole_from_being_ready() {
     let world = World::with(&[NEAR]);
-    let (_remote, _far) = (Kube::new(remote_plane(), &world.namespace), far_process(&world));
-    let (app, near) = (world.running(&[&far("far"), &kv("near", "1")]), kv("near", "1"));
+    Kube::new(remote_plane(), &world.namespace);
+    let _far = far_process(&world);
+    let near = kv("near", "1");
+    let app = world.running(&[&far("far"), &near]);
+
     let file = world.folder.path().join("remote");
     std::fs::copy(plane().kubeconfig(), &file).unwrap();
     app.annotate("example.com/nudge", "1").stalls("but the target is now cluster");
 
     world.delete(&near);
     world.event("drifted", "near was deleted");
-    wait("the pass of the other part", || {
+    wait("the reconcile of the other part", || {
         world.heard("event.applied.").iter().filter(|event| event.to_string().contains("near")).count() == 2
     });
     assert_eq!(app.get()["status"]["conditions"][2]["status"], "True");
+
     std::fs::copy(remote_plane().kubeconfig(), &file).unwrap();
     app.annotate("example.com/nudge", "2").ready();
 }
 
 #[test]
 fn a_whole_can_be_divided_and_is_joined_again_only_on_purpose() {
-    let (world, objects) = (World::new(), [far("a"), kv("b", "1")]);
-    let app = world.running(&Vec::from_iter(&objects));
+    let world = World::new();
+    let objects = [far("a"), kv("b", "1")];
+    let app = world.running(&objects.each_ref());
     let live = || objects.each_ref().map(|object| world.live(object));
     let before = live();
 
@@ -89,14 +99,16 @@ fn a_whole_can_be_divided_and_is_joined_again_only_on_purpose() {
     app.ready();
     assert_eq!(live(), before);
     world.delete(&objects[0]);
-    world.until(&objects[0], |_| true);
+    world.until_exists(&objects[0]);
 }
 
 #[test]
 fn a_deletion_waits_for_every_part_that_has_objects_even_without_slices_and_for_no_object_of_none() {
     let world = World::with(&[NEAR]);
-    let (remote, far_away) = (Kube::new(remote_plane(), &world.namespace), far_process(&world));
-    let (app, other) = (world.running(&[&far("far"), &kv("near", "1")]), world.app("other"));
+    let remote = Kube::new(remote_plane(), &world.namespace);
+    let far_away = far_process(&world);
+    let app = world.running(&[&far("far"), &kv("near", "1")]);
+    let other = world.app("other");
     // Neither filter can be evaluated on an object without `data`.
     other.emit(&[&service("nobodys"), &kv("mine", "1")]).is("Reconciling", "nobodys: waiting for a process");
     far_away.stop();

@@ -18,6 +18,7 @@ fn what_a_controller_has_filled_in_stays_in_every_mode() {
             json!({"strategy": "Webhook", "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": client}});
         let mut webhook = dead_webhook(&world.namespace, &["podtemplates"]);
         webhook["webhooks"][0]["clientConfig"] = client;
+        // Each object, with the field that its controller fills in and the value.
         let filled = [
             (role, "/rules", json!([{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}])),
             (
@@ -41,31 +42,22 @@ fn what_a_controller_has_filled_in_stays_in_every_mode() {
         };
         let app = world.running(&round("1").each_ref());
         assert_eq!(world.live(&filled[3].0)["data"]["key"], "");
+
         for (object, pointer, value) in &filled {
             let fill = json!([{"op": "add", "path": pointer, "value": value}]);
             world.write(rondo_cluster::Verb::JsonPatch, world.path(object), "controller", &fill).unwrap();
         }
         app.nudge();
         app.emit(&round("2").each_ref()).ready();
+
         for (object, pointer, value) in &filled {
             let live = world.live(object);
-            assert_eq!(
-                (live.pointer(pointer), &live["metadata"]["labels"]["round"]),
-                (Some(value), &json!("2")),
-                "{mode} {flags:?}"
-            );
+            assert_eq!(live.pointer(pointer), Some(value), "{mode} {flags:?}");
+            assert_eq!(live["metadata"]["labels"]["round"], "2", "{mode} {flags:?}");
         }
         assert!(world.heard("event.drifted").is_empty());
         app.delete().gone();
     }
-}
-
-#[test]
-fn a_value_that_the_author_empties_is_emptied() {
-    let world = World::new();
-    let app = world.running(&[&secret("login", json!({"k": "value"}))]);
-    app.emit(&[&secret("login", json!({"k": ""}))]).ready();
-    assert_eq!(world.live(&secret("login", json!({})))["data"]["k"], "");
 }
 
 #[test]
@@ -77,7 +69,8 @@ fn a_custom_resource_moves_through_versions_and_loses_the_fields_that_it_drops()
             let mut fields = json!({"port": {"type": "string"}, "old": {"type": "string"}});
             fields[format!("since-{name}")] = json!({"type": "string", "default": "on"});
             let schema = json!({"type": "object", "properties": {"spec": {"type": "object", "properties": fields}}});
-            json!({"name": name, "served": true, "storage": Some(name) == versions.last(), "schema": {"openAPIV3Schema": schema}})
+            let is_stored = Some(name) == versions.last();
+            json!({"name": name, "served": true, "storage": is_stored, "schema": {"openAPIV3Schema": schema}})
         };
         widget_crd(group).with(json!({"spec": {"versions": Value::from_iter(versions.iter().map(version))}}))
     };
@@ -95,8 +88,10 @@ fn a_custom_resource_moves_through_versions_and_loses_the_fields_that_it_drops()
     wait("v2 to go", || !served());
     world.start(&["--drift=ignore"]);
     app.emit(&[&crd(&["v3"]), &at("v3", json!({"port": "c"}))]).ready();
+
     let live = world.live(&at("v3", json!({})));
-    assert_eq!((live.uid(), &live["spec"]), (uid, &json!({"port": "c", "since-v3": "on"})));
+    assert_eq!(live.uid(), uid);
+    assert_eq!(live["spec"], json!({"port": "c", "since-v3": "on"}));
     assert_eq!(live["metadata"]["labels"]["theirs"], "x");
 }
 
@@ -106,7 +101,10 @@ fn what_others_own_under_a_dropped_subtree_goes_with_it_only_if_it_would_block_t
     let web = |pod: Value| deployment("web", "one").with(json!({"spec": {"template": {"spec": pod}}}));
     let app = world.running(&[&web(json!({
         "nodeSelector": {"ours": "x"},
-        "containers": [{"name": "main", "image": "one", "livenessProbe": {"httpGet": {"port": 80}}}, {"name": "side", "image": "one"}],
+        "containers": [
+            {"name": "main", "image": "one", "livenessProbe": {"httpGet": {"port": 80}}},
+            {"name": "side", "image": "one"},
+        ],
         "volumes": [{"name": "config", "configMap": {"name": "a"}}],
     }))]);
     let theirs = json!({
@@ -118,8 +116,10 @@ fn what_others_own_under_a_dropped_subtree_goes_with_it_only_if_it_would_block_t
         "tuner",
         &object("apps/v1", "Deployment", "web").with(json!({"spec": {"template": {"spec": theirs}}})),
     );
+
     let next = web(json!({"volumes": [{"name": "config", "emptyDir": {}}]}));
     app.emit(&[&next]).ready();
+
     let pod = world.live(&next)["spec"]["template"]["spec"].take();
     assert_eq!(pod["volumes"], json!([{"name": "config", "emptyDir": {}}]));
     assert!(pod["containers"][0]["livenessProbe"].is_null() && pod["containers"][1].is_null(), "{pod}");

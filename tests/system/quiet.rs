@@ -1,13 +1,23 @@
 //! What Rondo asks of the API server, by its audit log.
+//!
+//! Stories count the requests of the stages over a whole day. These tests add those of the real actors and clients.
 
 use crate::support::*;
 
-const MANY: &str = "{{ range until 200 }}\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: m{{ . }}}, data: {k: {{ if eq . 7 }}{{ $.Inputs.config.data.k | quote }}{{ else }}same{{ end }}}}\n{{ end }}";
+/// The ConfigMaps `m0` to `m199`, of which only `m7` depends on the input `config`.
+const TWO_HUNDRED: &str = r#"
+{{ range until 200 }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: m{{ . }}}
+data: {k: {{ if eq . 7 }}{{ $.Inputs.config.data.k | quote }}{{ else }}same{{ end }}}
+{{ end }}"#;
 
 fn two_hundred(world: &World) -> App<'_> {
     world.apply(&kv("config", "1"));
     let app = world.app("app").input("config", json!({}));
-    app.template(MANY).ready();
+    app.template(TWO_HUNDRED).ready();
     app
 }
 
@@ -20,20 +30,21 @@ fn about_objects(requests: &[Request]) -> Vec<(&str, &str)> {
 fn a_new_object_costs_one_request_a_changed_one_a_read_and_a_write_and_a_restart_none() {
     let world = World::new();
     let app = two_hundred(&world);
-    world.barrier();
+    world.until_idle();
     let created = world.requests();
     assert_eq!(about_objects(&created).len(), 200);
-    let own = |request: &&Request| request.name.starts_with("app") && request.verb != "watch";
 
     world.start(&[]);
-    world.barrier();
+    world.until_idle();
     let uuid = app.uuid();
     let restarted = world.requests().split_off(created.len());
-    assert!(about_objects(&restarted).is_empty() && restarted.iter().filter(own).count() == 0, "{restarted:?}");
+    let is_about_records = |request: &Request| request.name.starts_with("app") && request.verb != "watch";
+    assert!(about_objects(&restarted).is_empty(), "{restarted:?}");
+    assert!(!restarted.iter().any(is_about_records), "{restarted:?}");
 
     world.apply(&kv("config", "2"));
     app.ready_after(&uuid);
-    world.barrier();
+    world.until_idle();
     assert_eq!(about_objects(&world.requests()[created.len()..]), [("get", "m7"), ("patch", "m7")]);
 }
 
@@ -44,37 +55,22 @@ fn a_new_composition_costs_six_writes_and_four_reads_beside_its_objects() {
     first.template(&echo("1")).ready();
     let cost = |name: &str| {
         first.sibling(name).create().ready();
-        world.barrier();
+        world.until_idle();
         let mut requests = world.requests();
         requests.retain(|request| request.name.starts_with(name) && request.resource != "configmaps");
         let writes = requests.iter().filter(|request| request.writes()).count();
         (writes, requests.len() - writes)
     };
-    // A run or a pass that takes over a second reads once more, which a busy machine can cause.
-    let costs: Vec<_> = (0..10).map(|index| cost(&format!("app{index}"))).take_while(|cost| *cost != (6, 4)).collect();
-    assert!(costs.len() < 10 && costs.iter().all(|(writes, _)| *writes == 6), "{costs:?}");
-}
 
-#[test]
-fn one_change_among_two_thousand_objects_writes_that_object_and_one_slice() {
-    let world = World::new();
-    world.apply(&kv("config", "1"));
-    let app = world.app("app").input("config", json!({}));
-    app.template(&MANY.replace("200", "2000")).ready();
-    world.barrier();
-    let (uuid, before, done) = (app.uuid(), app.slices(), world.requests().len());
-
-    world.apply(&kv("config", "2"));
-    app.ready_after(&uuid);
-    world.barrier();
-    let requests = world.requests().split_off(done);
-    assert_eq!(about_objects(&requests), [("get", "m7"), ("patch", "m7")]);
-    let (kept, new): (Vec<_>, Vec<_>) = app.slices().into_iter().partition(|slice| before.contains(slice));
-    assert_eq!((kept.len(), new.len()), (4, 1));
-    let written = requests.iter().filter(|one| one.writes() && one.resource == "resourceslices");
-    let written: Vec<_> =
-        written.filter(|one| one.name.starts_with("app")).map(|one| (&*one.verb, &*one.name)).collect();
-    assert_eq!(written, [("create", new[0].name()), ("update", new[0].name())]);
+    // A run or a reconcile that takes over a second reads once more, which a busy machine can cause.
+    for index in 0..10 {
+        let (writes, reads) = cost(&format!("app{index}"));
+        assert_eq!(writes, 6);
+        if reads == 4 {
+            return;
+        }
+    }
+    panic!("none of ten Compositions took four reads");
 }
 
 #[test]
@@ -87,6 +83,7 @@ fn an_idle_minute_costs_only_watches_and_lease_renewals() {
     let waiting = world.app("waiting");
     waiting.emit(&[&kv("gate", "1").gated(), &secret("s", json!({"k": "value"}))]).is("NotReady", "");
     world.app("starved").input("absent", json!({})).emit(&[]).is("MissingInputs", "");
+
     // Renewals come every 4 s, and serve as the clock.
     let renewals = |requests: &[Request]| {
         requests.iter().filter(|request| request.resource == "leases" && request.writes()).count()
@@ -99,9 +96,11 @@ fn an_idle_minute_costs_only_watches_and_lease_renewals() {
             Some(world.requests()).filter(|requests| renewals(requests) >= wanted)
         })
     };
+
     let settled = after_renewals(2).len();
     after_renewals(8);
     let mut idle = after_renewals(8).split_off(settled);
+
     idle.retain(|request| request.verb != "watch" && request.resource != "leases");
     assert!(idle.is_empty(), "{idle:?}");
 }

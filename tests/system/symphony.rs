@@ -1,6 +1,7 @@
 //! Symphonies.
 
 use rondo_api::{API_VERSION, keys};
+use rondo_objects::identity::text;
 
 use crate::support::*;
 
@@ -11,6 +12,7 @@ fn variation(world: &World, name: &str, objects: &[&Value]) -> Value {
     json!({"synthesizer": {"name": synthesizer.name()}})
 }
 
+/// Applies the Symphony `all` with these variations, and waits until it is ready.
 #[track_caller]
 fn ready_with(world: &World, variations: Value) -> Value {
     let applied =
@@ -23,7 +25,8 @@ fn ready_with(world: &World, variations: Value) -> Value {
 #[test]
 fn variations_come_in_order_and_go_with_their_objects() {
     let world = World::new();
-    let (db, web) = (kv("db", "1").gated(), kv("web", "1"));
+    let db = kv("db", "1").gated();
+    let web = kv("web", "1");
     let first = variation(&world, "db", &[&db]).with(json!({"labels": {"tier": "data"}}));
     let second = variation(&world, "web", &[&web]).with(json!({"dependsOn": [{"synthesizer": world.unique("db")}]}));
     let optional = json!({"synthesizer": {"name": world.unique("missing")}, "optional": true});
@@ -32,10 +35,12 @@ fn variations_come_in_order_and_go_with_their_objects() {
     let waits = |member: &Value| member["status"]["dependencyStatus"]["blockedBy"][0]["reason"] == "DependencyNotReady";
     wait("web to wait for db", || world.exists(&db) && world.list(API_VERSION, "Composition").iter().any(waits));
     assert!(!world.exists(&web));
-    world.edit(&db, json!({"data": {"ready": "yes"}}));
+
+    world.open_gate("db");
     ready_with(&world, variations);
     let members = world.list(API_VERSION, "Composition");
-    assert_eq!((members.len(), &members[0]["metadata"]["labels"]["tier"]), (3, &json!("data")));
+    assert_eq!(members.len(), 3);
+    assert_eq!(members[0]["metadata"]["labels"]["tier"], "data");
 
     ready_with(&world, json!([first]));
     world.until_gone(&web);
@@ -49,6 +54,7 @@ fn deleting_a_symphony_leaves_its_objects_needs_no_applier_and_a_new_one_adopts_
     let variations = json!([variation(&world, "one", &[&a])]);
     let symphony = ready_with(&world, variations.clone());
     let before = world.live(&a);
+
     world.start(&["--roles=watcher"]);
     world.delete(&symphony);
     world.until_gone(&symphony);
@@ -58,10 +64,8 @@ fn deleting_a_symphony_leaves_its_objects_needs_no_applier_and_a_new_one_adopts_
     world.start(&[]);
     ready_with(&world, variations);
     let after = world.live(&a);
-    assert!(
-        after.uid() == before.uid()
-            && after["metadata"]["labels"][keys::SET] != before["metadata"]["labels"][keys::SET]
-    );
+    assert_eq!(after.uid(), before.uid());
+    assert_ne!(after["metadata"]["labels"][keys::SET], before["metadata"]["labels"][keys::SET]);
 }
 
 #[test]
@@ -74,6 +78,7 @@ fn an_annotation_that_moves_between_variations_moves_the_object() {
     }]);
     let [blue, green] = ["blue", "green"]
         .map(|name| variation(&world, name, &[&kv("shared", name).overridden(only_if_active.clone())]));
+
     let mut uids = Vec::new();
     for (active, values) in [("blue", ["yes", ""]), ("green", ["", "yes"]), ("blue", ["yes", ""])] {
         let noted = |variation: &Value, value| variation.clone().with(json!({"annotations": {"active": value}}));
@@ -92,7 +97,10 @@ fn a_composition_whose_symphony_is_gone_can_be_let_go_at_once() {
     app.delete().is("Deleting", "");
     let owner =
         json!({"apiVersion": API_VERSION, "kind": "Symphony", "name": "gone", "uid": "gone", "controller": true});
-    world.edit(&app.composition, json!({"metadata": {"ownerReferences": [owner], "annotations": {keys::FORCE_DELETE_WHEN_SYMPHONY_GONE: "true"}}}));
+
+    let annotations = json!({keys::FORCE_DELETE_WHEN_SYMPHONY_GONE: "true"});
+    world.edit(&app.composition, json!({"metadata": {"ownerReferences": [owner], "annotations": annotations}}));
+
     app.gone();
     assert!(world.exists(&a));
 }
@@ -102,11 +110,12 @@ fn a_composition_that_the_server_refuses_shows_in_the_symphony() {
     let world = World::new();
     let fine = variation(&world, "one", &[]);
     let symphony = ready_with(&world, json!([fine]));
-    world
-        .edit(&symphony, json!({"spec": {"variations": [fine.clone().with(json!({"labels": {"l": "not a label"}}))]}}));
-    let refused = world
-        .until(&symphony, |live| live["status"]["error"].as_str().is_some_and(|error| error.contains("not a label")));
+
+    let malformed = fine.clone().with(json!({"labels": {"l": "not a label"}}));
+    world.edit(&symphony, json!({"spec": {"variations": [malformed]}}));
+    let refused = world.until(&symphony, |live| text(live, "/status/error").contains("not a label"));
     assert!(refused["status"]["ready"].is_null());
+
     world.edit(&symphony, json!({"spec": {"variations": [fine]}}));
     world.until(&symphony, |live| live["status"]["ready"].is_string() && live["status"]["error"].is_null());
 }
@@ -116,12 +125,14 @@ fn a_composition_that_has_lost_its_symphony_leaves_its_objects() {
     let world = World::new();
     let a = kv("a", "1");
     let app = world.running(&[&a]);
+
     world.stop();
     app.delete();
     let owner =
         json!({"apiVersion": API_VERSION, "kind": "Symphony", "name": "restored", "uid": "old", "controller": true});
     world.edit(&app.composition, json!({"metadata": {"ownerReferences": [owner]}}));
     world.start(&[]);
+
     app.gone();
     assert!(!world.live(&a).marked());
 }
@@ -135,10 +146,17 @@ fn variations_share_settings_and_a_cycle_among_them_is_reported() {
         named("own").with(json!({"synthesisEnv": [env("A", "own")]})),
         named("loop").with(json!({"dependsOn": [{"synthesizer": "loop"}]}))
     ]);
-    let spec = json!({"variations": variations, "synthesisEnv": [env("A", "shared"), env("B", "shared")], "bindings": [{"key": "k", "resource": {"name": "n"}}]});
+    let spec = json!({
+        "variations": variations,
+        "synthesisEnv": [env("A", "shared"), env("B", "shared")],
+        "bindings": [{"key": "k", "resource": {"name": "n"}}],
+    });
+
     let symphony = world.apply(&object(API_VERSION, "Symphony", "all").with(json!({"spec": spec})));
+
     world.until(&symphony, |live| live["status"]["error"] == "variation loop depends on a cycle: loop -> loop");
     let members = world.list(API_VERSION, "Composition");
-    assert_eq!((members.len(), &members[0]["spec"]["bindings"]), (1, &spec["bindings"]));
+    assert_eq!(members.len(), 1);
+    assert_eq!(members[0]["spec"]["bindings"], spec["bindings"]);
     assert_eq!(members[0]["spec"]["synthesisEnv"], json!([env("A", "own"), env("B", "shared")]));
 }

@@ -3,6 +3,7 @@
 use rondo_api::keys;
 use rondo_cluster::{Path, Verb};
 
+use crate::charts::complete;
 use crate::support::*;
 
 #[test]
@@ -10,11 +11,14 @@ fn a_key_that_leaves_string_data_leaves_the_secret() {
     let world = World::new();
     let login = secret("login", json!({"a": "first", "b": "second"}));
     let app = world.running(&[&login]);
+
     app.emit(&[&secret("login", json!({"a": "first"}))]).ready();
     let live = world.live(&login);
     assert_eq!(live["data"], json!({"a": base64("first")}));
+
     app.resynthesize();
     assert_eq!(world.live(&login), live);
+
     world.edit(&login, json!({"data": {"a": base64("tampered")}}));
     world.until(&login, |now| now["data"] == live["data"]);
 }
@@ -28,8 +32,10 @@ fn replicas_stay_with_an_autoscaler_but_not_with_kubectl() {
         world.write(Verb::Merge, path, manager, &json!({"spec": {"replicas": 5}})).unwrap();
     };
     let app = world.running(&[&web("one", Some(2))]);
+
     scale("kubectl");
     world.until(&web("", None), |live| live["spec"]["replicas"] == 2);
+
     scale("kube-controller-manager");
     for next in
         [web("one", Some(2)), web("two", Some(2)), web("two", None), web("three", Some(2)).note(keys::REPLACE, "true")]
@@ -46,6 +52,7 @@ fn an_immutable_field_is_an_error_unless_recreation_is_asked_for_and_safe() {
     let recreated = |image| job("migrate", image).note(keys::ON_IMMUTABLE, "recreate");
     let app = world.running(&[&job("migrate", "one")]);
     let uid = world.live(&job("migrate", "")).uid();
+
     assert_has(&app.emit(&[&job("migrate", "two")]).fails("immutable"), keys::ON_IMMUTABLE);
     app.emit(&[&recreated("two").note(keys::PRUNE, "false")]).fails("protected from pruning");
     app.emit(&[&recreated("")]).fails("Required value");
@@ -58,10 +65,8 @@ fn an_immutable_field_is_an_error_unless_recreation_is_asked_for_and_safe() {
     app.emit(&[&recreated("three")]).ready();
     app.resynthesize();
     assert_eq!(world.live(&recreated(""))["spec"]["template"]["spec"]["containers"][0]["image"], "three");
-    assert_eq!(
-        world.requests().iter().filter(|request| request.verb == "delete" && request.resource == "jobs").count(),
-        2
-    );
+    let deletes_job = |request: &&Request| request.verb == "delete" && request.resource == "jobs";
+    assert_eq!(world.requests().iter().filter(deletes_job).count(), 2);
 }
 
 #[test]
@@ -78,8 +83,11 @@ fn what_the_server_set_survives_every_mode() {
         world.edit(&claim, json!({"spec": {"storageClassName": "fast", "volumeName": "volume"}}));
         let specs = || round("").map(|object| world.live(&object)["spec"].take());
         let before = specs();
+
         app.emit(&round("2").each_ref()).ready();
-        assert_eq!((specs(), &world.live(&claim)["metadata"]["labels"]["round"]), (before, &json!("2")));
+
+        assert_eq!(specs(), before);
+        assert_eq!(world.live(&claim)["metadata"]["labels"]["round"], "2");
     }
 }
 
@@ -87,21 +95,17 @@ fn what_the_server_set_survives_every_mode() {
 fn a_default_that_contradicts_a_new_value_is_cleared_in_place() {
     for flags in [&[][..], &["--disable-ssa"]] {
         let world = World::with(flags);
-        let (web, sticky) = (
-            deployment("web", "one"),
-            service("web").with(json!({"spec": {"sessionAffinity": "ClientIP", "type": "NodePort"}})),
-        );
-        let app = world.running(&[&web, &sticky]);
+        let web = deployment("web", "one");
+        let with_affinity = service("web").with(json!({"spec": {"sessionAffinity": "ClientIP", "type": "NodePort"}}));
+        let app = world.running(&[&web, &with_affinity]);
         let uid = world.live(&web).uid();
-        app.emit(&[
-            &web.clone().with(json!({"spec": {"strategy": {"type": "Recreate"}}})),
-            &service("web").with(json!({"spec": {"sessionAffinity": "None", "type": "ClusterIP"}})),
-        ])
-        .ready();
-        assert_eq!(
-            (world.live(&web)["spec"]["strategy"].take(), world.live(&web).uid()),
-            (json!({"type": "Recreate"}), uid)
-        );
+
+        let recreating = web.clone().with(json!({"spec": {"strategy": {"type": "Recreate"}}}));
+        let without_affinity = service("web").with(json!({"spec": {"sessionAffinity": "None", "type": "ClusterIP"}}));
+        app.emit(&[&recreating, &without_affinity]).ready();
+
+        assert_eq!(world.live(&web)["spec"]["strategy"], json!({"type": "Recreate"}));
+        assert_eq!(world.live(&web).uid(), uid);
     }
 }
 
@@ -113,29 +117,15 @@ fn a_job_that_its_ttl_removed_is_ready_and_not_run_again() {
         .note(keys::READINESS, "has(self.status.neverSet)");
     let app = world.app("app");
     app.emit(&[&once]).is("NotReady", "");
-    let (then, holds) = (
-        "2024-05-06T07:08:09Z",
-        |kind: &str| json!({"type": kind, "status": "True", "lastTransitionTime": "2024-05-06T07:08:09Z"}),
-    );
-    world.set_status(&once, json!({"startTime": then, "completionTime": then, "succeeded": 1, "conditions": [holds("SuccessCriteriaMet"), holds("Complete")]}));
+
+    complete(&world, &once);
     app.ready();
     app.emit(&[&once, &kv("a", "1")]).ready();
     world.start(&[]);
     app.resynthesize();
-    assert!(!world.exists(&once) && world.written("jobs").len() == 1);
+    assert!(!world.exists(&once));
+    assert_eq!(world.written("jobs"), ["once"]);
+
     app.emit(&[&once.clone().with(json!({"spec": {"backoffLimit": 1}}))]).is("NotReady", "");
     assert!(world.exists(&once));
-}
-
-#[test]
-fn a_job_that_was_seen_to_fail_stays_unready_when_it_is_removed() {
-    let world = World::new();
-    let once = job("once", "one").with(json!({"spec": {"ttlSecondsAfterFinished": 600}})).note(keys::HEALTH, "auto");
-    let app = world.app("app");
-    app.emit(&[&once]).is("NotReady", "");
-    world.set_status(&once, job_failure());
-    app.is("NotReady", "it has failed");
-    world.delete(&once);
-    app.is("NotReady", "its TTL has removed it");
-    app.emit(&[&once, &kv("a", "1")]).is("NotReady", "its TTL has removed it");
 }

@@ -13,12 +13,15 @@ fn a_bare_composition_leaves_what_another_tool_claims_until_it_is_told_to_adopt(
     let version = world.apply(&theirs).version();
     world.apply(&kv("b", "nobody's"));
     let app = world.app("app");
+
     let status = app.emit(&[&kv("a", "ours"), &kv("b", "ours")]).stalls("Helm release shop/db seems to manage it");
     assert_has(&status["simplified"].to_string(), keys::ADOPT);
-    assert!(world.live(&theirs).version() == version && world.live(&kv("b", ""))["data"]["k"] == "ours");
+    assert_eq!(world.live(&theirs).version(), version);
+    assert_eq!(world.value("b"), "ours");
 
     app.emit(&[&kv("a", "ours").note(keys::ADOPT, "true")]).ready();
-    assert!(world.live(&theirs)["data"]["k"] == "ours" && !world.exists(&kv("b", "")));
+    assert_eq!(world.value("a"), "ours");
+    assert!(!world.exists(&kv("b", "")));
 }
 
 #[test]
@@ -27,50 +30,11 @@ fn a_chart_takes_over_nothing_and_deleting_it_harms_nothing() {
     let theirs = [secret("db", json!({"password": "in-use"})), claim("data", "1Gi")].map(|object| world.apply(&object));
     let server = chart_of(&[&secret("db", json!({"password": "other"})), &claim("data", "1Gi")]);
     let app = world.app("app");
+
     app.function(at(&server, "1")).stalls("the field manager test seems to manage it");
     app.delete().gone();
+
     assert!(theirs.iter().all(|object| world.live(object).version() == object.version()));
-}
-
-#[test]
-fn adopted_data_and_secrets_are_released_wherever_they_would_be_deleted() {
-    let world = World::new();
-    let objects = ["pruned", "deleted"].map(|name| [claim(name, "1Gi"), secret(name, json!({})), kv(name, "1")]);
-    objects.iter().flatten().for_each(|object| _ = world.apply(object));
-    let app = world.running(&Vec::from_iter(objects.iter().flatten()));
-    app.emit(&Vec::from_iter(&objects[1])).ready();
-    app.delete().gone();
-    let left = objects.each_ref().map(|all| all.each_ref().map(|object| world.alive(object)));
-    assert_eq!(left, [[true, true, false]; 2]);
-
-    // Taking them back does not make them Rondo's own work.
-    world.running(&Vec::from_iter(&objects[1])).delete().gone();
-    assert!(world.alive(&objects[1][0]) && world.alive(&objects[1][1]));
-}
-
-#[test]
-fn a_claim_that_an_earlier_release_adopted_without_a_mark_is_known_by_its_creator() {
-    let world = World::new();
-    let data = claim("data", "1Gi");
-    world.create_as("kubectl-create", &data);
-    let app = world.running(&[&data]);
-    world.stop();
-    world.edit(&data, json!({"metadata": {"annotations": {keys::KEEP: null}}}));
-    app.delete();
-    world.start(&[]);
-    app.gone();
-    assert!(world.alive(&data));
-}
-
-#[test]
-fn a_misspelt_annotation_is_an_error_on_an_object_and_on_a_composition() {
-    let world = World::new();
-    let app = world.running(&[&kv("a", "1")]);
-    app.emit(&[&kv("a", "2").note("rondo.dev/on-immutible", "recreate")])
-        .stalls("did you mean rondo.dev/on-immutable?");
-    app.emit(&[&kv("a", "3")]).ready();
-    app.annotate("rondo.dev/prun", "false").delete().stalls("did you mean rondo.dev/prune?");
-    assert!(world.exists(&kv("a", "")));
 }
 
 #[test]
@@ -78,7 +42,9 @@ fn a_hook_does_not_replace_the_hook_of_another_release() {
     let world = with_helm(World::idle());
     let hook = |password: &str| secret("db", json!({"password": password})).note("helm.sh/hook", "pre-install");
     let theirs = world.apply(&hook("in-use"));
-    let (server, app) = (chart_of(&[&hook("other"), &kv("main", "1")]), world.app("app"));
+    let server = chart_of(&[&hook("other"), &kv("main", "1")]);
+    let app = world.app("app");
+
     app.function(at(&server, "1")).stalls("seems to manage it");
     assert_eq!(world.live(&theirs).version(), theirs.version());
 
@@ -93,6 +59,25 @@ fn a_hook_replaces_the_one_that_an_earlier_release_ran_without_naming_the_compos
     let hook = kv("setup", "1").note("helm.sh/hook", "pre-install");
     let earlier = world.apply(&hook.clone().note(keys::HOOK_RUN, "0123456789ab.0123.012345"));
     let server = chart_of(&[&hook, &kv("main", "1")]);
+
     world.app("app").function(at(&server, "1")).ready();
+
     assert_ne!(world.live(&hook).uid(), earlier.uid());
+}
+
+#[test]
+fn an_adopted_claim_outlives_its_composition_even_without_the_mark_that_says_so() {
+    let world = World::new();
+    let data = claim("data", "1Gi");
+    world.create_as("kubectl-create", &data);
+    let app = world.running(&[&data]);
+
+    // Only the server's `managedFields` then tell who has created it.
+    world.stop();
+    world.edit(&data, json!({"metadata": {"annotations": {keys::KEEP: null}}}));
+    app.delete();
+    world.start(&[]);
+
+    app.gone();
+    assert!(world.alive(&data));
 }

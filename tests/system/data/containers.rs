@@ -12,7 +12,9 @@ fn a_namespace_with_nothing_but_what_rondo_or_kubernetes_made_is_pruned_unasked(
     world.apply(&object("v1", "ServiceAccount", "default").within(&name));
     world.apply(&kv("kube-root-ca.crt", "1").within(&name));
     world.apply(&kv("derived", "1").within(&name).owned_by(&world.live(&web)));
+
     app.emit(&[]);
+
     until_deleted(&world, &namespace(&name));
 }
 
@@ -38,31 +40,19 @@ fn an_approval_names_what_a_namespace_holds_and_covers_nothing_that_comes_later(
     world.start(&[]);
     app.is("DeletionHeld", "/late");
     assert!(world.alive(&namespace(&name)));
+
     assert!(!approve(&world, &["app"]).contains("theirs"));
     until_deleted(&world, &namespace(&name));
 }
 
 #[test]
-fn keeping_a_claim_keeps_its_namespace_and_a_crd_waits_for_the_resources_of_others() {
+fn a_crd_waits_for_the_resources_of_others() {
     let world = World::new();
-    let name = world.unique("tenant");
-    let (own, crd) = (claim("own", "1Gi").within(&name), widget_crd(&world.namespace));
-    let app = world.running(&[&namespace(&name), &own, &crd]);
+    let crd = widget_crd(&world.namespace);
+    let app = world.running(&[&crd]);
     let theirs = world.apply(&widget(&world.namespace, "theirs"));
-    app.emit(&[]).is("DeletionHeld", &format!("that would delete Widget {}/theirs", world.namespace));
-    approve(&world, &["app", "--keep"]);
-    app.ready();
-    for object in [&namespace(&name), &own, &crd, &theirs] {
-        assert!(world.alive(object) && !world.live(object).marked(), "{object}");
-    }
-}
 
-#[test]
-fn a_patch_that_deletes_a_namespace_does_not_take_along_the_data_that_has_left_the_output() {
-    let world = World::new();
-    let space = world.apply(&namespace(&world.unique("old")));
-    let data = claim("data", "1Gi").within(space.name());
-    let app = world.running(&[&data]);
-    app.emit(&[&deleting_patch(&space)]).stalls("Rondo did not make it");
-    assert!(world.alive(&space) && world.alive(&data));
+    app.emit(&[]).is("DeletionHeld", &format!("that would delete Widget {}/theirs", world.namespace));
+
+    assert!(world.alive(&crd) && world.alive(&theirs));
 }

@@ -4,7 +4,8 @@ mod adoption;
 mod approvals;
 mod containers;
 mod nested;
-mod room;
+mod quotas;
+mod recreation;
 
 use crate::author::{Ran, run};
 use crate::support::*;
@@ -23,4 +24,16 @@ pub fn approve(world: &World, arguments: &[&str]) -> String {
 #[track_caller]
 pub fn until_deleted(world: &World, object: &Value) {
     wait(&format!("{} to be deleted", object.name()), || !world.alive(object));
+}
+
+/// A StatefulSet `db` whose claims go with it. `app` and `version` are labels in its immutable fields.
+fn stateful_set(app: &str, version: &str) -> Value {
+    let template = claim("data", "1Gi")
+        .with(json!({"apiVersion": null, "kind": null, "metadata": {"labels": {"version": version}}}));
+    deployment("db", "one").with(json!({"kind": "StatefulSet", "spec": {
+        "selector": {"matchLabels": {"app": app}},
+        "template": {"metadata": {"labels": {"app": app}}},
+        "persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Delete"},
+        "volumeClaimTemplates": [template],
+    }}))
 }

@@ -34,15 +34,20 @@ fn member<'a>(like: &App<'a>, name: &str) -> App<'a> {
 }
 
 impl<'a> Fleet<'a> {
-    /// Ready with the value `1`. All read the input `shared`, and `reference` goes into its ref.
-    fn new(world: &'a World, names: &[&str], rollout: Value, reference: Value) -> Self {
+    /// Ready with the value `1`. All read the input `shared`.
+    fn new(world: &'a World, names: &[&str], rollout: Value) -> Self {
         world.apply(&kv("shared", "first"));
-        let mut pattern = world.app("fleet").input("shared", reference);
+        let mut pattern = world.app("fleet").input("shared", json!({}));
         pattern.synthesizer = pattern.synthesizer.clone().with(json!({"spec": {"rollout": rollout}}));
         let fleet = Self { world, apps: names.iter().map(|name| member(&pattern, name)).collect() };
         fleet.publish(&[&version("1")]);
-        fleet.apps.iter().for_each(|app| _ = app.create());
-        fleet.apps.iter().for_each(|app| _ = app.ready());
+
+        for app in &fleet.apps {
+            app.create();
+        }
+        for app in &fleet.apps {
+            app.ready();
+        }
         fleet
     }
 
@@ -68,6 +73,7 @@ impl<'a> Fleet<'a> {
         last
     }
 
+    /// Runs `rondo rollout` for the Synthesizer. The first argument is the subcommand.
     fn rollout(&self, arguments: &[&str]) -> Ran {
         run(self.world.command(&["rollout", arguments[0], self.synthesizer().name()]).args(&arguments[1..]), "")
     }
@@ -95,6 +101,7 @@ impl<'a> Fleet<'a> {
         object("rondo.dev/v1", "SynthesizerRevision", &format!("{}-{number}", self.synthesizer().name()))
     }
 
+    /// The types of those conditions of the Synthesizer that are true.
     fn conditions(&self) -> String {
         let live = self.world.live(self.synthesizer());
         let holding = live["status"]["conditions"].as_array().unwrap().iter().filter(|one| one["status"] == "True");

@@ -10,34 +10,33 @@ fn pin(fleet: &Fleet, index: usize, revision: Value) {
 #[test]
 fn a_pin_holds_without_a_rollout_too_and_a_missing_revision_deletes_nothing() {
     let world = World::new();
-    let fleet = Fleet::new(&world, &["pinned", "free"], Value::Null, json!({}));
+    let fleet = Fleet::new(&world, &["pinned", "free"], Value::Null);
     pin(&fleet, 0, 1.into());
     fleet.apps[0].until("pinned", |status| status["currentSynthesis"]["pinned"] == true);
+
     for number in 2..=12 {
         fleet.publish(&[&version(&number.to_string())]);
-        world.until(&fleet.revision(number), |_| true);
+        world.until_exists(&fleet.revision(number));
     }
     world.until_gone(&fleet.revision(2));
     assert_eq!(fleet.apps[1].ready()["currentSynthesis"]["revision"], 12);
     fleet.edit_input("second");
     assert_eq!(fleet.values("k"), "1 12");
+
     let edit = json!({"spec": {"source": {"template": "other"}}});
-    assert_has(
-        &world
-            .write(rondo_cluster::Verb::Merge, world.path(&fleet.revision(1)), "test", &edit)
-            .unwrap_err()
-            .to_string(),
-        "immutable",
-    );
+    let refusal = world.write(rondo_cluster::Verb::Merge, world.path(&fleet.revision(1)), "test", &edit).unwrap_err();
+    assert_has(&refusal.to_string(), "immutable");
 
     let uid = world.live(&fleet.revision(12)).uid();
-    [1, 12].into_iter().for_each(|number| world.delete(&fleet.revision(number)));
+    world.delete(&fleet.revision(1));
+    world.delete(&fleet.revision(12));
     world.until(&fleet.revision(12), |live| live.uid() != uid);
     for revision in [99, 1] {
         pin(&fleet, 0, revision.into());
         fleet.apps[0].stalls(&format!("revision {revision} of Synthesizer"));
     }
     assert_eq!(fleet.values("k"), "1 12");
+
     pin(&fleet, 0, Value::Null);
     fleet.apps[0].ready();
     world.delete(fleet.synthesizer());
@@ -53,51 +52,24 @@ fn an_edit_that_overtakes_a_queued_synthesis_ends_with_its_revision_in_the_statu
     app.emit(&[&kv("out", "2")]);
     let _workers = world.spawn(&["--roles=synthesizer,slicer,applier"]);
     assert_eq!(app.ready()["currentSynthesis"]["revision"], 2);
-    assert_eq!(world.live(&kv("out", ""))["data"]["k"], "2");
-}
-
-#[test]
-fn the_edit_that_adds_a_rollout_is_rolled_out_and_a_restore_without_statuses_skips_no_step() {
-    let world = World::new();
-    let fleet = Fleet::new(&world, &["canary", "other"], Value::Null, json!({}));
-    let rollout = json!({"steps": [step("canary", json!({})), step("other", json!({"approval": true}))]});
-    world.apply(
-        &fleet
-            .synthesizer()
-            .clone()
-            .with(json!({"spec": {"rollout": rollout, "template": resource_list(&[&version("2")])}})),
-    );
-    fleet.is("AwaitingApproval", "other");
-    world.until(&fleet.revision(1), |live| live["metadata"]["annotations"][keys::STABLE].is_string());
-    assert_eq!(fleet.values("k"), "2 1");
-
-    world.stop();
-    fleet
-        .apps
-        .iter()
-        .map(|app| &app.composition)
-        .chain([fleet.synthesizer()])
-        .for_each(|one| _ = world.set_status(one, Value::Null));
-    world.start(&[]);
-    fleet.edit_input("second");
-    fleet.is("RolledBack", "a restore");
-    assert_eq!(fleet.values("k"), "1 1");
-    fleet.rollout(&["resume"]).exits(0);
-    assert_eq!(fleet.is("AwaitingApproval", "other")["stableRevision"], 1);
-    assert_eq!(fleet.values("k"), "2 1");
+    assert_eq!(world.value("out"), "2");
 }
 
 #[test]
 fn a_charts_range_is_resolved_once_for_each_revision() {
-    let (world, server) = (with_helm(World::idle()), Server::start());
+    let world = with_helm(World::idle());
+    let server = Server::start();
     let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/helm/chart");
     server.publish_folder(&folder, "1.0.0");
-    let helm = |values: &str| json!({"rollout": {}, "helm": {"chart": format!("oci://{}/public/web", server.address), "version": "^1", "values": values}});
+    let chart = format!("oci://{}/public/web", server.address);
+    let helm = |values: &str| json!({"rollout": {}, "helm": {"chart": chart, "version": "^1", "values": values}});
     let app = world.app("app");
     app.function(helm("megabytes: 1")).ready();
+
     server.publish_folder(&folder, "1.1.0");
     let fleet = Fleet { world: &world, apps: vec![app] };
     fleet.apps[0].function(helm("megabytes: 2"));
+
     for (revision, version) in [(2, "1.1.0"), (1, "1.0.0")] {
         world.until(&fleet.revision(revision), |live| live["metadata"]["annotations"][keys::CHART_VERSION] == version);
     }

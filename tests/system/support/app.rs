@@ -5,24 +5,22 @@ use rondo_objects::identity::text;
 use rondo_objects::words::shorten;
 use serde_json::{Value, json};
 
-use super::{Manifest, World, until};
+use super::{Manifest, World, object, until};
 
+/// A Composition and its Synthesizer. Actions return at once, and expectations wait.
 pub struct App<'a> {
     world: &'a World,
     /// The Composition as it is to be created.
     pub composition: Value,
+    /// The Synthesizer as it is to be applied, without its function.
     pub synthesizer: Value,
 }
 
 impl<'a> App<'a> {
     pub fn new(world: &'a World, name: &str) -> Self {
-        let synthesizer = json!({"apiVersion": API_VERSION, "kind": "Synthesizer", "metadata": {"name": world.unique(name)}, "spec": {}});
+        let synthesizer = object(API_VERSION, "Synthesizer", &world.unique(name)).with(json!({"spec": {}}));
         let spec = json!({"synthesizer": {"name": synthesizer.name()}});
-        Self {
-            world,
-            composition: json!({"apiVersion": API_VERSION, "kind": "Composition", "metadata": {"name": name}, "spec": spec}),
-            synthesizer,
-        }
+        Self { world, composition: object(API_VERSION, "Composition", name).with(json!({"spec": spec})), synthesizer }
     }
 
     /// Another Composition of the same Synthesizer.
@@ -31,10 +29,12 @@ impl<'a> App<'a> {
         Self { world: self.world, composition, synthesizer: self.synthesizer.clone() }
     }
 
+    /// With more in the Composition's spec.
     pub fn spec(self, spec: Value) -> Self {
         Self { composition: self.composition.with(json!({"spec": spec})), ..self }
     }
 
+    /// With an annotation on the Composition.
     pub fn noted(self, key: &str, value: &str) -> Self {
         Self { composition: self.composition.note(key, value), ..self }
     }
@@ -45,11 +45,13 @@ impl<'a> App<'a> {
             .bind(key, key)
     }
 
+    /// With a ref in the Synthesizer.
     pub fn reference(mut self, reference: Value) -> Self {
         push(&mut self.synthesizer["spec"]["refs"], reference);
         self
     }
 
+    /// With a binding in the Composition.
     pub fn bind(mut self, key: &str, name: &str) -> Self {
         push(&mut self.composition["spec"]["bindings"], json!({"key": key, "resource": {"name": name}}));
         self
@@ -61,6 +63,7 @@ impl<'a> App<'a> {
         self.create()
     }
 
+    /// Creates the Composition if it does not exist.
     pub fn create(&self) -> &Self {
         if !self.world.exists(&self.composition) {
             self.world.apply(&self.composition);
@@ -68,10 +71,12 @@ impl<'a> App<'a> {
         self
     }
 
+    /// As [`Self::function`], with a template.
     pub fn template(&self, template: &str) -> &Self {
         self.function(json!({"template": template}))
     }
 
+    /// As [`Self::function`], with a shell script.
     pub fn script(&self, script: &str) -> &Self {
         self.function(json!({"image": "none", "command": ["sh", "-c", script]}))
     }
@@ -81,22 +86,25 @@ impl<'a> App<'a> {
         self.template(&super::resource_list(objects))
     }
 
+    /// The live Composition.
     pub fn get(&self) -> Value {
         self.world.live(&self.composition)
     }
 
+    /// `status.currentSynthesis`.
     pub fn current(&self) -> Value {
         self.get()["status"]["currentSynthesis"].take()
     }
 
     /// Its `Ready` condition; null while that is about an earlier Synthesizer.
     pub fn readiness(&self) -> Value {
-        let (generation, status) =
-            (self.world.live(&self.synthesizer)["metadata"]["generation"].take(), &self.get()["status"]);
-        let fresh = status["currentSynthesis"]["observedSynthesizerGeneration"] == generation;
-        if fresh { status["conditions"][0].clone() } else { Value::Null }
+        let generation = self.world.live(&self.synthesizer)["metadata"]["generation"].take();
+        let status = &self.get()["status"];
+        let is_fresh = status["currentSynthesis"]["observedSynthesizerGeneration"] == generation;
+        if is_fresh { status["conditions"][0].clone() } else { Value::Null }
     }
 
+    /// The UUID of the current synthesis.
     pub fn uuid(&self) -> String {
         text(&self.current(), "/uuid").into()
     }
@@ -104,21 +112,17 @@ impl<'a> App<'a> {
     /// Waits until the status is about the present Composition and Synthesizer, and passes a test.
     #[track_caller]
     pub fn until(&self, what: &str, test: impl Fn(&Value) -> bool) -> Value {
-        let generation =
-            self.world.get(&self.synthesizer).map(|synthesizer| synthesizer["metadata"]["generation"].clone());
-        let last = Shown(Default::default());
+        let synthesizer = self.world.get(&self.synthesizer);
+        let last_status = LastStatus::default();
+
         until(&format!("{} to be {what}", self.composition.name()), || {
-            let mut found = self.get();
-            let status = found["status"].take();
-            let newest = status.get("inFlightSynthesis").or(status.get("currentSynthesis"));
-            let exempt = status.get("hold").is_some() || found.terminating() || found["spec"]["suspend"] == true;
-            let fresh = exempt
-                || newest
-                    .zip(generation.as_ref())
-                    .is_none_or(|(newest, wanted)| newest["observedSynthesizerGeneration"] == *wanted);
-            last.0.replace(status.clone());
-            (fresh && status["observedGeneration"] == found["metadata"]["generation"] && test(&status))
-                .then_some(status)
+            let live = self.get();
+            let status = &live["status"];
+            last_status.0.replace(status.clone());
+
+            let is_fresh = status["observedGeneration"] == live["metadata"]["generation"]
+                && synthesizer.as_ref().is_none_or(|synthesizer| has_caught_up(&live, synthesizer));
+            (is_fresh && test(status)).then(|| status.clone())
         })
     }
 
@@ -139,11 +143,9 @@ impl<'a> App<'a> {
     /// Waits until `simplified.error` has this part, and returns it whole.
     #[track_caller]
     pub fn fails(&self, part: &str) -> String {
-        text(
-            &self.until(&format!("failing with {part:?}"), |status| text(status, "/simplified/error").contains(part)),
-            "/simplified/error",
-        )
-        .into()
+        let has_part = |status: &Value| text(status, "/simplified/error").contains(part);
+        let status = self.until(&format!("failing with {part:?}"), has_part);
+        text(&status, "/simplified/error").into()
     }
 
     /// Waits until the `Stalled` condition holds, with this part in the error.
@@ -163,6 +165,7 @@ impl<'a> App<'a> {
         text(&self.until("ready again", test), "/currentSynthesis/uuid").into()
     }
 
+    /// Sets an annotation on the live Composition.
     pub fn annotate(&self, key: &str, value: &str) -> &Self {
         self.world.edit(&self.composition, json!({"metadata": {"annotations": {key: value}}}));
         self
@@ -175,7 +178,7 @@ impl<'a> App<'a> {
         self.annotate(rondo_api::keys::FORCE_RESYNTHESIS, &uuid).ready_after(&uuid);
     }
 
-    /// Has the watcher look at the Composition and the applier make a pass, and waits for that.
+    /// Changes an annotation that means nothing, and waits until the applier has reconciled the Composition for it.
     #[track_caller]
     pub fn nudge(&self) {
         self.annotate("example.com/nudge", &uuid::Uuid::new_v4().to_string());
@@ -197,12 +200,10 @@ impl<'a> App<'a> {
         self.until("aware of its input", seen)
     }
 
+    /// The slices of the current synthesis.
     pub fn slices(&self) -> Vec<Value> {
         let names = self.current()["resourceSlices"].as_array().cloned().unwrap_or_default();
-        names
-            .iter()
-            .map(|slice| self.world.live(&super::object(API_VERSION, "ResourceSlice", text(slice, "/name"))))
-            .collect()
+        names.iter().map(|slice| self.world.live(&object(API_VERSION, "ResourceSlice", text(slice, "/name")))).collect()
     }
 
     pub fn delete(&self) -> &Self {
@@ -216,14 +217,27 @@ impl<'a> App<'a> {
     }
 }
 
+/// Whether a Composition has a synthesis of this generation of its Synthesizer, or is not going to get one for now.
+fn has_caught_up(composition: &Value, synthesizer: &Value) -> bool {
+    let status = &composition["status"];
+    if status.get("hold").is_some() || composition.terminating() || composition["spec"]["suspend"] == true {
+        return true;
+    }
+    match status.get("inFlightSynthesis").or(status.get("currentSynthesis")) {
+        Some(newest) => newest["observedSynthesizerGeneration"] == synthesizer["metadata"]["generation"],
+        None => true,
+    }
+}
+
 fn push(list: &mut Value, item: Value) {
     *list = list.as_array().into_iter().flatten().cloned().chain([item]).collect();
 }
 
 /// The last status seen, printed if the wait fails.
-struct Shown(std::cell::RefCell<Value>);
+#[derive(Default)]
+struct LastStatus(std::cell::RefCell<Value>);
 
-impl Drop for Shown {
+impl Drop for LastStatus {
     fn drop(&mut self) {
         if std::thread::panicking() {
             eprintln!("the last status: {}", shorten(&self.0.borrow().to_string(), 3000));

@@ -4,10 +4,10 @@ use std::sync::OnceLock;
 
 use rondo_cluster::{Cluster, Error, OwnRecord, Path, Source, Verb};
 use rondo_devcluster::{ControlPlane, Options};
-use rondo_objects::identity::{self, describe, subject};
+use rondo_objects::identity::{self, describe, subject, text};
 use serde_json::{Value, json};
 
-use super::{Manifest, block_on, programs, until, wait};
+use super::{Manifest, block_on, kv, programs, until, wait};
 
 /// The cluster that holds the Compositions of most tests. It has an installation's admission policies.
 pub fn plane() -> &'static ControlPlane {
@@ -30,6 +30,7 @@ pub fn remote_plane() -> &'static ControlPlane {
     PLANE.get_or_init(|| ControlPlane::start(programs(), Options { audit: false, controllers: false }).unwrap())
 }
 
+/// A blocking client. A manifest names its live object, and a request that fails panics unless a method returns it.
 pub struct Kube {
     pub cluster: Cluster,
     /// For manifests that name none.
@@ -41,7 +42,9 @@ impl Kube {
     pub fn private_plane(options: Options) -> ControlPlane {
         let plane = ControlPlane::start(programs(), options).unwrap();
         let kube = Self::new(&plane, "default");
-        rondo_api::crds().iter().for_each(|crd| kube.define(crd));
+        for crd in rondo_api::crds() {
+            kube.define(&crd);
+        }
         plane
     }
 
@@ -55,11 +58,13 @@ impl Kube {
         kube
     }
 
+    /// The path of an object. Waits until its kind is served.
     pub fn path(&self, object: &Value) -> Path {
         let object = subject(object, &self.namespace);
         until("the kind", || block_on(self.cluster.resolve(&object.kind)).ok()?).path(&object.namespace, &object.name)
     }
 
+    /// Any write, by any field manager.
     pub fn write(&self, verb: Verb, path: Path, manager: &str, body: &Value) -> Result<Value, Error> {
         block_on(self.cluster.write(verb, &path.with("fieldManager", manager), body))
     }
@@ -71,6 +76,7 @@ impl Kube {
         until("the kind", || block_on(self.cluster.resolve_any(&identity::kind(&format!("{group}/"), kind))).ok()?);
     }
 
+    /// Creates or updates an object by server-side apply, as the field manager `test`.
     pub fn apply(&self, object: &Value) -> Value {
         self.apply_as("test", object)
     }
@@ -91,6 +97,7 @@ impl Kube {
         self.write(Verb::Merge, self.path(object), "meddler", &patch).unwrap()
     }
 
+    /// Merges something into an object's status, as its controller would.
     pub fn set_status(&self, object: &Value, status: Value) -> Value {
         self.write(Verb::Merge, self.path(object).status(), "meddler", &json!({"status": status})).unwrap()
     }
@@ -109,6 +116,7 @@ impl Kube {
         self.delete(object);
     }
 
+    /// Removes an object's finalizers.
     pub fn unblock(&self, object: &Value) {
         self.edit(object, json!({"metadata": {"finalizers": null}}));
     }
@@ -117,6 +125,7 @@ impl Kube {
         block_on(self.cluster.get(&self.path(object))).unwrap()
     }
 
+    /// The live object, which has to exist.
     #[track_caller]
     pub fn live(&self, object: &Value) -> Value {
         self.get(object).unwrap_or_else(|| panic!("{} does not exist", describe(&subject(object, ""))))
@@ -131,6 +140,35 @@ impl Kube {
         self.get(object).is_some_and(|live| !live.terminating())
     }
 
+    /// `data.k` of the ConfigMap with this name, which has to exist.
+    #[track_caller]
+    pub fn value(&self, name: &str) -> String {
+        text(&self.live(&kv(name, "")), "/data/k").into()
+    }
+
+    /// Sets `data.k` of a ConfigMap.
+    pub fn set_value(&self, name: &str, value: &str) -> Value {
+        self.edit(&kv(name, ""), json!({"data": {"k": value}}))
+    }
+
+    /// Makes the [gated](Manifest::gated) ConfigMap with this name ready.
+    pub fn open_gate(&self, name: &str) -> Value {
+        self.edit(&kv(name, ""), json!({"data": {"ready": "yes"}}))
+    }
+
+    /// Waits until the ConfigMap with this name has this `data.k`.
+    #[track_caller]
+    pub fn until_value(&self, name: &str, value: &str) {
+        self.until(&kv(name, ""), |live| live["data"]["k"] == value);
+    }
+
+    /// Waits until an object exists, and returns it.
+    #[track_caller]
+    pub fn until_exists(&self, object: &Value) -> Value {
+        self.until(object, |_| true)
+    }
+
+    /// Waits until an object exists and passes a test, and returns it.
     #[track_caller]
     pub fn until(&self, object: &Value, test: impl Fn(&Value) -> bool) -> Value {
         until(&describe(&subject(object, "")), || self.get(object).filter(&test))

@@ -1,4 +1,8 @@
 //! Shared servers, and builders with which a test reads as given, when, then.
+//!
+//! A system test is for what only real servers can show: server-side apply, validation, admission, watches, NATS and
+//! the commands. Rondo's own decisions, timers, and claims that nothing happens are stories in `rondo-simulation`,
+//! whose builders have the same names.
 
 mod app;
 mod audit;
@@ -29,6 +33,7 @@ fn patience() -> Duration {
     Duration::from_secs(std::env::var("RONDO_PATIENCE").map_or(150, |seconds| seconds.parse().unwrap()))
 }
 
+/// Where etcd, kube-apiserver and the other servers are.
 pub fn programs() -> &'static Programs {
     static PROGRAMS: OnceLock<Programs> = OnceLock::new();
     PROGRAMS.get_or_init(|| Programs::locate(&|line| eprintln!("{line}")).unwrap_or_else(|error| panic!("{error}")))
@@ -69,6 +74,7 @@ pub fn sample(name: &str) -> String {
     std::fs::read_to_string(PathBuf::from(folder).join(name)).unwrap()
 }
 
+/// The objects in a stream of YAML documents.
 pub fn parse(text: &str) -> Vec<Value> {
     rondo_functions::read::objects(text.as_bytes()).unwrap().into_iter().map(|located| located.object).collect()
 }

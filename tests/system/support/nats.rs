@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::{block_on, programs};
 
+/// The NATS server of most tests.
 pub fn shared() -> &'static Nats {
     static NATS: OnceLock<Nats> = OnceLock::new();
     NATS.get_or_init(|| Nats::start(programs()).unwrap())
@@ -30,10 +31,11 @@ impl Listener {
                 address.password().unwrap().into(),
             );
             let client = login.connect(address).await.unwrap();
-            let (mut messages, heard) =
-                (client.subscribe(format!("{prefix}.>")).await.unwrap(), Arc::<Mutex<Vec<_>>>::default());
+            let mut messages = client.subscribe(format!("{prefix}.>")).await.unwrap();
             // A round trip, so that the server has the subscription.
             async_nats::jetstream::new(client.clone()).get_stream("none").await.unwrap_err();
+
+            let heard = Arc::<Mutex<Vec<_>>>::default();
             let sink = heard.clone();
             let task = tokio::spawn(async move {
                 while let Some(message) = messages.next().await {
@@ -44,6 +46,7 @@ impl Listener {
         })
     }
 
+    /// The messages heard so far whose subjects begin so.
     pub fn messages(&self, subject_start: &str) -> Vec<async_nats::Message> {
         self.heard
             .lock()
@@ -54,6 +57,7 @@ impl Listener {
             .collect()
     }
 
+    /// The bodies of those among [`Self::messages`] that are JSON.
     pub fn bodies(&self, subject_start: &str) -> Vec<Value> {
         self.messages(subject_start)
             .iter()

@@ -1,4 +1,4 @@
-//! Manifests.
+//! Manifests for tests. A manifest also names its live object, wherever a test asks for one.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -7,6 +7,7 @@ use rondo_objects::identity::text;
 use rondo_objects::meta;
 use serde_json::{Value, json};
 
+/// Builds manifests, and reads live objects.
 pub trait Manifest: Sized {
     /// With a merge patch applied.
     fn with(self, patch: Value) -> Value;
@@ -96,6 +97,7 @@ pub fn namespace(name: &str) -> Value {
     object("v1", "Namespace", name)
 }
 
+/// A ConfigMap.
 pub fn map(name: &str, data: Value) -> Value {
     object("v1", "ConfigMap", name).with(json!({"data": data}))
 }
@@ -132,11 +134,13 @@ fn pod(image: &str) -> Value {
     json!({"metadata": {"labels": {"app": "web"}}, "spec": {"containers": [{"name": "main", "image": image}]}})
 }
 
+/// A Deployment, whose selector is immutable.
 pub fn deployment(name: &str, image: &str) -> Value {
     object("apps/v1", "Deployment", name)
         .with(json!({"spec": {"selector": {"matchLabels": {"app": "web"}}, "template": pod(image)}}))
 }
 
+/// A Job, whose image is immutable.
 pub fn job(name: &str, image: &str) -> Value {
     object("batch/v1", "Job", name)
         .with(json!({"spec": {"template": pod(image).with(json!({"spec": {"restartPolicy": "Never"}}))}}))
@@ -146,6 +150,7 @@ pub fn service(name: &str) -> Value {
     object("v1", "Service", name).with(json!({"spec": {"ports": [{"port": 80}]}}))
 }
 
+/// A PersistentVolumeClaim.
 pub fn claim(name: &str, size: &str) -> Value {
     object("v1", "PersistentVolumeClaim", name)
         .with(json!({"spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}}}))
@@ -153,18 +158,27 @@ pub fn claim(name: &str, size: &str) -> Value {
 
 /// The status of a Deployment's first generation, whose one pod is up or down.
 pub fn deployment_status(up: bool) -> Value {
-    let (pods, available) = (u8::from(up), if up { "True" } else { "False" });
+    let pods = u8::from(up);
+    let available = if up { "True" } else { "False" };
     let conditions = [
         json!({"type": "Available", "status": available}),
         json!({"type": "Progressing", "status": "True", "reason": "NewReplicaSetAvailable"}),
     ];
-    json!({"observedGeneration": 1, "replicas": 1, "updatedReplicas": 1, "readyReplicas": pods, "availableReplicas": pods, "conditions": conditions})
+    json!({
+        "observedGeneration": 1,
+        "replicas": 1,
+        "updatedReplicas": 1,
+        "readyReplicas": pods,
+        "availableReplicas": pods,
+        "conditions": conditions,
+    })
 }
 
 /// The status of a Job that has failed for good.
 pub fn job_failure() -> Value {
     let holds = |kind: &str| json!({"type": kind, "status": "True", "reason": "BackoffLimitExceeded"});
-    json!({"startTime": jiff::Timestamp::now().to_string(), "failed": 1, "conditions": [holds("FailureTarget"), holds("Failed")]})
+    let conditions = [holds("FailureTarget"), holds("Failed")];
+    json!({"startTime": jiff::Timestamp::now().to_string(), "failed": 1, "conditions": conditions})
 }
 
 /// A webhook with no backend, which refuses all writes of some resources in one namespace.
@@ -180,14 +194,17 @@ pub fn dead_webhook(namespace: &str, resources: &[&str]) -> Value {
 /// The definition of `Widget` in a group, which takes any content.
 pub fn widget_crd(group: &str) -> Value {
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    object("apiextensions.k8s.io/v1", "CustomResourceDefinition", &format!("widgets.{group}.example.com")).with(json!({"spec": {
+    let spec = json!({
         "group": format!("{group}.example.com"),
         "scope": "Namespaced",
         "names": {"kind": "Widget", "plural": "widgets"},
         "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema, "subresources": {"status": {}}}],
-    }}))
+    });
+    let name = format!("widgets.{group}.example.com");
+    object("apiextensions.k8s.io/v1", "CustomResourceDefinition", &name).with(json!({"spec": spec}))
 }
 
+/// A resource of [`widget_crd`].
 pub fn widget(group: &str, name: &str) -> Value {
     object(&format!("{group}.example.com/v1"), "Widget", name)
 }
@@ -198,6 +215,7 @@ pub fn patch(target: &Value, operations: Value) -> Value {
         .with(json!({"patch": {"apiVersion": target["apiVersion"], "kind": target["kind"], "ops": operations}}))
 }
 
+/// A Patch that deletes an object.
 pub fn deleting_patch(target: &Value) -> Value {
     patch(target, json!([{"op": "add", "path": "/metadata/deletionTimestamp", "value": "now"}]))
 }
@@ -205,15 +223,16 @@ pub fn deleting_patch(target: &Value) -> Value {
 /// A script that hangs, and ends with its worker even if that is killed.
 pub const HANG: &str = "while kill -0 $PPID; do sleep 0.2; done";
 
+/// A function's output, or a template that prints it.
 pub fn resource_list(objects: &[&Value]) -> String {
     json!({"apiVersion": "config.kubernetes.io/v1", "kind": "ResourceList", "items": objects}).to_string()
 }
 
 /// A template for the ConfigMap `NAME-out`, whose `data.k` is an expression.
 pub fn echo(expression: &str) -> String {
-    format!(
-        "apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {{{{ .Composition.metadata.name }}}}-out}}\ndata: {{k: {{{{ {expression} | quote }}}}}}"
-    )
+    let metadata = "metadata: {name: {{ .Composition.metadata.name }}-out}";
+    let data = "data: {k: {{ EXPRESSION | quote }}}".replace("EXPRESSION", expression);
+    format!("apiVersion: v1\nkind: ConfigMap\n{metadata}\n{data}")
 }
 
 /// Whether a field manager has an entry on a live object.

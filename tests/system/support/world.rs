@@ -17,12 +17,16 @@ use super::audit::RequestLog;
 use super::nats::{self, Listener};
 use super::{App, Kube, Manifest, Process, Request, block_on, object, parse, plane, until, wait};
 
+/// The stage of one test. It derefs to a client of its cluster, and prints the end of Rondo's log if the test fails.
 pub struct World {
     kube: Kube,
+    /// Hears all messages under the world's subject prefix.
     pub bus: Listener,
+    /// Holds the log, and any file that the test needs.
     pub folder: TempDir,
     /// More variables for the processes that are started from now on.
     pub variables: Vec<(&'static str, PathBuf)>,
+    /// For the user that Rondo runs as, which no other world shares.
     pub kubeconfig: PathBuf,
     pub audit_log: Option<PathBuf>,
     request_log: Option<RefCell<RequestLog>>,
@@ -45,6 +49,7 @@ impl World {
         Self::with(&[])
     }
 
+    /// With all four roles running, and these flags.
     pub fn with(flags: &[&str]) -> Self {
         let world = Self::idle();
         world.start(flags);
@@ -56,12 +61,14 @@ impl World {
         Self::on_own_nats(nats::shared())
     }
 
+    /// With nothing running yet, and a NATS server that the test has started.
     pub fn on_own_nats(nats: &Nats) -> Self {
         let mut world = Self::on(plane(), nats);
         world.is_on_shared_plane = true;
         world
     }
 
+    /// With nothing running yet, and a cluster that the test has started.
     pub fn on_own_plane(plane: &ControlPlane) -> Self {
         Self::on(plane, nats::shared())
     }
@@ -113,12 +120,13 @@ impl World {
     /// A kubeconfig for a ServiceAccount of the namespace that has these rules, in the whole cluster.
     pub fn kubeconfig_with(&self, account: &str, rules: Value) -> PathBuf {
         const RBAC: &str = "rbac.authorization.k8s.io/v1";
-        let (name, file) = (self.unique(account), self.folder.path().join(account));
+        let name = self.unique(account);
         self.apply(&object(RBAC, "ClusterRole", &name).with(json!({"rules": rules})));
         self.apply(&object(RBAC, "ClusterRoleBinding", &name).with(json!({
             "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": name},
             "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": self.namespace}],
         })));
+
         let first = |field: &str| text(&rules[0][field][0], "").to_owned();
         let right = Right {
             verb: first("verbs"),
@@ -127,9 +135,11 @@ impl World {
             ..Default::default()
         };
         wait("the binding", || block_on(self.cluster.allows(Some((&self.namespace, account)), &right)).unwrap());
+
         let mut kubeconfig = parse(&std::fs::read_to_string(&self.kubeconfig).unwrap()).remove(0);
         kubeconfig["users"][0]["user"]["as"] = format!("system:serviceaccount:{}:{account}", self.namespace).into();
         kubeconfig["users"][0]["user"]["as-groups"].take();
+        let file = self.folder.path().join(account);
         std::fs::write(&file, kubeconfig.to_string()).unwrap();
         file
     }
@@ -152,6 +162,11 @@ impl World {
         Process(command.stderr(log).spawn().unwrap())
     }
 
+    /// Starts the world's own process without an applier, so that syntheses are committed but not applied.
+    pub fn start_without_applier(&self) {
+        self.start(&["--roles=watcher,synthesizer,slicer"]);
+    }
+
     /// Starts the world's own process, in place of any that runs.
     pub fn start(&self, flags: &[&str]) {
         self.stop();
@@ -160,10 +175,14 @@ impl World {
         wait("Rondo to start", || self.log().matches("running the ").count() > before);
     }
 
+    /// Ends the world's own process in good order, if it runs.
     pub fn stop(&self) {
-        self.process.take().into_iter().for_each(Process::stop);
+        if let Some(process) = self.process.take() {
+            process.stop();
+        }
     }
 
+    /// What all of the world's processes have logged so far.
     pub fn log(&self) -> String {
         std::fs::read_to_string(self.folder.path().join("log")).unwrap_or_default()
     }
@@ -186,12 +205,36 @@ impl World {
         app
     }
 
-    /// Takes a new Composition all the way, which gives whatever was about to happen its chance to.
+    /// Takes a new Composition through all four stages. That proves that Rondo works, and that the watcher has seen
+    /// every earlier change of a Composition. To assert that nothing happens, see [`Self::until_idle`].
     pub fn barrier(&self) {
         let probe = self.app(&format!("probe-{}", &uuid::Uuid::new_v4().simple().to_string()[..8]));
         probe.emit(&[]).ready();
     }
 
+    /// Waits until no stage has work. That proves two things: the queues were empty, so no message was waiting or
+    /// being handled; and the watcher then took a new Composition all the way without publishing other work.
+    ///
+    /// It does not prove that the watcher has no timer set, because Rondo shows its timers nowhere. Nor does it prove
+    /// that the watch of an applied object or an input has caught up. So a claim that nothing happens belongs in a story
+    /// of `rondo-simulation`, which fires every timer. Use this only for what a real server adds to such a story.
+    #[track_caller]
+    pub fn until_idle(&self) {
+        let published = || {
+            let work = self.bus.messages(&format!("{}.work.", self.namespace));
+            work.iter().filter(|message| !message.subject.contains(".probe-")).count()
+        };
+        wait("Rondo to be idle", || {
+            let before = published();
+            if self.stored("WORK") + self.stored("REQUESTS") > 0 {
+                return false;
+            }
+            self.barrier();
+            published() == before
+        });
+    }
+
+    /// Publishes to a subject after the prefix, and waits until a stream has stored the message.
     pub fn publish(&self, subject: &str, body: impl ToString) {
         let jetstream = block_on(async { async_nats::jetstream::new(self.bus.client.clone()) });
         let send = async || {
@@ -265,29 +308,38 @@ impl World {
         }
         Ok(())
     }
+
+    /// A NATS server sets room aside for each stream, and hundreds of worlds would use it up.
+    fn delete_streams(&self) {
+        let prefix = self.namespace.to_uppercase();
+        for pattern in ["*_WORK", "*_REQUESTS", "*_EVENTS", "*_DEAD", "*_PARTS", "KV_*_LOCKS", "OBJ_*_PAYLOADS"] {
+            let subject = format!("$JS.API.STREAM.DELETE.{}", pattern.replace('*', &prefix));
+            let _ = block_on(self.bus.client.request(subject, "".into()));
+        }
+    }
+
+    fn print_end_of_log(&self) {
+        let log = self.log();
+        eprintln!("the end of the log:");
+        for line in log.lines().skip(log.lines().count().saturating_sub(40)) {
+            eprintln!("{line:.400}");
+        }
+    }
 }
 
 impl Drop for World {
     fn drop(&mut self) {
         self.process.take();
-        if self.is_on_shared_plane && !std::thread::panicking() {
-            self.delete_own_records().unwrap();
-        }
-        // A server sets room aside for each stream, and hundreds of worlds would use it up.
         if self.nats_url == nats::shared().url() {
-            let (prefix, client) = (self.namespace.to_uppercase(), self.bus.client.clone());
-            for stream in ["_WORK", "_REQUESTS", "_EVENTS", "_DEAD", "_PARTS", "KV__LOCKS", "OBJ__PAYLOADS"] {
-                let (before, after) = stream.rsplit_once('_').unwrap();
-                let _ = block_on(client.request(format!("$JS.API.STREAM.DELETE.{before}{prefix}_{after}"), "".into()));
-            }
+            self.delete_streams();
         }
         if std::thread::panicking() {
-            let log = self.log();
-            let tail: Vec<_> =
-                log.lines().rev().take(40).map(|line| line.chars().take(400).collect::<String>()).collect();
-            eprintln!("the end of the log:\n{}", tail.into_iter().rev().collect::<Vec<_>>().join("\n"));
-        } else {
-            assert!(!self.log().contains("panicked"), "{}", self.log());
+            return self.print_end_of_log();
         }
+
+        if self.is_on_shared_plane {
+            self.delete_own_records().unwrap();
+        }
+        assert!(!self.log().contains("panicked"), "{}", self.log());
     }
 }

@@ -5,7 +5,7 @@ use rondo_simulation::story::*;
 #[test]
 fn an_output_that_is_not_valid_is_named_and_changes_nothing() {
     let annotated = |key, value| vec![kv("a", "1").note(key, value)];
-    let cases: [(Vec<Value>, &[&str]); 9] = [
+    let cases: [(Vec<Value>, &[&str]); 8] = [
         (vec![json!({"apiVersion": "v1", "kind": "ConfigMap"})], &["object 1 of the output has no metadata.name"]),
         (vec![kv("a", "1"), kv("b", "1"), kv("a", "2")], &["ConfigMap a is in the output twice, as objects 1 and 3"]),
         (annotated(keys::RECONCILE_INTERVAL, "soon"), &["\"soon\"", "ConfigMap a", keys::RECONCILE_INTERVAL]),
@@ -17,7 +17,6 @@ fn an_output_that_is_not_valid_is_named_and_changes_nothing() {
             vec![widget("shop", "w"), widget_crd("shop").group(5)],
             &["Widget w is in readiness group 0, so it cannot wait for"],
         ),
-        (vec![kv("a", "1").within("late"), namespace("late").group(1)], &["cannot wait for Namespace"]),
     ];
     let world = World::new();
     let app = world.running(&[&kv("kept", "1")]);
@@ -35,6 +34,14 @@ fn an_output_that_is_not_valid_is_named_and_changes_nothing() {
     }
 
     app.emit(&[&kv("kept", "2")]).ready();
+}
+
+#[test]
+fn a_namespace_in_a_later_group_than_its_contents_is_an_impossible_order() {
+    let world = World::new();
+    let app = world.app("app");
+
+    app.emit(&[&kv("a", "1").within("late"), &namespace("late").group(1)]).fails("cannot wait for Namespace");
 }
 
 #[test]

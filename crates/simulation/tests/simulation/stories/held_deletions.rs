@@ -181,8 +181,13 @@ fn an_owner_of_a_claim_and_a_finalized_custom_resource_are_data_and_a_patch_is_n
     assert!([&database, &owner, &owned, &disk].iter().all(|object| world.alive(object)));
     assert_eq!([world.deleted("widgets"), world.deleted("configmaps")], [["plain"], ["dropped"]]);
 
-    app.approve(Decision::Delete).settled();
+    app.approve(Decision::Delete);
+    world.run_for(Duration::from_secs(1));
     assert!(!world.alive(&database) && !world.alive(&disk));
+
+    world.unblock(&database);
+    app.ready();
+    assert!(!world.exists(&owner));
 }
 
 #[test]

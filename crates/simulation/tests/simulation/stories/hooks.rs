@@ -71,8 +71,8 @@ fn a_restart_at_any_step_neither_skips_a_hook_nor_repeats_one_that_its_policy_de
     app.ready();
     app.resynthesize().ready();
 
-    // Each is created once, and deleted once.
-    assert_eq!(world.written("jobs"), ["a", "a", "b", "b", "c", "c"]);
+    // Each is created once, and deleted when all hooks of its event have finished.
+    assert_eq!(world.written("jobs"), ["a", "b", "a", "b", "c", "c"]);
     assert_eq!(world.deleted("jobs"), ["a", "b", "c"]);
 }
 

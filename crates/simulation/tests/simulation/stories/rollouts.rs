@@ -168,12 +168,12 @@ fn no_shard_starts_a_step_while_another_is_away() {
 fn a_revision_that_fails_the_preflight_touches_no_composition() {
     let world = World::new();
     let fleet = Fleet::new(&world, &["a", "b", "c"], json!({}));
-    fleet.members[1].annotate(keys::PRUNE_LIMIT, "0").ready();
     world.forget_requests();
 
-    fleet.publish(&[]);
+    let broken_for_one = Function::FailFor("c".into(), vec![version("2")]);
+    world.edit(&fleet.pattern.synthesizer, json!({"spec": {"template": broken_for_one.to_template()}}));
 
-    fleet.is("Paused", "/b: pruning 1 of 1 objects passes the limit");
+    fleet.is("Paused", "1 Composition failed the preflight");
     assert!(world.written("compositions").is_empty());
     assert!(world.written("configmaps").is_empty());
 }

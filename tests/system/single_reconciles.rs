@@ -1,4 +1,4 @@
-//! Single passes, made by the test: dry runs, and ones that have fallen behind.
+//! Single reconciles that the test runs itself: dry runs, and ones that have fallen behind.
 
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -22,7 +22,7 @@ use rondo_store::records::Presence;
 
 use crate::support::*;
 
-/// These passes are for a synthesis that was never committed, so the test says whether it is current.
+/// These reconciles are for a synthesis that was never committed, so the test says whether it is current.
 struct Uncommitted<F>(F);
 
 impl<F: AsyncFn(Duration) -> bool> Record for Uncommitted<F> {
@@ -44,7 +44,7 @@ impl<F: AsyncFn(Duration) -> bool> Record for Uncommitted<F> {
     }
 }
 
-/// The change set of one pass towards a new output.
+/// The change set of one reconcile towards a new output.
 fn changes(world: &World, app: &App, output: &[&Value], dry_run: bool, record: &dyn Record) -> Vec<Change> {
     let composition: Composition = serde_json::from_value(app.get()).unwrap();
     let current: Vec<ResourceSlice> = serde_json::from_value(app.slices().into()).unwrap();
@@ -57,12 +57,12 @@ fn changes(world: &World, app: &App, output: &[&Value], dry_run: bool, record: &
         .into_iter()
         .map(Into::into)
         .collect();
-    let mut report = pass(world, &composition, entries, &Hints::default(), dry_run, record);
+    let mut report = reconcile(world, &composition, entries, &Hints::default(), dry_run, record);
     report.changes.sort_by_key(|change| change.object.name.clone());
     report.changes.into_iter().map(|change| Change { view: None, ..change }).collect()
 }
 
-fn pass(
+fn reconcile(
     world: &World,
     composition: &Composition,
     entries: Vec<Entry>,
@@ -103,8 +103,9 @@ fn pass(
 fn a_plan_writes_nothing_and_equals_the_real_change_set() {
     let world = World::new();
     let recreated = |image| job("recreated", image).note(keys::ON_IMMUTABLE, "recreate");
-    let (same, protected, shared) =
-        (kv("unchanged", "1"), kv("released", "1").note(keys::PRUNE, "false"), |data| map("updated-shared", data));
+    let same = kv("unchanged", "1");
+    let protected = kv("released", "1").note(keys::PRUNE, "false");
+    let shared = |data| map("updated-shared", data);
     let old = [
         &same,
         &kv("updated", "1"),
@@ -130,7 +131,8 @@ fn a_plan_writes_nothing_and_equals_the_real_change_set() {
         &shared(json!({"new": "1"})),
     ];
     let snapshot = || (old.map(|object| world.get(object)), new.map(|object| world.get(object)));
-    let (before, current) = (snapshot(), Uncommitted(async |_| true));
+    let before = snapshot();
+    let current = Uncommitted(async |_| true);
     let plan = changes(&world, &app, &new, true, &current);
     assert_eq!(snapshot(), before);
 
@@ -155,7 +157,7 @@ fn a_plan_writes_nothing_and_equals_the_real_change_set() {
 }
 
 #[test]
-fn a_stale_pass_deletes_nothing_even_if_it_stalls_after_its_last_check() {
+fn a_stale_reconcile_deletes_nothing_even_if_it_stalls_after_its_last_check() {
     let world = World::new();
     let a = kv("a", "1");
     let app = world.running(&[&a]);
@@ -164,7 +166,8 @@ fn a_stale_pass_deletes_nothing_even_if_it_stalls_after_its_last_check() {
     assert_eq!(changes(&world, &app, &[], false, &Uncommitted(async |age: Duration| !age.is_zero())), []);
 
     // The check passes, and before the delete arrives a newer synthesis revives the object.
-    let (path, checks) = (world.path(&a), std::cell::Cell::new(0));
+    let path = world.path(&a);
+    let checks = std::cell::Cell::new(0);
     let overtaken = async |_| {
         let revival = json!({"data": {"revived": "yes"}});
         world.cluster.write::<Value>(rondo_cluster::Verb::Merge, &path, &revival).await.unwrap();
@@ -177,7 +180,8 @@ fn a_stale_pass_deletes_nothing_even_if_it_stalls_after_its_last_check() {
 #[test]
 fn a_group_that_is_held_back_answers_a_hint_about_all_objects() {
     let world = World::new();
-    let (gate, late) = (kv("gate", "1").gated(), kv("late", "1").group(1));
+    let gate = kv("gate", "1").gated();
+    let late = kv("late", "1").group(1);
     let disabled = kv("disabled", "1").group(1).note(keys::DISABLE_RECONCILIATION, "true");
     let app = world.running(&[&kv("gate", "1"), &late, &disabled]);
     app.emit(&[&gate, &late, &disabled]).is("Reconciling", "gate");
@@ -186,40 +190,20 @@ fn a_group_that_is_held_back_answers_a_hint_about_all_objects() {
     let slices: Vec<ResourceSlice> = serde_json::from_value(app.slices().into()).unwrap();
     let stored = stored::read(&slices, &Keys::new(&[1; 32], []).unwrap(), &identity::job(&composition, "")).objects;
     let current = Uncommitted(async |_| true);
-    let pass = |entries, all| {
-        pass(&world, &composition, entries, &Hints { all, ..Default::default() }, false, &current).entries
+    let run = |entries, all| {
+        reconcile(&world, &composition, entries, &Hints { all, ..Default::default() }, false, &current).entries
     };
 
     // Everything is done, and then the gate is judged afresh, as it is when a new synthesis keeps their slice.
     world.edit(&gate, json!({"data": {"ready": "yes"}}));
-    let mut entries = pass(stored.into_iter().map(Entry::from).collect(), true);
+    let mut entries = run(stored.into_iter().map(Entry::from).collect(), true);
     world.edit(&gate, json!({"data": {"ready": null}}));
     entries[0].stored.state.synthesis.clear();
 
     world.edit(&late, json!({"data": {"k": "drifted"}}));
-    let mut entries = pass(entries, true);
+    let mut entries = run(entries, true);
     assert_eq!(world.live(&late)["data"]["k"], "1");
     world.edit(&gate, json!({"data": {"ready": "yes"}}));
     entries[0].stored.state.synthesis.clear();
-    assert!(pass(entries, false).iter().all(|entry| entry.stored.state.reconciled));
-}
-
-#[test]
-fn a_late_create_is_pruned_again_although_a_later_group_is_not_ready() {
-    let world = World::new();
-    let (a, gate) = (kv("a", "1"), kv("gate", "1").gated().group(1));
-    let app = world.running(&[&a]);
-    app.emit(&[&gate]).is("NotReady", "gate");
-    world.until_gone(&a);
-    world.stop();
-    let composition: Composition = serde_json::from_value(app.get()).unwrap();
-    let keys = Keys::new(&[1; 32], []).unwrap();
-    let contents = synthesized::contents(vec![a.clone()], false, &Default::default());
-    let slices = slicing::slice(&composition, "next", contents, &[], &keys, slicing::Layout::Packed).unwrap().created;
-    let stale = stored::read(&slices, &keys, &identity::job(&composition, "next")).objects;
-    let entries = stale.into_iter().map(Into::into).collect();
-    pass(&world, &composition, entries, &Hints::default(), false, &Uncommitted(async |_| true));
-    assert!(world.exists(&a));
-    world.start(&[]);
-    world.until_gone(&a);
+    assert!(run(entries, false).iter().all(|entry| entry.stored.state.reconciled));
 }
