@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use rondo_objects::words::count;
-use rondo_preview::{Fault, Given, Rendered};
+use rondo_preview::{Diagnostic, FileObjects, Rendered};
 use serde_json::{Value, json};
 
 use crate::files::{self, Manifest};
@@ -74,12 +74,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 /// The objects of the files, as far as no cluster is needed to tell.
-pub fn given(manifests: &[Manifest], namespace: &str) -> Given {
-    Given::offline(manifests.iter().map(|one| files::with_defaults(one.object.clone())).collect(), namespace)
+pub fn given(manifests: &[Manifest], namespace: &str) -> FileObjects {
+    FileObjects::offline(manifests.iter().map(|one| files::with_defaults(one.object.clone())).collect(), namespace)
 }
 
 /// A message about a fault, led by its file and line if it has any.
-pub fn locate(manifests: &[Manifest], fault: &Fault, message: &str) -> String {
+pub fn locate(manifests: &[Manifest], fault: &Diagnostic, message: &str) -> String {
     let manifest = fault.object.and_then(|index| manifests.get(index));
     manifest.map_or_else(|| message.into(), |manifest| manifest.blame(&fault.pointer, message))
 }

@@ -14,11 +14,11 @@ use rondo_store::records::Kind;
 use rondo_typed::member;
 
 use super::overlay::Overlay;
-use super::{Fault, instances};
+use super::{Diagnostic, instances};
 
 /// What the files do to a Composition itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Fate {
+pub enum CompositionAction {
     /// It is deleted, or its Symphony drops it.
     Deleted,
     /// It is new.
@@ -32,13 +32,15 @@ pub struct Candidate {
     pub composition: Composition,
     /// The index of the given object that it is, or is a variation or the instance of.
     pub source: Option<usize>,
-    pub fate: Fate,
+    pub action: CompositionAction,
 }
 
-pub async fn list<K: Kind>(home: &Cluster, namespace: &str, keep: impl Fn(&K) -> bool) -> Result<Vec<K>, Fault> {
+pub async fn list<K: Kind>(home: &Cluster, namespace: &str, keep: impl Fn(&K) -> bool) -> Result<Vec<K>, Diagnostic> {
     let source = Source { path: Path::all::<K>(namespace), metadata_only: false };
     let listed = home.list(&source, |json| serde_json::from_str(json).ok().filter(&keep)).await;
-    listed.map(|(all, _)| all).map_err(|error| Fault::new(None, "", format!("cannot list {}: {error}", K::plural(&()))))
+    listed
+        .map(|(all, _)| all)
+        .map_err(|error| Diagnostic::new(None, "", format!("cannot list {}: {error}", K::plural(&()))))
 }
 
 /// The Synthesizers before and after the files are applied, and the Compositions that a changed object bears on.
@@ -46,7 +48,7 @@ pub async fn find(
     home: &Cluster,
     overlay: &Overlay,
     shard: &Shard,
-) -> Result<([Synthesizers; 2], Vec<Candidate>), Fault> {
+) -> Result<([Synthesizers; 2], Vec<Candidate>), Diagnostic> {
     let (given, named) = (&overlay.given, |one: Synthesizer| (Key::of(&one.metadata).name, one));
     let before: Synthesizers = list(home, "", |_| true).await?.into_iter().map(named).collect();
     let mut after = before.clone();
@@ -79,32 +81,45 @@ pub async fn find(
     };
 
     let mut found = BTreeMap::new();
-    let mut add = |composition: Composition, source, fate| {
-        found.insert(Key::of(&composition.metadata), Candidate { composition, source, fate });
+    let mut add = |composition: Composition, source, action| {
+        found.insert(Key::of(&composition.metadata), Candidate { composition, source, action });
     };
     for composition in live.iter().filter(|one| reads_a_change(one)) {
-        add(composition.clone(), given.position("Composition", &Key::of(&composition.metadata)), Fate::Kept);
+        add(
+            composition.clone(),
+            given.position("Composition", &Key::of(&composition.metadata)),
+            CompositionAction::Kept,
+        );
     }
     for (index, symphony) in &symphonies {
         let members: Vec<_> = live.iter().filter(|one| belongs(one, symphony)).cloned().collect();
         let foreseen = symphony::foresee(symphony, members.clone());
         if !foreseen.error.is_empty() {
-            return Err(Fault::new(Some(*index), "/spec/variations", foreseen.error));
+            return Err(Diagnostic::new(Some(*index), "/spec/variations", foreseen.error));
         }
         for member in foreseen.members.into_iter().filter(|member| !members.contains(member)) {
-            let fate = if member.metadata.resource_version.is_none() { Fate::Created } else { Fate::Kept };
-            add(member, Some(*index), fate);
+            let action = if member.metadata.resource_version.is_none() {
+                CompositionAction::Created
+            } else {
+                CompositionAction::Kept
+            };
+            add(member, Some(*index), action);
         }
-        foreseen.deleted.into_iter().for_each(|member| add(member, Some(*index), Fate::Deleted));
+        foreseen.deleted.into_iter().for_each(|member| add(member, Some(*index), CompositionAction::Deleted));
     }
     for (index, composition) in given.all("Composition")?.into_iter().filter(|(at, _)| overlay.changes(Some(*at))) {
-        add(composition, Some(index), if overlay.before[index].is_null() { Fate::Created } else { Fate::Kept });
+        add(
+            composition,
+            Some(index),
+            if overlay.before[index].is_null() { CompositionAction::Created } else { CompositionAction::Kept },
+        );
     }
     for (index, synthesizer) in given.all("Synthesizer")?.into_iter().filter(|(at, _)| overlay.changes(Some(*at))) {
         instances::check_api(home, given, index, &synthesizer).await?;
     }
     for (index, synthesizer, crd) in instances::among(given, after.values()) {
-        let (instance, fault) = (given.object(index), |why: String| Fault::new(Some(index), "/metadata/name", why));
+        let (instance, fault) =
+            (given.object(index), |why: String| Diagnostic::new(Some(index), "/metadata/name", why));
         if !overlay.changes(Some(index)) {
             continue;
         }
@@ -114,22 +129,30 @@ pub async fn find(
         if existing.as_ref().is_some_and(|one| member::crd_of(one) != Some(&crd)) {
             return Err(fault(format!("Composition {key} exists and is not this instance's")));
         }
-        let fate = if existing.is_some() { Fate::Kept } else { Fate::Created };
-        add(instances::composition(instance, &crd, synthesizer, existing.as_ref()), Some(index), fate);
+        let action = if existing.is_some() { CompositionAction::Kept } else { CompositionAction::Created };
+        add(instances::composition(instance, &crd, synthesizer, existing.as_ref()), Some(index), action);
     }
     let ours = |one: &Candidate| shard.holds(&one.composition.metadata) && !meta::deleting(&one.composition.metadata);
     Ok(([before, after], found.into_values().filter(ours).collect()))
 }
 
 /// The Compositions of one Synthesizer.
-pub async fn members(home: &Cluster, shard: &Shard, all: &Synthesizers, name: &str) -> Result<Vec<Candidate>, Fault> {
+pub async fn members(
+    home: &Cluster,
+    shard: &Shard,
+    all: &Synthesizers,
+    name: &str,
+) -> Result<Vec<Candidate>, Diagnostic> {
     let picks = |one: &Composition| {
         selector::pick_synthesizer(&one.spec.synthesizer, all)
             .is_ok_and(|picked| Key::of(&picked.metadata).name == name)
     };
     let keep = |one: &Composition| picks(one) && shard.holds(&one.metadata) && !meta::deleting(&one.metadata);
     let members = list(home, shard.namespace.as_deref().unwrap_or_default(), keep).await?;
-    Ok(members.into_iter().map(|composition| Candidate { composition, source: None, fate: Fate::Kept }).collect())
+    Ok(members
+        .into_iter()
+        .map(|composition| Candidate { composition, source: None, action: CompositionAction::Kept })
+        .collect())
 }
 
 /// The candidates in rounds, each after those that it depends on. A cycle goes last.

@@ -5,15 +5,15 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use rondo_objects::identity::{Key, describe};
 
-use super::outcome::Outcome;
+use super::outcome::CompositionDiff;
 
 /// How many of the largest groups an outlier is tried against, which keeps a fleet of outliers from taking long.
 const TRIED: usize = 32;
 
 /// Outcomes that differ at most in their Compositions' own names. Failures come first, then what loses something.
-pub fn alike(mut outcomes: Vec<Outcome>) -> Vec<Vec<Outcome>> {
+pub fn group_similar(mut outcomes: Vec<CompositionDiff>) -> Vec<Vec<CompositionDiff>> {
     outcomes.sort_by(|a, b| a.composition.cmp(&b.composition));
-    let mut buckets: BTreeMap<String, Vec<Outcome>> = BTreeMap::new();
+    let mut buckets: BTreeMap<String, Vec<CompositionDiff>> = BTreeMap::new();
     for outcome in outcomes {
         let (text, Key { namespace, name }) = (signature(&outcome), &outcome.known_as);
         buckets.entry(text.replace(name, "\0name").replace(namespace, "\0namespace")).or_default().push(outcome);
@@ -22,7 +22,7 @@ pub fn alike(mut outcomes: Vec<Outcome>) -> Vec<Vec<Outcome>> {
     buckets.sort_by_key(|bucket| Reverse(bucket.len()));
 
     // A Composition whose name is also a word of the change has fallen into a bucket of its own.
-    let mut groups: Vec<(String, Vec<Outcome>)> = Vec::new();
+    let mut groups: Vec<(String, Vec<CompositionDiff>)> = Vec::new();
     for bucket in buckets {
         let (text, key) = (signature(&bucket[0]), &bucket[0].known_as);
         match groups.iter_mut().take(TRIED).find(|(other, group)| same(&text, key, other, &group[0].known_as)) {
@@ -40,8 +40,8 @@ pub fn alike(mut outcomes: Vec<Outcome>) -> Vec<Vec<Outcome>> {
 }
 
 /// What changes, without the lines around it, which hold each Composition's own values.
-fn signature(outcome: &Outcome) -> String {
-    let mut text = format!("{:?}\n{}\n{}\n", outcome.fate, outcome.errors.join("\n"), outcome.notes.join("\n"));
+fn signature(outcome: &CompositionDiff) -> String {
+    let mut text = format!("{:?}\n{}\n{}\n", outcome.action, outcome.errors.join("\n"), outcome.notes.join("\n"));
     for change in &outcome.changes {
         // An item that is added to a list moves as many others as follow it.
         let places: BTreeSet<_> = change.fields.iter().filter_map(|field| field.split('[').next()).collect();

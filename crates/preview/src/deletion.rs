@@ -12,28 +12,29 @@ use rondo_reconcile::plan::Action;
 use rondo_status::dependencies;
 use rondo_typed::member;
 
-use super::affected::{self, Candidate, Fate};
-use super::{Fault, Forecast, Preview, Volume, volumes};
+use super::affected::{self, Candidate, CompositionAction};
+use super::{CompositionPreview, DeletedClaim, Diagnostic, Preview, volumes};
 
 /// What a deletion would do.
 #[derive(Default)]
-pub struct Deletion {
+pub struct DeletionPreview {
     /// Those of the objects that exist.
     pub objects: Vec<ObjectRef>,
     /// The claims that would go with these themselves.
-    pub volumes: Vec<Volume>,
+    pub volumes: Vec<DeletedClaim>,
     /// What cannot be told about them.
     pub notes: Vec<String>,
     /// One for each Composition that would be deleted.
-    pub forecasts: Vec<Forecast>,
+    pub compositions: Vec<CompositionPreview>,
 }
 
 impl Preview<'_> {
     /// Works out the deletion of some objects of the cluster that holds the Compositions.
-    pub async fn delete(&mut self, objects: &[ObjectRef]) -> Result<Deletion, Fault> {
-        let mut deletion = Deletion::default();
+    pub async fn delete(&mut self, objects: &[ObjectRef]) -> Result<DeletionPreview, Diagnostic> {
+        let mut deletion = DeletionPreview::default();
         for object in objects {
-            let fault = |error| Fault::new(None, "", format!("cannot read {}: {error}", identity::describe(object)));
+            let fault =
+                |error| Diagnostic::new(None, "", format!("cannot read {}: {error}", identity::describe(object)));
             let Some(resource) = self.home.resolve_any(&object.kind).await.map_err(fault)? else { continue };
             let found = self.home.get_metadata(&resource.path(&object.namespace, &object.name)).await.map_err(fault)?;
             deletion.objects.extend(found.map(|_| resource.normalise(object)));
@@ -58,21 +59,21 @@ impl Preview<'_> {
             self.rounds = vec![
                 round
                     .into_iter()
-                    .map(|composition| Candidate { composition, source: None, fate: Fate::Deleted })
+                    .map(|composition| Candidate { composition, source: None, action: CompositionAction::Deleted })
                     .collect(),
             ];
-            for forecast in self.forecasts().collect::<Vec<_>>().await {
+            for forecast in self.compositions().collect::<Vec<_>>().await {
                 let nested = forecast
                     .changes
                     .iter()
                     .filter(|one| one.action == Action::Deleted && at_home.contains(&forecast.composition));
                 open.extend(nested.map(|change| change.object.clone()));
-                deletion.forecasts.push(forecast);
+                deletion.compositions.push(forecast);
             }
         }
         for dependent in listed.values().flatten().filter(|one| !seen.contains(&Key::of(&one.metadata))) {
             let awaiting = deletion
-                .forecasts
+                .compositions
                 .iter_mut()
                 .filter(|one| dependencies::of(dependent).any(|key| key == one.composition));
             let note =

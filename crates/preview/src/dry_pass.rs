@@ -28,9 +28,9 @@ use rondo_status::inputs;
 use rondo_store::records;
 use serde::Deserialize;
 
-use super::affected::{Candidate, Fate};
-use super::live::{Forecast, Foreseen, Preview};
-use super::{Fault, side_effects, volumes};
+use super::affected::{Candidate, CompositionAction};
+use super::live::{CompositionPreview, ObjectChange, Preview};
+use super::{Diagnostic, side_effects, volumes};
 
 /// A function's output, with the Composition as it would be while that synthesis is in flight.
 pub(super) struct Uncommitted {
@@ -45,7 +45,7 @@ impl Preview<'_> {
         candidate: &Candidate,
         output: Option<Uncommitted>,
         mut mask: Mask,
-        forecast: &mut Forecast,
+        forecast: &mut CompositionPreview,
     ) -> Result<()> {
         let mut composition = candidate.composition.clone();
         let current = composition.status.current_synthesis.as_ref();
@@ -90,7 +90,7 @@ impl Preview<'_> {
             .await
             .map_err(failed)?;
         let mut hints = Hints::default();
-        let goal = if candidate.fate == Fate::Deleted {
+        let goal = if candidate.action == CompositionAction::Deleted {
             composition.metadata.deletion_timestamp = Some(meta::stamp(Timestamp::now()));
             let kinds = &composition.status.target.kinds;
             if managed_cluster(&composition).is_none() {
@@ -147,11 +147,11 @@ impl Preview<'_> {
                 true => conceal_all(&mut before, &mut after),
                 false => conceal(&mut before, &mut after, &mask),
             }
-            Foreseen { held: held.contains(&describe(&object)), object, action, before, after }
+            ObjectChange { held: held.contains(&describe(&object)), object, action, before, after }
         };
         forecast.changes = report.changes.into_iter().filter(|one| one.action != Action::Unchanged).map(show).collect();
         if managed_cluster(&composition).is_none() {
-            let lost = |change: &&Foreseen| {
+            let lost = |change: &&ObjectChange| {
                 change.action == Action::Deleted
                     || change.action == Action::Recreated && kinds::is_claim(&change.object.kind)
             };
@@ -162,7 +162,7 @@ impl Preview<'_> {
                     volume.message.push_str("; it waits for approval");
                 }
             }
-            let shrinks = |one: &&Foreseen| {
+            let shrinks = |one: &&ObjectChange| {
                 kinds::is_stateful_set(&one.object.kind) && stateful_set::sheds_claims(&one.before, &one.after)
             };
             let shrunk = forecast.changes.iter().filter(shrinks);
@@ -174,7 +174,7 @@ impl Preview<'_> {
             forecast.notes.extend(side_effects::swept_along(&cluster, &forecast.changes).await?);
             forecast
                 .notes
-                .extend(self.affected_readers(if at_home { &forecast.changes } else { &[] }, forecast.fate).await?);
+                .extend(self.affected_readers(if at_home { &forecast.changes } else { &[] }, forecast.action).await?);
         }
         Ok(())
     }
@@ -227,7 +227,7 @@ impl Preview<'_> {
     }
 
     /// What would fail or wait. Readiness is left out, since a dry run says nothing of it.
-    fn tell_obstacles(&self, report: &Report, mask: &Mask, forecast: &mut Forecast) {
+    fn tell_obstacles(&self, report: &Report, mask: &Mask, forecast: &mut CompositionPreview) {
         for (index, (Entry { stored, .. }, fault)) in report.entries.iter().zip(&report.faults).enumerate() {
             let say =
                 |text: &str| mask.hide(&format!("{}: {}", describe(&stored.object), text.replace(&self.uuid, "UUID")));
@@ -238,7 +238,7 @@ impl Preview<'_> {
                 Some(fault) if stored.state.reconciled || fault.reason == reasons::WAITING_FOR_OBJECTS => {
                     forecast.notes.push(say(&fault.message))
                 }
-                Some(fault) => forecast.faults.push(Fault::new(None, "", say(&fault.message))),
+                Some(fault) => forecast.faults.push(Diagnostic::new(None, "", say(&fault.message))),
                 None if !stored.state.reconciled && !stored.state.waiting.is_empty() => {
                     forecast.notes.push(say(&stored.state.waiting));
                 }

@@ -13,16 +13,16 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::Fault;
+use super::Diagnostic;
 
 /// The objects of an author's files.
-pub struct Given {
+pub struct FileObjects {
     objects: Vec<Value>,
     /// Of an object that is given twice, the later counts.
     index: BTreeMap<Identity, usize>,
 }
 
-impl Given {
+impl FileObjects {
     pub(super) const EMPTY: Self = Self { objects: Vec::new(), index: BTreeMap::new() };
 
     /// From objects as a server stores them.
@@ -89,12 +89,12 @@ impl Given {
     }
 
     /// The objects of one of Rondo's kinds, in the order of the files.
-    pub(super) fn all<K: DeserializeOwned>(&self, kind: &str) -> Result<Vec<(usize, K)>, Fault> {
+    pub(super) fn all<K: DeserializeOwned>(&self, kind: &str) -> Result<Vec<(usize, K)>, Diagnostic> {
         let mut indexes = self.indexes();
         indexes.retain(|index| identity::is_own(&self.objects[*index], kind));
         let read = |index: usize| match K::deserialize(&self.objects[index]) {
             Ok(object) => Ok((index, object)),
-            Err(error) => Err(Fault::new(Some(index), "", error)),
+            Err(error) => Err(Diagnostic::new(Some(index), "", error)),
         };
         indexes.into_iter().map(read).collect()
     }

@@ -9,11 +9,11 @@ use rondo_typed::{definition, member, upkeep};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Fault, Given};
+use super::{Diagnostic, FileObjects};
 
 /// The index of each given instance, with the Synthesizer that defines its kind and the name of its CRD.
 pub fn among<'a>(
-    given: &Given,
+    given: &FileObjects,
     synthesizers: impl Iterator<Item = &'a Synthesizer> + Clone,
 ) -> Vec<(usize, &'a Synthesizer, String)> {
     let defined = |index: usize| {
@@ -37,8 +37,13 @@ pub fn composition(instance: &Value, crd: &str, synthesizer: &Synthesizer, own: 
 }
 
 /// Refuses the given Synthesizer at `index` if Rondo would not serve its API.
-pub async fn check_api(home: &Cluster, given: &Given, index: usize, synthesizer: &Synthesizer) -> Result<(), Fault> {
-    let fault = |why: String| Fault::new(Some(index), "/spec/api", why);
+pub async fn check_api(
+    home: &Cluster,
+    given: &FileObjects,
+    index: usize,
+    synthesizer: &Synthesizer,
+) -> Result<(), Diagnostic> {
+    let fault = |why: String| Diagnostic::new(Some(index), "/spec/api", why);
     let Some(api) = &synthesizer.spec.api else { return Ok(()) };
     let (name, wanted) = (definition::name(api), definition::crd(api).map_err(|flaw| fault(flaw.message))?);
     let unreadable = |error| fault(format!("cannot tell what would become of {name}: {error}"));

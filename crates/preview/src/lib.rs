@@ -17,18 +17,18 @@ mod side_effects;
 mod synthesis;
 mod volumes;
 
-pub use affected::Fate;
-pub use alike::alike;
-pub use deletion::Deletion;
-pub use given::Given;
-pub use live::{Files, Forecast, Foreseen, Preview};
+pub use affected::CompositionAction;
+pub use alike::group_similar;
+pub use deletion::DeletionPreview;
+pub use given::FileObjects;
+pub use live::{CompositionPreview, Files, ObjectChange, Preview};
 pub use offline::{Rendered, render};
-pub use outcome::{ACTIONS, Change, Outcome, Summary};
-pub use volumes::Volume;
+pub use outcome::{ACTIONS, CompositionDiff, ObjectDiff, Summary};
+pub use volumes::DeletedClaim;
 
 /// Why a Composition cannot be previewed.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Fault {
+pub struct Diagnostic {
     /// The index of the given object that is to be mended, if it is one of them.
     pub object: Option<usize>,
     /// The JSON pointer of its field.
@@ -37,7 +37,7 @@ pub struct Fault {
     pub message: String,
 }
 
-impl Fault {
+impl Diagnostic {
     fn new(object: Option<usize>, pointer: &str, message: impl ToString) -> Self {
         Self { object, pointer: pointer.into(), message: message.to_string() }
     }

@@ -28,11 +28,11 @@ use rondo_typed::member;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
-use super::affected::{self, Candidate, Fate};
+use super::affected::{self, Candidate, CompositionAction};
 use super::dry_pass::Uncommitted;
 use super::overlay::Overlay;
 use super::synthesis::Trial;
-use super::{Fault, Given, Volume, revisions};
+use super::{DeletedClaim, Diagnostic, FileObjects, revisions};
 
 /// Compositions by the inputs that they are bound to. A cluster-scoped input is there with and without a namespace.
 pub(super) type Readers = std::collections::HashMap<identity::Identity, Vec<Key>>;
@@ -42,31 +42,31 @@ pub struct Files<'a> {
     /// The manifests as they were written.
     pub manifests: &'a [Value],
     /// The same, as `render` sees them.
-    pub offline: &'a Given,
+    pub offline: &'a FileObjects,
     /// The namespace of those that name none.
     pub namespace: &'a str,
 }
 
 /// What would become of one Composition.
-pub struct Forecast {
+pub struct CompositionPreview {
     /// The Composition.
     pub composition: Key,
     /// The name that its author knows it by: its instance's, if it has one.
     pub known_as: Key,
     /// What the files do to it.
-    pub fate: Fate,
+    pub action: CompositionAction,
     /// What would be done to its objects.
-    pub changes: Vec<Foreseen>,
+    pub changes: Vec<ObjectChange>,
     /// The claims that would go with those that are deleted.
-    pub volumes: Vec<Volume>,
+    pub volumes: Vec<DeletedClaim>,
     /// What would fail, or cannot be previewed.
-    pub faults: Vec<Fault>,
+    pub faults: Vec<Diagnostic>,
     /// What would wait, and the function's warnings.
     pub notes: Vec<String>,
 }
 
 /// What would be done to one object.
-pub struct Foreseen {
+pub struct ObjectChange {
     /// The object.
     pub object: ObjectRef,
     /// The action.
@@ -99,15 +99,15 @@ pub struct Preview<'a> {
     pub(super) rollback: Option<i64>,
     /// The revision that is gone on to, if this is the preview of a rollout.
     pub(super) candidate: Option<i64>,
-    offline: &'a Given,
+    offline: &'a FileObjects,
     pub(super) rounds: Vec<Vec<Candidate>>,
     run_commands: bool,
 }
 
 impl<'a> Preview<'a> {
     /// With `run_commands`, the commands of Synthesizers are run on this machine.
-    pub async fn new(config: &'a Config, files: Files<'a>, run_commands: bool) -> Result<Self, Fault> {
-        let general = |error: &dyn std::fmt::Display| Fault::new(None, "", format!("{error:#}"));
+    pub async fn new(config: &'a Config, files: Files<'a>, run_commands: bool) -> Result<Self, Diagnostic> {
+        let general = |error: &dyn std::fmt::Display| Diagnostic::new(None, "", format!("{error:#}"));
         let home = rondo_kube::connect(config.cluster.clone()).map_err(|error| general(&error))?;
         let overlay = Overlay::new(&home, files.manifests, files.offline, files.namespace).await?;
         let ([old_synthesizers, synthesizers], candidates) = affected::find(&home, &overlay, &config.shard).await?;
@@ -141,14 +141,14 @@ impl<'a> Preview<'a> {
     }
 
     /// With no files, and so far no Compositions. It runs no Synthesizer's command.
-    pub async fn of_cluster(config: &'a Config) -> Result<Self, Fault> {
-        static NOTHING: Given = Given::EMPTY;
+    pub async fn of_cluster(config: &'a Config) -> Result<Self, Diagnostic> {
+        static NOTHING: FileObjects = FileObjects::EMPTY;
         Self::new(config, Files { manifests: &[], offline: &NOTHING, namespace: "" }, false).await
     }
 
     /// Makes it the preview of a rollback: to this revision, or else to where `rondo rollout undo` goes. Returns that.
-    pub async fn roll_back(&mut self, name: &str, to: Option<i64>) -> Result<i64, Fault> {
-        let fault = |why: String| Fault::new(None, "", why);
+    pub async fn roll_back(&mut self, name: &str, to: Option<i64>) -> Result<i64, Diagnostic> {
+        let fault = |why: String| Diagnostic::new(None, "", why);
         let synthesizer =
             self.synthesizers.get(name).ok_or_else(|| fault(format!("Synthesizer {name} does not exist")))?;
         let state = synthesizer
@@ -163,9 +163,9 @@ impl<'a> Preview<'a> {
     }
 
     /// Makes it the preview of a rollout: of a revision reaching all the Compositions that follow their Synthesizer.
-    pub async fn roll_out(&mut self, name: &str, revision: i64) -> Result<(), Fault> {
+    pub async fn roll_out(&mut self, name: &str, revision: i64) -> Result<(), Diagnostic> {
         if self.histories.get(name).and_then(|history| history.get(revision)).is_none() {
-            return Err(Fault::new(None, "", format!("revision {revision} of Synthesizer {name} does not exist")));
+            return Err(Diagnostic::new(None, "", format!("revision {revision} of Synthesizer {name} does not exist")));
         }
         let members = affected::members(&self.home, &self.config.shard, &self.synthesizers, name).await?;
         (self.candidate, self.rounds) = (Some(revision), affected::in_rounds(members));
@@ -206,13 +206,13 @@ impl<'a> Preview<'a> {
     }
 
     /// A forecast for each of them, in any order.
-    pub fn forecasts(&self) -> impl Stream<Item = Forecast> {
+    pub fn compositions(&self) -> impl Stream<Item = CompositionPreview> {
         let forecast = async |candidate: &Candidate| {
-            let (composition, fate) = (Key::of(&candidate.composition.metadata), candidate.fate);
+            let (composition, action) = (Key::of(&candidate.composition.metadata), candidate.action);
             let instance = member::object(&candidate.composition);
             let known_as = instance.map_or(composition.clone(), |one| Key::new(&one.namespace, &one.name));
             let (changes, volumes, faults, notes) = Default::default();
-            let mut forecast = Forecast { composition, known_as, fate, changes, volumes, faults, notes };
+            let mut forecast = CompositionPreview { composition, known_as, action, changes, volumes, faults, notes };
             let conformed = self.conformed(candidate);
             if let Err(fault) = self.foresee(conformed.as_ref().unwrap_or(candidate), &mut forecast).await {
                 forecast.faults.push(fault);
@@ -224,37 +224,38 @@ impl<'a> Preview<'a> {
     }
 
     /// An instance's Composition with what the API of its revision gives it.
-    fn conformed(&self, Candidate { composition: old, source, fate }: &Candidate) -> Option<Candidate> {
+    fn conformed(&self, Candidate { composition: old, source, action }: &Candidate) -> Option<Candidate> {
         let synthesizer = member::crd_of(old).and(self.synthesizers.get(&old.spec.synthesizer.name))?;
         let mut composition = old.clone();
         member::conform(&mut composition, &self.source(old, synthesizer, &mut Vec::new()).synthesizer);
         *composition.metadata.generation.get_or_insert(0) += i64::from(composition.spec != old.spec);
-        Some(Candidate { composition, source: *source, fate: *fate })
+        Some(Candidate { composition, source: *source, action: *action })
     }
 
-    async fn foresee(&self, candidate: &Candidate, forecast: &mut Forecast) -> Result<(), Fault> {
-        let (Candidate { composition, source, fate }, mut mask) = (candidate, Mask::default());
+    async fn foresee(&self, candidate: &Candidate, forecast: &mut CompositionPreview) -> Result<(), Diagnostic> {
+        let (Candidate { composition, source, action }, mut mask) = (candidate, Mask::default());
         policy::of_composition(composition, self.config.prune_limit)
-            .map_err(|malformed| Fault::new(*source, &malformed.pointer(), &malformed))?;
+            .map_err(|malformed| Diagnostic::new(*source, &malformed.pointer(), &malformed))?;
         if composition.spec.suspend {
             forecast.notes.push("nothing is done until spec.suspend is unset".into());
-            if *fate != Fate::Deleted {
+            if *action != CompositionAction::Deleted {
                 return Ok(());
             }
         }
-        let output = match fate {
-            Fate::Deleted => None,
+        let output = match action {
+            CompositionAction::Deleted => None,
             _ => self.synthesize(candidate, &mut mask, &mut forecast.notes).await?,
         };
         // Without a synthesis, new labels and annotations still earn the objects a pass.
         let current = composition.status.current_synthesis.as_ref();
         let passed = current.and_then(|current| current.progress.as_ref()).map(|progress| &progress.context);
         if output.is_some()
-            || current.is_some() && (*fate == Fate::Deleted || passed != Some(&meta::context(composition)))
+            || current.is_some()
+                && (*action == CompositionAction::Deleted || passed != Some(&meta::context(composition)))
         {
             self.dry_pass(candidate, output, mask, forecast)
                 .await
-                .map_err(|error| Fault::new(None, "", format!("{error:#}")))?;
+                .map_err(|error| Diagnostic::new(None, "", format!("{error:#}")))?;
         }
         let synthesizer = selector::pick_synthesizer(&composition.spec.synthesizer, &self.synthesizers);
         if current.is_some() && synthesizer.is_ok_and(|one| one.spec.rollout.is_some()) {
@@ -275,12 +276,12 @@ impl<'a> Preview<'a> {
         Candidate { composition, source, .. }: &Candidate,
         mask: &mut Mask,
         notes: &mut Vec<String>,
-    ) -> Result<Option<Uncommitted>, Fault> {
+    ) -> Result<Option<Uncommitted>, Diagnostic> {
         let synthesizer = selector::pick_synthesizer(&composition.spec.synthesizer, &self.synthesizers)
-            .map_err(|why| Fault::new(*source, "/spec/synthesizer", why))?;
+            .map_err(|why| Diagnostic::new(*source, "/spec/synthesizer", why))?;
         let made_from = self.source(composition, synthesizer, notes);
         if let Some(missing) = &made_from.missing {
-            return Err(Fault::new(*source, "/spec/synthesizer", &missing.message));
+            return Err(Diagnostic::new(*source, "/spec/synthesizer", &missing.message));
         }
         let synthesizer = &*made_from.synthesizer;
         let trial = Trial { given: &self.overlay.given, composition, source: *source, synthesizer };

@@ -22,7 +22,7 @@ use rondo_typed::member;
 use serde_json::{Map, Value};
 
 use super::synthesis::Trial;
-use super::{Fault, Given, instances};
+use super::{Diagnostic, FileObjects, instances};
 
 /// What one Composition gives.
 pub struct Rendered {
@@ -33,11 +33,11 @@ pub struct Rendered {
     /// What `spec.outputs` yields.
     pub outputs: Map<String, Value>,
     /// The objects in the function's order, or why there are none.
-    pub outcome: Result<Vec<Value>, Fault>,
+    pub outcome: Result<Vec<Value>, Diagnostic>,
 }
 
 impl Rendered {
-    fn failed(subject: String, fault: Fault) -> Self {
+    fn failed(subject: String, fault: Diagnostic) -> Self {
         Self { subject, results: Vec::new(), outputs: Map::new(), outcome: Err(fault) }
     }
 }
@@ -51,14 +51,14 @@ struct Subject {
 
 /// What all Compositions are rendered with.
 struct OfflineRenderer<'a> {
-    given: &'a Given,
+    given: &'a FileObjects,
     runtimes: Runtimes<'a>,
     synthesizers: BTreeMap<String, Synthesizer>,
     compositions: BTreeMap<Key, &'a Composition>,
 }
 
 /// Synthesizes every Composition that is given, or that a given Symphony or instance has.
-pub async fn render(given: &Given, timeout: Duration, run_commands: bool) -> Vec<Rendered> {
+pub async fn render(given: &FileObjects, timeout: Duration, run_commands: bool) -> Vec<Rendered> {
     let files = |object: &ObjectRef| given.look_up(object);
     let runtimes = Runtimes {
         timeout,
@@ -75,7 +75,7 @@ pub async fn render(given: &Given, timeout: Duration, run_commands: bool) -> Vec
 }
 
 /// Fails if one of Rondo's objects among the files cannot be read.
-async fn render_all(given: &Given, runtimes: Runtimes<'_>) -> Result<Vec<Rendered>, Fault> {
+async fn render_all(given: &FileObjects, runtimes: Runtimes<'_>) -> Result<Vec<Rendered>, Diagnostic> {
     let mut rendered = Vec::new();
     let mut subjects = Vec::new();
     for (source, composition) in given.all::<Composition>("Composition")? {
@@ -86,7 +86,7 @@ async fn render_all(given: &Given, runtimes: Runtimes<'_>) -> Result<Vec<Rendere
         let foreseen = symphony::foresee(&symphony, Vec::new());
         subjects.extend(foreseen.members.into_iter().map(|composition| Subject { source, composition }));
         if !foreseen.error.is_empty() {
-            let fault = Fault::new(Some(source), "/spec/variations", foreseen.error);
+            let fault = Diagnostic::new(Some(source), "/spec/variations", foreseen.error);
             rendered.push(Rendered::failed(format!("Symphony {}", Key::of(&symphony.metadata)), fault));
         }
     }
@@ -127,16 +127,16 @@ impl OfflineRenderer<'_> {
         source: Option<usize>,
         composition: &Composition,
         run: &mut Run,
-    ) -> Result<Vec<Value>, Fault> {
+    ) -> Result<Vec<Value>, Diagnostic> {
         self.check_composition(source, composition)?;
         let synthesizer = selector::pick_synthesizer(&composition.spec.synthesizer, &self.synthesizers)
-            .map_err(|why| Fault::new(source, "/spec/synthesizer", format!("in these files, {why}")))?;
+            .map_err(|why| Diagnostic::new(source, "/spec/synthesizer", format!("in these files, {why}")))?;
         let trial = Trial { given: self.given, composition, source, synthesizer };
 
         let tenancy = Tenancy::default();
         let found = trial.inputs(None, &tenancy).await?;
         if let Some(why) = inputs::out_of_lockstep(&revisions(&found), synthesizer, composition) {
-            return Err(Fault::new(source, "/spec/bindings", why));
+            return Err(Diagnostic::new(source, "/spec/bindings", why));
         }
         let given = RunInputs { inputs: found, generated: trial.generated(None, &tenancy).await? };
 
@@ -165,12 +165,12 @@ impl OfflineRenderer<'_> {
     }
 
     /// Refuses malformed annotations, and dependencies that form a cycle.
-    fn check_composition(&self, source: Option<usize>, composition: &Composition) -> Result<(), Fault> {
+    fn check_composition(&self, source: Option<usize>, composition: &Composition) -> Result<(), Diagnostic> {
         policy::of_composition(composition, PruneLimit::None)
-            .map_err(|malformed| Fault::new(source, &malformed.pointer(), &malformed))?;
+            .map_err(|malformed| Diagnostic::new(source, &malformed.pointer(), &malformed))?;
         if let Some(cycle) = dependencies::cycle(composition, &|key| self.compositions.get(key).copied()) {
             let why = dependencies::explain(&Default::default(), Some(&cycle));
-            return Err(Fault::new(source, "/spec/dependsOn", why));
+            return Err(Diagnostic::new(source, "/spec/dependsOn", why));
         }
         Ok(())
     }
@@ -205,7 +205,7 @@ mod tests {
     use super::*;
 
     /// Renders a ConfigMap, and its Namespace in a later readiness group.
-    async fn render_before_its_namespace(name: &str) -> Result<Vec<Value>, Fault> {
+    async fn render_before_its_namespace(name: &str) -> Result<Vec<Value>, Diagnostic> {
         let late = json!({"name": name, "annotations": {keys::READINESS_GROUP: "1"}});
         let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": late});
         let inside = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a", "namespace": name}});
@@ -215,7 +215,7 @@ mod tests {
             object("Synthesizer", json!({"template": format!("{namespace}\n{inside}")})),
             object("Composition", json!({"synthesizer": {"name": "a"}})),
         ];
-        render(&Given::offline(files, "shop"), Duration::from_secs(120), false).await.remove(0).outcome
+        render(&FileObjects::offline(files, "shop"), Duration::from_secs(120), false).await.remove(0).outcome
     }
 
     #[tokio::test]

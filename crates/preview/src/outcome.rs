@@ -8,7 +8,7 @@ use rondo_objects::identity::Key;
 use rondo_reconcile::plan::Action;
 use serde_json::Value;
 
-use super::{Fate, Fault, Forecast, Foreseen, Volume};
+use super::{CompositionAction, CompositionPreview, DeletedClaim, Diagnostic, ObjectChange};
 
 /// The actions, with those that lose something first, each with its verb.
 pub const ACTIONS: [(Action, &str); 8] = [
@@ -23,17 +23,17 @@ pub const ACTIONS: [(Action, &str); 8] = [
 ];
 
 /// What would become of one Composition.
-pub struct Outcome {
+pub struct CompositionDiff {
     /// The Composition.
     pub composition: Key,
     /// Its instance, if it has one.
     pub known_as: Key,
     /// What is done to it itself.
-    pub fate: Fate,
+    pub action: CompositionAction,
     /// In the order of [`ACTIONS`].
-    pub changes: Vec<Change>,
+    pub changes: Vec<ObjectDiff>,
     /// The claims that would be deleted.
-    pub volumes: Vec<Volume>,
+    pub volumes: Vec<DeletedClaim>,
     /// What would fail, or cannot be previewed.
     pub errors: Vec<String>,
     /// What would wait, and the function's warnings.
@@ -41,7 +41,7 @@ pub struct Outcome {
 }
 
 /// What would be done to one object.
-pub struct Change {
+pub struct ObjectDiff {
     /// The object.
     pub object: ObjectRef,
     /// The action.
@@ -54,24 +54,27 @@ pub struct Change {
     pub diff: String,
 }
 
-impl Outcome {
+impl CompositionDiff {
     /// `explain` words a fault, perhaps with its file and line.
-    pub fn new(forecast: Forecast, explain: impl Fn(&Fault) -> String) -> Result<Self> {
-        let Forecast { composition, known_as, fate, changes, volumes, faults, notes } = forecast;
-        let mut changes = changes.into_iter().map(Change::new).collect::<Result<Vec<_>>>()?;
-        changes.sort_by_key(Change::rank);
+    pub fn new(forecast: CompositionPreview, explain: impl Fn(&Diagnostic) -> String) -> Result<Self> {
+        let CompositionPreview { composition, known_as, action, changes, volumes, faults, notes } = forecast;
+        let mut changes = changes.into_iter().map(ObjectDiff::new).collect::<Result<Vec<_>>>()?;
+        changes.sort_by_key(ObjectDiff::rank);
         let errors = faults.iter().map(explain).collect();
-        Ok(Self { composition, known_as, fate, changes, volumes, errors, notes })
+        Ok(Self { composition, known_as, action, changes, volumes, errors, notes })
     }
 
     /// Whether there is nothing to say of it.
     pub fn is_quiet(&self) -> bool {
-        self.fate == Fate::Kept && self.changes.is_empty() && self.errors.is_empty() && self.notes.is_empty()
+        self.action == CompositionAction::Kept
+            && self.changes.is_empty()
+            && self.errors.is_empty()
+            && self.notes.is_empty()
     }
 }
 
-impl Change {
-    fn new(Foreseen { object, action, held, before, after }: Foreseen) -> Result<Self> {
+impl ObjectDiff {
+    fn new(ObjectChange { object, action, held, before, after }: ObjectChange) -> Result<Self> {
         let fields = if before.is_null() || after.is_null() { Vec::new() } else { changed_paths(&before, &after) };
         let yaml = |side: &Value| if side.is_null() { Ok(String::new()) } else { text::yaml(side) };
         Ok(Self { object, action, held, fields, diff: text::diff(&yaml(&before)?, &yaml(&after)?) })
@@ -93,12 +96,12 @@ pub struct Summary<'a> {
     /// The actions that would be taken, each with its verb and its objects.
     pub actions: Vec<(Action, &'static str, Vec<&'a ObjectRef>)>,
     /// The claims that would be deleted.
-    pub volumes: Vec<&'a Volume>,
+    pub volumes: Vec<&'a DeletedClaim>,
 }
 
 impl<'a> Summary<'a> {
     /// `volumes` are those that go with no Composition.
-    pub fn of(groups: &'a [Vec<Outcome>], volumes: &'a [Volume]) -> Self {
+    pub fn of(groups: &'a [Vec<CompositionDiff>], volumes: &'a [DeletedClaim]) -> Self {
         let outcomes = || groups.iter().flatten();
         let objects = |action| {
             Vec::from_iter(

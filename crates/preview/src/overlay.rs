@@ -14,14 +14,14 @@ use rondo_slices::mask::Mask;
 use rondo_typed::definition;
 use serde_json::{Value, json};
 
-use super::{Fault, Given};
+use super::{Diagnostic, FileObjects};
 
 const WIDTH: usize = 16;
 
 /// The files, laid over the cluster.
 pub struct Overlay {
     /// Their objects once applied.
-    pub given: Given,
+    pub given: FileObjects,
     /// Each as it is now; null if it does not exist.
     pub before: Vec<Value>,
     changed: Vec<bool>,
@@ -29,14 +29,19 @@ pub struct Overlay {
 
 impl Overlay {
     /// `offline` has the same objects, and stands in for those that the server cannot take before others exist.
-    pub async fn new(home: &Cluster, manifests: &[Value], offline: &Given, namespace: &str) -> Result<Self, Fault> {
+    pub async fn new(
+        home: &Cluster,
+        manifests: &[Value],
+        offline: &FileObjects,
+        namespace: &str,
+    ) -> Result<Self, Diagnostic> {
         let apply = async |(index, manifest): (usize, &Value)| {
             let tried = try_out(home, manifest, offline, namespace).await.map_err(|why| {
                 let mut mask = Mask::default();
                 mask.learn(manifest);
-                Fault::new(Some(index), "", format!("{}: {}", describe(&subject(manifest, "")), mask.hide(&why)))
+                Diagnostic::new(Some(index), "", format!("{}: {}", describe(&subject(manifest, "")), mask.hide(&why)))
             })?;
-            Ok::<_, Fault>(tried.unwrap_or_else(|| (Value::Null, offline.object(index).clone())))
+            Ok::<_, Diagnostic>(tried.unwrap_or_else(|| (Value::Null, offline.object(index).clone())))
         };
         let (before, mut after): (Vec<_>, Vec<_>) =
             stream::iter(manifests.iter().enumerate()).map(apply).buffered(WIDTH).try_collect().await?;
@@ -52,7 +57,7 @@ impl Overlay {
             changed
         };
         let changed = before.iter().zip(&mut after).map(differ).collect();
-        Ok(Self { given: Given::new(after), before, changed })
+        Ok(Self { given: FileObjects::new(after), before, changed })
     }
 
     /// Whether this is the index of an object that the files would create or change.
@@ -71,7 +76,7 @@ impl Overlay {
 async fn try_out(
     home: &Cluster,
     manifest: &Value,
-    offline: &Given,
+    offline: &FileObjects,
     namespace: &str,
 ) -> Result<Option<(Value, Value)>, String> {
     let named = subject(manifest, namespace);

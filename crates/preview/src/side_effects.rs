@@ -11,11 +11,11 @@ use rondo_objects::{kinds, selector};
 use rondo_reconcile::plan::Action;
 use rondo_status::inputs;
 
-use super::Fate;
-use super::live::{Foreseen, Preview, Readers};
+use super::CompositionAction;
+use super::live::{ObjectChange, Preview, Readers};
 
 /// What a deleted Namespace or CRD would take along, beside the objects that are shown.
-pub async fn swept_along(target: &Cluster, changes: &[Foreseen]) -> Result<Vec<String>> {
+pub async fn swept_along(target: &Cluster, changes: &[ObjectChange]) -> Result<Vec<String>> {
     let deleted = || changes.iter().filter(|change| change.action == Action::Deleted).map(|change| &change.object);
     let shown: HashSet<_> = deleted().map(Identity::from).collect();
     let mut notes = Vec::new();
@@ -32,12 +32,18 @@ pub async fn swept_along(target: &Cluster, changes: &[Foreseen]) -> Result<Vec<S
 
 impl Preview<'_> {
     /// The other Compositions that changes in the home cluster would bear on.
-    pub(super) async fn affected_readers(&self, changes: &[Foreseen], fate: Fate) -> Result<Vec<String>> {
+    pub(super) async fn affected_readers(
+        &self,
+        changes: &[ObjectChange],
+        own: CompositionAction,
+    ) -> Result<Vec<String>> {
         let mut notes = Vec::new();
-        for Foreseen { object, action, .. } in changes {
+        for ObjectChange { object, action, .. } in changes {
             let name = describe(object);
             // A preview of deleting, which has no files, goes on into these.
-            if identity::group(&object.kind) == GROUP && (fate != Fate::Deleted || !self.written().is_empty()) {
+            if identity::group(&object.kind) == GROUP
+                && (own != CompositionAction::Deleted || !self.written().is_empty())
+            {
                 let its = if *action == Action::Deleted { "the deletion of its objects" } else { "what comes of that" };
                 notes.push(format!("{name} is {}, and {its} is not previewed", action.as_str()));
             }

@@ -18,11 +18,11 @@ use rondo_status::inputs::{self, Lack};
 use rondo_store::Tenancy;
 use serde_json::Value;
 
-use super::{Fault, Given};
+use super::{Diagnostic, FileObjects};
 
 /// One Composition with its Synthesizer.
 pub struct Trial<'a> {
-    pub given: &'a Given,
+    pub given: &'a FileObjects,
     pub composition: &'a Composition,
     /// The index of the given object that the Composition is, or was made from.
     pub source: Option<usize>,
@@ -31,10 +31,10 @@ pub struct Trial<'a> {
 
 impl Trial<'_> {
     /// The inputs that exist, in the order of the refs.
-    pub async fn inputs(&self, home: Option<&Cluster>, tenancy: &Tenancy) -> Result<Vec<Input>, Fault> {
+    pub async fn inputs(&self, home: Option<&Cluster>, tenancy: &Tenancy) -> Result<Vec<Input>, Diagnostic> {
         let read = async |reference: &Ref| {
             let found = self.input(reference, home, tenancy).await;
-            found.map_err(|problem| Fault::new(self.source, &self.binding_pointer(reference), problem.message()))
+            found.map_err(|problem| Diagnostic::new(self.source, &self.binding_pointer(reference), problem.message()))
         };
         let found = try_join_all(self.synthesizer.spec.refs.iter().map(read)).await?;
         Ok(found.into_iter().flatten().collect())
@@ -84,19 +84,19 @@ impl Trial<'_> {
     }
 
     /// A fault of the function, at the field of the Synthesizer that its message is about.
-    pub fn fault(&self, message: &str) -> Fault {
+    pub fn fault(&self, message: &str) -> Diagnostic {
         let pointer = field_at_fault(Runtime::of(&self.synthesizer.spec), message);
-        Fault::new(self.synthesizer_source(), pointer, message)
+        Diagnostic::new(self.synthesizer_source(), pointer, message)
     }
 
     /// The Secret of generated values, with placeholders for those that are not stored. `None` if none are wanted.
-    pub async fn generated(&self, home: Option<&Cluster>, tenancy: &Tenancy) -> Result<Option<Value>, Fault> {
+    pub async fn generated(&self, home: Option<&Cluster>, tenancy: &Tenancy) -> Result<Option<Value>, Diagnostic> {
         let wanted = &self.synthesizer.spec.generate;
         if wanted.is_empty() {
             return Ok(None);
         }
 
-        let fault = |problem: Problem| Fault::new(self.source, "", problem.message());
+        let fault = |problem: Problem| Diagnostic::new(self.source, "", problem.message());
         let object = generated::secret(self.composition);
         let stored = match (self.given.find(&object.kind, &Key::new(&object.namespace, &object.name)), home) {
             (Some((_, secret)), _) => secret.clone(),
@@ -118,7 +118,7 @@ impl Trial<'_> {
         given: RunInputs,
         run: &mut Run,
         mask: &mut Mask,
-    ) -> Result<Option<Vec<Content>>, Fault> {
+    ) -> Result<Option<Vec<Content>>, Diagnostic> {
         match synthesize(runtimes, self.synthesizer, self.composition, job, given, run, mask).await {
             Err(Problem::Waiting(why)) => {
                 run.results.push(warning(format!("nothing is synthesized yet: {}", mask.hide(&why))));

@@ -15,7 +15,7 @@ const GENERATIONS: usize = 4;
 
 /// A PersistentVolumeClaim that would be deleted.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Volume {
+pub struct DeletedClaim {
     /// Its namespace.
     pub namespace: String,
     /// Its name.
@@ -25,7 +25,7 @@ pub struct Volume {
 }
 
 /// The claims among these objects, in those that are Namespaces, and owned by any. What cannot be read goes to `notes`.
-pub async fn taken_by(cluster: &Cluster, deleted: &[ObjectRef], notes: &mut Vec<String>) -> Vec<Volume> {
+pub async fn taken_by(cluster: &Cluster, deleted: &[ObjectRef], notes: &mut Vec<String>) -> Vec<DeletedClaim> {
     let place = |object: &ObjectRef| {
         if identity::is_namespace(&object.kind) { object.name.clone() } else { object.namespace.clone() }
     };
@@ -63,7 +63,7 @@ struct Search<'a> {
 
 impl Search<'_> {
     /// A claim, if it would go.
-    async fn volume(&mut self, claim: &Value) -> Result<Option<Volume>, Error> {
+    async fn volume(&mut self, claim: &Value) -> Result<Option<DeletedClaim>, Error> {
         let key = Key::of_live(claim);
         let own = [("PersistentVolumeClaim", key.clone()), ("Namespace", Key::new("", &key.namespace))];
         let own = own.map(|(kind, key)| identity::object(&identity::kind("v1", kind), &key));
@@ -74,7 +74,7 @@ impl Search<'_> {
         let Some(taker) = taker else { return Ok(None) };
         let along = if kinds::is_claim(&taker.kind) { String::new() } else { format!(", with {}", describe(&taker)) };
         let message = format!("{}{along}; {}", text(claim, "/spec/resources/requests/storage"), self.data(claim).await);
-        Ok(Some(Volume { namespace: key.namespace, name: key.name, message }))
+        Ok(Some(DeletedClaim { namespace: key.namespace, name: key.name, message }))
     }
 
     /// The deleted object that takes along what has these owners. That stays for as long as one of them does.

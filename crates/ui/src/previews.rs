@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow};
 use futures::StreamExt;
 use jiff::Timestamp;
-use rondo_preview::{Fault, Outcome, Preview, alike};
+use rondo_preview::{CompositionDiff, Diagnostic, Preview, group_similar};
 use tokio::task::spawn_local;
 
 use crate::site::Site;
@@ -45,7 +45,7 @@ pub struct PreviewJob {
     pub began: Timestamp,
     pub progress: Cell<PreviewProgress>,
     /// The outcomes, with like ones together.
-    pub result: OnceCell<Result<Vec<Vec<Outcome>>>>,
+    pub result: OnceCell<Result<Vec<Vec<CompositionDiff>>>>,
     last_viewed: Cell<Instant>,
 }
 
@@ -90,8 +90,8 @@ impl PreviewJob {
         site.previews.0.borrow_mut().retain(|job| !Rc::ptr_eq(job, &self));
     }
 
-    async fn work(&self, site: &Site) -> Result<Vec<Vec<Outcome>>> {
-        let failed = |fault: Fault| anyhow!(fault.message);
+    async fn work(&self, site: &Site) -> Result<Vec<Vec<CompositionDiff>>> {
+        let failed = |fault: Diagnostic| anyhow!(fault.message);
         let synthesizer = &self.subject.synthesizer;
         let mut preview = Preview::of_cluster(&site.config).await.map_err(failed)?;
         match self.subject.change {
@@ -104,11 +104,11 @@ impl PreviewJob {
         let all = preview.affected();
         self.progress.set(PreviewProgress { done: 0, all });
         let mut outcomes = Vec::new();
-        let mut forecasts = pin!(preview.forecasts());
+        let mut forecasts = pin!(preview.compositions());
         while let Some(forecast) = forecasts.next().await {
-            outcomes.push(Outcome::new(forecast, |fault| fault.message.clone())?);
+            outcomes.push(CompositionDiff::new(forecast, |fault| fault.message.clone())?);
             self.progress.set(PreviewProgress { done: outcomes.len(), all });
         }
-        Ok(alike(outcomes))
+        Ok(group_similar(outcomes))
     }
 }

@@ -1,7 +1,7 @@
 //! A preview for programs. A later release may add fields; any other change raises the version.
 
 use rondo_api::messages::ObjectRef;
-use rondo_preview::{ACTIONS, Change, Fate, Outcome, Summary};
+use rondo_preview::{ACTIONS, CompositionAction, CompositionDiff, ObjectDiff, Summary};
 use rondo_reconcile::pass::Action;
 use serde_json::{Value, json};
 
@@ -24,17 +24,20 @@ pub fn report(Report { given, volumes, groups, .. }: &Report) -> Value {
     })
 }
 
-fn composition(Outcome { composition, fate, changes, errors, notes, .. }: &Outcome, group: usize) -> Value {
-    let change = |Change { object, action, held, fields, diff }: &Change| {
+fn composition(
+    CompositionDiff { composition, action, changes, errors, notes, .. }: &CompositionDiff,
+    group: usize,
+) -> Value {
+    let change = |ObjectDiff { object, action, held, fields, diff }: &ObjectDiff| {
         let mut entry = entry(object, *action);
         (entry["fields"], entry["diff"]) = (json!(fields), json!(diff));
         entry["held"] = json!(held);
         entry
     };
-    let action = match fate {
-        Fate::Created => "created",
-        Fate::Deleted => "deleted",
-        Fate::Kept => "kept",
+    let action = match action {
+        CompositionAction::Created => "created",
+        CompositionAction::Deleted => "deleted",
+        CompositionAction::Kept => "kept",
     };
     json!({
         "namespace": composition.namespace,

@@ -13,7 +13,7 @@ use rondo_api::API_VERSION;
 use rondo_api::messages::ObjectRef;
 use rondo_config::Config;
 use rondo_objects::identity::{self, Key};
-use rondo_preview::{Fault, Files, Outcome, Preview, Volume, alike};
+use rondo_preview::{CompositionDiff, DeletedClaim, Diagnostic, Files, Preview, group_similar};
 use rondo_reconcile::pass::Action;
 use rondo_typed::member;
 
@@ -90,8 +90,8 @@ struct Report {
     /// What is done to the objects that were named.
     given: Vec<(ObjectRef, Action)>,
     /// The claims that go with those themselves.
-    volumes: Vec<Volume>,
-    groups: Vec<Vec<Outcome>>,
+    volumes: Vec<DeletedClaim>,
+    groups: Vec<Vec<CompositionDiff>>,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
@@ -123,7 +123,7 @@ async fn of_applying(
     let namespace = &config.cluster.default_namespace;
     let objects: Vec<_> = manifests.iter().map(|manifest| manifest.object.clone()).collect();
     let files = Files { manifests: &objects, offline: &render::given(manifests, namespace), namespace };
-    let locate = |fault: &Fault| render::locate(manifests, fault, &fault.message);
+    let locate = |fault: &Diagnostic| render::locate(manifests, fault, &fault.message);
     let mut preview = Preview::new(config, files, run_commands).await.map_err(|fault| anyhow!(locate(&fault)))?;
     let mut heading = None;
     if let Some((name, to)) = rollback {
@@ -132,13 +132,13 @@ async fn of_applying(
     }
 
     let bar = progress_bar(preview.affected())?;
-    let forecasts = preview.forecasts().inspect(|_| bar.inc(1));
-    let outcomes = forecasts.map(|forecast| Outcome::new(forecast, locate)).try_collect().await?;
+    let forecasts = preview.compositions().inspect(|_| bar.inc(1));
+    let outcomes = forecasts.map(|forecast| CompositionDiff::new(forecast, locate)).try_collect().await?;
     let given = preview
         .written()
         .into_iter()
         .map(|(object, new)| (object, if new { Action::Created } else { Action::Updated }));
-    Ok(Report { heading, given: given.collect(), groups: alike(outcomes), ..Default::default() })
+    Ok(Report { heading, given: given.collect(), groups: group_similar(outcomes), ..Default::default() })
 }
 
 async fn of_deleting(config: &Config, manifests: &[Manifest], names: &[String]) -> Result<Report> {
@@ -159,12 +159,13 @@ async fn of_deleting(config: &Config, manifests: &[Manifest], names: &[String]) 
     let mut preview = Preview::of_cluster(config).await.map_err(|fault| anyhow!(fault.message))?;
     let deletion = preview.delete(&objects).await.map_err(|fault| anyhow!(fault.message))?;
     deletion.notes.iter().for_each(|note| screen::warning(note));
-    let outcomes = deletion.forecasts.into_iter().map(|forecast| Outcome::new(forecast, |fault| fault.message.clone()));
+    let outcomes =
+        deletion.compositions.into_iter().map(|forecast| CompositionDiff::new(forecast, |fault| fault.message.clone()));
     Ok(Report {
         heading: Some(if deletion.objects.is_empty() { "None of these objects exists" } else { "A deletion" }.into()),
         given: deletion.objects.into_iter().map(|object| (object, Action::Deleted)).collect(),
         volumes: deletion.volumes,
-        groups: alike(outcomes.collect::<Result<_>>()?),
+        groups: group_similar(outcomes.collect::<Result<_>>()?),
     })
 }
 

@@ -3,7 +3,7 @@
 use rondo_api::messages::ObjectRef;
 use rondo_objects::identity::describe;
 use rondo_objects::words::count;
-use rondo_preview::{Change, Fate, Outcome, Summary, Volume};
+use rondo_preview::{CompositionAction, CompositionDiff, DeletedClaim, ObjectDiff, Summary};
 use rondo_reconcile::pass::Action;
 
 use super::Report;
@@ -18,7 +18,7 @@ pub fn report(Report { heading, given, volumes, groups }: &Report) -> String {
     }
     let (totals, mut lines) = (Summary::of(groups, volumes), Vec::new());
     if !totals.volumes.is_empty() {
-        let line = |Volume { namespace, name, message }: &&Volume| {
+        let line = |DeletedClaim { namespace, name, message }: &&DeletedClaim| {
             format!("  {}", paint(RED, &format!("- PersistentVolumeClaim {namespace}/{name}  {message}")))
         };
         lines.push(paint(RED.bold(), &format!("{} would be deleted", count(totals.volumes.len(), "volume claim"))));
@@ -49,15 +49,15 @@ fn headline(action: Action, object: &ObjectRef) -> String {
 }
 
 /// A group, by the example of its first member.
-fn section(group: &[Outcome], deleting: bool) -> Vec<String> {
-    let Outcome { composition, fate, changes, errors, notes, .. } = &group[0];
-    let fate = match fate {
-        Fate::Created => " (new)",
-        Fate::Deleted if deleting => " (deleted)",
-        Fate::Deleted => " (deleted by its Symphony)",
-        Fate::Kept => "",
+fn section(group: &[CompositionDiff], deleting: bool) -> Vec<String> {
+    let CompositionDiff { composition, action, changes, errors, notes, .. } = &group[0];
+    let action = match action {
+        CompositionAction::Created => " (new)",
+        CompositionAction::Deleted if deleting => " (deleted)",
+        CompositionAction::Deleted => " (deleted by its Symphony)",
+        CompositionAction::Kept => "",
     };
-    let mut lines = vec![paint(BOLD, &format!("Composition {composition}{fate}"))];
+    let mut lines = vec![paint(BOLD, &format!("Composition {composition}{action}"))];
     if let [_, others @ ..] = group
         && !others.is_empty()
     {
@@ -66,7 +66,7 @@ fn section(group: &[Outcome], deleting: bool) -> Vec<String> {
     }
     lines.extend(errors.iter().map(|error| format!("  {}", paint(RED, &format!("error: {error}")))));
     lines.extend(notes.iter().map(|note| format!("  {}", paint(YELLOW, &format!("note: {note}")))));
-    for Change { object, action, held, diff, .. } in changes {
+    for ObjectDiff { object, action, held, diff, .. } in changes {
         let wait = if *held { paint(YELLOW, ", once that is approved") } else { String::new() };
         lines.push(format!("  {}{wait}", headline(*action, object)));
         lines.extend(screen::coloured(if deleting { "" } else { diff }).into_iter().map(|line| format!("    {line}")));

@@ -7,7 +7,7 @@ use maud::{Markup, html};
 use rondo_inspect::text;
 use rondo_objects::identity::describe;
 use rondo_objects::words::count;
-use rondo_preview::{Outcome, Summary};
+use rondo_preview::{CompositionDiff, Summary};
 
 use super::Screen;
 use super::widgets::{Tone, card, composition_link, difference, empty, notice, number, paged, short, synthesizer_link};
@@ -78,7 +78,7 @@ fn tone(action: &str) -> Tone {
     }
 }
 
-fn report(groups: &[Vec<Outcome>], query: &Query) -> Markup {
+fn report(groups: &[Vec<CompositionDiff>], query: &Query) -> Markup {
     let Summary { affected, changing, failing, actions, volumes } = Summary::of(groups, &[]);
     let notable = Vec::from_iter(groups.iter().filter(|group| !group[0].is_quiet()));
     let page = paged(&notable, GROUPS_PER_PAGE, "preview", query, "page");
@@ -110,8 +110,8 @@ fn report(groups: &[Vec<Outcome>], query: &Query) -> Markup {
 }
 
 /// A group, by the example of its first member.
-fn section(group: &[Outcome]) -> Markup {
-    let Outcome { composition, changes, errors, notes, .. } = &group[0];
+fn section(group: &[CompositionDiff]) -> Markup {
+    let CompositionDiff { composition, changes, errors, notes, .. } = &group[0];
     let title =
         if group.len() > 1 { format!("{} Compositions alike", number(group.len())) } else { "1 Composition".into() };
     let body = html! {
