@@ -109,7 +109,9 @@ async fn host(config: Arc<Config>, life: Life, started: oneshot::Sender<Result<(
     let watcher = |duty| supervise(Watcher::new(own.clone(), life.clone(), duty));
     // A supervisor restarts an actor only while somebody has its address.
     let _addresses = match life.stage {
-        Stage::Watcher if context.config.apply.part.is_some() => vec![watcher(Duty::Syntheses), watcher(Duty::Passes)],
+        Stage::Watcher if context.config.apply.part.is_some() => {
+            vec![watcher(Duty::Syntheses), watcher(Duty::Reconciles)]
+        }
         Stage::Watcher => vec![watcher(Duty::All)],
         Stage::Synthesizer => vec![supervise(Synthesizer::new(own, life))],
         Stage::Slicer => vec![supervise(Slicer::new(own, life))],

@@ -1,18 +1,37 @@
-//! What the tasks of a term send to the watcher.
+//! What the watcher's tasks send to its actor.
 
-use actix::{Addr, Message};
-use rondo_schedule::watcher::Event;
+use actix::{Message, Recipient};
+use rondo_schedule::watcher::{Event, Queued};
+use rondo_telemetry::census;
 
-use super::Watcher;
+/// This watcher is the active one from now on. The bus holds these messages from earlier watchers.
+pub struct Elected(pub Queued);
 
-/// An event for the term with this number.
-pub struct Observed(pub u64, pub Event);
+/// This watcher is no longer the active one.
+pub struct Deposed;
 
-/// The machine may have something to do.
+/// A task of the term with this number has an event for the state machine.
+pub struct Observed {
+    pub term: u64,
+    pub event: Event,
+}
+
+/// The state machine may have something to do.
 pub struct Tick;
 
-/// A task has panicked.
+/// A task, or the state machine, has panicked.
 pub struct Panicked;
+
+/// The metrics want a census of the Compositions.
+pub struct CensusWanted(pub census::Question);
+
+impl Message for Elected {
+    type Result = ();
+}
+
+impl Message for Deposed {
+    type Result = ();
+}
 
 impl Message for Observed {
     type Result = ();
@@ -26,12 +45,19 @@ impl Message for Panicked {
     type Result = ();
 }
 
+impl Message for CensusWanted {
+    type Result = ();
+}
+
 /// Where the tasks of a term send their events.
 #[derive(Clone)]
-pub struct Events(pub Addr<Watcher>, pub u64);
+pub struct Events {
+    pub watcher: Recipient<Observed>,
+    pub term: u64,
+}
 
 impl Events {
     pub fn send(&self, event: Event) {
-        self.0.do_send(Observed(self.1, event));
+        self.watcher.do_send(Observed { term: self.term, event });
     }
 }

@@ -1,71 +1,94 @@
 //! One term as the active watcher: the state machine, its clock, and the tasks that its effects begin.
+//!
+//! An event is handed to the state machine at once, and puts a [`Tick`] into the mailbox. The work is done on that
+//! tick, so all events that were already waiting are taken in first.
 
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::time::Duration;
 
-use actix::Addr;
+use actix::Recipient;
 use futures::FutureExt;
-use futures::future::join_all;
 use jiff::Timestamp;
+use rondo_api::messages::Request;
 use rondo_bus::Stage;
 use rondo_objects::words::count;
-use rondo_schedule::watcher::{self, Duty, Effect, Event, InstanceWatch, Now, Queued, WatchId, Work};
+use rondo_schedule::watcher::{self, Duty, Effect, Event, InstanceWatch, Now, Queued, WatchId};
 use rondo_telemetry::{census, metrics};
 use tokio::sync::Semaphore;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{Instant, sleep_until};
 use tracing::Instrument;
 
-use super::messages::{Events, Panicked, Tick};
-use super::{Asked, Watcher, apis, objects, requests, sources, writes};
+use super::messages::{CensusWanted, Events, Panicked, Tick};
+use super::{objects, queues, requests, sources, writes};
 use crate::runtime::context::Context;
+use crate::runtime::worker::Work;
 
-/// The longest that the machine works at a stretch. The Lease is renewed on the same thread.
-const STRETCH: Duration = Duration::from_millis(20);
-const PUBLISHERS: usize = 64;
+/// The longest that the state machine works at a stretch. The Lease is renewed on the same thread.
+const LONGEST_STRETCH: Duration = Duration::from_millis(20);
+/// The most messages that are being published at once.
+const MAX_PUBLISHERS: usize = 64;
 
-/// Dropping it ends every task that it began.
+/// The actor's mailbox, once for each message that a term sends there.
+pub struct Mailbox {
+    pub events: Events,
+    pub ticks: Recipient<Tick>,
+    pub panics: Recipient<Panicked>,
+    pub census: Recipient<CensusWanted>,
+    pub requests: Recipient<Work<Request>>,
+}
+
+/// The task that sends the next tick.
+struct Timer {
+    time: Instant,
+    task: AbortHandle,
+}
+
+/// Dropping a term ends every task that it began.
 pub struct Term {
     pub machine: watcher::Watcher,
     context: Rc<Context>,
     duty: Duty,
-    events: Events,
+    mailbox: Mailbox,
     began: Instant,
     tasks: JoinSet<()>,
     watches: HashMap<WatchId, AbortHandle>,
     instance_watches: HashMap<InstanceWatch, AbortHandle>,
     publishers: Rc<Semaphore>,
-    /// The task that sends the next tick, and when.
-    timer: Option<(Instant, AbortHandle)>,
+    timer: Option<Timer>,
     /// Whether a tick is in the mailbox, behind the events that it is to follow.
-    ticking: bool,
-    has_listed: bool,
+    has_tick_waiting: bool,
+    /// Whether the state machine has looked at everything once.
+    has_started_up: bool,
 }
 
 impl Term {
-    pub fn begin(context: Rc<Context>, duty: Duty, queued: Queued, watcher: Addr<Watcher>, number: u64) -> Self {
+    pub fn begin(context: Rc<Context>, duty: Duty, queued: Queued, mailbox: Mailbox) -> Self {
+        let seed = uuid::Uuid::new_v4().to_string();
         let mut term = Self {
-            machine: watcher::Watcher::new(context.config.watcher(duty), uuid::Uuid::new_v4().to_string(), queued),
-            events: Events(watcher.clone(), number),
+            machine: watcher::Watcher::new(context.config.watcher(duty), seed, queued),
+            context: context.clone(),
+            duty,
+            mailbox,
             began: Instant::now(),
             tasks: JoinSet::new(),
             watches: HashMap::new(),
             instance_watches: HashMap::new(),
-            publishers: Rc::new(Semaphore::new(PUBLISHERS)),
+            publishers: Rc::new(Semaphore::new(MAX_PUBLISHERS)),
             timer: None,
-            ticking: false,
-            has_listed: false,
-            context: context.clone(),
-            duty,
+            has_tick_waiting: false,
+            has_started_up: false,
         };
-        term.spawn(sources::follow(context, duty, term.events.clone()));
-        if duty != Duty::Passes {
+
+        term.spawn(sources::follow(context, duty, term.mailbox.events.clone()));
+        if duty.includes_syntheses() {
             let mut questions = census::questions();
+            let watcher = term.mailbox.census.clone();
             term.spawn(async move {
                 while let Some(question) = questions.recv().await {
-                    watcher.do_send(Asked(question));
+                    watcher.do_send(CensusWanted(question));
                 }
             });
         }
@@ -77,60 +100,91 @@ impl Term {
     }
 
     fn spawn(&mut self, work: impl Future<Output = ()> + 'static) -> AbortHandle {
+        // The set keeps the tasks that have ended until they are joined.
         while self.tasks.try_join_next().is_some() {}
-        let watcher = self.events.0.clone();
-        let guarded =
-            AssertUnwindSafe(work).catch_unwind().map(move |end| end.unwrap_or_else(|_| watcher.do_send(Panicked)));
-        self.tasks
-            .spawn_local(guarded.instrument(tracing::info_span!(parent: None, "role", role = Stage::Watcher.as_str())))
+
+        let panics = self.mailbox.panics.clone();
+        let guarded = AssertUnwindSafe(work).catch_unwind().map(move |end| {
+            if end.is_err() {
+                panics.do_send(Panicked);
+            }
+        });
+        let span = tracing::info_span!(parent: None, "role", role = Stage::Watcher.as_str());
+        self.tasks.spawn_local(guarded.instrument(span))
     }
 
-    pub fn take(&mut self, event: Event) {
+    pub fn handle_event(&mut self, event: Event) {
         let now = self.now();
         if catch_unwind(AssertUnwindSafe(|| self.machine.take(event, now))).is_err() {
-            self.events.0.do_send(Panicked);
+            self.mailbox.panics.do_send(Panicked);
         }
-        if !std::mem::replace(&mut self.ticking, true) {
-            self.events.0.do_send(Tick);
+        if !self.has_tick_waiting {
+            self.has_tick_waiting = true;
+            self.mailbox.ticks.do_send(Tick);
         }
     }
 
-    /// Has the machine look at what is due, and carries out what comes of that.
+    /// Has the state machine look at what is due, and carries out what comes of that.
     pub fn work(&mut self) {
-        let (deadline, mut more) = (Instant::now() + STRETCH, true);
-        self.ticking = false;
-        while more && Instant::now() < deadline {
-            let now = self.now();
-            // A panic over one item must not keep the others from being served, however often it recurs.
-            more = catch_unwind(AssertUnwindSafe(|| self.machine.step(now))).unwrap_or_else(|_| {
-                metrics::count_panic(self.context.stage);
-                tracing::error!("panicked, and skips an item until it changes");
-                true
-            });
+        self.has_tick_waiting = false;
+        let deadline = Instant::now() + LONGEST_STRETCH;
+        let mut has_more = true;
+        while has_more && Instant::now() < deadline {
+            has_more = self.step();
         }
-        self.machine.effects().into_iter().for_each(|effect| self.carry_out(effect));
-        if !more && self.machine.has_listed() && !std::mem::replace(&mut self.has_listed, true) {
-            tracing::info!("watching {}", count(self.machine.compositions().count(), "Composition"));
-            if self.duty != Duty::Passes {
-                self.spawn(requests::serve(self.context.clone(), self.events.0.clone().recipient()));
-            }
+        for effect in self.machine.effects() {
+            self.carry_out(effect);
         }
-        let next =
-            if more { Some(Instant::now()) } else { self.machine.next_moment().map(|moment| self.began + moment) };
-        next.into_iter().for_each(|time| self.tick_at(time));
-    }
 
-    fn tick_at(&mut self, time: Instant) {
-        if self.timer.as_ref().is_some_and(|(set, task)| *set <= time && *set > Instant::now() && !task.is_finished()) {
+        if has_more {
+            self.tick_at(Instant::now());
             return;
         }
-        let watcher = self.events.0.clone();
-        let task = self.spawn(sleep_until(time).map(move |()| watcher.do_send(Tick)));
-        self.timer.replace((time, task)).into_iter().for_each(|(_, old)| old.abort());
+        if !self.has_started_up && self.machine.has_listed() {
+            self.finish_starting_up();
+        }
+        if let Some(moment) = self.machine.next_moment() {
+            self.tick_at(self.began + moment);
+        }
+    }
+
+    /// Looks at one item, and returns whether there was one.
+    fn step(&mut self) -> bool {
+        let now = self.now();
+        // A panic over one item must not keep the others from being served, however often it recurs.
+        catch_unwind(AssertUnwindSafe(|| self.machine.step(now))).unwrap_or_else(|_| {
+            metrics::count_panic(self.context.stage);
+            tracing::error!("panicked, and skips an item until it changes");
+            true
+        })
+    }
+
+    /// Requests are taken only from here on, since one may name a Synthesizer, whose Compositions must be known.
+    fn finish_starting_up(&mut self) {
+        self.has_started_up = true;
+        tracing::info!("watching {}", count(self.machine.compositions().count(), "Composition"));
+        if self.duty.includes_syntheses() {
+            self.spawn(requests::serve(self.context.clone(), self.mailbox.requests.clone()));
+        }
+    }
+
+    /// Sees to it that a tick comes at this time or sooner.
+    fn tick_at(&mut self, time: Instant) {
+        if let Some(timer) = &self.timer {
+            let is_pending = timer.time > Instant::now() && !timer.task.is_finished();
+            if is_pending && timer.time <= time {
+                return;
+            }
+            timer.task.abort();
+        }
+        let ticks = self.mailbox.ticks.clone();
+        let task = self.spawn(sleep_until(time).map(move |()| ticks.do_send(Tick)));
+        self.timer = Some(Timer { time, task });
     }
 
     fn carry_out(&mut self, effect: Effect) {
-        let (context, events) = (self.context.clone(), self.events.clone());
+        let context = self.context.clone();
+        let events = self.mailbox.events.clone();
         match effect {
             Effect::Write(item, write) => {
                 self.spawn(async move { events.send(Event::Written(item, writes::make(&context, write).await)) });
@@ -139,7 +193,7 @@ impl Term {
                 let publishers = self.publishers.clone();
                 self.spawn(async move {
                     let _turn = publishers.acquire().await;
-                    publish(&context, &work).await;
+                    queues::publish(&context, &work).await;
                     events.send(Event::Published(work));
                 });
             }
@@ -147,54 +201,31 @@ impl Term {
                 let task = self.spawn(objects::follow(context, events, id.clone()));
                 self.watches.insert(id, task);
             }
-            Effect::StopWatch(id) => self.watches.remove(&id).iter().for_each(AbortHandle::abort),
-            Effect::WatchInstances(watch, true) => {
-                let task = self.spawn(apis::follow(context, events, watch.clone()));
+            Effect::StopWatch(id) => {
+                if let Some(task) = self.watches.remove(&id) {
+                    task.abort();
+                }
+            }
+            Effect::StartInstanceWatch(watch) => {
+                let task = self.spawn(sources::follow_instances(context, events, watch.clone()));
                 self.instance_watches.insert(watch, task);
             }
-            Effect::WatchInstances(watch, false) => {
-                self.instance_watches.remove(&watch).iter().for_each(AbortHandle::abort)
+            Effect::StopInstanceWatch(watch) => {
+                if let Some(task) = self.instance_watches.remove(&watch) {
+                    task.abort();
+                }
             }
             Effect::ListQueued => {
                 self.spawn(async move {
-                    events.send(Event::Queued(
-                        queued(&context).await.inspect_err(|error| tracing::warn!("{error}")).ok(),
-                    ));
+                    let queued = queues::list(&context).await.inspect_err(|error| tracing::warn!("{error}"));
+                    events.send(Event::Queued(queued.ok()));
                 });
             }
             Effect::Tidy { outputs } => {
-                self.spawn(async move { events.send(Event::Tidied(tidy(&context, outputs).await)) });
+                self.spawn(async move { events.send(Event::Tidied(queues::tidy(&context, outputs).await)) });
             }
             Effect::Warn(message) => tracing::warn!("{message}"),
             Effect::Note(message) => tracing::info!("{message}"),
         }
     }
-}
-
-async fn publish(context: &Context, work: &Work) {
-    let sent = match work {
-        Work::Synthesize(work) => context.bus.send(Stage::Synthesizer, &work.job, work).await,
-        Work::Apply(work, reason) => {
-            tracing::debug!(namespace = work.job.namespace, name = work.job.name, ?reason, "asking for a pass");
-            context.bus.send_pass(work).await
-        }
-    };
-    if let Err(error) = sent {
-        tracing::warn!("will publish again: {error}");
-    }
-}
-
-/// Whether it is certain that nothing is left to remove.
-async fn tidy(context: &Context, outputs: bool) -> bool {
-    let mut results = join_all(Stage::ALL.map(|stage| context.bus.drop_stranded(stage))).await;
-    if outputs {
-        results.push(context.bus.discard_all_outputs().await.map(|()| true));
-    }
-    results.into_iter().all(|done| done.inspect_err(|error| tracing::debug!("{error}")).unwrap_or(false))
-}
-
-/// The Compositions that have a message on the bus.
-pub async fn queued(context: &Context) -> Result<Queued, rondo_bus::Error> {
-    let queued = context.bus.queued().await?;
-    Ok(Queued { syntheses: queued.syntheses, passes: queued.passes })
 }

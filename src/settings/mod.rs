@@ -22,7 +22,7 @@ use rondo_manifest::before_write::Migration;
 use rondo_manifest::policy::{self, Drift, Intervals, PruneLimit};
 use rondo_objects::selector::{Labels, Shard};
 use rondo_reconcile::pass::{Part, Settings};
-use rondo_schedule::batches::Pace;
+use rondo_schedule::rollout::Pace;
 use rondo_store::Tenancy;
 
 use self::installation::InstallationFlags;

@@ -14,7 +14,7 @@ use rondo_objects::identity::Key;
 use rondo_objects::selector::Shard;
 use rondo_pacing::Rate;
 use rondo_reconcile::pass::Settings;
-use rondo_schedule::batches::Pace;
+use rondo_schedule::rollout::Pace;
 use rondo_schedule::watcher::{self, Duty};
 use rondo_store::Tenancy;
 use rondo_store::eno::LeftByEno;

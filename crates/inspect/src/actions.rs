@@ -1,6 +1,6 @@
 //! What a person can do to a Composition or a rollout. Each action is one merge patch, planned from what was read.
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use rondo_api::{Composition, Decision, RolloutPolicy, RolloutState, Synthesizer, keys, phases};
 use rondo_objects::identity::Key;
 use rondo_objects::meta;
@@ -128,7 +128,7 @@ fn undo_rollout(synthesizer: &Synthesizer, history: &History, to: Option<i64>) -
     if to.is_none() && state.rejected_revision == synthesizer.status.revision {
         bail!("it is back at revision {} already; name another with --to-revision", state.stable_revision);
     }
-    let target = undo_target(state, history, to).map_err(|why| anyhow!(why))?;
+    let target = undo_target(state, history, to)?;
 
     let effect = format!(
         "All of its Compositions that are not pinned go back to revision {target}, until there is a new one. \

@@ -3,6 +3,7 @@
 //! Each answers another question:
 //!
 //! - [`backoff`]: how long to wait after a failure. The jitter comes from a seed, so decisions that use it stay pure.
+//! - [`Streak`]: when something that keeps happening, such as a repair or a retry, may happen again.
 //! - [`Rate`]: how many requests may begin each second. The operator sets it, with flags such as `--qps`.
 //! - [`Slots`]: how many things may run at once, and whose turn is next. Functions, reconciles and the requests to one
 //!   API server each have theirs. `rondo-cluster` shrinks the last while the server answers 429.
@@ -13,6 +14,8 @@ pub mod backoff;
 mod rate;
 mod shares;
 mod slots;
+mod streak;
 
 pub use rate::Rate;
 pub use slots::{Slot, Slots};
+pub use streak::{Pacing, Pause, Streak};

@@ -14,8 +14,7 @@ use rondo_manifest::policy;
 use rondo_objects::identity::{self, Key};
 use rondo_objects::{kinds, meta, selector};
 use rondo_reconcile::plan::Action;
-use rondo_schedule::dispatch::dispatch;
-use rondo_schedule::owed::{self, Surroundings};
+use rondo_schedule::owed::{self, Surroundings, dispatch};
 use rondo_schedule::rollout::{History, Rollout, Source, undo_target};
 use rondo_slices::keys::Keys;
 use rondo_slices::mask::Mask;
@@ -156,7 +155,8 @@ impl<'a> Preview<'a> {
             .rollout
             .as_ref()
             .ok_or_else(|| fault(format!("Synthesizer {name} has no spec.rollout")))?;
-        let target = undo_target(state, self.histories.get(name).unwrap_or(&History::default()), to).map_err(fault)?;
+        let target = undo_target(state, self.histories.get(name).unwrap_or(&History::default()), to)
+            .map_err(|error| fault(error.to_string()))?;
         let members = affected::members(&self.home, &self.config.shard, &self.synthesizers, name).await?;
         (self.rollback, self.rounds) = (Some(target), affected::in_rounds(members));
         Ok(target)

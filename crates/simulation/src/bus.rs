@@ -51,7 +51,7 @@ impl Message {
 pub fn queued<'a>(envelopes: impl Iterator<Item = &'a Envelope>) -> Queued {
     let mut queued = Queued::default();
     for Envelope { message, .. } in envelopes {
-        let of_stage = if message.stage() == Stage::Applier { &mut queued.passes } else { &mut queued.syntheses };
+        let of_stage = if message.stage() == Stage::Applier { &mut queued.reconciles } else { &mut queued.syntheses };
         of_stage.insert(Key::from(message.job()));
     }
     queued

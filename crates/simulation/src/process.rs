@@ -12,7 +12,7 @@ use rondo_manifest::policy::{Intervals, PruneLimit};
 use rondo_objects::selector::Shard;
 use rondo_reconcile::pass;
 use rondo_reconcile::reconciler::{Announcement, Announcer, ReconcileSlots};
-use rondo_schedule::batches::Pace;
+use rondo_schedule::rollout::Pace;
 use rondo_schedule::watcher::{self, Duty};
 use rondo_slices::keys::Keys;
 use rondo_store::Tenancy;

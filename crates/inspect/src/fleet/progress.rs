@@ -2,8 +2,7 @@
 
 use jiff::Timestamp;
 use rondo_api::{Composition, Synthesizer};
-use rondo_schedule::owed;
-use rondo_schedule::rollout::{History, Role, Rollout, Verdict, step_of};
+use rondo_schedule::rollout::{History, Role, Rollout, Verdict, step_of, up_to_date};
 use rondo_status::lifecycle;
 
 use crate::rollout::revision_of;
@@ -50,7 +49,7 @@ impl Progress {
 
         let awaits_its_turn = match rollout {
             Some(rollout) => rollout.role(member) == Role::Pending,
-            None => lifecycle::newest(member).is_some_and(|newest| !owed::up_to_date(newest, synthesizer)),
+            None => lifecycle::newest(member).is_some_and(|newest| !up_to_date(newest, synthesizer)),
         };
         if awaits_its_turn {
             Self::Waiting

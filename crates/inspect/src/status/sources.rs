@@ -6,8 +6,7 @@ use rondo_api::{
 };
 use rondo_objects::identity::{self, Key};
 use rondo_objects::meta;
-use rondo_schedule::owed;
-use rondo_schedule::rollout::{History, Role, Rollout, step_name, step_of};
+use rondo_schedule::rollout::{History, Role, Rollout, step_name, step_of, up_to_date};
 use rondo_status::dependencies::DEPENDENCY_NOT_FOUND;
 use rondo_status::inputs;
 
@@ -82,7 +81,7 @@ fn revision_state(
         return State::Ready.because(revision);
     }
 
-    if owed::up_to_date(current, synthesizer) {
+    if up_to_date(current, synthesizer) {
         return State::Ready.because(revision);
     }
     if meta::annotation(&composition.metadata, keys::IGNORE_SIDE_EFFECTS) == Some("true") {

@@ -1,11 +1,12 @@
 use std::time::Duration;
 
 use proptest::prelude::*;
+use rondo_api::{InputRevision, Synthesizer, keys};
 use rondo_objects::identity::job;
 use rondo_objects::meta;
 use rondo_slices::fixtures::{composition, from};
 use rondo_slices::synthesized::Run;
-use rondo_status::lifecycle;
+use rondo_status::lifecycle::{self, newest};
 use serde_json::json;
 
 use super::*;
@@ -22,7 +23,10 @@ struct World {
 impl World {
     fn new() -> Self {
         let kind = json!({"kind": "ConfigMap"});
-        let refs = json!([{"key": "now", "resource": kind}, {"key": "later", "resource": kind, "defer": true, "optional": true}]);
+        let refs = json!([
+            {"key": "now", "resource": kind},
+            {"key": "later", "resource": kind, "defer": true, "optional": true},
+        ]);
         let synthesizer = from(json!({"metadata": {"uid": "s", "generation": 1}, "spec": {"refs": refs}}));
         let inputs = ["now", "later"].map(|key| inputs::revision(key, "1", |_| None)).into();
         Self { composition: composition(), synthesizer, inputs, clock: Timestamp::UNIX_EPOCH, dispatches: 0 }
@@ -54,17 +58,21 @@ impl World {
         self.dispatches += 1;
         self.composition.status.input_revisions = self.inputs.clone();
         let source = self.source();
-        crate::dispatch::dispatch(&mut self.composition, &source, trigger, &self.dispatches.to_string(), self.clock);
+        dispatch(&mut self.composition, &source, trigger, &self.dispatches.to_string(), self.clock);
     }
 
     fn finish(&mut self, well: bool) -> bool {
-        let (job, run) = (job(&self.composition, &self.dispatches.to_string()), Run::default());
-        match well {
-            true => lifecycle::commit(&mut self.composition, &job, &run, (&[], &[]), &Default::default(), self.clock),
-            false => lifecycle::fail(&mut self.composition, &job, &run, self.clock),
+        let job = job(&self.composition, &self.dispatches.to_string());
+        let run = Run::default();
+        if well {
+            let output = lifecycle::StoredOutput { slices: &[], retained_slices: &[], kinds: &Default::default() };
+            lifecycle::commit_output(&mut self.composition, &job, &run, output, self.clock)
+        } else {
+            lifecycle::fail(&mut self.composition, &job, &run, self.clock)
         }
     }
 
+    /// Edits the Composition (0), the input `now` (1), the input `later` (2) or the Synthesizer (3).
     fn edit(&mut self, what: usize) {
         let bump = |generation: &mut Option<i64>| *generation = generation.map(|generation| generation + 1);
         match what {
@@ -80,7 +88,7 @@ impl World {
 }
 
 proptest! {
-    /// It reaches the desired state and then stays there, whatever happened on the way.
+    /// A Composition reaches the desired state and then stays there, whatever happened on the way.
     #[test]
     fn every_history_settles_on_the_latest_of_everything(history in prop::collection::vec(0..8usize, 0..18)) {
         let mut world = World::new();
@@ -109,7 +117,9 @@ proptest! {
     }
 
     #[test]
-    fn every_request_is_answered_by_a_later_synthesis_and_none_cuts_one_short(history in prop::collection::vec(0..8usize, 0..24)) {
+    fn every_request_is_answered_by_a_later_synthesis_and_none_cuts_one_short(
+        history in prop::collection::vec(0..8usize, 0..24),
+    ) {
         let (mut world, mut unanswered) = (World::settled(), Vec::new());
         // The end gives what is left its turn.
         for (step, event) in history.into_iter().chain([6, 4, 4, 6, 4, 4, 6]).enumerate() {
@@ -126,7 +136,8 @@ proptest! {
                 _ => drop(world.finish(event == 6)),
             }
             let current = world.composition.status.current_synthesis.as_ref().unwrap();
-            unanswered.retain(|(id, after)| !(current.request_ids.contains(id) && current.uuid.parse::<u32>().unwrap() > *after));
+            let number: u32 = current.uuid.parse().unwrap();
+            unanswered.retain(|(id, after)| !(current.request_ids.contains(id) && number > *after));
         }
         prop_assert_eq!((unanswered, world.owed()), (vec![], Owed::Nothing));
     }
@@ -212,13 +223,14 @@ fn a_ref_that_a_synthesizer_gains_takes_its_turn_in_the_rollout() {
 }
 
 #[test]
-fn so_does_a_ref_that_it_points_at_another_object() {
+fn a_ref_that_a_synthesizer_points_at_another_object_takes_its_turn_in_the_rollout() {
     let mut world = World::new();
     world.synthesizer.spec.refs[0].resource.name = "named".into();
     world.inputs[0].uid = "first".into();
     world.dispatch(Trigger::Initial);
     world.finish(true);
-    [3, 1].into_iter().for_each(|what| world.edit(what));
+    world.edit(3);
+    world.edit(1);
     assert_eq!(world.owed(), Owed::Now(Trigger::InputModified));
     world.inputs[0].uid = "second".into();
     assert_eq!(world.owed(), Owed::InTurn(Trigger::SynthesizerModified));

@@ -1,26 +1,36 @@
-//! Revisions of a Synthesizer, and how `spec.rollout` takes a new one through its Compositions.
+//! Revisions of a Synthesizer, and how a change reaches its Compositions a few at a time.
 //!
-//! All that a rollout knows is in the statuses of the Synthesizer and its Compositions. So the watcher of any shard can
-//! work out the next state, and a compare-and-swap makes them agree.
+//! A change to a Synthesizer, or to an input with `defer`, is *deferred*: each Composition waits for its turn. The
+//! watcher keeps a `Fleet` for each Synthesizer, and asks that whose turn it is and what the status should say. The
+//! fleet follows one of two policies:
+//!
+//! - `batches`, without `spec.rollout`, behaves as Eno does. Each shard goes by itself and keeps its line in memory.
+//!   A synthesis that has another cause renders the newest revision too.
+//! - `steps`, with `spec.rollout`, keeps all of its state in the statuses of the Synthesizer and its Compositions. So
+//!   the watcher of any shard can work out the next state, and a compare-and-swap makes the shards agree.
+//!
+//! Both let batches grow by the rule in `pace`.
 
+mod batches;
+mod fleet;
 mod history;
-mod machine;
-mod member;
-mod policy;
-pub mod preflight;
-mod requests;
+mod pace;
 mod source;
+mod steps;
 mod summary;
-mod tally;
 
-pub use history::{History, Revision, Upkeep, as_synthesizer, source as revised_spec};
-pub use machine::{Advance, Facts, advance};
-pub use member::{Role, Rollout};
-pub use policy::{LAST_STEP, step_name, step_of};
-pub use requests::{is_paused, undo_target};
-pub use source::Source;
-pub use summary::{Notice, decisions, notice, show_api, summarize};
-pub use tally::Verdict;
+pub(crate) use self::batches::{Membership, is_recovering};
+pub(crate) use self::fleet::{Fleet, NextSynthesis, Policy, Situation, StatusUpdate, Urgency};
+pub use self::history::{History, Revision, Upkeep, as_synthesizer, revised_spec};
+pub use self::pace::Pace;
+pub use self::source::{Source, up_to_date};
+pub use self::steps::member::{Role, Rollout};
+pub use self::steps::preflight;
+pub use self::steps::requests::{UndoError, is_paused, undo_target};
+pub use self::steps::spec::{LAST_STEP, step_name, step_of};
+pub use self::steps::tally::Verdict;
+pub use self::summary::Notice;
+pub(crate) use self::summary::{decisions, notice, show_api, summarize};
 
 #[cfg(test)]
 mod tests;

@@ -1,69 +1,86 @@
-//! What a Composition's next synthesis renders.
+//! Which revision of its Synthesizer a Composition's next synthesis renders.
 
 use std::rc::Rc;
 
-use rondo_api::{Cause, Composition, Severity, Synthesizer, reasons};
+use rondo_api::{Cause, Composition, Severity, Synthesis, Synthesizer, reasons};
 use rondo_objects::identity::Key;
+use rondo_objects::meta;
 use rondo_objects::words::cause;
 use rondo_status::lifecycle;
 
-use super::{History, Rollout};
-use crate::owed;
+use super::history::History;
+use super::steps::member::Rollout;
 
-/// The revision that a Composition is to be made from, whatever triggers that.
+/// The revision that a Composition's next synthesis renders, whatever triggers that synthesis.
 #[derive(Clone, Debug)]
 pub struct Source {
-    /// The Synthesizer as it was at that revision.
+    /// The Synthesizer as it was at the revision.
     pub synthesizer: Rc<Synthesizer>,
-    /// Its number; 0 if it has none.
+    /// The number of the revision, or 0 if no revision records this version of the Synthesizer.
     pub revision: i64,
-    /// Whether a pin or `spec.rollout` chose it.
+    /// Whether a pin or `spec.rollout` chose the revision. If not, it is simply the newest.
     pub pinned: bool,
-    /// Whether the newest synthesis was made from something else, or before the Composition's turn.
+    /// Whether the Composition's newest synthesis rendered another revision, or was dispatched before its turn came.
     pub outdated: bool,
-    /// Set if it does not exist. `synthesizer` is then the present one, and must not be rendered.
+    /// Set if the revision does not exist. `synthesizer` is then the live Synthesizer, and must not be rendered.
     pub missing: Option<Cause>,
 }
 
 impl Source {
-    /// The source of a Composition that picks this Synthesizer.
+    /// The source of a Composition that uses this Synthesizer.
     pub fn of(composition: &Composition, synthesizer: &Rc<Synthesizer>, history: &History) -> Self {
-        let (rollout, pin) = (Rollout::of(synthesizer, history), composition.spec.synthesizer.revision);
-        let Some(number) = rollout.map(|rollout| rollout.wanted(composition)).or(pin) else {
+        let rollout = Rollout::of(synthesizer, history);
+        let chosen = match rollout {
+            Some(rollout) => Some(rollout.wanted(composition)),
+            None => composition.spec.synthesizer.revision,
+        };
+        let Some(number) = chosen else {
             return Self::newest(composition, synthesizer, history.newest(synthesizer).unwrap_or(0));
         };
         let Some(revision) = history.get(number) else {
-            let name = Key::of(&synthesizer.metadata).name;
-            let (severity, why) = match number {
-                0 => (
-                    Severity::Waiting,
-                    format!(
-                        "no revision records the version of Synthesizer {name} that it has, so it waits for its turn in the rollout"
-                    ),
-                ),
-                _ => (Severity::Stalled, format!("revision {number} of Synthesizer {name} does not exist")),
-            };
-            return Self::missing(composition, synthesizer, cause(reasons::MISSING_REVISION, severity, why));
+            return Self::missing(synthesizer, no_such_revision(synthesizer, number));
         };
-        let own = |synthesis| history.of(synthesis, synthesizer);
+
+        let rendered = lifecycle::newest(composition).and_then(|newest| history.of(newest, synthesizer));
+        let is_owed_its_turn = rollout.is_some_and(|rollout| rollout.is_owed_its_turn(composition));
         Self {
             synthesizer: revision.synthesizer.clone(),
             revision: number,
             pinned: true,
-            outdated: lifecycle::newest(composition).and_then(own) != Some(number)
-                || rollout.is_some_and(|rollout| rollout.is_owed_its_turn(composition)),
+            outdated: rendered != Some(number) || is_owed_its_turn,
             missing: None,
         }
     }
 
-    /// The Synthesizer as it now is.
+    /// The live Synthesizer as a source.
     pub fn newest(composition: &Composition, synthesizer: &Rc<Synthesizer>, revision: i64) -> Self {
-        let outdated = lifecycle::newest(composition).is_some_and(|newest| !owed::up_to_date(newest, synthesizer));
+        let outdated = lifecycle::newest(composition).is_some_and(|newest| !up_to_date(newest, synthesizer));
         Self { synthesizer: synthesizer.clone(), revision, pinned: false, outdated, missing: None }
     }
 
-    /// Nothing can be rendered, for this cause.
-    pub fn missing(composition: &Composition, synthesizer: &Rc<Synthesizer>, cause: Cause) -> Self {
-        Self { outdated: false, missing: Some(cause), ..Self::newest(composition, synthesizer, 0) }
+    /// A source that cannot be rendered.
+    pub(crate) fn missing(synthesizer: &Rc<Synthesizer>, cause: Cause) -> Self {
+        Self { synthesizer: synthesizer.clone(), revision: 0, pinned: false, outdated: false, missing: Some(cause) }
     }
+}
+
+fn no_such_revision(synthesizer: &Synthesizer, number: i64) -> Cause {
+    let name = Key::of(&synthesizer.metadata).name;
+    if number == 0 {
+        let why = format!(
+            "no revision records the version of Synthesizer {name} that it has, so it waits for its turn in the rollout"
+        );
+        return cause(reasons::MISSING_REVISION, Severity::Waiting, why);
+    }
+    let why = format!("revision {number} of Synthesizer {name} does not exist");
+    cause(reasons::MISSING_REVISION, Severity::Stalled, why)
+}
+
+/// Whether a synthesis was made from this generation of the Synthesizer, or from a later one that is not in view yet.
+/// A UID or generation that the synthesis does not record is taken to match.
+pub fn up_to_date(synthesis: &Synthesis, synthesizer: &Synthesizer) -> bool {
+    let uid = synthesis.synthesizer_uid.as_str();
+    let generation = synthesis.observed_synthesizer_generation;
+    let same_object = uid.is_empty() || uid == meta::uid(&synthesizer.metadata);
+    same_object && (generation == 0 || generation >= meta::generation(&synthesizer.metadata))
 }

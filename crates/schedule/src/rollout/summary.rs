@@ -1,57 +1,84 @@
-//! Derives a Synthesizer's phase and conditions from the rest of its status, and what is worth an event.
+//! Derives a Synthesizer's phase and conditions from the rest of its status, and says what is worth an event.
 
 use jiff::Timestamp;
 use rondo_api::{ApiStatus, Rollout, RolloutState, Severity, SynthesizerStatus, phases};
 use rondo_objects::words::{cause, first_few};
-use rondo_status::summary::set_conditions;
+use rondo_status::conditions::{self, ConditionValues};
 
 /// Something to tell people about a rollout.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Notice {
     /// What has happened, in a word.
     pub reason: String,
-    /// The same in a sentence.
+    /// What has happened, in a sentence.
     pub message: String,
     /// Whether something is wrong.
     pub warning: bool,
 }
 
-/// Brings the phase, the conditions and each shard's entry in line with the rest.
-pub fn summarize(status: &mut SynthesizerStatus, prefix: &str, generation: i64, now: Timestamp) {
-    let (phase, message, stalled) = match &status.rollout {
+/// Brings the phase, the conditions and each shard's entry in line with the rest of the status.
+pub fn summarize(status: &mut SynthesizerStatus, shard: &str, generation: i64, now: Timestamp) {
+    let (phase, message) = match &status.rollout {
         Some(state) => {
-            let total = state.steps.iter().map(|step| step.total).sum();
-            let waiting = total - state.steps.iter().map(|step| step.updated).sum::<i64>();
-            let (phase, message, batch) = (state.phase.clone(), state.message.clone(), state.position.batch);
-            let short = Rollout { generation, phase, message, total, waiting, batch, last_batch: None };
-            status.rollouts.entry(prefix.into()).or_default();
-            status.rollouts.values_mut().for_each(|entry| entry.clone_from(&short));
-            (short.phase, short.message, needs_a_person(state))
-        }
-        None => {
-            // A shard that is gone leaves its entry behind.
-            let present = || status.rollouts.values().filter(|rollout| rollout.generation == generation);
-            let having = |phase: &str| present().find(|rollout| rollout.phase == phase);
-            match having(phases::PAUSED).or_else(|| having(phases::PROGRESSING)) {
-                Some(rollout) => (rollout.phase.clone(), rollout.message.clone(), false),
-                None => (phases::COMPLETE.into(), format!("revision {} is the newest", status.revision), false),
+            let entry = shard_entry(state, generation);
+            status.rollouts.entry(shard.into()).or_default();
+            for other in status.rollouts.values_mut() {
+                other.clone_from(&entry);
             }
+            (entry.phase, entry.message)
         }
+        None => phase_of_batches(status, generation),
     };
-    let (ready, by_hand) = (phase == phases::COMPLETE, phase == phases::PAUSED && status.rollout.is_some());
-    let why = cause(&phase, Severity::Waiting, message);
-    if status.api.as_ref().is_none_or(|api| api.cause.is_none()) {
-        set_conditions(&mut status.conditions, [ready, !ready && !stalled && !by_hand, stalled], &why, generation, now);
+
+    let api_has_trouble = status.api.as_ref().is_some_and(|api| api.cause.is_some());
+    if !api_has_trouble {
+        let ready = phase == phases::COMPLETE;
+        let stalled = status.rollout.as_ref().is_some_and(needs_a_person);
+        // Paused batches go on by themselves, but a paused `spec.rollout` does not.
+        let halted = phase == phases::PAUSED && status.rollout.is_some();
+        let reconciling = !ready && !stalled && !halted;
+        let why = cause(&phase, Severity::Waiting, message);
+        conditions::set(&mut status.conditions, ConditionValues { ready, reconciling, stalled }, &why, generation, now);
     }
-    (status.phase, status.observed_generation) = (phase, generation);
+
+    status.phase = phase;
+    status.observed_generation = generation;
     show_api(status, now);
 }
 
-/// Lets the conditions tell what is in the way of the API, if anything is.
+/// The state of `spec.rollout` in the short form of `status.rollouts`.
+fn shard_entry(state: &RolloutState, generation: i64) -> Rollout {
+    let total = state.steps.iter().map(|step| step.total).sum();
+    let updated: i64 = state.steps.iter().map(|step| step.updated).sum();
+    Rollout {
+        generation,
+        phase: state.phase.clone(),
+        message: state.message.clone(),
+        total,
+        waiting: total - updated,
+        batch: state.position.batch,
+        last_batch: None,
+    }
+}
+
+/// The phase and message of the shard whose batches fare worst.
+fn phase_of_batches(status: &SynthesizerStatus, generation: i64) -> (String, String) {
+    for phase in [phases::PAUSED, phases::PROGRESSING] {
+        // A shard that is gone leaves behind an entry of an earlier generation.
+        let found = status.rollouts.values().find(|entry| entry.generation == generation && entry.phase == phase);
+        if let Some(entry) = found {
+            return (entry.phase.clone(), entry.message.clone());
+        }
+    }
+    (phases::COMPLETE.into(), format!("revision {} is the newest", status.revision))
+}
+
+/// Lets the conditions tell what is in the way of the Synthesizer's API, if anything is.
 pub fn show_api(status: &mut SynthesizerStatus, now: Timestamp) {
     if let Some(ApiStatus { cause: Some(why), observed_generation, .. }) = &status.api {
         let stalled = why.severity == Severity::Stalled;
-        set_conditions(&mut status.conditions, [false, !stalled, stalled], why, *observed_generation, now);
+        let values = ConditionValues { ready: false, reconciling: !stalled, stalled };
+        conditions::set(&mut status.conditions, values, why, *observed_generation, now);
     }
 }
 
@@ -59,36 +86,53 @@ fn needs_a_person(state: &RolloutState) -> bool {
     !state.failure.is_empty() || state.phase == phases::ROLLED_BACK
 }
 
-/// A state without what is only shown.
+/// A state without the fields that are only there to be shown.
 pub fn decisions(state: &RolloutState) -> RolloutState {
     RolloutState { message: String::new(), steps: Vec::new(), blockers: Vec::new(), ..state.clone() }
 }
 
-/// What is to be told of a change of state, if it is one of step or phase.
+/// What people are told about a change of state, if the step or the phase has changed.
 pub fn notice(old: &RolloutState, new: &RolloutState) -> Option<Notice> {
-    let place = |state: &RolloutState| (state.number, state.position.step, state.position.batch > 0);
-    let reason = match new.phase.as_str() {
-        phases::PROGRESSING if old.number != new.number => "Started",
-        phases::PROGRESSING if place(old) != place(new) && new.position.batch > 0 => "StepStarted",
-        phases::PROGRESSING if old.phase == phases::PAUSED => "Resumed",
-        phases::PROGRESSING => return None,
-        phase if phase != old.phase || old.number != new.number || old.failure != new.failure => phase,
-        _ => return None,
-    };
-    // Only those that an author has written are worth a word.
+    let reason = notice_reason(old, new)?;
+    let mut message = format!("{reason}: {}", new.message);
+    let skipped = skipped_steps(old, new);
+    if !skipped.is_empty() {
+        message += &format!("; {}", first_few(skipped));
+    }
+    Some(Notice { reason: reason.into(), message, warning: needs_a_person(new) || new.phase == phases::ROLLING_BACK })
+}
+
+fn notice_reason<'a>(old: &RolloutState, new: &'a RolloutState) -> Option<&'a str> {
+    let is_new_rollout = old.number != new.number;
+    if new.phase != phases::PROGRESSING {
+        let has_changed = is_new_rollout || old.phase != new.phase || old.failure != new.failure;
+        return has_changed.then_some(&new.phase);
+    }
+
+    let running_step = |state: &RolloutState| (state.position.batch > 0).then_some(state.position.step);
+    if is_new_rollout {
+        Some("Started")
+    } else if running_step(new).is_some() && running_step(new) != running_step(old) {
+        Some("StepStarted")
+    } else if old.phase == phases::PAUSED {
+        Some("Resumed")
+    } else {
+        None
+    }
+}
+
+/// A sentence for each empty step that the rollout has just passed.
+fn skipped_steps(old: &RolloutState, new: &RolloutState) -> Vec<String> {
+    // The last step is implicit, and only the steps that an author wrote are worth a word.
     let written = &new.steps[..new.steps.len().saturating_sub(1)];
-    let passed = (0..)
-        .zip(written)
-        .filter(|(index, _)| *index < new.position.step && (*index >= old.position.step || old.number != new.number));
-    let skipped = Vec::from_iter(
-        passed
-            .filter(|(_, step)| step.total == 0)
-            .map(|(_, step)| format!("step {} has no Composition to update, and was skipped", step.name)),
-    );
-    let skipped = if skipped.is_empty() { String::new() } else { format!("; {}", first_few(skipped)) };
-    Some(Notice {
-        reason: reason.into(),
-        message: format!("{reason}: {}{skipped}", new.message),
-        warning: needs_a_person(new) || new.phase == phases::ROLLING_BACK,
-    })
+    let first = if old.number == new.number { old.position.step } else { 0 };
+    let passed = first..new.position.step;
+
+    let mut sentences = Vec::new();
+    for (index, step) in (0..).zip(written) {
+        if passed.contains(&index) && step.total == 0 {
+            sentences.push(format!("step {} has no Composition to update, and was skipped", step.name));
+        }
+    }
+    sentences
 }

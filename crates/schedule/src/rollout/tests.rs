@@ -56,7 +56,9 @@ fn a_resolved_range_is_rendered_and_is_no_change() {
 #[test]
 fn ten_are_kept_and_any_that_is_in_use() {
     let (mut history, mut pinned) = (History::default(), composition());
-    (1..=13).for_each(|number| _ = record(&mut history, &synthesizer(number, json!({"template": number.to_string()}))));
+    for number in 1..=13 {
+        record(&mut history, &synthesizer(number, json!({"template": number.to_string()})));
+    }
     pinned.spec.synthesizer.revision = Some(2);
     while let Some(Upkeep::Delete(old)) = history.to_delete(Some(&synthesizer(13, json!({}))), &[&pinned]) {
         history.remove(old.spec.revision);
@@ -66,7 +68,10 @@ fn ten_are_kept_and_any_that_is_in_use() {
 
 #[test]
 fn a_composition_is_in_the_first_step_that_matches() {
-    let step = |operator: &str, values: Value| json!({"name": operator, "selector": {"matchExpressions": [{"key": "k", "operator": operator, "values": values}]}});
+    let step = |operator: &str, values: Value| {
+        let requirement = json!({"key": "k", "operator": operator, "values": values});
+        json!({"name": operator, "selector": {"matchExpressions": [requirement]}})
+    };
     let policy = from(
         json!({"steps": [step("In", json!(["a"])), step("DoesNotExist", json!([])), step("NotIn", json!(["b"]))]}),
     );
@@ -102,4 +107,21 @@ fn only_what_falls_ill_by_itself_has_relapsed_and_that_is_remembered() {
         look(&mut member, "1", trouble, generations);
         assert_eq!(member.status.health[0].relapse, relapse);
     }
+}
+
+#[test]
+fn an_undo_goes_only_to_a_revision_that_needs_no_rollout() {
+    let mut history = History::default();
+    for number in 1..=4 {
+        record(&mut history, &synthesizer(number, json!({"template": number.to_string()})));
+    }
+    let undo = |revision: i64, stable: i64, asked| {
+        undo_target(&from(json!({"revision": revision, "stableRevision": stable})), &history, asked)
+    };
+    assert_eq!(undo(4, 2, None), Ok(2));
+    assert_eq!(undo(4, 4, None), Ok(3));
+    assert_eq!(undo(1, 1, None), Err(UndoError::NoEarlierRevision));
+    assert_eq!(undo(4, 2, Some(3)), Err(UndoError::NeverStable(3)));
+    assert_eq!(undo(4, 2, Some(4)), Err(UndoError::Newest(4)));
+    assert_eq!(undo(4, 2, Some(5)), Err(UndoError::Missing(5)));
 }

@@ -1,17 +1,17 @@
-//! Plays a Symphony's plans out on paper.
+//! Works out where a Symphony's plans would end, for previews, without writing anything.
 
 use rondo_api::{Composition, Symphony, keys};
 use rondo_objects::identity::digest;
 use rondo_objects::meta;
 
-use super::{Action, plan};
+use super::plan::{Action, plan};
 
 /// Where a Symphony's writes end.
 #[derive(Debug, Default)]
 pub struct Foreseen {
-    /// Its Compositions.
+    /// The Compositions that the Symphony would have.
     pub members: Vec<Composition>,
-    /// Those that it deletes.
+    /// The Compositions that it would delete.
     pub deleted: Vec<Composition>,
     /// What its status would say is wrong.
     pub error: String,
@@ -22,13 +22,15 @@ pub fn foresee(symphony: &Symphony, members: Vec<Composition>) -> Foreseen {
     let mut symphony = Symphony { status: Default::default(), ..symphony.clone() };
     symphony.metadata.finalizers = Some(vec![keys::FINALIZER.into()]);
     let mut end = Foreseen { members, ..Default::default() };
+
     for _ in 0..symphony.spec.variations.len() * 2 + 4 {
         let before = end.members.clone();
         for action in plan(&symphony, &before.iter().collect::<Vec<_>>()) {
             match action {
                 Action::Create(mut member) => {
                     let name = member.metadata.name.as_deref().unwrap_or_default();
-                    (member.metadata.uid, member.metadata.generation) = (Some(digest(&[name], 32)), Some(1));
+                    member.metadata.uid = Some(digest(&[name], 32));
+                    member.metadata.generation = Some(1);
                     end.members.push(*member);
                 }
                 Action::Update(old, mut next) => {
@@ -41,7 +43,7 @@ pub fn foresee(symphony: &Symphony, members: Vec<Composition>) -> Foreseen {
                     end.deleted.push(*old);
                 }
                 Action::Status(status) => return Foreseen { error: status.error, ..end },
-                Action::Finalizer(_) => {}
+                Action::AddFinalizer | Action::RemoveFinalizer => {}
             }
         }
     }

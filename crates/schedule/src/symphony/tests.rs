@@ -1,3 +1,5 @@
+use rondo_api::{Composition, Dependency, Symphony, keys};
+use rondo_objects::meta;
 use rondo_slices::fixtures::from;
 use serde_json::{Value, json};
 
@@ -19,7 +21,8 @@ fn play(symphony: &mut Symphony, members: &mut Vec<Composition>, check: impl Fn(
                 Action::Update(old, new) => *members.iter_mut().find(|member| **member == *old).unwrap() = *new,
                 Action::Delete(old) => members.retain(|member| *member != *old),
                 Action::Status(status) => symphony.status = status,
-                Action::Finalizer(on) => symphony.metadata.finalizers = on.then(|| vec![keys::FINALIZER.into()]),
+                Action::AddFinalizer => symphony.metadata.finalizers = Some(vec![keys::FINALIZER.into()]),
+                Action::RemoveFinalizer => symphony.metadata.finalizers = None,
             }
             check(members);
         }
@@ -48,8 +51,16 @@ fn a_marker_that_moves_is_never_on_two_compositions() {
 fn a_variation_overrides_what_the_symphony_shares() {
     let bind = |key, name| json!({"key": key, "resource": {"name": name}});
     let env = |name, value| json!({"name": name, "value": value});
-    let variation = json!({"synthesizer": {"name": "a"}, "bindings": [bind("z", "own"), bind("x", "own"), bind("z", "late")], "synthesisEnv": [env("B", "own")]});
-    let spec = json!({"bindings": [bind("x", "shared"), bind("y", "shared")], "synthesisEnv": [env("A", "shared"), env("B", "shared")], "variations": [variation]});
+    let variation = json!({
+        "synthesizer": {"name": "a"},
+        "bindings": [bind("z", "own"), bind("x", "own"), bind("z", "late")],
+        "synthesisEnv": [env("B", "own")],
+    });
+    let spec = json!({
+        "bindings": [bind("x", "shared"), bind("y", "shared")],
+        "synthesisEnv": [env("A", "shared"), env("B", "shared")],
+        "variations": [variation],
+    });
     let mut members = Vec::new();
     play(&mut symphony(spec), &mut members, |_| {});
     assert_eq!(json!(members[0].spec.bindings), json!([bind("x", "own"), bind("y", "shared"), bind("z", "own")]));

@@ -1,313 +1,233 @@
 //! The watcher as a state machine: events and the time go in, and effects come out as data.
 //!
-//! An event only updates a cache and queues the items that it concerns. Each item is then looked at as it stands, so a
-//! missed or repeated event changes nothing, and all of this can be rebuilt from the cluster.
+//! An event only updates a cache and queues the [`Item`]s that it concerns. [`Watcher::step`] then hands each item to
+//! its controller, which *looks* at it: the controller decides from the item's present state, and not from the event.
+//! So a missed or repeated event changes nothing, and all state can be rebuilt from the cluster.
+//!
+//! | Item | Controller | Decides |
+//! |---|---|---|
+//! | Composition | `syntheses` | when it is synthesized or refreshed, and when its deletion may begin |
+//! | Composition | `reconciles` | when the applier is asked to reconcile it: drift, timers and retries |
+//! | Rollout | `rollouts` | a Synthesizer's revisions, its rollout and its status |
+//! | Api, Instance | `apis` | the CRD of a typed API, and the Composition of each instance |
+//! | Symphony | `symphonies` | its Compositions |
+//! | Slice, Namespace | `cleanup` | when leftovers are deleted |
+//! | Sweep | `outbox` | when lost messages are published again |
+//!
+//! The controllers share one `Context`, which holds the caches, the queue and the effects.
 
 mod apis;
 mod cache;
-mod checks;
 mod cleanup;
-mod dispatch;
-mod drift;
+mod compositions;
+mod context;
+mod credentials;
+mod effect;
 mod event;
-mod following;
 mod index;
-mod inputs;
-mod instances;
-mod observe;
 mod outbox;
 mod queue;
-mod repeats;
-mod revisions;
+mod reconciles;
 mod rollouts;
+mod settings;
+mod symphonies;
+mod syntheses;
+#[cfg(test)]
+mod testing;
 pub mod tracking;
-mod wake;
 mod watch_id;
 mod watches;
-mod window;
 
-use std::collections::{BTreeMap, HashMap};
-use std::time::Duration;
+use rondo_api::{Composition, Synthesizer};
+use rondo_objects::identity::Key;
 
-pub use cleanup::needs;
-pub use event::{Effect, Event, Holding, InstanceWatch, News, Queued, Reason, Work, Write, WriteError, Written};
-use jiff::Timestamp;
-pub use queue::Item;
-use rondo_api::Composition;
-use rondo_manifest::policy::{Intervals, PruneLimit};
-use rondo_objects::identity::{Key, digest};
-use rondo_objects::meta;
-use rondo_objects::selector::Shard;
-pub use tracking::Namespace;
-pub use watch_id::{Scope, WatchId};
+use self::apis::{Definitions, ServedApis, instances};
+use self::cleanup::namespaces::NamespaceCleanup;
+use self::cleanup::slices;
+pub use self::cleanup::slices::needs;
+use self::compositions::Compositions;
+use self::context::Context;
+pub use self::effect::{Effect, FinalizerChange, Reason, Work, Write};
+pub use self::event::{Event, News, Queued, WatchDenied, WriteError, Written};
+pub use self::queue::Item;
+use self::rollouts::Rollouts;
+pub use self::settings::{Duty, Settings};
+use self::syntheses::Syntheses;
+pub use self::tracking::Namespace;
+pub use self::watch_id::{InstanceWatch, Scope, WatchId};
+pub use crate::clock::{Moment, Now};
 
-use self::cache::Cache;
-use self::queue::{Priority, WorkQueue};
-use crate::batches::Pace;
-use crate::symphony;
-
-/// A reading of a clock that never goes back.
-pub type Moment = Duration;
-
-/// The present, by both clocks.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Now {
-    /// For timers.
-    pub moment: Moment,
-    /// For statuses.
-    pub time: Timestamp,
-}
-
-impl Now {
-    fn until(self, time: Timestamp) -> Duration {
-        time.duration_since(self.time).try_into().unwrap_or_default()
-    }
-}
-
-/// What a watcher is responsible for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Duty {
-    /// Syntheses and passes.
-    All,
-    /// All but passes, because the parts of a `--resource-filter` ask for their own.
-    Syntheses,
-    /// The passes of one part.
-    Passes,
-}
-
-/// What a watcher is told at its start.
-#[derive(Clone)]
-pub struct Settings {
-    /// What it is responsible for.
-    pub duty: Duty,
-    /// The id of the part whose passes it asks for; empty for the whole.
-    pub part: String,
-    /// The Compositions to look after.
-    pub shard: Shard,
-    /// The subject prefix, under which a Synthesizer's status has this shard's rollout.
-    pub prefix: String,
-    /// Whether there is a default remote cluster.
-    pub has_remote: bool,
-    /// Whether bindings must stay in the Composition's namespace.
-    pub confine_bindings: bool,
-    /// How fast rollouts go.
-    pub pace: Pace,
-    /// The prune limit of Compositions that name none.
-    pub prune_limit: PruneLimit,
-    /// The bounds on reconcile intervals.
-    pub intervals: Intervals,
-    /// How often an object is looked at while it is waited for and cannot be watched.
-    pub poll_interval: Duration,
-    /// How long a namespace must be gone before what remains in it is cleared; `None` never to do so.
-    pub namespace_cleanup: Option<Duration>,
-}
-
-/// What is remembered about one Composition of the shard.
-#[derive(Default)]
-struct Track {
-    uid: String,
-    /// The Synthesizer in whose rollouts it takes part.
-    synthesizer: Option<String>,
-    /// The in-flight synthesis that has been queued.
-    queued: String,
-    following: following::Following,
-    wake: wake::Wake,
-    observed: observe::Observed,
-}
-
-/// One term as the active watcher.
+/// One term as the active watcher. It routes events to the caches, and items to their controllers.
 pub struct Watcher {
-    settings: Settings,
-    now: Now,
-    /// When it had first seen all of Rondo's own objects.
-    began: Option<Moment>,
-    /// Counts the events, which puts them in order without any server's versions.
-    events: u64,
-    /// Random text, and how many ids have been made from it.
-    ids: (String, u64),
-    queue: WorkQueue,
-    cache: Cache,
-    tracks: HashMap<Key, Box<Track>>,
-    rollouts: BTreeMap<String, rollouts::Rollout>,
-    watches: watches::Watches,
-    apis: apis::Apis,
-    outbox: outbox::Outbox,
-    namespaces: cleanup::Namespaces,
-    effects: Vec<Effect>,
+    cx: Context,
+    compositions: Compositions,
+    syntheses: Syntheses,
+    rollouts: Rollouts,
+    served_apis: ServedApis,
+    definitions: Definitions,
+    namespaces: NamespaceCleanup,
 }
 
 impl Watcher {
-    /// `seed` must be random, and `queued` is what the bus holds from earlier terms.
+    /// Begins a term. `seed` must be random, and `queued` is what the bus holds from earlier terms.
     pub fn new(settings: Settings, seed: String, queued: Queued) -> Self {
         Self {
-            settings,
-            now: Now::default(),
-            began: None,
-            events: 0,
-            ids: (seed, 0),
-            queue: WorkQueue::default(),
-            cache: Cache::default(),
-            tracks: HashMap::new(),
-            rollouts: BTreeMap::new(),
-            watches: Default::default(),
-            apis: Default::default(),
-            outbox: outbox::Outbox::new(queued),
-            namespaces: Default::default(),
-            effects: Vec::new(),
+            cx: Context::new(settings, seed, queued),
+            compositions: Compositions::default(),
+            syntheses: Syntheses::default(),
+            rollouts: Rollouts::default(),
+            served_apis: ServedApis::default(),
+            definitions: Definitions::default(),
+            namespaces: NamespaceCleanup::default(),
         }
     }
 
     /// Takes note of an event.
     pub fn take(&mut self, event: Event, now: Now) {
-        (self.now, self.queue.now, self.events) = (now, now.moment, self.events + 1);
-        self.cache.events = self.events;
+        let cx = &mut self.cx;
+        cx.set_time(now);
+        cx.cache.event_number += 1;
+
         match event {
-            Event::Compositions(update, version) => self.cache.compositions_changed(update, version, &mut self.queue),
-            Event::Synthesizers(update) => self.cache.synthesizers_changed(update, &mut self.queue),
-            Event::Revisions(update) => self.cache.revisions_changed(update, &mut self.queue),
-            Event::Symphonies(update) => self.cache.symphonies_changed(update, &mut self.queue),
-            Event::Slices(update, version) => self.cache.slices_changed(update, version, &mut self.queue),
-            Event::Namespaces(update) => self.namespaces_changed(update),
-            Event::Definitions(update) => self.definitions_changed(update),
-            Event::Instances(watch, update) => self.instances_changed(&watch, update),
-            Event::Objects(id, news) => self.objects_changed(&id, news),
-            Event::Receipt(receipt) if self.refreshed(&receipt) || self.settings.duty == Duty::Syntheses => {}
-            Event::Receipt(receipt) => self.received(receipt),
-            Event::Published(work) => self.outbox.published(&work, now.moment),
-            Event::Queued(queued) => self.swept(queued),
-            Event::Tidied(is_done) => self.tidied(is_done),
-            Event::Written(item, Ok(mut written)) => {
-                self.revision_written(&item, None);
-                self.api_written(&item, Ok(&mut written));
-                self.queue.succeeded(item);
-                self.cache.written(written, &mut self.queue);
-            }
-            Event::Written(item, Err(error)) => {
-                self.revision_written(&item, Some(&error));
-                self.api_written(&item, Err(&error));
-                self.effects.extend(self.queue.failed(item, error.conflict, &error.message).map(Effect::Warn))
-            }
+            Event::Compositions(update, version) => cx.cache.compositions_changed(update, version, &mut cx.queue),
+            Event::Synthesizers(update) => cx.cache.synthesizers_changed(update, &mut cx.queue),
+            Event::Revisions(update) => cx.cache.revisions_changed(update, &mut cx.queue),
+            Event::Symphonies(update) => cx.cache.symphonies_changed(update, &mut cx.queue),
+            Event::Slices(update, version) => cx.cache.slices_changed(update, version, &mut cx.queue),
+            Event::Namespaces(update) => self.namespaces.changed(cx, update),
+            Event::Definitions(update) => self.served_apis.definitions_changed(cx, update),
+            Event::Instances(watch, update) => self.served_apis.instances_changed(cx, &watch, update),
+            Event::Objects(id, news) => self.compositions.watch_reported(cx, &id, news),
+            Event::Receipt(receipt) => self.compositions.receive(cx, receipt),
+            Event::Published(work) => cx.outbox.published(&work, now.moment),
+            Event::Queued(queued) => cx.outbox.publish_lost(queued, &mut cx.queue, &mut cx.effects),
+            Event::Tidied(is_done) => cx.outbox.tidied(is_done, &mut cx.queue),
+            Event::Written(item, Ok(written)) => self.write_succeeded(item, written),
+            Event::Written(item, Err(error)) => self.write_failed(item, &error),
         }
-        self.began = self.began.or(self.has_listed().then_some(now.moment));
+
+        if self.cx.listed_at.is_none() && self.has_listed() {
+            self.cx.listed_at = Some(now.moment);
+        }
     }
 
-    /// Looks at the next item that is due. False if there is none.
-    pub fn step(&mut self, now: Now) -> bool {
-        (self.now, self.queue.now) = (now, now.moment);
-        let Some(item) = self.cache.can_schedule().then(|| self.queue.pop()).flatten() else { return false };
+    fn write_succeeded(&mut self, item: Item, mut written: Written) {
+        let cx = &mut self.cx;
         match &item {
-            Item::Composition(key) => self.composition(key),
-            Item::Sweep => self.sweep(),
-            _ if self.settings.duty == Duty::Passes => {}
-            Item::Symphony(key) => self.symphony(key),
-            Item::Api(name) => self.api(name),
-            Item::Instance(crd, key) => self.instance(crd, key),
-            Item::Slice(key) => self.slice(key),
-            Item::Namespace(name) => self.namespace(name),
-            Item::Rollout(name) => self.synthesizer(name),
+            Item::Rollout(name) => self.rollouts.revisions.write_ended(cx, name, None),
+            Item::Api(name) => {
+                self.definitions.write_succeeded(cx, &mut self.served_apis, name, written.definition.take());
+            }
+            Item::Instance(crd, _) => {
+                if let Some(instance) = written.instance.take() {
+                    self.served_apis.put_instance_if_newer(cx, crd, instance);
+                }
+            }
+            _ => {}
+        }
+        cx.queue.write_succeeded(item);
+        cx.cache.written(written, &mut cx.queue);
+    }
+
+    fn write_failed(&mut self, item: Item, error: &WriteError) {
+        let cx = &mut self.cx;
+        match &item {
+            Item::Rollout(name) => self.rollouts.revisions.write_ended(cx, name, Some(error)),
+            Item::Api(name) => self.definitions.write_failed(cx, name, error),
+            _ => {}
+        }
+        cx.write_failed(item, error);
+    }
+
+    /// Looks at the next item that is due, and returns whether there was one.
+    pub fn step(&mut self, now: Now) -> bool {
+        let cx = &mut self.cx;
+        cx.set_time(now);
+        if !cx.cache.can_schedule() {
+            return false;
+        }
+        let Some(item) = cx.queue.pop() else { return false };
+
+        match &item {
+            Item::Composition(key) => self.look_at_composition(key),
+            Item::Sweep => cx.outbox.sweep(cx.settings.duty, &mut cx.queue, &mut cx.effects),
+            _ if !cx.settings.duty.includes_syntheses() => {}
+            Item::Rollout(name) => self.look_at_synthesizer(name),
+            Item::Api(name) => self.definitions.look(cx, &self.served_apis, name),
+            Item::Instance(crd, key) => instances::look(cx, &self.served_apis, crd, key),
+            Item::Namespace(name) => self.namespaces.look(cx, name),
+            Item::Symphony(key) => {
+                if let Some(symphony) = cx.cache.symphonies.get(key).cloned() {
+                    self.namespaces.notice_object_in(cx, &key.namespace);
+                    symphonies::look(cx, key, symphony);
+                }
+            }
+            Item::Slice(key) => {
+                if let Some(slice) = cx.cache.slices.get(key).cloned() {
+                    self.namespaces.notice_object_in(cx, &key.namespace);
+                    slices::look(cx, slice);
+                }
+            }
         }
         true
     }
 
-    /// What is to be done since the last call.
+    fn look_at_composition(&mut self, key: &Key) {
+        let cx = &mut self.cx;
+        self.served_apis.queue_instances_of_composition(cx, key);
+
+        let composition = cx.cache.compositions.get(key).filter(|found| cx.is_in_shard(found)).cloned();
+        if composition.is_some() {
+            self.namespaces.notice_object_in(cx, &key.namespace);
+        }
+        self.compositions.look(cx, &mut self.syntheses, &mut self.rollouts, key, composition);
+    }
+
+    fn look_at_synthesizer(&mut self, name: &String) {
+        let cx = &mut self.cx;
+        if let Some(synthesizer) = cx.cache.synthesizers.get(name).cloned() {
+            self.syntheses.admit_waiting(cx, name);
+            self.rollouts.look(cx, name, &synthesizer);
+        } else {
+            self.rollouts.look_at_deleted(cx, name);
+            if !self.rollouts.knows(name) {
+                self.syntheses.forget_synthesizer(name);
+            }
+        }
+    }
+
+    /// Hands over the effects that have come up since the last call.
     pub fn effects(&mut self) -> Vec<Effect> {
-        std::mem::take(&mut self.effects)
+        std::mem::take(&mut self.cx.effects)
     }
 
-    /// When `step` has something to do, if no event comes first.
+    /// When [`Watcher::step`] next has something to do, if no event comes first.
     pub fn next_moment(&self) -> Option<Moment> {
-        self.queue.next_moment().filter(|_| self.cache.can_schedule())
+        if !self.cx.cache.can_schedule() {
+            return None;
+        }
+        self.cx.queue.next_moment()
     }
 
-    /// Whether it has seen all of Rondo's own objects. Before that it asks for no pass.
+    /// Whether the watcher has seen all of Rondo's own objects. Before that it asks for no reconcile.
     pub fn has_listed(&self) -> bool {
-        self.cache.complete()
+        self.cx.cache.is_complete()
     }
 
     /// The Compositions of the shard.
     pub fn compositions(&self) -> impl Iterator<Item = &Composition> {
-        self.cache
-            .compositions
-            .values()
-            .map(AsRef::as_ref)
-            .filter(|one: &&Composition| self.settings.shard.holds(&one.metadata))
+        let all = self.cx.cache.compositions.values().map(AsRef::as_ref);
+        all.filter(|composition| self.cx.is_in_shard(composition))
     }
 
     /// The Synthesizers that have Compositions in the shard.
-    pub fn synthesizers(&self) -> impl Iterator<Item = &rondo_api::Synthesizer> {
-        let used = self.rollouts.iter().filter(|(_, rollout)| rollout.has_members());
-        used.filter_map(|(name, _)| self.cache.synthesizers.get(name).map(AsRef::as_ref))
+    pub fn synthesizers(&self) -> impl Iterator<Item = &Synthesizer> {
+        let names = self.rollouts.synthesizers_in_use();
+        names.filter_map(|name| self.cx.cache.synthesizers.get(name).map(AsRef::as_ref))
     }
 
-    /// The Compositions of a Synthesizer, if that exists.
+    /// A Synthesizer's Compositions in the shard; `None` if the Synthesizer does not exist.
     pub fn members(&self, synthesizer: &str) -> Option<Vec<Key>> {
-        let members = self.rollouts.get(synthesizer).map(rollouts::Rollout::members).unwrap_or_default();
-        self.cache.synthesizers.contains_key(synthesizer).then_some(members)
-    }
-
-    fn composition(&mut self, key: &Key) {
-        let found =
-            self.cache.compositions.get(key).filter(|found| self.settings.shard.holds(&found.metadata)).cloned();
-        self.wake_instance(key);
-        let uid = found.as_ref().map(|found| meta::uid(&found.metadata));
-        let mut track = self.tracks.remove(key);
-        if let Some(old) = track.take_if(|track| Some(track.uid.as_str()) != uid) {
-            self.stand(key, old.synthesizer, None);
-            self.watches.forget(key, &mut self.effects);
-            self.outbox.forget(key);
-        }
-        let Some(composition) = &found else { return };
-        self.notice_namespace(&key.namespace);
-        let mut track = track.unwrap_or_else(|| {
-            Box::new(Track {
-                uid: uid.unwrap_or_default().into(),
-                wake: wake::Wake::first_sight(composition),
-                ..Default::default()
-            })
-        });
-        if self.settings.duty != Duty::Passes {
-            self.schedule(key, composition, &mut track);
-        }
-        self.outbox.disinherit(key, outbox::Kind::Synthesis);
-        if self.has_listed() {
-            if self.settings.duty != Duty::Syntheses {
-                self.wake(key, composition, &mut track);
-            }
-            self.outbox.disinherit(key, outbox::Kind::Pass);
-        }
-        self.tracks.insert(key.clone(), track);
-    }
-
-    fn symphony(&mut self, key: &Key) {
-        let Some(symphony) = self.cache.symphonies.get(key).cloned() else { return };
-        self.notice_namespace(&key.namespace);
-        let ours = |member: &&Composition| {
-            meta::controller(&member.metadata, "Symphony")
-                .is_some_and(|owner| owner.uid == meta::uid(&symphony.metadata))
-        };
-        let members = self.cache.members.get(key).filter_map(|member| self.cache.composition(&member)).filter(ours);
-        let actions = symphony::plan(&symphony, &Vec::from_iter(members));
-        if !actions.is_empty() {
-            self.write(Item::Symphony(key.clone()), Priority::Status, Write::Symphony(symphony, actions));
-        }
-    }
-
-    /// Has a write made for an item if it is its turn. If not, the item is looked at again when it is, and decides anew.
-    fn write(&mut self, item: Item, priority: Priority, write: Write) {
-        self.try_write(item, priority, write);
-    }
-
-    /// The same, and says whether it was.
-    fn try_write(&mut self, item: Item, priority: Priority, write: Write) -> bool {
-        let may = self.queue.may_write(&item, priority);
-        self.effects.extend(may.then_some(Effect::Write(item, write)));
-        may
-    }
-
-    /// A random UUID.
-    fn new_id(&mut self) -> String {
-        self.ids.1 += 1;
-        let hex = digest(&[&self.ids.0, &self.ids.1.to_string()], 30);
-        format!("{}-{}-4{}-8{}-{}", &hex[..8], &hex[8..12], &hex[12..15], &hex[15..18], &hex[18..])
+        self.cx.cache.synthesizers.contains_key(synthesizer).then(|| self.rollouts.members(synthesizer))
     }
 }

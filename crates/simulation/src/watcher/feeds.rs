@@ -9,7 +9,7 @@ use rondo_model::{Id, Kind, Selection, Server, Watch, WatchEvent, metadata_only}
 use rondo_objects::identity::{self, Key};
 use rondo_objects::kinds;
 use rondo_objects::target::Target;
-use rondo_schedule::watcher::tracking::{Digest, Sighting};
+use rondo_schedule::watcher::tracking::{ObservedMetadata, SliceSummary};
 use rondo_schedule::watcher::{Event, News, Scope, WatchId};
 use rondo_slices::packing;
 use rondo_store::records;
@@ -140,11 +140,11 @@ impl Topic {
         match self {
             Self::Compositions => Event::Compositions(convert(update, parse), version),
             Self::Synthesizers => Event::Synthesizers(convert(update, parse)),
-            Self::Revisions => Event::Revisions(Ok(convert(update, parse))),
+            Self::Revisions => Event::Revisions(convert(update, parse)),
             Self::Symphonies => Event::Symphonies(convert(update, parse)),
             Self::Slices => {
                 let part = options.apply.part_id(None);
-                let digest = |slice: &Value| Digest::of(&packing::unpack(*parse::<ResourceSlice>(slice)), part);
+                let digest = |slice: &Value| SliceSummary::of(&packing::unpack(*parse::<ResourceSlice>(slice)), part);
                 Event::Slices(convert(update, digest), version)
             }
             Self::Objects(id) => {
@@ -153,7 +153,7 @@ impl Topic {
                 let observe = |live: &Value| {
                     let seen = if is_seen_whole { live.clone() } else { metadata_only(live) };
                     let key = Key::of_live(live);
-                    let observed = Sighting::of(&seen, &identity::object(&kind, &key), &options.field_manager);
+                    let observed = ObservedMetadata::of(&seen, &identity::object(&kind, &key), &options.field_manager);
                     (key, observed)
                 };
                 Event::Objects(id.clone(), News::Changed(convert(update, observe), version))

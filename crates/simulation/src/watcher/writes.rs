@@ -5,7 +5,7 @@ use rondo_cluster::{Cluster, Error, Path, Update, Verb};
 use rondo_objects::identity::Key;
 use rondo_objects::meta;
 use rondo_schedule::rollout::Upkeep;
-use rondo_schedule::watcher::tracking::Digest;
+use rondo_schedule::watcher::tracking::SliceSummary;
 use rondo_schedule::watcher::{Write, WriteError, Written, needs};
 use rondo_store::records;
 use serde_json::json;
@@ -13,7 +13,7 @@ use serde_json::json;
 pub async fn make(home: &Cluster, write: Write) -> Result<Written, WriteError> {
     attempt(home, write).await.map_err(|error| WriteError {
         conflict: matches!(error.code(), 404 | 409),
-        lasting: error.severity() == Severity::Stalled,
+        permanent: error.severity() == Severity::Stalled,
         message: error.to_string(),
     })
 }
@@ -39,7 +39,7 @@ async fn attempt(home: &Cluster, write: Write) -> Result<Written, Error> {
     }
 }
 
-async fn delete_slice(home: &Cluster, slice: &Digest) -> Result<(), Error> {
+async fn delete_slice(home: &Cluster, slice: &SliceSummary) -> Result<(), Error> {
     let owner =
         records::get_if_served::<Composition>(home, &Key::new(&slice.key.namespace, &slice.composition)).await?;
     if owner.is_some_and(|owner| needs(&owner, slice)) {

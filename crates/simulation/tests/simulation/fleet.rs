@@ -8,7 +8,7 @@ use rondo_api::{Composition, KindRef, LookedUp, Synthesis, Synthesizer, Synthesi
 use rondo_cluster::Update;
 use rondo_objects::identity::{self, Key};
 use rondo_schedule::rollout::Upkeep;
-use rondo_schedule::watcher::tracking::Sighting;
+use rondo_schedule::watcher::tracking::ObservedMetadata;
 use rondo_schedule::watcher::{Duty, Effect, Event, News, Now, Queued, WatchId, Watcher, Work, Write, Written};
 use rondo_simulation::objects::Manifest;
 use rondo_simulation::{NAMESPACE, Options};
@@ -58,7 +58,7 @@ impl Fleet {
         // Slices are never listed, which holds no synthesis up.
         for event in [
             Event::Synthesizers(Update::Listed(vec![serde_json::from_value(synthesizer.clone()).unwrap()])),
-            Event::Revisions(Ok(Update::Listed(Vec::new()))),
+            Event::Revisions(Update::Listed(Vec::new())),
             Event::Symphonies(Update::Listed(Vec::new())),
             Event::Compositions(Update::Listed((0..members).map(member).collect()), 1),
         ] {
@@ -141,7 +141,7 @@ impl Fleet {
     fn list(&mut self, watch: usize, objects: &[Value]) {
         let observe = |live: &Value| {
             let key = Key::of_live(live);
-            let observed = Sighting::of(live, &identity::object(&looked_up_kind(), &key), "eno");
+            let observed = ObservedMetadata::of(live, &identity::object(&looked_up_kind(), &key), "eno");
             (key, observed)
         };
         let listed = Update::Listed(objects.iter().map(observe).collect());

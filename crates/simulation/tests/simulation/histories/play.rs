@@ -54,8 +54,8 @@ impl Layout {
             Self::TwoParts => {
                 vec![
                     of_part(Duty::Syntheses, &PARTS[0]),
-                    of_part(Duty::Passes, &PARTS[0]),
-                    of_part(Duty::Passes, &PARTS[1]),
+                    of_part(Duty::Reconciles, &PARTS[0]),
+                    of_part(Duty::Reconciles, &PARTS[1]),
                 ]
             }
         }

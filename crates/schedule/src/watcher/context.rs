@@ -1,0 +1,117 @@
+//! What all controllers share: the caches that they read, and the queue and the effects that they add to.
+
+use std::cell::Cell;
+
+use rondo_api::Composition;
+use rondo_objects::identity::{Key, digest};
+
+use super::cache::WatcherCache;
+use super::effect::{Effect, Work, Write};
+use super::event::{Queued, WriteError};
+use super::outbox::Outbox;
+use super::queue::{Item, Priority, WorkQueue};
+use super::settings::Settings;
+use super::watches::{Interests, Purpose, Watches};
+use crate::clock::{Moment, Now};
+
+/// So many conflicts in a row are more than the usual race with a watch, and are logged.
+const CONFLICTS_WORTH_A_WARNING: u32 = 5;
+
+pub struct Context {
+    pub settings: Settings,
+    pub now: Now,
+    /// When the watcher had first seen all of Rondo's own objects.
+    pub listed_at: Option<Moment>,
+    /// Rondo's own objects.
+    pub cache: WatcherCache,
+    /// The metadata of all other objects that matter: inputs, lookups and applied objects.
+    pub watches: Watches,
+    pub queue: WorkQueue,
+    pub outbox: Outbox,
+    pub effects: Vec<Effect>,
+    pub ids: Ids,
+}
+
+impl Context {
+    pub fn new(settings: Settings, seed: String, queued: Queued) -> Self {
+        Self {
+            settings,
+            now: Now::default(),
+            listed_at: None,
+            cache: WatcherCache::default(),
+            watches: Watches::default(),
+            queue: WorkQueue::default(),
+            outbox: Outbox::new(queued),
+            effects: Vec::new(),
+            ids: Ids { seed, made: Cell::new(0) },
+        }
+    }
+
+    pub fn set_time(&mut self, now: Now) {
+        self.now = now;
+        self.queue.now = now.moment;
+    }
+
+    pub fn is_in_shard(&self, composition: &Composition) -> bool {
+        self.settings.shard.holds(&composition.metadata)
+    }
+
+    /// Asks for a write if it is the item's turn, and returns whether it was. If not, the write is dropped: the item
+    /// is looked at again when its turn comes, and its controller decides anew.
+    pub fn write(&mut self, item: Item, priority: Priority, write: Write) -> bool {
+        let has_turn = self.queue.begin_write(&item, priority);
+        if has_turn {
+            self.effects.push(Effect::Write(item, write));
+        }
+        has_turn
+    }
+
+    /// Has an item whose write failed looked at again after a backoff.
+    pub fn write_failed(&mut self, item: Item, error: &WriteError) {
+        let failed = self.queue.write_failed(&item);
+        if !error.conflict || failed.in_a_row >= CONFLICTS_WORTH_A_WARNING {
+            self.effects.push(Effect::Warn(format!("will try again for {item:?}: {}", error.message)));
+        } else if failed.wants_another_write {
+            self.queue.add(item);
+        }
+    }
+
+    /// Publishes work, and again if it gets lost, until it is settled in the outbox.
+    pub fn publish(&mut self, work: Work) {
+        self.effects.push(Effect::Publish(work.clone()));
+        self.outbox.add_publishing(work, &mut self.queue);
+    }
+
+    /// Takes note of work that somebody else has published, so that it is published again if it gets lost.
+    pub fn expect(&mut self, work: Work) {
+        self.outbox.add_published(work, &mut self.queue);
+    }
+
+    /// Publishes work, unless an earlier watcher's message for it is still on the bus.
+    pub fn publish_unless_inherited(&mut self, work: Work) {
+        if self.outbox.is_inherited(&work.job().into(), work.kind()) {
+            self.expect(work);
+        } else {
+            self.publish(work);
+        }
+    }
+
+    /// Replaces a Composition's interests for one purpose, and starts and stops watches as needed.
+    pub fn subscribe(&mut self, composition: &Key, purpose: Purpose, interests: Interests) {
+        self.watches.subscribe(composition, purpose, interests, &mut self.effects);
+    }
+}
+
+/// Makes UUIDs from a random seed, so that the watcher itself needs no source of randomness.
+pub struct Ids {
+    seed: String,
+    made: Cell<u64>,
+}
+
+impl Ids {
+    pub fn new_uuid(&self) -> String {
+        self.made.set(self.made.get() + 1);
+        let hex = digest(&[&self.seed, &self.made.get().to_string()], 30);
+        format!("{}-{}-4{}-8{}-{}", &hex[..8], &hex[8..12], &hex[12..15], &hex[15..18], &hex[18..])
+    }
+}

@@ -1,0 +1,49 @@
+//! Asks for the write that turns a Composition into what a look has worked out.
+
+use std::rc::Rc;
+
+use rondo_api::Composition;
+use rondo_objects::identity::Key;
+use rondo_status::eno::left_ready_by_eno;
+use rondo_status::lifecycle;
+use rondo_status::summary::summarize;
+
+use crate::owed::Trigger;
+use crate::watcher::context::Context;
+use crate::watcher::effect::Write;
+use crate::watcher::queue::{Item, Priority};
+
+/// Writes the status of `next`, if it differs from what was read. `trigger` is set if that dispatches a synthesis.
+pub fn write_status(cx: &mut Context, read: &Rc<Composition>, mut next: Composition, trigger: Option<Trigger>) {
+    // An in-flight synthesis that has not failed and still does not count as running can no longer commit.
+    let is_in_flight = next.status.in_flight_synthesis.as_ref().is_some_and(|synthesis| synthesis.canceled.is_none());
+    if is_in_flight && lifecycle::running(&next).is_none() {
+        lifecycle::withdraw(&mut next);
+    }
+
+    // A Composition that Eno left ready is not written only to add Rondo's summary.
+    if next.status == read.status && left_ready_by_eno(read) {
+        return;
+    }
+    summarize(&mut next, cx.now.time);
+    if next.status == read.status {
+        return;
+    }
+
+    let priority = trigger.map_or(Priority::Status, Priority::Dispatch);
+    cx.write(Item::Composition(Key::of(&read.metadata)), priority, Write::Status(read.clone(), next.into(), trigger));
+}
+
+/// Gives the Composition of an instance what its revision says. If `next` has a new turn, that is recorded first,
+/// because the new labels may put the Composition into a later step.
+pub fn write_conformed(cx: &mut Context, read: &Rc<Composition>, conformed: Composition, next: Composition) {
+    if next.status.turn != read.status.turn {
+        let mut with_turn = Composition::clone(read);
+        with_turn.status.turn = next.status.turn;
+        with_turn.status.health = next.status.health;
+        write_status(cx, read, with_turn, None);
+        return;
+    }
+    let item = Item::Composition(Key::of(&read.metadata));
+    cx.write(item, Priority::Status, Write::Conform(read.clone(), conformed.into()));
+}
