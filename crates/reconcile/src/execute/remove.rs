@@ -1,12 +1,13 @@
 //! Deletes or releases one object: read it, ask the gate, check the synthesis, and then delete what was read.
 
 use rondo_manifest::marks::Ownership;
+use rondo_objects::identity::Key;
 
 use super::client::Place;
 use super::session::Session;
 use crate::gate::Refusal;
 use crate::plan::removal::{self, Completion, UnwantedObject};
-use crate::plan::{EntryOutcome, EntryRef, Fault, states};
+use crate::plan::{Action, Change, EntryOutcome, EntryRef, Fault, states};
 
 /// Removes the object of one entry. Its methods return `None` if the entry's state stays as it is.
 pub struct Remover<'a> {
@@ -31,6 +32,9 @@ impl Remover<'_> {
         let outcome = match session.gatekeeper.ask(entry, &unwanted.gate_request()?).await? {
             Ok(permit) => unwanted.deleted(session.client.delete(&place, permit).await?.as_ref(), completion)?,
             Err(Refusal::AlreadyGoing) => unwanted.deleted(Some(&live), completion)?,
+            Err(Refusal::WantedBy(heir)) if entry.task().owner.claimants(&live).contains(&heir) => {
+                self.hand_over(&place, unwanted, &heir).await?
+            }
             Err(refusal) if refusal.is_final() => self.release(&place, unwanted).await?,
             Err(refusal) => unwanted.held(refusal),
         };
@@ -52,10 +56,18 @@ impl Remover<'_> {
 
         let unwanted = UnwantedObject { entry, object: &place.object, live: &live };
         // Handing the object over deletes nothing, and its heir may be what the prune waits for.
-        if session.sharing.heir(&live).await?.is_some() {
-            return self.release(&place, unwanted).await.map(Some);
+        if let Some(heir) = session.sharing.heir(&live).await? {
+            return self.hand_over(&place, unwanted, &heir).await.map(Some);
         }
         Ok(Some(unwanted.watched()))
+    }
+
+    /// Gives the object to the heir that has kept it from being deleted, even if that is being deleted by now. Asking
+    /// for an heir again could find none, and the object would be left to nobody.
+    async fn hand_over(&self, place: &Place, unwanted: UnwantedObject<'_>, heir: &Key) -> Result<EntryOutcome, Fault> {
+        let live = unwanted.live;
+        self.session.client.merge(place, live, self.entry.task().owner.release(live, Some(heir))).await?;
+        Ok(EntryOutcome { change: Some(Change::new(Action::Released, &place.object)), ..unwanted.left() })
     }
 
     /// Leaves the object where it is, to a claimant or to nobody.
