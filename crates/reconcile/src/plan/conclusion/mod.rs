@@ -45,7 +45,7 @@ pub struct Conclusion {
 
 /// What the entries tell of the other parts of a Composition.
 enum OtherParts {
-    /// The entries were not looked at.
+    /// The entries were not looked at, or an orphaned object is left, which any part may be busy with.
     Unknown,
     /// Some objects have no part yet, which this cause says.
     Incomplete(Cause),
@@ -241,7 +241,9 @@ fn other_parts(report: &Report) -> OtherParts {
         }
     }
     if unclaimed.is_empty() {
-        return OtherParts::Known(parts);
+        let has_orphan =
+            report.entries.iter().any(|entry| entry.stored.places.is_empty() && !entry.stored.state.deleted);
+        return if has_orphan { OtherParts::Unknown } else { OtherParts::Known(parts) };
     }
     let message = format!("{}: waiting for a process whose --resource-filter selects it", first_few(unclaimed));
     OtherParts::Incomplete(cause(reasons::WAITING_FOR_OBJECTS, Severity::Waiting, message))
