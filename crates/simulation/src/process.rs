@@ -10,7 +10,7 @@ use futures::future::LocalBoxFuture;
 use rondo_cluster::Cluster;
 use rondo_manifest::policy::{Intervals, PruneLimit};
 use rondo_objects::selector::Shard;
-use rondo_reconcile::pass;
+use rondo_reconcile::plan;
 use rondo_reconcile::reconciler::{Announcement, Announcer, ReconcileSlots};
 use rondo_schedule::rollout::Pace;
 use rondo_schedule::watcher::{self, Duty};
@@ -41,7 +41,7 @@ pub struct Options {
     /// The field manager that writes objects.
     pub field_manager: String,
     /// How objects are applied.
-    pub apply: pass::Settings,
+    pub apply: plan::Settings,
 }
 
 impl Default for Options {
@@ -54,7 +54,7 @@ impl Default for Options {
             pace: Pace { cooldown: Duration::from_secs(1), max_batch: 10 },
             prune_limit: PruneLimit::None,
             field_manager: "eno".into(),
-            apply: pass::Settings {
+            apply: plan::Settings {
                 drift: Default::default(),
                 fail_open: false,
                 disable_ssa: false,

@@ -196,6 +196,11 @@ impl Simulation {
         }
     }
 
+    /// Whether a message is on the bus, also one that waits to come again after a failure.
+    pub fn has_messages(&self) -> bool {
+        !self.bus.is_empty()
+    }
+
     /// How many processes there are.
     pub fn process_count(&self) -> usize {
         self.processes.len()

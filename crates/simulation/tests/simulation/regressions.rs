@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
+use rondo_simulation::Simulation;
 use rondo_simulation::story::*;
+
+use crate::histories::Layout;
 
 #[test]
 fn data_that_is_kept_while_the_next_synthesis_commits_does_not_go_with_its_composition() {
@@ -37,4 +40,48 @@ fn a_synthesizer_gets_its_status_when_its_last_composition_has_gone() {
     app.gone();
 
     assert_eq!(world.live(&app.synthesizer)["status"]["observedGeneration"], 2);
+}
+
+#[test]
+fn a_shared_object_goes_if_its_heir_is_deleted_during_the_handover() {
+    let world = World::new();
+    let shared = kv("a", "1");
+    let owner = world.running(&[&shared]);
+    let heir = owner.sibling("heir");
+    heir.create().ready();
+
+    owner.delete();
+    world.run_until_request(|call| call.verb == Verb::Get && call.name == "heir");
+    world.simulation().step();
+    heir.delete().gone();
+
+    owner.gone();
+    assert!(!world.exists(&shared));
+}
+
+#[test]
+fn two_parts_do_not_fight_over_the_status_while_an_orphaned_object_is_held() {
+    let ten_minutes = Duration::from_secs(600);
+    let mut simulation = Simulation::new(Layout::TwoParts.processes());
+    let emit = |simulation: &mut Simulation, object: &Value| {
+        let of_one_part = object.clone().with(json!({"spec": {"odd": false}}));
+        simulation.clusters.apply(Site::Home, &synthesizer("app", &Function::Emit(vec![of_one_part]))).unwrap();
+        simulation.run_to_rest(ten_minutes);
+    };
+    let app = composition("app", "app");
+    let disk = claim("disk", "1Gi");
+    simulation.clusters.create(Site::Home, &app).unwrap();
+    emit(&mut simulation, &disk);
+    let backup = simulation.clusters.server(Site::Remote).snapshot();
+    emit(&mut simulation, &service("web"));
+    simulation.clusters.delete(Site::Remote, &disk).unwrap();
+    simulation.run_to_rest(ten_minutes);
+
+    simulation.clusters.restore(Site::Remote, backup);
+    simulation.run_to_rest(ten_minutes);
+    let held = simulation.clusters.get(Site::Home, &app).unwrap();
+    assert_eq!(held["status"]["simplified"]["status"], "DeletionHeld");
+
+    simulation.run_to_rest(ten_minutes);
+    assert_eq!(simulation.clusters.get(Site::Home, &app).unwrap().version(), held.version());
 }

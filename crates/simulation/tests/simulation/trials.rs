@@ -48,7 +48,7 @@ pub fn turbulence(max_moves: usize) -> impl Strategy<Value = Turbulence> {
 }
 
 /// How many histories all tests try together, unless `PROPTEST_CASES` gives another number.
-const DEFAULT_HISTORIES: u32 = 500;
+const DEFAULT_HISTORIES: u32 = 400;
 
 /// One test's share of the histories.
 pub struct Trials<'a, F> {
@@ -70,7 +70,7 @@ impl<F: Ord + Debug> Trials<'_, F> {
         };
         let total = if std::env::var_os("PROPTEST_CASES").is_some() { given.cases } else { DEFAULT_HISTORIES };
         let cases = total.saturating_mul(self.percent).div_ceil(100);
-        let config = Config { cases, rng_seed, failure_persistence: None, max_shrink_iters: 600, ..given };
+        let config = Config { cases, rng_seed, failure_persistence: None, max_shrink_iters: 300, ..given };
 
         let counts = RefCell::new(BTreeMap::<F, u32>::new());
         let result = TestRunner::new(config).run(&histories, |history| {

@@ -144,6 +144,10 @@ impl Slot {
 }
 
 impl Spec {
+    pub fn plain(slot: Slot) -> Self {
+        Self { slot, value: 0, shape: 0, group: None, is_slow: false, has_finalizer: false, is_disposable: false }
+    }
+
     pub fn manifest(&self) -> Value {
         let mut manifest = self.slot.with_content(self.value.into(), self.shape).note(keys::ON_IMMUTABLE, "recreate");
         if let Some(group) = self.group {

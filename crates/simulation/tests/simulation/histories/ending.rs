@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rondo_api::{API_VERSION, Composition, Decision, ResourceSlice, keys, phases, reasons};
+use rondo_api::{Composition, Decision, ResourceSlice, keys, phases, reasons};
 use rondo_objects::identity::{self, text};
 use rondo_simulation::objects::{self, Manifest};
 use rondo_simulation::{Record, Site};
@@ -12,7 +12,7 @@ use rondo_slices::stored;
 use serde_json::Value;
 
 use super::cast::{self, MANAGED_BY, MIGRATION, Patch, Slot, Spec, Who};
-use super::judge::{Feature, items};
+use super::judge::{Feature, current_slices, items};
 use super::play::{Layout, Play};
 use crate::trials::{Violation, require};
 
@@ -64,7 +64,9 @@ impl Play {
                 continue;
             }
             let is_stuck = self.simulation.elapsed() > last_change + LONG_ENOUGH;
-            if self.check_convergence().is_ok() || is_stuck || !self.simulation.wait_for_timer() {
+            // A reconcile whose record was refused is repeated, although the clusters look as they should.
+            let has_converged = !self.simulation.has_messages() && self.check_convergence().is_ok();
+            if has_converged || is_stuck || !self.simulation.wait_for_timer() {
                 return Ok(());
             }
         }
@@ -144,13 +146,10 @@ impl Play {
     fn check_tombstones(&self) -> Result<(), Violation> {
         for who in self.staying() {
             let live = self.composition(who).unwrap();
-            let read = |slice: &Value| {
-                let slice = objects::object(API_VERSION, "ResourceSlice", text(slice, "/name"));
-                let slice = self.simulation.clusters.get(Site::Home, &slice).expect("no slice is lost");
-                serde_json::from_value::<ResourceSlice>(Value::clone(&slice)).unwrap()
+            let read = |slice: &str| {
+                serde_json::from_value::<ResourceSlice>(Value::clone(&self.judge.facts.live[slice])).unwrap()
             };
-            let slices: Vec<_> =
-                items(&live["status"]["currentSynthesis"]["resourceSlices"]).iter().map(read).collect();
+            let slices: Vec<_> = current_slices(&live).map(read).collect();
             let composition: Composition = serde_json::from_value(Value::clone(&live)).unwrap();
             let contents = stored::read(&slices, &Keys::new(&[1; 32], []).unwrap(), &identity::job(&composition, ""));
 
@@ -251,6 +250,9 @@ impl Play {
         let name = who.name();
         let status = &composition["status"];
         require!(status["simplified"]["status"] == reasons::READY, "{name} is not ready: {}", status["conditions"][0]);
+
+        let of_parts = &status["currentSynthesis"]["progress"]["parts"];
+        require!(of_parts.is_null(), "a part of {name} still waits: {of_parts}");
 
         let metadata_of = |object| self.simulation.clusters.get(Site::Home, &object).unwrap()["metadata"].clone();
         let current = &status["currentSynthesis"];

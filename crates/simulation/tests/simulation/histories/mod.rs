@@ -14,7 +14,8 @@ mod script;
 use rondo_simulation::Fault;
 
 use self::judge::Feature;
-use self::play::{Layout, Play};
+pub use self::play::Layout;
+use self::play::Play;
 use crate::trials::Trials;
 
 /// What the histories of every layout have to reach.

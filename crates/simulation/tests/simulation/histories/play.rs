@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use rondo_api::{Decision, keys};
 use rondo_model::{Call, Snapshot};
-use rondo_reconcile::pass::Part;
+use rondo_reconcile::plan::Part;
 use rondo_schedule::watcher::Duty;
 use rondo_simulation::objects::{self, Manifest};
 use rondo_simulation::{Options, Simulation, Site, Stage};
 use serde_json::{Value, json};
 
-use super::cast::{self, FAREWELL, MANAGED_BY, MIGRATION, Migration, Output, Patch, Slot, Who};
+use super::cast::{self, FAREWELL, MANAGED_BY, MIGRATION, Migration, Output, Patch, Slot, Spec, Who};
 use super::judge::{Feature, Judge, items};
 use super::script::{Action, History, Sequel, SomeSlot};
 use crate::trials::{Violation, require};
@@ -41,7 +41,7 @@ impl Layout {
         }
     }
 
-    fn processes(self) -> Vec<Options> {
+    pub fn processes(self) -> Vec<Options> {
         let remote = Options { target: Site::Remote, ..Options::default() };
         let of_part = |duty, part: &Part| {
             let mut options = Options { duty, ..remote.clone() };
@@ -110,7 +110,9 @@ impl Play {
 
         for (action, sequel) in history.steps {
             self.snapshots.push(self.simulation.clusters.server(self.target).snapshot());
+            self.forget_snapshots_during_deletion();
             self.act(action)?;
+            self.forget_snapshots_during_deletion();
             self.go_on(sequel)?;
         }
         self.end()
@@ -184,6 +186,8 @@ impl Play {
             Action::BecomeReady(slot) => self.make_ready(self.pick(slot)),
             Action::Finalize(slot) => self.finalize(self.pick(slot)),
             Action::FailMigration => self.finish_job(MIGRATION, objects::job_failure()),
+            Action::RetryFailedMigration => self.retry_failed_migration(),
+            Action::AdoptDataAndDropIt => self.adopt_data_and_drop_it(),
             Action::Tamper(slot) => {
                 let object = self.pick(slot).object();
                 _ = self.simulation.clusters.edit(self.target, &object, json!({"spec": {"value": "tampered"}}));
@@ -211,12 +215,14 @@ impl Play {
             Action::EraseBus => self.simulation.erase_bus(),
             Action::Wait => _ = self.simulation.run_to_rest(Duration::from_secs(10)),
         }
+        Ok(())
+    }
 
-        // Objects that come back after their Composition has gone are nobody's to delete.
+    /// Objects that come back after their Composition has gone are nobody's to delete.
+    fn forget_snapshots_during_deletion(&mut self) {
         if Who::ALL.iter().filter_map(|who| self.composition(*who)).any(|live| live.terminating()) {
             self.snapshots.clear();
         }
-        Ok(())
     }
 
     pub fn composition(&self, who: Who) -> Option<Arc<Value>> {
@@ -273,6 +279,24 @@ impl Play {
         self.edits += 1;
         let patch = json!({"spec": {"synthesisEnv": [{"name": "EDIT", "value": self.edits.to_string()}]}});
         _ = self.simulation.clusters.edit(Site::Home, &Who::App.composition(), patch);
+    }
+
+    fn retry_failed_migration(&mut self) {
+        let migration = Migration { run: self.edits + 1, is_deleted_after_success: false };
+        self.change_input(Who::App, |output| output.migration = Some(migration));
+        self.simulation.run_until_idle();
+        self.finish_job(MIGRATION, objects::job_failure());
+        self.simulation.run_until_idle();
+        self.edit_spec();
+    }
+
+    fn adopt_data_and_drop_it(&mut self) {
+        self.put_in_place(&Slot::Disk.foreign());
+        self.change_input(Who::App, |output| {
+            *output = Output { objects: vec![Spec::plain(Slot::Disk)], ..Output::default() }
+        });
+        self.simulation.run_until_idle();
+        self.change_input(Who::App, |output| output.objects.clear());
     }
 
     fn keep_editing_input(&mut self) -> Result<(), Violation> {
@@ -349,7 +373,7 @@ impl Play {
 
     /// A restore takes long enough for the watchers to see what was recorded before it.
     fn restore_target(&mut self, snapshot: usize) {
-        if self.is_app_staying() {
+        if self.is_app_staying() && !self.snapshots.is_empty() {
             self.simulation.catch_up_on_records();
             let snapshot = self.snapshots[snapshot % self.snapshots.len()].clone();
             self.simulation.clusters.restore(self.target, snapshot);

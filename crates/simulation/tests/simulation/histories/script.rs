@@ -74,6 +74,10 @@ pub enum Action {
     BecomeReady(SomeSlot),
     Finalize(SomeSlot),
     FailMigration,
+    /// The app gets a new migration, which fails, and a person asks for another synthesis.
+    RetryFailedMigration,
+    /// The app wants a claim that somebody else has made, and then no longer.
+    AdoptDataAndDropIt,
     Tamper(SomeSlot),
     Delete(SomeSlot),
     /// Somebody replaces an object with one of their own, which Rondo may adopt.
@@ -96,7 +100,7 @@ pub enum Action {
 
 pub fn history(layout: Layout) -> impl Strategy<Value = History> {
     let steps = prop::collection::vec((action(layout), sequel()), 0..12);
-    (prop::bool::weighted(0.3), (output(layout), specs(), sequel()), steps)
+    (prop::bool::weighted(0.4), (output(layout), specs(), sequel()), steps)
         .prop_map(|(has_prune_limit, first, steps)| History { has_prune_limit, first, steps })
 }
 
@@ -119,6 +123,10 @@ fn action(layout: Layout) -> impl Strategy<Value = Action> {
         Layout::OneCluster => Action::RunControllers,
         Layout::RemoteTarget | Layout::TwoParts => Action::RestoreTarget(snapshot),
     };
+    let retry_migration = match layout {
+        Layout::OneCluster | Layout::RemoteTarget => Action::RetryFailedMigration,
+        Layout::TwoParts => Action::RunControllers,
+    };
 
     prop_oneof![
         12 => output(layout).prop_map(|output| Action::EditInput(Who::App, output)),
@@ -127,14 +135,16 @@ fn action(layout: Layout) -> impl Strategy<Value = Action> {
         2 => slot().prop_map(Action::DropAndPutOwnInPlace),
         1 => Just(Action::EditSpec),
         1 => Just(Action::KeepEditingInput),
-        2 => Just(Action::DeleteComposition(Who::App)),
+        3 => Just(Action::DeleteComposition(Who::App)),
         1 => select(everybody).prop_map(Action::DeleteComposition),
         3 => decision().prop_map(Action::Decide),
-        3 => decision().prop_map(Action::DropAllAndDecide),
+        4 => decision().prop_map(Action::DropAllAndDecide),
         3 => Just(Action::RunControllers),
         2 => slot().prop_map(Action::BecomeReady),
         1 => slot().prop_map(Action::Finalize),
-        2 => Just(Action::FailMigration),
+        1 => Just(Action::FailMigration),
+        1 => Just(retry_migration),
+        1 => Just(Action::AdoptDataAndDropIt),
         2 => slot().prop_map(Action::Tamper),
         2 => slot().prop_map(Action::Delete),
         3 => slot().prop_map(Action::PutOwnInPlace),

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use rondo_api::{Decision, keys};
-use rondo_model::{Change, Verb};
+use rondo_model::{Call, Change, Verb};
 use rondo_objects::identity::text;
 use rondo_simulation::objects::Manifest;
 use rondo_simulation::{Actor, Record, Request, Stage};
@@ -59,6 +59,8 @@ pub struct Facts {
     pub handed: HashMap<Actor, Rc<[Value]>>,
     compositions: HashMap<Name, Vec<CompositionState>>,
 
+    /// The last request, whose change follows it in the journal.
+    pub last_call: Option<Call>,
     /// When each worker sent its first request, and when it last read each object.
     started: HashMap<Actor, usize>,
     read_at: HashMap<(Actor, Name), usize>,
@@ -196,6 +198,7 @@ impl Facts {
     }
 
     fn learn_request(&mut self, Request { actor, call, code, .. }: &Request) {
+        self.last_call = Some(call.clone());
         let Actor::Worker { stage: Stage::Applier, composition, .. } = actor else { return };
         self.started.entry(actor.clone()).or_insert(self.now);
 
@@ -218,6 +221,12 @@ impl Facts {
             self.learn_composition(actor, change);
         }
         let Some(after) = &change.after else {
+            // An apply that takes the last finalizer from a terminating object is accepted, and ends the object.
+            if matches!(actor, Actor::Worker { .. })
+                && let Some(Call { verb: Verb::Apply, body, .. }) = &self.last_call
+            {
+                self.contents.push((name.clone(), body["spec"].clone()));
+            }
             self.live.remove(name);
             return;
         };

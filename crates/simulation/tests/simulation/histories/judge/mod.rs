@@ -58,8 +58,6 @@ pub enum Feature {
 pub struct Judge {
     pub facts: Facts,
     pub reached: BTreeSet<Feature>,
-    /// The verb of the last request, whose change follows it in the journal.
-    last_verb: Option<Verb>,
 }
 
 /// A change that an applier has made to an object of the cast.
@@ -97,8 +95,6 @@ impl Judge {
     }
 
     fn note_request(&mut self, Request { actor, call, .. }: &Request) {
-        self.last_verb = Some(call.verb);
-
         if let Actor::Worker { stage: Stage::Applier, composition, .. } = actor
             && Slot::has_name(&call.name)
             && let Some(live) = self.facts.live.get(&call.name)
@@ -112,12 +108,17 @@ impl Judge {
     fn check_change(&mut self, actor: &Actor, change: &Change) -> Result<(), Violation> {
         let Actor::Worker { stage, composition, .. } = actor else { return Ok(()) };
         let name = &change.id.name;
-        let is_deletion = self.last_verb == Some(Verb::Delete);
+        let is_deletion = self.facts.last_call.as_ref().is_some_and(|call| call.verb == Verb::Delete);
 
         if change.id.kind == "Composition"
             && let (Some(before), Some(after)) = (&change.before, &change.after)
         {
             self.check_status(actor, before, after)?;
+        }
+
+        if change.id.kind == "ResourceSlice" && change.after.is_none() {
+            let is_in_use = self.facts.live.values().any(|live| current_slices(live).any(|slice| slice == name));
+            require!(!is_in_use, "the slice {name} of a current synthesis is lost");
         }
 
         let is_record = match change.id.kind.as_str() {
@@ -145,6 +146,9 @@ impl Judge {
             let Some(output) = self.facts.handed.get(actor).cloned() else {
                 return Err(Violation(format!("{name} commits without an output")));
             };
+            for slice in current_slices(after) {
+                require!(self.facts.live.contains_key(slice), "{name} commits the slice {slice}, which does not exist");
+            }
             if was["synthesizerUID"].is_string() && was["synthesizerUID"] != is["synthesizerUID"] {
                 self.reach(Feature::RemadeSynthesizer);
             }
@@ -166,6 +170,13 @@ impl Judge {
         }
         Ok(())
     }
+}
+
+/// The names of the slices of a Composition's current synthesis.
+pub fn current_slices(composition: &Value) -> impl Iterator<Item = &str> {
+    items(&composition["status"]["currentSynthesis"]["resourceSlices"])
+        .iter()
+        .filter_map(|slice| slice["name"].as_str())
 }
 
 /// The items of a list, or none for any other value.
