@@ -55,6 +55,7 @@ fn what_a_controller_has_filled_in_stays_in_every_mode() {
             assert_eq!(live.pointer(pointer), Some(value), "{mode} {flags:?}");
             assert_eq!(live["metadata"]["labels"]["round"], "2", "{mode} {flags:?}");
         }
+        world.until_idle();
         assert!(world.heard("event.drifted").is_empty());
         app.delete().gone();
     }

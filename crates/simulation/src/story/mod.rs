@@ -14,8 +14,7 @@
 //!
 //! An action such as [`App::emit`] or [`World::edit`] only changes the cluster. Rondo moves when the test states an
 //! expectation such as [`App::ready`], or calls [`World::settle`]. It then runs until it is at rest, with every timer
-//! fired, so "nothing happens" can be asserted right afterwards, or with [`World::stays_quiet`]. A failing test
-//! prints the end of the journal.
+//! fired, so "nothing happens" can be asserted right afterwards. A failing test prints the end of the journal.
 
 mod app;
 mod world;

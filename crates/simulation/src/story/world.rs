@@ -69,15 +69,6 @@ impl World {
         self.run_for(PATIENCE);
     }
 
-    /// Runs Rondo as [`Self::settle`] does, and expects that it writes nothing meanwhile, not even a status.
-    #[track_caller]
-    pub fn stays_quiet(&self) {
-        let earlier = self.writes().len();
-        self.settle();
-        let later = self.writes().split_off(earlier);
-        assert!(later.is_empty(), "Rondo has written: {later:#?}");
-    }
-
     /// Runs Rondo, and fires only the timers that are due within this time.
     pub fn run_for(&self, time: Duration) {
         let mut simulation = self.simulation();

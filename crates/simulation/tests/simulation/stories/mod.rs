@@ -16,6 +16,7 @@ mod ownership;
 mod patches;
 mod pruning;
 mod quiet;
+mod quotas;
 mod readiness;
 mod rollouts;
 mod scheduling;

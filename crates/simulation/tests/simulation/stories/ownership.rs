@@ -169,3 +169,21 @@ fn two_compositions_can_swap_objects() {
     second.ready();
     assert_eq!([world.value("x"), world.value("y")], ["second", "first"]);
 }
+
+#[test]
+fn a_copy_of_the_marks_and_an_object_that_was_never_applied_are_not_deleted() {
+    let world = World::new();
+    let a = kv("a", "1");
+    let theirs = world.apply(&kv("never", "theirs"));
+    let app = world.app("app");
+    app.emit(&[&a, &kv("gate", "1").gated(), &kv("never", "1").group(1)]).is("Reconciling", "gate");
+    let metadata = world.live(&a)["metadata"].take();
+    let marks = json!({"metadata": {"labels": metadata["labels"], "annotations": metadata["annotations"]}});
+
+    let copy = world.create(&kv("copy", "1").with(marks));
+    app.emit(&[]).ready();
+    app.delete().gone();
+
+    assert_eq!(world.live(&copy), copy);
+    assert_eq!(world.live(&theirs), theirs);
+}

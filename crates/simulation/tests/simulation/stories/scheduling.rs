@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use rondo_objects::selector::Shard;
 use rondo_simulation::story::*;
 
 /// So many Compositions of the Synthesizer of `pattern`, which are ready.
@@ -175,4 +176,19 @@ fn a_change_to_the_spec_an_input_or_the_synthesizer_cuts_a_backoff_short() {
         world.run_for(Duration::from_secs(1));
         assert_eq!(attempts(), 1, "after an edit of the {}", object["kind"]);
     }
+}
+
+#[test]
+fn a_composition_outside_of_the_shard_is_left_alone() {
+    let shard = Shard { namespace: Some(NAMESPACE.into()), labels: "shard notin (b)".parse().unwrap() };
+    let world = World::with(|options| options.shard = shard);
+    world.create(&namespace("far"));
+    let app = world.running(&[]);
+
+    let labelled = world.create(&composition("labelled", "app").with(json!({"metadata": {"labels": {"shard": "b"}}})));
+    let far = world.create(&composition("far", "app").within("far"));
+    app.emit(&[&kv("$NAME", "1")]).ready();
+
+    assert_eq!(world.live(&labelled), labelled);
+    assert_eq!(world.live(&far), far);
 }

@@ -28,3 +28,33 @@ fn a_job_that_was_seen_to_fail_stays_unready_when_it_is_removed() {
     app.emit(&[&once, &kv("a", "1")]).is("NotReady", "its TTL has removed it");
     assert!(!world.exists(&once));
 }
+
+#[test]
+fn what_a_controller_has_filled_in_is_no_drift() {
+    let world = World::new();
+    let tls = secret("tls", json!({"key": ""}));
+    let app = world.running(&[&tls]);
+
+    let filled = world.write_as("controller", Verb::Merge, &tls, json!({"data": {"key": "aXNzdWVk"}}));
+
+    app.nudge().ready();
+    assert_eq!(world.live(&tls)["data"], filled["data"]);
+    assert!(world.events(EventType::Drifted).is_empty());
+}
+
+#[test]
+fn a_job_that_its_ttl_has_removed_is_not_run_again() {
+    let world = World::new();
+    let once = job("once", "one").with(json!({"spec": {"ttlSecondsAfterFinished": 0}})).note(keys::HEALTH, "auto");
+    let app = world.app("app");
+    app.emit(&[&once]).is("NotReady", "");
+
+    world.set_status(&once, job_success());
+    world.delete(&once);
+    app.ready();
+    app.emit(&[&once, &kv("a", "1")]).ready();
+    world.restart();
+    app.resynthesize().ready();
+
+    assert_eq!(world.written("jobs"), ["once"]);
+}
