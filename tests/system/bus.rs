@@ -19,6 +19,7 @@ fn a_request_forces_a_synthesis_once_for_each_id() {
     let world = World::new();
     let app = world.running(&[&kv("a", "1")]);
     let first = app.uuid();
+
     let request = json!({"namespace": world.namespace, "name": "app", "id": "ticket-1"});
     world.publish("request.synthesize", &request);
     let second = app.ready_after(&first);
@@ -31,10 +32,12 @@ fn a_request_forces_a_synthesis_once_for_each_id() {
     let other = app.sibling("other");
     other.create().ready();
     let others = other.uuid();
+
     world.publish("request.synthesize", &request);
     world.publish("request.synthesize", json!({"synthesizer": app.synthesizer.name()}));
     other.ready_after(&others);
     app.ready_after(&second);
+
     let status = app.ready();
     assert_eq!(text(&status, "/previousSynthesis/uuid"), second);
     assert_eq!(status["requests"]["seen"].as_array().unwrap().len(), 2);
@@ -45,8 +48,10 @@ fn a_request_waits_in_the_status_for_what_is_missing() {
     let world = World::new();
     let app = world.app("app").input("config", json!({}));
     app.emit(&[]).is("MissingInputs", "");
+
     world.publish("request.synthesize", json!({"namespace": world.namespace, "name": "app", "id": "early"}));
     app.until("asked", |status| status["requests"]["pending"] == json!(["early"]));
+
     world.apply(&kv("config", "1"));
     assert_eq!(app.ready()["currentSynthesis"]["requestIDs"], json!(["early"]));
 }
@@ -56,24 +61,27 @@ fn rubbish_and_forgeries_go_to_the_dead_letters_and_replays_change_nothing() {
     let world = World::new();
     let a = kv("a", "1");
     let app = world.running(&[&a, &kv("dropped", "1")]);
-    let early: Vec<_> =
-        ["synthesize", "slice", "apply"].map(|stage| (stage, world.heard(&format!("work.{stage}")).remove(0))).into();
+    let [old_synthesize, old_slice, old_apply] =
+        ["synthesize", "slice", "apply"].map(|stage| world.heard(&format!("work.{stage}")).remove(0));
     app.emit(&[&kv("a", "2")]).ready();
     let before = world.live(&a);
     let composition = app.get();
 
     let subject = |stage: &str| format!("work.{stage}.{}.app", world.namespace);
-    for (stage, message) in &early {
+    for (stage, message) in [("synthesize", &old_synthesize), ("slice", &old_slice), ("apply", &old_apply)] {
         world.publish(&subject(stage), message);
     }
+
+    // A forged hint says that an object that is wanted is an orphan.
     let wanted = json!([{"apiVersion": "v1", "kind": "ConfigMap", "namespace": world.namespace, "name": "a"}]);
-    world.publish(&subject("apply"), early[2].1.clone().with(json!({"token": "forged", "hints": {"strays": wanted}})));
+    world.publish(&subject("apply"), old_apply.clone().with(json!({"token": "forged", "hints": {"strays": wanted}})));
     wait("the forged hint's reconcile", || world.heard("receipt").iter().any(|receipt| receipt["token"] == "forged"));
+
     for (subject, body, reason) in [
-        (subject("slice"), early[1].1.clone().with(json!({"job": {"synthesis": app.uuid()}})).to_string(), "forged"),
-        (subject("apply"), early[2].1.clone().with(json!({"version": 99})).to_string(), "version 99"),
+        (subject("slice"), old_slice.clone().with(json!({"job": {"synthesis": app.uuid()}})).to_string(), "forged"),
+        (subject("apply"), old_apply.clone().with(json!({"version": 99})).to_string(), "version 99"),
         (subject("synthesize"), "\u{0}rubbish".into(), "not a JSON object"),
-        (subject("synthesize") + "x", early[0].1.to_string(), "another Composition"),
+        (subject("synthesize") + "x", old_synthesize.to_string(), "another Composition"),
         ("request.synthesize".into(), json!({"nmae": "app"}).to_string(), "unknown field `nmae`"),
         (
             "request.synthesize".into(),
@@ -86,6 +94,7 @@ fn rubbish_and_forgeries_go_to_the_dead_letters_and_replays_change_nothing() {
             world.heard("dead.").iter().any(|letter| text(letter, "/reason").contains(reason) && letter["body"] == body)
         });
     }
+
     world.barrier();
     assert_eq!((world.live(&a), app.get()), (before, composition));
     assert!(!world.exists(&kv("dropped", "")));
@@ -101,12 +110,15 @@ fn erasing_nats_at_any_stage_loses_nothing() {
     let queued = |stage: &str| wait(stage, || !world.heard(&format!("work.{stage}")).is_empty());
     let uuid = app.emit(&[&a]).is("Synthesizing", "")["inFlightSynthesis"]["uuid"].take();
     queued("synthesize");
+
     nats.erase().unwrap();
     let _synthesizer = world.spawn(&["--roles=synthesizer"]);
     world.logs("synthesized: 1 object");
+
     nats.erase().unwrap();
     let _slicer = world.spawn(&["--roles=slicer"]);
     app.is("Reconciling", "");
+
     nats.erase().unwrap();
     let _applier = world.spawn(&["--roles=applier"]);
     assert_eq!(app.ready()["currentSynthesis"]["uuid"], uuid);
@@ -127,9 +139,11 @@ fn work_that_dies_with_its_worker_is_done_by_another() {
     let output = resource_list(&[&kv("a", "1")]);
     app.script(&format!("if [ -e {flag} ]; then echo '{output}'; else touch {flag}; {HANG}; fi"));
     wait("the function to begin", || began.exists());
+
     doomed.signal(Signal::KILL);
     drop(doomed);
     let _heir = world.spawn(&["--roles=synthesizer"]);
+
     assert_eq!(app.ready()["currentSynthesis"]["attempts"], 1);
 }
 
@@ -156,6 +170,7 @@ fn a_queue_whose_consumer_is_ahead_of_it_after_a_crash_holds_nothing_up() {
     app.ready();
     wait("an empty queue", || held() == Some(0));
 
+    // As after a crash, the stream loses its last writes and the consumer does not.
     server.stop();
     std::fs::remove_dir_all(&messages).unwrap();
     copy(&earlier, &messages);
@@ -206,10 +221,10 @@ impl<'a> RequestQueue<'a> {
             let deliveries = bus.queue(Stage::Watcher).await.unwrap().pull(count).await.unwrap();
             deliveries.for_each(async |delivery| delivery.unwrap().finish().await).await;
         });
-        self.is_emptied();
+        self.wait_until_empty();
     }
 
-    fn is_emptied(&self) {
+    fn wait_until_empty(&self) {
         wait("an empty queue", || self.stream().cached_info().state.messages == 0);
     }
 
@@ -230,13 +245,13 @@ impl<'a> RequestQueue<'a> {
     }
 
     /// Runs two watchers, until the Composition has seen this request and the queue is empty.
-    fn delivers(&self, id: &str) {
+    fn assert_delivers(&self, id: &str) {
         let flags = [&self.server.flag(), "--nats-user=watcher", "--nats-password=secret", "--roles=watcher"];
         let app = self.world.app("app");
         app.emit(&[]);
         let _watchers = [self.world.spawn(&flags), self.world.spawn(&flags)];
         app.until(id, |status| status["requests"]["seen"] == json!([id]));
-        self.is_emptied();
+        self.wait_until_empty();
         assert_eq!(self.server.violations(), [""; 0]);
     }
 }
@@ -252,8 +267,9 @@ fn a_consumer_that_a_crash_leaves_past_the_end_of_its_queue_is_made_anew() {
         }
         queue.acknowledge(200);
     });
+
     queue.ask("after the crash");
-    queue.delivers("after the crash");
+    queue.assert_delivers("after the crash");
     world.logs("deleted the stuck consumer watcher");
 }
 
@@ -270,7 +286,8 @@ fn a_stranded_request_is_queued_again_even_if_no_subject_filter_finds_it() {
     for sequence in [3, 1] {
         block_on(stream.delete_message(sequence)).unwrap();
     }
-    queue.delivers("hidden");
+
+    queue.assert_delivers("hidden");
     world.logs("queued a request again that NATS would never have delivered");
 }
 
@@ -280,9 +297,11 @@ fn an_output_that_no_message_names_is_dropped_once_no_work_is_owed() {
     world.barrier();
     let prefix = world.namespace.to_uppercase();
     let jetstream = block_on(async { jetstream::new(world.bus.client.clone()) });
+
     let sent = block_on(jetstream.publish(format!("$O.{prefix}_PAYLOADS.C.orphan"), "part".into())).unwrap();
     block_on(sent.into_future()).unwrap();
     world.barrier();
+
     let held =
         || block_on(jetstream.get_stream(format!("OBJ_{prefix}_PAYLOADS"))).unwrap().cached_info().state.messages;
     wait("the object store to be empty", || held() == 0);
@@ -296,6 +315,7 @@ fn repairs_go_on_after_syntheses_that_no_reconcile_ever_saw() {
     for value in ["first", "second", "last"] {
         app.emit(&[&kv("a", value)]).is("Reconciling", "");
     }
+
     let _applier = world.spawn(&["--roles=applier"]);
     app.ready();
     world.delete(&a);

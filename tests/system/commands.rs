@@ -1,6 +1,7 @@
 //! The command line.
 
 use std::io::{BufRead, BufReader};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
 
@@ -14,6 +15,7 @@ fn rondo(folder: &Path, arguments: &[&str]) -> Command {
     command
 }
 
+/// A command's stdout, followed by its stderr.
 fn said(output: &Output) -> String {
     String::from_utf8_lossy(&[output.stdout.as_slice(), &output.stderr].concat()).into_owned()
 }
@@ -34,10 +36,12 @@ fn flags_beat_variables_which_beat_the_file_and_mistakes_are_named() {
         assert!(!output.status.success() && said(&output).lines().count() == 1, "{}", said(&output));
         said(&output)
     };
+
     let file = "kubeconfig = 'from-file'\nroles = ['slicer']\nfail-open = true";
     assert_has(&refusal(file, None, &[]), "kubeconfig from-file");
     assert_has(&refusal(file, Some("from-variable"), &[]), "kubeconfig from-variable");
     assert_has(&refusal(file, Some("from-variable"), &["--kubeconfig=from-flag"]), "kubeconfig from-flag");
+
     assert_has(&refusal("rolls = []", None, &[]), "rolls is not a setting; did you mean roles?");
     assert_has(&refusal("", None, &["--rolls=x"]), "'--rolls' found; tip: a similar argument exists: '--roles'");
     assert_has(&refusal("", None, &["--drift"]), "'--drift <MODE>'");
@@ -46,6 +50,7 @@ fn flags_beat_variables_which_beat_the_file_and_mistakes_are_named() {
         &refusal("drift = 'maybe'", None, &[]),
         "rondo.toml: invalid value 'maybe' for '--drift <MODE>': expected correct",
     );
+
     let output = rondo(folder.path(), &["render", "-f", "x"]).env("RONDO_POD_TIMEOUT", "soon").output().unwrap();
     assert_eq!(output.status.code(), Some(2));
     assert_has(&said(&output), "error: RONDO_POD_TIMEOUT: invalid value 'soon'");
@@ -58,9 +63,11 @@ fn flags_beat_variables_which_beat_the_file_and_mistakes_are_named() {
 #[test]
 fn every_command_has_examples_and_is_completed() {
     let print = |arguments: &[&str]| said(&rondo(Path::new("."), arguments).output().unwrap());
-    let (help, script) = (print(&["--help"]), print(&["completions", "bash"]));
+    let help = print(&["--help"]);
+    let script = print(&["completions", "bash"]);
     let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
     let names: Vec<_> = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).collect();
+
     assert!(names.contains(&"synthesize"), "{help}");
     for name in names.into_iter().filter(|name| !["", "help"].contains(name)) {
         assert_has(&print(&[name, "--help"]), &format!("Examples:\n  rondo {name}"));
@@ -75,6 +82,7 @@ fn the_demo_creates_updates_and_prunes_and_leaves_nothing_after_ctrl_c() {
     let mut child = rondo(folder.path(), &["dev", "--demo"]).stdout(Stdio::piped()).spawn().unwrap();
     let lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
     let story = lines.take_while(|line| !line.starts_with("Following")).collect::<Vec<_>>().join("\n");
+
     let variable = |name: &str| {
         story
             .lines()
@@ -83,13 +91,14 @@ fn the_demo_creates_updates_and_prunes_and_leaves_nothing_after_ctrl_c() {
             .to_string()
     };
     let private = Path::new(&variable("KUBECONFIG")).parent().map(Path::to_path_buf).unwrap_or_default();
-    let mode =
-        private.metadata().map(|metadata| std::os::unix::fs::PermissionsExt::mode(&metadata.permissions()) & 0o777);
+    let mode = private.metadata().map(|metadata| metadata.permissions().mode() & 0o777);
+
     let page = story.lines().find_map(|line| line.trim().strip_prefix("The web page is at ")).unwrap();
     wait("the page", || fetch_text(page).contains("tenant-globex"));
     let mut doctor = rondo(folder.path(), &["doctor"]);
     let findings =
         said(&doctor.env("KUBECONFIG", variable("KUBECONFIG")).env("NATS_URL", variable("NATS_URL")).output().unwrap());
+
     kill_process(Pid::from_child(&child), Signal::INT).unwrap();
     assert!(child.wait().unwrap().success());
 
@@ -99,10 +108,8 @@ fn the_demo_creates_updates_and_prunes_and_leaves_nothing_after_ctrl_c() {
     }
     assert_eq!(mode.unwrap(), 0o700);
     assert!(!private.exists());
-    assert!(
-        !said(&Command::new("ps").args(["-A", "-ww", "-o", "args"]).output().unwrap())
-            .contains(private.to_str().unwrap())
-    );
+    let processes = said(&Command::new("ps").args(["-A", "-ww", "-o", "args"]).output().unwrap());
+    assert!(!processes.contains(private.to_str().unwrap()));
     assert!(std::net::TcpStream::connect(variable("NATS_URL").rsplit('@').next().unwrap()).is_err());
 }
 
@@ -117,6 +124,7 @@ fn dev_once_fails_with_the_cause_unless_all_becomes_ready() {
             rondo(folder.path(), &["dev", "--once", "-f", "."]).env("RONDO_KUBECONFIG", "none").output().unwrap();
         (output.status.code(), said(&output))
     };
+
     let (status, output) = dev("apiVersion: v1\nkind: ConfigMap\n");
     assert_eq!((status, output.trim()), (Some(1), "error: ./app.yaml:1: the object has no metadata.name"));
 
@@ -124,6 +132,7 @@ fn dev_once_fails_with_the_cause_unless_all_becomes_ready() {
     let (status, output) = dev(example);
     assert_eq!(status, Some(0), "{output}");
     assert_has(&output, "+ ConfigMap default/hello-greeting");
+
     let (status, output) = dev(&example.replace(".Env.WHO", ".Env.NOBODY"));
     assert_eq!(status, Some(1));
     assert_has(output.rsplit("error: not everything became ready").next().unwrap(), "NOBODY");

@@ -32,6 +32,7 @@ fn fields(crd: &Value) -> BTreeMap<String, &Value> {
     found
 }
 
+/// The items of an array, or none if the value is absent.
 fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
@@ -67,6 +68,7 @@ fn facts(crd: &Value) -> Vec<Value> {
     lines
 }
 
+/// The lines of the record.
 fn recorded() -> Vec<Value> {
     let text = std::fs::read_to_string(RECORD).unwrap();
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
@@ -76,6 +78,7 @@ fn recorded() -> Vec<Value> {
 fn each_of_enos_crds_has_the_same_names_and_keeps_its_columns() {
     let ours = Vec::from_iter(rondo_api::crds().iter().map(outline));
     let enos = Vec::from_iter(recorded().into_iter().filter(|line| line["crd"].is_string()));
+
     assert_eq!(enos.len(), 4);
     for eno in enos {
         let mut own = ours.iter().find(|own| own["crd"] == eno["crd"]).unwrap().clone();

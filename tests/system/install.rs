@@ -16,12 +16,14 @@ fn rondo(arguments: &[&str]) -> Output {
     Command::new(env!("CARGO_BIN_EXE_rondo")).args(arguments).output().unwrap()
 }
 
+/// What `rondo manifests` prints with these flags, less the CRDs.
 fn manifests(flags: &[&str]) -> String {
     let output = rondo(&[&["manifests", "--no-crds"], flags].concat());
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
 }
 
+/// The user name of a role's ServiceAccount.
 fn account(world: &World, role: &str) -> String {
     format!("system:serviceaccount:{}:{}", world.unique("system"), world.unique(role))
 }
@@ -35,6 +37,7 @@ pub fn install(world: &World, flags: &[&str]) {
     wait("the roles", || may(world, "applier", "create", "secrets", &world.unique("system")));
 }
 
+/// Asks the API server whether a role has a right. `resource` may have a subresource after a slash.
 fn may(world: &World, role: &str, verb: &str, resource: &str, namespace: &str) -> bool {
     let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
     let attributes = json!({"verb": verb, "resource": resource, "subresource": subresource, "namespace": namespace});
@@ -48,6 +51,7 @@ fn spawn_as(world: &World, role: &str) -> Process {
     world.spawn(&["--roles", role, "--kubeconfig", kubeconfig_of(world, role).to_str().unwrap()])
 }
 
+/// Writes a kubeconfig with a token of a role's ServiceAccount, and returns its path.
 pub fn kubeconfig_of(world: &World, role: &str) -> std::path::PathBuf {
     let mut kubeconfig = parse(&std::fs::read_to_string(&world.kubeconfig).unwrap()).remove(0);
     let account = object("v1", "ServiceAccount", &world.unique(role)).within(&world.unique("system"));
@@ -70,15 +74,21 @@ fn narrow_roles_suffice_for_a_whole_life() {
         ],
     );
     let _processes = Stage::ALL.map(|stage| spawn_as(&world, stage.as_str()));
-    let (kept, dropped, own) = (kv("kept", "1"), deployment("dropped", "web:1"), namespace(&world.unique("own")));
+
+    let kept = kv("kept", "1");
+    let dropped = deployment("dropped", "web:1");
+    let own = namespace(&world.unique("own"));
     world.apply(&kv("config", "1"));
     let app = world.app("app").input("config", json!({}));
     app.emit(&[&kept, &dropped, &own]).ready();
+
     world.edit(&kept, json!({"data": {"k": "tampered"}}));
     world.until(&kept, |live| live["data"] == kept["data"]);
+
     app.emit(&[&kept]).ready();
     world.until_gone(&dropped);
     world.until_gone(&own);
+
     app.template("{{ fail \"on purpose\" }}").fails("on purpose");
     app.emit(&[&kept]).ready();
     app.delete().gone();
@@ -97,6 +107,7 @@ fn narrow_roles_suffice_for_a_whole_life() {
     assert_nothing_was_refused(&world);
 }
 
+/// Checks in the audit log that no request of a role got a 403, even one that Rondo would have got over.
 fn assert_nothing_was_refused(world: &World) {
     let audit = std::fs::read_to_string(world.audit_log.as_ref().unwrap()).unwrap();
     let ours = format!("\"system:serviceaccount:{}:", world.unique("system"));
@@ -113,10 +124,12 @@ fn narrow_roles_suffice_for_an_api_in_their_groups_and_say_so_of_another() {
     let world = World::on_own_plane(&plane);
     install(&world, &["--inputs=configmaps", "--outputs=configmaps", "--api-groups=platform.example.com"]);
     let _processes = Stage::ALL.map(|stage| spawn_as(&world, stage.as_str()));
+
     let definer = typed::offer(&world, json!({"rollout": {}}));
     let shop = typed::ready(&world, "shop", json!({}));
     typed::offer(&world, json!({"rollout": {}, "api": {"schema": {"replicas": "integer | default=2"}}}));
     world.until(&shop, |live| live["spec"]["replicas"] == 2);
+
     world.delete(&definer);
     world.delete(&shop);
     world.until_gone(&definer);
@@ -133,7 +146,9 @@ fn narrow_roles_suffice_for_an_api_in_their_groups_and_say_so_of_another() {
 fn each_role_lacks_the_rights_of_the_others() {
     let world = World::idle();
     install(&world, &[]);
-    let (system, functions) = (world.unique("system"), world.unique("functions"));
+    let system = world.unique("system");
+    let functions = world.unique("functions");
+
     for (verb, resource, namespace, roles) in [
         ("delete", "configmaps", "default", &["applier"][..]),
         ("get", "secrets", "default", &["watcher", "synthesizer", "applier"]),
@@ -154,7 +169,7 @@ fn an_upgrade_that_forgets_a_flag_leaves_the_rights_narrow() {
     let world = World::idle();
     let narrow = ["--inputs=configmaps", "--outputs=configmaps"];
     install(&world, &narrow);
-    // The refusals, when every object is applied as kubectl does it.
+    // Applies every object as kubectl would, going on after a refusal, and returns the refusals.
     let upgrade = |flags: &[&str], dry_run: bool| {
         let place = ["--subject-prefix", &world.namespace, "--system-namespace", &world.unique("system")];
         let apply = |object: &Value| {
@@ -166,6 +181,7 @@ fn an_upgrade_that_forgets_a_flag_leaves_the_rights_narrow() {
         )
     };
     wait("the policy", || !upgrade(&[], true).is_empty());
+
     for flags in [&[][..], &narrow[1..]] {
         let refusals = upgrade(flags, false);
         assert_eq!(refusals.len(), 3, "{refusals:?}");
@@ -175,6 +191,7 @@ fn an_upgrade_that_forgets_a_flag_leaves_the_rights_narrow() {
         );
     }
     assert!(!may(&world, "applier", "get", "secrets", "default"));
+
     assert_eq!(upgrade(&["--inputs=configmaps", "--outputs=*"], false), [""; 0]);
     wait("the wider rights", || may(&world, "applier", "get", "secrets", "default"));
     assert_eq!(upgrade(&["--inputs=configmaps"], false), [""; 0]);
@@ -198,6 +215,7 @@ fn the_annotated_settings_are_all_the_flags_of_run() {
     let keys =
         include_str!("../../config/rondo.toml").lines().filter_map(|line| line.strip_prefix('#')?.split_once(" = "));
     let keys = std::collections::BTreeSet::from_iter(keys.map(|(key, _)| key).chain(["config"]));
+
     assert_eq!(keys, flags.collect());
 }
 
@@ -205,8 +223,10 @@ fn the_annotated_settings_are_all_the_flags_of_run() {
 fn with_tls_the_bundled_nats_gets_a_lasting_certificate_that_the_stages_trust() {
     let world = World::idle();
     install(&world, &["--nats-tls"]);
-    let (system, folder) = (world.unique("system"), world.folder.path().to_str().unwrap());
+    let system = world.unique("system");
+    let folder = world.folder.path().to_str().unwrap();
     let own = |api_version, kind, name| world.live(&object(api_version, kind, &world.unique(name)).within(&system));
+    // Runs the init container of NATS, and returns the certificate that it leaves.
     let set_up = || {
         let init = &own("apps/v1", "Deployment", "nats")["spec"]["template"]["spec"]["initContainers"][0];
         let mut command = Command::new(env!("CARGO_BIN_EXE_rondo"));
@@ -214,12 +234,16 @@ fn with_tls_the_bundled_nats_gets_a_lasting_certificate_that_the_stages_trust() 
         assert!(command.env("KUBECONFIG", kubeconfig_of(&world, "nats")).status().unwrap().success());
         std::fs::read(format!("{folder}/tls.crt")).unwrap()
     };
+
     assert_eq!(set_up(), set_up());
 
     let configuration = own("v1", "ConfigMap", "nats")["data"]["nats.conf"].take();
     let server = Server::new(&text(&configuration, "").lines().last().unwrap().replace("/etc/nats-tls", folder));
     let pod = own("apps/v1", "Deployment", "applier")["spec"]["template"]["spec"].to_string();
-    ["tls://", "/etc/rondo/nats-ca/ca.crt", &world.unique("nats-tls")].iter().for_each(|part| assert_has(&pod, part));
+    for part in ["tls://", "/etc/rondo/nats-ca/ca.crt", &world.unique("nats-tls")] {
+        assert_has(&pod, part);
+    }
+
     world.start(&[&format!("--nats-url=tls://{}", server.address()), &format!("--nats-tlsca={folder}/ca.crt")]);
     world.running(&[&kv("a", "1")]);
 }

@@ -12,26 +12,44 @@ use crate::operations::{LISTEN, file, get};
 use crate::support::*;
 
 const MARKER: &str = "marker 7f3a9c1e!";
+/// The bytes with which zstd's output begins.
 const ZSTD: &[u8] = b"\x28\xb5\x2f\xfd";
 
-/// Looks through base64 at any offset and through compression, a few layers deep.
+/// Whether the bytes have the marker, under at most `layers` of base64 or compression.
 fn holds(bytes: &[u8], layers: usize) -> bool {
-    let plain = String::from_utf8_lossy(bytes).contains(MARKER);
-    let words = bytes.split(|byte| !byte.is_ascii_alphanumeric() && !b"+/".contains(byte));
-    let shifted = words.filter(|word| word.len() > MARKER.len()).flat_map(|word| (0..4).map(move |skip| &word[skip..]));
-    let decoded = shifted.filter_map(|word| {
-        BASE64_STANDARD_NO_PAD.decode(word).or_else(|_| BASE64_STANDARD_NO_PAD.decode(&word[..word.len() / 4 * 4])).ok()
-    });
-    let unpacked = Some(bytes).filter(|bytes| bytes.starts_with(ZSTD)).into_iter();
-    let unpacked = unpacked.filter_map(|packed| codec::unpack(packed, &mut (1 << 24)).ok());
-    plain || layers > 0 && decoded.chain(unpacked).any(|inner| holds(&inner, layers - 1))
+    if String::from_utf8_lossy(bytes).contains(MARKER) {
+        return true;
+    }
+    if layers == 0 {
+        return false;
+    }
+    if bytes.starts_with(ZSTD)
+        && let Ok(unpacked) = codec::unpack(bytes, &mut (1 << 24))
+        && holds(&unpacked, layers - 1)
+    {
+        return true;
+    }
+    base64_decodings(bytes).any(|decoded| holds(&decoded, layers - 1))
 }
 
+/// Decodes each run of base64 characters that could hold the marker. The encoded text may begin anywhere in a run, so
+/// each of the four alignments is tried.
+fn base64_decodings(bytes: &[u8]) -> impl Iterator<Item = Vec<u8>> {
+    let runs = bytes.split(|byte| !byte.is_ascii_alphanumeric() && !b"+/".contains(byte));
+    let aligned = runs.filter(|run| run.len() > MARKER.len()).flat_map(|run| (0..4).map(move |skip| &run[skip..]));
+    aligned.filter_map(|run| {
+        let whole_groups = &run[..run.len() / 4 * 4];
+        BASE64_STANDARD_NO_PAD.decode(run).or_else(|_| BASE64_STANDARD_NO_PAD.decode(whole_groups)).ok()
+    })
+}
+
+/// The contents of all files under a folder, joined.
 fn files(folder: &Path) -> Vec<u8> {
     let read = |path: &Path| if path.is_dir() { files(path) } else { std::fs::read(path).unwrap_or_default() };
     std::fs::read_dir(folder).into_iter().flatten().flatten().flat_map(|entry| read(&entry.path())).collect()
 }
 
+/// The outputs that wait in the object store.
 fn payloads(world: &World) -> Vec<Vec<u8>> {
     block_on(async {
         let jetstream = async_nats::jetstream::new(world.bus.client.clone());
@@ -39,8 +57,9 @@ fn payloads(world: &World) -> Vec<Vec<u8>> {
         let mut payloads = Vec::new();
         for work in world.heard("work.slice").iter().filter_map(|work| work["object"].as_str()) {
             if let Ok(mut object) = store.get(work).await {
-                payloads.push(Vec::new());
-                tokio::io::copy(&mut object, payloads.last_mut().unwrap()).await.unwrap();
+                let mut payload = Vec::new();
+                tokio::io::copy(&mut object, &mut payload).await.unwrap();
+                payloads.push(payload);
             }
         }
         payloads
@@ -55,6 +74,7 @@ fn leaks(world: &World, nats: &Nats) -> Vec<&'static str> {
     let store = until("the store", || {
         Some(files(&nats.store())).filter(|store| String::from_utf8_lossy(store).contains(&canary))
     });
+
     let listed = |version, kind| vec![json!(world.list(version, kind)).to_string().into_bytes()];
     let places = [
         ("the store", vec![store]),
@@ -99,6 +119,7 @@ fn a_secret_value_is_nowhere_through_a_life_of_successes_and_failures() {
     let noted = |key: &str, text: &str| {
         kv("a", "").note(key, text).to_string().replace("VALUE", &format!("{{{{ {password} }}}}"))
     };
+
     for (template, error) in [
         (format!("{{{{ fail ({password}) }}}}"), "Synthesizer error"),
         (
@@ -122,8 +143,10 @@ fn a_secret_value_is_nowhere_through_a_life_of_successes_and_failures() {
         world.event("failed", error);
         assert!(!holds(app.get().to_string().as_bytes(), 3), "{}", app.get());
     }
+
     app.template(&noted("eno.azure.io/readiness", "self.data['VALUE']")).is("NotReady", "no such key: ***");
     assert_eq!(leaks(&world, &nats), [""; 0]);
+
     app.script("cat >&2; exit 1").fails("\"password\":\"***\"");
     app.delete().gone();
     assert_eq!(leaks(&world, &nats), [""; 0]);
@@ -139,13 +162,15 @@ fn generated_and_looked_up_values_are_nowhere_either() {
     let login = secret("login", json!({"p": MARKER})).with(json!({"metadata": {"labels": {"login": "yes"}}}));
     world.apply(&login);
     let selected = json!({"version": "v1", "kind": "Secret", "namespace": world.namespace, "selector": {"matchLabels": {"login": "yes"}}});
+
     for (name, value, spec) in [
         ("generated", ".Generated.p", json!({"generate": [{"key": "p"}]})),
         ("one", "((lookup `v1` `Secret` `` `login`).data.p | b64dec)", json!({})),
         ("all", "((last (lookup `v1` `Secret` .Composition.metadata.namespace ``).items).data.p | b64dec)", json!({})),
         ("selected", "((first .Inputs.all).data.p | b64dec)", json!({"refs": [{"key": "all", "resource": selected}]})),
     ] {
-        let (app, out) = (world.app(name), format!("{name}-out"));
+        let app = world.app(name);
+        let out = format!("{name}-out");
         let outputs = format!("copy: {{{{ toJson (lookup `v1` `ConfigMap` `` `{out}`) }}}}");
         let with = |template: String| spec.clone().with(json!({"template": template, "outputs": outputs}));
         app.function(with(echo(value)))
@@ -155,6 +180,7 @@ fn generated_and_looked_up_values_are_nowhere_either() {
         app.function(with(held.to_string())).is("Reconciling", "for ***");
         app.function(with(format!("{{{{ fail {value} }}}}"))).fails("***");
     }
+
     assert_eq!(leaks(&world, &nats), [""; 0]);
 }
 
@@ -163,10 +189,12 @@ fn the_search_finds_a_value_that_is_not_known_to_be_secret() {
     let nats = Nats::start(programs()).unwrap();
     let world = World::on_own_nats(&nats);
     world.start(&[LISTEN[0]]);
-    let (app, text) = (world.app("app"), base64(format!("x{MARKER}")));
+    let app = world.app("app");
+    let text = base64(format!("x{MARKER}"));
     app.script(&format!("cat {}", file(&world, "large", kv("a", &(text.clone() + &" ".repeat(400_000))).to_string())));
     app.ready();
     assert_eq!(leaks(&world, &nats), ["slices"]);
+
     app.script(&format!("echo {text} >&2; exit 1")).fails("exit status 1");
     let all = ["the store", "messages", "slices", "statuses", "events", "logs"];
     wait("the value to be everywhere", || leaks(&world, &nats) == all);

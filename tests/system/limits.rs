@@ -9,9 +9,11 @@ use crate::bad_input::{each_breaks, script};
 use crate::operations::file;
 use crate::support::*;
 
-/// All four roles in one process, which may allocate so many MiB. No run is cut short by a slow machine.
+/// Starts all four roles in one process, which may allocate so many MiB. Functions have so long that a slow machine
+/// cuts none short.
 fn capped(world: &World, mebibytes: usize) -> Process {
-    let (rondo, mut shell) = (world.run_command(&["--pod-timeout=10m"]), Command::new("sh"));
+    let rondo = world.run_command(&["--pod-timeout=10m"]);
+    let mut shell = Command::new("sh");
     shell.args(["-c", r#"ulimit -d "$0" && exec "$@""#, &(mebibytes << 10).to_string()]);
     shell.arg(rondo.get_program()).args(rondo.get_args()).stdin(Stdio::null()).stdout(Stdio::null());
     shell.envs(rondo.get_envs().filter_map(|(name, value)| Some((name, value?))));
@@ -22,6 +24,7 @@ fn template(source: &str) -> Value {
     json!({"template": source})
 }
 
+/// The spec of a Synthesizer whose program prints this output.
 fn printing(world: &World, output: impl AsRef<[u8]>) -> Value {
     json!({"command": ["cat", file(world, &uuid::Uuid::new_v4().to_string(), output)], "template": null})
 }
@@ -45,8 +48,10 @@ fn a_template_past_a_limit_is_refused_by_name() {
         ("a: {{ repeat 100000 `[` }}", &["deeper than the limit of 100 levels"]),
         ("{\"items\": [{{ repeat 100000 `{},` }}{}]}", &["more objects than the limit of 100000"]),
     ];
+
     each_breaks(&world, &cases.map(|(source, parts)| (template(source), parts)));
     rondo.stop();
+
     world.start(&["--pod-timeout=1s"]);
     world.app("endless").template("{{ range 9223372036854775807 }}{{ end }}").fails("timed out after 1s");
 }
@@ -58,6 +63,7 @@ fn no_function_passes_the_limit_of_memory() {
     // `tail` keeps all of a line, and neither of these alone passes the limit.
     let holder = "(head -c 70000000 /dev/zero; sleep 100) | tail";
     let dense = template("kind: A\nv: [{{ repeat 500000 `{a: 1},` }}]");
+
     each_breaks(&world, &[(dense, limit), (script(&format!("{holder} & {holder}")), limit)]);
 }
 
@@ -65,12 +71,14 @@ fn no_function_passes_the_limit_of_memory() {
 fn an_output_past_a_limit_is_refused_by_name() {
     let world = World::idle();
     let rondo = capped(&world, 1536);
+    // Each anchor is a list of two aliases of the one before.
     let doubling = (0..40).fold("a0: &a0 x".to_owned(), |text, n| format!("{text}\na{0}: &a{0} [*a{n}, *a{n}]", n + 1));
     // A text of 2 MB that is 1.2 GB as JSON, in which each of these characters takes six bytes.
     let copies = format!("text: &t \"{}\"\nitems: [{}] # ", r"\0".repeat(1_000_000), "{a: *t},".repeat(200));
     let copies = [copies.as_bytes(), b"in Latin-1: \xe9"].concat();
     let checked = |name: usize, bytes: usize| kv(&name.to_string(), "").note(keys::READINESS, &" ".repeat(bytes));
     let list = |objects: Vec<Value>| printing(&world, json!({"items": objects}).to_string());
+
     each_breaks(
         &world,
         &[
@@ -92,12 +100,14 @@ fn an_output_past_a_limit_is_refused_by_name() {
 fn an_expression_or_override_past_a_limit_stalls_its_object_and_never_unprotects_it() {
     let world = World::idle();
     let rondo = capped(&world, 1536);
-    let (app, costly) = (world.app("app"), "lists.range(9000000) == []");
+    let app = world.app("app");
+    let costly = "lists.range(9000000) == []";
     app.emit(&[&kv("a", "1").note(keys::READINESS, costly)]).is("NotReady", "limit of 2000000 units");
 
     // A million million numbers.
     let multiply = |depth| json!({"path": format!("self.a{}", "[*]".repeat(depth)), "value": vec![0; 1000]});
     app.emit(&[&kv("a", "2").overridden((0..4).map(multiply).collect())]).fails("more than the limit of 3 MiB");
+
     let path = format!("self.metadata.annotations['{}']", keys::PRUNE);
     let guarded = kv("a", "3").overridden(json!([{"path": path, "condition": costly, "value": "false"}]));
     app.emit(&[&guarded]).fails("override 1: the evaluation costs more than the limit");
@@ -114,6 +124,7 @@ fn the_largest_and_deepest_objects_pass_as_input_and_as_output() {
     world.apply(&secret("login", json!({"k": value})));
     world.define(&widget_crd(&world.namespace));
     let app = world.app("app").input("login", json!({"resource": {"kind": "Secret"}}));
+
     app.template(&echo(".Inputs.login.data.k | b64dec")).ready();
     assert!(world.live(&kv("app-out", ""))["data"]["k"] == value && value.len() == 1 << 20);
     assert_eq!(
@@ -143,12 +154,15 @@ fn a_slice_that_unpacks_past_the_limit_is_replaced() {
     let world = World::idle();
     let rondo = capped(&world, 1536);
     let app = world.running(&[&kv("a", "1")]);
-    let (uuid, before) = (app.uuid(), world.live(&kv("a", "")));
+    let uuid = app.uuid();
+    let before = world.live(&kv("a", ""));
+
     // Each is within the limit, and together they are not.
     let data = base64(rondo_slices::codec::pack(&vec![0; 200 << 20]).unwrap());
     let entry = json!({"encoded": {"version": 1, "header": object("v1", "ConfigMap", "a").to_string(), "data": data}});
     world.edit(&app.slices()[0], json!({"spec": {"resources": vec![entry; 20]}}));
     app.annotate("example.com/nudge", "1").ready_after(&uuid);
+
     world.event("failed", "unpacks to more than the limit of 256 MiB");
     assert_eq!(world.live(&before).uid(), before.uid());
     rondo.stop();
@@ -157,17 +171,24 @@ fn a_slice_that_unpacks_past_the_limit_is_replaced() {
 #[test]
 fn requests_at_any_rate_share_a_synthesis_and_let_the_running_one_finish() {
     let world = World::with(&["--pod-timeout=10m"]);
-    let (gate, app) = (world.folder.path().join("gate"), world.app("app"));
-    let (path, output) = (gate.display(), resource_list(&[]));
+    let gate = world.folder.path().join("gate");
+    let app = world.app("app");
+    let path = gate.display();
+    let output = resource_list(&[]);
+    // The function waits for the gate, and fails if the same synthesis is run twice at once.
     app.script(&format!(
         "mkdir {path}.$SYNTHESIS_UUID || exit; until [ -e {path} ]; do sleep 0.1; done; rmdir {path}.$SYNTHESIS_UUID; echo '{output}'"
     ));
     let first = app.is("Synthesizing", "")["inFlightSynthesis"]["uuid"].take();
-    (0..50).for_each(|_| world.publish("request.synthesize", json!({"namespace": world.namespace, "name": "app"})));
-    // Nor does its own message, if that comes again.
+
+    for _ in 0..50 {
+        world.publish("request.synthesize", json!({"namespace": world.namespace, "name": "app"}));
+    }
+    // A repeat of the running synthesis's own message does not disturb it either.
     let subject = format!("work.synthesize.{}.app", world.namespace);
     world.publish(&subject, until("the message", || world.heard(&subject).pop()));
     wait("all to be recorded", || world.stored("REQUESTS") == 0);
+
     std::fs::write(gate, "").unwrap();
     app.ready_after(first.as_str().unwrap());
     assert_eq!(app.ready()["previousSynthesis"]["uuid"], first);
@@ -177,7 +198,8 @@ fn requests_at_any_rate_share_a_synthesis_and_let_the_running_one_finish() {
 #[test]
 fn a_function_and_its_children_die_with_a_worker_that_is_killed() {
     let world = World::idle();
-    let (rondo, note) = (world.spawn(&["--pod-timeout=10m"]), world.folder.path().join("note"));
+    let rondo = world.spawn(&["--pod-timeout=10m"]);
+    let note = world.folder.path().join("note");
     world.app("app").script(&format!("read -r input; sleep 300 & echo $$,$! > {}; wait", note.display()));
     let ids = until("the function", || std::fs::read_to_string(&note).ok().filter(|ids| ids.ends_with('\n')));
     let living = || {
@@ -185,6 +207,7 @@ fn a_function_and_its_children_die_with_a_worker_that_is_killed() {
         String::from_utf8(states).unwrap().lines().filter(|state| !state.trim().starts_with('Z')).count()
     };
     assert_eq!(living(), 2);
+
     rondo.signal(Signal::KILL);
     wait("both to end", || living() == 0);
 }
@@ -201,10 +224,14 @@ fn runs_past_the_limit_of_memory_alone_or_together_are_refused_by_name() {
     // Eight of them, holding on to 480 MB each.
     let hog = "{{ $l := list }}{{ range 48 }}{{ $l = append $l (repeat 10000000 `a`) }}{{ end }}{{ range 9223372036854775807 }}{{ end }}";
     let hogs: Vec<_> = (0..8).map(|n| world.app(&format!("hog-{n}"))).collect();
-    hogs.iter().for_each(|app| _ = app.template(hog));
+    for app in &hogs {
+        app.template(hog);
+    }
     world.event("failed", "the limit of 2048 MiB of memory between them");
     world.barrier();
-    hogs.iter().for_each(|app| app.delete().gone());
+    for app in &hogs {
+        app.delete().gone();
+    }
     rondo.stop();
 }
 
@@ -213,13 +240,14 @@ fn runs_past_the_limit_of_memory_alone_or_together_are_refused_by_name() {
 fn twenty_thousand_objects_in_64_mib_are_applied_changed_and_pruned() {
     let plane = Kube::private_plane(rondo_devcluster::Options { audit: false, controllers: false });
     let world = World::on_own_plane(&plane);
-    let (rondo, app) = (capped(&world, 2048), world.app("app"));
+    let rondo = capped(&world, 2048);
+    let app = world.app("app");
     let live = || {
         let path = rondo_cluster::Path::collection("v1", "configmaps", &world.namespace);
         let source = rondo_cluster::Source { path, metadata_only: true };
         block_on(world.cluster.list(&source, |_| Some(()))).unwrap().0.len()
     };
-    // Patience is for each step forward, not for the whole.
+    // The time limit of a wait is for each step forward, not for the whole.
     let reaches = |count: usize| {
         let mut last = live();
         while last != count {
@@ -227,6 +255,7 @@ fn twenty_thousand_objects_in_64_mib_are_applied_changed_and_pruned() {
             last = until("progress", || Some(live()).filter(|now| *now != last));
         }
     };
+
     let mut objects: Vec<_> = (0..20_000).map(|n| kv(&format!("m{n}"), &base64(noise(2500)))).collect();
     let emit = |objects: &[Value]| app.function(printing(&world, json!({"items": objects}).to_string()));
     assert!(json!(objects).to_string().len() > 64 << 20);
@@ -237,6 +266,7 @@ fn twenty_thousand_objects_in_64_mib_are_applied_changed_and_pruned() {
     objects[19_999] = kv("m19999", "changed");
     emit(&objects).ready();
     assert!([0, 19_999].iter().all(|n| world.live(&objects[*n])["data"] == objects[*n]["data"]));
+
     emit(&objects[..1]);
     reaches(1);
     app.ready();

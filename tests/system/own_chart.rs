@@ -11,10 +11,12 @@ use crate::support::*;
 
 const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/config/chart");
 
+/// Runs `helm template` on the chart.
 fn render(namespace: &str, values: &Value) -> Ran {
     run(Command::new(helm()).args(["template", "any", CHART, "--values=-", "-n", namespace]), &values.to_string())
 }
 
+/// The objects of a YAML stream, by `KIND NAMESPACE NAME`.
 fn by_name(stream: &str) -> BTreeMap<String, Value> {
     let name = |one: &Value| ["/kind", "/metadata/namespace", "/metadata/name"].map(|path| text(one, path)).join(" ");
     parse(stream).into_iter().map(|object| (name(&object), object)).collect()
@@ -45,16 +47,22 @@ fn it_gives_what_rondo_manifests_prints() {
     ] {
         let mut command = rondo(CHART.as_ref(), &["manifests", "--system-namespace", namespace]);
         let mut wanted = by_name(&run(command.args(flags.split_whitespace()), "").exits(0).out);
-        // Helm keeps its record in the release's namespace, so that comes first. It would delete the CRDs.
+        // The chart has no Namespace, because Helm keeps its record there and so needs it first.
         wanted.remove(&format!("Namespace  {namespace}"));
+        // Without this annotation, uninstalling the chart would delete the CRDs.
         for crd in wanted.values_mut().filter(|object| object["kind"] == "CustomResourceDefinition") {
             crd["metadata"]["annotations"] = json!({"helm.sh/resource-policy": "keep"});
         }
+
         let given = by_name(&render(namespace, &values).exits(0).out);
         assert_eq!(Vec::from_iter(given.keys()), Vec::from_iter(wanted.keys()), "{flags}");
-        wanted.iter().for_each(|(name, object)| assert_eq!(&given[name], object, "{name} with {flags}"));
+        for (name, object) in &wanted {
+            assert_eq!(&given[name], object, "{name} with {flags}");
+        }
     }
-    let (version, about) = (env!("CARGO_PKG_VERSION"), include_str!("../../config/chart/Chart.yaml"));
+
+    let version = env!("CARGO_PKG_VERSION");
+    let about = include_str!("../../config/chart/Chart.yaml");
     assert_has(about, &format!("\nversion: {version}\nappVersion: {version}\n"));
 }
 
@@ -70,11 +78,13 @@ fn settings_restart_the_stages_and_pods_take_more_fields() {
         });
         by_name(&render("ops", &values).exits(0).out)
     };
+
     let [before, after] = [json!("25%"), json!(1_000_000)].map(with);
     assert_eq!(
         after["ConfigMap ops rondo-settings"]["data"],
         json!({"RONDO_PRUNE_LIMIT": "1000000", "RONDO_DEBUG": "true"})
     );
+
     let [before, after] = [before, after].map(|all| all["Deployment ops rondo-applier"]["spec"].clone());
     assert_ne!(before["template"]["metadata"], after["template"]["metadata"]);
     assert!(after["replicas"] == 3 && after["template"]["spec"]["nodeSelector"]["pool"] == "ops");

@@ -2,25 +2,29 @@
 
 use crate::support::*;
 
-/// Eight Compositions for each of two images.
-fn images<'a>(world: &'a World, start_timeout: &str) -> Vec<App<'a>> {
+/// Starts Rondo with the pod runtime, and creates eight Compositions for each of two images.
+fn create_apps_of_two_images<'a>(world: &'a World, start_timeout: &str) -> Vec<App<'a>> {
     world.until(&object("v1", "ServiceAccount", "default"), |_| true);
     let pods = ["--image-runtime=pod", "--executor-image=rondo:1", "--synthesizer-pod-namespace", &world.namespace];
     world.start(&[&pods[..], &["--synthesizer-pod-start-timeout", start_timeout]].concat());
+
     let mut apps = Vec::new();
     for name in ["one", "two"] {
         let app = world.app(name);
         world.apply(&app.synthesizer.clone().with(json!({"spec": {"image": "function:1"}})));
         apps.extend((0..8).map(|index| app.sibling(&format!("{name}-{index}"))));
     }
-    apps.iter().for_each(|app| _ = app.create());
+    for app in &apps {
+        app.create();
+    }
     apps
 }
 
 #[test]
 fn pods_that_never_start_hold_up_no_template() {
     let world = World::idle();
-    images(&world, "1h");
+    create_apps_of_two_images(&world, "1h");
+
     wait("a pod for each image", || world.list("v1", "Pod").len() == 2);
     world.barrier();
     assert_eq!(world.list("v1", "Pod").len(), 2);
@@ -29,5 +33,7 @@ fn pods_that_never_start_hold_up_no_template() {
 #[test]
 fn every_run_learns_why_the_pod_did_not_start() {
     let world = World::idle();
-    images(&world, "7s").iter().for_each(|app| _ = app.fails("did not start within 7s: it has no node"));
+    for app in create_apps_of_two_images(&world, "7s").iter() {
+        app.fails("did not start within 7s: it has no node");
+    }
 }

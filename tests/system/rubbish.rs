@@ -10,13 +10,14 @@ use rondo_slices::synthesized::Synthesized;
 
 use crate::support::*;
 
+/// Publishes bytes on a subject under the world's prefix.
 fn send(world: &World, subject: &str, body: &[u8]) {
     block_on(world.bus.client.publish(format!("{}.{subject}", world.namespace), body.to_vec().into())).unwrap();
 }
 
 /// Sends a message, and waits for a new dead letter about it.
 #[track_caller]
-fn is_buried(world: &World, subject: &str, body: &[u8], reason: &str) {
+fn assert_dead_lettered(world: &World, subject: &str, body: &[u8], reason: &str) {
     let before = world.heard("dead.").len();
     send(world, subject, body);
     let letter = until(&format!("{reason:?} on {subject}"), || world.heard("dead.").get(before).cloned());
@@ -30,7 +31,8 @@ fn rubbish_on_every_subject_leaves_the_queues_and_writes_nothing() {
     let world = World::new();
     let app = world.running(&[&kv("a", "1")]);
     wait("the receipt", || !world.heard("receipt").is_empty());
-    let (before, composition) = (world.live(&kv("a", "")), app.get());
+    let before = world.live(&kv("a", ""));
+    let composition = app.get();
     let work = |stage: &str, name: &str| format!("work.{stage}.{}.{name}", world.namespace);
     let stages = ["synthesize", "slice", "apply"];
     let genuine = stages.map(|stage| world.heard(&work(stage, "app")).remove(0));
@@ -48,22 +50,26 @@ fn rubbish_on_every_subject_leaves_the_queues_and_writes_nothing() {
             (deep.as_bytes(), "not a valid message"),
             (b"{\"version\": 2}", "version 2"),
         ];
-        cases.into_iter().for_each(|(body, reason)| is_buried(&world, &subject, body, reason));
-    }
-    for (stage, message) in stages.into_iter().zip(genuine) {
-        is_buried(&world, &work(stage, "app"), &[1; 900_000], "not a JSON object");
-        is_buried(&world, &work(stage, "other"), message.to_string().as_bytes(), "another Composition");
-        for name in ["app/status", "app?watch=1", "%", "é", &"a".repeat(300)] {
-            let body = message.clone().with(json!({"job": {"name": name}})).to_string();
-            is_buried(&world, &work(stage, name), body.as_bytes(), "no Composition can have this name");
+        for (body, reason) in cases {
+            assert_dead_lettered(&world, &subject, body, reason);
         }
     }
-    is_buried(&world, "request.delete", b"{}", "the only request is");
+
+    for (stage, message) in stages.into_iter().zip(genuine) {
+        assert_dead_lettered(&world, &work(stage, "app"), &[1; 900_000], "not a JSON object");
+        assert_dead_lettered(&world, &work(stage, "other"), message.to_string().as_bytes(), "another Composition");
+        for name in ["app/status", "app?watch=1", "%", "é", &"a".repeat(300)] {
+            let body = message.clone().with(json!({"job": {"name": name}})).to_string();
+            assert_dead_lettered(&world, &work(stage, name), body.as_bytes(), "no Composition can have this name");
+        }
+    }
+    assert_dead_lettered(&world, "request.delete", b"{}", "the only request is");
 
     // No stage takes work from these.
     for subject in ["work.delete.a.b", "work.apply", "event.ready.a.b", "dead.applier", "replay"] {
         send(&world, subject, b"rubbish");
     }
+
     world.barrier();
     wait("the queues to empty", || world.stored("WORK") + world.stored("REQUESTS") == 0);
     assert_eq!((world.live(&before), app.get()), (before, composition));
@@ -80,11 +86,14 @@ fn no_forged_output_is_taken_for_a_synthesis_that_is_in_flight() {
 
     world.start(&["--roles=watcher,slicer,applier"]);
     let uuid = app.emit(&[&kv("a", "2")]).is("Synthesizing", "")["inFlightSynthesis"]["uuid"].take();
-    let (before, job) = (app.get(), earlier["job"].clone().with(json!({"synthesis": uuid})));
+    let before = app.get();
+    let job = earlier["job"].clone().with(json!({"synthesis": uuid}));
     let manifests = vec![Content { text: kv("forged", "1").to_string(), ..Default::default() }];
     let plain = codec::pack(&serde_json::to_vec(&Synthesized { manifests, ..Default::default() }).unwrap()).unwrap();
     let context = codec::context("output", &serde_json::from_value::<Job>(job.clone()).unwrap());
     let (other_key, sealed) = Keys::new(&[7; 32], []).unwrap().seal(&context, &plain);
+
+    // The object store gets an output that is sealed with another key, and a link that points to itself.
     block_on(async {
         let jetstream = async_nats::jetstream::new(world.bus.client.clone());
         let bucket = format!("{}_PAYLOADS", world.namespace.to_uppercase());
@@ -94,6 +103,7 @@ fn no_forged_output_is_taken_for_a_synthesis_that_is_in_flight() {
         let subject = format!("$O.{bucket}.M.{}", base64("circle"));
         jetstream.publish(subject, link.to_string().into()).await.unwrap().await.unwrap();
     });
+
     for (forgery, reason) in [
         (json!({}), "forged"),
         (json!({"data": stolen["data"]}), "forged"),
@@ -106,7 +116,7 @@ fn no_forged_output_is_taken_for_a_synthesis_that_is_in_flight() {
         (json!({"object": "circle"}), "a link"),
     ] {
         let body = earlier.clone().with(json!({"job": job})).with(forgery).to_string();
-        is_buried(&world, &subject("app"), body.as_bytes(), reason);
+        assert_dead_lettered(&world, &subject("app"), body.as_bytes(), reason);
     }
     assert_eq!(app.get(), before);
 
@@ -121,6 +131,8 @@ fn a_queued_message_whose_subject_or_header_is_not_text_is_set_aside() {
     let world = World::on_own_nats(&nats);
     world.start(&[]);
     let app = world.running(&[&kv("a", "1")]);
+
+    // No client library sends bytes that are not UTF-8, so the test speaks the protocol itself.
     let address: async_nats::ServerAddr = nats.url().parse().unwrap();
     let login = json!({"user": address.username(), "pass": address.password(), "headers": true, "verbose": false});
     let header = b"NATS/1.0\r\nAuthor: Ren\xe9\r\n\r\n";

@@ -7,7 +7,8 @@ use crate::support::*;
 
 const THEN: &str = "2024-05-06T07:08:09Z";
 
-/// Stores a Composition and its slice as Eno does, and applies the objects as Eno does. `pending` is a tombstone.
+/// Stores a Composition and its slice as Eno does, and applies the objects as Eno does. `pending` is an object that Eno
+/// has yet to delete, and that has a tombstone in the slice. The ConfigMap `config` must exist.
 fn as_eno_leaves_it<'a>(world: &'a World, name: &str, objects: &[&Value], pending: Option<&Value>) -> App<'a> {
     let objects: Vec<Value> = objects.iter().map(|object| (*object).clone().within(&world.namespace)).collect();
     let pending = pending.map(|object| object.clone().within(&world.namespace));
@@ -18,26 +19,31 @@ fn as_eno_leaves_it<'a>(world: &'a World, name: &str, objects: &[&Value], pendin
         world.apply_as("eno", &object.clone().with(json!({"metadata": {"annotations": null}})));
     }
 
-    let owner = json!({"apiVersion": API_VERSION, "kind": "Composition", "name": name, "uid": app.get().uid(), "controller": true, "blockOwnerDeletion": true});
-    let manifests = objects.iter().map(|object| json!({"manifest": object.to_string()}));
-    let manifests: Vec<_> = manifests
-        .chain(pending.iter().map(|object| json!({"manifest": object.to_string(), "deleted": true})))
-        .collect();
+    let mut entries = Vec::new();
+    let mut states = Vec::new();
+    for object in &objects {
+        let manifest = object.to_string();
+        let is_deleting_patch = manifest.contains("deletionTimestamp");
+        entries.push(json!({"manifest": manifest}));
+        states.push(json!({"reconciled": true, "ready": THEN, "deleted": is_deleting_patch}));
+    }
+    let owner = json!({
+        "apiVersion": API_VERSION, "kind": "Composition", "name": name, "uid": app.get().uid(),
+        "controller": true, "blockOwnerDeletion": true,
+    });
+    let mut metadata = json!({"ownerReferences": [owner]});
+    if let Some(object) = &pending {
+        entries.push(json!({"manifest": object.to_string(), "deleted": true}));
+        states.push(json!({}));
+        metadata["finalizers"] = json!([keys::FINALIZER]);
+    }
     let slice = object(API_VERSION, "ResourceSlice", &format!("{name}-x7k2p"));
-    world.create_as(
-        "eno-executor",
-        &slice.clone().with(json!({"metadata": {"ownerReferences": [owner], "finalizers": pending.as_ref().map(|_| [keys::FINALIZER])}, "spec": {"resources": manifests}})),
-    );
-    let states: Vec<_> = objects
-        .iter()
-        .map(|object| json!({"reconciled": true, "ready": THEN, "deleted": object.to_string().contains("deletionTimestamp")}))
-        .chain(pending.iter().map(|_| json!({})))
-        .collect();
+    world.create_as("eno-executor", &slice.clone().with(json!({"metadata": metadata, "spec": {"resources": entries}})));
     world.set_status(&slice, json!({"resources": states}));
 
     let inputs =
         json!([{"key": "config", "resourceVersion": world.live(&kv("config", ""))["metadata"]["resourceVersion"]}]);
-    let done = pending.is_none().then_some(THEN);
+    let done = if pending.is_none() { Some(THEN) } else { None };
     let current = json!({
         "uuid": format!("{name}-uuid"), "observedCompositionGeneration": 1, "observedSynthesizerGeneration": 1, "attempts": 1,
         "initialized": THEN, "synthesized": THEN, "reconciled": done, "ready": done,
@@ -62,13 +68,14 @@ fn rondo_finishes_enos_jobs_and_touches_nothing_that_was_ready() {
             status.take().with(json!({"default": null, "properties": {"hold": null, "observedGeneration": null}}));
         world.define(&crd);
     }
+
+    // Eno leaves one Composition ready, one in the middle of a synthesis, one pruning and one being deleted.
     world.apply(&kv("config", "1"));
-    let (calm, timed, login) = (
-        kv("calm", "1").gated(),
-        kv("timed", "1").note(keys::RECONCILE_INTERVAL, "1s"),
-        secret("login", json!({"a": "value", "b": "value"})),
-    );
+    let calm = kv("calm", "1").gated();
+    let timed = kv("timed", "1").note(keys::RECONCILE_INTERVAL, "1s");
+    let login = secret("login", json!({"a": "value", "b": "value"}));
     let ready = as_eno_leaves_it(&world, "ready", &[&calm, &timed, &login], None);
+
     let midway = as_eno_leaves_it(&world, "midway", &[&kv("midway", "1")], None);
     world.edit(&midway.synthesizer, json!({"spec": {"command": ["echo", kv("midway", "2").to_string()]}}));
     let in_flight = json!({"uuid": "in-flight", "observedCompositionGeneration": 1, "initialized": THEN, "attempts": 1, "inputRevisions": midway.current()["inputRevisions"]});
@@ -76,14 +83,17 @@ fn rondo_finishes_enos_jobs_and_touches_nothing_that_was_ready() {
         &midway.composition,
         json!({"inFlightSynthesis": in_flight, "simplified": {"status": "Synthesizing"}}),
     );
+
     let pruning = as_eno_leaves_it(&world, "pruning", &[&kv("stays", "1")], Some(&kv("tombstone", "1")));
+
     // Eno stores values that Rondo refuses, and takes them to mean "off".
-    let (doomed, unclear) =
-        (kv("doomed", "1").note(keys::REPLACE, "True"), kv("unclear", "1").note(keys::DELETION_STRATEGY, "orphaned"));
+    let doomed = kv("doomed", "1").note(keys::REPLACE, "True");
+    let unclear = kv("unclear", "1").note(keys::DELETION_STRATEGY, "orphaned");
     let deleting = as_eno_leaves_it(&world, "deleting", &[&doomed, &unclear], None);
     let restarted =
         json!({"uuid": "for-deletion", "observedCompositionGeneration": 2, "reconciled": null, "ready": null});
     world.set_status(&deleting.delete().composition, json!({"currentSynthesis": restarted}));
+
     let untouched = || {
         [
             ready.get(),
@@ -98,11 +108,14 @@ fn rondo_finishes_enos_jobs_and_touches_nothing_that_was_ready() {
     };
     let before = untouched();
 
-    rondo_api::crds().iter().for_each(|crd| world.define(crd));
+    for crd in &rondo_api::crds() {
+        world.define(crd);
+    }
     wait("the new schema", || {
         world.set_status(&midway.composition, json!({"observedGeneration": 1}))["status"]["observedGeneration"] == 1
     });
     world.start(&[]);
+
     assert_eq!(midway.ready()["currentSynthesis"]["uuid"], "in-flight");
     assert_eq!(world.live(&kv("midway", ""))["data"]["k"], "2");
     assert_eq!(pruning.ready()["currentSynthesis"]["uuid"], "pruning-uuid");
@@ -116,6 +129,7 @@ fn rondo_finishes_enos_jobs_and_touches_nothing_that_was_ready() {
 
     world.edit(&timed, json!({"data": {"k": "by hand"}}));
     world.until(&timed, |live| live["data"]["k"] == "1");
+
     let smaller = resource_list(&[&timed, &secret("login", json!({"a": "value"}))]);
     world.edit(&ready.synthesizer, json!({"spec": {"command": ["echo", smaller]}}));
     ready.ready();
@@ -132,6 +146,7 @@ fn a_tombstone_of_enos_spares_an_object_that_eno_never_wrote() {
     world.delete(&theirs);
     world.apply(&theirs);
     world.set_status(&app.composition, json!({"currentSynthesis": {"podCreation": THEN}}));
+
     world.start(&[]);
     assert_eq!(app.ready()["currentSynthesis"]["podCreation"], THEN);
     assert!(world.exists(&theirs));
@@ -141,17 +156,21 @@ fn a_tombstone_of_enos_spares_an_object_that_eno_never_wrote() {
 fn what_enos_patches_did_stays_done_at_an_interval() {
     let world = World::idle();
     world.apply(&kv("config", "1"));
-    let (renewed, passing, edited) =
-        (kv("renewed", "1").group(2), kv("passing", "1").group(1), kv("edited", "1").group(1));
+    let renewed = kv("renewed", "1").group(2);
+    let transient = kv("transient", "1").group(1);
+    let edited = kv("edited", "1").group(1);
     let edit = patch(&edited, json!([{"op": "add", "path": "/data/k", "value": "patched"}])).group(2);
-    let (before, after) = (deleting_patch(&renewed).group(1), deleting_patch(&passing).group(2));
-    let app = as_eno_leaves_it(&world, "app", &[&before, &renewed, &passing, &after, &edited, &edit], None);
-    world.delete(&passing);
+    let before = deleting_patch(&renewed).group(1);
+    let after = deleting_patch(&transient).group(2);
+    let app = as_eno_leaves_it(&world, "app", &[&before, &renewed, &transient, &after, &edited, &edit], None);
+    world.delete(&transient);
     let left = [world.live(&renewed), world.edit(&edited, json!({"data": {"k": "patched"}}))];
+
     app.annotate(keys::RECONCILE_INTERVAL, "1s");
     world.start(&[]);
+
     wait("three intervals", || world.requests().iter().filter(|one| one.name == "renewed" && one.dry_run).count() > 2);
-    assert!(left.iter().all(|was| world.live(was) == *was) && !world.exists(&passing));
+    assert!(left.iter().all(|was| world.live(was) == *was) && !world.exists(&transient));
     assert_eq!(app.get()["status"]["simplified"]["status"], "Ready");
 }
 
@@ -162,13 +181,15 @@ fn what_eno_stored_and_rondo_cannot_parse_stalls_and_deletes_nothing() {
     let guard = json!([{"path": "self.metadata.annotations['a']", "value": "b", "condition": "unknown()"}]);
     let guarded = kv("guarded", "1").with(json!({"data": {"other": "1"}})).overridden(guard);
     let timed = kv("timed", "1").note(keys::RECONCILE_INTERVAL, "5");
-    let apps = [("guarded", &guarded), ("timed", &timed)]
+    let [guarded_app, timed_app] = [("guarded", &guarded), ("timed", &timed)]
         .map(|(name, object)| as_eno_leaves_it(&world, name, &[object], None));
     let before = world.edit(&guarded, json!({"data": {"k": "overridden"}}));
+
     world.start(&[]);
-    apps[0].stalls("there is no function named `unknown`");
-    apps[1].stalls("expected a duration");
-    apps[0].script(&format!("echo '{}'", resource_list(&[]))).ready();
+    guarded_app.stalls("there is no function named `unknown`");
+    timed_app.stalls("expected a duration");
+
+    guarded_app.script(&format!("echo '{}'", resource_list(&[]))).ready();
     assert_eq!(world.live(&guarded), before);
 }
 
@@ -176,7 +197,7 @@ fn what_eno_stored_and_rondo_cannot_parse_stalls_and_deletes_nothing() {
 fn objects_that_eno_applied_with_only_a_name_are_pruned_and_deleted() {
     let world = World::idle();
     world.apply(&kv("config", "1"));
-    let [pruned, deleted] = ["pruned", "deleted"].map(|name| {
+    let [(pruning, pruned_account), (deleting, deleted_account)] = ["pruned", "deleted"].map(|name| {
         let account = object("v1", "ServiceAccount", name).group(3);
         let app = as_eno_leaves_it(&world, name, &[&account], None);
         assert!(!managed_by(&world.edit(&account, json!({"metadata": {"labels": {"seen": "yes"}}})), "eno"));
@@ -186,23 +207,28 @@ fn objects_that_eno_applied_with_only_a_name_are_pruned_and_deleted() {
     let spacer = as_eno_leaves_it(&world, "space", &[&space], None);
     world.apply_as("another", &space.clone().with(json!({"metadata": {"labels": {"seen": "yes"}}})));
     world.start(&[]);
+
     spacer.delete().gone();
     assert!(!world.alive(&space));
-    pruned.0.script(&format!("echo '{}'", resource_list(&[]))).ready();
-    deleted.0.delete().gone();
-    assert!(!world.exists(&pruned.1) && !world.exists(&deleted.1));
+
+    pruning.script(&format!("echo '{}'", resource_list(&[]))).ready();
+    deleting.delete().gone();
+    assert!(!world.exists(&pruned_account) && !world.exists(&deleted_account));
 }
 
 #[test]
 fn what_another_composition_of_enos_outputs_is_not_deleted() {
     let world = World::idle();
     world.apply(&kv("config", "1"));
-    let (crd, shared) = (widget_crd(&world.namespace), kv("shared", "1"));
+    let crd = widget_crd(&world.namespace);
+    let shared = kv("shared", "1");
     let definer = as_eno_leaves_it(&world, "definer", &[&crd, &shared], None);
     let user = as_eno_leaves_it(&world, "user", &[&widget(&world.namespace, "w"), &shared], None);
     world.start(&[]);
+
     definer.delete().stalls(&format!("w, which belongs to Composition {}/user", world.namespace));
     assert!(world.alive(&shared) && world.alive(&crd));
+
     user.delete().gone();
     definer.gone();
     assert!(!world.exists(&shared) && !world.alive(&crd));
@@ -211,11 +237,14 @@ fn what_another_composition_of_enos_outputs_is_not_deleted() {
 #[test]
 fn a_synthesis_leaves_no_finished_tombstone_for_eno_to_delete_by() {
     let world = World::new();
-    let (rest, released) = (kv("rest", "1"), kv("released", "1").note(keys::PRUNE, "false"));
+    let rest = kv("rest", "1");
+    let released = kv("released", "1").note(keys::PRUNE, "false");
     let app = world.running(&[&rest, &released, &kv("pruned", "1")]);
+
     app.emit(&[&rest]).ready();
     let entries = || app.slices().remove(0)["spec"]["resources"].take();
     assert_has(&entries()[1].to_string(), keys::DISABLE_RECONCILIATION);
+
     app.resynthesize();
     assert!(entries()[1].is_null() && world.exists(&released));
 }
@@ -227,7 +256,9 @@ fn the_arguments_of_enos_deployments_work_and_their_rates_limit() {
         --self-healing-grace-period=5m -debug -debug=false";
     let world = World::with(&Vec::from_iter(flags.split_whitespace()));
     assert_eq!(world.log().matches("has no effect").count(), 6);
-    let (objects, began) = (Vec::from_iter((0..11).map(|n| kv(&n.to_string(), "1"))), std::time::Instant::now());
+
+    let objects = Vec::from_iter((0..11).map(|n| kv(&n.to_string(), "1")));
+    let began = std::time::Instant::now();
     world.running(&Vec::from_iter(&objects));
     // A lower bound, which no slowness of the machine can break.
     assert!(began.elapsed().as_secs() >= 2);
@@ -242,6 +273,7 @@ fn what_eno_applied_is_repaired_while_its_first_update_waits() {
     world.start(&[]);
     let output = resource_list(&[&kv("gate", "1").gated().group(1), &web("2")]);
     app.script(&format!("echo '{output}'")).is("Reconciling", "gate");
+
     world.delete(&web(""));
     world.until(&web(""), |live| live["data"]["k"] == "1");
 }
@@ -250,9 +282,12 @@ fn what_eno_applied_is_repaired_while_its_first_update_waits() {
 fn a_takeover_stalls_in_a_cluster_that_has_nothing_of_what_eno_applied() {
     let world = World::idle();
     world.apply(&kv("config", "1"));
-    let (shared_name, other) = (kv("coredns", "customer"), kv("token", "1"));
+    let shared_name = kv("coredns", "customer");
+    let other = kv("token", "1");
     let app = as_eno_leaves_it(&world, "app", &[&shared_name, &other], None);
-    [&shared_name, &other].into_iter().for_each(|object| world.delete(object));
+    for object in [&shared_name, &other] {
+        world.delete(object);
+    }
     let own = world.apply(&kv("coredns", "management"));
 
     world.edit(

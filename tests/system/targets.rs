@@ -10,23 +10,30 @@ fn kubeconfig(plane: &ControlPlane) -> String {
     std::fs::read_to_string(plane.kubeconfig()).unwrap()
 }
 
+/// Puts a kubeconfig into the Secret `access`.
 fn give_access(world: &World, kubeconfig: &str) {
     world.apply(&object("v1", "Secret", "access").with(json!({"data": {"kubeconfig": base64(kubeconfig)}})));
 }
 
+/// A Composition whose target is the cluster in the Secret `access`.
 fn remote_app<'a>(world: &'a World, name: &str) -> App<'a> {
     world.app(name).spec(json!({"target": {"kubeconfigSecret": {"name": "access"}}}))
 }
 
+/// Takes a Composition through its life, and checks at each step that it acts on the remote cluster.
 fn waits_repairs_and_prunes(app: &App, world: &World, remote: &Kube) {
-    let (gate, later) = (kv("gate", "1").gated(), deployment("later", "one"));
+    let gate = kv("gate", "1").gated();
+    let later = deployment("later", "one");
     app.emit(&[&gate, &later]).is("Reconciling", "gate");
     remote.edit(&gate, json!({"data": {"ready": "yes"}}));
     app.ready();
+
     remote.delete(&later);
     remote.until(&later, |_| true);
+
     app.emit(&[&gate]).ready();
     assert!(!remote.exists(&later) && !world.exists(&gate));
+
     app.delete().gone();
     assert!(!remote.exists(&gate));
 }
@@ -34,23 +41,30 @@ fn waits_repairs_and_prunes(app: &App, world: &World, remote: &Kube) {
 #[test]
 fn a_kubeconfig_secret_leads_to_another_cluster() {
     let world = World::new();
-    let (remote, app) = (Kube::new(remote_plane(), &world.namespace), remote_app(&world, "app"));
+    let remote = Kube::new(remote_plane(), &world.namespace);
+    let app = remote_app(&world, "app");
     app.emit(&[]).fails("access does not exist");
+
     let retarget = world.write(Verb::Merge, world.path(&app.composition), "test", &json!({"spec": {"target": null}}));
     assert_has(&retarget.unwrap_err().to_string(), "immutable");
+
     give_access(&world, &kubeconfig(remote_plane()));
     waits_repairs_and_prunes(&app, &world, &remote);
 }
 
 #[test]
 fn the_remote_kubeconfig_is_the_default_target_and_may_be_rotated() {
-    let (world, good) = (World::idle(), kubeconfig(remote_plane()));
-    let (file, app) = (world.folder.path().join("remote"), world.app("app"));
+    let world = World::idle();
+    let good = kubeconfig(remote_plane());
+    let file = world.folder.path().join("remote");
+    let app = world.app("app");
     let mut expired = parse(&good).remove(0);
     expired["users"][0]["user"]["token"] = "expired".into();
     std::fs::write(&file, expired.to_string()).unwrap();
+
     world.start(&["--remote-kubeconfig", file.to_str().unwrap()]);
     app.emit(&[&kv("gate", "1")]).fails("Unauthorized");
+
     std::fs::write(&file, good).unwrap();
     waits_repairs_and_prunes(&app, &world, &Kube::new(remote_plane(), &world.namespace));
 }
@@ -58,16 +72,20 @@ fn the_remote_kubeconfig_is_the_default_target_and_may_be_rotated() {
 #[test]
 fn a_dead_forbidden_or_different_target_stalls_only_its_own_and_deletes_nothing() {
     let world = World::with(&["--max-concurrent-reconciles=2"]);
-    let (remote, app, good) =
-        (Kube::new(remote_plane(), &world.namespace), remote_app(&world, "remote"), kubeconfig(remote_plane()));
-    let (kept, dropped) = (kv("kept", "1"), kv("dropped", "1"));
+    let remote = Kube::new(remote_plane(), &world.namespace);
+    let app = remote_app(&world, "remote");
+    let good = kubeconfig(remote_plane());
+    let kept = kv("kept", "1");
+    let dropped = kv("dropped", "1");
     give_access(&world, &good);
     app.emit(&[&kept, &dropped]).ready();
 
     // It accepts connections, and never answers.
     let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     give_access(&world, &good.replace(remote_plane().url(), &format!("https://{}", silent.local_addr().unwrap())));
-    (0..4).for_each(|number| drop(remote_app(&world, &format!("waiting{number}")).emit(&[]).get()));
+    for number in 0..4 {
+        remote_app(&world, &format!("waiting{number}")).emit(&[]).get();
+    }
     world.running(&[&kv("local", "1")]);
     drop(silent);
     app.fails("cannot reach the API server");
@@ -78,6 +96,7 @@ fn a_dead_forbidden_or_different_target_stalls_only_its_own_and_deletes_nothing(
         json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "true"}});
     give_access(&world, &running_a_program.to_string());
     app.fails("it sets exec");
+
     give_access(&world, &kubeconfig(plane()));
     app.fails("but the target is now cluster");
     assert!(remote.exists(&dropped) && !world.exists(&kept));
@@ -92,11 +111,15 @@ fn a_dead_forbidden_or_different_target_stalls_only_its_own_and_deletes_nothing(
 #[test]
 fn objects_are_left_after_a_deadline_when_the_namespace_took_the_credentials() {
     let world = World::with(&["--release-deadline=2s"]);
-    let (remote, app, a) = (Kube::new(remote_plane(), &world.namespace), remote_app(&world, "app"), kv("a", "1"));
+    let remote = Kube::new(remote_plane(), &world.namespace);
+    let app = remote_app(&world, "app");
+    let a = kv("a", "1");
     give_access(&world, &kubeconfig(remote_plane()));
     app.emit(&[&a]).ready();
+
     world.delete(&object("v1", "Secret", "access"));
     app.delete().fails("access does not exist");
+
     world.delete(&namespace(&world.namespace));
     world.event("deleted", &format!("ConfigMap {}/a", world.namespace));
     world.until_gone(&namespace(&world.namespace));
@@ -111,10 +134,13 @@ fn where_watching_is_forbidden_rondo_polls_and_says_so() {
     let mut limited = parse(&kubeconfig(remote_plane())).remove(0);
     limited["users"][0]["user"]["as"] = format!("system:serviceaccount:{}:limited", world.namespace).into();
     give_access(&world, &limited.to_string());
-    let (app, gate) = (remote_app(&world, "app"), kv("gate", "1").gated());
+
+    let app = remote_app(&world, "app");
+    let gate = kv("gate", "1").gated();
     app.emit(&[&gate]).is("NotReady", "");
     remote.edit(&gate, json!({"data": {"ready": "yes"}}));
     app.ready();
+
     remote.edit(&gate, json!({"data": {"k": "by hand"}}));
     remote.until(&gate, |live| live["data"]["k"] == "1");
     world.logs("are polled");
@@ -132,14 +158,18 @@ fn a_composition_that_never_reached_its_target_can_be_deleted() {
 #[test]
 fn the_objects_of_a_namesake_in_another_cluster_are_not_pruned() {
     let world = World::new();
-    let (remote, app, theirs) =
-        (Kube::new(remote_plane(), &world.namespace), remote_app(&world, "app"), kv("theirs", "1"));
+    let remote = Kube::new(remote_plane(), &world.namespace);
+    let app = remote_app(&world, "app");
+    let theirs = kv("theirs", "1");
     give_access(&world, &kubeconfig(remote_plane()));
     app.emit(&[&theirs]).ready();
+
+    // While no applier runs, the object leaves the output, and a Composition of the same name elsewhere takes it.
     world.start(&["--roles=watcher,synthesizer,slicer"]);
     app.emit(&[]).is("Reconciling", "");
     let taken = json!({"metadata": {"annotations": {keys::HOME: "another cluster"}}});
     let taken = remote.write(Verb::Merge, remote.path(&theirs), "eno", &taken).unwrap();
+
     world.start(&[]);
     app.ready();
     app.delete().gone();
@@ -148,13 +178,16 @@ fn the_objects_of_a_namesake_in_another_cluster_are_not_pruned() {
 
 #[test]
 fn a_kubeconfig_secret_watches_the_objects_of_its_own_compositions_alone() {
-    let (world, a) = (World::new(), kv("a", "1"));
+    let world = World::new();
+    let a = kv("a", "1");
     let user = world.unique("tenant");
     give_access(&world, &std::fs::read_to_string(plane().kubeconfig_as(&user).unwrap()).unwrap());
     remote_app(&world, "app").emit(&[&a]).ready();
     let set = rondo_manifest::marks::set_label(&world.live(&a)).to_owned();
+
     world.delete(&a);
     world.until(&a, |_| true);
+
     let log = std::fs::read_to_string(world.audit_log.as_ref().unwrap()).unwrap();
     let lists = Vec::from_iter(log.lines().filter(|line| line.contains(&user) && line.contains("/api/v1/configmaps?")));
     assert!(!lists.is_empty() && lists.iter().all(|line| line.contains(&set)), "{lists:?}");

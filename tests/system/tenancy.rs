@@ -4,7 +4,7 @@ use crate::support::*;
 
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
 
-/// Lets a ServiceAccount do anything to some core resources of the namespace, but watch them.
+/// Lets a ServiceAccount do anything to some core resources of the namespace except watch them, and waits until it can.
 pub fn grant(kube: &Kube, account: &str, resources: &[&str]) {
     let verbs = ["get", "list", "create", "update", "patch", "delete"];
     kube.apply(
@@ -16,7 +16,9 @@ pub fn grant(kube: &Kube, account: &str, resources: &[&str]) {
         "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": kube.namespace}],
     })));
     for resource in resources {
-        let (verb, resource, namespace) = ("get".into(), resource.to_string(), kube.namespace.clone());
+        let verb = "get".into();
+        let resource = resource.to_string();
+        let namespace = kube.namespace.clone();
         let right = rondo_cluster::Right { verb, resource, namespace, ..Default::default() };
         wait("the grant", || block_on(kube.cluster.allows(Some((&kube.namespace, account)), &right)).unwrap());
     }
@@ -33,8 +35,10 @@ fn a_service_account_reads_the_inputs_and_writes_the_objects() {
     let app = unnamed.sibling("app").spec(json!({"serviceAccountName": "tenant"}));
     assert_has(&app.create().fails("Service "), ":tenant\" cannot");
     assert!(world.exists(&kv("a", "")) && !world.exists(&service("web")));
+
     grant(&world, "tenant", &["configmaps", "services"]);
     app.ready();
+
     app.delete().gone();
     assert!(!world.exists(&service("web")));
 }
@@ -49,13 +53,15 @@ fn objects_are_released_when_the_namespace_took_the_service_accounts_rights() {
         &binding,
         json!({"subjects": [{"kind": "ServiceAccount", "name": "tenant", "namespace": world.namespace}]}),
     );
-    let (app, a) =
-        (world.app("app").spec(json!({"serviceAccountName": "tenant"})), kv("a", "1").within(&elsewhere.namespace));
+    let app = world.app("app").spec(json!({"serviceAccountName": "tenant"}));
+    let a = kv("a", "1").within(&elsewhere.namespace);
     app.emit(&[&a]).ready();
+
     elsewhere.delete(&binding);
     let tenant = elsewhere.cluster.impersonating(&world.namespace, "tenant");
     wait("the rights to go", || block_on(tenant.get::<Value>(&elsewhere.path(&a))).is_err());
     world.delete(&namespace(&world.namespace));
+
     world.event("deleted", "1 released");
     assert!(!world.live(&a).marked());
 }
@@ -83,6 +89,7 @@ fn flags_confine_bindings_and_objects_to_namespaces() {
         .emit(&[&global, &kv("a", "1")])
         .fails("--no-cluster-scoped forbids");
     assert!(world.exists(&kv("a", "")) && !world.exists(&global));
+
     world
         .app("patcher")
         .emit(&[&deleting_patch(&namespace(&elsewhere.namespace))])

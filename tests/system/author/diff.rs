@@ -9,6 +9,7 @@ use rondo_objects::meta::LAST_APPLIED;
 
 use super::*;
 
+/// Runs `rondo diff` with these objects as its file.
 fn diff(world: &World, objects: &[&Value], flags: &[&str]) -> Ran {
     run(world.command(&["diff", "-f", "-", "-n", &world.namespace]).args(flags), &file(objects))
 }
@@ -24,15 +25,18 @@ fn predicted(report: &Value) -> BTreeSet<String> {
     changes.map(line).collect()
 }
 
-/// Applies the files, and waits until the events have told of exactly the changes of the report.
+/// Applies the objects, calls `settle` to wait for Rondo, and checks that the events name exactly the report's changes.
 #[track_caller]
-fn comes_true(world: &World, objects: &[&Value], report: &Value, settle: impl Fn()) {
+fn assert_comes_true(world: &World, objects: &[&Value], report: &Value, settle: impl Fn()) {
     let events = || [world.heard("event.applied."), world.heard("event.deleted.")].concat();
     world.barrier();
     let earlier = events();
-    objects.iter().for_each(|object| drop(world.apply(object)));
+    for object in objects {
+        world.apply(object);
+    }
     settle();
     world.barrier();
+
     let later = events().into_iter().filter(|event| !earlier.contains(event));
     let changes = later.flat_map(|event| event["data"]["changes"].as_array().cloned().unwrap_or_default());
     let happened: BTreeSet<_> =
@@ -40,7 +44,7 @@ fn comes_true(world: &World, objects: &[&Value], report: &Value, settle: impl Fn
     assert_eq!(happened, predicted(report));
 }
 
-/// A template for objects whose names begin with the Composition's.
+/// The spec of a Synthesizer that outputs these objects, in which `@` stands for the Composition's name.
 fn template(objects: &[&Value]) -> Value {
     json!({"spec": {"template": resource_list(objects).replace('@', "{{ .Composition.metadata.name }}")}})
 }
@@ -50,7 +54,8 @@ fn a_changed_synthesizer_is_foreseen_for_its_whole_fleet_without_a_write() {
     let world = World::new();
     let recreated = |image| job("@-job", image).note(keys::ON_IMMUTABLE, "recreate");
     let settings = |level| map("@-map", json!({"a": "{{ .Env.OWN }}", "level": level}));
-    let (same, kept) = (kv("@-same", "1"), kv("@-kept", "1").note(keys::PRUNE, "false"));
+    let same = kv("@-same", "1");
+    let kept = kv("@-kept", "1").note(keys::PRUNE, "false");
     let first = world.app("level");
     let fleet = ["level", "two", "three", "deaf"].map(|name| {
         let own = json!({"synthesisEnv": [{"name": "OWN", "value": format!("own {}", name.len())}]});
@@ -59,15 +64,18 @@ fn a_changed_synthesizer_is_foreseen_for_its_whole_fleet_without_a_write() {
     let old =
         first.synthesizer.clone().with(template(&[&same, &kept, &settings("1"), &recreated("a"), &kv("@-old", "1")]));
     world.apply(&old);
-    fleet.iter().for_each(|app| drop(app.create().ready()));
+    for app in &fleet {
+        app.create().ready();
+    }
     let new = first.synthesizer.clone().with(template(&[&same, &settings("2"), &recreated("b"), &kv("@-new", "@")]));
     assert_has(&diff(&world, &[&old, &fleet[0].composition], &[]).exits(0).out, "Nothing would change");
 
     world.stop();
     let state = || (world.list("v1", "ConfigMap"), world.list(API_VERSION, "Composition"), world.get(&old));
-    let (before, asked) = (state(), world.requests().len());
-    let (shown, report) =
-        (diff(&world, &[&new], &[]).exits(1).out, diff(&world, &[&new], &["-o", "json"]).exits(1).json());
+    let before = state();
+    let asked = world.requests().len();
+    let shown = diff(&world, &[&new], &[]).exits(1).out;
+    let report = diff(&world, &[&new], &["-o", "json"]).exits(1).json();
     let requests = world.requests().split_off(asked);
     assert!(requests.iter().any(|request| request.dry_run && request.verb == "delete"));
     assert!(!requests.iter().any(Request::writes), "{requests:?}");
@@ -90,19 +98,26 @@ fn a_changed_synthesizer_is_foreseen_for_its_whole_fleet_without_a_write() {
     assert_eq!((&report["version"], &report["summary"]["recreated"]), (&json!(1), &json!(3)));
 
     world.start(&[]);
-    comes_true(&world, &[&new], &report, || fleet[..3].iter().for_each(|app| drop(app.ready())));
+    assert_comes_true(&world, &[&new], &report, || {
+        for app in &fleet[..3] {
+            app.ready();
+        }
+    });
     assert_eq!(predicted(&report).len(), 15);
 }
 
 #[test]
 fn a_new_composition_needs_no_key_and_gets_none() {
     let world = World::idle();
-    let (space, app) = (namespace(&world.unique("new")), world.app("app").input("in", json!({})));
+    let space = namespace(&world.unique("new"));
+    let app = world.app("app").input("in", json!({}));
     let output = secret("@", json!({"k": "{{ .Inputs.in.data.k }}!"}));
-    let (crd, custom) = (widget_crd(space.name()), widget(space.name(), "w"));
+    let crd = widget_crd(space.name());
+    let custom = widget(space.name(), "w");
     let synthesizer =
         app.synthesizer.clone().with(template(&[&output, &custom, &namespace("@-own"), &kv("a", "1").within("@-own")]));
     let [composition, input] = [app.composition.clone(), kv("in", "hunter22")].map(|one| one.within(space.name()));
+
     let mut command = world.command(&["diff", "-f", "-", "--composition-namespace="]);
     let shown = run(&mut command, &file(&[&space, &crd, &synthesizer, &composition, &input])).exits(1).out;
     for part in ["app (new)", "+   k: \"***\"", "+ ConfigMap app-own/a created", "4 to create"] {
@@ -116,15 +131,17 @@ fn a_new_composition_needs_no_key_and_gets_none() {
 fn a_changed_secret_shows_where_it_goes_but_not_its_values() {
     let world = World::new();
     let app = world.app("app").input("in", json!({"resource": {"kind": "Secret"}}));
-    let (old, new) = (secret("in", json!({"k": "old-hunter"})), secret("in", json!({"k": "new-hunter"})));
+    let old = secret("in", json!({"k": "old-hunter"}));
+    let new = secret("in", json!({"k": "new-hunter"}));
     let value = "{{ .Inputs.in.data.k | b64dec }}";
     world.apply(&old);
     app.emit(&[&kv("url", &format!("db://u:{value}@h")), &secret("copy", json!({"k": format!("x{value}")}))]).ready();
     app.sibling("other").spec(json!({"bindings": [{"key": "in", "resource": {"name": "none"}}]})).create();
 
-    let (shown, report) =
-        (diff(&world, &[&new], &[]).exits(1).out, diff(&world, &[&new], &["-o", "json"]).exits(1).json());
+    let shown = diff(&world, &[&new], &[]).exits(1).out;
+    let report = diff(&world, &[&new], &["-o", "json"]).exits(1).json();
     let keyless = diff(&world, &[&new], &["--system-namespace", "none"]).exits(1).out;
+
     assert_has(&shown, "db://u:***@h (after)");
     assert_has(&shown, "1 Composition affected");
     assert_has(&keyless, "the sealing key cannot be read");
@@ -132,8 +149,11 @@ fn a_changed_secret_shows_where_it_goes_but_not_its_values() {
     for leak in ["old-hunter", "new-hunter", "xold-hunter", "xnew-hunter"] {
         assert!(!all.contains(leak) && !all.contains(&base64(leak)), "{all}");
     }
+
     let uuid = app.uuid();
-    comes_true(&world, &[&new], &report, || drop(app.ready_after(&uuid)));
+    assert_comes_true(&world, &[&new], &report, || {
+        app.ready_after(&uuid);
+    });
 }
 
 #[test]
@@ -153,12 +173,15 @@ fn a_field_that_a_file_has_lost_is_removed_however_it_was_applied() {
     let sizes = kv("sizes", "{{ len .Inputs.server.data }} {{ len .Inputs.client.data }}");
     world.apply_as("helm", &both);
     app.emit(&[&sizes, &both]).ready();
+
     assert_has(&diff(&world, &[&kv("server", "1"), &kv("client", "1")], &[]).exits(1).out, "k: 2 3\n    +   k: 1 2");
 
     let new = app.synthesizer.clone().with(template(&[&sizes, &web(json!([{"name": "KEPT", "value": "1"}]))]));
     let report = diff(&world, &[&new], &["-o", "json"]).exits(1).json();
     assert_eq!(report["compositions"][0]["changes"][0]["fields"], json!(["spec.template.spec.containers[0].env[1]"]));
-    comes_true(&world, &[&new], &report, || drop(app.ready()));
+    assert_comes_true(&world, &[&new], &report, || {
+        app.ready();
+    });
 }
 
 #[test]
@@ -173,16 +196,18 @@ fn a_symphony_brings_changes_and_deletes_its_compositions() {
         let spec = json!({"variations": variations, "synthesisEnv": [{"name": "V", "value": value}]});
         object(API_VERSION, "Symphony", "all").with(json!({"spec": spec}))
     };
-    let (old, new) = (symphony("1", &names[1]), symphony("2", &names[2]));
+    let old = symphony("1", &names[1]);
+    let new = symphony("2", &names[2]);
     let ready = |live: &Value| {
         live["status"]["ready"].is_string() && live["status"]["observedGeneration"] == live["metadata"]["generation"]
     };
     world.apply(&old);
     world.until(&old, ready);
+
     let report = diff(&world, &[&new], &["-o", "json"]).exits(1).json();
     let fates: Vec<_> = report["compositions"].as_array().unwrap().iter().map(|one| text(one, "/action")).collect();
     assert_eq!((fates, predicted(&report).len()), (vec!["deleted", "created", "kept"], 3));
-    comes_true(&world, &[&new], &report, || {
+    assert_comes_true(&world, &[&new], &report, || {
         world.until(&new, ready);
         world.event("deleted", "");
     });
@@ -194,6 +219,7 @@ fn what_would_fail_is_an_error() {
     let app = world.app("app").noted(keys::PRUNE_LIMIT, "1");
     app.emit(&[&kv("a", "1"), &kv("b", "1")]).ready();
     let fails = |spec: Value| diff(&world, &[&app.synthesizer.clone().with(spec)], &[]).exits(2).out;
+
     assert_has(&fails(template(&[])), "pruning 2 of 2 objects passes the limit of 1");
     let rejected = fails(template(&[&kv("a", "1"), &invalid("c")]));
     assert!(rejected.contains("not a key") && !rejected.contains("to delete"), "{rejected}");
@@ -206,30 +232,36 @@ fn what_would_fail_is_an_error() {
 #[test]
 fn a_command_runs_only_when_asked() {
     let world = World::idle();
-    let (app, witness) = (world.app("app"), world.folder.path().join("ran"));
+    let app = world.app("app");
+    let witness = world.folder.path().join("ran");
     let script = format!("touch {}; echo '{}'", witness.display(), kv("a", "1"));
     let bare = app.synthesizer.clone().with(json!({"spec": {"image": "none"}}));
     let whole = bare.clone().with(json!({"spec": {"command": ["sh", "-c", script]}}));
     world.apply(&bare);
     world.write(Verb::Merge, world.path(&bare), "stranger", &whole).unwrap();
+
     // The command may be the cluster's, be merged into the file's Synthesizer by a dry run, or be the file's own.
     for files in [vec![&app.composition], vec![&app.composition, &bare], vec![&app.composition, &whole]] {
         assert_has(&diff(&world, &files, &[]).exits(2).out, "--run-commands");
         assert!(!witness.exists());
     }
+
     assert_has(&diff(&world, &[&app.composition], &["--run-commands"]).exits(1).out, "1 to create");
 }
 
 #[test]
 fn what_a_change_sets_off_is_named() {
     let world = World::new();
-    let (space, nested) = (namespace(&world.unique("own")), world.app("nested"));
+    let space = namespace(&world.unique("own"));
+    let nested = world.app("nested");
     world.apply(&nested.synthesizer.clone().with(template(&[])));
     let app = world.running(&[&space, &kv("link", "1"), &nested.composition]);
     world.app("reader").input("link", json!({})).emit(&[]).ready();
     world.apply(&kv("theirs", "1").within(space.name()));
     let next = app.synthesizer.clone().with(template(&[&kv("link", "2")]));
-    let (here, there) = (&world.namespace, space.name());
+    let here = &world.namespace;
+    let there = space.name();
+
     let shown = diff(&world, &[&next], &[]).exits(1).out;
     assert_has(&shown, &format!("deleting Namespace {there} deletes 1 other object too: ConfigMap {there}/theirs"));
     assert_has(&shown, &format!("Composition {here}/nested is deleted, and the deletion of its objects is not"));
@@ -241,14 +273,17 @@ fn what_a_change_sets_off_is_named() {
 
 #[test]
 fn a_dependency_may_bring_the_namespace() {
-    let (world, flags) = (World::idle(), ["-o", "json"]);
-    let (space, [first, second]) = (namespace(&world.unique("own")), ["z", "a"].map(|name| world.app(name)));
+    let world = World::idle();
+    let flags = ["-o", "json"];
+    let space = namespace(&world.unique("own"));
+    let [first, second] = ["z", "a"].map(|name| world.app(name));
     let files = [
         &first.synthesizer.clone().with(template(&[&space])),
         &second.synthesizer.clone().with(template(&[&kv("a", "1").within(space.name())])),
         &first.composition,
         &second.composition.clone().with(json!({"spec": {"dependsOn": [{"name": "z"}]}})),
     ];
+
     assert_eq!(diff(&world, &files, &flags).exits(1).json()["summary"]["created"], 2);
     assert_has(&diff(&world, &[&kv("a", "1").with(json!({"dta": {}}))], &[]).exits(2).err, "dta");
 }
@@ -259,6 +294,7 @@ fn a_secret_that_is_no_longer_read_stays_masked_in_clear_slices() {
     let app = world.app("app").input("in", json!({"resource": {"kind": "Secret"}}));
     world.apply(&secret("in", json!({"k": "hunter22"})));
     app.emit(&[&kv("url", "db://u:{{ .Inputs.in.data.k | b64dec }}@h")]).ready();
+
     let next = app.synthesizer.clone().with(template(&[&kv("url", "none")])).with(json!({"spec": {"refs": []}}));
     assert_has(&diff(&world, &[&next], &["--seal-secrets=false"]).exits(1).out, "db://u:***@h");
 }

@@ -5,6 +5,7 @@ use rondo_objects::identity::text;
 
 use super::*;
 
+/// Runs a command in the world's namespace.
 fn ask(world: &World, arguments: &[&str]) -> Ran {
     run(world.command(arguments).args(["-n", &world.namespace]), "")
 }
@@ -13,9 +14,11 @@ fn ask(world: &World, arguments: &[&str]) -> Ran {
 fn status_says_what_a_composition_waits_for_and_follows_it() {
     let world = World::new();
     let app = world.app("app").input("plan", json!({})).input("extra", json!({"optional": true}));
-    let (gate, space) = (kv("gate", "1").gated(), &world.namespace);
+    let gate = kv("gate", "1").gated();
+    let space = &world.namespace;
     app.emit(&[&namespace(&world.unique("own")), &gate, &secret("late", json!({"k": "v"})).group(1)])
         .is("MissingInputs", "");
+
     let tree = ask(&world, &["status", "app"]).exits(0).out;
     assert_has(&tree, &format!("✗ plan: ConfigMap {space}/plan  it does not exist"));
     assert_has(&tree, &format!("· extra: ConfigMap {space}/extra  it is optional"));
@@ -37,14 +40,10 @@ fn status_says_what_a_composition_waits_for_and_follows_it() {
     table.until(" Ready ");
     assert_has(&ask(&world, &["status"]).exits(0).out, "1 Composition: 1 Ready");
     let all = run(&mut world.command(&["status", "-A", "-o", "json"]), "").exits(0).json();
-    assert!(
-        all["compositions"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .any(|one| one["namespace"] == **space && one["status"] == "Ready")
-    );
+    let listed = all["compositions"].as_array().unwrap();
+    assert!(listed.iter().any(|one| one["namespace"] == **space && one["status"] == "Ready"));
     assert_has(&ask(&world, &["status", "-l", "a=b"]).exits(0).out, "No Compositions");
+
     app.delete();
     table.until(" Gone ");
     tree.until("is gone");
@@ -53,10 +52,11 @@ fn status_says_what_a_composition_waits_for_and_follows_it() {
 #[test]
 fn synthesize_exits_with_the_outcome_of_its_own_synthesis() {
     let world = World::new();
-    let (app, verdict) = (world.app("app"), world.folder.path().join("output"));
-    let output = |text: String| std::fs::write(&verdict, text).unwrap();
+    let app = world.app("app");
+    let output_file = world.folder.path().join("output");
+    let output = |text: String| std::fs::write(&output_file, text).unwrap();
     output(kv("a", "1").to_string());
-    app.script(&format!("cat {}", verdict.display())).ready();
+    app.script(&format!("cat {}", output_file.display())).ready();
     let other = app.sibling("other").noted(keys::DISABLE_RECONCILIATION, "true");
     other.create().ready();
     let events = Following::start(&mut world.command(&["events", "-n", &world.namespace, "app", "-o", "json"]));
@@ -64,7 +64,8 @@ fn synthesize_exits_with_the_outcome_of_its_own_synthesis() {
     output(kv("a", "2").to_string());
     ask(&world, &["synthesize", "app", "--wait"]).exits(0);
     assert_eq!(world.live(&kv("a", ""))["data"]["k"], "2");
-    // Nothing tells when it has subscribed.
+
+    // Nothing tells when `rondo events` has subscribed, so ask for syntheses until it shows one.
     wait("an event", || {
         let all = ["synthesize", "--synthesizer", app.synthesizer.name(), "--wait"];
         let heard = events.text().contains("dev.rondo.ready");
@@ -86,12 +87,15 @@ fn synthesize_exits_with_the_outcome_of_its_own_synthesis() {
 #[test]
 fn the_tree_shows_health_apart_from_readiness_and_drift_while_suspended() {
     let world = World::new();
-    let (web, space) = (deployment("web", "app:1").note(keys::HEALTH, "auto"), &world.namespace);
-    let (app, [a, b]) = (world.app("app"), ["a", "b"].map(|name| kv(name, "1")));
+    let web = deployment("web", "app:1").note(keys::HEALTH, "auto");
+    let space = &world.namespace;
+    let app = world.app("app");
+    let [a, b] = ["a", "b"].map(|name| kv(name, "1"));
     app.emit(&[&web, &a, &b]).is("NotReady", "");
     world.set_status(&web, deployment_status(true));
     app.ready();
     assert_has(&ask(&world, &["status", "app"]).exits(0).out, &format!("✓ Deployment {space}/web  healthy"));
+
     let tree = Following::start(&mut world.command(&["status", "-w", &format!("{space}/app")]));
     tree.until("healthy");
     world.set_status(&web, deployment_status(false));
@@ -102,6 +106,7 @@ fn the_tree_shows_health_apart_from_readiness_and_drift_while_suspended() {
     assert!(app.get()["spec"]["suspend"].is_null());
     assert_has(&ask(&world, &["suspend", "app"]).exits(0).out, "app is suspended");
     app.is("Suspended", "");
+
     world.edit(&a, json!({"data": {"k": "2"}}));
     world.edit(&web, json!({"metadata": {"labels": {"theirs": "x"}}}));
     world.delete(&b);
@@ -112,6 +117,7 @@ fn the_tree_shows_health_apart_from_readiness_and_drift_while_suspended() {
         &format!("! ConfigMap {space}/a  drifted: it has been changed, and was last written by meddler"),
     );
     assert_has(&shown, &format!("! ConfigMap {space}/b  drifted: it has been deleted"));
+
     assert_has(&ask(&world, &["resume", "app"]).exits(0).out, "app is resumed");
     world.until(&a, |live| live["data"]["k"] == "1");
 
@@ -131,6 +137,7 @@ fn events_since_gives_the_kept_ones_in_order_and_then_each_new_one_once() {
         let ran = run(world.command(&["events", "--no-follow", "-o", "json"]).args(flags), "").exits(0);
         Vec::from_iter(ran.out.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()))
     };
+
     wait("all to be kept", || world.heard("event.ready.").len() == 2 && kept(&["--since=1h"]) == world.heard("event."));
     let of =
         |name: &str| Vec::from_iter(world.heard("event.").into_iter().filter(|event| event["data"]["name"] == name));

@@ -24,12 +24,14 @@ pub struct Ran {
 }
 
 impl Ran {
+    /// Checks the exit code, and shows the output if it is another.
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
         assert_eq!(self.code, code, "{}{}", self.out, self.err);
         self
     }
 
+    /// Its stdout, parsed.
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.out).unwrap()
     }
@@ -42,6 +44,7 @@ pub fn rondo(folder: &Path, arguments: &[&str]) -> Command {
     command
 }
 
+/// Runs a command to its end, with this text as its input.
 pub fn run(command: &mut Command, stdin: &str) -> Ran {
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     // A command that refuses its flags reads nothing.
@@ -74,6 +77,7 @@ impl Following {
         String::from_utf8_lossy(&std::fs::read(self.output.path()).unwrap()).into()
     }
 
+    /// Waits until its output has this part.
     #[track_caller]
     pub fn until(&self, part: &str) {
         wait(&format!("{part:?} in the output"), || self.text().contains(part));
@@ -82,7 +86,7 @@ impl Following {
 
 impl Drop for Following {
     fn drop(&mut self) {
-        // Not an interrupt, which the children of a script's background job ignore.
+        // SIGTERM and not SIGINT, which the children of a script's background job ignore.
         let _ = kill_process(Pid::from_child(&self.child), Signal::TERM);
         let _ = self.child.wait();
         if std::thread::panicking() {

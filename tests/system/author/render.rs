@@ -4,6 +4,7 @@ use std::process::Stdio;
 
 use super::*;
 
+/// The tests name lines of this file by their numbers.
 const APP: &str = r#"# A comment.
 apiVersion: eno.azure.io/v1
 kind: Synthesizer
@@ -38,6 +39,7 @@ spec:
     - {key: login, resource: {name: login}}
 "#;
 
+/// Runs `rondo render` with this text as its file.
 fn render(text: &str, flags: &[&str]) -> Ran {
     run(rondo(Path::new("."), &["render", "-f", "-"]).args(flags), text)
 }
@@ -52,6 +54,7 @@ fn inputs_and_outputs_are_as_in_a_cluster() {
 
 #[test]
 fn a_fault_is_named_by_its_file_and_line_and_nothing_is_output() {
+    // Each case has a text of `APP` and its replacement, and then the start and another part of the error.
     let cases = [
         ("data.password |", "data.passwort |", "19: Composition default/one: Synthesizer error: ", "passwort"),
         ("{note: x}", "{eno.azure.io/readiness: 'self.('}", "14: ", "annotation eno.azure.io/readiness"),
@@ -73,11 +76,13 @@ fn a_fault_is_named_by_its_file_and_line_and_nothing_is_output() {
         ("  refs:", "  image: x\n  refs:", "5: ", "at most one of template"),
         ("  refs:", "  isolation: none\n  refs:", "6: ", "not one of shared"),
     ];
+
     for (old, new, start, part) in cases {
         let Ran { out, err, .. } = render(&APP.replacen(old, new, 1), &[]).exits(1);
         assert!(err.starts_with(&format!("error: stdin:{start}")) && err.contains(part), "{new}: {err}");
         assert_eq!(out, "");
     }
+
     let late = APP.replace("{name: shop}", "{name: shop, annotations: {eno.azure.io/readiness-group: '1'}}");
     let late = late.replace("annotations: {note: x}", "namespace: shop");
     assert_has(&render(&late, &[]).exits(1).err, "cannot wait for Namespace shop in group 1");
@@ -107,7 +112,9 @@ echo '"results": [{"severity": "warning", "message": "look out"}]}'"#;
     }
     let path = format!("{}:{}", folder.path().display(), std::env::var("PATH").unwrap());
     let render = |flags: &[&str]| run(rondo(folder.path(), &["render", "-f", "."]).args(flags).env("PATH", &path), "");
+
     assert_has(&render(&[]).exits(1).err, "pass --run-commands");
+
     let ran = render(&["--run-commands"]).exits(0);
     let objects = parse(&ran.out);
     assert_eq!((objects.len(), &objects[0]["data"]["k"], objects[1].name()), (2, &json!("own"), "all"));
@@ -123,16 +130,11 @@ fn the_yaml_reads_back_as_it_was_and_a_closed_pipe_is_no_error() {
         ["2026-01-01", "0x1F", "0o7", "a\r\nb", "\u{85}", "<<", "=", "a \nb", "\ta\n", "---\n", "12e03456", "\n"];
     let data: Value = texts.iter().chain(&more).map(|text| (*text, *text)).collect();
     let output = map("a", data).within("x");
-    let text = format!(
-        "{}\n---\n{}",
-        APP,
-        json!({
-            "apiVersion": rondo_api::API_VERSION, "kind": "Synthesizer", "metadata": {"name": "web"},
-            "spec": {"template": output.to_string().replace('\u{85}', "\\u0085")},
-        })
-        .to_string()
-        .replace('\u{85}', "\\u0085")
-    );
+    let escaped = |value: &Value| value.to_string().replace('\u{85}', "\\u0085");
+    let synthesizer =
+        object(rondo_api::API_VERSION, "Synthesizer", "web").with(json!({"spec": {"template": escaped(&output)}}));
+    let text = format!("{APP}\n---\n{}", escaped(&synthesizer));
+
     assert_eq!(parse(&render(&text, &[]).exits(0).out), [output]);
 
     let (reader, writer) = std::io::pipe().unwrap();

@@ -8,7 +8,8 @@ use crate::support::*;
 #[test]
 fn values_from_a_secret_stay_masked_and_sealed() {
     const PASSWORD: &str = "correct-horse-battery";
-    let (world, server) = (with_helm(World::idle()), Server::start());
+    let world = with_helm(World::idle());
+    let server = Server::start();
     let failing = "{{ if .Values.fail }}{{ fail (print `bad password ` .Values.password) }}{{ end }}";
     server.publish("1.0.0", &[("templates/a.yaml", &echo(".Values.password")), ("templates/b.yaml", failing)]);
     world.apply(&secret("login", json!({"password": PASSWORD})));
@@ -17,6 +18,7 @@ fn values_from_a_secret_stay_masked_and_sealed() {
 
     app.function(with_values(public(&server, "1.0.0"), values)).ready();
     assert_eq!(world.live(&kv("app", ""))["data"]["k"], PASSWORD);
+
     app.function(with_values(public(&server, "1.0.0"), &format!("{values}\nfail: true"))).fails("bad password ***");
     let seen = format!("{:?} {} {} {:?}", app.slices(), app.get(), world.log(), world.heard(""));
     assert!(!seen.contains(PASSWORD) && !seen.contains(&base64(PASSWORD)));
@@ -26,13 +28,15 @@ fn values_from_a_secret_stay_masked_and_sealed() {
 fn a_chart_sees_its_target_and_a_broken_api_prunes_nothing() {
     // A broken API would keep namespaces from being deleted in a shared cluster.
     let plane = ControlPlane::start(programs(), Options { audit: false, controllers: false }).unwrap();
-    let (world, server) = (with_helm(World::idle()), Server::start());
+    let world = with_helm(World::idle());
+    let server = Server::start();
     let remote = Kube::new(&plane, &world.namespace);
     let kubeconfig = std::fs::read_to_string(plane.kubeconfig()).unwrap();
     world.apply(&secret("access", json!({"kubeconfig": kubeconfig})));
     remote.define(&widget_crd("there"));
     let asking = |api: &str| echo(&format!("list .Capabilities.KubeVersion (.Capabilities.APIVersions.Has `{api}`)"));
     server.publish("1.0.0", &[("templates/a.yaml", &asking("there.example.com/v1/Widget"))]);
+
     let broken = json!({"spec": {
         "group": "down.example.com", "version": "v1", "groupPriorityMinimum": 1, "versionPriority": 1,
         "service": {"namespace": world.namespace, "name": "absent"},
@@ -59,5 +63,6 @@ fn one_survey_serves_everyone_while_it_is_fresh() {
     let cluster = Kube::new(plane(), "default").cluster;
     let survey = |seconds| block_on(cluster.survey(std::time::Duration::from_secs(seconds))).unwrap();
     let first = survey(3600);
+
     assert!(std::sync::Arc::ptr_eq(&first, &survey(3600)) && !std::sync::Arc::ptr_eq(&first, &survey(0)));
 }

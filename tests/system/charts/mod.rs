@@ -17,6 +17,7 @@ use rondo_devcluster::Program;
 pub use self::server::Server;
 use crate::support::{Kube, Manifest, Value, World, json};
 
+/// The path of `helm`, which is installed if the machine has none.
 pub fn helm() -> &'static PathBuf {
     static HELM: OnceLock<PathBuf> = OnceLock::new();
     HELM.get_or_init(|| Program::Helm.locate(&|line| eprintln!("{line}")).unwrap_or_else(|error| panic!("{error}")))
@@ -40,13 +41,13 @@ fn with_values(spec: Value, values: &str) -> Value {
 
 /// Serves these objects as a chart.
 pub fn chart_of(objects: &[&Value]) -> Server {
-    let (server, stream) =
-        (Server::start(), String::from_iter(objects.iter().map(|object| format!("---\n{object}\n"))));
+    let server = Server::start();
+    let stream = String::from_iter(objects.iter().map(|object| format!("---\n{object}\n")));
     server.publish("1.0.0", &[("templates/all.yaml", &stream)]);
     server
 }
 
-/// The spec of a Synthesizer for that chart, with the value `v`.
+/// The spec of a Synthesizer for the chart of [`chart_of`], with `v` as `.Values.v`.
 pub fn at(server: &Server, v: &str) -> Value {
     with_values(public(server, "1.0.0"), &format!("v: {v}"))
 }

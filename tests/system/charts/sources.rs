@@ -8,23 +8,31 @@ use super::server::{PASSWORD, USER};
 use super::{Server, echo, public, with_helm, with_values};
 use crate::support::*;
 
+/// A server with these versions of a chart that outputs its own version, followed by `.Values.suffix`.
 fn serving(versions: &[&str]) -> Server {
     let server = Server::start();
     let template = echo("print .Chart.Version (.Values.suffix | default ``)");
-    versions.iter().for_each(|version| server.publish(version, &[("templates/a.yaml", &template)]));
+    for version in versions {
+        server.publish(version, &[("templates/a.yaml", &template)]);
+    }
     server
 }
 
+/// What the chart has output for a Composition.
 fn shown(world: &World, name: &str) -> Value {
     world.live(&kv(name, ""))["data"]["k"].take()
 }
 
 #[test]
 fn a_fleet_downloads_an_exact_version_once() {
-    let (world, server) = (with_helm(World::idle()), serving(&["1.0.0", "1.1.0"]));
+    let world = with_helm(World::idle());
+    let server = serving(&["1.0.0", "1.1.0"]);
     let first = world.app("a");
     let fleet = ["b", "c", "d"].map(|name| first.sibling(name));
-    fleet.iter().for_each(|app| _ = app.create());
+    for app in &fleet {
+        app.create();
+    }
+
     for suffix in ["x", "z"] {
         first.function(with_values(public(&server, "1.0.0"), &format!("suffix: {suffix}")));
         for app in fleet.iter().chain([&first]) {
@@ -32,12 +40,14 @@ fn a_fleet_downloads_an_exact_version_once() {
             assert_eq!(shown(&world, app.composition.name()), format!("1.0.0{suffix}"));
         }
     }
+
     assert_eq!(server.downloads(), 1);
 }
 
 #[test]
 fn a_range_moves_with_its_synthesizer_and_a_missing_version_prunes_nothing() {
-    let (world, server) = (with_helm(World::idle()), serving(&["1.0.0", "2.0.0"]));
+    let world = with_helm(World::idle());
+    let server = serving(&["1.0.0", "2.0.0"]);
     let app = world.app("app");
     app.function(public(&server, "^1")).ready();
     assert_eq!(app.current()["results"][0]["message"], "the version resolved to web-1.0.0");
@@ -57,10 +67,13 @@ fn a_range_moves_with_its_synthesizer_and_a_missing_version_prunes_nothing() {
 
 #[test]
 fn private_repositories_and_registries_take_the_operators_credentials() {
-    let (world, server) = (with_helm(World::idle()), serving(&["1.0.0", "1.1.0"]));
-    let (url, reference) =
-        (format!("http://{}/private", server.address), format!("oci://{}/private/web", server.address));
-    let (repository, registry) = (world.app("repository"), world.app("registry"));
+    let world = with_helm(World::idle());
+    let server = serving(&["1.0.0", "1.1.0"]);
+    let url = format!("http://{}/private", server.address);
+    let reference = format!("oci://{}/private/web", server.address);
+    let repository = world.app("repository");
+    let registry = world.app("registry");
+
     repository.function(json!({"helm": {"repo": url, "chart": "web", "version": "1.0.0"}}));
     registry.function(json!({"helm": {"chart": reference, "version": "1.x"}}));
     repository.fails("401");
@@ -74,6 +87,7 @@ fn private_repositories_and_registries_take_the_operators_credentials() {
     let logins = json!({"auths": {&server.address: {"auth": base64(format!("{USER}:{PASSWORD}"))}}});
     fs::create_dir_all(world.folder.path().join("registry")).unwrap();
     fs::write(world.folder.path().join("registry/config.json"), logins.to_string()).unwrap();
+
     repository.ready();
     registry.ready();
     assert_eq!((shown(&world, "repository"), shown(&world, "registry")), (json!("1.0.0"), json!("1.1.0")));

@@ -15,11 +15,13 @@ fn restless() -> Value {
 
 #[test]
 fn an_imported_release_stays_as_it_is_and_then_changes_as_under_helm() {
-    let (mut web, login) = (restless(), generated(".Release.Namespace"));
+    let mut web = restless();
+    let login = generated(".Release.Namespace");
     web["spec"]["template"]["metadata"]["annotations"]["checksum"] = login["data"]["password"].clone();
     let token = secret("token", json!({"given": "{{ .Values.smtp.auth }}", "made": "{{ randAlpha 9 }}"}));
     let seed = kv("seed", "{{ now }}").note("helm.sh/hook", "post-install,pre-upgrade");
-    let (world, server) = (with_helm(World::idle()), chart_of(&[&web, &login, &token, &seed]));
+    let world = with_helm(World::idle());
+    let server = chart_of(&[&web, &login, &token, &seed]);
     let repo = format!("--repo=http://{}/public", server.address);
     let mut install = helm_for(plane().kubeconfig(), world.folder.path());
     install.args([
@@ -41,13 +43,18 @@ fn an_imported_release_stays_as_it_is_and_then_changes_as_under_helm() {
             .output()
             .unwrap()
     };
+
     assert_has(&String::from_utf8_lossy(&import("--public=smtp.user").stderr), "the release has no such value");
     let output = import("--public=v");
-    let (printed, advice) = (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap());
+    let printed = String::from_utf8(output.stdout).unwrap();
+    let advice = String::from_utf8(output.stderr).unwrap();
     assert_has(&advice, &format!("kubectl delete secret -n {} -l owner=helm,name=app", world.namespace));
     assert!(!printed.contains("hunter2") && !printed.contains("48151623"), "{printed}");
+
     let objects = parse(&printed);
-    objects.iter().for_each(|object| _ = world.apply(object));
+    for object in &objects {
+        world.apply(object);
+    }
     let app = world.app("app");
     app.ready();
     assert_eq!(state(), before);
@@ -55,9 +62,11 @@ fn an_imported_release_stays_as_it_is_and_then_changes_as_under_helm() {
 
     let values = objects[1]["spec"]["helm"]["values"].as_str().unwrap().replace("v: old", "v: new");
     app.function(objects[1]["spec"].clone().with(json!({"helm": {"values": values}}))).ready();
-    let after = state();
-    assert_eq!(after[0]["spec"]["template"]["spec"]["containers"][0]["env"], json!([{"name": "NEW", "value": "1"}]));
-    assert!(after[1] == before[1] && after[3] != before[3]);
+    let [web_after, login_after, _, seed_after] = state();
+    let [_, login_before, _, seed_before] = before;
+    assert_eq!(web_after["spec"]["template"]["spec"]["containers"][0]["env"], json!([{"name": "NEW", "value": "1"}]));
+    assert_eq!(login_after, login_before);
+    assert_ne!(seed_after, seed_before);
 
     let absent = world.command(&["import", "helm", "other", "-n", &world.namespace, "--chart=web"]).output().unwrap();
     assert_has(&String::from_utf8_lossy(&absent.stderr), "has no Helm release other");
@@ -65,9 +74,11 @@ fn an_imported_release_stays_as_it_is_and_then_changes_as_under_helm() {
 
 #[test]
 fn without_its_record_of_the_release_a_composition_runs_no_hook_and_changes_nothing() {
-    let (web, login) = (restless(), secret("login", json!({"password": "{{ randAlpha 20 }}"})));
+    let web = restless();
+    let login = secret("login", json!({"password": "{{ randAlpha 20 }}"}));
     let seed = job("seed", "tool").note("helm.sh/hook", "post-install,pre-upgrade");
-    let (world, server) = (with_helm(World::idle()), Server::start());
+    let world = with_helm(World::idle());
+    let server = Server::start();
     let at_first = secret("first", json!({"password": "{{ randAlpha 20 }}"}));
     let templates =
         format!("{web}\n---\n{login}\n---\n{seed}\n---\n{{{{ if .Release.IsInstall }}}}{at_first}{{{{ end }}}}");
@@ -81,14 +92,16 @@ fn without_its_record_of_the_release_a_composition_runs_no_hook_and_changes_noth
     let state = || json!([world.live(&web)["spec"], world.live(&login)["data"], world.live(&seed).uid()]);
     let before = state();
 
-    // As 0.1.0 left it.
+    // A status that 0.1.0 wrote has no record of the release.
     world.set_status(&app.composition, json!({"currentSynthesis": {"release": null}}));
     app.resynthesize();
     assert!(state() == before && world.alive(&at_first));
 
-    // As a backup restores it.
+    // A Composition that is restored from a backup has no status or slices at all.
     world.stop();
-    app.slices().iter().for_each(|slice| world.destroy(slice));
+    for slice in &app.slices() {
+        world.destroy(slice);
+    }
     world.destroy(&app.composition);
     world.start(&[]);
     app.create().ready();
@@ -97,10 +110,14 @@ fn without_its_record_of_the_release_a_composition_runs_no_hook_and_changes_noth
 
 #[test]
 fn a_diff_leaves_out_what_comes_by_chance_and_says_so() {
-    let (world, server) = (with_helm(World::idle()), chart_of(&[&restless()]));
-    let (app, file) = (world.app("app"), world.folder.path().join("new.json"));
+    let world = with_helm(World::idle());
+    let server = chart_of(&[&restless()]);
+    let app = world.app("app");
+
+    let file = world.folder.path().join("new.json");
     app.function(at(&server, "one")).ready();
     std::fs::write(&file, app.synthesizer.clone().with(json!({"spec": at(&server, "two")})).to_string()).unwrap();
+
     let output = world.command(&["diff", "-f"]).arg(file).output().unwrap();
     let shown = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
     assert_has(&shown, "TWO");
@@ -110,13 +127,19 @@ fn a_diff_leaves_out_what_comes_by_chance_and_says_so() {
 
 #[test]
 fn an_unfinished_hook_is_not_dropped_with_the_record() {
-    let (migrate, main) = (job("migrate", "tool").note("helm.sh/hook", "pre-upgrade"), kv("main", "{{ .Values.v }}"));
-    let (world, server) = (with_helm(World::idle()), chart_of(&[&migrate, &main]));
+    let migrate = job("migrate", "tool").note("helm.sh/hook", "pre-upgrade");
+    let main = kv("main", "{{ .Values.v }}");
+    let world = with_helm(World::idle());
+    let server = chart_of(&[&migrate, &main]);
     let app = world.app("app");
     app.function(at(&server, "one")).ready();
     app.function(at(&server, "two")).is("Reconciling", "migrate");
+
     let uuid = app.uuid();
-    app.slices().iter().for_each(|slice| world.destroy(slice));
+    for slice in &app.slices() {
+        world.destroy(slice);
+    }
+
     app.until("synthesized again", |status| status["currentSynthesis"]["uuid"] != uuid);
     app.is("Reconciling", "migrate");
     assert_eq!(world.live(&main)["data"]["k"], "one");

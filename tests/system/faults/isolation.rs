@@ -102,10 +102,10 @@ fn latencies_beside(world: &World, load: Load, fleet: usize, samples: usize, pau
             let first = world.app("member").input("shared", json!({}));
             first.template(&echo(".Inputs.shared.data.k"));
             let others = Vec::from_iter((1..fleet / 4).map(|index| first.sibling(&format!("member{index}"))));
-            for member in others.iter() {
+            for member in &others {
                 member.create();
             }
-            for member in others.iter() {
+            for member in &others {
                 member.ready();
             }
             None

@@ -34,7 +34,7 @@ fn recording_plane() -> ControlPlane {
     let plane =
         ControlPlane::start_with(programs(), Options { audit: true, controllers: false }, &bodies, &[]).unwrap();
     let kube = Kube::new(&plane, "default");
-    for crd in rondo_api::crds().iter() {
+    for crd in &rondo_api::crds() {
         kube.define(crd);
     }
     plane

@@ -1,4 +1,4 @@
-//! Records what this release stores.
+//! Records what this release stores: it brings about each stored form and each sort of message, and saves them.
 
 use rondo_api::API_VERSION;
 
@@ -23,9 +23,11 @@ fn this_release() {
     let print =
         |objects: &[&Value]| format!("cat {}", file(&world, &uuid::Uuid::new_v4().to_string(), resource_list(objects)));
 
+    // Plain, sealed and compressed entries, a request, a drift, and a tombstone that the prune limit keeps in place.
     world.apply(&kv("config", "1"));
     let app = world.app("app").input("config", json!({}));
-    let (plain, sealed) = (kv("plain", "é \"<\n"), secret("sealed", json!({"k": "a value"})));
+    let plain = kv("plain", "é \"<\n");
+    let sealed = secret("sealed", json!({"k": "a value"}));
     let compressed = kv("compressed", &"<".repeat(70_000));
     app.script(&print(&[&plain, &sealed, &compressed, &kv("dropped", "1")])).ready();
     let uuid = app.uuid();
@@ -38,6 +40,7 @@ fn this_release() {
     // Too large for one entry, and for what the first object leaves of a slice.
     let spanning = secret("spanning", json!({"k": base64(noise(345_000))}));
     world.app("large").script(&print(&[&kv("before", &"<".repeat(11_000)), &spanning])).ready();
+
     world.app("packed").template(&many(401)).ready();
     let awaited = kv("awaited", "{{ await (lookup `v1` `ConfigMap` .Composition.metadata.namespace `none`).data }}");
     world.app("awaiting").emit(&[&awaited]).is("Reconciling", "awaits");
@@ -48,6 +51,7 @@ fn this_release() {
         .app("generating")
         .function(json!({"generate": [{"key": "password"}], "rollout": {}, "template": template}))
         .ready();
+
     world.app("failing").template("{{ fail `on purpose` }}").fails("on purpose");
     world.app("waiting").input("absent", json!({})).emit(&[]).is("MissingInputs", "");
     world.publish("request.synthesize", json!({"synthesizer": "nobody"}));
@@ -65,6 +69,7 @@ fn this_release() {
         world.list(version, kind).into_iter().map(bare).collect::<Vec<_>>()
     };
     let generates = |revision: &Value| revision["spec"]["source"]["generate"].is_array();
+
     std::fs::create_dir_all(&folder).unwrap();
     for (name, values) in [
         ("compositions", records(API_VERSION, "Composition")),

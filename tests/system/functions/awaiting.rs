@@ -4,6 +4,7 @@ use super::{data_of, documents, rondo, shows};
 use crate::charts::{at, chart_of, with_helm};
 use crate::support::*;
 
+/// A template action that awaits a key of the ConfigMap `source`.
 fn awaited(key: &str) -> String {
     format!("{{{{ await {}.{key} }}}}", data_of("source"))
 }
@@ -11,12 +12,16 @@ fn awaited(key: &str) -> String {
 #[test]
 fn an_awaited_object_keeps_its_last_manifest_and_is_repaired_and_nothing_is_pruned_meanwhile() {
     let world = World::new();
-    let (app, dependent, source) = (world.app("app"), kv("dependent", &awaited("k")), kv("source", "1"));
-    // The Deployment is in a later group than the ConfigMap, and nobody chose that.
+    let app = world.app("app");
+    let dependent = kv("dependent", &awaited("k"));
+    let source = kv("source", "1");
+
+    // The Deployment's group is later than the ConfigMap's only by default, so the Deployment does not wait.
     app.emit(&[&dependent, &deployment("web", "one"), &kv("old", "")])
         .is("Reconciling", "dependent: it awaits (lookup");
     assert!(world.exists(&deployment("web", "")) && !world.exists(&dependent));
     assert_has(&rondo(&world, &["status", "app"], "").out, "dependent  it awaits (lookup");
+
     world.apply(&source);
     let first = shows(&world, "dependent", "1");
     app.ready();
@@ -28,6 +33,7 @@ fn an_awaited_object_keeps_its_last_manifest_and_is_repaired_and_nothing_is_prun
         assert_has(&world.live(&deployment("web", "")).to_string(), image);
     }
     assert_eq!((world.live(&dependent).version(), world.exists(&kv("old", ""))), (first.version(), true));
+
     world.edit(&dependent, json!({"data": {"k": "tampered"}}));
     shows(&world, "dependent", "1");
     world.delete(&dependent);
@@ -36,6 +42,7 @@ fn an_awaited_object_keeps_its_last_manifest_and_is_repaired_and_nothing_is_prun
     world.apply(&source);
     app.ready();
     assert_eq!((world.live(&dependent).version(), world.exists(&kv("old", ""))), (repaired.version(), false));
+
     world.delete(&source);
     app.is("Reconciling", "dependent: it awaits");
     app.delete().gone();
@@ -46,8 +53,10 @@ fn an_awaited_object_keeps_its_last_manifest_and_is_repaired_and_nothing_is_prun
 fn it_blocks_later_groups_if_its_author_chose_its_group() {
     let world = World::new();
     let app = world.app("app");
+
     app.emit(&[&kv("first", &awaited("k")).group(1), &kv("second", "").group(2)]).is("Reconciling", "first: it awaits");
     assert!(!world.exists(&kv("second", "")));
+
     world.apply(&kv("source", "1"));
     app.ready();
 }
@@ -56,8 +65,11 @@ fn it_blocks_later_groups_if_its_author_chose_its_group() {
 fn an_awaited_name_holds_all_pruning_back_and_the_object_that_had_it_is_still_repaired() {
     let world = World::new();
     world.apply(&kv("source", "one"));
-    let (app, named, later) = (world.app("app"), kv(&awaited("k"), "kept").group(1), kv("later", "").group(2));
+    let app = world.app("app");
+    let named = kv(&awaited("k"), "kept").group(1);
+    let later = kv("later", "").group(2);
     app.emit(&[&named, &kv("ordered", "").group(-5)]).ready();
+
     world.delete(&kv("source", ""));
     app.is("Reconciling", "an object with no name yet: it awaits");
     app.emit(&[&named, &later]).is("Reconciling", "an object with no name yet: it awaits");
@@ -68,6 +80,7 @@ fn an_awaited_name_holds_all_pruning_back_and_the_object_that_had_it_is_still_re
     world.apply(&kv("source", "two"));
     app.ready();
     assert_eq!(["one", "two", "ordered", "later"].map(|name| world.exists(&kv(name, ""))), [false, true, false, true]);
+
     world.delete(&kv("source", ""));
     app.is("Reconciling", "no name yet");
     app.delete().gone();
@@ -77,11 +90,16 @@ fn an_awaited_name_holds_all_pruning_back_and_the_object_that_had_it_is_still_re
 #[test]
 fn outside_an_object_the_whole_synthesis_waits_unless_that_would_be_for_ever() {
     let world = World::new();
-    let (app, head) = (world.app("app"), format!("{{{{ $k := await {}.k }}}}\n", data_of("source")));
-    let (plain, dependent) = (kv("plain", ""), kv("dependent", "{{ $k }}"));
+    let app = world.app("app");
+    let head = format!("{{{{ $k := await {}.k }}}}\n", data_of("source"));
+    let plain = kv("plain", "");
+    let dependent = kv("dependent", "{{ $k }}");
+
     let status =
         app.template(&(head.clone() + &documents(&[&plain, &dependent]))).is("AwaitingValue", "it awaits (lookup");
     assert_eq!((&status["conditions"][2]["status"], world.exists(&plain)), (&json!("False"), false));
+
+    // The awaited object is now in the output itself, so it would never come if the whole synthesis waited.
     app.template(&(head + &documents(&[&plain, &dependent, &kv("source", "own")]))).ready();
     shows(&world, "dependent", "own");
     assert_eq!(world.heard("event.failed"), [Value::Null; 0]);
@@ -89,17 +107,21 @@ fn outside_an_object_the_whole_synthesis_waits_unless_that_would_be_for_ever() {
 
 #[test]
 fn the_values_of_a_chart_can_await_and_are_followed() {
-    let (world, server) = (with_helm(World::idle()), chart_of(&[&kv("main", "{{ .Values.v }}")]));
+    let world = with_helm(World::idle());
+    let server = chart_of(&[&kv("main", "{{ .Values.v }}")]);
     let app = world.app("app");
     app.function(at(&server, "").with(json!({"helm": {"values": format!("v: {}", awaited("k"))}})))
         .is("AwaitingValue", "it awaits");
+
     for value in ["one", "two"] {
         world.apply(&kv("source", value));
         shows(&world, "main", value);
     }
+
     let uuid = app.ready()["currentSynthesis"]["uuid"].take();
     super::refreshed(&world, || _ = world.edit(&kv("source", ""), json!({"data": {"other": "1"}})));
     assert_eq!(app.current()["uuid"], uuid);
+
     world.delete(&kv("source", ""));
     app.is("AwaitingValue", "it awaits");
     shows(&world, "main", "two");

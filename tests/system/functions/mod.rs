@@ -25,7 +25,7 @@ fn shows(world: &World, name: &str, value: &str) -> Value {
     world.until(&kv(name, ""), |live| live["data"]["k"] == value)
 }
 
-/// Waits until a refresh that began after `change` has ended without a synthesis.
+/// Makes a change, and waits until a refresh that began after it has ended without a synthesis.
 #[track_caller]
 fn refreshed(world: &World, change: impl FnOnce()) {
     let receipts = || world.heard("receipt").iter().filter(|receipt| receipt["token"] == "refreshed").count();
@@ -35,6 +35,7 @@ fn refreshed(world: &World, change: impl FnOnce()) {
     wait("a refresh", || receipts() > before);
 }
 
+/// Runs a command in the world's namespace.
 fn rondo(world: &World, arguments: &[&str], stdin: &str) -> Ran {
     run(world.command(arguments).args(["-n", &world.namespace]), stdin)
 }

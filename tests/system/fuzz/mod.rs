@@ -37,13 +37,15 @@ fn live() -> Value {
     }))
 }
 
-/// Takes objects as far as their slices, and back.
-fn store(objects: Vec<Value>) -> bool {
+/// Stores objects in slices, and checks that they read back unchanged. Returns whether they were a valid output.
+fn round_trip(objects: Vec<Value>) -> bool {
     let Ok(objects) = output::validate(objects, "home") else { return false };
-    let (composition, keys) = (Composition::default(), Keys::new(&[1; 32], []).unwrap());
+    let composition = Composition::default();
+    let keys = Keys::new(&[1; 32], []).unwrap();
     let contents = synthesized::contents(objects, false, &Default::default());
     let slices =
         slicing::slice(&composition, "1", contents.clone(), &[], &keys, slicing::Layout::Packed).unwrap().created;
+
     let back = stored::read(&slices, &keys, &identity::job(&composition, "")).objects;
     for entry in &back {
         desired::clean(serde_json::from_str(&entry.content.as_ref().unwrap().text).unwrap(), &entry.object);
@@ -60,9 +62,12 @@ fn yaml_and_json_read_back_as_what_was_read() {
         "{\"kind\": \"RoleList\", \"apiVersion\": \"v1\", \"items\": [\n{\"a\": 1.5e3},\n{\"kind\": \"List\", \"items\": []}]}\n{\"b\": \"\\ud83d\\ude00\"}",
         "{\"a\": null}\nkind: List\nitems:\n- a: 1\r\n- {b: -.5}\n",
     ];
+
     fuzz(&examples, 5000, |input| {
         let Ok(found) = read::objects(input) else { return false };
-        found.iter().for_each(|one| assert_eq!(parse(&one.object.to_string()), std::slice::from_ref(&one.object)));
+        for one in &found {
+            assert_eq!(parse(&one.object.to_string()), std::slice::from_ref(&one.object));
+        }
         true
     });
 }
@@ -74,6 +79,7 @@ fn templates_and_their_functions() {
         .filter(|line| line.contains("{{"))
         .flat_map(|line| [line].into_iter().chain(line.split_inclusive("}} ")))
         .collect();
+
     fuzz(&examples, 5000, |input| {
         let inputs = vec![Input { key: "a".into(), object: json!({"b": [1, "c", null]}) }];
         let timeout = Duration::from_millis(200);
@@ -96,6 +102,7 @@ fn expressions_and_quantities() {
         "[timestamp('2024-03-01T23:00:00Z') + duration('1h30m'), timestamp(1).getHours('+02:00'), int('4'), base64.decode('aGk')]",
     ];
     let object = live();
+
     fuzz(&examples, 3000, |input| {
         let scope = Scope { object: &object, composition: &Value::Null, path_managed: None };
         // A panic of the CEL library is caught, and is an error like any other.
@@ -111,8 +118,10 @@ fn overrides_and_their_paths() {
         r#"[{"path": "self.metadata.managedFields[0]", "value": 1}, {"path": "self.metadata", "value": null}]"#,
     ];
     let live = live();
+
     fuzz(&examples, 3000, |input| {
-        let (Ok(parsed), mut manifest) = (overrides::parse(&lossy(input)), live.clone()) else { return false };
+        let Ok(parsed) = overrides::parse(&lossy(input)) else { return false };
+        let mut manifest = live.clone();
         let applied = overrides::apply(&parsed, &mut manifest, Some(&live), &Value::Null, "eno").is_ok();
         assert_eq!(desired::clean(manifest, &identity::subject(&live, "home")).name(), "web");
         applied
@@ -131,14 +140,16 @@ fn a_valid_output_is_stored_and_reads_back() {
         deleting_patch(&sealed),
         patch(&sealed, json!([{"op": "remove", "path": "/a"}])),
     ];
+
     fuzz(&examples.map(|object| object.to_string()), 5000, |input| {
-        read::objects(input).is_ok_and(|found| store(found.into_iter().map(|one| one.object).collect()))
+        read::objects(input).is_ok_and(|found| round_trip(found.into_iter().map(|one| one.object).collect()))
     });
 }
 
 #[test]
 fn damaged_slices() {
-    let (composition, keys) = (Composition::default(), Keys::new(&[1; 32], []).unwrap());
+    let composition = Composition::default();
+    let keys = Keys::new(&[1; 32], []).unwrap();
     let objects = [kv("a", "1"), secret("s", json!({"k": "v"})), kv("packed", &"<".repeat(70_000))];
     let examples = objects.map(|object| {
         let output = synthesized::contents(vec![object], false, &Default::default());
@@ -149,6 +160,7 @@ fn damaged_slices() {
         rondo_api::ResourceSlice { spec: serde_json::from_str(&examples[0]).unwrap(), ..Default::default() };
     packed.spec.format = packing::FORMAT;
     let examples = [&examples[..], &[json!(packing::pack(packed).unwrap().spec).to_string()]].concat();
+
     fuzz(&examples, 3000, |input| {
         let Ok(spec) = serde_json::from_slice(input) else { return false };
         let slices = [packing::unpack(rondo_api::ResourceSlice { spec, ..Default::default() })];
@@ -176,7 +188,9 @@ fn messages() {
         json!({"version": 1, "job": job, "hints": hints, "retry": "Stalled", "keyID": "k", "data": "aGk="}),
         json!({"namespace": "a", "name": "b", "id": "c"}),
     ];
+
     fuzz(&examples.map(|message| message.to_string()), 3000, |input| {
+        // `|` and not `||`, so that every decoder gets every input.
         rondo_bus::decode::<ApplyWork>(input).is_ok()
             | rondo_bus::decode::<SliceWork>(input).is_ok()
             | rondo_bus::decode::<Receipt>(input).is_ok()
@@ -188,8 +202,10 @@ fn messages() {
 fn settings() {
     let examples =
         ["tier=web, zone notin (a, b),!legacy,a!=b", "25%", "1h2.5m3µs", "nats://ann:a%2Fb@a:1, tls://[::1]"];
+
     fuzz(&examples, 5000, |input| {
         let text = lossy(input);
+        // `|` and not `||`, so that every parser gets every input.
         text.parse::<selector::Labels>().is_ok()
             | text.parse::<PruneLimit>().is_ok()
             | duration(&text).is_ok()
@@ -219,6 +235,7 @@ fn kubeconfigs() {
             json!({"client-certificate-data": certificate, "client-key-data": base64(key.serialize_pem())}),
         ),
     ];
+
     fuzz(&examples, 3000, |input| {
         let config = rondo_kube::Config::untrusted(&lossy(input));
         block_on(async { config.and_then(rondo_kube::connect) }).is_ok()

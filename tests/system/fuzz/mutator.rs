@@ -56,33 +56,42 @@ thread_local! {
     static PANICKED: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Rondo catches the panics of its CEL library, and with them those of its own functions, which are faults.
+/// Rondo catches panics in its CEL library, and so also those in its own CEL functions. Those are faults, so a hook
+/// notes each panic whose source is in this workspace.
 fn note_own_panics() {
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {
         let usual = take_hook();
         set_hook(Box::new(move |panic| {
-            PANICKED.set(PANICKED.get() || panic.location().is_some_and(|at| at.file().starts_with("crates")));
+            if panic.location().is_some_and(|location| location.file().starts_with("crates")) {
+                PANICKED.set(true);
+            }
             usual(panic);
         }));
     });
 }
 
-/// Has `parse` say of each input whether it was accepted. A panic fails with the input and the seed.
+/// Gives `parse` `count` mutations of the examples. It returns whether it accepted one, and must accept some and refuse
+/// some. A panic fails the test, and shows the input and the seed.
 pub fn fuzz(examples: &[impl AsRef<[u8]>], count: usize, parse: impl Fn(&[u8]) -> bool) {
     let seed = std::env::var("RONDO_SEED").unwrap_or_default();
     let mut random = Random(u64::from_str_radix(&rondo_objects::identity::digest(&[&seed], 16), 16).unwrap());
     let examples: Vec<&[u8]> = examples.iter().map(AsRef::as_ref).collect();
-    let (count, mut accepted) = (count * factor(), 0);
+    let count = count * factor();
+    let mut accepted = 0;
+
     note_own_panics();
     for _ in 0..count {
         let mut input = random.pick(&examples).to_vec();
         for _ in 0..=random.below(3) {
             random.mutate(&mut input, &examples);
         }
-        let result = catch_unwind(AssertUnwindSafe(|| parse(&input))).ok().filter(|_| !PANICKED.take());
-        accepted += usize::from(result.unwrap_or_else(|| panic!("RONDO_SEED={seed:?}: {}", input.escape_ascii())));
+        match catch_unwind(AssertUnwindSafe(|| parse(&input))) {
+            Ok(was_accepted) if !PANICKED.take() => accepted += usize::from(was_accepted),
+            _ => panic!("RONDO_SEED={seed:?}: {}", input.escape_ascii()),
+        }
     }
+
     eprintln!("{accepted} of {count} inputs were accepted");
     assert!(accepted > count / 50 && accepted < count, "the inputs do not try both sides");
 }
@@ -106,13 +115,16 @@ impl Random {
         if self.below(2) == 0 {
             return at..bytes.len().min(at + self.below(12));
         }
-        let ends = |byte: &u8| byte.is_ascii() && !byte.is_ascii_alphanumeric();
-        let start = bytes[..at].iter().rposition(ends).map_or(0, |before| before + 1);
-        start..bytes[at..].iter().position(ends).map_or(bytes.len(), |after| at + after)
+        let is_separator = |byte: &u8| byte.is_ascii() && !byte.is_ascii_alphanumeric();
+        let start = bytes[..at].iter().rposition(is_separator).map_or(0, |before| before + 1);
+        start..bytes[at..].iter().position(is_separator).map_or(bytes.len(), |after| at + after)
     }
 
+    /// Replaces a part of the input with nothing, a random byte, copies of itself, an awkward token or a part of an
+    /// example.
     fn mutate(&mut self, input: &mut Vec<u8>, examples: &[&[u8]]) {
-        let (part, other) = (self.part(input), self.pick(examples));
+        let part = self.part(input);
+        let other = self.pick(examples);
         let replacement = match self.below(12) {
             0 => Vec::new(),
             1 => vec![self.below(256) as u8],

@@ -1,4 +1,5 @@
-//! Delivery as ManifestWorks, against a schema of the fields that Rondo uses. The tests write the status in the agent's place.
+//! Delivery as ManifestWorks. The tests in this file write each work's status in the agent's place, and those in
+//! [`applied`] run a stand-in for the agent.
 
 mod agent;
 mod applied;
@@ -10,7 +11,8 @@ use crate::support::*;
 
 const WORK: &str = "work.open-cluster-management.io/v1";
 
-/// A world whose namespace is also that of a managed cluster. Open Cluster Management's own CRD serves, if it is at hand.
+/// A world whose namespace is also that of a managed cluster. It has Open Cluster Management's own CRD if the samples
+/// are at hand, and otherwise a schema of the fields that Rondo uses.
 fn hub() -> World {
     let real = std::env::var_os("RONDO_SAMPLES").map(|_| sample("ocm/manifestworks.crd.yaml"));
     let world = World::new();
@@ -18,6 +20,7 @@ fn hub() -> World {
     world
 }
 
+/// A Composition whose target is that managed cluster.
 fn delivered(world: &World) -> App<'_> {
     world.app("app").spec(json!({"target": {"manifestWork": {"cluster": world.namespace}}}))
 }
@@ -35,22 +38,33 @@ fn layout(world: &World) -> Vec<Vec<String>> {
         .collect()
 }
 
+/// The names of the objects that stay in the managed cluster when they leave the work.
 fn orphaned(work: &Value) -> Vec<String> {
     let rules = work["spec"]["deleteOption"]["selectivelyOrphans"]["orphaningRules"].as_array().into_iter().flatten();
     rules.map(|rule| text(rule, "/name").into()).collect()
 }
 
-/// Reports on a work as it was read.
+/// Writes a work's status as the agent would for that generation. `applied` is the status of each `Applied` condition.
 fn report(world: &World, work: &Value, applied: &str) {
     let condition = |kind: &str, status: &str| {
-        let (generation, time) = (&work["metadata"]["generation"], "2024-05-06T07:08:09Z");
-        json!({"type": kind, "status": status, "observedGeneration": generation, "reason": kind, "message": "so says the agent", "lastTransitionTime": time})
+        let generation = &work["metadata"]["generation"];
+        let time = "2024-05-06T07:08:09Z";
+        json!({
+            "type": kind, "status": status, "observedGeneration": generation, "reason": kind,
+            "message": "so says the agent", "lastTransitionTime": time,
+        })
     };
     let conditions = json!([condition("Applied", applied), condition("Available", "True")]);
     let one = |(ordinal, manifest): (usize, &Value)| {
-        let (kind, meta) = (text(manifest, "/kind"), &manifest["metadata"]);
+        let kind = text(manifest, "/kind");
+        let meta = &manifest["metadata"];
         let resource = format!("{}s", kind.to_lowercase());
-        json!({"resourceMeta": {"ordinal": ordinal, "group": text(manifest, "/apiVersion").rsplit_once('/').unwrap_or_default().0, "kind": kind, "resource": resource, "name": meta["name"], "namespace": meta["namespace"]}, "conditions": conditions})
+        let (group, _) = text(manifest, "/apiVersion").rsplit_once('/').unwrap_or_default();
+        let resource_meta = json!({
+            "ordinal": ordinal, "group": group, "kind": kind, "resource": resource,
+            "name": meta["name"], "namespace": meta["namespace"],
+        });
+        json!({"resourceMeta": resource_meta, "conditions": conditions})
     };
     let reports: Vec<_> = manifests(work).iter().enumerate().map(one).collect();
     let status = json!({"status": {"conditions": conditions, "resourceStatus": {"manifests": reports}}});
@@ -64,7 +78,9 @@ fn report(world: &World, work: &Value, applied: &str) {
 fn agent_until(world: &World, done: impl Fn() -> bool) {
     wait("the works to settle", || {
         let works = world.list(WORK, "ManifestWork");
-        works.iter().for_each(|work| report(world, work, "True"));
+        for work in &works {
+            report(world, work, "True");
+        }
         done()
     });
 }
@@ -76,16 +92,21 @@ fn is_ready(app: &App) -> bool {
 #[test]
 fn objects_are_delivered_judged_by_the_agents_word_and_written_only_when_they_differ() {
     let world = hub();
-    let (app, web) = (delivered(&world), deployment("web", "one"));
+    let app = delivered(&world);
+    let web = deployment("web", "one");
+    // The API server would drop the null, after which the work would always seem to differ.
     let with_null =
         resource_list(&[&kv("a", "1"), &web]).replace("\"labels\":", "\"creationTimestamp\":null,\"labels\":");
+
     app.template(&with_null).is("NotReady", "the agent has yet to report");
     let first = world.list(WORK, "ManifestWork").remove(0);
     assert_eq!(manifests(&first), [kv("a", "1").within(&world.namespace), web.clone().within(&world.namespace)]);
+
     report(&world, &first, "False");
     app.is("NotReady", "so says the agent");
     report(&world, &first, "True");
     app.ready();
+
     app.resynthesize();
     world.start(&[]);
     app.nudge();
@@ -96,9 +117,11 @@ fn objects_are_delivered_judged_by_the_agents_word_and_written_only_when_they_di
     agent_until(&world, || is_ready(&app));
     assert_eq!(layout(&world), [["a"]]);
 
-    world.edit(&first, json!({"metadata": {"labels": {"theirs": "x"}}, "spec": {"workload": {"manifests": [kv("a", "by hand").within(&world.namespace)]}}}));
+    let by_hand = json!({"workload": {"manifests": [kv("a", "by hand").within(&world.namespace)]}});
+    world.edit(&first, json!({"metadata": {"labels": {"theirs": "x"}}, "spec": by_hand}));
     let repaired = world.until(&first, |work| manifests(work)[0]["data"]["k"] == "2");
     assert_eq!((repaired.uid(), &repaired["metadata"]["labels"]["theirs"]), (first.uid(), &json!("x")));
+
     app.delete().gone();
     assert!(layout(&world).is_empty());
 }
@@ -108,13 +131,16 @@ fn objects_keep_their_work_and_one_that_outgrows_it_arrives_elsewhere_before_it_
     let world = hub();
     let app = delivered(&world);
     let sized = |name: &str, kib: usize| kv(name, &"x".repeat(kib << 10));
+
     app.emit(&[&sized("a", 20), &sized("b", 20), &sized("c", 40)]).is("NotReady", "");
     app.emit(&[&sized("c", 1), &sized("b", 300), &sized("a", 20)]).is("NotReady", "");
     assert_eq!(layout(&world), [vec!["a", "b"], vec!["c"]]);
 
     app.emit(&[&sized("c", 1), &sized("b", 300), &sized("a", 300)]).is("NotReady", "");
     let works = world.list(WORK, "ManifestWork");
-    works[..2].iter().for_each(|work| report(&world, work, "True"));
+    for work in &works[..2] {
+        report(&world, work, "True");
+    }
     app.nudge();
     assert_eq!(layout(&world), [vec!["a", "b"], vec!["c"], vec!["a"]]);
     agent_until(&world, || layout(&world) == [["b"], ["c"], ["a"]] && is_ready(&app));
@@ -126,6 +152,7 @@ fn the_prune_limit_holds_and_a_released_work_is_taken_back() {
     let app = delivered(&world).noted(keys::PRUNE_LIMIT, "50%");
     app.emit(&[&kv("old", "1")]);
     agent_until(&world, || is_ready(&app));
+
     let work = world.list(WORK, "ManifestWork").remove(0);
     world.edit(&work, json!({"metadata": {"labels": null}}));
     world.until(&work, |live| live["metadata"]["labels"][keys::SET].is_string());
@@ -134,6 +161,7 @@ fn the_prune_limit_holds_and_a_released_work_is_taken_back() {
     report(&world, &world.live(&work), "True");
     app.nudge();
     assert_eq!(layout(&world), [["old", "new"]]);
+
     app.annotate(keys::APPROVE_PRUNE, &app.uuid());
     agent_until(&world, || layout(&world) == [["new"]]);
 }
@@ -147,11 +175,11 @@ fn what_is_to_outlive_the_composition_is_orphaned_before_its_work_goes() {
     let work = world.list(WORK, "ManifestWork").remove(0);
     report(&world, &work, "True");
     world.until(&work, |live| orphaned(live).len() == 2);
+
     app.delete().is("Deleting", "when the agent has caught up");
-    assert_eq!(
-        (orphaned(&world.live(&work)), layout(&world).remove(0)),
-        (vec!["kept".into(), "spoke".into()], vec!["spoke".into(), "kept".into()])
-    );
+    assert_eq!(orphaned(&world.live(&work)), ["kept", "spoke"]);
+    assert_eq!(layout(&world)[0], ["spoke", "kept"]);
+
     agent_until(&world, || !world.exists(&app.composition));
     assert!(!world.exists(&work));
 }
@@ -159,7 +187,9 @@ fn what_is_to_outlive_the_composition_is_orphaned_before_its_work_goes() {
 #[test]
 fn what_cannot_cross_the_hub_is_refused_and_nothing_is_delivered() {
     let world = hub();
-    let (app, fine) = (delivered(&world), kv("fine", "1"));
+    let app = delivered(&world);
+    let fine = kv("fine", "1");
+
     for (object, why) in [
         (kv("a", "1").note(keys::DELETION_GROUP, "3"), "eno.azure.io/deletion-group cannot cross"),
         (widget("unknown", "a").note(keys::LIFECYCLE, "referred"), "takes the CRD of Widget on the hub"),
@@ -168,6 +198,7 @@ fn what_cannot_cross_the_hub_is_refused_and_nothing_is_delivered() {
     ] {
         app.emit(&[&fine, &object]).fails(why);
     }
+
     assert!(layout(&world).is_empty());
 }
 
@@ -188,9 +219,11 @@ fn data_stays_in_its_work_until_a_person_decides() {
 
     app.emit(&[&set(1)]);
     agent_until(&world, || is_held() && layout(&world) == [["db", "data", "resource"]]);
+
     crate::data::approve(&world, &["--synthesizer", app.synthesizer.name(), "--keep"]);
     agent_until(&world, || is_held() && layout(&world) == [["db"]]);
     assert_eq!(replicas(), 3);
+
     crate::data::approve(&world, &["app"]);
     agent_until(&world, || is_ready(&app));
     assert_eq!(replicas(), 1);

@@ -14,14 +14,17 @@ use crate::operations::file;
 use crate::operations::pki::Pki;
 use crate::support::*;
 
+/// The administrator's kubeconfig.
 fn admin(plane: &ControlPlane) -> Value {
     parse(&std::fs::read_to_string(plane.kubeconfig()).unwrap()).remove(0)
 }
 
+/// The administrator's token for the shared cluster.
 fn token() -> String {
     text(&admin(plane()), "/users/0/user/token").into()
 }
 
+/// A kubeconfig for a cluster, with this entry as its user.
 fn as_user(plane: &ControlPlane, user: Value) -> Value {
     let mut kubeconfig = admin(plane);
     kubeconfig["users"][0]["user"] = user;
@@ -33,11 +36,13 @@ fn connect(world: &World, kubeconfig: &Value) -> Cluster {
     block_on(async { rondo_kube::connect(config) }).unwrap()
 }
 
+/// Makes a request that needs valid credentials.
 fn read(cluster: &Cluster) -> Result<(), Error> {
     block_on(cluster.get_metadata(&Path::collection("v1", "namespaces", "").named("default"))).map(drop)
 }
 
-/// What `rondo status` says on failing.
+/// Runs `rondo status` with these variables, and with the kubeconfig last in a list whose other files are absent or
+/// blank. The error is what the command printed.
 fn status(world: &World, kubeconfig: &Value, variables: &[(&str, &str)]) -> Result<(), String> {
     let blank = file(world, "blank", r#"{"current-context": ""}"#);
     let list = format!("/absent/kubeconfig:{blank}:{}", file(world, "kubeconfig", kubeconfig.to_string()));
@@ -57,6 +62,7 @@ fn http_and_socks_proxies_are_used_when_go_would_use_them() {
     far["clusters"][0]["cluster"] =
         far["clusters"][0]["cluster"].clone().with(json!({"server": server, "tls-server-name": "127.0.0.1"}));
     let asked = || Vec::from_iter(proxy.hosts.lock().unwrap().drain(..)).pop();
+
     for scheme in ["", "http://", "socks5://"] {
         let url = format!("{scheme}{LOGIN}@{}", proxy.address);
         status(&world, &far, &[("https_proxy", &url), ("NO_PROXY", "other.test,10.0.0.0/8")]).unwrap();
@@ -69,6 +75,7 @@ fn http_and_socks_proxies_are_used_when_go_would_use_them() {
         status(&world, &own, &[("HTTPS_PROXY", "not a url"), ("NO_PROXY", "*")]).unwrap();
         assert_eq!(asked().unwrap(), "api.test");
     }
+
     let said = status(&world, &far, &[("HTTPS_PROXY", &format!("http://ann:hunter2@{}", proxy.address))]).unwrap_err();
     assert!(said.contains(&format!("the proxy http://{}", proxy.address)) && !said.contains("hunter"), "{said}");
 }
@@ -96,12 +103,16 @@ fn a_tenants_token_with_a_line_end_works_and_a_broken_one_stalls() {
         world.apply(&secret("access", json!({"kubeconfig": kubeconfig.to_string()})));
     };
     let app = world.app("app").spec(json!({"target": {"kubeconfigSecret": {"name": "access"}}}));
+
     give(format!("{}\n", token()));
     app.emit(&[&kv("a", "1")]).ready();
+
     give(format!("{}\nmore", token()));
     app.stalls("its token has a line end");
 }
 
+/// A user whose credential plugin answers with `status`. Another call changes the answer of every such plugin in the
+/// world. Each run adds a byte to the file `answer.runs`.
 fn plugin(world: &World, status: Value) -> Value {
     let answer = file(world, "answer", json!({"kind": "ExecCredential", "status": status}).to_string());
     let script = format!("echo >> {answer}.runs; cat {answer}");
@@ -114,8 +125,10 @@ fn a_plugin_runs_once_and_again_when_its_token_is_refused_or_expires() {
     let runs = || std::fs::read(world.folder.path().join("answer.runs")).unwrap().len();
     let cluster = connect(&world, &as_user(plane(), plugin(&world, json!({"token": "revoked"}))));
     assert_eq!(read(&cluster).unwrap_err().code(), 401);
+
     plugin(&world, json!({"token": token()}));
     wait("a new token", || read(&cluster).is_ok());
+
     let before = runs();
     for _ in 0..20 {
         read(&cluster).unwrap();
@@ -154,6 +167,7 @@ fn certificates_of_version_1_work_and_are_fetched_again_when_refused() {
     let trust = [format!("--client-ca-file={}", world.folder.path().join("ca.crt").display())];
     let plane =
         ControlPlane::start_with(programs(), Options { audit: false, controllers: false }, &[], &trust).unwrap();
+
     let stranger = Pki::new(&world, "stranger");
     let content = |name: &str| std::fs::read_to_string(world.folder.path().join(name)).unwrap();
     let given = |certificate: &str, key: &str| {
@@ -162,10 +176,12 @@ fn certificates_of_version_1_work_and_are_fetched_again_when_refused() {
     let files = json!({"client-certificate": stranger.certificate, "client-key": stranger.key});
     let clusters =
         [files, given(&stranger.certificate, &stranger.key)].map(|user| connect(&world, &as_user(&plane, user)));
+
     for cluster in &clusters {
         assert!(read(cluster).is_err());
     }
 
+    // Both the plugin's answer and the files are replaced with a certificate that the server trusts.
     given("v1.crt", "v1.key");
     file(&world, &stranger.certificate, content("v1.crt"));
     file(&world, &stranger.key, content("v1.key"));

@@ -40,15 +40,19 @@ impl Proxy {
 type Client = BufReader<TcpStream>;
 
 async fn serve(mut client: Client, hosts: Arc<Mutex<Vec<String>>>) -> Option<()> {
-    let socks = client.fill_buf().await.ok()?.first() == Some(&5);
-    let (host, port) = if socks { socks_handshake(&mut client).await? } else { connect_handshake(&mut client).await? };
+    // A SOCKS client begins with its version number.
+    let is_socks = client.fill_buf().await.ok()?.first() == Some(&5);
+    let (host, port) =
+        if is_socks { socks_handshake(&mut client).await? } else { connect_handshake(&mut client).await? };
     hosts.lock().unwrap().push(host);
     let mut server = TcpStream::connect(("127.0.0.1", port)).await.ok()?;
     tokio::io::copy_bidirectional(&mut client, &mut server).await.ok().map(drop)
 }
 
+/// Answers an HTTP CONNECT, and returns the host and port that it asks for.
 async fn connect_handshake(client: &mut Client) -> Option<(String, u16)> {
     let mut head = String::new();
+    // The head ends with a line that is only CR LF.
     while client.read_line(&mut head).await.ok()? > 2 {}
     if !head.contains(&format!("Basic {}", base64("ann:a@b"))) {
         let _ = client.write_all(b"HTTP/1.1 407 Who are you\r\n\r\n").await;
@@ -68,6 +72,7 @@ async fn socks_handshake(client: &mut Client) -> Option<(String, u16)> {
         client.read_exact(&mut bytes).await.ok().and(String::from_utf8(bytes).ok())
     };
     counted(client, 1).await?;
+    // Choose the method "user name and password", whatever the client has offered.
     client.write_all(&[5, 2]).await.ok()?;
     let known = [counted(client, 1).await?, counted(client, 0).await?] == ["ann", "a@b"];
     client.write_all(&[1, u8::from(!known)]).await.ok()?;
@@ -77,6 +82,7 @@ async fn socks_handshake(client: &mut Client) -> Option<(String, u16)> {
 
     let host = counted(client, 4).await?;
     let port = client.read_u16().await.ok()?;
+    // Success, with 127.0.0.1:0 as the bound address.
     client.write_all(&[5, 0, 0, 1, 127, 0, 0, 1, 0, 0]).await.ok()?;
     Some((host, port))
 }

@@ -10,12 +10,14 @@ fn tutorial() {
     Reader::new().follow(&page("tutorial"));
 }
 
-/// A test for each guide, with what its reader is taken to have already.
+/// Makes a test of each guide. After a colon comes a page that sets up what the guide's reader is taken to have
+/// already.
 macro_rules! guides {
     ($($name:ident $(: $given:expr)?,)*) => {
         $(#[test]
         fn $name() {
-            let (mut reader, text) = (Reader::new(), page(&format!("guides/{}", stringify!($name).replace('_', "-"))));
+            let mut reader = Reader::new();
+            let text = page(&format!("guides/{}", stringify!($name).replace('_', "-")));
             assert!(!text.contains("```sh"), "only console blocks are run");
             reader.follow("```console\n$ rondo dev\n…\nFollowing…\n```");
             $(reader.follow(&$given);)?

@@ -1,4 +1,6 @@
-//! Does what the code blocks of a page say: saves files, edits them, and runs commands until they show what the page does.
+//! Does what the code blocks of a page say. A `yaml` block that begins with `# NAME` is saved as that file, a `diff`
+//! block edits a file, and a `text` block is awaited in the output of `rondo dev`. Each command of a `console` block is
+//! run until it prints what the page shows.
 
 use std::fs;
 use std::path::Path;
@@ -11,6 +13,7 @@ use crate::author::{Following, run};
 use crate::charts::helm;
 use crate::support::*;
 
+/// The text of `docs/NAME.md`.
 pub fn page(name: &str) -> String {
     fs::read_to_string(format!("{}/docs/{name}.md", env!("CARGO_MANIFEST_DIR"))).unwrap()
 }
@@ -30,15 +33,24 @@ fn shows(output: &str, shown: &str) -> bool {
     let mut parts = Vec::from_iter(shown.split('…'));
     let last = parts.pop().unwrap();
     let Some((first, inner)) = parts.split_first() else { return output == last };
-    let rest = output.strip_prefix(first.trim_end());
-    let rest = inner.iter().fold(rest, |rest, part| Some(rest?.split_once(part.trim())?.1));
-    rest.is_some_and(|rest| rest.ends_with(last.trim_start()))
+    let Some(mut rest) = output.strip_prefix(first.trim_end()) else { return false };
+    for part in inner {
+        let Some((_, after)) = rest.split_once(part.trim()) else { return false };
+        rest = after;
+    }
+    rest.ends_with(last.trim_start())
 }
 
 #[test]
 fn only_an_ellipsis_hides_a_difference() {
-    assert!(shows("a  b\nc", "a b\nc\n") && shows("a b\nc d", "a …\nd") && shows("a\nb\nc", "…\nb\n…"));
-    assert!(!shows("a\nb", "a") && !shows("a\nb", "b…") && !shows("a\nb\nc", "…c…b…") && !shows("a\nb", "…a"));
+    assert!(shows("a  b\nc", "a b\nc\n"));
+    assert!(shows("a b\nc d", "a …\nd"));
+    assert!(shows("a\nb\nc", "…\nb\n…"));
+
+    assert!(!shows("a\nb", "a"));
+    assert!(!shows("a\nb", "b…"));
+    assert!(!shows("a\nb\nc", "…c…b…"));
+    assert!(!shows("a\nb", "…a"));
 }
 
 /// Somebody with an empty folder, and `rondo`, `kubectl` and `helm` on their `PATH`.
@@ -51,7 +63,8 @@ pub struct Reader {
 impl Reader {
     pub fn new() -> Self {
         programs();
-        let (home, kubectl) = (tempfile::tempdir().unwrap(), Program::Kubectl.locate(&|_| ()).unwrap());
+        let home = tempfile::tempdir().unwrap();
+        let kubectl = Program::Kubectl.locate(&|_| ()).unwrap();
         for (name, program) in
             [("rondo", Path::new(env!("CARGO_BIN_EXE_rondo"))), ("kubectl", &kubectl), ("helm", helm())]
         {
@@ -67,11 +80,8 @@ impl Reader {
                 "diff" => self.edit(&text),
                 "text" => self.until_dev_shows(&format!("…{text}…")),
                 "console" => {
-                    for (line, shown) in format!("\n{text}")
-                        .split("\n$ ")
-                        .skip(1)
-                        .map(|part| part.split_once('\n').unwrap_or((part, "")))
-                    {
+                    for command in format!("\n{text}").split("\n$ ").skip(1) {
+                        let (line, shown) = command.split_once('\n').unwrap_or((command, ""));
                         self.enter(line, shown);
                     }
                 }
@@ -80,27 +90,33 @@ impl Reader {
         }
     }
 
-    /// A block that does not begin with a file's name is only an illustration.
+    /// Saves a block under the name in its first line. One that has none is an illustration, and only has to parse.
     fn save(&self, text: &str) {
-        match text.lines().next().unwrap().strip_prefix("# ").map(|name| self.folder.path().join(name)) {
-            Some(path) => fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, text)).unwrap(),
-            None => _ = rondo_functions::read::objects(text.as_bytes()).unwrap(),
-        }
+        let Some(name) = text.lines().next().unwrap().strip_prefix("# ") else {
+            rondo_functions::read::objects(text.as_bytes()).unwrap();
+            return;
+        };
+        let path = self.folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
     }
 
+    /// Applies a diff of one hunk, whose first line is `--- NAME`.
     fn edit(&self, diff: &str) {
         let (heading, lines) = diff.split_once('\n').unwrap();
-        let side = |other: char| {
-            String::from_iter(
-                lines.lines().filter(|line| !line.starts_with(other)).map(|line| format!("{}\n", &line[1..])),
-            )
+        let without = |sign: char| -> String {
+            lines.lines().filter(|line| !line.starts_with(sign)).map(|line| format!("{}\n", &line[1..])).collect()
         };
+        let before = without('+');
+        let after = without('-');
+
         let path = self.folder.path().join(&heading[4..]);
         let text = fs::read_to_string(&path).unwrap();
-        assert_has(&text, &side('+'));
-        fs::write(path, text.replace(&side('+'), &side('-'))).unwrap();
+        assert_has(&text, &before);
+        fs::write(path, text.replace(&before, &after)).unwrap();
     }
 
+    /// Runs a command until it prints what is shown. `rondo dev` is left running, in place of any earlier one.
     fn enter(&mut self, line: &str, shown: &str) {
         if line.starts_with("rondo dev") {
             self.dev = None;
@@ -110,11 +126,12 @@ impl Reader {
         // Where the page shows no output, only the exit status can tell of a failure.
         let must_succeed = shown.trim().trim_matches('…').is_empty();
         let mut last = None;
-        // A reader is slower than Rondo.
+        // A person types more slowly than Rondo works, so the command is repeated until Rondo has caught up.
         wait(&format!("{line} to show\n{shown}"), || {
             let ran = run(self.shell(line).env("HOME", self.home.path()), "");
-            if last.replace(ran.out.clone()).as_ref() != Some(&ran.out) {
+            if last.as_ref() != Some(&ran.out) {
                 eprintln!("$ {line}\n{}", ran.out);
+                last = Some(ran.out.clone());
             }
             shows(&ran.out, shown) && (ran.code == 0 || !must_succeed)
         });

@@ -13,11 +13,16 @@ const ROLES: [&str; 4] = ["watcher", "synthesizer", "slicer", "applier"];
 fn finds(world: &World, faults: &[&str]) -> String {
     let doctor = |flags: &[&str]| run(world.command(&["doctor"]).args(flags), "");
     until(&format!("the faults {faults:?}"), || {
-        let (ran, all) = (doctor(&[]), doctor(&["-o", "json"]).json());
+        let ran = doctor(&[]);
+        let all = doctor(&["-o", "json"]).json();
         let found = Vec::from_iter(all["checks"].as_array().unwrap().iter().filter(|one| one["state"] == "fault"));
         assert!(found.iter().all(|one| !text(one, "/remedy").is_empty()), "{all}");
         let same = found.iter().map(|one| text(one, "/check")).eq(faults.iter().copied());
-        (same && ran.out.matches('✗').count() == faults.len()).then(|| ran.exits((!faults.is_empty()).into()).out)
+        if !same || ran.out.matches('✗').count() != faults.len() {
+            return None;
+        }
+        let exit_code = if faults.is_empty() { 0 } else { 1 };
+        Some(ran.exits(exit_code).out)
     })
 }
 
@@ -47,12 +52,14 @@ fn each_stage_and_nats_is_named_while_it_is_stopped() {
         running.push(start(role));
     }
     app.ready();
+
     world.publish("request.synthesize", "rubbish");
     assert_has(&finds(&world, &["Dead letters"]), ".replay 1");
 
     nats.stop();
     assert_has(&finds(&world, &["NATS"]), "not checked: NATS is not at hand");
     assert!(!status(&[]).out.contains("is running"));
+
     running.remove(0).stop();
     finds(&world, &["NATS", "watcher", "Lease"]);
     assert_has(&status(&[]).out, "no watcher is running");
@@ -64,7 +71,9 @@ fn old_crds_lost_rights_a_lost_policy_or_key_and_pods_that_are_not_ready_are_nam
     let mut world = World::on_own_plane(&plane);
     let system = world.unique("system");
     let flags = ["manifests", "--no-crds", "--subject-prefix", &world.namespace, "--system-namespace", &system];
-    parse(&run(&mut world.command(&flags), "").exits(0).out).iter().for_each(|object| _ = world.apply(object));
+    for object in parse(&run(&mut world.command(&flags), "").exits(0).out).iter() {
+        world.apply(object);
+    }
     world.start(&[]);
     world.running(&[&secret("a", json!({"k": "value"}))]);
     assert_has(&finds(&world, &[]), "each stage's ServiceAccount has what it needs");
@@ -77,6 +86,7 @@ fn old_crds_lost_rights_a_lost_policy_or_key_and_pods_that_are_not_ready_are_nam
         .unwrap();
     let policy = world.unique("symphonies");
     world.delete(&object("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding", &policy));
+
     let said = finds(&world, &["CRDs", "Rights", "Admission"]);
     assert_has(&said, "no admission policy checks symphonies");
     assert_has(&said, "lacks spec.variations.labels");
@@ -86,6 +96,7 @@ fn old_crds_lost_rights_a_lost_policy_or_key_and_pods_that_are_not_ready_are_nam
     world.delete(&secret("rondo-sealing-key", json!({})).within(&system));
     world.set_status(&deployment(&world.unique("slicer"), "").within(&system), deployment_status(true));
     world.variables.push(("NATS_CREDS", world.folder.path().join("none")));
+
     let said = finds(
         &world,
         &["CRDs", "Rights", "Admission", "Sealing key", "NATS", "watcher", "synthesizer", "applier", "Lease"],

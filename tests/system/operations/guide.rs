@@ -20,6 +20,7 @@ fn commands() -> BTreeSet<&'static str> {
     PAGES.iter().flat_map(|page| page.lines()).flat_map(pieces).filter(|text| text.starts_with("nats ")).collect()
 }
 
+/// The `nats` program, and the command lines that it has been given.
 struct Cli<'a> {
     world: &'a World,
     server: &'a Server,
@@ -35,7 +36,8 @@ struct Running {
 impl Cli<'_> {
     fn start(&self, user: &str, line: &'static str) -> Running {
         self.ran.borrow_mut().insert(line);
-        let (mut command, output) = (Command::new("sh"), tempfile::NamedTempFile::new().unwrap());
+        let mut command = Command::new("sh");
+        let output = tempfile::NamedTempFile::new().unwrap();
         command.args(["-c", &format!("exec {line} >> {:?} 2>&1", output.path())]).stdin(Stdio::null()).env_clear();
         command.env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.world.folder.path());
         command.envs([("NATS_URL", self.server.address().as_str()), ("NATS_USER", user), ("NATS_PASSWORD", "secret")]);
@@ -46,7 +48,8 @@ impl Cli<'_> {
     #[track_caller]
     fn run(&self, user: &str, line: &'static str, lines: &[&[&str]]) {
         let mut running = self.start(user, line);
-        let (succeeded, said) = (running.process.succeeds(), running.said());
+        let succeeded = running.process.succeeds();
+        let said = running.said();
         println!("$ {line}\n{said}");
         assert!(succeeded);
         for parts in lines {
@@ -56,12 +59,13 @@ impl Cli<'_> {
 }
 
 impl Running {
-    /// With single spaces.
+    /// Its output so far, with each run of spaces as one.
     fn said(&self) -> String {
         let text = std::fs::read_to_string(self.output.path()).unwrap();
         text.lines().map(|line| Vec::from_iter(line.split_whitespace()).join(" ") + "\n").collect()
     }
 
+    /// Waits until its output has this part.
     #[track_caller]
     fn says(self, part: &str) -> Self {
         wait(part, || self.said().contains(part));
@@ -72,7 +76,8 @@ impl Running {
 #[test]
 #[ignore = "needs the NATS CLI: run tests/operations/run"]
 fn each_nats_command_of_the_manual_does_what_it_says() {
-    let (world, server) = (World::idle(), server("rondo"));
+    let world = World::idle();
+    let server = server("rondo");
     let [_watcher, _synthesizer, _slicer, applier] =
         roles(&world, &server, &["--subject-prefix=rondo", "--composition-namespace=default"]);
     let cli = Cli { world: &world, server: &server, ran: RefCell::default() };
@@ -114,7 +119,7 @@ fn each_nats_command_of_the_manual_does_what_it_says() {
     let uuid = acme.uuid();
     cli.run("publisher", r#"nats pub rondo.request.synthesize '{"synthesizer": "tenant"}'"#, &[&["Published"]]);
     acme.until("sliced again", |status| status["currentSynthesis"]["uuid"] != uuid);
-    wait("the backlog", || super::get(&world, 0, "/metrics").1.contains(r#"backlog_messages{stage="applier"} 1"#));
+    wait("the backlog", || super::metrics_of(&world, 0).contains(r#"backlog_messages{stage="applier"} 1"#));
     let backlogs: [&[&str]; 3] =
         [&["applier", "│ 0 │ 0 │ 1 /"], &["slicer", "│ 0 │ 0 │"], &["synthesizer", "│ 0 │ 0 │"]];
     cli.run("monitor", "nats consumer report RONDO_WORK", &backlogs);

@@ -6,13 +6,15 @@ use super::server::{Port, Server};
 use super::{LISTEN, file, get, refusal};
 use crate::support::*;
 
+/// Waits for this answer from the readiness probe. The liveness probe must succeed whatever that answer is.
 #[track_caller]
-fn ready(world: &World, nth: usize, answer: (u16, &str)) {
-    wait(answer.1, || get(world, nth, "/readyz") == (answer.0, format!("{}\n", answer.1)));
-    assert_eq!(get(world, nth, "/healthz").0, 200);
+fn await_readiness(world: &World, code: u16, message: &str) {
+    wait(message, || get(world, 0, "/readyz") == (code, format!("{message}\n")));
+    assert_eq!(get(world, 0, "/healthz").0, 200);
 }
 
-fn kubeconfig(world: &World, server: &str) -> String {
+/// The flag for a kubeconfig with this server, and a token that no server accepts.
+fn kubeconfig_flag(world: &World, server: &str) -> String {
     let cluster = json!({"server": server, "insecure-skip-tls-verify": true});
     let config = json!({
         "current-context": "c",
@@ -25,27 +27,32 @@ fn kubeconfig(world: &World, server: &str) -> String {
 
 #[test]
 fn nats_is_waited_for_and_its_absence_fails_only_readiness() {
-    let (world, mut server) = (World::idle(), Server::idle(""));
+    let world = World::idle();
+    let mut server = Server::idle("");
     let _process = world.spawn(&[LISTEN[1], "--roles=slicer", &server.flag()]);
+
     for line in [format!("waiting for NATS at {}", server.address()), "lost the connection to NATS".into()] {
-        ready(&world, 0, (503, "the slicer waits for NATS"));
+        await_readiness(&world, 503, "the slicer waits for NATS");
         world.logs(&line);
         server.start();
-        ready(&world, 0, (200, "ok"));
+        await_readiness(&world, 200, "ok");
         server.kill();
     }
 }
 
 #[test]
 fn an_api_server_is_waited_for_unless_it_or_nats_refuses_the_credentials() {
-    let (world, port) = (World::idle(), Port::claim());
-    let absent = kubeconfig(&world, &format!("https://127.0.0.1:{}", port.number));
+    let world = World::idle();
+    let port = Port::claim();
+    let absent = kubeconfig_flag(&world, &format!("https://127.0.0.1:{}", port.number));
+
     let process = world.spawn(&[LISTEN[1], "--roles=slicer", &absent]);
-    ready(&world, 0, (503, "the slicer waits for the API server and Rondo's CRDs"));
+    await_readiness(&world, 503, "the slicer waits for the API server and Rondo's CRDs");
     world.logs("waiting for the API server at https://127.0.0.1");
     process.stop();
+
     assert_has(&refusal(&world, &[&absent, "--nats-token=wrong"]), "cannot connect to NATS");
-    let stranger = kubeconfig(&world, world.cluster.url());
+    let stranger = kubeconfig_flag(&world, world.cluster.url());
     assert_has(&refusal(&world, &[&stranger]), "refuses Rondo's credentials");
     assert!(!world.log().contains("hunter"));
 }
@@ -56,11 +63,13 @@ fn a_standby_is_ready_and_does_not_wait_for_the_lease_after_a_sigterm() {
     let taken = |times| wait("the Lease", || world.log().matches("took the Lease").count() == times);
     taken(1);
     let _standby = world.spawn(&[LISTEN[1]]);
-    ready(&world, 0, (200, "ok"));
+    await_readiness(&world, 200, "ok");
+
     world.stop();
     taken(2);
     world.barrier();
-    // What a crash would cost the next standby.
+
+    // The new leader's Lease is short, because a crash would make the next standby wait that long.
     let lease = object("coordination.k8s.io/v1", "Lease", &world.unique("watcher")).within(&world.unique("system"));
     assert!(world.live(&lease)["spec"]["leaseDurationSeconds"].as_u64().unwrap() < 15);
 }
@@ -69,18 +78,21 @@ fn a_standby_is_ready_and_does_not_wait_for_the_lease_after_a_sigterm() {
 fn a_worker_finishes_what_it_has_begun_and_takes_no_more() {
     let world = World::with(&["--roles=watcher,slicer,applier"]);
     let mut worker = world.spawn(&["--roles=synthesizer"]);
-    let ([began, go], app) = (["began", "go"].map(|name| world.folder.path().join(name)), world.app("app"));
+    let [began, go] = ["began", "go"].map(|name| world.folder.path().join(name));
+    let app = world.app("app");
     let output = resource_list(&[&kv("a", "1")]);
     app.script(&format!(
         "touch {began:?}; while [ ! -e {go:?} ] && kill -0 $PPID; do sleep 0.1; done; echo '{output}'"
     ));
     wait("the function to begin", || began.exists());
+
     worker.signal(Signal::TERM);
     world.logs("finishing the work in hand");
     let other = world.app("other");
     other.emit(&[]);
     wait("more work", || world.heard("work.synthesize").len() == 2);
     std::fs::write(go, "").unwrap();
+
     assert!(worker.succeeds());
     app.ready();
     other.is("Synthesizing", "queued");
@@ -91,6 +103,7 @@ fn json_logs_are_an_object_to_a_line() {
     let world = World::with(&["--log-format=json"]);
     world.running(&[]);
     world.stop();
+
     let lines: Vec<Value> = world.log().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let line = lines.iter().find(|line| line["message"] == "synthesized: 0 objects").unwrap();
     assert_eq!(line["composition"], format!("{}/app", world.namespace));

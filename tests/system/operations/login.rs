@@ -5,8 +5,8 @@ use super::server::Server;
 use super::{file, refusal};
 use crate::support::*;
 
-/// Takes a Composition through all stages.
-fn works(world: &World, server: &Server, flags: &[&str]) {
+/// Checks that a Rondo with these flags takes a Composition through all stages.
+fn assert_works(world: &World, server: &Server, flags: &[&str]) {
     world.start(&[&[server.flag().as_str()], flags].concat());
     world.barrier();
     world.stop();
@@ -14,7 +14,9 @@ fn works(world: &World, server: &Server, flags: &[&str]) {
 
 #[test]
 fn a_password_serves_from_a_url_or_a_variable_and_is_never_shown() {
-    let (world, server) = (World::idle(), Server::new("authorization { user: ann, password: \"hunter/2\" }"));
+    let world = World::idle();
+    let server = Server::new("authorization { user: ann, password: \"hunter/2\" }");
+
     let mut command = world.run_command(&[&server.flag()]);
     command.envs([("NATS_USER", "ann"), ("NATS_PASSWORD", "hunter/2"), ("NATS_CREDS", "")]);
     let process = world.spawn_command(command);
@@ -31,6 +33,7 @@ fn a_password_serves_from_a_url_or_a_variable_and_is_never_shown() {
     let refused = refusal(&world, &[&format!("--nats-url=nats://ann:hunter3@{}", server.address())]);
     assert_has(&refused, &format!("{} (with the user ann and its password): authorization", server.address()));
     assert_has(&refusal(&world, &[&server.flag()]), "with no credentials");
+
     let help =
         world.run_command(&["--help"]).env("NATS_PASSWORD", "hunter/2").stdout(std::process::Stdio::piped()).output();
     let help = String::from_utf8(help.unwrap().stdout).unwrap();
@@ -39,17 +42,22 @@ fn a_password_serves_from_a_url_or_a_variable_and_is_never_shown() {
 
 #[test]
 fn a_token_serves() {
-    let (world, server) = (World::idle(), Server::new("authorization { token: hunter2 }"));
-    works(&world, &server, &["--nats-token=hunter2"]);
+    let world = World::idle();
+    let server = Server::new("authorization { token: hunter2 }");
+
+    assert_works(&world, &server, &["--nats-token=hunter2"]);
     assert_has(&refusal(&world, &[&server.flag(), "--nats-token=hunter3"]), "(with a token): authorization");
     assert!(!world.log().contains("hunter"));
 }
 
 #[test]
 fn an_nkey_serves() {
-    let (world, user) = (World::idle(), nkeys::KeyPair::new_user());
+    let world = World::idle();
+    let user = nkeys::KeyPair::new_user();
     let server = Server::new(&format!("authorization {{ users: [{{ nkey: {} }}] }}", user.public_key()));
-    works(&world, &server, &["--nats-nkey", &file(&world, "user.nk", user.seed().unwrap() + "\n")]);
+
+    assert_works(&world, &server, &["--nats-nkey", &file(&world, "user.nk", user.seed().unwrap() + "\n")]);
+
     for (name, seed) in [("stranger.nk", nkeys::KeyPair::new_user().seed().unwrap()), ("cut.nk", "SUHUNTER".into())] {
         assert_has(&refusal(&world, &[&server.flag(), "--nats-nkey", &file(&world, name, &seed)]), name);
         assert!(!world.log().contains(&seed));
@@ -58,9 +66,12 @@ fn an_nkey_serves() {
 
 #[test]
 fn a_credentials_file_serves() {
-    let (world, (config, credentials)) = (World::idle(), operator_mode());
+    let world = World::idle();
+    let (config, credentials) = operator_mode();
     let server = Server::new(&config);
-    works(&world, &server, &["--nats-creds", &file(&world, "user.creds", credentials)]);
+
+    assert_works(&world, &server, &["--nats-creds", &file(&world, "user.creds", credentials)]);
+
     let stranger = file(&world, "stranger.creds", operator_mode().1);
     assert_has(&refusal(&world, &[&server.flag(), "--nats-creds", &stranger]), "stranger.creds): authorization");
 }
@@ -68,17 +79,20 @@ fn a_credentials_file_serves() {
 #[test]
 fn tls_and_mutual_tls_serve_and_a_certificate_that_is_refused_is_not_waited_for() {
     let world = World::idle();
-    let (servers, clients) = (Pki::new(&world, "server"), Pki::new(&world, "client"));
+    let servers = Pki::new(&world, "server");
+    let clients = Pki::new(&world, "client");
     let tls = |more: &str| {
         Server::new(&format!(
             "tls {{ cert_file: {:?}, key_file: {:?}, timeout: 10, {more} }}",
             servers.certificate, servers.key
         ))
     };
-    let (plain, mutual) = (tls(""), tls(&format!("verify: true, ca_file: {:?}", clients.ca)));
+    let plain = tls("");
+    let mutual = tls(&format!("verify: true, ca_file: {:?}", clients.ca));
     let trust = ["--nats-tlsca", &servers.ca];
-    works(&world, &plain, &trust);
-    works(
+
+    assert_works(&world, &plain, &trust);
+    assert_works(
         &world,
         &mutual,
         &[trust, ["--nats-tlscert", &clients.certificate], ["--nats-tlskey", &clients.key]].concat(),
@@ -93,7 +107,8 @@ fn tls_and_mutual_tls_serve_and_a_certificate_that_is_refused_is_not_waited_for(
 #[test]
 fn flags_and_files_that_cannot_work_are_named() {
     let world = World::idle();
-    let (rubbish, taken) = (file(&world, "rubbish", "hunter2"), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let rubbish = file(&world, "rubbish", "hunter2");
+    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let taken = taken.local_addr().unwrap().to_string();
     let cases: [(&[&str], &str); 13] = [
         (&["--nats-creds=absent"], "the credentials absent for NATS: No such file"),
@@ -110,6 +125,9 @@ fn flags_and_files_that_cannot_work_are_named() {
         (&["--otlp-endpoint=127.0.0.1:4318"], "--otlp-endpoint must be a URL"),
         (&["--otlp-endpoint=http://ann:hunter2@127.0.0.1"], "with no user or password"),
     ];
-    cases.iter().for_each(|(flags, part)| assert_has(&refusal(&world, flags), part));
+
+    for (flags, part) in &cases {
+        assert_has(&refusal(&world, flags), part);
+    }
     assert!(!world.log().contains("hunter"));
 }

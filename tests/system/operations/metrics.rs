@@ -2,21 +2,23 @@
 
 use std::collections::BTreeSet;
 
-use super::{LISTEN, get};
+use super::{LISTEN, metrics_of};
 use crate::support::*;
 
-fn names(text: &str) -> BTreeSet<&str> {
+/// The names of the metrics that a text mentions. The series of a histogram count as one.
+fn metric_names(text: &str) -> BTreeSet<&str> {
     let words = text.split(|c: char| !c.is_ascii_lowercase() && c != '_').filter(|word| word.starts_with("rondo_"));
     let parts = ["_bucket", "_sum", "_count"];
     words.map(|word| parts.iter().find_map(|part| word.strip_suffix(part)).unwrap_or(word)).collect()
 }
 
+/// Waits until the `nth` process has shown each of these lines, and returns its last answer.
 #[track_caller]
 fn shows(world: &World, nth: usize, lines: &[&str]) -> String {
     let mut text = String::new();
     for line in lines {
         wait(line, || {
-            text = get(world, nth, "/metrics").1;
+            text = metrics_of(world, nth);
             text.lines().any(|found| found == *line)
         });
     }
@@ -57,14 +59,14 @@ fn they_follow_the_work_and_are_those_of_the_alerts_and_the_manual() {
         "rondo_dead_letters 1",
     ];
     let leader = shows(&world, 0, &troubled);
-    wait("a failure", || !get(&world, 0, "/metrics").1.contains(r#"{stage="synthesizer",outcome="failed"} 0"#));
+    wait("a failure", || !metrics_of(&world, 0).contains(r#"{stage="synthesizer",outcome="failed"} 0"#));
     assert!(!leader.contains("-app") && leader.ends_with("# EOF\n"));
 
     let samples =
         Vec::from_iter(leader.lines().chain(standby.lines()).filter(|line| !line.starts_with('#'))).join("\n");
-    assert_eq!(names(include_str!("../../../docs/operations.md")), names(&samples));
-    let alerted = names(include_str!("../../../config/monitoring/alerts.yaml"));
-    assert!(!alerted.is_empty() && alerted.is_subset(&names(&samples)), "{alerted:?}");
+    assert_eq!(metric_names(include_str!("../../../docs/operations.md")), metric_names(&samples));
+    let alerted = metric_names(include_str!("../../../config/monitoring/alerts.yaml"));
+    assert!(!alerted.is_empty() && alerted.is_subset(&metric_names(&samples)), "{alerted:?}");
 
     let dashboard: Value = serde_json::from_str(include_str!("../../../config/monitoring/dashboard.json")).unwrap();
     for panel in dashboard["panels"].as_array().unwrap() {
@@ -80,35 +82,45 @@ fn they_follow_the_work_and_are_those_of_the_alerts_and_the_manual() {
 
 /// Whether there are samples of each metric of a query, with the labels that it groups by and the values that it names.
 fn is_answered(query: &str, samples: &str) -> bool {
-    let grouped =
-        Vec::from_iter(query.split(" by (").skip(1).flat_map(|rest| rest.split(')').next().unwrap().split(", ")));
-    let selectors = Vec::from_iter(
-        query.split("rondo_").skip(1).map(|rest| rest.split_once('}').unwrap().0.split_once('{').unwrap()),
-    );
-    let has_samples = |(name, matchers): &(&str, &str)| {
-        let series = Vec::from_iter(
-            samples.lines().filter(|line| line.split(['{', ' ']).next() == Some(&format!("rondo_{name}"))),
-        );
-        let has = |part: &str| series.iter().any(|line| line.contains(part));
+    let mut grouped_by = Vec::new();
+    for rest in query.split(" by (").skip(1) {
+        grouped_by.extend(rest.split(')').next().unwrap().split(", "));
+    }
+
+    let mut selectors = Vec::new();
+    for rest in query.split("rondo_").skip(1) {
+        let (selector, _) = rest.split_once('}').unwrap();
+        selectors.push(selector.split_once('{').unwrap());
+    }
+    !selectors.is_empty() && selectors.iter().all(|(name, matchers)| has_samples(samples, name, matchers, &grouped_by))
+}
+
+/// Whether `rondo_NAME` has samples, among which is each value that `matchers` names and each label in `grouped_by`.
+fn has_samples(samples: &str, name: &str, matchers: &str, grouped_by: &[&str]) -> bool {
+    let metric = format!("rondo_{name}");
+    let series = Vec::from_iter(samples.lines().filter(|line| line.split(['{', ' ']).next() == Some(&metric)));
+    let has = |part: String| series.iter().any(|line| line.contains(&part));
+
+    for (label, values) in matchers.split(',').filter_map(|matcher| matcher.split_once('=')) {
         // The scraper adds the namespace.
-        let mut matchers =
-            matchers.split(',').filter_map(|one| one.split_once('=')).filter(|(label, _)| *label != "namespace");
-        let is_met = |(label, values): (&str, &str)| {
-            values
-                .trim_matches(['~', '"'])
-                .split('|')
-                .all(|value| has(&format!("{}=\"{value}\"", label.trim_end_matches('!'))))
-        };
-        !series.is_empty() && matchers.all(is_met) && grouped.iter().all(|label| has(&format!("{label}=\"")))
-    };
-    !selectors.is_empty() && selectors.iter().all(has_samples)
+        if label == "namespace" {
+            continue;
+        }
+        let label = label.trim_end_matches('!');
+        let mut values = values.trim_matches(['~', '"']).split('|');
+        if !values.all(|value| has(format!("{label}=\"{value}\""))) {
+            return false;
+        }
+    }
+    !series.is_empty() && grouped_by.iter().all(|label| has(format!("{label}=\"")))
 }
 
 #[test]
 fn the_runbook_has_each_alert_and_no_other() {
-    let (rules, runbook) =
-        (include_str!("../../../config/monitoring/alerts.yaml"), include_str!("../../../docs/runbook.md"));
+    let rules = include_str!("../../../config/monitoring/alerts.yaml");
+    let runbook = include_str!("../../../docs/runbook.md");
     let alerts = Vec::from_iter(rules.lines().filter_map(|line| line.trim().strip_prefix("- alert: ")));
+
     assert!(!alerts.is_empty());
     assert_eq!(Vec::from_iter(runbook.lines().filter_map(|line| line.strip_prefix("### "))), alerts);
 }

@@ -28,13 +28,24 @@ pub fn get(world: &World, nth: usize, path: &str) -> (u16, String) {
         let line = log.lines().filter(|line| line.contains("serving ") && line.contains(path)).nth(nth)?;
         Some(line.rsplit(' ').next()?.to_string())
     });
-    let (mut stream, mut answer) = (TcpStream::connect(address).unwrap(), String::new());
+
+    let mut stream = TcpStream::connect(address).unwrap();
+    let mut answer = String::new();
     stream.write_all(format!("GET {path} HTTP/1.1\r\nHost: rondo\r\n\r\n").as_bytes()).unwrap();
     stream.read_to_string(&mut answer).unwrap();
-    (answer[9..12].parse().unwrap(), answer.split_once("\r\n\r\n").unwrap().1.into())
+
+    let status = answer.split(' ').nth(1).unwrap().parse().unwrap();
+    let (_, body) = answer.split_once("\r\n\r\n").unwrap();
+    (status, body.into())
 }
 
-/// The one line with which a process gives up.
+/// What the `nth` process that serves metrics answers at `/metrics`.
+fn metrics_of(world: &World, nth: usize) -> String {
+    let (_, body) = get(world, nth, "/metrics");
+    body
+}
+
+/// Starts a process that must fail, and returns the one line with which it gives up.
 #[track_caller]
 fn refusal(world: &World, flags: &[&str]) -> String {
     let before = world.log().len();
@@ -54,8 +65,8 @@ pub fn file(world: &World, name: &str, content: impl AsRef<[u8]>) -> String {
 
 /// Has a Composition output more than one NATS message holds.
 fn large<'a>(world: &'a World, name: &str) -> App<'a> {
-    let (app, objects) =
-        (world.app(name), ["one", "two", "three", "four"].map(|name| kv(name, &base64(noise(600_000)))));
+    let app = world.app(name);
+    let objects = ["one", "two", "three", "four"].map(|name| kv(name, &base64(noise(600_000))));
     let output = file(world, "large.json", resource_list(&objects.each_ref()));
     app.script(&format!("cat {output}"));
     app

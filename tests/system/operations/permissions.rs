@@ -5,10 +5,10 @@ use rondo_bus::{Names, Permissions, Stage};
 use rondo_objects::identity::text;
 
 use super::server::Server;
-use super::{LISTEN, get, large};
+use super::{LISTEN, large, metrics_of};
 use crate::support::*;
 
-/// The users in the syntax of the server.
+/// A user for each stage, a publisher and a monitor, in the syntax of the server's configuration.
 fn users(names: &Names) -> String {
     let user = |(name, Permissions { publish, subscribe })| {
         format!(
@@ -29,7 +29,8 @@ pub fn server(prefix: &str) -> Server {
 pub fn roles(world: &World, server: &Server, flags: &[&str]) -> [Process; 4] {
     let processes = Stage::ALL.map(Stage::as_str).map(|role| {
         let own = [&server.flag(), "--nats-password=secret", "--nats-user", role, "--roles", role];
-        world.spawn(&[&own[..], if role == "watcher" { &LISTEN[..] } else { &[] }, flags].concat())
+        let listen: &[&str] = if role == "watcher" { &LISTEN } else { &[] };
+        world.spawn(&[&own[..], listen, flags].concat())
     });
     wait("the roles", || world.log().matches("running the ").count() == 4);
     processes
@@ -42,9 +43,13 @@ pub fn client(server: &Server, user: &str) -> Client {
 #[test]
 fn they_suffice_for_a_whole_life_and_a_publisher_can_only_ask() {
     let world = World::idle();
-    let (prefix, mut server) = (&world.namespace, server(&world.namespace));
+    let prefix = &world.namespace;
+    let mut server = server(&world.namespace);
     let _roles = roles(&world, &server, &[]);
-    let (app, a) = (world.app("app"), kv("a", "2"));
+
+    // A create, an update, a repair, and an output that goes through the object store.
+    let app = world.app("app");
+    let a = kv("a", "2");
     app.emit(&[&kv("a", "1")]).ready();
     app.emit(&[&a]).ready();
     world.delete(&a);
@@ -64,8 +69,9 @@ fn they_suffice_for_a_whole_life_and_a_publisher_can_only_ask() {
     request("app");
     app.ready_after(&uuid);
 
+    // A request that comes too early becomes a dead letter, and is replayed.
     let dead = |count: usize| {
-        wait("dead letters", || get(&world, 0, "/metrics").1.contains(&format!("rondo_dead_letters {count}\n")));
+        wait("dead letters", || metrics_of(&world, 0).contains(&format!("rondo_dead_letters {count}\n")));
     };
     let replay = |body: &str| ask(&admin, &format!("{prefix}.replay"), body.into());
     request("late");
@@ -77,6 +83,8 @@ fn they_suffice_for_a_whole_life_and_a_publisher_can_only_ask() {
     dead(0);
     assert_has(text(&replay("1"), "/error"), "there is no dead letter 1");
     assert_has(text(&replay("all"), "/error"), "expected the sequence number");
+
+    // Each worker dead-letters rubbish, and does so again after a replay, so each takes two sequence numbers.
     for (index, stage) in ["synthesize", "slice", "apply"].into_iter().enumerate() {
         let subject = format!("{prefix}.work.{stage}.a.b");
         ask(&admin, &subject, "rubbish".into());
@@ -90,6 +98,7 @@ fn they_suffice_for_a_whole_life_and_a_publisher_can_only_ask() {
     assert_eq!(text(&stats, "/endpoints/0/last_error"), "it is not a JSON object");
     assert!(stats["endpoints"][0]["num_errors"] == 2 && stats["endpoints"][0]["num_requests"].as_u64() > Some(2));
 
+    // The roles may also make the streams again.
     server.erase();
     large.resynthesize();
     late.delete().gone();
@@ -97,6 +106,7 @@ fn they_suffice_for_a_whole_life_and_a_publisher_can_only_ask() {
     assert!(!world.exists(&a));
     assert_eq!(server.violations(), [""; 0]);
 
+    // The publisher is refused everything but requests.
     let publisher = client(&server, "publisher");
     let work = ["synthesize", "slice", "apply"].map(|stage| format!("work.{stage}.{prefix}.late"));
     for rest in work.iter().map(String::as_str).chain(["replay", "receipt", "dead.applier", "event.ready.a.b"]) {

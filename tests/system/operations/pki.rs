@@ -30,6 +30,7 @@ impl Pki {
     }
 }
 
+/// A NATS JWT in which `issuer` vouches for `subject` as an operator, account or user.
 fn jwt(issuer: &nkeys::KeyPair, subject: &nkeys::KeyPair, kind: &str, claims: Value) -> String {
     let encode = |part: Value| BASE64_URL_SAFE_NO_PAD.encode(part.to_string());
     let nats = claims.with(json!({"type": kind, "version": 2}));
@@ -40,8 +41,10 @@ fn jwt(issuer: &nkeys::KeyPair, subject: &nkeys::KeyPair, kind: &str, claims: Va
 
 /// The configuration of a server in operator mode, and the credentials of a user of its one account.
 pub fn operator_mode() -> (String, String) {
-    let (operator, user) = (nkeys::KeyPair::new_operator(), nkeys::KeyPair::new_user());
-    let (system, account) = (nkeys::KeyPair::new_account(), nkeys::KeyPair::new_account());
+    let operator = nkeys::KeyPair::new_operator();
+    let user = nkeys::KeyPair::new_user();
+    let system = nkeys::KeyPair::new_account();
+    let account = nkeys::KeyPair::new_account();
     let unlimited = |names: &[&str]| Value::from_iter(names.iter().map(|name| (*name, -1)));
     let limits = unlimited(&["subs", "data", "payload", "conn", "mem_storage", "disk_storage", "streams", "consumer"]);
     let config = format!(

@@ -26,15 +26,17 @@ fn replicated_streams_keep_their_work_and_rondo_moves_on_when_its_server_dies() 
             jetstream::new(async_nats::connect(server.address()).await.ok()?).get_stream(name).await.ok()
         })
     };
+
     for name in ["*_WORK", "*_REQUESTS", "*_EVENTS", "*_DEAD", "KV_*_LOCKS", "OBJ_*_PAYLOADS"] {
         assert_eq!(until(name, || stream(&servers[0], name)).cached_info().config.num_replicas, 3);
     }
+
     // Each role picks its server at random, so they are killed in turn until one had a role on it.
     for index in 0..3 {
         let seen = servers[index].log().len();
         servers[index].kill();
         let survivor = &servers[(index + 1) % 3];
-        wait("the queued pass", || {
+        wait("the queued reconcile", || {
             stream(survivor, "*_WORK").is_some_and(|work| work.cached_info().state.messages > 0)
         });
         if world.log().contains("lost the connection to NATS") {
@@ -44,6 +46,7 @@ fn replicated_streams_keep_their_work_and_rondo_moves_on_when_its_server_dies() 
         wait("the server to rejoin", || servers[index].log()[seen..].contains("Route connection created"));
     }
     world.logs("lost the connection to NATS");
+
     let _applier = world.spawn(&[&urls, "--nats-replicas=3", "--roles=applier"]);
     app.ready();
     world.barrier();

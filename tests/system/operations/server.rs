@@ -18,12 +18,14 @@ impl Port {
     pub fn claim() -> Self {
         let claim = |number| {
             let claim = UdpSocket::bind(("127.0.0.1", number)).ok()?;
-            TcpListener::bind(("127.0.0.1", number)).ok().map(|_| Self { number, _claim: claim })
+            TcpListener::bind(("127.0.0.1", number)).ok()?;
+            Some(Self { number, _claim: claim })
         };
         (30_000..32_000).find_map(claim).unwrap()
     }
 }
 
+/// A NATS server on loopback. Dropping it kills it.
 pub struct Server {
     port: Port,
     folder: TempDir,
@@ -31,14 +33,15 @@ pub struct Server {
 }
 
 impl Server {
-    /// One that is not running yet.
+    /// A server with this configuration, which is not running yet.
     pub fn idle(config: &str) -> Self {
         Self::with_jetstream("", config)
     }
 
-    /// The same, with more settings for JetStream.
+    /// Like [`idle`](Self::idle), with more `settings` inside the `jetstream` block.
     pub fn with_jetstream(settings: &str, config: &str) -> Self {
-        let (port, folder) = (Port::claim(), tempfile::tempdir().unwrap());
+        let port = Port::claim();
+        let folder = tempfile::tempdir().unwrap();
         let own = format!(
             "listen: \"127.0.0.1:{0}\"\nserver_name: n{0}\njetstream {{ store_dir: store\n{settings} }}",
             port.number
@@ -47,6 +50,7 @@ impl Server {
         Self { port, folder, child: None }
     }
 
+    /// A server with this configuration, which is running.
     pub fn new(config: &str) -> Self {
         let mut server = Self::idle(config);
         server.start();
@@ -75,6 +79,7 @@ impl Server {
         }
     }
 
+    /// Kills the server, and starts it with an empty store.
     pub fn erase(&mut self) {
         self.kill();
         std::fs::remove_dir_all(self.folder.path().join("store")).unwrap();

@@ -19,7 +19,8 @@ use crate::support::*;
 fn receive(stream: impl Read + Write) -> Option<(String, Vec<Span>)> {
     let mut stream = BufReader::new(stream);
     let head: Vec<_> = stream.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let mut body = vec![0; head.iter().find_map(|line| line.strip_prefix("content-length: "))?.parse().ok()?];
+    let length = head.iter().find_map(|line| line.strip_prefix("content-length: "))?.parse().ok()?;
+    let mut body = vec![0; length];
     stream.read_exact(&mut body).ok()?;
     stream.get_mut().write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\nconnection: close\r\n\r\n").ok()?;
     let resources = ExportTraceServiceRequest::decode(body.as_slice()).unwrap().resource_spans;
@@ -27,10 +28,13 @@ fn receive(stream: impl Read + Write) -> Option<(String, Vec<Span>)> {
     Some((head.join("\n"), spans.collect()))
 }
 
-/// Its URL, and each span that it gets with the head of the request.
+/// Starts a receiver, with TLS if there is a `pki`. Returns its URL, and each span that it gets with its request's
+/// head.
 fn receiver(pki: Option<&Pki>) -> (String, Receiver<(String, Span)>) {
-    let (listener, (sender, spans)) = (TcpListener::bind("127.0.0.1:0").unwrap(), channel());
-    let url = format!("{}://{}", pki.map_or("http", |_| "https"), listener.local_addr().unwrap());
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (sender, spans) = channel();
+    let scheme = if pki.is_some() { "https" } else { "http" };
+    let url = format!("{scheme}://{}", listener.local_addr().unwrap());
     let tls = pki.map(|pki| {
         let chain = vec![CertificateDer::from_pem_file(&pki.certificate).unwrap()];
         #[allow(deprecated, reason = "there is only one provider")]
@@ -44,7 +48,9 @@ fn receiver(pki: Option<&Pki>) -> (String, Receiver<(String, Span)>) {
                 None => receive(stream),
             };
             let Some((head, spans)) = received else { continue };
-            spans.into_iter().for_each(|span| _ = sender.send((head.clone(), span)));
+            for span in spans {
+                let _ = sender.send((head.clone(), span));
+            }
         }
     });
     (url, spans)
@@ -52,8 +58,10 @@ fn receiver(pki: Option<&Pki>) -> (String, Receiver<(String, Span)>) {
 
 #[test]
 fn one_synthesis_is_one_trace_across_four_processes() {
-    let (world, (url, received)) = (World::idle(), receiver(None));
+    let world = World::idle();
+    let (url, received) = receiver(None);
     let processes = rondo_bus::Stage::ALL.map(|role| world.spawn(&["--roles", role.as_str(), "--otlp-endpoint", &url]));
+
     let uuid = world.running(&[&kv("a", "1")]).uuid();
     let trace = uuid::Uuid::parse_str(&uuid).unwrap();
     processes.into_iter().for_each(Process::stop);
@@ -68,6 +76,7 @@ fn one_synthesis_is_one_trace_across_four_processes() {
     assert!(spans.iter().all(|(head, span)| head.starts_with("POST /v1/traces ") && span.trace_id == trace.as_bytes()));
     assert!(root.parent_span_id.is_empty() && children.iter().all(|span| span.parent_span_id == root.span_id));
     assert_eq!(children[0].events[0].name, "synthesized");
+
     let event = world.bus.messages(&format!("{}.event.dispatched", world.namespace)).remove(0);
     let parent = format!("00-{}-{:016x}-01", trace.simple(), u64::from_be_bytes(root.span_id.try_into().unwrap()));
     assert_eq!(event.headers.unwrap().get("traceparent").unwrap().as_str(), parent);
@@ -77,7 +86,8 @@ fn one_synthesis_is_one_trace_across_four_processes() {
 fn the_standard_variables_serve_over_https_and_a_failure_marks_its_span() {
     let world = World::idle();
     let pki = Pki::new(&world, "receiver");
-    let ((url, received), mut command) = (receiver(Some(&pki)), world.run_command(&[]));
+    let (url, received) = receiver(Some(&pki));
+    let mut command = world.run_command(&[]);
     command.envs([
         ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", format!("{url}/spans").as_str()),
         ("OTEL_EXPORTER_OTLP_CERTIFICATE", &pki.ca),
@@ -85,7 +95,9 @@ fn the_standard_variables_serve_over_https_and_a_failure_marks_its_span() {
         ("OTEL_BSP_SCHEDULE_DELAY", "50"),
     ]);
     let _process = world.spawn_command(command);
+
     world.app("app").template("{{ .Env.NOBODY }}");
+
     let (head, span) = until("a span", || received.try_iter().find(|(_, span)| span.name == "synthesize"));
     assert!(head.starts_with("POST /spans ") && head.contains("tenant: acme"), "{head}");
     assert_has(&span.status.unwrap().message, "NOBODY");

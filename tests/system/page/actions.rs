@@ -8,10 +8,14 @@ use super::*;
 #[test]
 #[ignore = "needs chromedriver"]
 fn a_composition_is_synthesized_suspended_resumed_and_allowed_to_prune_after_a_question() {
-    let (world, browser) = (World::new(), Browser::new());
-    let (app, objects) = (world.app("app").noted(keys::PRUNE_LIMIT, "0"), ["a", "b", "c"].map(|name| kv(name, "1")));
+    let world = World::new();
+    let browser = Browser::new();
+    let app = world.app("app").noted(keys::PRUNE_LIMIT, "0");
+    let objects = ["a", "b", "c"].map(|name| kv(name, "1"));
     app.emit(&objects.each_ref()).ready();
-    let (page, uuid) = (Page::new(&world), app.uuid());
+    let page = Page::new(&world);
+    let uuid = app.uuid();
+
     browser.open(&page.at(&screen_of(&world, "app"))).shows("#events", "ready").act(
         "Synthesize",
         "eno.azure.io/force-resynthesis",
@@ -23,6 +27,7 @@ fn a_composition_is_synthesized_suspended_resumed_and_allowed_to_prune_after_a_q
     wait("the focus", || browser.eval("document.activeElement.id") == "cancel");
     browser.press(ESCAPE).shows("h1", "app Ready");
     assert!(app.get()["spec"]["suspend"].is_null());
+
     browser.act("Suspend", "suspend: true", "Suspended").shows("h1", "Suspended");
     assert_eq!(app.get()["spec"]["suspend"], true);
     browser.act("Resume", "repair any drift", "Resumed").shows("h1", "Ready");
@@ -33,6 +38,7 @@ fn a_composition_is_synthesized_suspended_resumed_and_allowed_to_prune_after_a_q
     app.emit(&[&objects[0]]).stalls("pruning 2 of");
     browser.click(".question button", "Approve deletion").shows(".blank", "it has changed since you were asked");
     assert!(app.get()["metadata"]["annotations"][keys::APPROVE_DELETION].is_null());
+
     browser
         .open(&page.at(&screen_of(&world, "app")))
         .act("Approve deletion", "2 objects to delete", "approved")
@@ -43,11 +49,14 @@ fn a_composition_is_synthesized_suspended_resumed_and_allowed_to_prune_after_a_q
 #[test]
 #[ignore = "needs chromedriver"]
 fn a_rollout_is_previewed_paused_resumed_approved_and_undone() {
-    let (world, browser) = (World::new(), Browser::new());
-    let (canary, page) = (ring(&world), Page::new(&world));
+    let world = World::new();
+    let browser = Browser::new();
+    let canary = canary_and_two_others(&world);
+    let page = Page::new(&world);
     let values =
         || ["canary", "one", "two"].map(|name| world.live(&kv(&format!("{name}-out"), ""))["data"]["k"].take());
     browser.open(&page.at(&format!("synthesizer?name={}", canary.synthesizer.name()))).has(3, ".cells a.good");
+
     canary.function(version("2"));
     browser
         .shows("h1", "AwaitingApproval")
@@ -63,6 +72,7 @@ fn a_rollout_is_previewed_paused_resumed_approved_and_undone() {
         .shows("h2", "2 Compositions alike");
     browser.has(1, "details").shows("ins", "k: \"2\"").click(".crumbs a", "canary");
     assert_eq!(values(), ["2", "1", "1"]);
+
     browser.act("Pause", "No more Compositions", "Paused").shows("h1", "Paused");
     browser.act("Resume", "Revision 2 goes on", "Resumed").shows("h1", "AwaitingApproval");
     browser
@@ -79,12 +89,14 @@ fn a_rollout_is_previewed_paused_resumed_approved_and_undone() {
 #[test]
 #[ignore = "needs chromedriver"]
 fn what_rbac_forbids_is_shown_as_forbidden_and_cannot_be_done() {
-    let (world, browser) = (World::new(), Browser::new());
-    let canary = ring(&world);
+    let world = World::new();
+    let browser = Browser::new();
+    let canary = canary_and_two_others(&world);
     let page_with = |account, groups: &[&str]| {
         let rules = json!([{"apiGroups": groups, "resources": ["*"], "verbs": ["get", "list", "watch"]}]);
         Page::start(world.command(&["ui"]).env("KUBECONFIG", world.kubeconfig_with(account, rules)))
     };
+
     let page = page_with("viewer", &["eno.azure.io", "rondo.dev"]);
     browser
         .open(&page.at(&format!("synthesizer?name={}", canary.synthesizer.name())))
@@ -94,7 +106,8 @@ fn what_rbac_forbids_is_shown_as_forbidden_and_cannot_be_done() {
         .shows(".node.good", "one-out")
         .has(2, "button:disabled")
         .has(0, ".actions a");
-    // The page reaches NATS, where a request would pass by the user's rights.
+
+    // The page can reach NATS, so it could ask for a synthesis there without the user's rights. It must not.
     let before = world.app("one").get();
     for action in ["suspend", "synthesize"] {
         browser.open(&page.at(&format!("confirm?action={action}&namespace={}&name=one", world.namespace)));

@@ -16,6 +16,7 @@ pub struct Browser {
     _driver: Following,
 }
 
+/// Sends a WebDriver command. The answer's `value` is the result, or describes the error.
 fn call(method: Method, url: &str, body: Value) -> Result<Value, Value> {
     let body = if body.is_null() { String::new() } else { body.to_string() };
     let answer = fetch(Request::builder().method(method).uri(url).body(body).unwrap());
@@ -27,7 +28,10 @@ impl Browser {
     pub fn new() -> Self {
         let driver = Following::start(Command::new("chromedriver").arg("--port=0"));
         let port = until("chromedriver's port", || {
-            Some(driver.text().split_once("successfully on port ")?.1.split_once('.')?.0.to_owned())
+            let output = driver.text();
+            let (_, rest) = output.split_once("successfully on port ")?;
+            let (port, _) = rest.split_once('.')?;
+            Some(port.to_owned())
         });
         let mut flags = vec![
             "--headless",
@@ -38,8 +42,10 @@ impl Browser {
             "--disable-dev-shm-usage",
             "--window-size=1400,1000",
         ];
-        // Chromium does not start as root otherwise.
-        flags.extend(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
+        if rustix::process::geteuid().is_root() {
+            // Chromium does not start as root otherwise.
+            flags.push("--no-sandbox");
+        }
         let wanted = json!({"goog:chromeOptions": {"args": flags}, "goog:loggingPrefs": {"browser": "SEVERE"}});
         let sessions = format!("http://127.0.0.1:{port}/session");
         let made = call(Method::POST, &sessions, json!({"capabilities": {"alwaysMatch": wanted}})).unwrap();
@@ -91,7 +97,8 @@ impl Browser {
         );
         until(&format!("{part:?} in {selector} to be clicked"), || {
             let element = self.eval(&find);
-            self.post(&format!("element/{}/click", element.as_object()?.values().next()?.as_str()?), json!({})).ok()
+            let id = element.as_object()?.values().next()?.as_str()?;
+            self.post(&format!("element/{id}/click"), json!({})).ok()
         });
         self
     }
@@ -113,7 +120,8 @@ impl Browser {
 
 impl Drop for Browser {
     fn drop(&mut self) {
-        let (text, log) = (self.texts("body"), self.post("se/log", json!({"type": "browser"})).unwrap_or_default());
+        let text = self.texts("body");
+        let log = self.post("se/log", json!({"type": "browser"})).unwrap_or_default();
         let _ = call(Method::DELETE, &self.session, Value::Null);
         if std::thread::panicking() {
             return eprintln!("the screen: {text:?}");

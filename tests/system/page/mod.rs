@@ -48,19 +48,22 @@ fn screen_of(world: &World, name: &str) -> String {
     format!("composition?namespace={}&name={name}", world.namespace)
 }
 
-/// A template for a ConfigMap of each Composition.
+/// A Synthesizer's spec that gives each Composition the ConfigMap `NAME-out` with this value.
 fn version(value: &str) -> Value {
     json!({"template": resource_list(&[&kv("{{ .Composition.metadata.name }}-out", value)])})
 }
 
-/// A canary and two others that have the value `1`, and need approval for another.
-fn ring(world: &World) -> App<'_> {
+/// Three Compositions with the value `1`, of which it returns the canary. The others get a new value only after
+/// approval.
+fn canary_and_two_others(world: &World) -> App<'_> {
     let mut canary = world.app("canary");
     let steps = json!([{"name": "first", "selector": {"matchLabels": {"ring": "canary"}}}, {"name": "production", "approval": true}]);
     canary.synthesizer["spec"]["rollout"] = json!({"steps": steps});
     let others = ["one", "two"].map(|name| canary.sibling(name));
     canary.composition["metadata"]["labels"] = json!({"ring": "canary"});
     canary.function(version("1")).ready();
-    others.iter().for_each(|app| _ = app.create().ready());
+    for app in &others {
+        app.create().ready();
+    }
     canary
 }

@@ -11,7 +11,7 @@ fn it_answers_only_its_own_address_host_and_origin() {
     let page = Page::new(&world);
     let app = world.app("app");
     app.create();
-    let own = page.url.rsplitn(3, '/').last().unwrap();
+    let origin = page.url.rsplitn(3, '/').last().unwrap();
     let ask = |method, url: &str, headers: &[(&str, &str)]| {
         let mut request = Request::builder().method(method).uri(url);
         for (name, value) in headers {
@@ -20,10 +20,13 @@ fn it_answers_only_its_own_address_host_and_origin() {
         fetch(request.body(String::new()).unwrap())
     };
     let status = |url: &str, headers: &[(&str, &str)]| ask(Method::GET, url, headers).status().as_u16();
+
     assert_eq!([status(&page.url, &[]), status(&page.url, &[("host", "localhost:9000")])], [200; 2]);
+    // None of these begins with the secret that the page's address has.
     for path in ["/", "/app.js", "//", "/00000000000000000000000000000000/", "/wrong/app.js", "/wrong/no/such"] {
-        assert_eq!(status(&format!("{own}{path}"), &[]), 403, "{path}");
+        assert_eq!(status(&format!("{origin}{path}"), &[]), 403, "{path}");
     }
+
     for header in [
         ("host", "example.com"),
         ("host", "127.0.0.1.example.com"),
@@ -32,21 +35,25 @@ fn it_answers_only_its_own_address_host_and_origin() {
     ] {
         assert_eq!(status(&page.url, &[header]), 403, "{header:?}");
     }
-    for (url, code) in [(page.url.clone(), 200), (page.at("app.js"), 200), (page.at("no/such"), 404), (own.into(), 403)]
+
+    for (url, code) in
+        [(page.url.clone(), 200), (page.at("app.js"), 200), (page.at("no/such"), 404), (origin.into(), 403)]
     {
         let response = ask(Method::GET, &url, &[]);
         assert_eq!(response.status(), code, "{url}");
         assert_has(response.headers()["content-security-policy"].to_str().unwrap(), "default-src 'none'");
     }
 
+    // An action takes a POST from the page's own origin.
     let question = page.markup(&format!("confirm?action=suspend&namespace={}&name=app", world.namespace), "./act");
     let action = page.at(&links(&question, "act").remove(0));
-    assert_eq!(status(&action, &[("origin", own)]), 404);
+    assert_eq!(status(&action, &[("origin", origin)]), 404);
     assert_eq!(ask(Method::POST, &action, &[]).status(), 403);
     assert_eq!(ask(Method::POST, &action, &[("origin", "http://example.com")]).status(), 403);
     assert!(app.get()["spec"]["suspend"].is_null());
-    assert_eq!(ask(Method::POST, &action, &[("origin", own)]).status(), 303);
+    assert_eq!(ask(Method::POST, &action, &[("origin", origin)]).status(), 303);
     assert_eq!(app.get()["spec"]["suspend"], true);
+
     assert_has(&run(&mut world.command(&["ui", "--addr=0.0.0.0:0"]), "").exits(1).err, "is not on loopback");
 }
 
@@ -101,6 +108,7 @@ fn a_screen_stays_small_whatever_there_is_to_show() {
             format!("ConfigMap {}/{long}-{index}: port {index} is taken {}", world.namespace, "<&>".repeat(500));
         world.set_status(&app.create().composition, json!({"simplified": {"status": "Reconciling", "error": error}}));
     }
+
     let fleet = page.markup("", "and 399 more");
     let synthesizer = page.markup(&format!("synthesizer?name={}", first.synthesizer.name()), "of 401");
     assert_has(&page.markup("?page=9", "401–401 of 401"), &format!("{long}-99"));
@@ -110,8 +118,10 @@ fn a_screen_stays_small_whatever_there_is_to_show() {
     let page = Page::new(&world);
     let objects = Vec::from_iter((0..150).map(|index| kv(&format!("{long}-{index}"), "1")));
     world.running(&Vec::from_iter([&big].into_iter().chain(&objects)));
+
     let graph = page.markup(&screen_of(&world, "app"), "1–60 of 151");
     let manifest = page.markup(&links(&graph, "manifest")[0], "1–1 of ");
+
     let sizes = [fleet, synthesizer, graph, manifest].map(|markup| markup.len());
     assert!(sizes.iter().all(|size| *size < 200_000), "{sizes:?}");
 }

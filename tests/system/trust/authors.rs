@@ -9,21 +9,15 @@ const SYNTHESIZERS: (&str, &str, &str) = (GROUP, "synthesizers", "");
 /// Somebody who may do anything to the Compositions and Symphonies of one namespace.
 fn author<'a>(installation: &'a Installation, name: &str) -> User<'a> {
     let namespace = &installation.world.namespace;
-    installation.user(name).may("*", (GROUP, "compositions", ""), namespace).may(
-        "*",
-        (GROUP, "symphonies", ""),
-        namespace,
-    )
+    let user = installation.user(name).may("*", (GROUP, "compositions", ""), namespace);
+    user.may("*", (GROUP, "symphonies", ""), namespace)
 }
 
-/// The same, with the installation's role that grants `use` on every Synthesizer.
+/// An [`author`] who also has the installation's role that grants `use` on every Synthesizer.
 fn user_of_all<'a>(installation: &'a Installation, name: &str) -> User<'a> {
     let world = installation.world;
-    author(installation, name).bind(
-        &world.unique("use-synthesizers"),
-        ("use", GROUP, "synthesizers", ""),
-        &world.namespace,
-    )
+    let role = world.unique("use-synthesizers");
+    author(installation, name).bind(&role, ("use", GROUP, "synthesizers", ""), &world.namespace)
 }
 
 /// A Synthesizer that copies the password of the Secret `db`, and a Composition of it that does not exist yet.
@@ -40,10 +34,12 @@ fn symphony(variations: Value) -> Value {
     object(API_VERSION, "Symphony", "all").with(json!({"spec": {"variations": variations}}))
 }
 
+/// Bindings to objects of these names in the other team's namespace.
 fn bindings_to(names: &[&str]) -> Value {
     names.iter().map(|name| json!({"key": name, "resource": {"namespace": "other", "name": name}})).collect()
 }
 
+/// An instance's values cannot add an object to the output, or place one in another namespace.
 pub fn of_an_instance(installation: &Installation) {
     let world = installation.world;
     let template = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Instance.metadata.name }}\n  \
@@ -65,11 +61,13 @@ pub fn of_an_instance(installation: &Installation) {
     assert_refused(user.edit(&typed::composition("no"), json!({"spec": {"suspend": true}})), "cannot patch");
 }
 
+/// Without `use`, an author can edit a Composition but cannot choose what it runs or what it reads.
 pub fn without_use(installation: &Installation) {
     let world = installation.world;
     let user = author(installation, "editor");
     let app = copier(world, "edited");
     let refusal = format!("you may not use {}", app.synthesizer.name());
+
     // The server takes up a policy a moment after it has stored it.
     for object in [&app.composition, &symphony(json!([{"synthesizer": {"name": app.synthesizer.name()}}]))] {
         let dry_run = world.path(object).with("fieldManager", "editor").with("dryRun", "All");
@@ -87,6 +85,7 @@ pub fn without_use(installation: &Installation) {
     );
     assert_refused(user.edit(&app.composition, json!({"spec": {"bindings": null}})), &refusal);
     assert_refused(user.edit(&app.composition, json!({"spec": {"serviceAccountName": "admin"}})), &refusal);
+
     let variation = json!({"synthesizer": {"name": app.synthesizer.name()}, "annotations": {keys::REACH: "{}"}});
     let nested = world.apply(&symphony(json!([variation])).with(json!({"metadata": {"name": "nested"}})));
     user.edit(&nested, json!({"spec": {"synthesisEnv": [{"name": "REGION"}]}})).unwrap();
@@ -110,6 +109,7 @@ pub fn without_use(installation: &Installation) {
     }
 }
 
+/// With `use` on a Synthesizer, an author can name in a Composition only what their own rights reach.
 pub fn with_use(installation: &Installation) {
     let world = installation.world;
     let app = copier(world, "own");
@@ -118,6 +118,7 @@ pub fn with_use(installation: &Installation) {
     let with = |spec: Value| app.composition.clone().with(json!({"spec": spec}));
     let dependencies = json!({"dependsOn": [{"name": "edited"}, {"namespace": "other", "name": "theirs"}]});
     let managed = json!({"target": {"manifestWork": {"cluster": "other"}}});
+
     for (spec, part) in [
         (json!({"synthesizer": {"name": "webapp"}}), "you may not use webapp"),
         (json!({"synthesizer": {"name": null, "labelSelector": {}}}), "you may not use every Synthesizer"),
@@ -130,11 +131,13 @@ pub fn with_use(installation: &Installation) {
     ] {
         assert_refused(user.apply(&with(spec)), part);
     }
+
     let variation = json!({"synthesizer": {"name": name}});
     let nosy = symphony(json!([variation.clone().with(json!({"bindings": bindings_to(&["db"])}))]));
     assert_refused(user.apply(&nosy), "you may not bind other/db");
     let shared = symphony(json!([variation])).with(json!({"spec": {"bindings": bindings_to(&["db"])}}));
     assert_refused(user.apply(&shared), "you may not bind other/db");
+
     user.apply(&app.composition).unwrap();
     app.ready();
 
@@ -145,10 +148,8 @@ pub fn with_use(installation: &Installation) {
     world.until(&kv("own-out", ""), |live| live["data"]["k"] == PASSWORD);
     user.apply(&nosy).unwrap();
     world.until(&nosy, |live| live["status"]["ready"].is_string());
-    user.apply(
-        &with(dependencies.with(managed).with(json!({"suspend": true}))).with(json!({"metadata": {"name": "far"}})),
-    )
-    .unwrap();
+    let far = with(dependencies.with(managed).with(json!({"suspend": true})));
+    user.apply(&far.with(json!({"metadata": {"name": "far"}}))).unwrap();
 
     // Every item of a list is checked, and the longest list stays within what a policy may cost.
     let ten = ["db"; 10];
@@ -160,6 +161,7 @@ pub fn with_use(installation: &Installation) {
     user.apply(&with(most).with(json!({"metadata": {"name": "most"}}))).unwrap();
 }
 
+/// With `use` on kubeconfigs, an author can apply to another cluster.
 pub fn with_a_kubeconfig(installation: &Installation) {
     let world = installation.world;
     let remote = Kube::new(remote_plane(), &world.namespace);
@@ -169,20 +171,24 @@ pub fn with_a_kubeconfig(installation: &Installation) {
     let user =
         user_of_all(installation, "connector").bind(&role, ("use", RONDO_GROUP, "kubeconfigs", ""), &world.namespace);
     let app = copier(world, "remote").spec(json!({"target": {"kubeconfigSecret": {"name": "far"}}}));
+
     user.apply(&app.composition).unwrap();
     app.ready();
     assert!(remote.exists(&kv("remote-out", "")));
 }
 
+/// `escalate` skips the checks, but only if it is granted in the whole cluster.
 pub fn with_escalate(installation: &Installation) {
     let world = installation.world;
     let app = copier(world, "restored").spec(json!({"bindings": bindings_to(&["db"]), "instance": {"kind": "Any"}}));
     let user = author(installation, "restorer").may("escalate", SYNTHESIZERS, &world.namespace);
+
     assert_refused(user.apply(&app.composition), "only Rondo sets spec.instance");
     user.may("escalate", SYNTHESIZERS, "").apply(&app.composition).unwrap();
     world.until(&kv("restored-out", ""), |live| live["data"]["k"] == PASSWORD);
 }
 
+/// The author of a Synthesizer can read and write whatever Rondo can, but cannot read the worker's environment.
 pub fn of_a_synthesizer(installation: &Installation) {
     let world = installation.world;
     let app = world.app("platform");
@@ -191,8 +197,10 @@ pub fn of_a_synthesizer(installation: &Installation) {
     let reference =
         json!({"key": "db", "resource": {"version": "v1", "kind": "Secret", "namespace": "other", "name": "db"}});
     let copy = kv("taken", "{{ .Inputs.db.data.password | b64dec }}").within("kube-public");
+
     user.edit(&app.synthesizer, json!({"spec": {"refs": [reference], "template": copy.to_string()}})).unwrap();
     world.until(&copy, |live| live["data"]["k"] == PASSWORD);
+
     user.edit(&app.synthesizer, json!({"spec": {"template": echo("env `NATS_PASSWORD`")}})).unwrap();
     app.stalls("templates cannot read the worker's environment");
 }

@@ -19,6 +19,7 @@ const PASSWORD: &str = "only for the other team";
 /// The first cell of a row, and its check.
 type Row = (&'static str, fn(&Installation));
 
+/// The checks run in this order on one installation, and later ones use Compositions that earlier ones have made.
 const ROWS: [Row; 13] = [
     ("Writes an instance", authors::of_an_instance),
     ("Writes a Composition or Symphony", authors::without_use),
@@ -54,6 +55,7 @@ fn each_row_holds_for_somebody_with_only_that_right() {
     let other = Kube::new(&plane, "other");
     other.apply(&secret("db", json!({"password": PASSWORD})));
     let installation = Installation { plane: &plane, world: &world, other, nats };
+
     for (whoever, check) in ROWS {
         eprintln!("whoever: {whoever}");
         check(&installation);
@@ -64,7 +66,7 @@ struct Installation<'a> {
     plane: &'a ControlPlane,
     /// An administrator, in the namespace of the users.
     world: &'a World,
-    /// The same in another team's namespace, which has the Secret `db`.
+    /// An administrator in another team's namespace, which has the Secret `db`.
     other: Kube,
     nats: Server,
 }
@@ -77,6 +79,7 @@ impl Installation<'_> {
     }
 }
 
+/// A ServiceAccount of the world's namespace, which the test impersonates.
 struct User<'a> {
     world: &'a World,
     name: String,
@@ -121,6 +124,7 @@ impl User<'_> {
     }
 }
 
+/// Checks that a write was forbidden, with this part in the message.
 #[track_caller]
 fn assert_refused(written: Result<Value, Error>, part: &str) {
     let error = written.unwrap_err();

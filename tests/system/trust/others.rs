@@ -8,6 +8,7 @@ use rondo_api::{GROUP, keys};
 use super::*;
 use crate::secrets::sealing_key;
 
+/// Sends a message as a NATS user, and waits until a stream has stored it.
 fn request(installation: &Installation, user: &str, subject: &str, body: Value) {
     let client = permissions::client(&installation.nats, user);
     let subject = format!("{}.{subject}", installation.world.namespace);
@@ -15,6 +16,7 @@ fn request(installation: &Installation, user: &str, subject: &str, body: Value) 
     block_on(client.send_request(subject, request)).unwrap();
 }
 
+/// A publisher can ask for a synthesis, and cannot send work.
 pub fn publisher(installation: &Installation) {
     let world = installation.world;
     let app = world.app("asked");
@@ -29,6 +31,7 @@ pub fn publisher(installation: &Installation) {
     wait("the refusal", || installation.nats.violations().iter().any(|line| line.contains(&work)));
 }
 
+/// Somebody with full access to NATS can neither read an output nor have one of their own applied.
 pub fn operator_of_nats(installation: &Installation) {
     let world = installation.world;
     let client = permissions::client(&installation.nats, "admin");
@@ -63,26 +66,32 @@ fn sealed<'a>(world: &'a World, name: &str) -> App<'a> {
     app
 }
 
+/// A reader of slices sees the manifests, unless they are sealed.
 pub fn reader_of_slices(installation: &Installation) {
     let world = installation.world;
     let user = installation.user("reader").may("get", (GROUP, "resourceslices", ""), &world.namespace);
     let read = |app: &App| user.get(&app.slices()[0]).unwrap()["spec"].to_string();
+
     assert_has(&read(&world.app("overheard")), "the content of a manifest");
     let slice = read(&sealed(world, "sealed"));
     assert!(slice.contains("keyID") && !slice.contains(PASSWORD), "{slice}");
 }
 
+/// A writer of slices decides what Rondo applies.
 pub fn writer_of_slices(installation: &Installation) {
     let world = installation.world;
     let app = world.app("tampered");
     app.emit(&[&kv("tampered", "1")]).ready();
     let user = installation.user("tamperer").may("patch", (GROUP, "resourceslices", ""), &world.namespace);
     let manifest = kv("tampered", "2").within(&world.namespace).to_string();
+
     user.edit(&app.slices()[0], json!({"spec": {"resources": [{"manifest": manifest}]}})).unwrap();
     world.delete(&kv("tampered", ""));
+
     world.until(&kv("tampered", ""), |live| live["data"]["k"] == "2");
 }
 
+/// With the sealing key, a reader of slices opens the sealed ones too.
 pub fn reader_of_the_key(installation: &Installation) {
     let world = installation.world;
     let user = installation.user("viewer").may("get", (GROUP, "resourceslices", ""), &world.namespace);
@@ -94,11 +103,14 @@ pub fn reader_of_the_key(installation: &Installation) {
         let job = rondo_objects::identity::job(&serde_json::from_value(app.get()).unwrap(), "");
         rondo_slices::stored::read(&slices, &keys, &job).objects.remove(0).content.ok().map(|content| content.text)
     };
+
     assert_eq!(open(&user), None);
+
     let user = user.may("get", ("", "secrets", sealing_key(world).name()), &world.unique("system"));
     assert_has(&open(&user).unwrap(), PASSWORD);
 }
 
+/// Whoever runs a target cluster gets the objects for it, and none of Rondo's own credentials.
 pub fn owner_of_a_target(installation: &Installation) {
     let world = installation.world;
     let app = world.app("remote");
@@ -113,13 +125,16 @@ pub fn owner_of_a_target(installation: &Installation) {
     world.barrier();
 }
 
+/// Somebody who may change an object can keep Rondo from deleting it.
 pub fn editor_of_an_object(installation: &Installation) {
     let world = installation.world;
     let app = world.app("protected");
     let kept = kv("kept", "1");
     app.emit(&[&kept, &kv("pruned", "1")]).ready();
     let user = installation.user("protector").may("patch", ("", "configmaps", "kept"), &world.namespace);
+
     user.edit(&kept, json!({"metadata": {"annotations": {keys::PRUNE: "false"}}})).unwrap();
     app.delete().gone();
+
     assert!(world.alive(&kept) && !world.exists(&kv("pruned", "")));
 }

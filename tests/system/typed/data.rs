@@ -3,7 +3,7 @@
 use rondo_api::keys;
 use rondo_objects::identity::text;
 
-use super::{composition, instance, is, offer, plane, ready};
+use super::{apply_when_served, composition, instance, is, offer, plane, ready};
 use crate::data::{approve, until_deleted};
 use crate::support::*;
 
@@ -11,8 +11,8 @@ const NAME: &str = "{{ .Instance.metadata.name }}";
 
 /// Offers an API whose instances have a password, and a claim unless they are large.
 fn offer_storage(world: &World) {
-    let (login, data) = (secret(NAME, json!({"password": "{{ .Generated.password }}"})), claim(NAME, "1Gi"));
-    let data = data.note(keys::HEALTH, "none");
+    let login = secret(NAME, json!({"password": "{{ .Generated.password }}"}));
+    let data = claim(NAME, "1Gi").note(keys::HEALTH, "none");
     let template = format!("{login}\n{{{{ if eq .Instance.spec.size `small` }}}}\n---\n{data}\n{{{{ end }}}}");
     offer(world, json!({"generate": [{"key": "password"}], "template": template}));
 }
@@ -31,7 +31,9 @@ fn the_objects_outlive_the_composition_of_a_living_instance_and_still_go_with_th
     world.start(&[]);
     offer_storage(&world);
     let shop = ready(&world, "shop", json!({}));
-    let (before, uid) = (storage(&world, "shop"), world.live(&composition("shop")).uid());
+    let before = storage(&world, "shop");
+    let uid = world.live(&composition("shop")).uid();
+
     world.delete(&composition("shop"));
     world.until(&composition("shop"), |live| live.uid() != uid && live["status"]["simplified"]["status"] == "Ready");
     assert_eq!(storage(&world, "shop"), before);
@@ -40,6 +42,7 @@ fn the_objects_outlive_the_composition_of_a_living_instance_and_still_go_with_th
     is(&world, &shop, "Stalled", &format!("rondo approve -n {} webapp/shop", world.namespace));
     approve(&world, &["webapp/shop"]);
     until_deleted(&world, &claim("shop", ""));
+
     world.delete(&shop);
     world.until_gone(&shop);
     assert!(!world.exists(&secret("shop", json!({}))));
@@ -51,16 +54,19 @@ fn annotations_on_an_instance_protect_its_objects_and_a_returning_tenant_gets_th
     let world = World::on_own_plane(&plane);
     world.start(&[]);
     offer_storage(&world);
+
     for (name, key, value) in [("one", keys::PRUNE, "false"), ("two", keys::DELETION_STRATEGY, "orphan")] {
         let tenant = ready(&world, name, json!({}));
         let before = storage(&world, name);
-        // Rondo has no time to copy the annotation.
+
+        // Rondo is stopped, so that it cannot copy the annotation before the instance is deleted.
         world.stop();
         world.apply(&tenant.clone().note(key, value));
         world.delete(&tenant);
         world.start(&[]);
         world.until_gone(&tenant);
         assert_eq!(storage(&world, name), before);
+
         ready(&world, name, json!({}));
         assert_eq!(storage(&world, name), before);
     }
@@ -86,8 +92,9 @@ fn an_instance_takes_over_nothing_but_what_kubernetes_puts_in_its_own_namespace(
 
     let theirs = world.apply(&kv("taken", "theirs"));
     let taken = instance("taken", json!({})).note(keys::ADOPT, "true");
-    until("the server to take it", || world.write(rondo_cluster::Verb::Apply, world.path(&taken), "test", &taken).ok());
+    apply_when_served(&world, &taken);
     is(&world, &taken, "Stalled", "it exists, and the field manager test seems to manage it");
+
     world.delete(&taken);
     world.until_gone(&taken);
     assert_eq!(world.live(&theirs).version(), theirs.version());
@@ -112,6 +119,7 @@ fn a_typo_fails_the_preflight_and_an_older_revision_is_judged_by_its_own_schema(
     // The schema loses the field that the stable revision names, and the new template misspells another.
     let synthesizer =
         offer(&world, json!({"rollout": {}, "template": naming("sise"), "api": {"schema": {"note": null}}}));
+
     let paused = world.until(&synthesizer, |live| live["status"]["phase"] == "Paused");
     assert_has(
         text(&paused, "/status/rollout/message"),
@@ -136,6 +144,7 @@ fn a_nested_instance_is_pruned_unasked_without_data_and_after_one_approval_with_
     parent.emit(&[]).stalls(&format!("that would delete PersistentVolumeClaim {}/shop", world.namespace));
     world.until_gone(&without);
     assert!(world.alive(&with_data) && world.alive(&claim("shop", "")));
+
     approve(&world, &[parent.composition.name()]);
     until_deleted(&world, &claim("shop", ""));
     world.until_gone(&with_data);

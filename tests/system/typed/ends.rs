@@ -2,6 +2,7 @@
 
 use super::*;
 
+/// What a user can delete.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Part {
     Instance,
@@ -10,7 +11,7 @@ enum Part {
     Crd,
 }
 
-/// Each pair has a kind of its own, so that all run at once.
+/// Two parts to delete, and the objects to do that with. Each case has a kind of its own, so that all can run at once.
 struct Case {
     order: [Part; 2],
     synthesizer: Value,
@@ -20,9 +21,16 @@ struct Case {
     object: Value,
 }
 
+/// Whether Rondo runs while the parts are deleted.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Round {
+    Up,
+    Down,
+}
+
 impl Case {
-    fn new(order: [Part; 2], round: &str) -> Self {
-        let kind = format!("{:?}{:?}{round}", order[0], order[1]);
+    fn new(order: [Part; 2], round: Round) -> Self {
+        let kind = format!("{:?}{:?}{round:?}", order[0], order[1]);
         let name = kind.to_lowercase();
         let named = |object: Value, name: String| object.with(json!({"metadata": {"name": name}}));
         Self {
@@ -35,7 +43,8 @@ impl Case {
         }
     }
 
-    /// What an earlier deletion has taken along is passed by.
+    /// Deletes a part, unless an earlier deletion has taken it along. The instance's path is given, because its kind
+    /// may be gone.
     fn delete(&self, kube: &Kube, path: &rondo_cluster::Path, part: Part) {
         let path = match part {
             Part::Instance => path.clone(),
@@ -56,24 +65,33 @@ fn no_order_of_deletions_strands_anything_or_deletes_what_is_wanted() {
     world.start(&[]);
     let parts = [Instance, Composition, Synthesizer, Crd];
     let pairs = parts.into_iter().flat_map(|first| parts.map(|second| [first, second])).filter(|[a, b]| a != b);
-    for round in ["Up", "Down"] {
+
+    for round in [Round::Up, Round::Down] {
         let cases = Vec::from_iter(pairs.clone().map(|order| Case::new(order, round)));
-        cases.iter().for_each(|case| _ = world.apply(&case.synthesizer));
+        for case in &cases {
+            world.apply(&case.synthesizer);
+        }
         let paths = Vec::from_iter(cases.iter().map(|case| world.path(&world.apply(&case.instance))));
-        cases.iter().for_each(|case| _ = is(&world, &case.instance, "Ready", ""));
+        for case in &cases {
+            is(&world, &case.instance, "Ready", "");
+        }
         let uids = Vec::from_iter(cases.iter().map(|case| world.live(&case.composition)["metadata"]["uid"].take()));
-        if round == "Down" {
+
+        if round == Round::Down {
             world.stop();
         }
         for (case, path) in cases.iter().zip(&paths) {
-            case.order.iter().for_each(|part| case.delete(&world, path, *part));
+            for part in case.order {
+                case.delete(&world, path, part);
+            }
         }
-        if round == "Down" {
+        if round == Round::Down {
             world.start(&[]);
         }
+
         for ((case, path), uid) in cases.iter().zip(&paths).zip(uids) {
             let has = |part| case.order.contains(&part);
-            eprintln!("{round}: {:?}", case.order);
+            eprintln!("{round:?}: {:?}", case.order);
             if has(Instance) || has(Crd) {
                 wait("the instance to go", || !matches!(block_on(world.cluster.get::<Value>(path)), Ok(Some(_))));
                 world.until_gone(&case.composition);
@@ -85,13 +103,15 @@ fn no_order_of_deletions_strands_anything_or_deletes_what_is_wanted() {
                 world.delete(&case.instance);
                 world.until_gone(&case.object);
             }
+
             match case.order {
                 [Crd, _] | [Synthesizer, Crd] => assert!(world.alive(&case.object)),
                 // The first deletion may have been carried out before the second.
-                [_, Crd] if round == "Up" => {}
+                [_, Crd] if round == Round::Up => {}
                 [_, Crd] => assert!(world.alive(&case.object)),
                 _ => world.until_gone(&case.object),
             }
+
             if has(Synthesizer) {
                 world.until_gone(&case.synthesizer);
                 world.until_gone(&case.crd);
@@ -111,7 +131,10 @@ fn an_api_that_is_taken_out_is_served_until_its_namespace_has_gone() {
     let mut definer = synthesizer(json!({}));
     offer(&world, json!({}));
     let [up, down] = ["up", "down"].map(|name| Kube::new(&plane, name));
-    [&up, &down].into_iter().for_each(|team| _ = ready(team, "shop", json!({})));
+    for team in [&up, &down] {
+        ready(team, "shop", json!({}));
+    }
+
     definer["spec"].as_object_mut().unwrap().remove("api");
     api_is(&world, &world.apply(&definer), "is served until its 2 instances are gone: down/shop");
     ready(&up, "shop", json!({"size": "large"}));
@@ -134,13 +157,20 @@ fn uninstalling_rondo_keeps_the_instances_and_their_objects() {
     world.start(&[]);
     offer(&world, json!({}));
     let shop = ready(&world, "shop", json!({}));
-    rondo_api::crds().iter().for_each(|crd| world.delete(crd));
-    rondo_api::crds().iter().for_each(|crd| world.until_gone(crd));
+
+    for crd in &rondo_api::crds() {
+        world.delete(crd);
+    }
+    for crd in &rondo_api::crds() {
+        world.until_gone(crd);
+    }
     world.until(&shop, |live| live["metadata"].get("finalizers").is_none());
     assert!(world.alive(&kv("shop", "")) && world.alive(&crd()));
 
     world.stop();
-    rondo_api::crds().iter().for_each(|crd| world.define(crd));
+    for crd in &rondo_api::crds() {
+        world.define(crd);
+    }
     world.start(&[]);
     offer(&world, json!({}));
     ready(&world, "shop", json!({"size": "large"}));

@@ -1,7 +1,5 @@
 //! An instance, from its creation on.
 
-use rondo_cluster::Verb;
-
 use super::*;
 use crate::author::run;
 
@@ -15,6 +13,7 @@ fn an_instance_is_validated_rendered_and_told_how_it_stands() {
     let api = json!({"copyLabels": ["ring"], "columns": [{"name": "Size", "output": "size"}], "composition": composed});
     let outputs = r#"size: {{ if .Instance.spec.note }}{{ fail "no notes" }}{{ end }}{{ .Instance.spec.size }}"#;
     offer(&world, json!({"api": api, "outputs": outputs}));
+
     let huge = instance("shop", json!({"size": "huge"}));
     assert_has(
         &world.write(Verb::Apply, world.path(&huge), "test", &huge).unwrap_err().to_string(),
@@ -34,6 +33,7 @@ fn an_instance_is_validated_rendered_and_told_how_it_stands() {
     world.edit(&shop, json!({"spec": {"size": "large"}}));
     assert_eq!(is(&world, &shop, "Ready", "")["status"]["outputs"], json!({"size": "large"}));
     assert_eq!(rendered(&world, "shop"), json!({"size": "large"}));
+
     let rondo = |arguments: &[&str]| run(world.command(arguments).args(["-n", &world.namespace]), "");
     assert_has(&rondo(&["status", "webapps/shop"]).exits(0).out, "/shop (Composition webapp-shop)  Ready");
     assert_has(&rondo(&["synthesize", "WebApp/shop", "--wait"]).exits(0).out, "webapp-shop is ready");
@@ -48,10 +48,12 @@ fn an_instance_is_validated_rendered_and_told_how_it_stands() {
         world.list("v1", "Event").iter().any(is_about_it)
     });
 
+    // A Composition of somebody else's has the name that the next instance's would get.
     let foreign = world.app("webapp-blog");
     foreign.emit(&[]).ready();
     let blog = world.apply(&instance("blog", json!({})));
     is(&world, &blog, "Stalled", "exists and is not this instance's");
+
     world.delete(&blog);
     world.until_gone(&blog);
     assert!(world.alive(&foreign.composition) && foreign.get()["spec"].get("instance").is_none());
@@ -64,6 +66,7 @@ fn what_rondo_has_not_seen_says_so_in_its_status() {
     world.start(&[]);
     offer(&world, json!({}));
     ready(&world, "first", json!({}));
+
     world.stop();
     for new in [instance("second", json!({})), world.app("bare").composition, world.app("bare").synthesizer] {
         world.apply(&new);
@@ -80,8 +83,10 @@ fn a_program_gets_the_instance_as_an_input() {
     let command = json!(["sh", "-c", format!("cat > {seen:?}; echo '{}'", resource_list(&[&kv("out", "")]))]);
     let mut program = synthesizer(json!({"image": "none", "command": command}));
     program["spec"].as_object_mut().unwrap().remove("template");
+
     api_is(&world, &world.apply(&program), "");
     ready(&world, "shop", json!({}));
+
     let input = serde_json::from_slice::<Value>(&std::fs::read(seen).unwrap()).unwrap()["items"][0].take();
     assert_eq!(input["metadata"]["annotations"]["eno.azure.io/input-key"], "instance");
     assert_eq!((&input["kind"], &input["spec"]), (&json!("WebApp"), &json!({"size": "small"})));
@@ -102,11 +107,13 @@ fn an_instance_costs_three_more_writes_than_a_composition_and_none_at_rest() {
             .map(|one| format!("{} {}", one.verb, one.resource))
             .collect::<Vec<_>>()
     };
+
     let bare = world.app("bare");
     bare.emit(&[&kv("bare", "")]).ready();
     ready(&world, "shop", json!({}));
     ready(&world, "blog", json!({}));
     world.barrier();
+
     let mut plain = writes("bare");
     plain.retain(|write| !write.contains("synthesizer"));
     assert!(writes("shop").len() <= plain.len() + 3, "{:?} and {plain:?}", writes("shop"));
@@ -115,6 +122,7 @@ fn an_instance_costs_three_more_writes_than_a_composition_and_none_at_rest() {
     world.start(&[]);
     world.barrier();
     assert_eq!((writes("shop"), writes("webapp")), before);
+
     world.stop();
     // Each of the two processes has a line for the start of its watch, and one for the end. The server turns a watch
     // away while its cache of a new kind starts.

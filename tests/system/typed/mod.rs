@@ -8,6 +8,7 @@ mod reach;
 mod schemas;
 
 use rondo_api::API_VERSION;
+use rondo_cluster::Verb;
 use rondo_devcluster::{ControlPlane, Options};
 use rondo_objects::identity::text;
 
@@ -15,6 +16,7 @@ use crate::support::*;
 
 pub const GROUP: &str = "platform.example.com";
 
+/// A cluster for one test, with an audit log and garbage collection.
 pub fn plane() -> ControlPlane {
     Kube::private_plane(Options { audit: true, controllers: true })
 }
@@ -36,6 +38,7 @@ pub fn instance(name: &str, spec: Value) -> Value {
     object(&format!("{GROUP}/v1"), "WebApp", name).with(json!({"spec": spec}))
 }
 
+/// The Composition that Rondo makes for the instance of this name.
 pub fn composition(name: &str) -> Value {
     object(API_VERSION, "Composition", &format!("webapp-{name}"))
 }
@@ -44,13 +47,15 @@ pub fn composition(name: &str) -> Value {
 #[track_caller]
 pub fn api_is(kube: &Kube, synthesizer: &Value, part: &str) -> Value {
     kube.until(synthesizer, |live| {
-        let (api, message) = (&live["status"]["api"], text(live, "/status/api/cause/message"));
+        let api = &live["status"]["api"];
+        let message = text(api, "/cause/message");
         api["observedGeneration"] == live["metadata"]["generation"]
             && message.contains(part)
             && message.is_empty() == part.is_empty()
     })
 }
 
+/// Applies the [`synthesizer`] with `more` in its spec, and waits until its API is served.
 #[track_caller]
 pub fn offer(kube: &Kube, more: Value) -> Value {
     api_is(kube, &kube.apply(&synthesizer(more)), "")
@@ -67,11 +72,17 @@ pub fn is(kube: &Kube, instance: &Value, condition: &str, part: &str) -> Value {
     })
 }
 
-/// Applies an instance, for which the server may need a moment after a change of the schema, and waits until it is ready.
+/// Applies an instance, for which the server may need a moment after its kind or schema has changed.
+#[track_caller]
+fn apply_when_served(kube: &Kube, instance: &Value) {
+    until("the server to take it", || kube.write(Verb::Apply, kube.path(instance), "test", instance).ok());
+}
+
+/// Applies an instance, and waits until it is ready.
 #[track_caller]
 pub fn ready(kube: &Kube, name: &str, spec: Value) -> Value {
     let wanted = instance(name, spec);
-    until("the server to take it", || kube.write(rondo_cluster::Verb::Apply, kube.path(&wanted), "test", &wanted).ok());
+    apply_when_served(kube, &wanted);
     is(kube, &wanted, "Ready", "");
     wanted
 }

@@ -25,6 +25,7 @@ fn an_instance_may_fill_a_namespace_that_it_has_made_or_was_given_and_no_other()
     world.start(&[]);
     let plan = kv("plan", "1");
     offer(&world, tenant(from_ref(&plan)));
+
     let acme = ready(&world, "acme", json!({}));
     world.delete(&composition("acme"));
     world.edit(&acme, json!({"spec": {"note": "its Composition is made again"}}));
@@ -92,6 +93,7 @@ fn what_lies_elsewhere_has_to_be_listed_even_for_a_patch_or_a_nested_composition
     }
     assert!(world.live(&own)["data"] == own["data"] && !world.exists(&far) && shared.alive(&settings));
 
+    // A nested Composition has no more reach than the instance, for writing or for reading.
     let child = world.app("child");
     world.apply(&child.synthesizer.clone().with(json!({"spec": {"template": far.to_string()}})));
     emit(from_ref(&child.composition), json!([]));
@@ -103,13 +105,10 @@ fn what_lies_elsewhere_has_to_be_listed_even_for_a_patch_or_a_nested_composition
     let binding = json!({"bindings": [{"key": "in", "resource": {"namespace": "shared", "name": "theirs"}}]});
     let reader = world.app("reader").input("in", json!({})).spec(binding);
     let reading = |lookups: Value| {
-        world.apply(
-            &reader
-                .synthesizer
-                .clone()
-                .with(json!({"spec": {"template": echo(".Inputs.in.data.k"), "lookups": lookups}})),
-        )
+        let spec = json!({"template": echo(".Inputs.in.data.k"), "lookups": lookups});
+        world.apply(&reader.synthesizer.clone().with(json!({"spec": spec})))
     };
+
     reading(json!([]));
     emit(from_ref(&reader.composition), json!([]));
     world.until(&reader.composition, |_| true);
@@ -118,11 +117,9 @@ fn what_lies_elsewhere_has_to_be_listed_even_for_a_patch_or_a_nested_composition
     reader.ready();
 
     emit(from_ref(&far), json!([{"kind": "ConfigMap", "namespace": "*"}]));
-
     world.until(&far, |_| true);
 
     // The second revision had no such rule, and an older revision may write what the Synthesizer lists now.
-
     world.edit(&composition("shop"), json!({"spec": {"synthesizer": {"revision": 2}}}));
     world.until(&own, |live| live["data"]["k"] == "2");
 }
@@ -142,8 +139,9 @@ fn instances_of_different_namespaces_share_only_what_is_listed() {
 
     offer(&world, json!({"template": common.to_string()}));
     let shop = instance("shop", json!({}));
-    until("the kind", || world.write(rondo_cluster::Verb::Apply, world.path(&shop), "test", &shop).ok());
+    apply_when_served(&world, &shop);
     is(&world, &shop, "Stalled", "a Composition of another namespace owns it");
+
     offer(
         &world,
         json!({"template": common.to_string(), "writes": [{"kind": "ConfigMap", "namespace": world.namespace}]}),
@@ -158,6 +156,7 @@ fn render_says_the_same_with_no_cluster() {
         let files = file(&[&synthesizer(spec), &instance(name, json!({})), &namespace("team-b")]);
         run(&mut rondo(folder.path(), &["render", "-f", "-"]), &files)
     };
+
     render(tenant(&[kv("plan", "1")]), "acme").exits(0);
     for taken in ["team-b", "kube-system"] {
         assert_has(
@@ -165,6 +164,7 @@ fn render_says_the_same_with_no_cluster() {
             &format!("It did not make the Namespace {taken}"),
         );
     }
+
     let role = json!({"template": object("rbac.authorization.k8s.io/v1", "ClusterRole", "a").to_string()});
     assert_has(
         &render(role.clone(), "a").exits(1).err,
@@ -182,10 +182,12 @@ fn the_marker_raw_lets_a_chart_expand_a_field_and_stays_out_of_the_crd() {
     let offer_with = |note: &str| {
         offer(&world, json!({"api": {"schema": {"note": note}}, "template": null, "helm": chart["helm"]}));
     };
+
     offer_with("string");
     let shop = ready(&world, "shop", json!({"note": "plain"}));
     world.edit(&shop, json!({"spec": {"note": "{{ .Release.Name }}"}}));
     is(&world, &shop, "Stalled", "the chart does not keep .Values.note as text: it runs that as a template");
+
     offer_with("string | raw=true");
     world.until(&kv("out", ""), |live| live["data"]["k"] == "webapp-shop");
 }

@@ -22,6 +22,7 @@ fn a_new_default_follows_the_rollout_and_a_change_that_breaks_an_instance_is_ref
     let waiting = world.until(&definer, |live| live["status"]["phase"] == "AwaitingApproval");
     assert_eq!(waiting["status"]["api"]["defaultsPending"], true);
     assert_eq!(rendered(&world, "canary")["replicas"], 2);
+
     // Not even its author's own edit brings the default.
     ready(&world, "shop", json!({"note": "edited"}));
     assert_eq!(rendered(&world, "shop"), json!({"size": "small", "note": "edited"}));
@@ -32,7 +33,8 @@ fn a_new_default_follows_the_rollout_and_a_change_that_breaks_an_instance_is_ref
     world.until(&shop, |live| live["spec"]["replicas"] == 2);
     assert_eq!(rendered(&world, "shop")["replicas"], 2);
 
-    let (served, revision) = (world.live(&crd())["spec"].take(), world.live(&definer)["status"]["revision"].take());
+    let served = world.live(&crd())["spec"].take();
+    let revision = world.live(&definer)["status"]["revision"].take();
     for (note, why) in [
         ("integer", "/shop: spec.note is not a whole number"),
         ("strng", "unknown type \"strng\"; did you mean string?"),
@@ -44,6 +46,7 @@ fn a_new_default_follows_the_rollout_and_a_change_that_breaks_an_instance_is_ref
         assert_eq!(refused["status"]["conditions"][2]["status"], "True");
         assert_eq!((&world.live(&crd())["spec"], &world.live(&definer)["status"]["revision"]), (&served, &revision));
     }
+
     let without_note = synthesizer(with_fields(defaulted.with(json!({"note": "integer"}))));
     api_is(&world, &world.apply(&without_note), "would break 1 instance");
     world.edit(&shop, json!({"spec": {"note": null}}));
@@ -57,16 +60,19 @@ fn a_kind_stays_with_whoever_had_it_first() {
     world.start(&[]);
     let first = offer(&world, json!({}));
     let shop = ready(&world, "shop", json!({}));
+
     let second =
         synthesizer(json!({"template": kv("usurped", "").to_string()})).with(json!({"metadata": {"name": "second"}}));
     api_is(&world, &world.apply(&second), "Synthesizer webapp has defined webapps.platform.example.com first");
     ready(&world, "shop", json!({"size": "large"}));
+
     let uid = world.live(&crd())["metadata"]["uid"].take();
     world.delete(&crd());
     let again = world.until(&crd(), |live| live["metadata"]["uid"] != uid);
     assert_eq!(again["metadata"]["annotations"][keys::DEFINED_BY], "webapp");
     ready(&world, "shop", json!({}));
     assert!(!world.exists(&kv("usurped", "")));
+
     world.delete(&shop);
     world.delete(&first);
     api_is(&world, &second, "");
@@ -76,6 +82,7 @@ fn a_kind_stays_with_whoever_had_it_first() {
     let before = world.live(&foreign)["spec"].take();
     let third = synthesizer(json!({"api": {"kind": "Widget"}})).with(json!({"metadata": {"name": "third"}}));
     api_is(&world, &world.apply(&third), "is not Rondo's to take over");
+
     world.delete(&third);
     world.until_gone(&third);
     assert_eq!(world.live(&foreign)["spec"], before);
@@ -88,7 +95,10 @@ fn what_a_composition_gets_from_its_api_comes_in_its_turn() {
     world.start(&["--rollout-cooldown=1h"]);
     offer(&world, json!({}));
     let names = ["a", "b", "c"];
-    names.iter().for_each(|name| _ = ready(&world, name, json!({})));
+    for name in &names {
+        ready(&world, name, json!({}));
+    }
+
     world.apply(&kv("plan", ""));
     let bound = json!({
         "refs": [{"key": "plan", "resource": {"version": "v1", "kind": "ConfigMap"}}],
@@ -112,6 +122,7 @@ fn what_a_composition_gets_from_its_api_comes_in_its_turn() {
     world.edit(&instance("a", json!({})), json!({"metadata": {"labels": {"ring": "canary"}}}));
     world.until(&offer(&world, copying(json!(["ring"]))), complete);
     assert_eq!(count("/metadata/labels/ring"), 1);
+
     world.until(&offer(&world, copying(json!([]))), |live| live["status"]["phase"] == "Paused");
     assert_eq!(count("/metadata/labels/ring"), 0);
 }

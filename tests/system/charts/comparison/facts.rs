@@ -7,10 +7,10 @@ use rondo_objects::identity::{is_secret, text};
 
 use crate::support::*;
 
-/// What each tool writes to know its own.
+/// The prefixes of the labels and annotations with which each tool knows its own objects.
 const MARKS: [&str; 5] =
     ["rondo.dev/", "eno.azure.io/", "meta.helm.sh/", "app.kubernetes.io/managed-by", "applyset.kubernetes.io/"];
-/// What a server hands out.
+/// The fields whose values a server hands out, and which so differ between two clusters.
 const ALLOTTED: [&str; 5] = ["clusterIP", "clusterIPs", "nodePort", "healthCheckNodePort", "controller-uid"];
 const UID: &str = ".metadata.uid";
 
@@ -30,28 +30,40 @@ impl Step {
     }
 }
 
+/// `KIND NAMESPACE/NAME`, with `default` for an object that names no namespace.
 fn name(object: &Value, default: &str) -> String {
-    let namespace = Some(text(object, "/metadata/namespace")).filter(|own| !own.is_empty()).unwrap_or(default);
+    let namespace = match text(object, "/metadata/namespace") {
+        "" => default,
+        own => own,
+    };
     format!("{} {namespace}/{}", text(object, "/kind"), object.name())
 }
 
-fn fields(mut object: Value) -> Fields {
-    fn gather(path: String, value: &Value, fields: &mut Fields) {
-        let theirs = |key: &str| {
-            MARKS.iter().any(|mark| key.starts_with(mark)) && path.starts_with(".metadata")
-                || ALLOTTED.iter().any(|name| key.ends_with(name))
-        };
-        match value {
-            Value::Object(map) => map
-                .iter()
-                .filter(|(key, _)| !theirs(key))
-                .for_each(|(key, one)| gather(format!("{path}.{key}"), one, fields)),
-            Value::Array(items) => {
-                items.iter().enumerate().for_each(|(at, one)| gather(format!("{path}[{at}]"), one, fields))
+/// Adds each leaf of `value`, which lies at `path`, unless it is a tool's mark or a server's choice.
+fn gather(path: String, value: &Value, fields: &mut Fields) {
+    match value {
+        Value::Object(map) => {
+            for (key, child) in map {
+                let is_mark = path.starts_with(".metadata") && MARKS.iter().any(|mark| key.starts_with(mark));
+                let is_allotted = ALLOTTED.iter().any(|name| key.ends_with(name));
+                if !is_mark && !is_allotted {
+                    gather(format!("{path}.{key}"), child, fields);
+                }
             }
-            leaf => _ = fields.insert(path, leaf.clone()),
+        }
+        Value::Array(items) => {
+            for (index, item) in items.iter().enumerate() {
+                gather(format!("{path}[{index}]"), item, fields);
+            }
+        }
+        leaf => {
+            fields.insert(path, leaf.clone());
         }
     }
+}
+
+/// The fields of an object that are compared.
+fn fields(mut object: Value) -> Fields {
     if is_secret(&object) {
         fold_string_data(&mut object);
     }
@@ -61,7 +73,7 @@ fn fields(mut object: Value) -> Fields {
     fields
 }
 
-/// The fields at which two renderings of a chart differ, by object.
+/// The fields that a chart fills at random: those at which two renderings of it differ, as object and path.
 pub struct Chance(BTreeSet<(String, String)>);
 
 impl Chance {
@@ -77,23 +89,27 @@ impl Chance {
         Self(places)
     }
 
-    /// Of such a field, and of a UID, leaves only whether it is as in the step before.
+    /// Replaces each random field, and each UID, with whether it is as in the step before.
     pub fn hide(&self, steps: &mut [Step]) {
         let mut last = BTreeMap::new();
         for (object, fields) in steps.iter_mut().flat_map(|step| &mut step.objects) {
             for (path, value) in fields {
                 let place = (object.clone(), path.clone());
                 if path == UID || self.0.contains(&place) {
-                    *value =
-                        if last.insert(place, value.clone()).as_ref() == Some(value) { "kept" } else { "new" }.into();
+                    let is_kept = last.insert(place, value.clone()).as_ref() == Some(value);
+                    *value = json!(if is_kept { "kept" } else { "new" });
                 }
             }
         }
     }
 }
 
+/// A line for each way in which the outcomes of one step differ.
 pub fn differences(helm: &Step, rondo: &Step) -> Vec<String> {
-    let mut lines = Vec::from_iter((helm.hooks != rondo.hooks).then(|| format!("Helm ran the hooks {:?}", helm.hooks)));
+    let mut lines = Vec::new();
+    if helm.hooks != rondo.hooks {
+        lines.push(format!("Helm ran the hooks {:?}", helm.hooks));
+    }
     for name in BTreeSet::from_iter(helm.objects.keys().chain(rondo.objects.keys())) {
         let (Some(theirs), Some(ours)) = (helm.objects.get(name), rondo.objects.get(name)) else {
             lines.push(format!("{name}: only with {}", if helm.objects.contains_key(name) { "Helm" } else { "Rondo" }));
@@ -101,9 +117,9 @@ pub fn differences(helm: &Step, rondo: &Step) -> Vec<String> {
         };
         for path in BTreeSet::from_iter(theirs.keys().chain(ours.keys())) {
             let [theirs, ours] = [theirs, ours].map(|fields| json!(fields.get(path)).to_string());
-            lines.extend(
-                (theirs != ours).then(|| format!("{name} {path}: {theirs:.80} with Helm, {ours:.80} with Rondo")),
-            );
+            if theirs != ours {
+                lines.push(format!("{name} {path}: {theirs:.80} with Helm, {ours:.80} with Rondo"));
+            }
         }
     }
     lines

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
 use rondo_cluster::{Source, Survey};
@@ -24,19 +25,23 @@ const UNRELATED: [&str; 8] = [
     "ResourceSlice",
 ];
 
+/// The cluster of one of the two tools.
 pub struct Side {
     pub plane: ControlPlane,
 }
 
 impl Side {
-    /// No pod runs here, so nothing could answer a chart's webhooks or remove the finalizer of a claim.
+    /// Starts a cluster without webhooks or the protection of claims. No pod runs here, so nothing could answer a
+    /// chart's webhooks or remove the finalizer of a claim.
     pub fn start() -> Self {
         let plugins = "ValidatingAdmissionWebhook,MutatingAdmissionWebhook,StorageObjectInUseProtection,ServiceAccount";
-        let (options, flags) =
-            (Options { audit: false, controllers: false }, [format!("--disable-admission-plugins={plugins}")]);
+        let options = Options { audit: false, controllers: false };
+        let flags = [format!("--disable-admission-plugins={plugins}")];
         let plane = ControlPlane::start_with(programs(), options, &[], &flags).unwrap();
         let kube = Kube::new(&plane, "default");
-        rondo_api::crds().iter().for_each(|crd| kube.define(crd));
+        for crd in &rondo_api::crds() {
+            kube.define(crd);
+        }
         Self { plane }
     }
 
@@ -44,28 +49,31 @@ impl Side {
     pub fn observe(&self, kube: &Kube, steps: [&dyn Fn(); 3]) -> [Step; 3] {
         let before = BTreeSet::from_iter(everything(kube).iter().map(Manifest::uid));
         steps.map(|step| {
-            let hooks = std::thread::scope(|scope| {
-                let (working, done) = std::sync::mpsc::channel::<()>();
-                let finisher = scope.spawn(move || {
-                    let mut hooks = Vec::new();
-                    while done.recv_timeout(Duration::from_millis(50))
-                        == Err(std::sync::mpsc::RecvTimeoutError::Timeout)
-                    {
-                        hooks.extend(finish_hooks(kube));
-                    }
-                    hooks
-                });
-                step();
-                drop(working);
-                finisher.join().unwrap()
-            });
+            let hooks = finishing_hooks(kube, step);
             Step::new(hooks, everything(kube).into_iter().filter(|object| !before.contains(&object.uid())))
         })
     }
 }
 
+/// Takes a step while another thread lets each hook succeed. Returns the hooks' names, in order.
+fn finishing_hooks(kube: &Kube, step: &dyn Fn()) -> Vec<String> {
+    std::thread::scope(|scope| {
+        let (working, done) = channel::<()>();
+        let finisher = scope.spawn(move || {
+            let mut hooks = Vec::new();
+            while done.recv_timeout(Duration::from_millis(50)) == Err(RecvTimeoutError::Timeout) {
+                hooks.extend(finish_running_hooks(kube));
+            }
+            hooks
+        });
+        step();
+        drop(working);
+        finisher.join().unwrap()
+    })
+}
+
 /// Lets the hooks that are running succeed, and returns their names.
-fn finish_hooks(kube: &Kube) -> Vec<String> {
+fn finish_running_hooks(kube: &Kube) -> Vec<String> {
     let mut finished = Vec::new();
     for (api, kind) in [("batch/v1", "Job"), ("v1", "Pod")] {
         for hook in kube.list(api, kind) {
@@ -73,9 +81,9 @@ fn finish_hooks(kube: &Kube) -> Vec<String> {
             if !over && hook["metadata"]["annotations"]["helm.sh/hook"].is_string() {
                 let named = object(api, kind, hook.name());
                 if kind == "Job" {
-                    complete(kube, &named)
+                    complete(kube, &named);
                 } else {
-                    _ = kube.set_status(&named, json!({"phase": "Succeeded"}))
+                    kube.set_status(&named, json!({"phase": "Succeeded"}));
                 }
                 finished.push(hook.name().into());
             }
@@ -96,9 +104,11 @@ fn complete_survey(kube: &Kube) -> Option<Arc<Survey>> {
     crds.iter().all(is_surveyed).then_some(survey)
 }
 
+/// Every object in the cluster, less the tools' own records, what the servers make, and what is being deleted.
 fn everything(kube: &Kube) -> Vec<Value> {
     let survey = until("discovery to have every CRD", || complete_survey(kube));
-    let (mut objects, mut seen) = (Vec::new(), BTreeSet::new());
+    let mut objects = Vec::new();
+    let mut seen = BTreeSet::new();
     for (api, kinds) in &survey.apis {
         for kind in kinds.iter().flatten().filter(|kind| !UNRELATED.contains(&kind.as_str())) {
             let Ok(Some(resource)) = block_on(kube.cluster.resolve(&identity::kind(api, kind))) else { continue };
@@ -114,6 +124,7 @@ fn everything(kube: &Kube) -> Vec<Value> {
             objects.extend(listed.filter(|one| seen.insert(one.uid())).map(|one| one.with(json!({"kind": kind}))));
         }
     }
+
     let is_record =
         |object: &Value| text(object, "/type") == "helm.sh/release.v1" || object.name() == "rondo-sealing-key";
     let is_automatic =
