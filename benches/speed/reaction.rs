@@ -40,7 +40,9 @@ fn changes(kube: &Kube) -> Receiver<(Instant, Value)> {
 /// Times the reactions to a changed input, a changed lookup and drift, each beside a bare write.
 pub fn measure(figures: &mut Figures, rig: &Rig) {
     let kube = Kube::new(&rig.plane, "reaction");
-    let refs = json!([{"key": "in", "resource": {"version": "v1", "kind": "ConfigMap", "name": "input", "namespace": "reaction"}}]);
+    let refs = json!([
+        {"key": "in", "resource": {"version": "v1", "kind": "ConfigMap", "name": "input", "namespace": "reaction"}},
+    ]);
     let victims: Vec<_> = (0..TIMES).map(|index| kv(&format!("victim{index}"), "0")).collect();
     kube.apply(&kv("input", "0"));
     kube.apply(&kv("bare", "0"));

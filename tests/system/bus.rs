@@ -96,7 +96,8 @@ fn rubbish_and_forgeries_go_to_the_dead_letters_and_replays_change_nothing() {
     }
 
     world.barrier();
-    assert_eq!((world.live(&a), app.get()), (before, composition));
+    assert_eq!(world.live(&a), before);
+    assert_eq!(app.get(), composition);
     assert!(!world.exists(&kv("dropped", "")));
 }
 

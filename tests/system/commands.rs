@@ -126,7 +126,8 @@ fn dev_once_fails_with_the_cause_unless_all_becomes_ready() {
     };
 
     let (status, output) = dev("apiVersion: v1\nkind: ConfigMap\n");
-    assert_eq!((status, output.trim()), (Some(1), "error: ./app.yaml:1: the object has no metadata.name"));
+    assert_eq!(status, Some(1));
+    assert_eq!(output.trim(), "error: ./app.yaml:1: the object has no metadata.name");
 
     let example = include_str!("../../examples/hello.yaml");
     let (status, output) = dev(example);

@@ -152,7 +152,8 @@ fn app_example() {
     assert_all_exist(&world, rendered, 4);
 
     app.delete().gone();
-    assert!(world.exists(&database) && !world.exists(&web));
+    assert!(world.exists(&database));
+    assert!(!world.exists(&web));
 }
 
 #[test]
@@ -231,7 +232,8 @@ fn each_cluster_example() {
     for name in ["identity-porto", "identity-faro"] {
         world.app(name).gone();
     }
-    assert!(!remote.exists(&kv("identity-porto", "")) && remote.exists(&kv("identity-faro", "")));
+    assert!(!remote.exists(&kv("identity-porto", "")));
+    assert!(remote.exists(&kv("identity-faro", "")));
     world.app("identities").ready();
 }
 

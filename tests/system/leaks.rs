@@ -161,7 +161,12 @@ fn generated_and_looked_up_values_are_nowhere_either() {
     world.apply(&secret("generated-rondo-generated", json!({"p": MARKER})));
     let login = secret("login", json!({"p": MARKER})).with(json!({"metadata": {"labels": {"login": "yes"}}}));
     world.apply(&login);
-    let selected = json!({"version": "v1", "kind": "Secret", "namespace": world.namespace, "selector": {"matchLabels": {"login": "yes"}}});
+    let selected = json!({
+        "version": "v1",
+        "kind": "Secret",
+        "namespace": world.namespace,
+        "selector": {"matchLabels": {"login": "yes"}},
+    });
 
     for (name, value, spec) in [
         ("generated", ".Generated.p", json!({"generate": [{"key": "p"}]})),

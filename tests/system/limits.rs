@@ -126,7 +126,8 @@ fn the_largest_and_deepest_objects_pass_as_input_and_as_output() {
     let app = world.app("app").input("login", json!({"resource": {"kind": "Secret"}}));
 
     app.template(&echo(".Inputs.login.data.k | b64dec")).ready();
-    assert!(world.live(&kv("app-out", ""))["data"]["k"] == value && value.len() == 1 << 20);
+    assert!(world.live(&kv("app-out", ""))["data"]["k"] == value);
+    assert!(value.len() == 1 << 20);
     assert_eq!(
         app.template("results: [{severity: error, message: 'saw {{ .Inputs.login.data.k }}'}]").fails("saw"),
         "saw ***"
@@ -138,7 +139,8 @@ fn the_largest_and_deepest_objects_pass_as_input_and_as_output() {
     let other = world.app("other");
     other.function(printing(&world, format!("{large}{deep}"))).ready();
     world.delete(&deep);
-    assert!(world.live(&large)["spec"] == large["spec"] && world.until(&deep, |_| true)["spec"] == deep["spec"]);
+    assert!(world.live(&large)["spec"] == large["spec"]);
+    assert!(world.until(&deep, |_| true)["spec"] == deep["spec"]);
 
     // The API server takes any nesting, and Rondo does not.
     let abyss = widget(&world.namespace, "abyss").with(json!({"spec": {"a": nested(200)}}));

@@ -12,7 +12,8 @@ fn disabled_reconciliation_is_ready_without_the_object_and_deletes_cleanly() {
     let app = world.running(&[&absent, &unknown]);
 
     let state = app.slices()[0]["status"]["resources"][0].clone();
-    assert_eq!((&state["reconciled"], &state["deleted"]), (&json!(true), &json!(true)));
+    assert_eq!(state["reconciled"], json!(true));
+    assert_eq!(state["deleted"], json!(true));
 
     app.delete().gone();
     assert_eq!(world.written("configmaps"), [""; 0]);
@@ -44,7 +45,8 @@ fn replace_drops_foreign_keys_at_each_synthesis_and_keeps_the_uid() {
 
     let uid = world.edit(&a, json!({"data": {"foreign": "x"}})).uid();
     app.resynthesize();
-    assert_eq!((world.live(&a)["data"].take(), world.live(&a).uid()), (json!({"k": "1"}), uid));
+    assert_eq!(world.live(&a)["data"], json!({"k": "1"}));
+    assert_eq!(world.live(&a).uid(), uid);
 
     let writes = world.written("configmaps").len();
     app.resynthesize();

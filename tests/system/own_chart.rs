@@ -24,7 +24,11 @@ fn by_name(stream: &str) -> BTreeMap<String, Value> {
 
 #[test]
 fn it_gives_what_rondo_manifests_prints() {
-    let narrow = json!({"inputs": ["configmaps", "secrets"], "outputs": ["configmaps", "ingresses.networking.k8s.io", "namespaces"], "serviceAccounts": ["a", "b"]});
+    let narrow = json!({
+        "inputs": ["configmaps", "secrets"],
+        "outputs": ["configmaps", "ingresses.networking.k8s.io", "namespaces"],
+        "serviceAccounts": ["a", "b"],
+    });
     for (namespace, values, flags) in [
         ("rondo-system", json!({}), ""),
         (
@@ -87,9 +91,11 @@ fn settings_restart_the_stages_and_pods_take_more_fields() {
 
     let [before, after] = [before, after].map(|all| all["Deployment ops rondo-applier"]["spec"].clone());
     assert_ne!(before["template"]["metadata"], after["template"]["metadata"]);
-    assert!(after["replicas"] == 3 && after["template"]["spec"]["nodeSelector"]["pool"] == "ops");
+    assert!(after["replicas"] == 3);
+    assert!(after["template"]["spec"]["nodeSelector"]["pool"] == "ops");
     let pod = &after["template"]["spec"];
-    assert!(pod["volumes"][2]["name"] == "edge" && pod["containers"][0]["volumeMounts"][2]["mountPath"] == "/edge");
+    assert!(pod["volumes"][2]["name"] == "edge");
+    assert!(pod["containers"][0]["volumeMounts"][2]["mountPath"] == "/edge");
 }
 
 #[test]

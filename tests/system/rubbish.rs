@@ -72,7 +72,8 @@ fn rubbish_on_every_subject_leaves_the_queues_and_writes_nothing() {
 
     world.barrier();
     wait("the queues to empty", || world.stored("WORK") + world.stored("REQUESTS") == 0);
-    assert_eq!((world.live(&before), app.get()), (before, composition));
+    assert_eq!(world.live(&before), before);
+    assert_eq!(app.get(), composition);
 }
 
 #[test]
@@ -122,7 +123,8 @@ fn no_forged_output_is_taken_for_a_synthesis_that_is_in_flight() {
 
     let _synthesizer = world.spawn(&["--roles=synthesizer"]);
     assert_eq!(app.ready()["currentSynthesis"]["uuid"], uuid);
-    assert!(world.live(&kv("a", ""))["data"]["k"] == "2" && !world.exists(&kv("forged", "")));
+    assert!(world.live(&kv("a", ""))["data"]["k"] == "2");
+    assert!(!world.exists(&kv("forged", "")));
 }
 
 #[test]

@@ -81,7 +81,8 @@ fn a_secret_of_one_mebibyte_fits() {
 
     let app = world.app("app");
     app.script(&format!("cat {}", file.display())).ready();
-    assert!(world.live(&big)["data"] == big["data"] && app.slices().len() > 1);
+    assert!(world.live(&big)["data"] == big["data"]);
+    assert!(app.slices().len() > 1);
     assert!(world.heard("work.slice")[0]["object"].is_string(), "large output goes through the object store");
 
     app.delete().gone();
@@ -107,7 +108,8 @@ fn losing_the_key_costs_a_synthesis_and_nothing_else() {
     world.start(&[]);
 
     app.ready_after(&uuid);
-    assert_eq!((world.live(&kept).uid(), world.live(&kept)["data"]["k"].take()), (uid, base64(VALUE).into()));
+    assert_eq!(world.live(&kept).uid(), uid);
+    assert_eq!(world.live(&kept)["data"]["k"], base64(VALUE));
     doomed.gone();
     assert!(!world.exists(&secret("doomed", json!({}))));
 }

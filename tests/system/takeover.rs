@@ -78,7 +78,13 @@ fn rondo_finishes_enos_jobs_and_touches_nothing_that_was_ready() {
 
     let midway = as_eno_leaves_it(&world, "midway", &[&kv("midway", "1")], None);
     world.edit(&midway.synthesizer, json!({"spec": {"command": ["echo", kv("midway", "2").to_string()]}}));
-    let in_flight = json!({"uuid": "in-flight", "observedCompositionGeneration": 1, "initialized": THEN, "attempts": 1, "inputRevisions": midway.current()["inputRevisions"]});
+    let in_flight = json!({
+        "uuid": "in-flight",
+        "observedCompositionGeneration": 1,
+        "initialized": THEN,
+        "attempts": 1,
+        "inputRevisions": midway.current()["inputRevisions"],
+    });
     world.set_status(
         &midway.composition,
         json!({"inFlightSynthesis": in_flight, "simplified": {"status": "Synthesizing"}}),
@@ -120,7 +126,9 @@ fn rondo_finishes_enos_jobs_and_touches_nothing_that_was_ready() {
     assert_eq!(world.live(&kv("midway", ""))["data"]["k"], "2");
     assert_eq!(pruning.ready()["currentSynthesis"]["uuid"], "pruning-uuid");
     deleting.gone();
-    assert!(!world.exists(&kv("tombstone", "")) && !world.exists(&doomed) && world.exists(&unclear));
+    assert!(!world.exists(&kv("tombstone", "")));
+    assert!(!world.exists(&doomed));
+    assert!(world.exists(&unclear));
     wait("two comparisons at the interval", || {
         world.requests().iter().filter(|request| request.name == "timed" && request.dry_run).count() > 1
     });
@@ -133,7 +141,8 @@ fn rondo_finishes_enos_jobs_and_touches_nothing_that_was_ready() {
     let smaller = resource_list(&[&timed, &secret("login", json!({"a": "value"}))]);
     world.edit(&ready.synthesizer, json!({"spec": {"command": ["echo", smaller]}}));
     ready.ready();
-    assert!(!world.exists(&calm) && world.live(&login).marked());
+    assert!(!world.exists(&calm));
+    assert!(world.live(&login).marked());
     assert_eq!(world.live(&login)["data"], json!({"a": base64("value")}));
 }
 
@@ -170,7 +179,8 @@ fn what_enos_patches_did_stays_done_at_an_interval() {
     world.start(&[]);
 
     wait("three intervals", || world.requests().iter().filter(|one| one.name == "renewed" && one.dry_run).count() > 2);
-    assert!(left.iter().all(|was| world.live(was) == *was) && !world.exists(&transient));
+    assert!(left.iter().all(|was| world.live(was) == *was));
+    assert!(!world.exists(&transient));
     assert_eq!(app.get()["status"]["simplified"]["status"], "Ready");
 }
 
@@ -213,7 +223,8 @@ fn objects_that_eno_applied_with_only_a_name_are_pruned_and_deleted() {
 
     pruning.script(&format!("echo '{}'", resource_list(&[]))).ready();
     deleting.delete().gone();
-    assert!(!world.exists(&pruned_account) && !world.exists(&deleted_account));
+    assert!(!world.exists(&pruned_account));
+    assert!(!world.exists(&deleted_account));
 }
 
 #[test]
@@ -227,11 +238,13 @@ fn what_another_composition_of_enos_outputs_is_not_deleted() {
     world.start(&[]);
 
     definer.delete().stalls(&format!("w, which belongs to Composition {}/user", world.namespace));
-    assert!(world.alive(&shared) && world.alive(&crd));
+    assert!(world.alive(&shared));
+    assert!(world.alive(&crd));
 
     user.delete().gone();
     definer.gone();
-    assert!(!world.exists(&shared) && !world.alive(&crd));
+    assert!(!world.exists(&shared));
+    assert!(!world.alive(&crd));
 }
 
 #[test]
@@ -246,7 +259,8 @@ fn a_synthesis_leaves_no_finished_tombstone_for_eno_to_delete_by() {
     assert_has(&entries()[1].to_string(), keys::DISABLE_RECONCILIATION);
 
     app.resynthesize();
-    assert!(entries()[1].is_null() && world.exists(&released));
+    assert!(entries()[1].is_null());
+    assert!(world.exists(&released));
 }
 
 #[test]
@@ -298,7 +312,8 @@ fn a_takeover_stalls_in_a_cluster_that_has_nothing_of_what_eno_applied() {
     app.stalls("none of the objects that Eno applied is in the cluster");
     world.edit(&app.composition, json!({"spec": {"synthesisEnv": [{"name": "AGAIN"}]}}));
     app.stalls("--remote-kubeconfig");
-    assert!(world.live(&own).version() == own.version() && !world.exists(&other));
+    assert!(world.live(&own).version() == own.version());
+    assert!(!world.exists(&other));
 
     app.annotate(keys::ADOPT, "true").ready();
     assert!(world.exists(&other));

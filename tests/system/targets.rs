@@ -32,7 +32,8 @@ fn waits_repairs_and_prunes(app: &App, world: &World, remote: &Kube) {
     remote.until(&later, |_| true);
 
     app.emit(&[&gate]).ready();
-    assert!(!remote.exists(&later) && !world.exists(&gate));
+    assert!(!remote.exists(&later));
+    assert!(!world.exists(&gate));
 
     app.delete().gone();
     assert!(!remote.exists(&gate));
@@ -99,7 +100,8 @@ fn a_dead_forbidden_or_different_target_stalls_only_its_own_and_deletes_nothing(
 
     give_access(&world, &kubeconfig(plane()));
     app.fails("but the target is now cluster");
-    assert!(remote.exists(&dropped) && !world.exists(&kept));
+    assert!(remote.exists(&dropped));
+    assert!(!world.exists(&kept));
 
     give_access(&world, &std::fs::read_to_string(remote_plane().kubeconfig_as("rotated").unwrap()).unwrap());
     app.ready();

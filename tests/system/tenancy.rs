@@ -34,7 +34,8 @@ fn a_service_account_reads_the_inputs_and_writes_the_objects() {
     grant(&world, "tenant", &["configmaps"]);
     let app = unnamed.sibling("app").spec(json!({"serviceAccountName": "tenant"}));
     assert_has(&app.create().fails("Service "), ":tenant\" cannot");
-    assert!(world.exists(&kv("a", "")) && !world.exists(&service("web")));
+    assert!(world.exists(&kv("a", "")));
+    assert!(!world.exists(&service("web")));
 
     grant(&world, "tenant", &["configmaps", "services"]);
     app.ready();
@@ -88,7 +89,8 @@ fn flags_confine_bindings_and_objects_to_namespaces() {
         .reference(chosen_by_the_synthesizer)
         .emit(&[&global, &kv("a", "1")])
         .fails("--no-cluster-scoped forbids");
-    assert!(world.exists(&kv("a", "")) && !world.exists(&global));
+    assert!(world.exists(&kv("a", "")));
+    assert!(!world.exists(&global));
 
     world
         .app("patcher")

@@ -56,5 +56,6 @@ fn it_names_the_volumes_first_and_then_all_that_a_real_deletion_takes() {
     for claim in &doomed {
         wait(claim.name(), || !world.alive(claim));
     }
-    assert!(world.alive(&kept) && world.alive(&bystander));
+    assert!(world.alive(&kept));
+    assert!(world.alive(&bystander));
 }

@@ -94,8 +94,10 @@ fn a_changed_synthesizer_is_foreseen_for_its_whole_fleet_without_a_write() {
     );
     assert!(!shown.contains('\u{1b}'));
     let update = &report["compositions"][0]["changes"][4];
-    assert_eq!((&update["name"], &update["fields"]), (&json!("level-map"), &json!(["data.level"])));
-    assert_eq!((&report["version"], &report["summary"]["recreated"]), (&json!(1), &json!(3)));
+    assert_eq!(update["name"], "level-map");
+    assert_eq!(update["fields"], json!(["data.level"]));
+    assert_eq!(report["version"], 1);
+    assert_eq!(report["summary"]["recreated"], 3);
 
     world.start(&[]);
     assert_comes_true(&world, &[&new], &report, || {
@@ -206,7 +208,8 @@ fn a_symphony_brings_changes_and_deletes_its_compositions() {
 
     let report = diff(&world, &[&new], &["-o", "json"]).exits(1).json();
     let fates: Vec<_> = report["compositions"].as_array().unwrap().iter().map(|one| text(one, "/action")).collect();
-    assert_eq!((fates, predicted(&report).len()), (vec!["deleted", "created", "kept"], 3));
+    assert_eq!(fates, vec!["deleted", "created", "kept"]);
+    assert_eq!(predicted(&report).len(), 3);
     assert_comes_true(&world, &[&new], &report, || {
         world.until(&new, ready);
         world.event("deleted", "");

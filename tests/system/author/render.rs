@@ -117,7 +117,9 @@ echo '"results": [{"severity": "warning", "message": "look out"}]}'"#;
 
     let ran = render(&["--run-commands"]).exits(0);
     let objects = parse(&ran.out);
-    assert_eq!((objects.len(), &objects[0]["data"]["k"], objects[1].name()), (2, &json!("own"), "all"));
+    assert_eq!(objects.len(), 2);
+    assert_eq!(objects[0]["data"]["k"], "own");
+    assert_eq!(objects[1].name(), "all");
     assert_has(&ran.err, "look out");
 }
 
@@ -141,5 +143,6 @@ fn the_yaml_reads_back_as_it_was_and_a_closed_pipe_is_no_error() {
     drop(reader);
     let mut closed = rondo(Path::new("."), &["render", "-f", "examples/hello.yaml"]);
     let output = closed.stdout(writer).stderr(Stdio::piped()).output().unwrap();
-    assert_eq!((output.status.code(), output.stderr), (Some(0), Vec::new()));
+    assert_eq!(output.status.code(), Some(0));
+    assert_eq!(output.stderr, b"");
 }

@@ -21,7 +21,8 @@ fn values_from_a_secret_stay_masked_and_sealed() {
 
     app.function(with_values(public(&server, "1.0.0"), &format!("{values}\nfail: true"))).fails("bad password ***");
     let seen = format!("{:?} {} {} {:?}", app.slices(), app.get(), world.log(), world.heard(""));
-    assert!(!seen.contains(PASSWORD) && !seen.contains(&base64(PASSWORD)));
+    assert!(!seen.contains(PASSWORD));
+    assert!(!seen.contains(&base64(PASSWORD)));
 }
 
 #[test]
@@ -64,5 +65,6 @@ fn one_survey_serves_everyone_while_it_is_fresh() {
     let survey = |seconds| block_on(cluster.survey(std::time::Duration::from_secs(seconds))).unwrap();
     let first = survey(3600);
 
-    assert!(std::sync::Arc::ptr_eq(&first, &survey(3600)) && !std::sync::Arc::ptr_eq(&first, &survey(0)));
+    assert!(std::sync::Arc::ptr_eq(&first, &survey(3600)));
+    assert!(!std::sync::Arc::ptr_eq(&first, &survey(0)));
 }

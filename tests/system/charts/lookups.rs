@@ -23,7 +23,8 @@ fn a_generated_password_outlives_upgrades_and_is_never_shown() {
 
     app.function(at(&server, "two")).ready();
 
-    assert_eq!((world.live(&main)["data"]["k"].take(), world.live(&login).version()), (json!("two"), before.version()));
+    assert_eq!(world.live(&main)["data"]["k"], "two");
+    assert_eq!(world.live(&login).version(), before.version());
     let seen = format!("{:?} {} {} {:?}", app.slices(), app.get(), world.log(), world.heard(""));
     assert!(!seen.contains(before["data"]["password"].as_str().unwrap()));
 }
@@ -43,7 +44,8 @@ fn another_namespace_is_seen_only_if_it_is_listed_and_until_then_secrets_are_kep
     let before = world.live(&login)["data"].take();
 
     app.function(at(&server, "two")).ready();
-    assert_eq!((shown(), world.live(&login)["data"].take()), (json!("blind"), before));
+    assert_eq!(shown(), "blind");
+    assert_eq!(world.live(&login)["data"].take(), before);
     let said = app.current()["results"].to_string();
     assert_has(&said, &format!("spec.lookups lacks {{kind: ConfigMap, namespace: {}}}", other.namespace));
     assert_has(&said, "these keep their values: Secret login");

@@ -77,7 +77,14 @@ impl Server {
         let manifest = manifest.to_string().into_bytes();
 
         state.versions.push(version.into());
-        let entry = |version| json!({"apiVersion": "v2", "name": "web", "version": version, "urls": [format!("web-{version}.tgz")]});
+        let entry = |version| {
+            json!({
+                "apiVersion": "v2",
+                "name": "web",
+                "version": version,
+                "urls": [format!("web-{version}.tgz")],
+            })
+        };
         let index =
             json!({"apiVersion": "v1", "entries": {"web": state.versions.iter().map(entry).collect::<Value>()}});
         let tags = json!({"name": "web", "tags": state.versions});

@@ -90,6 +90,7 @@ fn private_repositories_and_registries_take_the_operators_credentials() {
 
     repository.ready();
     registry.ready();
-    assert_eq!((shown(&world, "repository"), shown(&world, "registry")), (json!("1.0.0"), json!("1.1.0")));
+    assert_eq!(shown(&world, "repository"), "1.0.0");
+    assert_eq!(shown(&world, "registry"), "1.1.0");
     assert!(!world.log().contains(PASSWORD));
 }

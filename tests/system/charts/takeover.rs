@@ -58,7 +58,8 @@ fn an_imported_release_stays_as_it_is_and_then_changes_as_under_helm() {
     let app = world.app("app");
     app.ready();
     assert_eq!(state(), before);
-    assert!(world.live(&web).marked() && !managed_by(&world.live(&web), "helm"));
+    assert!(world.live(&web).marked());
+    assert!(!managed_by(&world.live(&web), "helm"));
 
     let values = objects[1]["spec"]["helm"]["values"].as_str().unwrap().replace("v: old", "v: new");
     app.function(objects[1]["spec"].clone().with(json!({"helm": {"values": values}}))).ready();
@@ -95,7 +96,8 @@ fn without_its_record_of_the_release_a_composition_runs_no_hook_and_changes_noth
     // A status that 0.1.0 wrote has no record of the release.
     world.set_status(&app.composition, json!({"currentSynthesis": {"release": null}}));
     app.resynthesize();
-    assert!(state() == before && world.alive(&at_first));
+    assert!(state() == before);
+    assert!(world.alive(&at_first));
 
     // A Composition that is restored from a backup has no status or slices at all.
     world.stop();

@@ -19,7 +19,8 @@ fn an_awaited_object_keeps_its_last_manifest_and_is_repaired_and_nothing_is_prun
     // The Deployment's group is later than the ConfigMap's only by default, so the Deployment does not wait.
     app.emit(&[&dependent, &deployment("web", "one"), &kv("old", "")])
         .is("Reconciling", "dependent: it awaits (lookup");
-    assert!(world.exists(&deployment("web", "")) && !world.exists(&dependent));
+    assert!(world.exists(&deployment("web", "")));
+    assert!(!world.exists(&dependent));
     assert_has(&rondo(&world, &["status", "app"], "").out, "dependent  it awaits (lookup");
 
     world.apply(&source);
@@ -32,7 +33,8 @@ fn an_awaited_object_keeps_its_last_manifest_and_is_repaired_and_nothing_is_prun
         app.emit(&[&dependent, &deployment("web", image)]).is("Reconciling", "dependent: it awaits");
         assert_has(&world.live(&deployment("web", "")).to_string(), image);
     }
-    assert_eq!((world.live(&dependent).version(), world.exists(&kv("old", ""))), (first.version(), true));
+    assert_eq!(world.live(&dependent).version(), first.version());
+    assert!(world.exists(&kv("old", "")));
 
     world.edit(&dependent, json!({"data": {"k": "tampered"}}));
     shows(&world, "dependent", "1");
@@ -41,7 +43,8 @@ fn an_awaited_object_keeps_its_last_manifest_and_is_repaired_and_nothing_is_prun
 
     world.apply(&source);
     app.ready();
-    assert_eq!((world.live(&dependent).version(), world.exists(&kv("old", ""))), (repaired.version(), false));
+    assert_eq!(world.live(&dependent).version(), repaired.version());
+    assert!(!world.exists(&kv("old", "")));
 
     world.delete(&source);
     app.is("Reconciling", "dependent: it awaits");
@@ -75,7 +78,8 @@ fn an_awaited_name_holds_all_pruning_back_and_the_object_that_had_it_is_still_re
     app.emit(&[&named, &later]).is("Reconciling", "an object with no name yet: it awaits");
     world.delete(&kv("one", ""));
     shows(&world, "one", "kept");
-    assert!(world.exists(&kv("ordered", "")) && !world.exists(&later));
+    assert!(world.exists(&kv("ordered", "")));
+    assert!(!world.exists(&later));
 
     world.apply(&kv("source", "two"));
     app.ready();
@@ -97,7 +101,8 @@ fn outside_an_object_the_whole_synthesis_waits_unless_that_would_be_for_ever() {
 
     let status =
         app.template(&(head.clone() + &documents(&[&plain, &dependent]))).is("AwaitingValue", "it awaits (lookup");
-    assert_eq!((&status["conditions"][2]["status"], world.exists(&plain)), (&json!("False"), false));
+    assert_eq!(status["conditions"][2]["status"], "False");
+    assert!(!world.exists(&plain));
 
     // The awaited object is now in the output itself, so it would never come if the whole synthesis waited.
     app.template(&(head + &documents(&[&plain, &dependent, &kv("source", "own")]))).ready();

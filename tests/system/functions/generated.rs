@@ -38,7 +38,8 @@ fn a_value_outlives_everything_but_a_rotation() {
     let app = world.app("app");
     app.function(spec(&[&login()])).ready();
     let first = values(&world);
-    assert!(first.password.len() == 32 && first.password.chars().all(|c| c.is_ascii_alphanumeric()));
+    assert_eq!(first.password.len(), 32);
+    assert!(first.password.chars().all(|c| c.is_ascii_alphanumeric()));
     assert_eq!(uuid::Uuid::parse_str(&first.id).unwrap().get_version_num(), 4);
 
     // Another synthesis, a version without the keys, other settings for them, and a loss of the sealing key and slices.
@@ -60,7 +61,8 @@ fn a_value_outlives_everything_but_a_rotation() {
 
     let uuid = app.annotate(keys::ROTATE, "password=1").ready_after(&uuid);
     let second = values(&world);
-    assert!(second.password.len() == 5 && second.id == first.id);
+    assert_eq!(second.password.len(), 5);
+    assert_eq!(second.id, first.id);
 
     let uuid = app.annotate(keys::ROTATE, "misspelt=1").ready_after(&uuid);
     assert_has(&app.current()["results"].to_string(), "which spec.generate does not have");

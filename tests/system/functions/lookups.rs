@@ -133,7 +133,12 @@ fn a_refresh_renders_the_revision_that_the_composition_has() {
     for rollout in [json!({"steps": [{"name": "all", "approval": true}]}), Value::Null] {
         let world = World::with(&["--rollout-cooldown=1h"]);
         world.apply(&kv("seen", "1"));
-        let version = |name: &str| json!({"rollout": rollout, "template": echo(&format!("print `{name}` {}.k", data_of("seen")))});
+        let version = |name: &str| {
+            json!({
+                "rollout": rollout,
+                "template": echo(&format!("print `{name}` {}.k", data_of("seen"))),
+            })
+        };
         let first = world.app("a");
         first.function(version("old"));
         let apps = ["a", "b", "c"].map(|name| first.sibling(name));
@@ -178,7 +183,8 @@ fn a_program_asks_with_lookup_objects_and_holds_objects_with_an_annotation() {
 
     world.delete(&kv("seen", ""));
     app.is("Reconciling", "out: it needs a value");
-    assert_eq!((world.live(&whole).version(), world.exists(&kv("dropped", ""))), (written.version(), false));
+    assert_eq!(world.live(&whole).version(), written.version());
+    assert!(!world.exists(&kv("dropped", "")));
 
     app.script(&format!("echo '{lookup}'")).stalls("after the limit of 5 rounds: found");
     assert!(world.exists(&whole));
@@ -197,7 +203,8 @@ fn render_looks_in_its_files_and_diff_in_the_cluster() {
     let rendered =
         rondo(&world, &["render", "-f", "-"], &file(&[&synthesizer, &app.composition, &kv("seen", "file")])).exits(0);
     let objects = parse(&rendered.out);
-    assert_eq!((&objects[0]["data"]["k"], &objects[1]["stringData"]["p"]), (&json!("file"), &json!("xxxxxxxx")));
+    assert_eq!(objects[0]["data"]["k"], "file");
+    assert_eq!(objects[1]["stringData"]["p"], "xxxxxxxx");
 
     assert_has(&rondo(&world, &["diff", "-f", "-"], &file(&[&synthesizer, &app.composition])).out, "k: cluster");
     assert_eq!(world.list("v1", "Secret"), [Value::Null; 0]);

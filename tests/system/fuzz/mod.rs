@@ -28,7 +28,14 @@ fn lossy(bytes: &[u8]) -> String {
 fn live() -> Value {
     let container = json!({r#"k:{"name":"main"}"#: {".": {}, "f:image": {}}});
     let fields = json!({"f:spec": {"f:replicas": {}, "f:template": {"f:spec": {"f:containers": container}}}});
-    let entry = |manager, operation| json!({"manager": manager, "operation": operation, "apiVersion": "apps/v1", "fieldsV1": fields});
+    let entry = |manager, operation| {
+        json!({
+            "manager": manager,
+            "operation": operation,
+            "apiVersion": "apps/v1",
+            "fieldsV1": fields,
+        })
+    };
     let condition = json!({"type": "Available", "status": "True", "lastTransitionTime": "2024-01-01T00:00:00Z"});
     deployment("web", "a:1").with(json!({
         "metadata": {"generation": 2, "managedFields": [entry("eno", "Apply"), entry("eno", "Update"), entry("helm", "Update")]},
@@ -220,8 +227,13 @@ fn kubeconfigs() {
     let example = |cluster: Value, user: Value| {
         let cluster = cluster.with(json!({"server": "https://[::1]:6443/a"}));
         let contexts = json!([{"name": "a", "context": {"cluster": "a", "user": "a"}}]);
-        json!({"current-context": "a", "contexts": contexts, "clusters": [{"name": "a", "cluster": cluster}], "users": [{"name": "a", "user": user}]})
-            .to_string()
+        json!({
+            "current-context": "a",
+            "contexts": contexts,
+            "clusters": [{"name": "a", "cluster": cluster}],
+            "users": [{"name": "a", "user": user}],
+        })
+        .to_string()
     };
     let trusting = || json!({"certificate-authority-data": certificate});
     let examples = [

@@ -25,8 +25,18 @@ fn roll_out(spoke: &Kube, deployment: &Value) {
     let live = spoke.live(deployment);
     let count = &live["spec"]["replicas"];
     let generation = &live["metadata"]["generation"];
-    let conditions = json!([{"type": "Available", "status": "True"}, {"type": "Progressing", "status": "True", "reason": "NewReplicaSetAvailable"}]);
-    let status = json!({"observedGeneration": generation, "replicas": count, "updatedReplicas": count, "readyReplicas": count, "availableReplicas": count, "conditions": conditions});
+    let conditions = json!([
+        {"type": "Available", "status": "True"},
+        {"type": "Progressing", "status": "True", "reason": "NewReplicaSetAvailable"},
+    ]);
+    let status = json!({
+        "observedGeneration": generation,
+        "replicas": count,
+        "updatedReplicas": count,
+        "readyReplicas": count,
+        "availableReplicas": count,
+        "conditions": conditions,
+    });
     spoke.set_status(deployment, status);
 }
 
@@ -60,7 +70,8 @@ fn a_claim_a_job_and_an_autoscaled_deployment_go_in_order_across_three_syntheses
 
         if version != "3" {
             agent.until("the Job", |_| says(&app, "it is not complete"));
-            assert!(image(&agent.spoke) == before && last_job.iter().all(|old| agent.spoke.exists(old)));
+            assert!(image(&agent.spoke) == before);
+            assert!(last_job.iter().all(|old| agent.spoke.exists(old)));
             complete(&agent.spoke, &migration);
         }
 
@@ -157,7 +168,8 @@ fn referred_and_create_only_objects_are_not_written_and_an_expired_job_stays_gon
     app.emit(&[&referred("theirs"), &referred("given"), &seed("2"), &once.clone().note(keys::READINESS, "true")]);
     agent.until("readiness", |_| is_ready(&app));
     let values = || ["theirs", "given", "seed"].map(|name| value_in_spoke(&world, name));
-    assert!(values() == [json!("theirs"), json!("1"), json!("1")] && !agent.spoke.exists(&once));
+    assert!(values() == [json!("theirs"), json!("1"), json!("1")]);
+    assert!(!agent.spoke.exists(&once));
 
     app.delete();
     agent.until("the deletion", |_| !world.exists(&app.composition));

@@ -110,7 +110,8 @@ fn objects_are_delivered_judged_by_the_agents_word_and_written_only_when_they_di
     app.resynthesize();
     world.start(&[]);
     app.nudge();
-    assert!(world.written("manifestworks").len() == 1 && !world.exists(&web));
+    assert!(world.written("manifestworks").len() == 1);
+    assert!(!world.exists(&web));
 
     app.emit(&[&kv("a", "2")]).is("NotReady", "the agent has yet to report");
     assert_eq!(layout(&world), [["a", "web"]], "nothing is pruned before the rest has been applied");
@@ -120,7 +121,8 @@ fn objects_are_delivered_judged_by_the_agents_word_and_written_only_when_they_di
     let by_hand = json!({"workload": {"manifests": [kv("a", "by hand").within(&world.namespace)]}});
     world.edit(&first, json!({"metadata": {"labels": {"theirs": "x"}}, "spec": by_hand}));
     let repaired = world.until(&first, |work| manifests(work)[0]["data"]["k"] == "2");
-    assert_eq!((repaired.uid(), &repaired["metadata"]["labels"]["theirs"]), (first.uid(), &json!("x")));
+    assert_eq!(repaired.uid(), first.uid());
+    assert_eq!(repaired["metadata"]["labels"]["theirs"], "x");
 
     app.delete().gone();
     assert!(layout(&world).is_empty());
@@ -208,7 +210,11 @@ fn data_stays_in_its_work_until_a_person_decides() {
     let app = delivered(&world);
     let set = |replicas: u8| {
         let policy = json!({"whenScaled": "Delete"});
-        let spec = json!({"replicas": replicas, "persistentVolumeClaimRetentionPolicy": policy, "volumeClaimTemplates": [claim("data", "1Gi")]});
+        let spec = json!({
+            "replicas": replicas,
+            "persistentVolumeClaimRetentionPolicy": policy,
+            "volumeClaimTemplates": [claim("data", "1Gi")],
+        });
         deployment("db", "one").with(json!({"kind": "StatefulSet", "spec": spec}))
     };
     let replicas = || manifests(&world.list(WORK, "ManifestWork")[0])[0]["spec"]["replicas"].clone();

@@ -107,5 +107,7 @@ fn json_logs_are_an_object_to_a_line() {
     let lines: Vec<Value> = world.log().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let line = lines.iter().find(|line| line["message"] == "synthesized: 0 objects").unwrap();
     assert_eq!(line["composition"], format!("{}/app", world.namespace));
-    assert!(line["level"] == "INFO" && line["timestamp"].is_string() && line["spans"][0]["role"] == "synthesizer");
+    assert!(line["level"] == "INFO");
+    assert!(line["timestamp"].is_string());
+    assert!(line["spans"][0]["role"] == "synthesizer");
 }

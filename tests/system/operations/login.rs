@@ -37,7 +37,9 @@ fn a_password_serves_from_a_url_or_a_variable_and_is_never_shown() {
     let help =
         world.run_command(&["--help"]).env("NATS_PASSWORD", "hunter/2").stdout(std::process::Stdio::piped()).output();
     let help = String::from_utf8(help.unwrap().stdout).unwrap();
-    assert!(help.contains("NATS_PASSWORD") && !help.contains("hunter") && !world.log().contains("hunter"));
+    assert!(help.contains("NATS_PASSWORD"));
+    assert!(!help.contains("hunter"));
+    assert!(!world.log().contains("hunter"));
 }
 
 #[test]

@@ -44,7 +44,8 @@ fn they_follow_the_work_and_are_those_of_the_alerts_and_the_manual() {
     let _applier = world.spawn(&[LISTEN[0], "--roles=watcher,applier"]);
     app.ready();
     let standby = shows(&world, 1, &[r#"rondo_object_actions_total{action="created"} 120"#, "rondo_leader 0"]);
-    assert!(!standby.contains("rondo_compositions") && !standby.contains("rondo_backlog"));
+    assert!(!standby.contains("rondo_compositions"));
+    assert!(!standby.contains("rondo_backlog"));
     shows(&world, 0, &["rondo_compositions_stuck 0", r#"rondo_backlog_messages{stage="applier"} 0"#]);
 
     world.app("broken-app").template("{{ .Env.NOBODY }}").fails("NOBODY");
@@ -60,7 +61,8 @@ fn they_follow_the_work_and_are_those_of_the_alerts_and_the_manual() {
     ];
     let leader = shows(&world, 0, &troubled);
     wait("a failure", || !metrics_of(&world, 0).contains(r#"{stage="synthesizer",outcome="failed"} 0"#));
-    assert!(!leader.contains("-app") && leader.ends_with("# EOF\n"));
+    assert!(!leader.contains("-app"));
+    assert!(leader.ends_with("# EOF\n"));
 
     let samples =
         Vec::from_iter(leader.lines().chain(standby.lines()).filter(|line| !line.starts_with('#'))).join("\n");

@@ -96,7 +96,8 @@ fn they_suffice_for_a_whole_life_and_a_publisher_can_only_ask() {
     }
     let stats = ask(&monitor, &format!("$SRV.STATS.{prefix}-slicer"), String::new());
     assert_eq!(text(&stats, "/endpoints/0/last_error"), "it is not a JSON object");
-    assert!(stats["endpoints"][0]["num_errors"] == 2 && stats["endpoints"][0]["num_requests"].as_u64() > Some(2));
+    assert!(stats["endpoints"][0]["num_errors"] == 2);
+    assert!(stats["endpoints"][0]["num_requests"].as_u64() > Some(2));
 
     // The roles may also make the streams again.
     server.erase();

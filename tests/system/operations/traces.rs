@@ -74,7 +74,8 @@ fn one_synthesis_is_one_trace_across_four_processes() {
         })
     });
     assert!(spans.iter().all(|(head, span)| head.starts_with("POST /v1/traces ") && span.trace_id == trace.as_bytes()));
-    assert!(root.parent_span_id.is_empty() && children.iter().all(|span| span.parent_span_id == root.span_id));
+    assert!(root.parent_span_id.is_empty());
+    assert!(children.iter().all(|span| span.parent_span_id == root.span_id));
     assert_eq!(children[0].events[0].name, "synthesized");
 
     let event = world.bus.messages(&format!("{}.event.dispatched", world.namespace)).remove(0);

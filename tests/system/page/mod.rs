@@ -57,7 +57,10 @@ fn version(value: &str) -> Value {
 /// approval.
 fn canary_and_two_others(world: &World) -> App<'_> {
     let mut canary = world.app("canary");
-    let steps = json!([{"name": "first", "selector": {"matchLabels": {"ring": "canary"}}}, {"name": "production", "approval": true}]);
+    let steps = json!([
+        {"name": "first", "selector": {"matchLabels": {"ring": "canary"}}},
+        {"name": "production", "approval": true},
+    ]);
     canary.synthesizer["spec"]["rollout"] = json!({"steps": steps});
     let others = ["one", "two"].map(|name| canary.sibling(name));
     canary.composition["metadata"]["labels"] = json!({"ring": "canary"});

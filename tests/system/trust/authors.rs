@@ -157,7 +157,12 @@ pub fn with_use(installation: &Installation) {
     assert_refused(user.apply(&with(json!({"bindings": bindings_to(&last)}))), "you may not bind other/more");
     assert_refused(user.apply(&with(json!({"bindings": bindings_to(&["db"; 11])}))), "more than 10 bindings");
     let dependencies = vec![json!({"namespace": "other", "name": "theirs"}); 10];
-    let most = json!({"bindings": bindings_to(&ten), "dependsOn": dependencies, "target": {"manifestWork": {"cluster": "other"}}, "suspend": true});
+    let most = json!({
+        "bindings": bindings_to(&ten),
+        "dependsOn": dependencies,
+        "target": {"manifestWork": {"cluster": "other"}},
+        "suspend": true,
+    });
     user.apply(&with(most).with(json!({"metadata": {"name": "most"}}))).unwrap();
 }
 

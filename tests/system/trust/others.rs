@@ -136,5 +136,6 @@ pub fn editor_of_an_object(installation: &Installation) {
     user.edit(&kept, json!({"metadata": {"annotations": {keys::PRUNE: "false"}}})).unwrap();
     app.delete().gone();
 
-    assert!(world.alive(&kept) && !world.exists(&kv("pruned", "")));
+    assert!(world.alive(&kept));
+    assert!(!world.exists(&kv("pruned", "")));
 }

@@ -143,7 +143,8 @@ fn a_nested_instance_is_pruned_unasked_without_data_and_after_one_approval_with_
 
     parent.emit(&[]).stalls(&format!("that would delete PersistentVolumeClaim {}/shop", world.namespace));
     world.until_gone(&without);
-    assert!(world.alive(&with_data) && world.alive(&claim("shop", "")));
+    assert!(world.alive(&with_data));
+    assert!(world.alive(&claim("shop", "")));
 
     approve(&world, &[parent.composition.name()]);
     until_deleted(&world, &claim("shop", ""));

@@ -165,7 +165,8 @@ fn uninstalling_rondo_keeps_the_instances_and_their_objects() {
         world.until_gone(crd);
     }
     world.until(&shop, |live| live["metadata"].get("finalizers").is_none());
-    assert!(world.alive(&kv("shop", "")) && world.alive(&crd()));
+    assert!(world.alive(&kv("shop", "")));
+    assert!(world.alive(&crd()));
 
     world.stop();
     for crd in &rondo_api::crds() {

@@ -56,7 +56,8 @@ fn an_instance_is_validated_rendered_and_told_how_it_stands() {
 
     world.delete(&blog);
     world.until_gone(&blog);
-    assert!(world.alive(&foreign.composition) && foreign.get()["spec"].get("instance").is_none());
+    assert!(world.alive(&foreign.composition));
+    assert!(foreign.get()["spec"].get("instance").is_none());
 }
 
 #[test]
@@ -89,7 +90,8 @@ fn a_program_gets_the_instance_as_an_input() {
 
     let input = serde_json::from_slice::<Value>(&std::fs::read(seen).unwrap()).unwrap()["items"][0].take();
     assert_eq!(input["metadata"]["annotations"]["eno.azure.io/input-key"], "instance");
-    assert_eq!((&input["kind"], &input["spec"]), (&json!("WebApp"), &json!({"size": "small"})));
+    assert_eq!(input["kind"], "WebApp");
+    assert_eq!(input["spec"], json!({"size": "small"}));
 }
 
 #[test]

@@ -40,7 +40,8 @@ fn an_instance_may_fill_a_namespace_that_it_has_made_or_was_given_and_no_other()
         world.namespace
     );
     is(&world, &thief, "Stalled", why);
-    assert!(!other.exists(&plan) && !world.live(&namespace("other")).marked());
+    assert!(!other.exists(&plan));
+    assert!(!world.live(&namespace("other")).marked());
     let changed = thief.clone().with(json!({"metadata": {"managedFields": null}, "spec": {"note": "a"}}));
     assert_has(&run(&mut world.command(&["diff", "-f", "-"]), &file(&[&changed])).exits(2).out, why);
 
@@ -91,7 +92,9 @@ fn what_lies_elsewhere_has_to_be_listed_even_for_a_patch_or_a_nested_composition
         emit(&[kv("own", "2"), object], json!([{"kind": "Secret", "namespace": "shared"}]));
         is(&world, &shop, "Stalled", &format!("spec.writes: {rule}"));
     }
-    assert!(world.live(&own)["data"] == own["data"] && !world.exists(&far) && shared.alive(&settings));
+    assert!(world.live(&own)["data"] == own["data"]);
+    assert!(!world.exists(&far));
+    assert!(shared.alive(&settings));
 
     // A nested Composition has no more reach than the instance, for writing or for reading.
     let child = world.app("child");

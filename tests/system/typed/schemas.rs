@@ -9,7 +9,10 @@ fn a_new_default_follows_the_rollout_and_a_change_that_breaks_an_instance_is_ref
     let plane = plane();
     let world = World::on_own_plane(&plane);
     world.start(&[]);
-    let steps = json!([{"name": "canary", "selector": {"matchLabels": {"ring": "canary"}}}, {"name": "main", "selector": {}, "approval": true}]);
+    let steps = json!([
+        {"name": "canary", "selector": {"matchLabels": {"ring": "canary"}}},
+        {"name": "main", "selector": {}, "approval": true},
+    ]);
     let with_fields =
         |schema: Value| json!({"api": {"copyLabels": ["ring"], "schema": schema}, "rollout": {"steps": steps}});
     offer(&world, with_fields(json!({})));
@@ -44,7 +47,8 @@ fn a_new_default_follows_the_rollout_and_a_change_that_breaks_an_instance_is_ref
         let refused = api_is(&world, &world.apply(&changed), why);
         world.barrier();
         assert_eq!(refused["status"]["conditions"][2]["status"], "True");
-        assert_eq!((&world.live(&crd())["spec"], &world.live(&definer)["status"]["revision"]), (&served, &revision));
+        assert_eq!(world.live(&crd())["spec"], served);
+        assert_eq!(world.live(&definer)["status"]["revision"], revision);
     }
 
     let without_note = synthesizer(with_fields(defaulted.with(json!({"note": "integer"}))));

@@ -96,7 +96,8 @@ fn controllers_outlast_a_restart_and_only_clients_are_audited() {
 fn a_bare_control_plane_is_private_and_gone_once_dropped() {
     let cluster = ControlPlane::start(&PROGRAMS, Options { audit: false, controllers: false }).unwrap();
     let folder = cluster.kubeconfig().parent().unwrap().to_owned();
-    assert_eq!((mode(&folder), mode(cluster.kubeconfig())), (0o700, 0o600));
+    assert_eq!(mode(&folder), 0o700);
+    assert_eq!(mode(cluster.kubeconfig()), 0o600);
     assert_eq!(cluster.audit_log(), None);
     let running = processes_with(folder.to_str().unwrap()).concat();
     assert!(running.contains("kube-apiserver") && !running.contains("kube-controller-manager"), "{running}");

@@ -117,7 +117,8 @@ fn parallel_callers_download_each_archive_once() {
     for search in [(); 4].map(|()| machine.command().spawn().unwrap()) {
         assert_contains(&report(search), INSTALLED);
     }
-    assert_eq!((machine.mirror.downloads("envtest"), machine.mirror.downloads("nats")), (1, 1));
+    assert_eq!(machine.mirror.downloads("envtest"), 1);
+    assert_eq!(machine.mirror.downloads("nats"), 1);
 }
 
 #[test]
