@@ -1,5 +1,6 @@
 //! The applier: takes a Composition's lock, has [`Reconciler`] reconcile it, and publishes what came of that.
 
+use rondo_reconcile::plan::{Action, Report};
 use std::rc::Rc;
 
 use actix::{Actor, AsyncContext, Handler, ResponseFuture, Supervised};
@@ -95,7 +96,7 @@ impl Applier {
 impl Announcer for Applier {
     fn announce<'a>(&'a self, announcement: Announcement<'a>) -> LocalBoxFuture<'a, ()> {
         match announcement {
-            Announcement::Changes(report) => async { metrics::count_actions(report) }.boxed_local(),
+            Announcement::Changes(report) => async { count_actions(report) }.boxed_local(),
             Announcement::Event { kind, composition, synthesis, data } => {
                 self.context.report(kind, composition, synthesis, data).boxed_local()
             }
@@ -103,5 +104,11 @@ impl Announcer for Applier {
                 self.context.warn(composition, Warning { reason, message, related: Some(related) }).boxed_local()
             }
         }
+    }
+}
+
+fn count_actions(report: &Report) {
+    for change in report.changes.iter().filter(|change| change.action != Action::Unchanged) {
+        metrics::count_action(change.action.as_str());
     }
 }

@@ -1,5 +1,6 @@
 //! What one actor works with. Actors share none of it, also when they share a process.
 
+use tokio::sync::OnceCell;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
@@ -32,13 +33,15 @@ pub struct Context {
 
 impl Context {
     /// Connects, waiting for servers that are not up yet. A permanent failure is an error.
-    pub async fn connect(stage: Stage, config: Arc<Config>) -> Result<Self> {
+    ///
+    /// The stages of a process share `crds_found`, so that one of them reads the CRDs and the others wait for it.
+    pub async fn connect(stage: Stage, config: Arc<Config>, crds_found: &OnceCell<()>) -> Result<Self> {
         let home = rondo_kube::connect(config.cluster.clone())?.limited(config.rates.home.as_ref());
         // Both at once, so that waiting for one does not hide that the other refuses us.
         let bus = Bus::connect_as(&config.nats, config.names.clone(), stage).err_into();
-        let (bus, ()) = tokio::try_join!(
+        let (bus, _) = tokio::try_join!(
             bus.inspect_ok(|bus| health::reached_bus(stage, bus)),
-            await_crds(&home).inspect_ok(|_| health::reached_cluster(stage)),
+            crds_found.get_or_try_init(|| await_crds(&home)).inspect_ok(|_| health::reached_cluster(stage)),
         )?;
 
         let service = Service::new(&config.names, stage, &rondo_telemetry::host());
@@ -46,7 +49,7 @@ impl Context {
             home.clone(),
             config.remote.clone(),
             config.tenancy.clone(),
-            rondo_functions::read::first_as_json,
+            rondo_kube::KubeconfigConnector,
         );
         let left_by_eno = config.left_by_eno();
         Ok(Self { stage, config, home, bus, targets, left_by_eno, service, events: EventRecorder::default() })

@@ -1,8 +1,5 @@
 //! Hands a function's output from the synthesizer to the slicer. It may hold secrets, so it is sealed on the bus.
 
-// MIGRATE: remove this once the synthesizer and the slicer call these methods.
-#![allow(dead_code)]
-
 use std::sync::Arc;
 
 use rondo_api::messages::{Job, SliceWork};

@@ -1,11 +1,12 @@
 //! Tells people what has happened: in the log, the metrics and the trace, on the bus, and as Kubernetes Events.
 
+use rondo_status::results;
 use anyhow::Result;
 use jiff::Timestamp;
 use rondo_api::messages::{EventData, EventType, Job};
 use rondo_api::{API_VERSION, Composition, KindRef, ObjectMeta, Severity, Synthesis, Synthesizer, keys};
 use rondo_objects::identity::{self, Key};
-use rondo_objects::meta;
+use rondo_objects::eno;
 use rondo_schedule::rollout::Notice;
 use rondo_slices::synthesized::Run;
 use rondo_status::lifecycle;
@@ -39,7 +40,7 @@ impl Context {
                 return Ok(());
             }
             Some(cause) => &cause.message,
-            None => lifecycle::first_error(&run.results).unwrap_or_default(),
+            None => results::first_error(&run.results).unwrap_or_default(),
         };
         self.report(EventType::Failed, &written, synthesis, says(error)).await;
         Ok(())
@@ -81,8 +82,8 @@ impl Context {
 
 fn log_event(kind: EventType, composition: &Composition, key: &Key, message: &str) {
     let what = kind.as_str();
-    let operation = meta::log_field(composition, keys::OPERATION_ID);
-    let origin = meta::log_field(composition, keys::OPERATION_ORIGIN);
+    let operation = eno::log_field(composition, keys::OPERATION_ID);
+    let origin = eno::log_field(composition, keys::OPERATION_ORIGIN);
     if matches!(kind, EventType::Failed | EventType::Drifted) {
         tracing::warn!(composition = %key, operation, origin, "{what}: {message}");
     } else {

@@ -14,7 +14,7 @@ use rondo_bus::Stage;
 use rondo_config::Config;
 use rondo_schedule::watcher::Duty;
 use rondo_telemetry::{health, metrics};
-use tokio::sync::oneshot;
+use tokio::sync::{OnceCell, oneshot};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
@@ -73,6 +73,7 @@ pub struct Running {
 /// Starts the given roles, once their servers answer. It must be called inside an actix system.
 pub async fn start(config: Config, roles: &[Stage]) -> Result<Running> {
     let config = Arc::new(config);
+    let crds_found = Arc::new(OnceCell::new());
     let stopping = CancellationToken::new();
     let running = TaskTracker::new();
 
@@ -83,9 +84,10 @@ pub async fn start(config: Config, roles: &[Stage]) -> Result<Running> {
         arbiter.spawn(health::register(life.stage));
 
         let config = config.clone();
+        let crds_found = crds_found.clone();
         let (sender, receiver) = oneshot::channel();
         // Connections belong to the runtime that makes them, so they are made on the actor's thread.
-        arbiter.spawn_fn(move || drop(actix::spawn(host(config, life, sender))));
+        arbiter.spawn_fn(move || drop(actix::spawn(host(config, crds_found, life, sender))));
         async move {
             receiver.await.context("an actor's thread ended")??;
             anyhow::Ok(arbiter)
@@ -96,8 +98,8 @@ pub async fn start(config: Config, roles: &[Stage]) -> Result<Running> {
 }
 
 /// Connects, starts a stage's actor, and answers for it as a NATS service.
-async fn host(config: Arc<Config>, life: Life, started: oneshot::Sender<Result<()>>) {
-    let context = match Context::connect(life.stage, config).await {
+async fn host(config: Arc<Config>, crds_found: Arc<OnceCell<()>>, life: Life, started: oneshot::Sender<Result<()>>) {
+    let context = match Context::connect(life.stage, config, &crds_found).await {
         Ok(context) => Rc::new(context),
         Err(error) => {
             let _ = started.send(Err(error));

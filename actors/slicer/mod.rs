@@ -1,5 +1,6 @@
 //! The slicer: compares an output with the current slices, writes the new ones and commits the synthesis.
 
+use rondo_status::results;
 use std::rc::Rc;
 
 use actix::{Actor, AsyncContext, Handler, ResponseFuture, Supervised};
@@ -69,7 +70,7 @@ impl Slicer {
             }
             Err(error) => return Err(error.into()),
         };
-        let output = match context.bus.open_output(&work, keys).await {
+        let output = match context.open_output(&work, keys).await {
             Ok(output) => output,
             // If the synthesis is still owed, the watcher has the function run again.
             Err(PayloadError::Gone) => return Ok(()),
@@ -127,7 +128,7 @@ impl Slicer {
     }
 
     async fn fail(&self, composition: Composition, job: &Job, mut run: Run, why: String) -> anyhow::Result<()> {
-        run.results.extend(lifecycle::presentable(vec![lifecycle::error_result(why)], &Mask::default()));
+        run.results.extend(results::presentable(vec![results::error_result(why)], &Mask::default()));
         self.context.fail_synthesis(composition, job, &run).await
     }
 }

@@ -114,7 +114,7 @@ async fn read_present(context: &Context, composition: &Composition) -> Result<Sy
     let candidates = candidates.map_err(|error| Problem::request_failed("read the Synthesizer", &error))?;
 
     let by_name: BTreeMap<_, _> = candidates.into_iter().map(|one| (Key::of(&one.metadata).name, one)).collect();
-    selector::synthesizer(reference, &by_name).cloned().map_err(Problem::permanent)
+    selector::pick_synthesizer(reference, &by_name).cloned().map_err(Problem::permanent)
 }
 
 /// The Synthesizer of this name. A Composition that gives no name selects by labels, so then these are all of them.

@@ -1,11 +1,11 @@
 //! Decides whether a run that gave no output is retried, or is recorded in the status.
 
+use rondo_status::results;
 use rondo_api::{Severity, reasons};
 use rondo_functions::Problem;
 use rondo_objects::words::{cause, shorten};
 use rondo_slices::mask::Mask;
 use rondo_slices::synthesized::Run;
-use rondo_status::lifecycle;
 
 use crate::runtime::worker::{Failure, QUIET_RETRIES};
 
@@ -23,8 +23,8 @@ pub fn record_or_retry(problem: Problem, failures: u32, mask: &Mask, run: &mut R
         }
         Problem::Transient(_) | Problem::Permanent(_) => {
             // An error that the function has reported itself is among the results already.
-            if lifecycle::first_error(&run.results).is_none() {
-                run.results.extend(lifecycle::presentable(vec![lifecycle::error_result(&why)], &Mask::default()));
+            if results::first_error(&run.results).is_none() {
+                run.results.extend(results::presentable(vec![results::error_result(&why)], &Mask::default()));
             }
         }
     }
@@ -49,7 +49,7 @@ mod tests {
         assert_eq!(run, Run::default());
 
         assert!(record(Problem::transient("hunter2 is down"), QUIET_RETRIES, &mut run).is_ok());
-        assert_eq!(lifecycle::first_error(&run.results), Some("*** is down"));
+        assert_eq!(results::first_error(&run.results), Some("*** is down"));
     }
 
     #[test]
@@ -58,7 +58,7 @@ mod tests {
         for message in ["first", "second"] {
             assert!(record(Problem::permanent(message), 0, &mut run).is_ok());
         }
-        assert_eq!(run.results, [lifecycle::error_result("first")]);
+        assert_eq!(run.results, [results::error_result("first")]);
     }
 
     #[test]

@@ -65,8 +65,10 @@ impl Synthesizer {
         if let Ok(keys) = keys
             && !run.lookups.objects.is_empty()
         {
-            let result = output.as_ref().map(|output| output.manifests.as_slice()).map_err(String::as_str);
-            run.lookups.digest = refresh::digest_of(result, job, &keys.hash_key());
+            run.lookups.digest = match &output {
+Ok(output) => refresh::digest_of_output(&output.manifests, job, &keys.hash_key()),
+Err(message) => refresh::digest_of_failure(message, job, &keys.hash_key()),
+};
         }
         Ok(FinishedRun { run, output: output.ok() })
     }
@@ -84,7 +86,7 @@ impl Synthesizer {
             && let Some(synthesis) = lifecycle::running(&composition)
         {
             let objects = says(count(manifests.len(), "object"));
-            let problem = match context.bus.send_output(job, Synthesized { run: run.clone(), manifests }, keys).await {
+            let problem = match context.send_output(job, Synthesized { run: run.clone(), manifests }, keys).await {
                 Ok(()) => {
                     context.report(EventType::Synthesized, &composition, synthesis, objects).await;
                     return Ok(());

@@ -62,7 +62,7 @@ impl Synthesizer {
             history.insert(&revision);
         }
         let only_this = [(name.clone(), synthesizer)].into();
-        let is_member = |one: &Composition| selector::synthesizer(&one.spec.synthesizer, &only_this).is_ok();
+        let is_member = |one: &Composition| selector::pick_synthesizer(&one.spec.synthesizer, &only_this).is_ok();
         let members = self.list(is_member).await?;
         let rollout = Rollout::of(synthesizer, &history).context("spec.rollout has been removed")?;
 

@@ -21,7 +21,6 @@ mod publish;
 mod queue;
 mod repair;
 mod request;
-mod sealed;
 mod service;
 mod sizes;
 mod store;

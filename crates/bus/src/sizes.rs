@@ -34,7 +34,7 @@ pub enum InvalidSizes {
     Stream,
     /// An entry's size is no quantity, or is too small.
     #[error("{0}")]
-    Size(Box<dyn std::error::Error + Send + Sync>),
+    Size(quantity::InvalidSize),
 }
 
 /// A stream's limit.
@@ -53,7 +53,7 @@ impl FromStr for Sizes {
             let (name, size) = entry.split_once('=').unwrap_or_default();
             let store = Store::ALL.into_iter().find(|store| store.as_str().eq_ignore_ascii_case(name.trim()));
             let store = store.ok_or(InvalidSizes::Stream)?;
-            sizes.insert(store, quantity::bytes(size.trim()).map_err(|error| InvalidSizes::Size(error.into()))?);
+            sizes.insert(store, quantity::parse_size(size.trim()).map_err(InvalidSizes::Size)?);
         }
         Ok(Self(sizes))
     }

@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use futures::future::join_all;
 use rondo_api::KindRef;
 use rondo_api::messages::ObjectRef;
-use rondo_objects::identity::{self, Key, text};
+use rondo_objects::identity::{self, Key};
+use rondo_objects::json::text;
 use serde_json::Value;
 use tokio::time::Instant;
 

@@ -7,6 +7,7 @@
 
 mod access;
 mod client;
+mod connector;
 mod delete;
 mod discovery;
 mod error;
@@ -20,6 +21,7 @@ mod watch;
 
 pub use access::Right;
 pub use client::Cluster;
+pub use connector::{Connector, ConnectorError};
 pub use delete::{DeleteOptions, OwnRecord};
 pub use discovery::Resource;
 pub use error::{Error, root_cause};

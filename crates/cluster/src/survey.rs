@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 use serde_json::Value;
 use tokio::sync::Mutex;
 use tokio::time::Instant;

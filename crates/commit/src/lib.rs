@@ -11,6 +11,7 @@
 
 mod error;
 
+use rondo_status::lifecycle::StoredOutput;
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
@@ -126,8 +127,8 @@ impl<'a> Commit<'a> {
 
     /// Makes the synthesis the current one in `composition`. Returns false if it is no longer in flight there.
     pub fn apply_to(&self, composition: &mut Composition, now: Timestamp) -> bool {
-        let slices = (&self.sliced.names[..], &self.retained[..]);
-        lifecycle::commit(composition, self.job, self.run, slices, &self.sliced.kinds, now)
+        let output = StoredOutput { slices: &self.sliced.names, retained_slices: &self.retained, kinds: &self.sliced.kinds };
+        lifecycle::commit_output(composition, self.job, self.run, output, now)
     }
 
     /// All slices of the new synthesis, as the applier would read them back.

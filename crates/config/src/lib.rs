@@ -8,12 +8,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use rondo_bus::{Address, Names};
-use rondo_functions::pods;
+use rondo_functions::program::pod;
 use rondo_manifest::policy::PruneLimit;
 use rondo_objects::identity::Key;
 use rondo_objects::selector::Shard;
 use rondo_pacing::Rate;
-use rondo_reconcile::pass::Settings;
+use rondo_reconcile::plan::Settings;
 use rondo_schedule::rollout::Pace;
 use rondo_schedule::watcher::{self, Duty};
 use rondo_store::Tenancy;
@@ -51,7 +51,7 @@ pub struct Config {
     /// How `spec.image` Synthesizers run.
     pub image_runtime: ImageRuntime,
     /// The pods in which `spec.image` Synthesizers run.
-    pub pods: pods::Settings,
+    pub pods: pod::Settings,
     /// Whether a chart may be a folder of this machine.
     pub chart_folders: bool,
     /// The most functions that run at once.

@@ -12,8 +12,6 @@ use rondo_slices::synthesized::Run;
 use serde_json::Value;
 
 use crate::lookup::Resolver;
-// MIGRATE: callers should use the same names at the root of the crate, and RunInputs for Given
-pub use crate::{Clusters, RunInputs as Given, Runtimes, generated};
 use crate::{Invocation, Output, Problem};
 
 /// Something that turns inputs into objects: a template, a chart or a program.

@@ -9,7 +9,8 @@
 
 use rondo_api::{Composition, Generate, LookedUp, keys};
 use rondo_cluster::{Cluster, Error, OwnRecord, Path, Verb};
-use rondo_objects::identity::{describe, text};
+use rondo_objects::identity::{describe};
+use rondo_objects::json::text;
 use rondo_slices::generated;
 use rondo_slices::synthesized::Run;
 use rondo_store::Tenancy;
@@ -77,7 +78,7 @@ impl Store {
     ) -> Result<Value, Problem> {
         let failed = |error| not_stored(composition, &error);
         for _ in 0..MAX_CONFLICTS {
-            let next = match generated::complete(composition, wanted, &self.secret, random) {
+            let next = match generated::desired_secret(composition, wanted, &self.secret, random) {
                 Ok(next) => next,
                 Err(why) => {
                     // The Secret is followed even now, so that fixing it brings another synthesis.
@@ -129,12 +130,12 @@ impl Store {
 pub fn draw(composition: &Composition, wanted: &[Generate], run: &mut Run) -> Result<Value, Problem> {
     follow(composition, &Value::Null, run);
     let without_history = Composition { status: Default::default(), ..composition.clone() };
-    generated::complete(&without_history, wanted, &Value::Null, random).map_err(Problem::permanent)
+    generated::desired_secret(&without_history, wanted, &Value::Null, random).map_err(Problem::permanent)
 }
 
 /// The Secret as a preview sees it: what is `stored`, and placeholders for the rest.
 pub fn preview(composition: &Composition, wanted: &[Generate], stored: &Value) -> Result<Value, Problem> {
-    generated::complete(composition, wanted, stored, generated::placeholder).map_err(Problem::permanent)
+    generated::desired_secret(composition, wanted, stored, generated::placeholder).map_err(Problem::permanent)
 }
 
 /// Records the Secret among the run's lookups, so that a change to it brings a refresh.

@@ -48,7 +48,7 @@ pub async fn read_one(
 
     if let Some(selector) = &reference.resource.selector {
         admit(tenancy, composition, reference, &identity::object(&resource.kind, &bound))?;
-        let selector = selector::spelled(selector).map_err(Problem::permanent)?;
+        let selector = selector::to_query(selector).map_err(Problem::permanent)?;
         return match list(&reader, &resource, &bound.namespace, &selector).await.map_err(failed)? {
             Some(matches) => Ok(input(matches)),
             None => Err(too_many(&format!("input {:?}", reference.key))),

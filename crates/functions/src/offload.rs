@@ -4,8 +4,7 @@ use std::time::Duration;
 use std::{io, thread};
 
 use rondo_limits::STACK_BYTES;
-// MIGRATE: callers should use rondo_limits::Stop.
-pub(crate) use rondo_limits::Stop;
+use rondo_limits::Stop;
 use tokio::sync::oneshot;
 
 use crate::Error;

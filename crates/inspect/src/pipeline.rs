@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use rondo_api::messages::DeadLetter;
 use rondo_bus::{Bus, QueueState, Replica, Stage};
 use rondo_cluster::{Cluster, Path};
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 use rondo_objects::words::count;
 use serde_json::Value;
 use tokio::time::timeout;

@@ -9,6 +9,7 @@
 mod client;
 mod config;
 mod connection;
+mod connector;
 mod credentials;
 mod dialer;
 mod error;
@@ -19,6 +20,7 @@ mod proxy;
 mod transport;
 
 pub use config::Config;
+pub use connector::KubeconfigConnector;
 pub use dialer::Dialer;
 pub use error::{ConnectError, InvalidProxy};
 pub use exec::Exec;

@@ -9,8 +9,6 @@ use rondo_objects::json::{combine, items, members, set};
 use serde_json::{Map, Value, json};
 
 use crate::marks::{self, Keep, Owner};
-// MIGRATE: callers should use `marks::strip_keys` and `marks::unmarked`
-pub use crate::marks::{strip_keys, unmarked};
 use crate::policy::{Deletion, Modes, Write};
 
 /// Metadata that only the server sets. A function that copies an input brings it along.

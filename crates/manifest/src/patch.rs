@@ -26,12 +26,6 @@ pub enum InvalidPatch {
     Operation(usize),
 }
 
-// MIGRATE: callers should keep the `InvalidPatch`, or call `to_string`
-impl From<InvalidPatch> for String {
-    fn from(error: InvalidPatch) -> Self {
-        error.to_string()
-    }
-}
 
 impl Patch {
     /// Reads a Patch manifest.

@@ -58,12 +58,6 @@ pub fn defer_to_controllers(body: &mut Value, live: &Value, manager: &str, exten
     }
 }
 
-/// [`defer_to_controllers`], with the extent as a flag.
-// MIGRATE: callers should use `defer_to_controllers`
-pub fn give_way(body: &mut Value, live: &Value, manager: &str, whole_object: bool) {
-    let extent = if whole_object { WriteExtent::WholeObject } else { WriteExtent::Fields };
-    defer_to_controllers(body, live, manager, extent);
-}
 
 /// A manifest without its placeholders, so that dropping one does not remove what a controller put there.
 pub fn without(mut manifest: Value) -> Value {

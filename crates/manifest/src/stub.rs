@@ -35,11 +35,6 @@ pub fn with_overrides(manifest: &Value) -> Value {
     build(manifest, |key| key == keys::OVERRIDES || DELETION_ANNOTATIONS.contains(&key))
 }
 
-/// The stub of a manifest, with or without its overrides.
-// MIGRATE: callers should use `minimal` or `with_overrides`
-pub fn stub(manifest: &Value, keeps_overrides: bool) -> Value {
-    if keeps_overrides { with_overrides(manifest) } else { minimal(manifest) }
-}
 
 fn build(manifest: &Value, keeps_annotation: impl Fn(&str) -> bool) -> Value {
     let source = &manifest["metadata"];

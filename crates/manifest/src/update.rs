@@ -175,11 +175,6 @@ pub fn defer_to_autoscaler(body: &mut Value, live: &Value, extent: WriteExtent) 
     };
 }
 
-/// [`defer_to_autoscaler`], with the extent as a flag.
-// MIGRATE: callers should use `defer_to_autoscaler`
-pub fn yield_replicas(body: &mut Value, live: &Value, whole_object: bool) {
-    defer_to_autoscaler(body, live, if whole_object { WriteExtent::WholeObject } else { WriteExtent::Fields });
-}
 
 #[cfg(test)]
 mod tests {

@@ -4,8 +4,6 @@ use jiff::Timestamp;
 use rondo_api::{API_VERSION, Composition, ObjectMeta, OwnerReference, Time, keys};
 use serde_json::{Value, json};
 
-// MIGRATE: callers should use `eno::log_field`
-pub use crate::eno::log_field;
 use crate::identity::digest;
 
 /// Where kubectl keeps the manifest that it applied last.

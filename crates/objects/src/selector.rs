@@ -182,11 +182,10 @@ impl std::fmt::Display for Labels {
 }
 
 impl FromStr for Labels {
-    // MIGRATE: this should be `InvalidRequirement`, once the page's fleet screen calls `to_string` on it
-    type Err = String;
+    type Err = InvalidRequirement;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        Self::parse(text).map_err(|error| error.to_string())
+        Self::parse(text)
     }
 }
 

@@ -34,11 +34,6 @@ pub fn deletes_claims_when_scaled(stateful_set: &Value) -> bool {
     policy(stateful_set, WHEN_SCALED) == "Delete" && has_data_claims(stateful_set)
 }
 
-/// Whether the retention policy deletes claims `whenDeleted` or `whenScaled`.
-// MIGRATE: callers should use `deletes_claims_when_deleted` or `deletes_claims_when_scaled`
-pub fn deletes_claims(stateful_set: &Value, when: &str) -> bool {
-    policy(stateful_set, when) == "Delete" && has_data_claims(stateful_set)
-}
 
 /// The ordinals of a StatefulSet's pods.
 pub fn ordinals(stateful_set: &Value) -> Range<i64> {

@@ -117,7 +117,7 @@ impl<'a> Preview<'a> {
                 home.clone(),
                 config.remote.clone(),
                 config.tenancy.clone(),
-                rondo_yaml::first_as_json,
+                rondo_kube::KubeconfigConnector,
             ),
             keys: Arc::new(keys),
             uuid: uuid::Uuid::new_v4().to_string(),

@@ -8,8 +8,6 @@ use rondo_objects::kinds;
 use serde_json::Value;
 
 use crate::gate::{self, Loss};
-// MIGRATE: callers should use `gate::Contents` and `gate::Dependent`
-pub use crate::gate::{Contents, Dependent};
 
 /// An object whose deletion deletes others with it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,11 +55,6 @@ impl Content {
         Self::Foreign(Loss::of(object, live))
     }
 
-    /// [`Self::classify`], with the container as a flag.
-    // MIGRATE: callers should use `classify`
-    pub fn of(live: &Value, object: &ObjectRef, owner: &Owner, in_namespace: bool) -> Self {
-        Self::classify(live, object, owner, if in_namespace { Container::Namespace } else { Container::Crd })
-    }
 }
 
 /// Why an object must not go with its container, if it must not.

@@ -75,8 +75,9 @@ pub enum DeletePolicy {
     Failed,
 }
 
-impl AsRef<str> for DeletePolicy {
-    fn as_ref(&self) -> &str {
+impl DeletePolicy {
+    /// The word for the policy in `helm.sh/hook-delete-policy`.
+    pub fn as_str(self) -> &'static str {
         match self {
             Self::BeforeCreation => "before-hook-creation",
             Self::Succeeded => "hook-succeeded",
@@ -160,10 +161,9 @@ impl<'a> Hook<'a> {
     }
 
     /// Whether the hook's `helm.sh/hook-delete-policy` names this policy.
-    // MIGRATE: callers should pass a `DeletePolicy`, which then becomes the type of the parameter
-    pub fn asks_for(&self, policy: impl AsRef<str>) -> bool {
+    pub fn asks_for(&self, policy: DeletePolicy) -> bool {
         let policies = marks::annotation(self.manifest, "helm.sh/hook-delete-policy");
-        policies.split(',').any(|named| named.trim().eq_ignore_ascii_case(policy.as_ref()))
+        policies.split(',').any(|named| named.trim().eq_ignore_ascii_case(policy.as_str()))
     }
 
     fn made_by(&self, live: &Value) -> MadeBy {
@@ -196,11 +196,10 @@ impl<'a> Hook<'a> {
     }
 
     /// The request to the gate for deleting the hook's live object by a policy.
-    // MIGRATE: callers should pass a `DeletePolicy`, which then becomes the type of the parameter
     pub fn deletion<'r>(
         &'r self,
         live: &'r Value,
-        policy: impl AsRef<str>,
+        policy: DeletePolicy,
         owner: &Owner,
         approvals: &'r Approvals,
     ) -> Request<'r> {
@@ -212,7 +211,7 @@ impl<'a> Hook<'a> {
         }
     }
 
-    fn is_protected(&self, live: &Value, policy: impl AsRef<str>) -> bool {
+    fn is_protected(&self, live: &Value, policy: DeletePolicy) -> bool {
         let kind = &self.object.kind;
         if identity::is_container(kind) {
             return true;
@@ -281,11 +280,6 @@ impl<'a> Hook<'a> {
         }
     }
 
-    /// What to do while an object of the hook's name stays.
-    // MIGRATE: callers should use `when_deletion_is_refused`
-    pub fn beside_earlier(&self, is_own: bool) -> Step {
-        if is_own { self.when_deletion_is_refused() } else { self.beside_unrelated_object() }
-    }
 
     /// Only a CRD, a Job or a Pod is waited for.
     fn readiness(&self, live: &Value) -> Verdict {

@@ -18,7 +18,5 @@ pub mod reach;
 pub mod reconciler;
 pub mod recreate;
 
-// MIGRATE: callers should use `deletion`
-pub use deletion as parting;
 // MIGRATE: callers should use `plan`
 pub use plan as pass;

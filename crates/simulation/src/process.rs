@@ -18,7 +18,9 @@ use rondo_slices::keys::Keys;
 use rondo_store::Tenancy;
 use rondo_store::eno::LeftByEno;
 use rondo_store::sealing::Sealing;
-use rondo_store::targets::{Connector, ConnectorError, Targets};
+use rondo_store::targets::{Targets};
+use rondo_cluster::ConnectorError;
+use rondo_cluster::Connector;
 
 use crate::clock::Clock;
 use crate::{Clusters, Record, Site};
@@ -105,7 +107,7 @@ impl Context {
         let remote = ToRemote(clusters.model(Site::Remote).connect());
         let has_remote = options.target == Site::Remote;
         Self {
-            targets: Targets::with_connector(
+            targets: Targets::new(
                 home.clone(),
                 has_remote.then(Default::default),
                 Tenancy::default(),

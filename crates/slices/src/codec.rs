@@ -15,7 +15,7 @@ use base64::prelude::BASE64_STANDARD;
 use rondo_api::messages::Job;
 use rondo_api::{Encoded, Manifest, keys};
 use rondo_manifest::overrides;
-use rondo_manifest::stub::stub;
+use rondo_manifest::stub;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -163,7 +163,7 @@ pub(crate) fn encode(content: &Content, cipher: &dyn Cipher, job: &Job) -> Resul
 
 /// A manifest's header. The overrides are left out of it, since they may hold secret values.
 fn header_of(manifest: &Value) -> String {
-    let mut header = stub(manifest, false);
+    let mut header = stub::minimal(manifest);
     if guards_deletion(manifest) {
         header[GUARDED] = true.into();
     }

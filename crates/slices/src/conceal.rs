@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rondo_manifest::desired;
+use rondo_manifest::marks;
 use rondo_objects::identity::is_secret;
 use rondo_objects::{lists, meta};
 use serde_json::{Value, json};
@@ -11,13 +11,13 @@ use crate::mask::{HIDDEN, Mask};
 
 /// An object without its status, Rondo's marks, and the metadata that only servers and kubectl keep on it.
 pub fn essence(object: Value) -> Value {
-    let mut object = desired::unmarked(object);
+    let mut object = marks::unmarked(object);
     if let Some(fields) = object.as_object_mut() {
         fields.remove("status");
     }
     if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
         metadata.retain(|field, _| !desired::SERVER_METADATA.contains(&field.as_str()));
-        desired::strip_keys(metadata, |key| key == meta::LAST_APPLIED);
+        marks::strip_keys(metadata, |key| key == meta::LAST_APPLIED);
     }
     object
 }

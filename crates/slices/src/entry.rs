@@ -44,8 +44,7 @@ impl Entry {
     }
 
     /// Whether Eno applied the object and Rondo has not written it since.
-    // MIGRATE: callers should use `eno::is_left_by_eno(&entry.stored)`
-    pub fn left_by_eno(&self) -> bool {
+    pub fn is_left_by_eno(&self) -> bool {
         eno::is_left_by_eno(&self.stored)
     }
 }

@@ -187,16 +187,6 @@ pub fn desired_secret(
     Ok(desired)
 }
 
-/// See [`desired_secret`].
-// MIGRATE: callers should use `desired_secret`
-pub fn complete(
-    composition: &Composition,
-    wanted: &[Generate],
-    stored: &Value,
-    fresh: impl FnMut(&Generate) -> String,
-) -> Result<Value, String> {
-    desired_secret(composition, wanted, stored, fresh).map_err(|error| error.to_string())
-}
 
 /// Why a Composition without stored values gets no new ones while a [survivor](crate::survivors) exists.
 ///
@@ -228,11 +218,6 @@ pub fn read_values(secret: &Value, wanted: &[Generate]) -> Result<BTreeMap<Strin
     Ok(values)
 }
 
-/// See [`read_values`].
-// MIGRATE: callers should use `read_values`
-pub fn values(secret: &Value, wanted: &[Generate]) -> Result<BTreeMap<String, String>, String> {
-    read_values(secret, wanted).map_err(|error| error.to_string())
-}
 
 fn decode_text(encoded: &Value) -> Option<String> {
     String::from_utf8(BASE64_STANDARD.decode(encoded.as_str()?).ok()?).ok()

@@ -37,5 +37,3 @@ pub mod stored;
 pub mod survivors;
 pub mod synthesized;
 
-// MIGRATE: callers should use `eno`
-pub use eno as takeover;

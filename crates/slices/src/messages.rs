@@ -4,9 +4,10 @@
 //! knows those values, and a viewer without the sealing key has no mask at all. So where Secrets are involved, Rondo
 //! shows only the reason of a condition, and leaves out its message.
 
-use rondo_manifest::readiness::Verdict;
-use rondo_manifest::readiness::health::quotation;
-use rondo_objects::identity::{is_kind, text};
+use rondo_objects::health::Verdict;
+use rondo_objects::health::quotation;
+use rondo_objects::identity::{is_kind};
+use rondo_objects::json::text;
 use serde_json::Value;
 
 use crate::entry::Entry;
@@ -63,7 +64,7 @@ fn is_conventional_reason(reason: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use rondo_manifest::readiness::health;
+    use rondo_objects::health;
     use serde_json::json;
 
     use super::*;

@@ -4,7 +4,7 @@ use rondo_api::{Live, keys};
 use rondo_manifest::marks;
 use rondo_manifest::policy::{Drift, Modes};
 use rondo_objects::fields;
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 use rondo_slices::entry::Entry;
 use serde_json::Value;
 

@@ -4,7 +4,8 @@
 //! by a *binding* of each Composition. A synthesis records an [`InputRevision`] for each input that it has read.
 
 use rondo_api::{Composition, InputRevision, KindRef, Ref, RefResource, Synthesizer, keys};
-use rondo_objects::identity::{Key, digest, is_own, text, version_number};
+use rondo_objects::identity::{Key, digest, is_own, version_number};
+use rondo_objects::json::text;
 use rondo_objects::lists;
 use rondo_objects::meta::{self, go_bool};
 use serde_json::{Value, json};

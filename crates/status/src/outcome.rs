@@ -71,12 +71,6 @@ impl Tally {
         Self { reconciled, ready, cause: most_pressing_cause(objects) }
     }
 
-    /// See [`Self::of_objects`].
-    // MIGRATE: callers should use `Tally::of_objects`
-    pub fn of(objects: &[(&ObjectRef, &ResourceState, Option<&Cause>)], now: Timestamp) -> Self {
-        let objects = objects.iter().map(|&(object, state, fault)| ReconciledObject { object, state, fault });
-        Self::of_objects(&Vec::from_iter(objects), now)
-    }
 
     /// Writes the tally into its synthesis. A time that is set already, and still holds, stays as it is.
     pub fn record(&self, synthesis: &mut Synthesis, progress: Progress, now: Timestamp) {

@@ -80,14 +80,6 @@ pub fn digest_of_failure(message: &str, job: &Job, key: &[u8; 32]) -> String {
     digest_of_texts(std::iter::once(message), job, key)
 }
 
-/// See [`digest_of_output`] and [`digest_of_failure`].
-// MIGRATE: callers should use `digest_of_output` or `digest_of_failure`
-pub fn digest_of(result: Result<&[Content], &str>, job: &Job, key: &[u8; 32]) -> String {
-    match result {
-        Ok(output) => digest_of_output(output, job, key),
-        Err(message) => digest_of_failure(message, job, key),
-    }
-}
 
 fn digest_of_texts<'a>(texts: impl Iterator<Item = &'a str>, job: &Job, key: &[u8; 32]) -> String {
     let hash = |text: &str| blake3::keyed_hash(key, text.replace(&job.synthesis, "").as_bytes()).to_string();

@@ -2,8 +2,9 @@
 //! drop fields that Rondo stores.
 
 use rondo_cluster::{Cluster, Error, Path};
-use rondo_manifest::readiness::{Verdict, health};
-use rondo_objects::identity::text;
+use rondo_objects::health;
+use rondo_objects::health::Verdict;
+use rondo_objects::json::text;
 use serde_json::Value;
 
 /// The command that installs or upgrades the CRDs.

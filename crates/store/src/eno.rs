@@ -9,7 +9,7 @@ use rondo_cluster::{Cluster, Error, Path, Source};
 use rondo_objects::identity::{Identity, Key};
 use rondo_objects::meta;
 use rondo_objects::selector::Shard;
-use rondo_slices::takeover;
+use rondo_slices::eno;
 use serde_json::Value;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
@@ -50,11 +50,11 @@ impl LeftByEno {
         }
         for key in self.listing(home, &own, object).await?.into_iter().filter(|key| *key != own) {
             let Some(other) = records::get::<Composition>(home, &key).await? else { continue };
-            if !takeover::same_target(asking, &other, self.remote_shard.as_ref()) {
+            if !eno::same_target(asking, &other, self.remote_shard.as_ref()) {
                 continue;
             }
             let (slices, _) = records::slices(home, &other, other.status.current_synthesis.as_ref()).await?;
-            if slices.iter().flat_map(takeover::outputs).any(|output| output == object.into()) {
+            if slices.iter().flat_map(eno::outputs).any(|output| output == object.into()) {
                 users.push((key, if meta::deleting(&other.metadata) { Presence::Leaving } else { Presence::Alive }));
             }
         }
@@ -85,7 +85,7 @@ impl LeftByEno {
 
 async fn read(home: &Cluster, namespace: &str) -> Result<Index, Error> {
     let source = |metadata_only| Source { path: Path::all::<ResourceSlice>(namespace), metadata_only };
-    let suspect = |json: &str| takeover::may_be_enos(&serde_json::from_str::<Value>(json).ok()?).then_some(());
+    let suspect = |json: &str| eno::may_be_enos(&serde_json::from_str::<Value>(json).ok()?).then_some(());
     let mut index = Index::new();
     if home.list(&source(true), suspect).await?.0.is_empty() {
         return Ok(index);
@@ -94,7 +94,7 @@ async fn read(home: &Cluster, namespace: &str) -> Result<Index, Error> {
         let slice = serde_json::from_str::<ResourceSlice>(json).ok().filter(|slice| slice.spec.format == 0)?;
         let owner =
             Key::new(&Key::of(&slice.metadata).namespace, &meta::controller(&slice.metadata, "Composition")?.name);
-        Some((owner, takeover::outputs(&slice)))
+        Some((owner, eno::outputs(&slice)))
     };
     for (owner, outputs) in home.list(&source(false), outputs).await?.0 {
         for output in outputs {

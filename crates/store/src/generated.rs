@@ -2,7 +2,7 @@
 
 use rondo_api::{Composition, keys};
 use rondo_cluster::{Cluster, Error, OwnRecord, Path};
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 use rondo_slices::generated;
 use serde_json::Value;
 

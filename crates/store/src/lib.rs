@@ -5,7 +5,6 @@
 pub mod crds;
 pub mod eno;
 pub mod generated;
-mod kubeconfigs;
 pub mod records;
 pub mod sealing;
 pub mod targets;

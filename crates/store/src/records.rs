@@ -6,7 +6,8 @@ use rondo_api::messages::Job;
 use rondo_api::{Composition, ObjectMeta, ResourceSlice, SliceRef, SliceStatus, Synthesis, keys};
 use rondo_cluster::{Cluster, Error, OwnRecord, Path, Verb};
 use rondo_objects::compare::merge_diff;
-use rondo_objects::identity::{Key, text, version_number};
+use rondo_objects::identity::{Key, version_number};
+use rondo_objects::json::text;
 use rondo_objects::json::combine;
 use rondo_objects::meta;
 use rondo_slices::{history, packing};
@@ -18,8 +19,8 @@ use serde_json::{Value, json};
 const CONFLICTS: usize = 8;
 
 /// One of Rondo's kinds.
-pub trait Kind: kube::Resource<DynamicType = ()> + DeserializeOwned {}
-impl<K: kube::Resource<DynamicType = ()> + DeserializeOwned> Kind for K {}
+pub trait Kind: kube_core::Resource<DynamicType = ()> + DeserializeOwned {}
+impl<K: kube_core::Resource<DynamicType = ()> + DeserializeOwned> Kind for K {}
 
 /// Reads one, if it exists.
 pub async fn get<K: Kind>(cluster: &Cluster, key: &Key) -> Result<Option<K>, Error> {

@@ -3,15 +3,15 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::fmt::Display;
-use std::path::{self, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use futures::future::LocalBoxFuture;
 use rondo_api::Composition;
-use rondo_cluster::{Cluster, Error, Path};
-use rondo_objects::identity::{Key, digest, text};
+use rondo_cluster::{Cluster, Connector, ConnectorError, Error, Path};
+use rondo_objects::identity::{Key, digest};
+use rondo_objects::json::text;
 use rondo_objects::target::Target;
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
@@ -41,21 +41,6 @@ pub enum Unavailable {
     Failed(Error),
 }
 
-/// Why a [`Connector`] cannot use a kubeconfig.
-pub type ConnectorError = Box<dyn std::error::Error + Send + Sync>;
-
-/// Makes clients from kubeconfigs. A test gives one that returns clients of model servers.
-pub trait Connector: Send {
-    /// Turns the bytes of a Secret's kubeconfig into JSON.
-    fn parse_kubeconfig(&self, bytes: &[u8]) -> Result<String, ConnectorError>;
-    /// A client for such JSON. A tenant wrote it, so it must not read files or run programs.
-    fn connect_untrusted(&self, kubeconfig: &str) -> Result<Cluster, ConnectorError>;
-    /// The text of the operator's kubeconfig file, which shows when its credentials rotate; empty if it is unreadable.
-    fn read_file<'a>(&'a self, file: &'a path::Path) -> LocalBoxFuture<'a, String>;
-    /// A client for the operator's kubeconfig file.
-    fn connect_by_file(&self, file: &path::Path) -> Result<Cluster, ConnectorError>;
-}
-
 /// The clients of one actor.
 pub struct Targets {
     home: Cluster,
@@ -75,7 +60,7 @@ struct CachedClient {
 
 impl Targets {
     /// Targets with no client but that of the home cluster yet.
-    pub fn with_connector(
+    pub fn new(
         home: Cluster,
         remote: Option<PathBuf>,
         tenancy: Tenancy,

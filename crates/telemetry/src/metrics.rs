@@ -10,7 +10,6 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::{Metric, Registry};
 use rondo_api::messages::EventType;
 use rondo_bus::Stage;
-use rondo_reconcile::pass::{Action, Report};
 
 const BUCKETS: [f64; 14] = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0];
 
@@ -111,13 +110,6 @@ pub fn count_action(action: &'static str) {
     METRICS.actions.get_or_create(&vec![("action", action)]).inc();
 }
 
-/// Counts what a reconcile has done to objects.
-// MIGRATE: callers should use count_action for each change but `Unchanged`. Then drop rondo-reconcile.
-pub fn count_actions(report: &Report) {
-    for change in report.changes.iter().filter(|change| change.action != Action::Unchanged) {
-        count_action(change.action.as_str());
-    }
-}
 
 /// Counts a panic.
 pub fn count_panic(stage: Stage) {

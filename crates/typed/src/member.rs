@@ -3,6 +3,7 @@
 //! The Composition has a copy of the instance in `spec.instance`, so the other stages need to know nothing of
 //! instances. Its labels, annotations and bindings come from the `composition` template in the Synthesizer's API.
 
+use rondo_objects::json::text;
 use std::collections::BTreeMap;
 
 use rondo_api::messages::ObjectRef;
@@ -44,7 +45,7 @@ pub fn of(instance: &Value, crd: &str, synthesizer: &str, existing: Option<&Comp
 }
 
 fn new_composition(instance: &Value, crd: &str) -> Composition {
-    let Key { namespace, name } = key(identity::text(instance, "/kind"), &Key::of_live(instance));
+    let Key { namespace, name } = key(text(instance, "/kind"), &Key::of_live(instance));
     let metadata = ObjectMeta {
         name: Some(name),
         namespace: Some(namespace),

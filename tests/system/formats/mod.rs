@@ -160,7 +160,7 @@ fn revisions_and_generated_values_open() {
         let spec = specs.find(|spec| !spec.generate.is_empty()).unwrap();
         let secret = &recording.read("generated")[0];
 
-        let values = rondo_slices::generated::values(secret, &spec.generate).unwrap();
+        let values = rondo_slices::generated::read_values(secret, &spec.generate).unwrap();
         assert_eq!(json!(values), json!({"password": plain(secret, "password")}));
     }
 }

@@ -134,7 +134,7 @@ fn the_values_stay_with_objects_that_outlive_their_composition_and_a_program_see
 
 #[test]
 fn workers_that_race_end_with_one_value() {
-    use rondo_functions::function::generated::Store;
+    use rondo_functions::generated::Store;
     let world = World::idle();
     let composition = serde_json::from_value(world.app("app").composition.within(&world.namespace)).unwrap();
     let wanted = [rondo_api::Generate { key: "password".into(), ..Default::default() }];

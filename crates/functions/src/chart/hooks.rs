@@ -7,7 +7,8 @@
 use rondo_api::keys;
 use rondo_manifest::marks::annotation;
 use rondo_manifest::stub::HELM_HOOK;
-use rondo_objects::identity::{digest, subject, text};
+use rondo_objects::identity::{digest, subject};
+use rondo_objects::json::text;
 use rondo_objects::kinds;
 use rondo_reconcile::hooks::{self, POST_DELETE, PRE_DELETE};
 use serde_json::{Value, json};

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use rondo_api::messages::ObjectRef;
 use rondo_api::{LookedUp, keys};
 use rondo_manifest::marks;
-use rondo_objects::identity::{self, Identity, text};
+use rondo_objects::identity::{self, Identity};
+use rondo_objects::json::text;
 use rondo_objects::{lists, lookups};
 use serde_json::Value;
 

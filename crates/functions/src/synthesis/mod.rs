@@ -109,7 +109,7 @@ impl Steps<'_> {
 
         let mut invocation = invocation::new(self.call, inputs, self.runtimes.timeout);
         if let Some(secret) = generated_secret {
-            invocation.generated = generated::values(secret, &spec.generate).map_err(Problem::permanent)?;
+            invocation.generated = generated::read_values(secret, &spec.generate).map_err(Problem::permanent)?;
         }
 
         let (mut output, patches) = match self.function.run(self.call, invocation, run).await? {

@@ -1,11 +1,12 @@
 //! Validates a function's output, and turns it into the manifests that are stored.
 
+use rondo_status::results;
+use rondo_slices::synthesized::SecretInputs;
 use rondo_api::FunctionResult;
 use rondo_slices::codec::Content;
 use rondo_slices::mask::Mask;
 use rondo_slices::output;
 use rondo_slices::synthesized::{self, Run};
-use rondo_status::lifecycle;
 
 use crate::lookup::SecretsRead;
 use crate::{Output, Problem};
@@ -28,9 +29,9 @@ pub(super) async fn in_background(
     mask: &mut Mask,
 ) -> Result<Vec<Content>, Problem> {
     let namespace = namespace.to_owned();
-    let read_a_secret = secrets.any();
+    let secret_inputs = if secrets.any() { SecretInputs::Some } else { SecretInputs::None };
     let values_read = mask.clone();
-    let task = tokio::task::spawn_blocking(move || validate(output, &namespace, read_a_secret, &values_read));
+    let task = tokio::task::spawn_blocking(move || validate(output, &namespace, secret_inputs, &values_read));
     let validated = task.await.map_err(|_| Problem::transient("checking the output panicked"))?;
 
     run.results = validated.results;
@@ -38,17 +39,17 @@ pub(super) async fn in_background(
     validated.manifests
 }
 
-fn validate(output: Output, namespace: &str, read_a_secret: bool, values_read: &Mask) -> Validated {
+fn validate(output: Output, namespace: &str, secret_inputs: SecretInputs, values_read: &Mask) -> Validated {
     let mut mask = values_read.clone();
     for item in &output.items {
         mask.learn(item);
     }
 
-    let results = lifecycle::presentable(output.results, &mask);
-    let manifests = match lifecycle::first_error(&results) {
+    let results = results::presentable(output.results, &mask);
+    let manifests = match results::first_error(&results) {
         Some(error) => Err(Problem::permanent(error)),
         None => match output::validate(output.items, namespace) {
-            Ok(objects) => Ok(synthesized::contents(objects, read_a_secret, values_read)),
+            Ok(objects) => Ok(synthesized::to_contents(objects, secret_inputs, values_read)),
             Err(invalid) => Err(Problem::Permanent(format!("Invalid output: {}", invalid.located(&output.origins)))),
         },
     };

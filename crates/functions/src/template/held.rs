@@ -8,6 +8,7 @@
 //! - Where the template might have written objects that nobody can name yet, the output gets a held object with no
 //!   name.
 
+use rondo_objects::json::text;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
@@ -189,7 +190,7 @@ fn hold_objects(mut objects: Output, markers: &[&AwaitMarker], awaited: &Awaited
 
     for item in &mut objects.items {
         // Without its namespace, the object would be taken for another of the same name.
-        if has_marker(identity::text(item, "/metadata/namespace")) {
+        if has_marker(text(item, "/metadata/namespace")) {
             item["metadata"]["name"].take();
         }
         let own_reason = awaited.remove_marked(item);

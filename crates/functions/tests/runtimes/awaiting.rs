@@ -1,7 +1,7 @@
 //! Which objects an awaited value holds back.
 
 use rondo_functions::template;
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 use rondo_slices::awaited::is_held;
 use serde_json::json;
 

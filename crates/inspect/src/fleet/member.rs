@@ -51,7 +51,7 @@ impl Member {
 
     /// Works out which Synthesizer the Composition picks, and its place in the rollout.
     pub(super) fn locate(&mut self, synthesizers: &Synthesizers, histories: &Histories, now: Timestamp) {
-        let Ok(picked) = selector::synthesizer(&self.composition.spec.synthesizer, synthesizers) else {
+        let Ok(picked) = selector::pick_synthesizer(&self.composition.spec.synthesizer, synthesizers) else {
             self.synthesizer = self.row.synthesizer.clone();
             self.place = Place::default();
             return;

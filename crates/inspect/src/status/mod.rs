@@ -58,7 +58,7 @@ impl Reader {
             home.clone(),
             installation.remote.clone(),
             Tenancy::default(),
-            rondo_functions::read::first_as_json,
+            rondo_kube::KubeconfigConnector,
         );
         Self { home, installation, targets }
     }
@@ -128,7 +128,7 @@ impl Reader {
         let (listed, histories) =
             tokio::join!(records::synthesizers(&self.home, &reference.name), records::histories(&self.home));
         let picked =
-            listed.and_then(|all| selector::synthesizer(reference, &all).cloned().map_err(|why| anyhow!("{why}")));
+            listed.and_then(|all| selector::pick_synthesizer(reference, &all).cloned().map_err(|why| anyhow!("{why}")));
 
         let mut history = None;
         if let (Ok(synthesizer), Ok(mut histories)) = (&picked, histories) {

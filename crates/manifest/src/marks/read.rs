@@ -43,11 +43,6 @@ impl Keep {
     }
 }
 
-/// Whether [`keys::KEEP`] has this word.
-// MIGRATE: callers should use `Keep::of(live).adopted` or `.orphan`
-pub fn is_kept_as(live: &Value, word: &str) -> bool {
-    annotation(live, keys::KEEP).split(',').any(|written| written == word)
-}
 
 /// The annotation [`keys::RELEASED_BY`], which is `NAMESPACE/NAME` or `NAMESPACE/NAME,adopted`.
 ///

@@ -7,7 +7,8 @@ use rondo_api::messages::ObjectRef;
 use rondo_cluster::{Resource, Source, Verb};
 use rondo_manifest::desired;
 use rondo_manifest::marks::Owner;
-use rondo_objects::identity::{self, Identity, Key, subject, suffixed, text};
+use rondo_objects::identity::{self, Identity, Key, subject, suffixed};
+use rondo_objects::json::text;
 use rondo_objects::json::combine;
 use serde_json::{Value, json};
 

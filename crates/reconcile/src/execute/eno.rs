@@ -9,7 +9,7 @@ use rondo_objects::words::first_few;
 use rondo_objects::{meta, target};
 use rondo_slices::entry::Entry;
 use rondo_slices::stored::Stored;
-use rondo_slices::takeover;
+use rondo_slices::eno;
 use serde_json::Value;
 
 use super::write::ObjectWriter;
@@ -36,7 +36,7 @@ pub async fn check_eno_target(
     let part = settings.part(managed_cluster);
     let mut missing = Vec::new();
     for Entry { stored, .. } in entries {
-        if takeover::bears_enos_trace(stored, &view) && part.is_none_or(|part| part.has(stored, &view, false)) {
+        if eno::bears_enos_trace(stored, &view) && part.is_none_or(|part| part.has(stored, &view, false)) {
             if is_in_cluster(cluster, owner, stored).await? {
                 return Ok(());
             }

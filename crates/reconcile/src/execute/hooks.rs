@@ -1,9 +1,11 @@
 //! Runs the hooks of one event, one after another. [`crate::plan::hooks`] keeps their record.
 
+use crate::hooks::DeletePolicy;
 use rondo_api::Severity;
 use rondo_api::messages::ObjectRef;
 use rondo_cluster::Verb;
-use rondo_objects::identity::{subject, text, unwrapped};
+use rondo_objects::identity::{subject, unwrapped};
+use rondo_objects::json::text;
 use rondo_objects::meta::terminating;
 use rondo_objects::rejection::Rejection;
 use serde_json::Value;
@@ -13,7 +15,7 @@ use super::client::Place;
 use super::session::Session;
 use crate::gate::Permit;
 use crate::hooks::{Hook, Step};
-use crate::plan::hooks::{self, AFTER_FAILURE, AFTER_SUCCESS, BEFORE_CREATION, HookRecord};
+use crate::plan::hooks::{self, HookRecord};
 use crate::plan::{Action, Change, EntryOutcome, EntryRef, Fault};
 
 /// Takes the hooks of an entry as far as they can go.
@@ -109,7 +111,7 @@ impl HookRunner<'_> {
                     creation = Action::Recreated;
                     continue;
                 }
-                step = hook.beside_earlier(true);
+                step = hook.when_deletion_is_refused();
             }
 
             match step {
@@ -148,7 +150,7 @@ impl HookRunner<'_> {
         let mut can_continue = false;
         if let Some(live) = &live
             && self.record.asks_to_delete_failed(hook, live)
-            && let Some(permit) = self.permit(hook, live, AFTER_FAILURE).await?
+            && let Some(permit) = self.permit(hook, live, DeletePolicy::Failed).await?
         {
             // The object is the only proof of the failure until a slice has recorded that.
             if is_failure_recorded {
@@ -162,15 +164,15 @@ impl HookRunner<'_> {
     /// Does what is left for a hook when all of its event have succeeded: deletes its object, or sets its TTL.
     async fn clean_up(&mut self, hook: &Hook<'_>, place: &Place) -> Result<(), Fault> {
         let client = &self.session.client;
-        if !hook.asks_for(AFTER_SUCCESS) && hook.ttl().is_none() {
+        if !hook.asks_for(DeletePolicy::Succeeded) && hook.ttl().is_none() {
             return Ok(());
         }
         let Some(live) = client.read(place).await?.filter(|live| hook.made(live) && !terminating(live)) else {
             return Ok(());
         };
 
-        if hook.asks_for(AFTER_SUCCESS)
-            && let Some(permit) = self.permit(hook, &live, AFTER_SUCCESS).await?
+        if hook.asks_for(DeletePolicy::Succeeded)
+            && let Some(permit) = self.permit(hook, &live, DeletePolicy::Succeeded).await?
         {
             client.delete(place, permit).await?;
             self.changes.push(Change::new(Action::Deleted, &place.object));
@@ -185,11 +187,11 @@ impl HookRunner<'_> {
         if !hook.may_replace(old, self.entry.task().composition)? {
             adoption::check(&self.session.client, self.entry.inventory, &place.object, old).await?;
         }
-        self.permit(hook, old, BEFORE_CREATION).await
+        self.permit(hook, old, DeletePolicy::BeforeCreation).await
     }
 
     /// The permit to delete a hook's object by one of its policies, if the gate gives one.
-    async fn permit(&self, hook: &Hook<'_>, live: &Value, policy: &str) -> Result<Option<Permit>, Fault> {
+    async fn permit(&self, hook: &Hook<'_>, live: &Value, policy: DeletePolicy) -> Result<Option<Permit>, Fault> {
         let task = self.entry.task();
         let request = hook.deletion(live, policy, task.owner, task.approvals);
         Ok(self.session.gatekeeper.ask(self.entry, &request).await?.ok())

@@ -56,7 +56,7 @@ pub async fn with_remaining_pods<'a>(
 ) -> Result<Option<Box<DesiredObject<'a>>>, Fault> {
     let manifest = &desired.manifest.content;
     let deletes_claims =
-        kinds::is_stateful_set(&desired.object.kind) && stateful_set::deletes_claims(manifest, "whenScaled");
+        kinds::is_stateful_set(&desired.object.kind) && stateful_set::deletes_claims_when_scaled(manifest);
     if !deletes_claims || desired.task().dry_run {
         return Ok(None);
     }

@@ -1,7 +1,7 @@
 //! Finds out whether an unbound PersistentVolumeClaim only waits for its first use.
 
 use rondo_api::ResourceState;
-use rondo_manifest::readiness::health;
+use rondo_objects::health;
 use rondo_objects::identity::{self, Key};
 use rondo_objects::kinds;
 use serde_json::Value;

@@ -1,5 +1,6 @@
 //! The writes that create and update a desired object.
 
+use rondo_manifest::update::WriteExtent;
 use rondo_cluster::Verb;
 use rondo_manifest::desired::{self, pinned};
 use rondo_manifest::marks::{self, Ownership};
@@ -133,9 +134,9 @@ impl ObjectWriter<'_> {
             _ if task.settings.disable_ssa => Verb::Merge,
             _ => Verb::Apply,
         };
-        let is_whole_object = verb != Verb::Apply;
-        update::yield_replicas(&mut body, live, is_whole_object);
-        placeholders::give_way(&mut body, live, self.manager(), is_whole_object);
+        let extent = if verb == Verb::Apply { WriteExtent::Fields } else { WriteExtent::WholeObject };
+        update::defer_to_autoscaler(&mut body, live, extent);
+        placeholders::defer_to_controllers(&mut body, live, self.manager(), extent);
 
         if verb == Verb::Replace {
             desired::preserve(&mut body, live, &self.place.object);
@@ -149,11 +150,11 @@ impl ObjectWriter<'_> {
     async fn as_merge_patch(&self, live: &Value, body: &Value) -> Result<Value, Fault> {
         let mut previous = self.previous_manifest(live).await?;
         if let Some(previous) = &mut previous {
-            update::yield_replicas(previous, live, false);
+            update::defer_to_autoscaler(previous, live, WriteExtent::Fields);
         }
         let mut patch = compare::merge_update(previous.as_ref(), body);
         if !marks::set_label(body).is_empty() {
-            let adopted = marks::is_kept_as(body, marks::ADOPTED);
+            let adopted = marks::Keep::of(body).adopted;
             combine(&mut patch, self.desired.manifest.marks(self.desired.task().owner, adopted, live));
         }
         Ok(patch)
@@ -216,7 +217,7 @@ impl ObjectWriter<'_> {
             return Ok(());
         }
         let mut body = body.clone();
-        placeholders::give_way(&mut body, live, self.manager(), true);
+        placeholders::defer_to_controllers(&mut body, live, self.manager(), WriteExtent::WholeObject);
         let trial = pinned(before_write::with_remedy(remedy.clone(), live, &body, self.manager()), live);
         let is_permanent = |rejection: &Rejection| {
             rejection.is_about_content() && !rejection.immutable() && rejection.clear_defaults(live, &body).is_none()

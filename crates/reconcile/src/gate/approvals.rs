@@ -125,11 +125,6 @@ impl Approvals {
         awaiting_approval(refusal, |loss| self.id(loss))
     }
 
-    /// [`Self::held_deletions`], with the intent as a flag.
-    // MIGRATE: callers should use `held_deletions`
-    pub fn held(&self, refusal: &Refusal, is_removal: bool) -> Vec<HeldDeletion> {
-        self.held_deletions(refusal, if is_removal { Intent::Remove } else { Intent::Keep })
-    }
 
     /// What a person can decide about a refusal that the preflight of this rollout has foreseen.
     pub fn foreseen(&self, refusal: &Refusal, rollout: i64) -> Vec<HeldDeletion> {

@@ -41,12 +41,6 @@ pub struct UnknownPlural {
     kind: String,
 }
 
-// MIGRATE: callers should keep the `UnknownPlural`, or call `to_string`
-impl From<UnknownPlural> for String {
-    fn from(error: UnknownPlural) -> Self {
-        error.to_string()
-    }
-}
 
 impl Item {
     /// The item for a desired object. `held` is the work that has the object now, and its item there.

@@ -73,12 +73,6 @@ pub fn item_readiness(work: &Work, item: &Item, ready_when: ReadyWhen, earlier: 
     }
 }
 
-/// [`item_readiness`], with flags.
-// MIGRATE: callers should use `item_readiness`
-pub fn judge(work: &Work, item: &Item, checks: &[Check], auto_health: bool, latched: bool) -> Verdict {
-    let earlier = if latched { Earlier::Ready } else { Earlier::NotReady };
-    item_readiness(work, item, ReadyWhen::of(checks, auto_health), earlier)
-}
 
 /// An item with the agent's report of it.
 struct Delivered<'a> {

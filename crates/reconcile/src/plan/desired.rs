@@ -1,5 +1,6 @@
 //! What a desired object should be, with everything worked out that a write needs.
 
+use rondo_manifest::update::WriteExtent;
 use rondo_api::messages::ObjectRef;
 use rondo_api::{Live, Prior};
 use rondo_manifest::desired::{self, Desired};
@@ -164,7 +165,7 @@ impl<'a> DesiredObject<'a> {
     pub fn first_body(&self) -> Value {
         let owner = self.task().owner;
         let mut body = self.manifest.marked(owner, false);
-        placeholders::give_way(&mut body, &Value::Null, &owner.manager, false);
+        placeholders::defer_to_controllers(&mut body, &Value::Null, &owner.manager, WriteExtent::Fields);
         body
     }
 
@@ -192,7 +193,7 @@ impl<'a> DesiredObject<'a> {
         let state = &source.stored.state;
         let was_written = state.live.as_ref().is_some_and(|live| !live.mark.is_empty());
         let is_applied = was_written && (state.reconciled || self.recorded_mark() == self.manifest.mark);
-        !(self.is_held_back() || source.left_by_eno() || is_applied)
+        !(self.is_held_back() || source.is_left_by_eno() || is_applied)
     }
 
     /// What was desired before, under the present overrides.

@@ -21,7 +21,7 @@ pub fn check_annotations(entry: EntryRef) -> Result<(), Fault> {
 /// Whether Eno applied an object, and it is ready or is being watched until it is.
 pub fn is_at_rest(entry: &Entry) -> bool {
     let state = &entry.stored.state;
-    entry.left_by_eno() && (state.ready.is_some() || state.follow)
+    entry.is_left_by_eno() && (state.ready.is_some() || state.follow)
 }
 
 /// Whether an object is ready and a Patch has changed it since, so that not even a hint calls for a look.
@@ -31,7 +31,7 @@ pub fn is_ready_and_patched(entry: EntryRef) -> bool {
 
 /// Whether Eno ran a Patch, and there is no reason to run it again.
 pub fn is_patch_at_rest(entry: EntryRef) -> bool {
-    entry.get().left_by_eno() && entry.state().ready.is_some() && !entry.is_due()
+    entry.get().is_left_by_eno() && entry.state().ready.is_some() && !entry.is_due()
 }
 
 /// Whether Eno saw a deleting Patch through. A failed read since then takes nothing from that.

@@ -2,8 +2,11 @@
 
 use rondo_api::{KindRef, Severity};
 use rondo_manifest::policy::Modes;
-use rondo_manifest::readiness::{self, Verdict, health};
-use rondo_objects::identity::{describe, digest, text};
+use rondo_manifest::readiness;
+use rondo_objects::health;
+use rondo_objects::health::Verdict;
+use rondo_objects::identity::{describe, digest};
+use rondo_objects::json::text;
 use rondo_objects::kinds;
 use rondo_objects::words::shorten;
 use rondo_slices::entry::{self, Entry};

@@ -3,6 +3,7 @@
 //! One entry holds all hooks of an event. [`crate::hooks`] says what a single hook calls for. When all have succeeded,
 //! that is recorded first, and only the next reconcile deletes those whose policy asks for it.
 
+use crate::hooks::DeletePolicy;
 use rondo_api::messages::ObjectRef;
 use rondo_api::{HookProgress, Live, ResourceState, keys};
 use rondo_manifest::marks::Ownership;
@@ -20,10 +21,6 @@ use super::states;
 use super::task::Goal;
 use crate::hooks::{self, Hook, POST_DELETE, PRE_DELETE, Step};
 
-/// The values of `helm.sh/hook-delete-policy`.
-pub const BEFORE_CREATION: &str = "before-hook-creation";
-pub const AFTER_SUCCESS: &str = "hook-succeeded";
-pub const AFTER_FAILURE: &str = "hook-failed";
 
 /// Whether an entry's hooks are for what this reconcile is to achieve.
 pub fn are_due(entry: EntryRef) -> Result<bool, Fault> {
@@ -126,7 +123,7 @@ impl<'a> HookRecord<'a> {
     /// What a hook that has not finished calls for.
     pub fn next_step(&self, hook: &Hook, object: &ObjectRef, live: Option<&Value>) -> Step {
         let is_gone = live.is_none_or(terminating);
-        if is_gone && self.has_recorded_failure(object) && hook.asks_for(AFTER_FAILURE) {
+        if is_gone && self.has_recorded_failure(object) && hook.asks_for(DeletePolicy::Failed) {
             return Step::Failed("it has failed, and its policy has deleted it".into());
         }
         let ownership = live.map_or(Ownership::Free, |live| self.entry.task().owner.judge(live, object, None));
@@ -135,7 +132,7 @@ impl<'a> HookRecord<'a> {
 
     /// Whether a hook that the event stops at has failed, and its policy asks for its object to be deleted.
     pub fn asks_to_delete_failed(&self, hook: &Hook, live: &Value) -> bool {
-        !self.progress.failed.is_empty() && hook.asks_for(AFTER_FAILURE) && hook.made(live) && !terminating(live)
+        !self.progress.failed.is_empty() && hook.asks_for(DeletePolicy::Failed) && hook.made(live) && !terminating(live)
     }
 
     /// The outcome when every hook has had its turn.
@@ -215,7 +212,7 @@ mod tests {
 
     #[test]
     fn a_finished_job_stays_finished_for_its_run_alone() {
-        let (given, manifest) = (Given::default(), job(AFTER_SUCCESS));
+        let (given, manifest) = (Given::default(), job(DeletePolicy::Succeeded.as_str()));
         let object = subject(&manifest, "home");
         let hook = Hook::new(&Value::Null, &manifest, &object, "uid", given.synthesis);
         let first = given.inventory(vec![hooks_entry("pre-install")]);
@@ -242,7 +239,7 @@ mod tests {
 
     #[test]
     fn a_failed_job_that_its_policy_has_deleted_runs_again_only_in_a_new_synthesis() {
-        let (given, manifest) = (Given::default(), job(AFTER_FAILURE));
+        let (given, manifest) = (Given::default(), job(DeletePolicy::Failed.as_str()));
         let object = subject(&manifest, "home");
         let hook = Hook::new(&Value::Null, &manifest, &object, "uid", given.synthesis);
         let first = given.inventory(vec![hooks_entry("pre-install")]);

@@ -45,7 +45,7 @@ pub fn of(entry: EntryRef) -> Result<Need, Fault> {
         return Ok(Need::Wait(why));
     }
 
-    if has_overrides || modes.hands_off() || entry.get().left_by_eno() {
+    if has_overrides || modes.hands_off() || entry.get().is_left_by_eno() {
         Ok(Need::LiveObject)
     } else {
         Ok(Need::Manifest)

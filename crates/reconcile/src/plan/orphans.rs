@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use rondo_api::messages::ObjectRef;
 use rondo_manifest::marks::Ownership;
-use rondo_manifest::stub::stub;
+use rondo_manifest::stub;
 use rondo_slices::codec::Content;
 use rondo_slices::entry::{Entry, Index};
 use rondo_slices::stored::Stored;
@@ -30,7 +30,7 @@ pub fn confirm(inventory: &Inventory, object: &ObjectRef, live: &Value) -> Optio
     if is_listed(inventory, object) || inventory.task.owner.judge(live, object, None) != Ownership::Marked {
         return None;
     }
-    Some(tombstone(object.clone(), stub(live, false)))
+    Some(tombstone(object.clone(), stub::minimal(live)))
 }
 
 /// Adds the tombstones of orphaned objects to the inventory.

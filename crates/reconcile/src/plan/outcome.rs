@@ -2,9 +2,10 @@
 
 use rondo_api::ResourceState;
 use rondo_api::messages::ObjectRef;
-use rondo_manifest::desired;
+use rondo_manifest::marks;
 use rondo_objects::compare;
-use rondo_objects::identity::{describe, text};
+use rondo_objects::identity::{describe};
+use rondo_objects::json::text;
 use serde_json::Value;
 
 use super::fault::Fault;
@@ -88,7 +89,7 @@ impl Change {
 
 /// The fields in which two states of an object differ, marks apart.
 pub(crate) fn changed_fields(before: &Value, after: &Value) -> Vec<String> {
-    compare::changed_paths(&desired::unmarked(before.clone()), &desired::unmarked(after.clone()))
+    compare::changed_paths(&marks::unmarked(before.clone()), &marks::unmarked(after.clone()))
 }
 
 /// An object before and after a change. Secret values are not masked yet.

@@ -5,7 +5,7 @@ use rondo_api::messages::ObjectRef;
 use rondo_manifest::patch::Patch;
 use rondo_manifest::policy::Modes;
 use rondo_manifest::{marks, overrides};
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 use rondo_objects::meta::terminating;
 use serde_json::{Value, json};
 
@@ -51,7 +51,7 @@ impl<'a> ParsedPatch<'a> {
     /// What to do to `live`, the target.
     pub fn step(&self, object: &ObjectRef, live: &Value) -> PatchStep {
         let entry = self.entry;
-        let is_same_target = entry.get().left_by_eno()
+        let is_same_target = entry.get().is_left_by_eno()
             || entry.state().live.as_ref().is_some_and(|was| was.uid == text(live, "/metadata/uid"));
         let has_run = self.has_run_in_this_synthesis();
 
@@ -74,7 +74,7 @@ impl<'a> ParsedPatch<'a> {
 
     fn has_run_in_this_synthesis(&self) -> bool {
         let entry = self.entry;
-        let by_eno = entry.get().left_by_eno() || self.patch == Patch::Delete && eno::has_deleted_by_patch(entry);
+        let by_eno = entry.get().is_left_by_eno() || self.patch == Patch::Delete && eno::has_deleted_by_patch(entry);
         entry.is_seen_in_this_synthesis() && (entry.state().patched == self.digest || by_eno)
     }
 

@@ -9,7 +9,8 @@ use rondo_manifest::overrides;
 use rondo_manifest::policy::{Deletion, Modes};
 use rondo_manifest::stub::HELM_HOOK;
 use rondo_manifest::update::observe;
-use rondo_objects::identity::{is_pseudo, text};
+use rondo_objects::identity::{is_pseudo};
+use rondo_objects::json::text;
 use rondo_objects::kinds;
 use rondo_objects::meta::terminating;
 use rondo_slices::codec;
@@ -68,7 +69,7 @@ impl<'a> UnwantedObject<'a> {
                     || entry.is_orphaned() && !marks::annotation(live, HELM_HOOK).is_empty()
             }
             Goal::Delete(_) => {
-                modes.deletion == Deletion::Orphan || entry.is_orphaned() && marks::is_kept_as(live, marks::ORPHAN)
+                modes.deletion == Deletion::Orphan || entry.is_orphaned() && marks::Keep::of(live).orphan
             }
             Goal::Release => true,
         };

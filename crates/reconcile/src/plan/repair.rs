@@ -64,7 +64,7 @@ fn hold_back_entry(inventory: &mut Inventory, index: usize) {
     // A Job that has run and gone must not lose the record of that to a hint about other objects.
     let is_gone = entry.state().live.as_ref().is_some_and(|live| live.gone);
     let may_have_changed = inventory.recheck.contains(&index) || task.hints.all && !is_gone;
-    let has_unanswered_hint = may_have_changed && !is_repairable && !entry.get().left_by_eno();
+    let has_unanswered_hint = may_have_changed && !is_repairable && !entry.get().is_left_by_eno();
     let changed_while_held = entry.is_hinted() && !is_outdated && entry.state().follow;
     let interval = (is_repairable && !entry.stored().from_eno).then(|| task.declared_interval(entry.get()));
 

@@ -2,7 +2,9 @@
 
 use rondo_api::{Live, ResourceState, reasons};
 use rondo_manifest::policy::{Deletion, Modes};
-use rondo_manifest::readiness::{self, Verdict, health};
+use rondo_manifest::readiness;
+use rondo_objects::health;
+use rondo_objects::health::Verdict;
 use rondo_manifest::update::{expires, observe};
 use rondo_objects::meta::{stamp, terminating};
 use rondo_objects::{identity, kinds};
@@ -35,7 +37,7 @@ pub fn reconciled(entry: EntryRef, modes: &Modes, live: Option<&Value>, mut reco
     };
 
     // Eno's objects are left alone, so there is nothing that their overrides could react to.
-    let is_untouched = entry.get().left_by_eno() && record.as_ref().is_none_or(|record| record.mark.is_empty());
+    let is_untouched = entry.get().is_left_by_eno() && record.as_ref().is_none_or(|record| record.mark.is_empty());
     let has_active_overrides = !entry.rules().overrides.is_empty() && !is_untouched;
     ResourceState {
         reconciled: true,

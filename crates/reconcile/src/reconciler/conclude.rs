@@ -1,5 +1,6 @@
 //! Writes down how a reconcile ended: the slices' states, and then the Composition's status or its finalizer.
 
+use rondo_status::eno::left_ready_by_eno;
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use rondo_api::messages::{EventData, EventType, ObjectRef, Receipt};
@@ -117,7 +118,7 @@ impl Recorder<'_> {
             }
             conclusion.record(before, next, (self.clock)())
         };
-        let after = if summary::left_ready_by_eno(before) && conclusion.is_only_ready() {
+        let after = if left_ready_by_eno(before) && conclusion.is_only_ready() {
             Some(before.clone())
         } else {
             records::update_status_at(self.clusters.home, before.clone(), self.clock, change).await?

@@ -1,5 +1,6 @@
 //! The synthesizer: reads the inputs, calls a [`Function`], and has the real code check its output.
 
+use rondo_status::results;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -34,7 +35,7 @@ pub async fn handle(context: &Context, job: Job) -> Result<Sent, StageError> {
     match output {
         Ok(objects) => Ok(Sent::Message(Message::Slice { job, run: Rc::new(run), objects: objects.into() }.into())),
         Err(failure) => {
-            run.results.push(lifecycle::error_result(failure));
+            run.results.push(results::error_result(failure));
             let clock = || context.clock.now();
             let fail = |next: &mut Composition| lifecycle::fail(next, &job, &run, clock());
             records::update_status_at(&context.home, composition, &clock, fail).await?;

@@ -7,7 +7,8 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::fmt::Display;
 
-use rondo_objects::identity::{self, Identity, is_crd, is_patch, subject, text};
+use rondo_objects::identity::{self, Identity, is_crd, is_patch, subject};
+use rondo_objects::json::text;
 use serde_json::Value;
 
 pub use self::object::{IdentityError, check_identity};

@@ -2,7 +2,8 @@
 
 use rondo_manifest::patch::Patch;
 use rondo_manifest::policy::{self, Malformed, Rules};
-use rondo_objects::identity::{self, describe, is_patch, is_secret, subject, text};
+use rondo_objects::identity::{self, describe, is_patch, is_secret, subject};
+use rondo_objects::json::text;
 use serde_json::Value;
 
 /// The longest field of an identity that is stored. Kubernetes allows none as long.

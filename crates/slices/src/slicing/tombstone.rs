@@ -3,7 +3,7 @@
 use rondo_api::messages::ObjectRef;
 use rondo_api::{Prior, keys};
 use rondo_manifest::policy::Modes;
-use rondo_manifest::stub::stub;
+use rondo_manifest::stub;
 use serde_json::{Value, json};
 
 use super::next::NextObject;
@@ -46,7 +46,8 @@ pub(super) fn tombstone(index: usize, old: &Stored, among: i64, removal: Removal
 fn content(old: &Stored, removal: Removal, detail: Detail) -> Content {
     let keeps_overrides = removal == Removal::AsAnnotated && codec::guards_deletion(&old.head.get());
     let mut manifest = match removal {
-        Removal::AsAnnotated => stub(&old.head.get(), keeps_overrides),
+        Removal::AsAnnotated if keeps_overrides => stub::with_overrides(&old.head.get()),
+        Removal::AsAnnotated => stub::minimal(&old.head.get()),
         Removal::ReleaseOnly => protected_stub(&old.object),
     };
     // This annotation is the only protection that Eno understands, should it ever read the slice.

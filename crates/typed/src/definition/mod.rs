@@ -206,7 +206,7 @@ fn check_composition_metadata(api: &Api) -> Result<(), Flaw> {
     const AT: &str = "/spec/api/composition/metadata";
     let mut sample = json!({"apiVersion": API_VERSION, "kind": "Composition", "metadata": api.composition.metadata});
     sample["metadata"]["name"] = "a".into();
-    names::check(&sample, &[]).map_err(|(_, problem)| Flaw::at(AT, format_args!("is invalid: {problem}")))?;
+    names::validate(&sample, &[]).map_err(|problem| Flaw::at(AT, format_args!("is invalid: {problem}")))?;
 
     let composition: Composition = serde_json::from_value(sample).unwrap_or_default();
     match policy::of_composition(&composition, PruneLimit::None) {

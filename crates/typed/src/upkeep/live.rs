@@ -2,7 +2,8 @@
 
 use rondo_api::{Cause, KindRef, Severity, keys, reasons};
 use rondo_manifest::marks::annotation;
-use rondo_objects::identity::{self, text};
+use rondo_objects::identity;
+use rondo_objects::json::text;
 use rondo_objects::words::cause;
 use serde_json::Value;
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use boon::{ErrorKind, InstanceToken, Type, ValidationError};
 use rondo_objects::expr::{Expr, Scope};
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 use rondo_objects::words::{advice, closest};
 use serde_json::Value;
 

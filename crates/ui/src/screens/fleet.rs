@@ -75,7 +75,7 @@ pub async fn screen(site: &Site, query: &Query) -> Result<Screen> {
         (form(&fleet, query, filtered))
         #found {
             @if let Err(why) = &labels {
-                (notice(Tone::Bad, html! { "The labels cannot be read: " (short(why, MESSAGE_BYTES)) }))
+                (notice(Tone::Bad, html! { "The labels cannot be read: " (short(&why.to_string(), MESSAGE_BYTES)) }))
             } @else if fleet.members().len() == 0 {
                 .card {
                     (empty("No Compositions yet", html! {

@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use maud::{Markup, html};
 use rondo_api::{Api, Synthesizer, phases};
 use rondo_inspect::actions::OnRollout;
-use rondo_inspect::rollout::{self, Revision};
+use rondo_inspect::rollout::{self, Revision, RolloutSummary};
 use rondo_inspect::text;
 use rondo_schedule::rollout::{History, is_paused, undo_target};
 use rondo_typed::definition;
@@ -51,7 +51,7 @@ pub async fn screen(site: &Site, query: &Query) -> Result<Screen> {
         *users.entry(member.place.revision).or_default() += 1;
     }
     let revisions = rollout::revisions(&synthesizer, &history, |number| users.get(&number).copied().unwrap_or(0));
-    let (phase, message) = rollout::standing(&synthesizer);
+    let RolloutSummary { phase, message } = rollout::summary(&synthesizer);
 
     let all = html! { a href=(Query::default().with("synthesizer", name).to("")) { "List its Compositions" } };
     let body = html! {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 use maud::html;
 use rondo_api::{SynthesizerSpec, phases};
-use rondo_inspect::rollout::standing;
+use rondo_inspect::rollout::summary;
 use rondo_inspect::status::Standing;
 
 use super::Screen;
@@ -55,7 +55,7 @@ pub async fn screen(site: &Site, query: &Query) -> Result<Screen> {
             tbody {
                 @for (name, synthesizer) in page.items {
                     @let counts = counts.get(name.as_str()).copied().unwrap_or_default();
-                    @let (phase, _) = standing(synthesizer);
+                    @let phase = summary(synthesizer).phase;
                     tr {
                         td.fit.name { (synthesizer_link(name)) }
                         td.fit {

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use regex_automata::meta::Regex;
-use rondo_objects::identity::{defined_by, text};
+use rondo_objects::identity::{defined_by};
+use rondo_objects::json::text;
 use serde_json::Value;
 
 use super::chart_text::ChartText;

@@ -1,6 +1,6 @@
 //! Reads a pod's status into a phase, with reasons that the Synthesizer's author can act on.
 
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 use serde_json::Value;
 
 use super::manifest::{CONTAINER, INSTALLER};

@@ -12,7 +12,7 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use rondo_cluster::{Change, Cluster, OwnRecord, Path, Source};
 use rondo_kube::{ConnectError, Https};
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 use rondo_pacing::backoff;
 use serde_json::Value;
 use tokio::sync::watch;

@@ -1,15 +1,19 @@
 //! Looks at what deleting a *container*, which is a Namespace or a CRD, would take along.
 
+use crate::cascade::Container;
 use futures::{StreamExt, TryStreamExt, stream};
 use rondo_api::messages::ObjectRef;
 use rondo_cluster::{Cluster, Error, Path, Resource, Source};
-use rondo_objects::identity::{self, Key, defined_by, describe, is_namespace, text};
+use rondo_objects::identity::{self, Key, defined_by, describe, is_namespace};
+use rondo_objects::json::text;
 use rondo_objects::kinds;
 use rondo_objects::meta::terminating;
 use serde_json::Value;
 
 use super::Gatekeeper;
-use crate::cascade::{Content, Contents, Dependent};
+use crate::cascade::{Content};
+use crate::gate::Dependent;
+use crate::gate::Contents;
 use crate::execute::CONCURRENCY;
 use crate::execute::client::TargetClient;
 use crate::plan::{EntryRef, Fault, removal};
@@ -27,14 +31,14 @@ pub(super) async fn contents(
     }
     // While our own objects are pending, another's may belong to a nested Composition that has yet to be pruned.
     let heeds_others = found.dependents.is_empty();
-    let in_namespace = is_namespace(&container.kind);
+    let within = if is_namespace(&container.kind) { Container::Namespace } else { Container::Crd };
 
     let classify = |item: &Value, object: &ObjectRef| {
         if terminating(item) || removal::is_removed_separately(entry, object, item) {
             return None;
         }
         let uid = text(item, "/metadata/uid").to_owned();
-        Some((object.clone(), uid, Content::of(item, object, entry.task().owner, in_namespace)))
+        Some((object.clone(), uid, Content::classify(item, object, entry.task().owner, within)))
     };
     let items = list_contents(gatekeeper.client.cluster, container, live, classify).await.map_err(unlistable)?;
 

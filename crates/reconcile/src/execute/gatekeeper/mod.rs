@@ -10,7 +10,8 @@ use std::rc::Rc;
 use rondo_api::KindRef;
 use rondo_api::messages::ObjectRef;
 use rondo_manifest::marks::Origin;
-use rondo_objects::identity::{Key, is_container, text};
+use rondo_objects::identity::{Key, is_container};
+use rondo_objects::json::text;
 use rondo_objects::{kinds, stateful_set};
 use rondo_store::records::Presence;
 use serde_json::Value;
@@ -21,7 +22,7 @@ use self::memo::Memo;
 use super::client::{Place, TargetClient};
 use super::record::Record;
 use super::sharing::Sharing;
-use crate::cascade::Contents;
+use crate::gate::Contents;
 use crate::gate::{self, Facts, Permit, Purpose, Refusal, Request, Verdict};
 use crate::plan::{EntryRef, Fault, Task};
 
@@ -109,7 +110,7 @@ impl<'a> Gatekeeper<'a> {
         let is_nested = kinds::is_nested(&object.kind, live);
         let mut contents = Contents { claims, is_blind: owners.is_incomplete && !is_nested, ..Default::default() };
         // The controller gives the claims their owner only when it next looks at them.
-        if kinds::is_stateful_set(&object.kind) && stateful_set::deletes_claims(live, "whenDeleted") {
+        if kinds::is_stateful_set(&object.kind) && stateful_set::deletes_claims_when_deleted(live) {
             contents.claims.extend(owners.of_stateful_set(live, |_| true));
         }
 

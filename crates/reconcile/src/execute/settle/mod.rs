@@ -95,7 +95,7 @@ impl<'a> Settler<'a> {
             WhenPresent::Write => {}
         }
 
-        if desired.source().left_by_eno() && eno::is_in_order(&self.writer(), live).await? {
+        if desired.source().is_left_by_eno() && eno::is_in_order(&self.writer(), live).await? {
             return Ok(EntryOutcome::of(desired.source().stored.state.clone()));
         }
         if settle::needs_adoption_check(desired, &ownership) {

@@ -1,5 +1,6 @@
 //! What the Composition's status says when a reconcile has ended, and whether there will be a retry.
 
+use rondo_status::outcome::ReconciledObject;
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
@@ -202,10 +203,11 @@ fn tally_of(report: &Report, includes: impl Fn(usize) -> bool, now: Timestamp) -
         // A held prune does not keep the synthesis from being ready, or it would hold up dependents and rollouts.
         let is_held_prune = entry.stored.deleted && report.undecided.contains(&index);
         if includes(index) && !is_held_prune {
-            counted.push((&entry.stored.object, &entry.stored.state, report.faults[index].as_ref()));
+            let fault = report.faults[index].as_ref();
+counted.push(ReconciledObject { object: &entry.stored.object, state: &entry.stored.state, fault });
         }
     }
-    Tally::of(&counted, now)
+    Tally::of_objects(&counted, now)
 }
 
 /// The objects of a reused slice were ready before this synthesis existed, which cannot be ready before it was made.

@@ -9,6 +9,7 @@
 
 mod record;
 
+use crate::hub::{Earlier, ReadyWhen};
 use std::collections::{HashMap, HashSet};
 
 use rondo_api::messages::ObjectRef;
@@ -16,7 +17,7 @@ use rondo_api::{KindRef, Live, ResourceState, keys};
 use rondo_manifest::desired;
 use rondo_manifest::marks::{self, Origin};
 use rondo_manifest::policy::{Deletion, Modes, Write};
-use rondo_manifest::readiness::Verdict;
+use rondo_objects::health::Verdict;
 use rondo_objects::identity::{Identity, is_container, is_unnamed, subject};
 use rondo_objects::json::combine;
 use rondo_objects::{kinds, stateful_set};
@@ -199,7 +200,7 @@ pub fn ask_gate(
     let modes = Modes::for_removal(head, task.composition).map_err(|_| Refusal::InDoubt)?;
 
     let outlives_composition =
-        modes.deletion == Deletion::Orphan || stored.is_none() && marks::is_kept_as(manifest, marks::ORPHAN);
+        modes.deletion == Deletion::Orphan || stored.is_none() && marks::Keep::of(manifest).orphan;
     let is_kept_by_annotation = marks::protected(manifest)
         || !modes.prune
         || modes.hands_off()
@@ -311,7 +312,8 @@ fn delivered_state(entry: EntryRef, work: &Work, item: &Item) -> ResourceState {
     let ready_since = entry.ready_since();
     let scope = entry.current_scope();
     let was_ready = ready_since.is_some() && scope != StateScope::AnySynthesis;
-    let verdict = hub::judge(work, item, &entry.rules().checks, auto_health, was_ready);
+    let earlier = if was_ready { Earlier::Ready } else { Earlier::NotReady };
+let verdict = hub::item_readiness(work, item, ReadyWhen::of(&entry.rules().checks, auto_health), earlier);
 
     let state = ResourceState { reconciled: true, synthesis: scope.to_string(), ..Default::default() };
     match hub::screened(verdict, work, item, entry.inventory.has_secrets) {

@@ -2,6 +2,7 @@
 
 mod entry;
 
+use crate::gate::Intent;
 use std::collections::HashSet;
 
 use rondo_api::messages::ObjectRef;
@@ -162,7 +163,8 @@ impl<'a> Inventory<'a> {
     fn held_deletions(&self) -> Vec<HeldDeletion> {
         let held = self.iter().filter_map(|entry| {
             let refusal = entry.fault()?.refusal()?;
-            Some(self.task.approvals.held(refusal, entry.is_unwanted()))
+            let intent = if entry.is_unwanted() { Intent::Remove } else { Intent::Keep };
+Some(self.task.approvals.held_deletions(refusal, intent))
         });
         let mut held = gate::bounded(held, []);
         for deletion in &mut held {

@@ -6,7 +6,7 @@ use rondo_manifest::policy::{CHART_CRDS, Drift};
 use rondo_manifest::update::{self, Purpose};
 use rondo_objects::identity::{Key, describe};
 use rondo_objects::{compare, fields};
-use rondo_slices::takeover;
+use rondo_slices::eno;
 use serde_json::Value;
 
 use super::desired::DesiredObject;
@@ -26,7 +26,7 @@ pub fn involvement(desired: &DesiredObject) -> Involvement {
     let source = desired.source();
     if desired.modes.hands_off() {
         Involvement::HandsOff
-    } else if source.left_by_eno() && (!desired.task().is_due(source) || desired.entry.is_overruled_by_patch()) {
+    } else if source.is_left_by_eno() && (!desired.task().is_due(source) || desired.entry.is_overruled_by_patch()) {
         Involvement::Observe
     } else {
         Involvement::Manage
@@ -100,7 +100,7 @@ pub fn when_present<'a>(desired: &DesiredObject, ownership: &'a Ownership) -> Wh
 
 /// Whether an object may be written only if the rules of adoption allow it.
 pub fn needs_adoption_check(desired: &DesiredObject, ownership: &Ownership) -> bool {
-    let may_adopt = desired.modes.adopt || takeover::is_listed_by_eno(&desired.source().stored);
+    let may_adopt = desired.modes.adopt || eno::is_listed_by_eno(&desired.source().stored);
     matches!(ownership, Ownership::Other(_) | Ownership::Free) && !may_adopt
 }
 
