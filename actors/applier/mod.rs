@@ -1,6 +1,5 @@
 //! The applier: takes a Composition's lock, has [`Reconciler`] reconcile it, and publishes what came of that.
 
-use rondo_reconcile::plan::{Action, Report};
 use std::rc::Rc;
 
 use actix::{Actor, AsyncContext, Handler, ResponseFuture, Supervised};
@@ -8,6 +7,7 @@ use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use jiff::Timestamp;
 use rondo_api::messages::ApplyWork;
+use rondo_reconcile::plan::{Action, Report};
 use rondo_reconcile::reconciler::{
     Announcement, Announcer, ReconcileError, ReconcileSlots, Reconciler, UnrecordedObjects,
 };

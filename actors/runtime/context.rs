@@ -1,6 +1,5 @@
 //! What one actor works with. Actors share none of it, also when they share a process.
 
-use tokio::sync::OnceCell;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
@@ -17,6 +16,7 @@ use rondo_store::eno::LeftByEno;
 use rondo_store::targets::Targets;
 use rondo_telemetry::events::EventRecorder;
 use rondo_telemetry::health;
+use tokio::sync::OnceCell;
 
 /// The connections and settings of one actor.
 pub struct Context {
@@ -45,12 +45,8 @@ impl Context {
         )?;
 
         let service = Service::new(&config.names, stage, &rondo_telemetry::host());
-        let targets = Targets::new(
-            home.clone(),
-            config.remote.clone(),
-            config.tenancy.clone(),
-            rondo_kube::KubeconfigConnector,
-        );
+        let targets =
+            Targets::new(home.clone(), config.remote.clone(), config.tenancy.clone(), rondo_kube::KubeconfigConnector);
         let left_by_eno = config.left_by_eno();
         Ok(Self { stage, config, home, bus, targets, left_by_eno, service, events: EventRecorder::default() })
     }

@@ -1,15 +1,14 @@
 //! Tells people what has happened: in the log, the metrics and the trace, on the bus, and as Kubernetes Events.
 
-use rondo_status::results;
 use anyhow::Result;
 use jiff::Timestamp;
 use rondo_api::messages::{EventData, EventType, Job};
 use rondo_api::{API_VERSION, Composition, KindRef, ObjectMeta, Severity, Synthesis, Synthesizer, keys};
-use rondo_objects::identity::{self, Key};
 use rondo_objects::eno;
+use rondo_objects::identity::{self, Key};
 use rondo_schedule::rollout::Notice;
 use rondo_slices::synthesized::Run;
-use rondo_status::lifecycle;
+use rondo_status::{lifecycle, results};
 use rondo_store::records;
 use rondo_telemetry::events::{EventLevel, InvolvedObject, Warning};
 use rondo_telemetry::{metrics, traces};

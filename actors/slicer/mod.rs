@@ -1,6 +1,5 @@
 //! The slicer: compares an output with the current slices, writes the new ones and commits the synthesis.
 
-use rondo_status::results;
 use std::rc::Rc;
 
 use actix::{Actor, AsyncContext, Handler, ResponseFuture, Supervised};
@@ -11,7 +10,7 @@ use rondo_bus::{PayloadError, Stage};
 use rondo_commit::{Commit, CommitError, Proposal};
 use rondo_slices::mask::Mask;
 use rondo_slices::synthesized::{Run, Synthesized};
-use rondo_status::lifecycle;
+use rondo_status::{lifecycle, results};
 use rondo_store::records;
 use rondo_store::sealing::Sealing;
 

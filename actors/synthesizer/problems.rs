@@ -1,11 +1,11 @@
 //! Decides whether a run that gave no output is retried, or is recorded in the status.
 
-use rondo_status::results;
 use rondo_api::{Severity, reasons};
 use rondo_functions::Problem;
 use rondo_objects::words::{cause, shorten};
 use rondo_slices::mask::Mask;
 use rondo_slices::synthesized::Run;
+use rondo_status::results;
 
 use crate::runtime::worker::{Failure, QUIET_RETRIES};
 

@@ -66,9 +66,9 @@ impl Synthesizer {
             && !run.lookups.objects.is_empty()
         {
             run.lookups.digest = match &output {
-Ok(output) => refresh::digest_of_output(&output.manifests, job, &keys.hash_key()),
-Err(message) => refresh::digest_of_failure(message, job, &keys.hash_key()),
-};
+                Ok(output) => refresh::digest_of_output(&output.manifests, job, &keys.hash_key()),
+                Err(message) => refresh::digest_of_failure(message, job, &keys.hash_key()),
+            };
         }
         Ok(FinishedRun { run, output: output.ok() })
     }

@@ -11,7 +11,6 @@
 
 mod error;
 
-use rondo_status::lifecycle::StoredOutput;
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
@@ -26,6 +25,7 @@ use rondo_slices::slicing::{self, Layout, Sliced};
 use rondo_slices::synthesized::Run;
 use rondo_slices::{history, packing};
 use rondo_status::lifecycle;
+use rondo_status::lifecycle::StoredOutput;
 use rondo_store::records;
 use rondo_store::sealing::Sealing;
 use tokio::task::spawn_blocking;
@@ -127,7 +127,8 @@ impl<'a> Commit<'a> {
 
     /// Makes the synthesis the current one in `composition`. Returns false if it is no longer in flight there.
     pub fn apply_to(&self, composition: &mut Composition, now: Timestamp) -> bool {
-        let output = StoredOutput { slices: &self.sliced.names, retained_slices: &self.retained, kinds: &self.sliced.kinds };
+        let output =
+            StoredOutput { slices: &self.sliced.names, retained_slices: &self.retained, kinds: &self.sliced.kinds };
         lifecycle::commit_output(composition, self.job, self.run, output, now)
     }
 

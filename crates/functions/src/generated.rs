@@ -9,7 +9,7 @@
 
 use rondo_api::{Composition, Generate, LookedUp, keys};
 use rondo_cluster::{Cluster, Error, OwnRecord, Path, Verb};
-use rondo_objects::identity::{describe};
+use rondo_objects::identity::describe;
 use rondo_objects::json::text;
 use rondo_slices::generated;
 use rondo_slices::synthesized::Run;

@@ -3,8 +3,7 @@
 use std::time::Duration;
 use std::{io, thread};
 
-use rondo_limits::STACK_BYTES;
-use rondo_limits::Stop;
+use rondo_limits::{STACK_BYTES, Stop};
 use tokio::sync::oneshot;
 
 use crate::Error;

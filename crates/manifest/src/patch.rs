@@ -26,7 +26,6 @@ pub enum InvalidPatch {
     Operation(usize),
 }
 
-
 impl Patch {
     /// Reads a Patch manifest.
     pub fn parse(manifest: &Value) -> Result<Self, InvalidPatch> {

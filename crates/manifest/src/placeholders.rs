@@ -58,7 +58,6 @@ pub fn defer_to_controllers(body: &mut Value, live: &Value, manager: &str, exten
     }
 }
 
-
 /// A manifest without its placeholders, so that dropping one does not remove what a controller put there.
 pub fn without(mut manifest: Value) -> Value {
     for placeholder in find(&manifest) {

@@ -35,7 +35,6 @@ pub fn with_overrides(manifest: &Value) -> Value {
     build(manifest, |key| key == keys::OVERRIDES || DELETION_ANNOTATIONS.contains(&key))
 }
 
-
 fn build(manifest: &Value, keeps_annotation: impl Fn(&str) -> bool) -> Value {
     let source = &manifest["metadata"];
     let annotations: Map<_, _> = members(&source["annotations"])

@@ -175,7 +175,6 @@ pub fn defer_to_autoscaler(body: &mut Value, live: &Value, extent: WriteExtent) 
     };
 }
 
-
 #[cfg(test)]
 mod tests {
     use super::*;

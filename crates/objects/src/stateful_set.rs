@@ -34,7 +34,6 @@ pub fn deletes_claims_when_scaled(stateful_set: &Value) -> bool {
     policy(stateful_set, WHEN_SCALED) == "Delete" && has_data_claims(stateful_set)
 }
 
-
 /// The ordinals of a StatefulSet's pods.
 pub fn ordinals(stateful_set: &Value) -> Range<i64> {
     let start = stateful_set["spec"]["ordinals"]["start"].as_i64().unwrap_or(0);

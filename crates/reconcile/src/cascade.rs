@@ -54,7 +54,6 @@ impl Content {
         }
         Self::Foreign(Loss::of(object, live))
     }
-
 }
 
 /// Why an object must not go with its container, if it must not.

@@ -280,7 +280,6 @@ impl<'a> Hook<'a> {
         }
     }
 
-
     /// Only a CRD, a Job or a Pod is waited for.
     fn readiness(&self, live: &Value) -> Verdict {
         if identity::is_crd(&self.object.kind) {

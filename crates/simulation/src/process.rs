@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
-use rondo_cluster::Cluster;
+use rondo_cluster::{Cluster, Connector, ConnectorError};
 use rondo_manifest::policy::{Intervals, PruneLimit};
 use rondo_objects::selector::Shard;
 use rondo_reconcile::plan;
@@ -18,9 +18,7 @@ use rondo_slices::keys::Keys;
 use rondo_store::Tenancy;
 use rondo_store::eno::LeftByEno;
 use rondo_store::sealing::Sealing;
-use rondo_store::targets::{Targets};
-use rondo_cluster::ConnectorError;
-use rondo_cluster::Connector;
+use rondo_store::targets::Targets;
 
 use crate::clock::Clock;
 use crate::{Clusters, Record, Site};
@@ -107,12 +105,7 @@ impl Context {
         let remote = ToRemote(clusters.model(Site::Remote).connect());
         let has_remote = options.target == Site::Remote;
         Self {
-            targets: Targets::new(
-                home.clone(),
-                has_remote.then(Default::default),
-                Tenancy::default(),
-                remote,
-            ),
+            targets: Targets::new(home.clone(), has_remote.then(Default::default), Tenancy::default(), remote),
             sealing: Sealing::fixed(Arc::new(Keys::new(&[1; 32], []).unwrap())),
             slots: ReconcileSlots::new(16),
             left_by_eno: LeftByEno::new(has_remote.then(|| options.shard.clone())),

@@ -187,7 +187,6 @@ pub fn desired_secret(
     Ok(desired)
 }
 
-
 /// Why a Composition without stored values gets no new ones while a [survivor](crate::survivors) exists.
 ///
 /// The values count as lost, so this returns `None` only once somebody has asked to rotate them. On the first refusal,
@@ -217,7 +216,6 @@ pub fn read_values(secret: &Value, wanted: &[Generate]) -> Result<BTreeMap<Strin
     }
     Ok(values)
 }
-
 
 fn decode_text(encoded: &Value) -> Option<String> {
     String::from_utf8(BASE64_STANDARD.decode(encoded.as_str()?).ok()?).ok()

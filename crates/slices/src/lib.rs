@@ -36,4 +36,3 @@ pub mod slicing;
 pub mod stored;
 pub mod survivors;
 pub mod synthesized;
-

@@ -4,9 +4,8 @@
 //! knows those values, and a viewer without the sealing key has no mask at all. So where Secrets are involved, Rondo
 //! shows only the reason of a condition, and leaves out its message.
 
-use rondo_objects::health::Verdict;
-use rondo_objects::health::quotation;
-use rondo_objects::identity::{is_kind};
+use rondo_objects::health::{Verdict, quotation};
+use rondo_objects::identity::is_kind;
 use rondo_objects::json::text;
 use serde_json::Value;
 

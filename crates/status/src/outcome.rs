@@ -71,7 +71,6 @@ impl Tally {
         Self { reconciled, ready, cause: most_pressing_cause(objects) }
     }
 
-
     /// Writes the tally into its synthesis. A time that is set already, and still holds, stays as it is.
     pub fn record(&self, synthesis: &mut Synthesis, progress: Progress, now: Timestamp) {
         if self.reconciled {

@@ -80,7 +80,6 @@ pub fn digest_of_failure(message: &str, job: &Job, key: &[u8; 32]) -> String {
     digest_of_texts(std::iter::once(message), job, key)
 }
 
-
 fn digest_of_texts<'a>(texts: impl Iterator<Item = &'a str>, job: &Job, key: &[u8; 32]) -> String {
     let hash = |text: &str| blake3::keyed_hash(key, text.replace(&job.synthesis, "").as_bytes()).to_string();
     let mut hashes: Vec<String> = texts.map(hash).collect();

@@ -7,8 +7,7 @@ use rondo_api::{Composition, ObjectMeta, ResourceSlice, SliceRef, SliceStatus, S
 use rondo_cluster::{Cluster, Error, OwnRecord, Path, Verb};
 use rondo_objects::compare::merge_diff;
 use rondo_objects::identity::{Key, version_number};
-use rondo_objects::json::text;
-use rondo_objects::json::combine;
+use rondo_objects::json::{combine, text};
 use rondo_objects::meta;
 use rondo_slices::{history, packing};
 use rondo_status::lifecycle;

@@ -60,12 +60,7 @@ struct CachedClient {
 
 impl Targets {
     /// Targets with no client but that of the home cluster yet.
-    pub fn new(
-        home: Cluster,
-        remote: Option<PathBuf>,
-        tenancy: Tenancy,
-        connector: impl Connector + 'static,
-    ) -> Self {
+    pub fn new(home: Cluster, remote: Option<PathBuf>, tenancy: Tenancy, connector: impl Connector + 'static) -> Self {
         let connector = Box::new(connector);
         Self { home, remote, tenancy, connector, clients: RefCell::default(), home_identity: OnceCell::new() }
     }

@@ -110,7 +110,6 @@ pub fn count_action(action: &'static str) {
     METRICS.actions.get_or_create(&vec![("action", action)]).inc();
 }
 
-
 /// Counts a panic.
 pub fn count_panic(stage: Stage) {
     METRICS.panics.get_or_create(&stage_label(stage)).inc();

@@ -3,12 +3,12 @@
 //! The Composition has a copy of the instance in `spec.instance`, so the other stages need to know nothing of
 //! instances. Its labels, annotations and bindings come from the `composition` template in the Synthesizer's API.
 
-use rondo_objects::json::text;
 use std::collections::BTreeMap;
 
 use rondo_api::messages::ObjectRef;
 use rondo_api::{Api, Composition, ObjectMeta, Synthesizer, SynthesizerRef, TemplateSpec, keys};
 use rondo_objects::identity::{self, Key, digest, subject, suffixed};
+use rondo_objects::json::text;
 use rondo_objects::meta;
 use serde_json::{Map, Value, json};
 

@@ -4,7 +4,7 @@
 //! and the [`Baseline`] says how to find out what the rendering means for the objects that exist.
 
 use rondo_api::{Composition, FunctionResult, Release};
-use rondo_objects::identity::{digest};
+use rondo_objects::identity::digest;
 use rondo_objects::json::text;
 use rondo_slices::codec::{Cipher, Content};
 use rondo_slices::synthesized::Run;

@@ -1,12 +1,11 @@
 //! Validates a function's output, and turns it into the manifests that are stored.
 
-use rondo_status::results;
-use rondo_slices::synthesized::SecretInputs;
 use rondo_api::FunctionResult;
 use rondo_slices::codec::Content;
 use rondo_slices::mask::Mask;
 use rondo_slices::output;
-use rondo_slices::synthesized::{self, Run};
+use rondo_slices::synthesized::{self, Run, SecretInputs};
+use rondo_status::results;
 
 use crate::lookup::SecretsRead;
 use crate::{Output, Problem};

@@ -8,12 +8,12 @@
 //! - Where the template might have written objects that nobody can name yet, the output gets a held object with no
 //!   name.
 
-use rondo_objects::json::text;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
 use rondo_limits::Stop;
 use rondo_objects::identity;
+use rondo_objects::json::text;
 use rondo_slices::awaited::hold;
 use rondo_template::{AwaitMarker, AwaitedValues, MarkerKind, ReasonId, Rendered};
 use serde_json::json;

@@ -29,8 +29,7 @@ mod tests;
 pub use hash::{content_hash, content_of, made_for, mark, set_of};
 pub use owner::{Adopts, Origin, Owner, Ownership};
 pub use read::{
-    ADOPTED, Keep, ORPHAN, ReleasedBy, annotation, former_owner, genuine, managed_fields, protected,
-    set_label,
+    ADOPTED, Keep, ORPHAN, ReleasedBy, annotation, former_owner, genuine, managed_fields, protected, set_label,
 };
 use rondo_api::keys;
 use serde_json::{Map, Value};

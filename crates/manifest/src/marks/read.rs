@@ -43,7 +43,6 @@ impl Keep {
     }
 }
 
-
 /// The annotation [`keys::RELEASED_BY`], which is `NAMESPACE/NAME` or `NAMESPACE/NAME,adopted`.
 ///
 /// Rondo leaves it on an object that it releases, so that a Composition of the same name may take the object back.

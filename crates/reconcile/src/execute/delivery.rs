@@ -8,8 +8,7 @@ use rondo_cluster::{Resource, Source, Verb};
 use rondo_manifest::desired;
 use rondo_manifest::marks::Owner;
 use rondo_objects::identity::{self, Identity, Key, subject, suffixed};
-use rondo_objects::json::text;
-use rondo_objects::json::combine;
+use rondo_objects::json::{combine, text};
 use serde_json::{Value, json};
 
 use super::client::{Place, TargetClient};

@@ -7,9 +7,9 @@ use rondo_manifest::policy::Write;
 use rondo_objects::identity::describe;
 use rondo_objects::words::first_few;
 use rondo_objects::{meta, target};
+use rondo_slices::eno;
 use rondo_slices::entry::Entry;
 use rondo_slices::stored::Stored;
-use rondo_slices::eno;
 use serde_json::Value;
 
 use super::write::ObjectWriter;

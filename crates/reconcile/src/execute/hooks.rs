@@ -1,6 +1,5 @@
 //! Runs the hooks of one event, one after another. [`crate::plan::hooks`] keeps their record.
 
-use crate::hooks::DeletePolicy;
 use rondo_api::Severity;
 use rondo_api::messages::ObjectRef;
 use rondo_cluster::Verb;
@@ -14,7 +13,7 @@ use super::adoption;
 use super::client::Place;
 use super::session::Session;
 use crate::gate::Permit;
-use crate::hooks::{Hook, Step};
+use crate::hooks::{DeletePolicy, Hook, Step};
 use crate::plan::hooks::{self, HookRecord};
 use crate::plan::{Action, Change, EntryOutcome, EntryRef, Fault};
 

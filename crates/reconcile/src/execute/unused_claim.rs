@@ -1,9 +1,8 @@
 //! Finds out whether an unbound PersistentVolumeClaim only waits for its first use.
 
 use rondo_api::ResourceState;
-use rondo_objects::health;
 use rondo_objects::identity::{self, Key};
-use rondo_objects::kinds;
+use rondo_objects::{health, kinds};
 use serde_json::Value;
 
 use super::client::TargetClient;

@@ -1,10 +1,10 @@
 //! The writes that create and update a desired object.
 
-use rondo_manifest::update::WriteExtent;
 use rondo_cluster::Verb;
 use rondo_manifest::desired::{self, pinned};
 use rondo_manifest::marks::{self, Ownership};
 use rondo_manifest::policy::Write;
+use rondo_manifest::update::WriteExtent;
 use rondo_manifest::{before_write, placeholders, update};
 use rondo_objects::json::{self, combine};
 use rondo_objects::rejection::Rejection;

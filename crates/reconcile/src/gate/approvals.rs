@@ -125,7 +125,6 @@ impl Approvals {
         awaiting_approval(refusal, |loss| self.id(loss))
     }
 
-
     /// What a person can decide about a refusal that the preflight of this rollout has foreseen.
     pub fn foreseen(&self, refusal: &Refusal, rollout: i64) -> Vec<HeldDeletion> {
         awaiting_approval(refusal, |loss| self.foreseen_id(loss, rollout))

@@ -41,7 +41,6 @@ pub struct UnknownPlural {
     kind: String,
 }
 
-
 impl Item {
     /// The item for a desired object. `held` is the work that has the object now, and its item there.
     pub fn new(desired: Wish, held: Option<(&Work, &Item)>) -> Result<Self, UnknownPlural> {

@@ -73,7 +73,6 @@ pub fn item_readiness(work: &Work, item: &Item, ready_when: ReadyWhen, earlier: 
     }
 }
 
-
 /// An item with the agent's report of it.
 struct Delivered<'a> {
     work: &'a Work,

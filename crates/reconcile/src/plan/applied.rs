@@ -5,10 +5,9 @@ use rondo_manifest::desired::Desired;
 use rondo_manifest::marks::{self, Owner, Ownership};
 use rondo_manifest::policy::{Drift, Write};
 use rondo_manifest::update::{self, Purpose, observe};
-use rondo_objects::identity;
 use rondo_objects::json::text;
 use rondo_objects::words::first_few;
-use rondo_objects::{compare, fields, meta};
+use rondo_objects::{compare, fields, identity, meta};
 use serde_json::Value;
 
 use super::desired::DesiredObject;

@@ -1,12 +1,11 @@
 //! What a desired object should be, with everything worked out that a write needs.
 
-use rondo_manifest::update::WriteExtent;
 use rondo_api::messages::ObjectRef;
 use rondo_api::{Live, Prior};
 use rondo_manifest::desired::{self, Desired};
 use rondo_manifest::marks::{self, Ownership};
 use rondo_manifest::policy::{Drift, Modes, Write};
-use rondo_manifest::update::Situation;
+use rondo_manifest::update::{Situation, WriteExtent};
 use rondo_manifest::{overrides, placeholders};
 use rondo_objects::{kinds, stateful_set};
 use rondo_slices::entry::Entry;

@@ -3,12 +3,11 @@
 use rondo_api::{KindRef, Severity};
 use rondo_manifest::policy::Modes;
 use rondo_manifest::readiness;
-use rondo_objects::health;
 use rondo_objects::health::Verdict;
 use rondo_objects::identity::{describe, digest};
 use rondo_objects::json::text;
-use rondo_objects::kinds;
 use rondo_objects::words::shorten;
+use rondo_objects::{health, kinds};
 use rondo_slices::entry::{self, Entry};
 use rondo_slices::mask::Mask;
 use rondo_slices::messages;

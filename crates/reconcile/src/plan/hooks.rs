@@ -3,7 +3,6 @@
 //! One entry holds all hooks of an event. [`crate::hooks`] says what a single hook calls for. When all have succeeded,
 //! that is recorded first, and only the next reconcile deletes those whose policy asks for it.
 
-use crate::hooks::DeletePolicy;
 use rondo_api::messages::ObjectRef;
 use rondo_api::{HookProgress, Live, ResourceState, keys};
 use rondo_manifest::marks::Ownership;
@@ -19,8 +18,7 @@ use super::inventory::{EntryRef, Inventory};
 use super::outcome::EntryOutcome;
 use super::states;
 use super::task::Goal;
-use crate::hooks::{self, Hook, POST_DELETE, PRE_DELETE, Step};
-
+use crate::hooks::{self, DeletePolicy, Hook, POST_DELETE, PRE_DELETE, Step};
 
 /// Whether an entry's hooks are for what this reconcile is to achieve.
 pub fn are_due(entry: EntryRef) -> Result<bool, Fault> {

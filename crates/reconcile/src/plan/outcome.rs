@@ -4,7 +4,7 @@ use rondo_api::ResourceState;
 use rondo_api::messages::ObjectRef;
 use rondo_manifest::marks;
 use rondo_objects::compare;
-use rondo_objects::identity::{describe};
+use rondo_objects::identity::describe;
 use rondo_objects::json::text;
 use serde_json::Value;
 

@@ -9,7 +9,7 @@ use rondo_manifest::overrides;
 use rondo_manifest::policy::{Deletion, Modes};
 use rondo_manifest::stub::HELM_HOOK;
 use rondo_manifest::update::observe;
-use rondo_objects::identity::{is_pseudo};
+use rondo_objects::identity::is_pseudo;
 use rondo_objects::json::text;
 use rondo_objects::kinds;
 use rondo_objects::meta::terminating;

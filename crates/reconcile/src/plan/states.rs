@@ -3,11 +3,10 @@
 use rondo_api::{Live, ResourceState, reasons};
 use rondo_manifest::policy::{Deletion, Modes};
 use rondo_manifest::readiness;
-use rondo_objects::health;
-use rondo_objects::health::Verdict;
 use rondo_manifest::update::{expires, observe};
+use rondo_objects::health::Verdict;
 use rondo_objects::meta::{stamp, terminating};
-use rondo_objects::{identity, kinds};
+use rondo_objects::{health, identity, kinds};
 use rondo_slices::messages;
 use serde_json::Value;
 

@@ -1,6 +1,5 @@
 //! Writes down how a reconcile ended: the slices' states, and then the Composition's status or its finalizer.
 
-use rondo_status::eno::left_ready_by_eno;
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use rondo_api::messages::{EventData, EventType, ObjectRef, Receipt};
@@ -9,6 +8,7 @@ use rondo_objects::identity::{self, Key, version_number};
 use rondo_objects::meta;
 use rondo_objects::target::{LOCAL, Target, managed_cluster};
 use rondo_slices::{generated, packing};
+use rondo_status::eno::left_ready_by_eno;
 use rondo_status::summary;
 use rondo_store::generated::GeneratedSecret;
 use rondo_store::records;

@@ -1,6 +1,5 @@
 //! The synthesizer: reads the inputs, calls a [`Function`], and has the real code check its output.
 
-use rondo_status::results;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -12,7 +11,7 @@ use rondo_objects::meta;
 use rondo_schedule::rollout::{History, as_synthesizer};
 use rondo_slices::output;
 use rondo_slices::synthesized::Run;
-use rondo_status::{inputs, lifecycle};
+use rondo_status::{inputs, lifecycle, results};
 use rondo_store::records;
 use serde_json::Value;
 

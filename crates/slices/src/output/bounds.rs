@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use rondo_api::keys;
-use rondo_objects::identity::{is_patch};
+use rondo_objects::identity::is_patch;
 use rondo_objects::json::text;
 use rondo_objects::size;
 use serde_json::Value;

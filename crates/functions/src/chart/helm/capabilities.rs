@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use regex_automata::meta::Regex;
-use rondo_objects::identity::{defined_by};
+use rondo_objects::identity::defined_by;
 use rondo_objects::json::text;
 use serde_json::Value;
 

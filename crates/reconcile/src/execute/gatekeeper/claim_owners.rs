@@ -4,10 +4,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use rondo_api::KindRef;
 use rondo_cluster::{Cluster, Error, Path, Source};
-use rondo_objects::identity;
 use rondo_objects::json::text;
 use rondo_objects::meta::terminating;
-use rondo_objects::stateful_set;
+use rondo_objects::{identity, stateful_set};
 use serde_json::{Value, json};
 
 /// How far up from a claim its owners are followed.

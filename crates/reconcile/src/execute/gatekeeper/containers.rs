@@ -1,6 +1,5 @@
 //! Looks at what deleting a *container*, which is a Namespace or a CRD, would take along.
 
-use crate::cascade::Container;
 use futures::{StreamExt, TryStreamExt, stream};
 use rondo_api::messages::ObjectRef;
 use rondo_cluster::{Cluster, Error, Path, Resource, Source};
@@ -11,11 +10,10 @@ use rondo_objects::meta::terminating;
 use serde_json::Value;
 
 use super::Gatekeeper;
-use crate::cascade::{Content};
-use crate::gate::Dependent;
-use crate::gate::Contents;
+use crate::cascade::{Container, Content};
 use crate::execute::CONCURRENCY;
 use crate::execute::client::TargetClient;
+use crate::gate::{Contents, Dependent};
 use crate::plan::{EntryRef, Fault, removal};
 
 /// What deleting the container of `entry` would take along.

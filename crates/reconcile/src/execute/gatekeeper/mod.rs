@@ -22,8 +22,7 @@ use self::memo::Memo;
 use super::client::{Place, TargetClient};
 use super::record::Record;
 use super::sharing::Sharing;
-use crate::gate::Contents;
-use crate::gate::{self, Facts, Permit, Purpose, Refusal, Request, Verdict};
+use crate::gate::{self, Contents, Facts, Permit, Purpose, Refusal, Request, Verdict};
 use crate::plan::{EntryRef, Fault, Task};
 
 /// What the gate says in the end.

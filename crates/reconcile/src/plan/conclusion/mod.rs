@@ -1,6 +1,5 @@
 //! What the Composition's status says when a reconcile has ended, and whether there will be a retry.
 
-use rondo_status::outcome::ReconciledObject;
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
@@ -12,7 +11,7 @@ use rondo_objects::meta;
 use rondo_objects::words::{cause, first_few};
 use rondo_status::dependencies;
 use rondo_status::health::{Finding, record_health};
-use rondo_status::outcome::{Tally, is_retried};
+use rondo_status::outcome::{ReconciledObject, Tally, is_retried};
 use rondo_typed::member;
 
 use super::report::Report;
@@ -204,7 +203,7 @@ fn tally_of(report: &Report, includes: impl Fn(usize) -> bool, now: Timestamp) -
         let is_held_prune = entry.stored.deleted && report.undecided.contains(&index);
         if includes(index) && !is_held_prune {
             let fault = report.faults[index].as_ref();
-counted.push(ReconciledObject { object: &entry.stored.object, state: &entry.stored.state, fault });
+            counted.push(ReconciledObject { object: &entry.stored.object, state: &entry.stored.state, fault });
         }
     }
     Tally::of_objects(&counted, now)

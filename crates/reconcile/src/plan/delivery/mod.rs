@@ -9,7 +9,6 @@
 
 mod record;
 
-use crate::hub::{Earlier, ReadyWhen};
 use std::collections::{HashMap, HashSet};
 
 use rondo_api::messages::ObjectRef;
@@ -31,7 +30,7 @@ use super::prune_limit;
 use super::scope::StateScope;
 use super::task::{Goal, Task};
 use crate::gate::{self, DeletedBy, Permit, Purpose, Refusal, Request};
-use crate::hub::{self, Draft, Fate, Item, Work};
+use crate::hub::{self, Draft, Earlier, Fate, Item, ReadyWhen, Work};
 use crate::order;
 use crate::reach::{self, Permission};
 
@@ -313,7 +312,7 @@ fn delivered_state(entry: EntryRef, work: &Work, item: &Item) -> ResourceState {
     let scope = entry.current_scope();
     let was_ready = ready_since.is_some() && scope != StateScope::AnySynthesis;
     let earlier = if was_ready { Earlier::Ready } else { Earlier::NotReady };
-let verdict = hub::item_readiness(work, item, ReadyWhen::of(&entry.rules().checks, auto_health), earlier);
+    let verdict = hub::item_readiness(work, item, ReadyWhen::of(&entry.rules().checks, auto_health), earlier);
 
     let state = ResourceState { reconciled: true, synthesis: scope.to_string(), ..Default::default() };
     match hub::screened(verdict, work, item, entry.inventory.has_secrets) {

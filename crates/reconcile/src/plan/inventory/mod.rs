@@ -2,7 +2,6 @@
 
 mod entry;
 
-use crate::gate::Intent;
 use std::collections::HashSet;
 
 use rondo_api::messages::ObjectRef;
@@ -18,6 +17,7 @@ use super::report::Report;
 use super::scope::StateScope;
 use super::task::Task;
 use crate::gate;
+use crate::gate::Intent;
 
 /// The entries of a reconcile that is under way.
 pub struct Inventory<'a> {
@@ -164,7 +164,7 @@ impl<'a> Inventory<'a> {
         let held = self.iter().filter_map(|entry| {
             let refusal = entry.fault()?.refusal()?;
             let intent = if entry.is_unwanted() { Intent::Remove } else { Intent::Keep };
-Some(self.task.approvals.held_deletions(refusal, intent))
+            Some(self.task.approvals.held_deletions(refusal, intent))
         });
         let mut held = gate::bounded(held, []);
         for deletion in &mut held {
