@@ -37,7 +37,7 @@ fn main() -> ExitCode {
     let command = cli::parse();
     // On an author's machine, Rondo installs what it needs.
     if matches!(command, Ok(Command::Dev(_) | Command::Render(_) | Command::Diff(_) | Command::Ui(_))) {
-        rondo_functions::helm::install_with(|| {
+        rondo_functions::chart::helm::install_with(|| {
             Program::Helm
                 .locate(&|progress| drop(writeln!(std::io::stderr(), "{progress}")))
                 .map_err(|error| error.to_string())

@@ -44,7 +44,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
                 let shown = synthesizers.get(name).ok_or_else(|| anyhow!("Synthesizer {name} does not exist"))?;
                 let mut members: Vec<Composition> = records::list(&cluster, Path::all::<Composition>("")).await?;
                 members.retain(|member| {
-                    selector::synthesizer(&member.spec.synthesizer, &synthesizers).is_ok_and(|picked| picked == shown)
+                    selector::pick_synthesizer(&member.spec.synthesizer, &synthesizers)
+                        .is_ok_and(|picked| picked == shown)
                 });
                 let plan = |read: &Synthesizer| {
                     let held = Held::of_synthesizer(read, &members).within(args.kube.namespace());

@@ -15,7 +15,7 @@ use rondo_inspect::status::Row;
 use rondo_objects::identity::Key;
 use rondo_objects::words::count;
 use rondo_objects::{meta, selector};
-use rondo_status::request;
+use rondo_status::request::{self, RequestState};
 
 use crate::screen::{self, GREEN, paint};
 use crate::session::{self, BusFlags, KubeFlags};
@@ -88,7 +88,7 @@ async fn users_of(cluster: &Cluster, name: &str) -> Result<Vec<Composition>> {
     ensure!(synthesizers.contains_key(name), "Synthesizer {name} does not exist");
     let mut all = records::list::<Composition>(cluster, Path::all::<Composition>("")).await?;
     all.retain(|one| {
-        let picked = selector::synthesizer(&one.spec.synthesizer, &synthesizers);
+        let picked = selector::pick_synthesizer(&one.spec.synthesizer, &synthesizers);
         !meta::deleting(&one.metadata) && picked.is_ok_and(|picked| Key::of(&picked.metadata).name == name)
     });
     Ok(all)
@@ -126,13 +126,17 @@ impl Wait<'_> {
         if self.awaited.remove(key).is_none() {
             return Ok(());
         }
-        match now.as_ref().map_or(Some(Err("it was deleted".into())), |now| request::outcome(now, self.id)) {
-            Some(Ok(())) => drop(screen::show(format_args!("Composition {key} is {}", paint(GREEN, "ready")))?),
-            Some(Err(why)) => {
+        let state = match &now {
+            Some(composition) => request::state(composition, self.id),
+            None => RequestState::Stuck("it was deleted".into()),
+        };
+        match state {
+            RequestState::Ready => drop(screen::show(format_args!("Composition {key} is {}", paint(GREEN, "ready")))?),
+            RequestState::Stuck(why) => {
                 self.failed = true;
                 screen::error(&format!("Composition {key}: {why}"));
             }
-            None => self.awaited.extend(now.map(|now| (key.clone(), now))),
+            RequestState::InProgress => self.awaited.extend(now.map(|now| (key.clone(), now))),
         }
         Ok(())
     }

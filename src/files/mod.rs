@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context, Result, anyhow, bail};
-use rondo_functions::read::{self, Located};
 use rondo_objects::identity::{describe, is_own, subject};
+use rondo_yaml::Located;
 pub use schema::{SCHEMAS, api_of, with_defaults};
 use serde_json::Value;
 
@@ -81,7 +81,8 @@ impl Manifest {
         rondo_slices::output::check_identity(&self.object)
             .map_err(|problem| anyhow!("{}: the object {problem}", self.origin()))?;
         schema::check(&self.object).map_err(|flaw| self.refuse(&flaw.pointer, &flaw.message))?;
-        rondo_objects::names::check(&self.object, &[]).map_err(|(pointer, problem)| self.refuse(pointer, &problem))
+        rondo_objects::names::validate(&self.object, &[])
+            .map_err(|invalid| self.refuse(invalid.pointer(), &invalid.to_string()))
     }
 
     fn refuse(&self, pointer: &str, problem: &str) -> anyhow::Error {
@@ -171,7 +172,7 @@ pub fn expand(path: &Path) -> std::io::Result<Vec<PathBuf>> {
 
 /// The checked objects of one text.
 pub fn parse(name: &str, bytes: Vec<u8>) -> Result<Vec<Manifest>> {
-    let objects = read::objects(&bytes).with_context(|| format!("cannot read {name}"))?;
+    let objects = rondo_yaml::objects(&bytes).with_context(|| format!("cannot read {name}"))?;
     let file = Rc::new(File { name: name.into(), bytes });
     let manifests: Vec<_> =
         objects.into_iter().map(|Located { object, line }| Manifest { file: file.clone(), line, object }).collect();

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use rondo_api::{API_VERSION, Api, GROUP};
-use rondo_objects::identity::{self, is_own, subject, text};
-use rondo_objects::json::combine;
+use rondo_objects::identity::{self, is_own, subject};
+use rondo_objects::json::{combine, text};
 use rondo_objects::words::advice;
 use rondo_typed::validate::{Flaw, Validator, schema_of};
 use rondo_typed::{defaults, definition};

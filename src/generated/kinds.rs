@@ -1,6 +1,6 @@
 //! The manual's page of kinds and fields, from the CRDs.
 
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 use serde_json::Value;
 
 use super::row;

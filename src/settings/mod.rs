@@ -13,7 +13,7 @@ use std::num::{NonZeroU16, NonZeroU32};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use clap::{Arg, ArgAction, ValueEnum};
 use rondo_bus::Address;
 use rondo_config::{Config, ImageRuntime, Leadership};
@@ -21,7 +21,7 @@ use rondo_inspect::Installation;
 use rondo_manifest::before_write::Migration;
 use rondo_manifest::policy::{self, Drift, Intervals, PruneLimit};
 use rondo_objects::selector::{Labels, Shard};
-use rondo_reconcile::pass::{Part, Settings};
+use rondo_reconcile::plan::{Part, Settings};
 use rondo_schedule::rollout::Pace;
 use rondo_store::Tenancy;
 
@@ -44,17 +44,21 @@ impl Switch for Arg {
     }
 }
 
-pub fn duration(text: &str) -> Result<Duration, String> {
-    policy::duration(text)
-        .and_then(|parsed| if parsed <= YEAR { Ok(parsed) } else { Err("expected at most a year".into()) })
+pub fn duration(text: &str) -> Result<Duration> {
+    let parsed = policy::parse_duration(text)?;
+    ensure!(parsed <= YEAR, "expected at most a year");
+    Ok(parsed)
 }
 
-pub fn size(text: &str) -> Result<usize, &'static str> {
-    rondo_objects::quantity::bytes(text).map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX))
+pub fn size(text: &str) -> Result<usize> {
+    let bytes = rondo_objects::quantity::parse_size(text)?;
+    Ok(usize::try_from(bytes).unwrap_or(usize::MAX))
 }
 
-fn positive(text: &str) -> Result<Duration, String> {
-    duration(text).and_then(|parsed| if parsed.is_zero() { Err("expected more than 0".into()) } else { Ok(parsed) })
+fn positive(text: &str) -> Result<Duration> {
+    let parsed = duration(text)?;
+    ensure!(!parsed.is_zero(), "expected more than 0");
+    Ok(parsed)
 }
 
 /// An empty value counts as none.

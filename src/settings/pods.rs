@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
-use rondo_functions::pods::{Pair, Settings};
+use rondo_functions::program::pod::{InvalidPair, Pair, Settings};
 
 use super::{duration, given, listed, positive};
 
@@ -53,8 +53,11 @@ pub struct PodFlags {
 #[derive(Clone)]
 struct Given(Option<Pair>);
 
-fn pair(text: &str) -> Result<Given, &'static str> {
-    (!text.trim().is_empty()).then(|| text.parse()).transpose().map(Given)
+fn pair(text: &str) -> Result<Given, InvalidPair> {
+    if text.trim().is_empty() {
+        return Ok(Given(None));
+    }
+    Ok(Given(Some(Pair::parse(text)?)))
 }
 
 impl PodFlags {

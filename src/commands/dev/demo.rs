@@ -52,7 +52,7 @@ pub async fn play(cluster: &Cluster, progress: &mut Progress) -> Result<()> {
         while cluster
             .get::<Synthesizer>(&path)
             .await?
-            .is_some_and(|found| rollout::standing(&found).0 != phases::ROLLED_BACK)
+            .is_some_and(|found| rollout::summary(&found).phase != phases::ROLLED_BACK)
         {
             sleep(LOOK).await;
         }

@@ -7,7 +7,8 @@ use std::time::Duration;
 use anyhow::Result;
 use rondo_api::messages::Request;
 use rondo_bus::Bus;
-use rondo_objects::identity::{describe, text};
+use rondo_objects::identity::describe;
+use rondo_objects::json::text;
 
 use super::apply::Inventory;
 use super::saves::Saves;

@@ -149,12 +149,12 @@ async fn survey(
     }
     let used = |name: &String| {
         compositions.iter().any(|one| {
-            selector::synthesizer(&one.spec.synthesizer, &synthesizers)
+            selector::pick_synthesizer(&one.spec.synthesizer, &synthesizers)
                 .is_ok_and(|picked| picked.metadata.name.as_ref() == Some(name))
         })
     };
     for (name, synthesizer) in synthesizers.iter().filter(|(name, one)| one.spec.rollout.is_some() && used(name)) {
-        let (phase, message) = rollout::standing(synthesizer);
+        let rollout::RolloutSummary { phase, message } = rollout::summary(synthesizer);
         if phase != phases::COMPLETE {
             let stuck = ![phases::PROGRESSING, phases::ROLLING_BACK].contains(&phase);
             laggards
@@ -164,20 +164,21 @@ async fn survey(
     for composition in &compositions {
         let (row, status) = (Row::of(composition), &composition.status);
         // In a cluster that outlives a session, what was ready may owe a synthesis to a changed Synthesizer.
-        let behind = selector::synthesizer(&composition.spec.synthesizer, &synthesizers).is_ok_and(|synthesizer| {
-            let around = Surroundings {
-                source: &Source::of(
-                    composition,
-                    synthesizer,
-                    histories.get(&Key::of(&synthesizer.metadata).name).unwrap_or(&none),
-                ),
-                inputs: &status.input_revisions,
-                missing: Vec::new(),
-                rewound: Vec::new(),
-                blocked: None,
-            };
-            owed::trigger(composition, &around).is_some()
-        });
+        let behind =
+            selector::pick_synthesizer(&composition.spec.synthesizer, &synthesizers).is_ok_and(|synthesizer| {
+                let around = Surroundings {
+                    source: &Source::of(
+                        composition,
+                        synthesizer,
+                        histories.get(&Key::of(&synthesizer.metadata).name).unwrap_or(&none),
+                    ),
+                    inputs: &status.input_revisions,
+                    missing: Vec::new(),
+                    rewound: Vec::new(),
+                    blocked: None,
+                };
+                owed::trigger(composition, &around).is_some()
+            });
         if row.status != reasons::READY || behind || !test(composition) {
             laggards.push(Laggard {
                 line: screen::printable(&format!("Composition {}: {}: {}", row.key(), row.status, row.message)),

@@ -2,7 +2,7 @@
 
 use rondo_api::messages::ObjectRef;
 use rondo_preview::{ACTIONS, CompositionAction, CompositionDiff, ObjectDiff, Summary};
-use rondo_reconcile::pass::Action;
+use rondo_reconcile::plan::Action;
 use serde_json::{Value, json};
 
 use super::Report;

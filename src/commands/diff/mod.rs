@@ -14,7 +14,7 @@ use rondo_api::messages::ObjectRef;
 use rondo_config::Config;
 use rondo_objects::identity::{self, Key};
 use rondo_preview::{CompositionDiff, DeletedClaim, Diagnostic, Files, Preview, group_similar};
-use rondo_reconcile::pass::Action;
+use rondo_reconcile::plan::Action;
 use rondo_typed::member;
 
 use crate::commands::render;

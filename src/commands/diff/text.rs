@@ -4,7 +4,7 @@ use rondo_api::messages::ObjectRef;
 use rondo_objects::identity::describe;
 use rondo_objects::words::count;
 use rondo_preview::{CompositionAction, CompositionDiff, DeletedClaim, ObjectDiff, Summary};
-use rondo_reconcile::pass::Action;
+use rondo_reconcile::plan::Action;
 
 use super::Report;
 use crate::screen::{self, BOLD, DIM, RED, YELLOW, paint};

@@ -1,7 +1,7 @@
 //! Whether the API server checks the authors of Compositions and Symphonies.
 
 use rondo_cluster::{Cluster, Error, Path, Source};
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 use serde_json::Value;
 
 use super::Finding;

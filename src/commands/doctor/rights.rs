@@ -6,7 +6,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use rondo_bus::Stage;
 use rondo_cluster::{Cluster, Path, Right};
 use rondo_inspect::Installation;
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 use rondo_objects::words::first_few;
 use serde::Deserialize;
 use serde_json::Value;

@@ -11,7 +11,8 @@ use base64::prelude::BASE64_STANDARD;
 use rondo_api::API_VERSION;
 use rondo_cluster::Path;
 use rondo_inspect::records;
-use rondo_objects::identity::{Key, text};
+use rondo_objects::identity::Key;
+use rondo_objects::json::text;
 use serde_json::{Value, json};
 
 use crate::screen;

@@ -69,10 +69,8 @@ pub fn run(Args { folder, kind, group, chart }: &Args) -> Result<ExitCode> {
 /// Makes `spec` offer a chart, and returns the spec of an instance.
 fn offer(chart: &Path, folder: &Path, spec: &mut Value) -> Result<Value> {
     let read = |name: &str| {
-        let (path, parse) = (chart.join(name), |bytes: Vec<u8>| rondo_functions::read::first_as_json(&bytes));
-        let json = std::fs::read(&path).map_err(|error| error.to_string()).and_then(parse);
-        let value = json.and_then(|json| serde_json::from_str::<Value>(&json).map_err(|error| error.to_string()));
-        value.map_err(|why| anyhow!("cannot read {}: {why}", path.display()))
+        let path = chart.join(name);
+        read_document(&path).map_err(|why| anyhow!("cannot read {}: {why}", path.display()))
     };
     // Without values of its own, all that the chart requires is asked for.
     let schema = values_schema::convert(&read("values.schema.json")?, &read("values.yaml").unwrap_or_default())?;
@@ -85,4 +83,10 @@ fn offer(chart: &Path, folder: &Path, spec: &mut Value) -> Result<Value> {
     let canary = json!({"name": "canary", "selector": {"matchLabels": {"ring": "canary"}}});
     spec["rollout"] = json!({"steps": [canary], "onFailure": "Rollback"});
     Ok(example)
+}
+
+/// The first object of a YAML or JSON file.
+fn read_document(path: &Path) -> Result<Value> {
+    let json = rondo_yaml::first_as_json(&std::fs::read(path)?)?;
+    Ok(serde_json::from_str(&json)?)
 }

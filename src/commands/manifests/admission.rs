@@ -183,7 +183,7 @@ fn for_symphonies(install: &Install) -> Value {
 
 /// Whoever runs code in a program's pod writes that program's output. `now` and `before` list what has a `synthesisEnv`.
 fn sets_no_loader_variable(now: &str, before: &str) -> Value {
-    let is_loader = format!("one.name.matches('{}')", rondo_functions::local::variables::refused_names());
+    let is_loader = format!("one.name.matches('{}')", rondo_functions::program::local::variables::refused_names());
     let was_there = format!(
         "{before}.exists(old, old.?synthesizer.?name == part.?synthesizer.?name && one in old.?synthesisEnv.orValue([]))"
     );

@@ -45,7 +45,7 @@ pub async fn show(args: Args) -> Result<()> {
         records::list::<Composition>(&cluster, Path::all::<Composition>("")).await?,
     );
     members.retain(|one| {
-        selector::synthesizer(&one.spec.synthesizer, &all)
+        selector::pick_synthesizer(&one.spec.synthesizer, &all)
             .is_ok_and(|picked| picked.metadata.name == synthesizer.metadata.name)
     });
     let own = Vec::from_iter(members.iter().filter_map(|member| rollout::revision_of(member, &synthesizer, &history)));

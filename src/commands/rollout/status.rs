@@ -10,7 +10,7 @@ use futures::TryStreamExt;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use rondo_api::{Blocker, StepStatus, Synthesizer, phases};
 use rondo_cluster::{Change, Cluster, Path, Source};
-use rondo_inspect::rollout::{counts, standing};
+use rondo_inspect::rollout::{RolloutSummary, TurnCounts, summary, turn_counts};
 use rondo_schedule::rollout::preflight::awaits_deletions;
 use serde_json::json;
 
@@ -54,7 +54,7 @@ pub async fn show(args: Args) -> Result<ExitCode> {
 }
 
 fn exit_status(synthesizer: &Synthesizer) -> u8 {
-    match standing(synthesizer).0 {
+    match summary(synthesizer).phase {
         phases::COMPLETE => 0,
         // Without `spec.rollout`, a pause ends by itself when the Compositions are ready.
         phases::PAUSED | phases::ROLLED_BACK if synthesizer.spec.rollout.is_some() => STOPPED,
@@ -76,7 +76,8 @@ async fn follow(cluster: &Cluster, name: &str, synthesizer: &mut Synthesizer, fo
         .with_finish(ProgressFinish::AndClear);
     let mut last = String::new();
     while exit_status(synthesizer) == UNDER_WAY {
-        let ((phase, message), (updated, total)) = (standing(synthesizer), counts(synthesizer));
+        let RolloutSummary { phase, message } = summary(synthesizer);
+        let TurnCounts { updated, total } = turn_counts(synthesizer);
         bar.set_length(total.unsigned_abs());
         bar.set_position(updated.unsigned_abs());
         bar.set_message(screen::printable(&format!("{phase}: {message}").replace('\n', " ")));
@@ -99,8 +100,9 @@ async fn follow(cluster: &Cluster, name: &str, synthesizer: &mut Synthesizer, fo
 }
 
 fn document(name: &str, synthesizer: &Synthesizer) -> serde_json::Value {
-    let ((phase, message), (updated, total), state) =
-        (standing(synthesizer), counts(synthesizer), synthesizer.status.rollout.as_ref());
+    let RolloutSummary { phase, message } = summary(synthesizer);
+    let TurnCounts { updated, total } = turn_counts(synthesizer);
+    let state = synthesizer.status.rollout.as_ref();
     let step = |step: &StepStatus| json!({"name": step.name, "phase": step.phase, "total": step.total, "updated": step.updated, "healthy": step.healthy, "failed": step.failed});
     let blocker = |one: &Blocker| json!({"composition": one.composition, "message": one.message, "failed": one.failed});
     json!({
@@ -118,13 +120,13 @@ fn document(name: &str, synthesizer: &Synthesizer) -> serde_json::Value {
 }
 
 fn draw(name: &str, synthesizer: &Synthesizer) -> String {
-    let (phase, message) = standing(synthesizer);
+    let RolloutSummary { phase, message } = summary(synthesizer);
     let mut lines = vec![
         format!("{}  {}", paint(BOLD, &format!("Synthesizer {name}")), paint(style(phase), phase)),
         format!("  {}", screen::printable(message)),
     ];
     let Some(state) = &synthesizer.status.rollout else {
-        let (updated, total) = counts(synthesizer);
+        let TurnCounts { updated, total } = turn_counts(synthesizer);
         lines.extend(
             (phase != phases::COMPLETE).then(|| format!("  {updated} of {total} Compositions have had their turn")),
         );

@@ -11,7 +11,7 @@ use futures::TryStreamExt;
 use rondo_api::Composition;
 use rondo_cluster::{Change, Cluster, Path, Source};
 use rondo_inspect::records;
-use rondo_inspect::rollout::standing;
+use rondo_inspect::rollout::{RolloutSummary, summary};
 use rondo_inspect::status::Row;
 use rondo_objects::identity::Key;
 use rondo_objects::selector;
@@ -168,14 +168,14 @@ fn totals(rows: &[Row]) -> String {
 /// A line for each of these Compositions' Synthesizers whose rollout is not complete, if the reader may see those.
 async fn rollouts(cluster: &Cluster, compositions: &[Composition]) -> String {
     let all = records::synthesizers(cluster, "").await.unwrap_or_default();
-    let used = compositions.iter().filter_map(|one| selector::synthesizer(&one.spec.synthesizer, &all).ok());
+    let used = compositions.iter().filter_map(|one| selector::pick_synthesizer(&one.spec.synthesizer, &all).ok());
     let used: BTreeMap<_, _> = used
         .filter(|one| !one.status.phase.is_empty())
-        .map(|one| (Key::of(&one.metadata).name, standing(one)))
+        .map(|one| (Key::of(&one.metadata).name, summary(one)))
         .collect();
-    let unfinished = used.into_iter().filter(|(_, (phase, _))| *phase != rondo_api::phases::COMPLETE);
+    let unfinished = used.into_iter().filter(|(_, rollout)| rollout.phase != rondo_api::phases::COMPLETE);
     unfinished
-        .map(|(name, (phase, message))| {
+        .map(|(name, RolloutSummary { phase, message })| {
             format!("\n{}", paint(rollout::style(phase), &format!("The rollout of {name} is {phase}: {message}")))
         })
         .collect()
