@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use rondo_api::API_VERSION;
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 
 use crate::figures::Figures;
 use crate::rig::{Rig, composition, contest, synthesizer, template};

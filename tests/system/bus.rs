@@ -7,7 +7,7 @@ use async_nats::jetstream;
 use futures::StreamExt;
 use rondo_bus::{Address, Bus, Stage};
 use rondo_devcluster::Nats;
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 use rustix::process::Signal;
 
 use crate::operations::permissions;

@@ -5,7 +5,7 @@ use std::process::{Command, Output};
 use rondo_api::API_VERSION;
 use rondo_bus::Stage;
 use rondo_cluster::{Path, Verb};
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 
 use crate::operations::server::Server;
 use crate::support::*;

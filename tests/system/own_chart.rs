@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::process::Command;
 
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 
 use crate::author::{Ran, rondo, run};
 use crate::charts::helm;

@@ -1,7 +1,7 @@
 //! A Composition becomes live objects.
 
 use rondo_api::keys;
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 
 use crate::support::*;
 

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use rondo_api::messages::Job;
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 use rondo_slices::codec::{self, Cipher, Content};
 use rondo_slices::keys::Keys;
 use rondo_slices::synthesized::Synthesized;

@@ -13,7 +13,7 @@ use rondo_manifest::policy::Intervals;
 use rondo_objects::identity::{self, Key};
 use rondo_objects::meta;
 use rondo_reconcile::execute::Record;
-use rondo_reconcile::pass::{Change, Goal, Report, Settings, Task};
+use rondo_reconcile::plan::{Change, Goal, Report, Settings, Task};
 use rondo_slices::entry::Entry;
 use rondo_slices::history::History;
 use rondo_slices::keys::Keys;
@@ -49,8 +49,11 @@ fn changes(world: &World, app: &App, output: &[&Value], dry_run: bool, record: &
     let composition: Composition = serde_json::from_value(app.get()).unwrap();
     let current: Vec<ResourceSlice> = serde_json::from_value(app.slices().into()).unwrap();
     let keys = Keys::new(&[1; 32], []).unwrap();
-    let contents =
-        synthesized::contents(output.iter().map(|object| (*object).clone()).collect(), false, &Default::default());
+    let contents = synthesized::to_contents(
+        output.iter().map(|object| (*object).clone()).collect(),
+        synthesized::SecretInputs::None,
+        &Default::default(),
+    );
     let sliced = slicing::slice(&composition, "next", contents, &current, &keys, slicing::Layout::Packed).unwrap();
     let entries = stored::read(&sliced.created, &keys, &identity::job(&composition, "next"))
         .objects

@@ -1,7 +1,7 @@
 //! Symphonies.
 
 use rondo_api::{API_VERSION, keys};
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 
 use crate::support::*;
 

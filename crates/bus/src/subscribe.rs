@@ -16,12 +16,6 @@ impl Bus {
         Ok(messages.filter_map(move |message| bus.clone().read_receipt(message)))
     }
 
-    /// The receipts from now on, for this part or the `whole`.
-    // MIGRATE: callers should use follow_receipts
-    pub async fn receipts(&self, whole: bool) -> Result<impl Stream<Item = Receipt> + use<>, Error> {
-        self.follow_receipts(if whole { ReceiptScope::Whole } else { ReceiptScope::Part }).await
-    }
-
     /// The events from now on.
     pub async fn events(&self) -> Result<impl Stream<Item = Event> + use<>, Error> {
         let messages = self.subscribe(self.names.subject("event.>")).await?;

@@ -129,7 +129,7 @@ impl<'a> Commit<'a> {
     pub fn apply_to(&self, composition: &mut Composition, now: Timestamp) -> bool {
         let output =
             StoredOutput { slices: &self.sliced.names, retained_slices: &self.retained, kinds: &self.sliced.kinds };
-        lifecycle::commit_output(composition, self.job, self.run, output, now)
+        lifecycle::commit(composition, self.job, self.run, output, now)
     }
 
     /// All slices of the new synthesis, as the applier would read them back.

@@ -26,7 +26,6 @@ mod patches;
 mod problem;
 mod process;
 pub mod program;
-pub mod read;
 mod runtime;
 mod synthesis;
 pub mod template;
@@ -34,14 +33,10 @@ mod template_function;
 
 pub use rondo_limits::{Share, limit_memory};
 
-// MIGRATE: callers should use chart::helm
-pub use self::chart::helm;
 pub use self::error::Error;
 pub use self::invocation::{Input, Invocation};
 pub use self::lookup::{Clusters, Files};
 pub use self::output::{Output, warning};
 pub use self::problem::Problem;
-// MIGRATE: callers should use program::local and program::pod
-pub use self::program::{local, pod as pods};
 pub use self::runtime::{Runtime, Runtimes};
 pub use self::synthesis::{BUILT_IN_NAMESPACES, RunInputs, synthesize};

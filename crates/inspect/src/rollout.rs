@@ -35,13 +35,6 @@ pub fn summary(synthesizer: &Synthesizer) -> RolloutSummary<'_> {
     }
 }
 
-/// See [`summary`].
-// MIGRATE: callers should use `summary`
-pub fn standing(synthesizer: &Synthesizer) -> (&str, &str) {
-    let RolloutSummary { phase, message } = summary(synthesizer);
-    (phase, message)
-}
-
 /// Why the present `spec.api` cannot be served without somebody's help, if it cannot.
 fn refusal_of_api(Synthesizer { metadata, status, .. }: &Synthesizer) -> Option<&Cause> {
     let api = status.api.as_ref().filter(|api| api.observed_generation == meta::generation(metadata))?;
@@ -82,13 +75,6 @@ pub fn turn_counts(Synthesizer { status, .. }: &Synthesizer) -> TurnCounts {
         }
     }
     counts
-}
-
-/// See [`turn_counts`].
-// MIGRATE: callers should use `turn_counts`
-pub fn counts(synthesizer: &Synthesizer) -> (i64, i64) {
-    let TurnCounts { updated, total } = turn_counts(synthesizer);
-    (updated, total)
 }
 
 /// One line of a Synthesizer's history.

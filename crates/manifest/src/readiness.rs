@@ -2,9 +2,7 @@
 
 use jiff::Timestamp;
 use rondo_objects::expr::{Expr, ExprError, ObjectBudget, Scope};
-use rondo_objects::health::transition_time;
-// MIGRATE: callers should use `rondo_objects::health` and `rondo_objects::health::Verdict`
-pub use rondo_objects::health::{self, Verdict};
+use rondo_objects::health::{Verdict, transition_time};
 use serde_json::Value;
 
 use crate::marks::unmarked;

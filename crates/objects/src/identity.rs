@@ -7,8 +7,7 @@ use rondo_api::{API_VERSION, Composition, KindRef, ObjectMeta};
 use serde_json::Value;
 
 use crate::builtin;
-// MIGRATE: callers should use `json::text`
-pub use crate::json::text;
+use crate::json::text;
 
 /// The namespace and name of an object whose kind is known from the context.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]

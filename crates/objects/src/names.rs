@@ -70,12 +70,6 @@ pub fn validate(manifest: &Value, crds: &[&Value]) -> Result<(), InvalidName> {
     check_name(&object, manifest).map_err(InvalidName::Name)
 }
 
-/// [`validate`], with the error as a JSON pointer and a message.
-// MIGRATE: callers should use `validate`
-pub fn check(manifest: &Value, crds: &[&Value]) -> Result<(), (&'static str, String)> {
-    validate(manifest, crds).map_err(|invalid| (invalid.pointer(), invalid.to_string()))
-}
-
 /// A message about the first object of an output that has an invalid name.
 pub fn first_refused(objects: &[Value]) -> Option<String> {
     let crds = scope::crds_among(objects);

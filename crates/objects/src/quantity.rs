@@ -19,12 +19,6 @@ pub fn parse_size(text: &str) -> Result<u64, InvalidSize> {
     }
 }
 
-/// [`parse_size`], with the error as text.
-// MIGRATE: callers should use `parse_size`
-pub fn bytes(text: &str) -> Result<u64, &'static str> {
-    parse_size(text).map_err(|_| EXPECTED_SIZE)
-}
-
 /// The number `sign * 0.digits * 10^magnitude`.
 #[derive(Debug)]
 pub(crate) struct Quantity {

@@ -49,15 +49,6 @@ pub fn pick_synthesizer<'a, S: Borrow<Synthesizer>>(
     }
 }
 
-/// [`pick_synthesizer`], with the error as text.
-// MIGRATE: callers should use `pick_synthesizer`
-pub fn synthesizer<'a, S: Borrow<Synthesizer>>(
-    reference: &SynthesizerRef,
-    all: &'a BTreeMap<String, S>,
-) -> Result<&'a S, String> {
-    pick_synthesizer(reference, all).map_err(|error| error.to_string())
-}
-
 /// How a requirement tests its label.
 #[derive(Clone, Copy)]
 enum Operator {
@@ -117,12 +108,6 @@ pub fn to_query(selector: &rondo_api::Selector) -> Result<String, InvalidRequire
         return Err(InvalidRequirement(invalid.clone()));
     }
     Ok(terms.join(","))
-}
-
-/// [`to_query`], with the error as text.
-// MIGRATE: callers should use `to_query`
-pub fn spelled(selector: &rondo_api::Selector) -> Result<String, String> {
-    to_query(selector).map_err(|error| error.to_string())
 }
 
 fn matches(selector: &Selector, meta: &ObjectMeta) -> bool {

@@ -7,7 +7,7 @@ use rondo_objects::identity::{describe, is_kind};
 use rondo_objects::kinds;
 use serde_json::Value;
 
-use crate::gate::{self, Loss};
+use crate::gate::{self, Dependent, Loss};
 
 /// An object whose deletion deletes others with it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -17,6 +17,3 @@ pub mod plan;
 pub mod reach;
 pub mod reconciler;
 pub mod recreate;
-
-// MIGRATE: callers should use `plan`
-pub use plan as pass;

@@ -3,7 +3,8 @@
 use rondo_api::{API_VERSION, keys};
 use rondo_manifest::marks;
 use rondo_model::{Scope, definition};
-use rondo_objects::identity::{RONDO_VERSION, text};
+use rondo_objects::identity::RONDO_VERSION;
+use rondo_objects::json::text;
 use serde_json::{Value, json};
 
 use crate::Function;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rondo_manifest::marks;
+use rondo_manifest::{desired, marks};
 use rondo_objects::identity::is_secret;
 use rondo_objects::{lists, meta};
 use serde_json::{Value, json};

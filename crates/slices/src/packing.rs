@@ -12,8 +12,6 @@ use serde::de::DeserializeOwned;
 
 use crate::codec::{self, Unreadable};
 use crate::format;
-// MIGRATE: callers should use `format::PACKED`
-pub use crate::format::PACKED as FORMAT;
 
 /// The [`Encoded::version`] of the one entry that holds all others.
 ///

@@ -79,9 +79,3 @@ pub fn to_contents(objects: Vec<Value>, inputs: SecretInputs, mask: &Mask) -> Ve
     };
     objects.into_iter().map(to_content).collect()
 }
-
-/// See [`to_contents`].
-// MIGRATE: callers should use `to_contents`
-pub fn contents(objects: Vec<Value>, read_a_secret: bool, secrets: &Mask) -> Vec<Content> {
-    to_contents(objects, if read_a_secret { SecretInputs::Some } else { SecretInputs::None }, secrets)
-}

@@ -22,9 +22,6 @@ use rondo_objects::identity::group;
 use rondo_objects::meta::{self, stamp};
 use rondo_slices::synthesized::Run;
 
-// MIGRATE: callers should use the module `results`
-pub use crate::results::{error_result, first_error, presentable};
-
 /// How many request ids a Composition remembers.
 const REMEMBERED_REQUESTS: usize = 32;
 
@@ -112,13 +109,7 @@ impl StoredOutput<'_> {
 }
 
 /// Makes the synthesis of `job` the current one. Returns false if it is no longer in flight.
-pub fn commit_output(
-    composition: &mut Composition,
-    job: &Job,
-    run: &Run,
-    output: StoredOutput,
-    now: Timestamp,
-) -> bool {
+pub fn commit(composition: &mut Composition, job: &Job, run: &Run, output: StoredOutput, now: Timestamp) -> bool {
     let Some(mut synthesis) = end_run(composition, job, run, now) else { return false };
     let status = &mut composition.status;
 
@@ -135,19 +126,6 @@ pub fn commit_output(
         remember_kind(&mut status.target.kinds, kind);
     }
     true
-}
-
-/// See [`commit_output`].
-// MIGRATE: callers should use `commit_output`, which can then be named `commit`
-pub fn commit(
-    composition: &mut Composition,
-    job: &Job,
-    run: &Run,
-    (slices, retained_slices): (&[String], &[String]),
-    kinds: &BTreeSet<KindRef>,
-    now: Timestamp,
-) -> bool {
-    commit_output(composition, job, run, StoredOutput { slices, retained_slices, kinds }, now)
 }
 
 fn slice_refs(names: &[String]) -> Vec<SliceRef> {
@@ -215,7 +193,7 @@ mod tests {
     }
 
     fn try_commit(composition: &mut Composition) -> bool {
-        commit_output(composition, &job(&dispatched(), "new"), &Run::default(), StoredOutput::EMPTY, NOW)
+        commit(composition, &job(&dispatched(), "new"), &Run::default(), StoredOutput::EMPTY, NOW)
     }
 
     #[test]

@@ -46,16 +46,6 @@ pub fn state(composition: &Composition, id: &str) -> RequestState {
     status.current_synthesis.as_ref().map_or(RequestState::InProgress, state_after_commit)
 }
 
-/// See [`state`].
-// MIGRATE: callers should use `state`
-pub fn outcome(composition: &Composition, id: &str) -> Option<Result<(), String>> {
-    match state(composition, id) {
-        RequestState::InProgress => None,
-        RequestState::Ready => Some(Ok(())),
-        RequestState::Stuck(why) => Some(Err(why)),
-    }
-}
-
 /// A synthesis that holds a deletion is ready but not done, since it still needs a person.
 fn is_done(synthesis: &Synthesis) -> bool {
     synthesis.ready.is_some() && synthesis.progress.as_ref().is_none_or(|progress| progress.cause.is_none())

@@ -1,13 +1,11 @@
 //! Derives `simplified` and the conditions from the rest of a status, so that every writer agrees on them.
 
 use jiff::Timestamp;
-use rondo_api::{Cause, Composition, Condition, Severity, Simplified, reasons};
+use rondo_api::{Cause, Composition, Severity, Simplified, reasons};
 use rondo_objects::meta;
 
 use crate::conditions::{self, ConditionValues};
 use crate::diagnosis::{Diagnosis, diagnose};
-// MIGRATE: callers should use `eno::left_ready_by_eno`
-pub use crate::eno::left_ready_by_eno;
 
 /// The words under which waiting is no error.
 const ROUTINE_WORDS: [&str; 6] = [
@@ -38,18 +36,6 @@ pub fn summarize(composition: &mut Composition, now: Timestamp) {
 /// Whether a cause is an ordinary wait. The conditions explain such a wait, and `simplified.error` stays empty.
 fn is_routine(word: &str, cause: &Cause) -> bool {
     cause.reason == reasons::DELETING || (cause.severity == Severity::Waiting && ROUTINE_WORDS.contains(&word))
-}
-
-/// See [`conditions::set`].
-// MIGRATE: callers should use `conditions::set`
-pub fn set_conditions(
-    conditions: &mut Vec<Condition>,
-    [ready, reconciling, stalled]: [bool; 3],
-    cause: &Cause,
-    generation: i64,
-    now: Timestamp,
-) {
-    conditions::set(conditions, ConditionValues { ready, reconciling, stalled }, cause, generation, now);
 }
 
 /// Whether a Composition has applied all of its objects, or cannot get further by itself.

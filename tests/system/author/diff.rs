@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use rondo_api::{API_VERSION, keys};
 use rondo_cluster::Verb;
-use rondo_objects::identity::{describe, subject, text};
+use rondo_objects::identity::{describe, subject};
+use rondo_objects::json::text;
 use rondo_objects::meta::LAST_APPLIED;
 
 use super::*;

@@ -1,7 +1,7 @@
 //! `rondo status`, `events` and `synthesize`
 
 use rondo_api::keys;
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 
 use super::*;
 

@@ -1,7 +1,7 @@
 //! Data that leaves an output waits for `rondo approve`.
 
 use rondo_api::API_VERSION;
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 
 use super::{approve, try_approve};
 use crate::author::{file, run};

@@ -12,7 +12,8 @@ use jiff::Timestamp;
 use rondo_api::keys;
 use rondo_devcluster::ControlPlane;
 use rondo_manifest::marks;
-use rondo_objects::identity::{text, version_number};
+use rondo_objects::identity::version_number;
+use rondo_objects::json::text;
 
 use super::tenants;
 use crate::support::*;

@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use rondo_api::{API_VERSION, keys};
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 
 use super::audit::Audit;
 use super::tenants::{has_gate, is_behind_gate, is_foreign, is_pruned_before_gate, wanted};

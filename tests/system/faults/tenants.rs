@@ -3,7 +3,7 @@
 //! The tenant `NAME` has the input `NAME.in`, and its objects are named `NAME.PART`.
 
 use rondo_api::API_VERSION;
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 
 use crate::support::*;
 

@@ -1,7 +1,7 @@
 //! What templates and programs may look up, and how that is followed.
 
 use rondo_api::keys;
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 
 use super::{data_of, documents, refreshed, rondo, shows};
 use crate::author::file;

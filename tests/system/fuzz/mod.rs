@@ -7,12 +7,11 @@ use std::time::Duration;
 use rondo_api::messages::{ApplyWork, Job, Receipt, Request, SliceWork};
 use rondo_api::{Composition, keys};
 use rondo_bus::Address;
-use rondo_functions::{Error, Input, Invocation, read, template};
-use rondo_manifest::policy::{PruneLimit, duration};
-use rondo_manifest::readiness::health;
+use rondo_functions::{Error, Input, Invocation, template};
+use rondo_manifest::policy::{PruneLimit, parse_duration};
 use rondo_manifest::{desired, overrides};
 use rondo_objects::expr::{Expr, Scope};
-use rondo_objects::{fields, identity, selector};
+use rondo_objects::{fields, health, identity, selector};
 use rondo_slices::codec::Content;
 use rondo_slices::keys::Keys;
 use rondo_slices::{output, packing, slicing, stored, synthesized};
@@ -49,7 +48,7 @@ fn round_trip(objects: Vec<Value>) -> bool {
     let Ok(objects) = output::validate(objects, "home") else { return false };
     let composition = Composition::default();
     let keys = Keys::new(&[1; 32], []).unwrap();
-    let contents = synthesized::contents(objects, false, &Default::default());
+    let contents = synthesized::to_contents(objects, synthesized::SecretInputs::None, &Default::default());
     let slices =
         slicing::slice(&composition, "1", contents.clone(), &[], &keys, slicing::Layout::Packed).unwrap().created;
 
@@ -71,7 +70,7 @@ fn yaml_and_json_read_back_as_what_was_read() {
     ];
 
     fuzz(&examples, 5000, |input| {
-        let Ok(found) = read::objects(input) else { return false };
+        let Ok(found) = rondo_yaml::objects(input) else { return false };
         for one in &found {
             assert_eq!(parse(&one.object.to_string()), std::slice::from_ref(&one.object));
         }
@@ -106,7 +105,7 @@ fn expressions_and_quantities() {
         r"'a1é'.matches(r'^(?i)[a-z\d]{1,3}(é|\pL)+$') ? {'k': b'\x00'} : null",
         "'héllo'.substring(1, 3).replace('l', 'x', 1).split('', 2).join('-').lastIndexOf('é', 1) + 'abc'.charAt(1).indexOf('b', 0)",
         "lists.range(4).slice(1, 3).sortBy(x, -x).distinct() + [[1]].flatten(1) + ['%s %.2f %x'.format(['a', 1.0, 7])]",
-        "[timestamp('2024-03-01T23:00:00Z') + duration('1h30m'), timestamp(1).getHours('+02:00'), int('4'), base64.decode('aGk')]",
+        "[timestamp('2024-03-01T23:00:00Z') + parse_duration('1h30m'), timestamp(1).getHours('+02:00'), int('4'), base64.decode('aGk')]",
     ];
     let object = live();
 
@@ -149,7 +148,7 @@ fn a_valid_output_is_stored_and_reads_back() {
     ];
 
     fuzz(&examples.map(|object| object.to_string()), 5000, |input| {
-        read::objects(input).is_ok_and(|found| round_trip(found.into_iter().map(|one| one.object).collect()))
+        rondo_yaml::objects(input).is_ok_and(|found| round_trip(found.into_iter().map(|one| one.object).collect()))
     });
 }
 
@@ -159,13 +158,13 @@ fn damaged_slices() {
     let keys = Keys::new(&[1; 32], []).unwrap();
     let objects = [kv("a", "1"), secret("s", json!({"k": "v"})), kv("packed", &"<".repeat(70_000))];
     let examples = objects.map(|object| {
-        let output = synthesized::contents(vec![object], false, &Default::default());
+        let output = synthesized::to_contents(vec![object], synthesized::SecretInputs::None, &Default::default());
         json!(slicing::slice(&composition, "1", output, &[], &keys, slicing::Layout::Packed).unwrap().created[0].spec)
             .to_string()
     });
     let mut packed =
         rondo_api::ResourceSlice { spec: serde_json::from_str(&examples[0]).unwrap(), ..Default::default() };
-    packed.spec.format = packing::FORMAT;
+    packed.spec.format = rondo_slices::format::PACKED;
     let examples = [&examples[..], &[json!(packing::pack(packed).unwrap().spec).to_string()]].concat();
 
     fuzz(&examples, 3000, |input| {
@@ -215,7 +214,7 @@ fn settings() {
         // `|` and not `||`, so that every parser gets every input.
         text.parse::<selector::Labels>().is_ok()
             | text.parse::<PruneLimit>().is_ok()
-            | duration(&text).is_ok()
+            | parse_duration(&text).is_ok()
             | Address::from(text.as_str()).check().is_ok()
     });
 }

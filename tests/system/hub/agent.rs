@@ -7,7 +7,8 @@ use std::collections::HashMap;
 
 use rondo_cluster::{Error, Verb};
 use rondo_objects::expr::{Expr, Scope};
-use rondo_objects::identity::{group, subject, text};
+use rondo_objects::identity::{group, subject};
+use rondo_objects::json::text;
 
 use super::{WORK, manifests, orphaned};
 use crate::support::*;

@@ -5,7 +5,7 @@ mod agent;
 mod applied;
 
 use rondo_api::keys;
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 
 use crate::support::*;
 

@@ -7,7 +7,7 @@ use std::process::Command;
 use rondo_cluster::{Cluster, Error, Path};
 use rondo_devcluster::{ControlPlane, Options};
 use rondo_kube::Config;
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 
 use self::proxy::{LOGIN, Proxy};
 use crate::operations::file;

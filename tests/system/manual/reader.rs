@@ -93,7 +93,7 @@ impl Reader {
     /// Saves a block under the name in its first line. One that has none is an illustration, and only has to parse.
     fn save(&self, text: &str) {
         let Some(name) = text.lines().next().unwrap().strip_prefix("# ") else {
-            rondo_functions::read::objects(text.as_bytes()).unwrap();
+            rondo_yaml::objects(text.as_bytes()).unwrap();
             return;
         };
         let path = self.folder.path().join(name);

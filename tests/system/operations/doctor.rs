@@ -1,7 +1,7 @@
 //! `rondo doctor`, and `rondo status` about a stage that is missing.
 
 use rondo_devcluster::{Nats, Options};
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 
 use crate::author::{Following, run};
 use crate::support::*;

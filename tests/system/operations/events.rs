@@ -1,6 +1,6 @@
 //! What `kubectl describe` shows.
 
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 
 use crate::support::*;
 

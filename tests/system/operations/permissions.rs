@@ -2,7 +2,7 @@
 
 use async_nats::{Client, ConnectOptions};
 use rondo_bus::{Names, Permissions, Stage};
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 
 use super::server::Server;
 use super::{LISTEN, large, metrics_of};

@@ -5,7 +5,7 @@ mod revisions;
 mod steps;
 
 use rondo_api::keys;
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 
 use crate::author::{Ran, run};
 use crate::support::*;

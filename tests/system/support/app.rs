@@ -1,7 +1,7 @@
 //! A Composition and its Synthesizer.
 
 use rondo_api::API_VERSION;
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 use rondo_objects::words::shorten;
 use serde_json::{Value, json};
 

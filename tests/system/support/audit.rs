@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 use serde_json::Value;
 
 /// One line of the audit log.

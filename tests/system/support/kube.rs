@@ -4,7 +4,8 @@ use std::sync::OnceLock;
 
 use rondo_cluster::{Cluster, Error, OwnRecord, Path, Source, Verb};
 use rondo_devcluster::{ControlPlane, Options};
-use rondo_objects::identity::{self, describe, subject, text};
+use rondo_objects::identity::{self, describe, subject};
+use rondo_objects::json::text;
 use serde_json::{Value, json};
 
 use super::{Manifest, block_on, kv, programs, until, wait};

@@ -76,5 +76,5 @@ pub fn sample(name: &str) -> String {
 
 /// The objects in a stream of YAML documents.
 pub fn parse(text: &str) -> Vec<Value> {
-    rondo_functions::read::objects(text.as_bytes()).unwrap().into_iter().map(|located| located.object).collect()
+    rondo_yaml::objects(text.as_bytes()).unwrap().into_iter().map(|located| located.object).collect()
 }

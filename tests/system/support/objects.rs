@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use rondo_api::{API_VERSION, keys};
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 use rondo_objects::meta;
 use serde_json::{Value, json};
 

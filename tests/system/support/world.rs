@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use rondo_api::{Composition, Synthesizer, SynthesizerRevision};
 use rondo_cluster::{OwnRecord, Path, Right, Source, Verb};
 use rondo_devcluster::{ControlPlane, Nats};
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

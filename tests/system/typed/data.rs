@@ -1,7 +1,7 @@
 //! An instance's data and passwords, and the objects of others.
 
 use rondo_api::keys;
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 
 use super::{apply_when_served, composition, instance, is, offer, plane, ready};
 use crate::data::{approve, until_deleted};

@@ -10,7 +10,7 @@ mod schemas;
 use rondo_api::API_VERSION;
 use rondo_cluster::Verb;
 use rondo_devcluster::{ControlPlane, Options};
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 
 use crate::support::*;
 

@@ -12,7 +12,6 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use rondo_limits::Stop;
-use rondo_objects::identity;
 use rondo_objects::json::text;
 use rondo_slices::awaited::hold;
 use rondo_template::{AwaitMarker, AwaitedValues, MarkerKind, ReasonId, Rendered};

@@ -12,8 +12,6 @@ mod malformed;
 mod modes;
 mod rules;
 
-use std::time::Duration;
-
 pub use duration::parse_duration;
 pub use known::check_keys;
 pub use limit::PruneLimit;
@@ -35,10 +33,4 @@ pub fn check_annotations(object: &Value) -> Result<(), Malformed> {
     check_keys(object)?;
     Modes::parse(object, &Value::Null)?;
     Ok(())
-}
-
-/// [`parse_duration`], with the error as text.
-// MIGRATE: callers should use `parse_duration`
-pub fn duration(text: &str) -> Result<Duration, String> {
-    parse_duration(text).map_err(|error| error.to_string())
 }

@@ -9,7 +9,6 @@ use rondo_objects::meta;
 use rondo_objects::target::{LOCAL, Target, managed_cluster};
 use rondo_slices::{generated, packing};
 use rondo_status::eno::left_ready_by_eno;
-use rondo_status::summary;
 use rondo_store::generated::GeneratedSecret;
 use rondo_store::records;
 

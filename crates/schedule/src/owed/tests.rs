@@ -66,7 +66,7 @@ impl World {
         let run = Run::default();
         if well {
             let output = lifecycle::StoredOutput { slices: &[], retained_slices: &[], kinds: &Default::default() };
-            lifecycle::commit_output(&mut self.composition, &job, &run, output, self.clock)
+            lifecycle::commit(&mut self.composition, &job, &run, output, self.clock)
         } else {
             lifecycle::fail(&mut self.composition, &job, &run, self.clock)
         }

@@ -37,7 +37,7 @@ async fn commit(
     let home = &context.home;
     let (current_slices, _) =
         records::slices(home, &composition, composition.status.current_synthesis.as_ref()).await?;
-    let manifests = synthesized::contents(objects.to_vec(), false, &Mask::default());
+    let manifests = synthesized::to_contents(objects.to_vec(), synthesized::SecretInputs::None, &Mask::default());
     let proposal = Proposal { composition: &composition, job, run, manifests, current_slices, seal_secrets: true };
 
     let commit = Commit::prepare(home, &context.sealing, proposal).await?;

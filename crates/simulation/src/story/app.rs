@@ -1,7 +1,7 @@
 //! A Composition and its Synthesizer.
 
 use rondo_api::{API_VERSION, Decision, keys};
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 use serde_json::{Value, json};
 
 use super::World;

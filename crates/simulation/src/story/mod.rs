@@ -24,7 +24,7 @@ pub use std::time::Duration;
 pub use rondo_api::messages::EventType;
 pub use rondo_api::{Decision, keys};
 pub use rondo_model::{Call, Delivery, Refusal, Verb};
-pub use rondo_objects::identity::text;
+pub use rondo_objects::json::text;
 pub use serde_json::{Value, json};
 
 pub use self::app::App;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rondo_api::messages::EventType;
 use rondo_model::{Call, Delivery, Verb};
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 use serde_json::{Value, json};
 
 use super::App;

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rondo_manifest::desired::fold_string_data;
-use rondo_objects::identity::{is_secret, text};
+use rondo_objects::identity::is_secret;
+use rondo_objects::json::text;
 
 use crate::support::*;
 

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use rondo_cluster::{Source, Survey};
 use rondo_devcluster::{ControlPlane, Options};
-use rondo_objects::identity::{self, text};
+use rondo_objects::identity;
+use rondo_objects::json::text;
 
 use super::facts::Step;
 use crate::charts::complete;

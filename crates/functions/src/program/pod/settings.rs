@@ -1,7 +1,6 @@
 //! The operator's settings for the pods in which images run.
 
 use std::collections::BTreeMap;
-use std::str::FromStr;
 use std::time::Duration;
 
 /// What the operator says about all pods.
@@ -58,14 +57,5 @@ impl Pair {
             return Err(InvalidPair);
         }
         Ok(Self { key: key.into(), value })
-    }
-}
-
-// MIGRATE: callers should use Pair::parse
-impl FromStr for Pair {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        Self::parse(text).map_err(|InvalidPair| "expected KEY or KEY=VALUE")
     }
 }

@@ -54,7 +54,7 @@ pub(super) async fn contents(
             Content::Data(loss) => found.losses.push(loss),
             Content::Foreign(loss) => foreign.push(loss),
         }
-        if !in_namespace {
+        if within == Container::Crd {
             found.claims.extend(gatekeeper.claim_owners("").await?.owned_by(&uid));
         }
     }

@@ -183,7 +183,7 @@ impl<'a> EntryRef<'a> {
             || self.is_due()
             || !state.reconciliation_error.is_empty()
             || matches!(StateScope::of(state), StateScope::ChangedWhileHeld(_))
-            || !self.has_current_scope() && !self.get().left_by_eno()
+            || !self.has_current_scope() && !self.get().is_left_by_eno()
     }
 
     /// When the entry became ready, if that still counts: readiness lasts until the next synthesis.

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use rondo_api::{Blocker, Composition, Health, Time, Turn};
 use rondo_objects::identity::Key;
 use rondo_status::health;
-use rondo_status::lifecycle::first_error;
+use rondo_status::results::first_error;
 
 use super::member::{Role, Rollout};
 use super::spec;

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rondo_api::{Composition, Decision, ResourceSlice, keys, phases, reasons};
-use rondo_objects::identity::{self, text};
+use rondo_objects::identity;
+use rondo_objects::json::text;
 use rondo_simulation::objects::{self, Manifest};
 use rondo_simulation::{Record, Site};
 use rondo_slices::keys::Keys;

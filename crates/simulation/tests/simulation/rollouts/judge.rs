@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rondo_api::phases;
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 use rondo_simulation::objects::Manifest;
 use rondo_simulation::{Function, Record};
 use serde_json::Value;

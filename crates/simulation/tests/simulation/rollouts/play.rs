@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rondo_api::{keys, phases};
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 use rondo_objects::selector::Shard;
 use rondo_simulation::objects::{self, Manifest};
 use rondo_simulation::{Function, Options, Simulation, Site, Turbulence};

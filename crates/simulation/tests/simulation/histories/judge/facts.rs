@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rondo_api::{Decision, keys};
 use rondo_model::{Call, Change, Verb};
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 use rondo_simulation::objects::Manifest;
 use rondo_simulation::{Actor, Record, Request, Stage};
 use serde_json::Value;

@@ -1,7 +1,7 @@
 //! The rules for creating and changing objects.
 
 use rondo_api::keys;
-use rondo_objects::identity::text;
+use rondo_objects::json::text;
 use rondo_simulation::objects::Manifest;
 use serde_json::Value;
 
