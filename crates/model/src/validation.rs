@@ -12,10 +12,11 @@ const STATEFUL_SET_IS_IMMUTABLE: &str =
     "Forbidden: updates to statefulset spec for fields other than 'replicas' and 'template' are forbidden";
 
 /// Each with its kind and the server's complaint.
-const IMMUTABLE_FIELDS: [(&str, &str, &str); 9] = [
+const IMMUTABLE_FIELDS: [(&str, &str, &str); 10] = [
     ("Deployment", "/spec/selector", IMMUTABLE),
     ("Job", "/spec/template", IMMUTABLE),
     ("Secret", "/type", IMMUTABLE),
+    ("Service", "/spec/clusterIP", "Invalid value: may not change once set"),
     ("RoleBinding", "/roleRef", "Invalid value: cannot change roleRef"),
     ("PersistentVolumeClaim", "/spec/accessModes", CLAIM_IS_IMMUTABLE),
     ("PersistentVolumeClaim", "/spec/storageClassName", CLAIM_IS_IMMUTABLE),

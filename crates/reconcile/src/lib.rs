@@ -16,4 +16,4 @@ pub mod order;
 pub mod plan;
 pub mod reach;
 pub mod reconciler;
-pub mod recreate;
+pub mod stranded_pods;

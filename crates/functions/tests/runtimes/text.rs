@@ -65,7 +65,7 @@ fn given(texts: &[String]) -> Invocation {
 }
 
 #[tokio::test]
-async fn through_a_template_and_the_reader() {
+async fn any_string_survives_the_serializing_functions_of_a_template() {
     let source = "{{ range .Instance.texts }}
 ---
 quote: {{ quote . }}
@@ -93,7 +93,7 @@ nested:
 }
 
 #[tokio::test]
-async fn through_the_values_of_a_chart() {
+async fn any_string_survives_the_values_of_a_chart() {
     // With `raw`, the chart is not also rendered with harmless strings, which is not the subject here.
     let values = "texts: {{- range raw .Instance.texts }}
 - - {{ quote . }}

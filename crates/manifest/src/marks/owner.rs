@@ -119,8 +119,10 @@ impl Owner {
             return if is_owned { Ownership::Other(self.other_owner(live)) } else { Ownership::Free };
         }
 
-        // A slice may not have heard of a release yet, as when the next synthesis was committed during it.
-        let is_released = label.is_empty() && !annotation(live, keys::RELEASED_BY).is_empty();
+        // A slice may not have heard of a release yet, as when the next synthesis was committed during it. An object that
+        // has been taken back since its release still has the annotation, but has an owner too.
+        let has_no_owner = label.is_empty() && annotation(live, keys::OWNER).is_empty();
+        let is_released = has_no_owner && !annotation(live, keys::RELEASED_BY).is_empty();
         match record {
             Some(record) if !is_released && self.is_recorded_object(live, record) => {
                 Ownership::Recorded { adopted: record.live.as_ref().is_some_and(|recorded| recorded.adopted) }

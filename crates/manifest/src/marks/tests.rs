@@ -85,6 +85,18 @@ fn a_released_object_is_not_ours_although_a_slice_still_records_it() {
 }
 
 #[test]
+fn an_object_that_was_released_and_taken_back_is_ours_even_if_it_loses_its_label() {
+    let us = owner("us");
+    let live = applied_by(&us, Keep::default());
+    let released = merged(live.clone(), us.release(&live, None));
+    let taken_back = merged(released, live);
+    let unlabelled = merged(taken_back, json!({"metadata": {"labels": {keys::SET: null}}}));
+    let record = Prior { live: Some(Live { uid: "1".into(), ..Default::default() }), ..Default::default() };
+
+    assert_eq!(us.judge(&unlabelled, &secret("a"), Some(&record)), Ownership::Recorded { adopted: false });
+}
+
+#[test]
 fn an_object_is_adopted_if_it_is_marked_so_or_another_manager_created_it() {
     let us = owner("us");
     let recorded = Ownership::Recorded { adopted: false };

@@ -14,7 +14,7 @@ use super::gatekeeper::{Gatekeeper, delete_leftover};
 use crate::gate::{self, Purpose, Refusal, Request};
 use crate::plan::Fault;
 use crate::plan::desired::DesiredObject;
-use crate::recreate;
+use crate::stranded_pods;
 
 /// The gate's refusal, if writing `desired` over `live` would make a StatefulSet delete claims and may not.
 pub async fn refusal_to_shrink(
@@ -74,7 +74,7 @@ pub async fn delete_stranded_pods(client: &TargetClient<'_>, desired: &DesiredOb
     }
     let Some(resource) = client.cluster.resolve(&identity::kind("v1", "Pod")).await? else { return Ok(()) };
     for pod in list_pods(client, &desired.object.namespace).await? {
-        if recreate::is_stranded(&pod, &desired.manifest.content) {
+        if stranded_pods::is_stranded(&pod, &desired.manifest.content) {
             let place = Place::new(resource.clone(), &identity::object(&resource.kind, &Key::of_live(&pod)));
             delete_leftover(client, desired.task(), &place, &pod).await?;
         }
@@ -84,7 +84,7 @@ pub async fn delete_stranded_pods(client: &TargetClient<'_>, desired: &DesiredOb
 
 /// The metadata of the pods that StatefulSets have made in a namespace.
 async fn list_pods(client: &TargetClient<'_>, namespace: &str) -> Result<Vec<Value>, Fault> {
-    let path = Path::collection("v1", "pods", namespace).with("labelSelector", recreate::POD_NAME_LABEL);
+    let path = Path::collection("v1", "pods", namespace).with("labelSelector", stranded_pods::POD_NAME_LABEL);
     match client.cluster.list(&Source { path, metadata_only: true }, |json| serde_json::from_str(json).ok()).await {
         Ok((pods, _)) => Ok(pods),
         // The pods matter only when one is left from an earlier StatefulSet, so the right to list is not demanded.

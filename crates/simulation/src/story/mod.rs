@@ -13,8 +13,8 @@
 //! ```
 //!
 //! An action such as [`App::emit`] or [`World::edit`] only changes the cluster. Rondo moves when the test states an
-//! expectation such as [`App::ready`], or calls [`World::settle`]. It then runs until it is at rest, with every timer
-//! fired, so "nothing happens" can be asserted right afterwards. A failing test prints the end of the journal.
+//! expectation such as [`App::ready`], or calls [`World::settle`]. It then runs until it is at rest, with the timers
+//! of ten minutes fired, so "nothing happens" can be asserted right afterwards. A failing test prints the end of the journal.
 
 mod app;
 mod world;

@@ -92,13 +92,13 @@ impl WatcherCache {
     }
 
     /// The Compositions of a Synthesizer, in all shards.
-    pub fn members_of(&self, name: &String) -> Vec<&Composition> {
+    pub fn members_of<'a>(&'a self, name: &String) -> impl Iterator<Item = &'a Composition> {
         let naming = self.by_synthesizer.get(name).filter_map(|key| self.composition(&key));
         let selecting = self.by_synthesizer.get(&String::new()).filter_map(|key| self.composition(&key));
-        let selects_this = |composition: &&Composition| {
+        let selects_this = move |composition: &&Composition| {
             self.synthesizer_of(composition).is_some_and(|selected| selected.metadata.name.as_ref() == Some(name))
         };
-        naming.chain(selecting.filter(selects_this)).collect()
+        naming.chain(selecting.filter(selects_this))
     }
 
     /// Queues every Composition that may be a Synthesizer's.

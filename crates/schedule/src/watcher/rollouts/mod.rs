@@ -172,7 +172,7 @@ impl Rollouts {
         }
         // A Synthesizer without Compositions is in no shard. Any shard keeps it current once it has had a revision.
         let may_adopt = cx.settings.shard.is_everything() || synthesizer.status.revision > 0;
-        may_adopt && cx.cache.members_of(name).is_empty()
+        may_adopt && cx.cache.members_of(name).next().is_none()
     }
 
     fn advance(
@@ -189,7 +189,7 @@ impl Rollouts {
             history: cx.cache.history(name),
             newest,
             shard: &cx.settings.prefix,
-            all_members: &|| cx.cache.members_of(name),
+            all_members: &|| cx.cache.members_of(name).collect(),
             reached: cx.cache.compositions_version,
             pace: cx.settings.pace,
             now: cx.now,

@@ -119,7 +119,8 @@ impl Revisions {
         let count = history.all().count();
         let is_paused = record.fruitless_searches.paused_until(FRUITLESS_SEARCHES, name, cx.now.moment).is_some();
         if count != record.searched_count || !is_paused {
-            if let Some(delete) = history.to_delete(synthesizer, &cx.cache.members_of(name)) {
+            let members: Vec<_> = cx.cache.members_of(name).collect();
+            if let Some(delete) = history.to_delete(synthesizer, &members) {
                 self.write(cx, name, delete);
                 return;
             }

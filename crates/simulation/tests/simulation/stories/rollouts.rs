@@ -192,6 +192,19 @@ fn a_deployment_that_never_comes_up_stops_the_rollout_without_any_readiness_chec
 }
 
 #[test]
+fn an_unhealthy_canary_is_rolled_back_and_the_others_never_get_its_revision() {
+    let world = World::new();
+    let rollout = json!({"steps": [step("canary")], "onFailure": "Rollback"});
+    let fleet = Fleet::new(&world, &["canary", "other"], rollout);
+
+    fleet.publish(&[&version("bad"), &kv("$NAME-extra", "1")]);
+
+    fleet.is("RolledBack", "canary");
+    assert_eq!(fleet.versions(), "1 1");
+    assert_eq!(world.deleted("configmaps"), ["canary-extra"]);
+}
+
+#[test]
 fn a_deferred_input_goes_through_the_steps_and_its_failure_pauses_until_it_is_fixed() {
     let world = World::new();
     let rollout = json!({"steps": [step("canary")], "onFailure": "Rollback"});

@@ -58,3 +58,17 @@ fn a_job_that_its_ttl_has_removed_is_not_run_again() {
 
     assert_eq!(world.written("jobs"), ["once"]);
 }
+
+#[test]
+fn an_object_whose_immutable_field_changes_is_recreated_only_if_its_manifest_asks() {
+    let world = World::new();
+    let at = |address: &str| service("web").with(json!({"spec": {"clusterIP": address}}));
+    let app = world.running(&[&at("10.0.0.1")]);
+
+    app.emit(&[&at("10.0.0.2")]).is("NotReady", "recreate would delete and create it");
+    assert!(world.deleted("services").is_empty());
+
+    app.emit(&[&at("10.0.0.2").note(keys::ON_IMMUTABLE, "recreate")]).ready();
+    assert_eq!(world.deleted("services"), ["web"]);
+    assert_eq!(world.live(&service("web"))["spec"]["clusterIP"], "10.0.0.2");
+}
