@@ -21,12 +21,12 @@ use rondo_store::Tenancy;
 use rondo_typed::member;
 use serde_json::{Map, Value};
 
-use super::synthesis::Trial;
-use super::{Diagnostic, FileObjects, instances};
+use crate::trial::Trial;
+use crate::{Diagnostic, FileObjects, instances};
 
-/// What one Composition gives.
+/// The result of rendering one Composition.
 pub struct Rendered {
-    /// The Composition, in words.
+    /// The kind and name of the Composition, or of its instance.
     pub subject: String,
     /// What the function reported.
     pub results: Vec<FunctionResult>,
@@ -37,76 +37,76 @@ pub struct Rendered {
 }
 
 impl Rendered {
-    fn failed(subject: String, fault: Diagnostic) -> Self {
-        Self { subject, results: Vec::new(), outputs: Map::new(), outcome: Err(fault) }
+    fn failed(subject: String, error: Diagnostic) -> Self {
+        Self { subject, results: Vec::new(), outputs: Map::new(), outcome: Err(error) }
     }
 }
 
 /// A Composition to render.
 struct Subject {
-    /// The index of the given object that the Composition is, or was made from.
+    /// The index in the files of the Composition, or of the Symphony or instance that it was made from.
     source: usize,
     composition: Composition,
 }
 
 /// What all Compositions are rendered with.
 struct OfflineRenderer<'a> {
-    given: &'a FileObjects,
+    files: &'a FileObjects,
     runtimes: Runtimes<'a>,
     synthesizers: BTreeMap<String, Synthesizer>,
     compositions: BTreeMap<Key, &'a Composition>,
 }
 
-/// Synthesizes every Composition that is given, or that a given Symphony or instance has.
-pub async fn render(given: &FileObjects, timeout: Duration, run_commands: bool) -> Vec<Rendered> {
-    let files = |object: &ObjectRef| given.look_up(object);
+/// Synthesizes every Composition of the files, and those of their Symphonies and instances.
+pub async fn render(files: &FileObjects, timeout: Duration, run_commands: bool) -> Vec<Rendered> {
+    let look_up = |object: &ObjectRef| files.look_up(object);
     let runtimes = Runtimes {
         timeout,
         pods: None,
         clusters: None,
-        files: Some(&files),
+        files: Some(&look_up),
         local_commands: run_commands,
         chart_folders: true,
     };
-    match render_all(given, runtimes).await {
+    match render_all(files, runtimes).await {
         Ok(rendered) => rendered,
         Err(unreadable) => vec![Rendered::failed("the object".into(), unreadable)],
     }
 }
 
 /// Fails if one of Rondo's objects among the files cannot be read.
-async fn render_all(given: &FileObjects, runtimes: Runtimes<'_>) -> Result<Vec<Rendered>, Diagnostic> {
+async fn render_all(files: &FileObjects, runtimes: Runtimes<'_>) -> Result<Vec<Rendered>, Diagnostic> {
     let mut rendered = Vec::new();
     let mut subjects = Vec::new();
-    for (source, composition) in given.all::<Composition>("Composition")? {
+    for (source, composition) in files.all::<Composition>("Composition")? {
         subjects.push(Subject { source, composition });
     }
 
-    for (source, symphony) in given.all::<Symphony>("Symphony")? {
+    for (source, symphony) in files.all::<Symphony>("Symphony")? {
         let foreseen = symphony::foresee(&symphony, Vec::new());
         subjects.extend(foreseen.members.into_iter().map(|composition| Subject { source, composition }));
         if !foreseen.error.is_empty() {
-            let fault = Diagnostic::new(Some(source), "/spec/variations", foreseen.error);
-            rendered.push(Rendered::failed(format!("Symphony {}", Key::of(&symphony.metadata)), fault));
+            let error = Diagnostic::new(Some(source), "/spec/variations", foreseen.error);
+            rendered.push(Rendered::failed(format!("Symphony {}", Key::of(&symphony.metadata)), error));
         }
     }
 
-    let synthesizers = given.all::<Synthesizer>("Synthesizer")?;
-    for (source, synthesizer, crd) in instances::among(given, synthesizers.iter().map(|(_, one)| one)) {
-        let mut composition = instances::composition(given.object(source), &crd, synthesizer, None);
-        member::conform(&mut composition, synthesizer);
-        subjects.push(Subject { source, composition });
+    let synthesizers = files.all::<Synthesizer>("Synthesizer")?;
+    for instance in instances::in_files(files, synthesizers.iter().map(|(_, synthesizer)| synthesizer)) {
+        let mut composition = instance.composition(None);
+        member::conform(&mut composition, instance.synthesizer);
+        subjects.push(Subject { source: instance.index, composition });
     }
     subjects.sort_by_key(|subject| subject.source);
 
     let renderer = OfflineRenderer {
-        given,
+        files,
         runtimes,
         synthesizers: synthesizers.into_iter().map(|(_, one)| (Key::of(&one.metadata).name, one)).collect(),
         compositions: subjects.iter().map(|one| (Key::of(&one.composition.metadata), &one.composition)).collect(),
     };
-    let width = std::thread::available_parallelism().map_or(1, usize::from);
-    let renderings = stream::iter(&subjects).map(|subject| renderer.render(subject)).buffered(width);
+    let parallelism = std::thread::available_parallelism().map_or(1, usize::from);
+    let renderings = stream::iter(&subjects).map(|subject| renderer.render(subject)).buffered(parallelism);
     rendered.extend(renderings.collect::<Vec<_>>().await);
     Ok(rendered)
 }
@@ -131,24 +131,24 @@ impl OfflineRenderer<'_> {
         self.check_composition(source, composition)?;
         let synthesizer = selector::pick_synthesizer(&composition.spec.synthesizer, &self.synthesizers)
             .map_err(|why| Diagnostic::new(source, "/spec/synthesizer", format!("in these files, {why}")))?;
-        let trial = Trial { given: self.given, composition, source, synthesizer };
+        let trial = Trial { files: self.files, composition, source, synthesizer };
 
         let tenancy = Tenancy::default();
         let found = trial.inputs(None, &tenancy).await?;
         if let Some(why) = inputs::out_of_lockstep(&revisions(&found), synthesizer, composition) {
             return Err(Diagnostic::new(source, "/spec/bindings", why));
         }
-        let given = RunInputs { inputs: found, generated: trial.generated(None, &tenancy).await? };
+        let run_inputs = RunInputs { inputs: found, generated: trial.generated(None, &tenancy).await? };
 
         // A fixed UUID, so that the same files give the same output.
         let job = identity::job(composition, &uuid::Uuid::nil().to_string());
         let mut mask = Mask::default();
-        let manifests = trial.call(&self.runtimes, &job, given, run, &mut mask).await?.unwrap_or_default();
+        let manifests = trial.call(&self.runtimes, &job, run_inputs, run, &mut mask).await?.unwrap_or_default();
 
         let mut objects = Vec::new();
         for content in manifests {
-            let manifest =
-                serde_json::from_str(&content.text).map_err(|_| trial.fault("an object is nested too deeply"))?;
+            let manifest = serde_json::from_str(&content.text)
+                .map_err(|_| trial.function_error("an object is nested too deeply"))?;
             objects.extend_from_slice(identity::unwrapped(&manifest));
         }
         scope::default_namespaces(&mut objects, &job.namespace);
@@ -159,7 +159,7 @@ impl OfflineRenderer<'_> {
         run.results.extend(notes.iter().map(|note| warning(mask.hide(note))));
 
         match self.reason_apply_would_fail(&objects, &job.namespace) {
-            Some(why) => Err(trial.fault(&mask.hide(&why))),
+            Some(why) => Err(trial.function_error(&mask.hide(&why))),
             None => Ok(objects),
         }
     }
@@ -177,11 +177,8 @@ impl OfflineRenderer<'_> {
 
     /// Finds an invalid name, or an object that would be applied before its Namespace.
     fn reason_apply_would_fail(&self, objects: &[Value], own_namespace: &str) -> Option<String> {
-        let namespace_exists = |name: &str| {
-            BUILT_IN_NAMESPACES.contains(&name)
-                || name == own_namespace
-                || self.given.find(&identity::kind("v1", "Namespace"), &Key::new("", name)).is_some()
-        };
+        let namespace_exists =
+            |name: &str| BUILT_IN_NAMESPACES.contains(&name) || name == own_namespace || self.files.has_namespace(name);
         names::first_refused(objects).or_else(|| order::before_its_namespace(objects, namespace_exists))
     }
 }

@@ -18,13 +18,13 @@ use rondo_status::inputs::{self, Lack};
 use rondo_store::Tenancy;
 use serde_json::Value;
 
-use super::{Diagnostic, FileObjects};
+use crate::{Diagnostic, FileObjects};
 
-/// One Composition with its Synthesizer.
+/// A Composition and the Synthesizer to run for it.
 pub struct Trial<'a> {
-    pub given: &'a FileObjects,
+    pub files: &'a FileObjects,
     pub composition: &'a Composition,
-    /// The index of the given object that the Composition is, or was made from.
+    /// The index in the files of the Composition, or of the Symphony or instance that it was made from.
     pub source: Option<usize>,
     pub synthesizer: &'a Synthesizer,
 }
@@ -64,11 +64,11 @@ impl Trial<'_> {
                 None => None,
             };
             let live = live.as_ref().map_or(&[][..], |input| lists::each(&input.object));
-            let object = self.given.list(&inputs::kind(reference), &bound.namespace, selector, live);
+            let object = self.files.list(&inputs::kind(reference), &bound.namespace, selector, live);
             return Ok(Some(Input { key: reference.key.clone(), object }));
         }
 
-        match (self.given.find(&inputs::kind(reference), &bound), home) {
+        match (self.files.find(&inputs::kind(reference), &bound), home) {
             (Some((_, object)), _) => {
                 admit(tenancy, self.composition, reference, &subject(object, ""))?;
                 Ok(Some(Input { key: reference.key.clone(), object: object.clone() }))
@@ -78,13 +78,13 @@ impl Trial<'_> {
         }
     }
 
-    /// The index of the Synthesizer among the given objects.
+    /// The index of the Synthesizer in the files.
     pub fn synthesizer_source(&self) -> Option<usize> {
-        self.given.position("Synthesizer", &Key::of(&self.synthesizer.metadata))
+        self.files.position("Synthesizer", &Key::of(&self.synthesizer.metadata))
     }
 
-    /// A fault of the function, at the field of the Synthesizer that its message is about.
-    pub fn fault(&self, message: &str) -> Diagnostic {
+    /// An error of the function, placed at the field of the Synthesizer that its message is about.
+    pub fn function_error(&self, message: &str) -> Diagnostic {
         let pointer = field_at_fault(Runtime::of(&self.synthesizer.spec), message);
         Diagnostic::new(self.synthesizer_source(), pointer, message)
     }
@@ -96,17 +96,17 @@ impl Trial<'_> {
             return Ok(None);
         }
 
-        let fault = |problem: Problem| Diagnostic::new(self.source, "", problem.message());
+        let diagnostic = |problem: Problem| Diagnostic::new(self.source, "", problem.message());
         let object = generated::secret(self.composition);
-        let stored = match (self.given.find(&object.kind, &Key::new(&object.namespace, &object.name)), home) {
+        let stored = match (self.files.find(&object.kind, &Key::new(&object.namespace, &object.name)), home) {
             (Some((_, secret)), _) => secret.clone(),
             (None, Some(home)) => {
                 let store = Store::open(home, tenancy, self.composition).await;
-                store.map_err(|error| fault(Problem::request_failed("read the generated values", &error)))?.secret
+                store.map_err(|error| diagnostic(Problem::request_failed("read the generated values", &error)))?.secret
             }
             (None, None) => Value::Null,
         };
-        preview(self.composition, wanted, &stored).map(Some).map_err(fault)
+        preview(self.composition, wanted, &stored).map(Some).map_err(diagnostic)
     }
 
     /// Runs the function. `mask` learns the Secrets among its inputs and outputs. If the whole synthesis awaits a
@@ -115,16 +115,16 @@ impl Trial<'_> {
         &self,
         runtimes: &Runtimes<'_>,
         job: &Job,
-        given: RunInputs,
+        inputs: RunInputs,
         run: &mut Run,
         mask: &mut Mask,
     ) -> Result<Option<Vec<Content>>, Diagnostic> {
-        match synthesize(runtimes, self.synthesizer, self.composition, job, given, run, mask).await {
+        match synthesize(runtimes, self.synthesizer, self.composition, job, inputs, run, mask).await {
             Err(Problem::Waiting(why)) => {
                 run.results.push(warning(format!("nothing is synthesized yet: {}", mask.hide(&why))));
                 Ok(None)
             }
-            Err(problem) => Err(self.fault(&mask.hide(problem.message()))),
+            Err(problem) => Err(self.function_error(&mask.hide(problem.message()))),
             Ok(manifests) => Ok(Some(manifests)),
         }
     }
