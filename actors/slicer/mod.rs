@@ -32,7 +32,8 @@ impl Actor for Slicer {
     type Context = actix::Context<Self>;
 
     fn started(&mut self, mailbox: &mut Self::Context) {
-        let (actor, address) = (self.clone(), mailbox.address().recipient());
+        let actor = self.clone();
+        let address = mailbox.address().recipient();
         self.life.run::<Self>(mailbox, async move {
             worker::serve(actor.context, address, WIDTH, &actor.life.stopping).await;
         });

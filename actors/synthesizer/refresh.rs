@@ -55,7 +55,7 @@ impl Synthesizer {
             return Ok(None);
         }
 
-        match refresh::judge(&composition, &mut finished.run, Timestamp::now()) {
+        match refresh::evaluate(&composition, &mut finished.run, Timestamp::now()) {
             Verdict::Same => return Ok(None),
             Verdict::Note => {
                 records::update_status(home, composition, |next| refresh::note(next, refreshes, &finished.run)).await?;

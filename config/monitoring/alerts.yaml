@@ -48,7 +48,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "Compositions with a fault that somebody has to mend: {{ $value }}."
+          summary: "Compositions with a fault that somebody has to fix: {{ $value }}."
       - alert: RondoRolloutsStalled
         expr: max by (namespace) (rondo_rollouts_stalled) > 0
         for: 1m

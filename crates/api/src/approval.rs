@@ -9,9 +9,9 @@ fields! {
         id: String,
         /// The object's kind, namespace and name.
         object: String,
-        /// Why it would go, if it has not simply left the output.
+        /// Why the object would be deleted, if it has not simply left the output.
         because: String,
-        /// Set if that is the only decision that can be carried out.
+        /// Set if only one of the two decisions can be carried out.
         #[schemars(with = "Option<String>", extend("enum" = ["Delete", "Keep"]))]
         only: Option<Decision>,
         /// In a preflight, the namespace and name of its Composition.

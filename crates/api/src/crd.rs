@@ -8,7 +8,10 @@ use serde_json::{Value, json};
 
 use crate::{Composition, ResourceSlice, Symphony, Synthesizer, SynthesizerRevision};
 
-const AGE: (&str, &str, &str) = ("Age", "date", ".metadata.creationTimestamp");
+/// A column of `kubectl get`: its heading, its type and its JSON path.
+type PrinterColumn = (&'static str, &'static str, &'static str);
+
+const AGE: PrinterColumn = ("Age", "date", ".metadata.creationTimestamp");
 
 /// The definitions of Composition, Synthesizer, ResourceSlice, Symphony and SynthesizerRevision.
 pub fn crds() -> Vec<Value> {
@@ -41,7 +44,7 @@ pub fn crds() -> Vec<Value> {
     ]
 }
 
-fn crd<K: Resource + JsonSchema>(scope: &str, columns: &[(&str, &str, &str)]) -> Value {
+fn crd<K: Resource + JsonSchema>(scope: &str, columns: &[PrinterColumn]) -> Value {
     let mut version = json!({
         "name": K::VERSION,
         "served": true,
@@ -82,11 +85,11 @@ fn schema<K: JsonSchema>() -> Value {
     });
     let generator = settings.with_transform(StructuralSchemaRewriter).into_generator();
     let mut schema = generator.into_root_schema_for::<K>().to_value();
-    tidy(&mut schema, true);
+    tidy(&mut schema, Descriptions::Keep);
     schema["properties"]["apiVersion"] = json!({"type": "string"});
     schema["properties"]["kind"] = json!({"type": "string"});
     schema["properties"]["metadata"] = json!({"type": "object"});
-    // One controller writes it whole, and tracking who owns each of its fields would cost the server at every request.
+    // One controller writes the whole status. Tracking who owns each field would cost the server at every request.
     schema["properties"]["status"]["x-kubernetes-map-type"] = "atomic".into();
     // Flux takes an object with no status at all to be ready.
     if schema["properties"]["status"]["properties"]["conditions"].is_object() {
@@ -95,25 +98,39 @@ fn schema<K: JsonSchema>() -> Value {
     schema
 }
 
-/// Drops `nullable`, so that the server prunes nulls as it does for Eno, and the long texts of Kubernetes' own types.
-fn tidy(schema: &mut Value, describe: bool) {
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Descriptions {
+    Keep,
+    Drop,
+}
+
+/// The fields that hold Kubernetes' own types, whose long descriptions would bloat the CRDs.
+const KUBERNETES_TYPED_FIELDS: [&str; 2] = ["podOverrides", "labelSelector"];
+
+/// Drops `nullable`, so that the server prunes nulls as it does for Eno, and the descriptions inside Kubernetes' types.
+fn tidy(schema: &mut Value, descriptions: Descriptions) {
     let Some(schema) = schema.as_object_mut() else { return };
     schema.remove("nullable");
     schema.remove("title");
-    if !describe {
+    if descriptions == Descriptions::Drop {
         schema.remove("description");
     }
-    for nested in ["items", "additionalProperties"] {
-        if let Some(nested) = schema.get_mut(nested) {
-            tidy(nested, describe);
+    for key in ["items", "additionalProperties"] {
+        if let Some(nested) = schema.get_mut(key) {
+            tidy(nested, descriptions);
         }
     }
+
     for (name, property) in schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten() {
-        let foreign = name == "podOverrides" || name == "labelSelector";
-        let description = property.get("description").cloned();
-        tidy(property, describe && !foreign);
-        if let Some(description) = description.filter(|_| describe) {
-            property["description"] = description;
+        if descriptions == Descriptions::Keep && KUBERNETES_TYPED_FIELDS.contains(&name.as_str()) {
+            // The description of the field itself is Rondo's, and stays.
+            let own_description = property.get("description").cloned();
+            tidy(property, Descriptions::Drop);
+            if let Some(description) = own_description {
+                property["description"] = description;
+            }
+        } else {
+            tidy(property, descriptions);
         }
     }
 }

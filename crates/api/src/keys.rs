@@ -50,7 +50,7 @@ pub const LIFECYCLE: &str = "rondo.dev/lifecycle";
 
 /// On a Composition: the most that one synthesis may prune, as a count or a percentage.
 pub const PRUNE_LIMIT: &str = "rondo.dev/prune-limit";
-/// On a Composition: the UUID of a synthesis that may pass the prune limit.
+/// On a Composition: the UUID of a synthesis that may exceed the prune limit.
 pub const APPROVE_PRUNE: &str = "rondo.dev/approve-prune";
 /// On a Composition or Synthesizer: the ids of held deletions that may go ahead, with commas between them.
 pub const APPROVE_DELETION: &str = "rondo.dev/approve-deletion";
@@ -117,7 +117,7 @@ pub const RECREATION_REASON: &str = "eno.azure.io/recreation-reason";
 
 /// Label on an applied object: the set that owns it.
 pub const SET: &str = "rondo.dev/set";
-/// On an applied object: a digest of its identity and wanted content.
+/// On an applied object: a digest of its identity and desired content.
 pub const HASH: &str = "rondo.dev/hash";
 /// On an applied object: the namespace and name of the Composition that owns it.
 pub const OWNER: &str = "rondo.dev/owner";

@@ -13,7 +13,7 @@ macro_rules! kind {
             #[serde(default)]
             #[schemars(skip)]
             pub metadata: $crate::ObjectMeta,
-            /// What is wanted.
+            /// The desired state.
             #[serde(default, skip_serializing_if = "crate::is_default")]
             pub spec: $spec,
             /// What Rondo has observed and done.
@@ -58,6 +58,9 @@ macro_rules! kind {
 }
 
 /// Declares a struct of the API: camel-case names, and fields that may be absent unless they say `required`.
+///
+/// The rules that begin with `@` are internal. They move one field at a time into the brackets, with its attributes,
+/// and the last one emits the struct.
 macro_rules! fields {
     ($(#[$doc:meta])* pub struct $name:ident { $($body:tt)* }) => {
         $crate::kind::fields!(@ [$(#[$doc])*] $name [] $($body)*);

@@ -58,7 +58,7 @@ pub const REPAIR_DELAYED: &str = "RepairDelayed";
 pub const DELETION_HELD: &str = "DeletionHeld";
 /// The target cluster cannot be reached, or is not the one that it was.
 pub const TARGET_UNAVAILABLE: &str = "TargetUnavailable";
-/// A slice is missing or cannot be opened, which a new synthesis mends.
+/// A slice is missing or cannot be opened, which a new synthesis repairs.
 pub const SLICES_LOST: &str = "SlicesLost";
 /// An annotation of the Composition is malformed.
 pub const INVALID_ANNOTATION: &str = "InvalidAnnotation";

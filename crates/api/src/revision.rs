@@ -21,9 +21,9 @@ fields! {
         /// The UID that the Synthesizer had.
         #[serde(rename = "synthesizerUID")]
         synthesizer_uid: String,
-        /// The generation that it had.
+        /// The generation that the Synthesizer had.
         generation: i64,
-        /// The spec that it had, without `rollout`.
+        /// The spec that the Synthesizer had, without `rollout`.
         source: SynthesizerSpec,
     }
 }

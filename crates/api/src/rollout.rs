@@ -34,7 +34,7 @@ pub enum OnFailure {
     /// No more Compositions get the change.
     #[default]
     Pause,
-    /// Those that have it go back to the stable revision.
+    /// The Compositions that have the change go back to the stable revision.
     Rollback,
 }
 
@@ -93,7 +93,7 @@ fields! {
         phase: String,
         /// What it waits for, or how it ended.
         message: String,
-        /// What the annotations that approve, resume and undo have to name. It changes when one of the last two has acted.
+        /// The id that the approve, resume and undo annotations have to name. It changes after a resume or an undo.
         id: String,
         /// Counts the rollouts. A new revision begins one, and so does a change of a deferred input.
         number: i64,
@@ -103,7 +103,7 @@ fields! {
         stable_revision: i64,
         /// The revision that was rolled back.
         rejected_revision: i64,
-        /// Why it was.
+        /// Why that revision was rolled back.
         rejection: String,
         /// Why the rollout has paused by itself.
         failure: String,
@@ -119,7 +119,7 @@ fields! {
         since: Option<Time>,
         /// The number of the last rollout that ended.
         ended: i64,
-        /// The number of the last that completed.
+        /// The number of the last rollout that completed.
         completed: i64,
         /// Whether Compositions still have the differing revisions that they had when `spec.rollout` was added.
         uneven: bool,
@@ -141,7 +141,7 @@ fields! {
         admitted: String,
         /// The size that the last batch was allowed.
         batch: i64,
-        /// Since when no Composition has been waited for.
+        /// Since when the rollout has had no Composition to wait for.
         settled: Option<Time>,
         /// How many steps are past their soak.
         soaked: i64,
@@ -187,17 +187,17 @@ fields! {
         number: i64,
         /// The shard's `--composition-namespace`.
         namespace: String,
-        /// Its `--composition-label-selector`.
+        /// The shard's `--composition-label-selector`.
         selector: String,
         /// The newest resourceVersion among the Compositions.
         version: String,
-        /// How many failed. Counting stops soon after there are too many.
+        /// How many Compositions failed. Counting stops soon after there are too many.
         failed: i64,
-        /// The first few of them.
+        /// The first few Compositions that failed.
         failures: Vec<Blocker>,
         /// The deletions of data that the revision would bring, and that have to be approved first.
         deletions: Vec<crate::HeldDeletion>,
-        /// How many more there are than the status has room for. Their Compositions ask about them in their turn.
+        /// How many deletions the status has no room for. Their Compositions ask about them in their turn.
         unlisted: i64,
     }
 }
@@ -227,17 +227,17 @@ fields! {
         check: String,
         /// Whether all objects are applied, ready and healthy.
         healthy: bool,
-        /// Since when that has been so, or not so.
+        /// When `healthy` last changed.
         since: Option<Time>,
         /// What is wrong.
         message: String,
-        /// Since when that has been something that will not pass by itself.
+        /// Since when the fault has been a permanent one.
         failed: Option<Time>,
         /// Whether it has been healthy since its turn.
         proved: bool,
         /// When an object last became unhealthy although nobody had changed it.
         relapsed: Option<Time>,
-        /// What was wrong then.
+        /// What was wrong at the last relapse.
         relapse: String,
         /// A digest of the objects' UIDs and generations.
         generations: String,
@@ -254,7 +254,7 @@ pub mod phases {
     pub const PAUSED: &str = "Paused";
     /// Compositions are going back to the stable revision.
     pub const ROLLING_BACK: &str = "RollingBack";
-    /// They have, and the newest revision is not in use.
+    /// The Compositions are back at the stable revision, and the newest revision is not in use.
     pub const ROLLED_BACK: &str = "RolledBack";
     /// It has reached all Compositions.
     pub const COMPLETE: &str = "Complete";

@@ -62,9 +62,9 @@ fields! {
 fields! {
     /// What an earlier synthesis knew of an object.
     pub struct Prior {
-        /// How it left the object; absent if Eno applied it.
+        /// The object as that synthesis left it; absent if Eno applied it.
         live: Option<Live>,
-        /// Whether what it applied is this very manifest.
+        /// Whether that synthesis applied this very manifest.
         unchanged: bool,
         /// Whether Eno applied it with no field to manage, so that the object bears no trace of that.
         bare: bool,
@@ -124,9 +124,9 @@ fields! {
         awaited: Option<ObjectRef>,
         /// The synthesis in which that hook has failed.
         failed: String,
-        /// Whether all have succeeded.
+        /// Whether all hooks have succeeded.
         succeeded: bool,
-        /// Whether those that ask for it have then been deleted.
+        /// Whether the hooks that ask to be deleted on success have been deleted.
         done: bool,
     }
 }
@@ -142,15 +142,15 @@ fields! {
         mark: String,
         /// A digest of the fields that Rondo's field manager holds.
         fields: String,
-        /// Whether it was there before the Composition wanted it, for the day that it loses its marks.
-adopted: bool,
-/// Whether it has drifted and was left so.
+        /// Whether the object existed before the Composition wanted it. This is kept in case it loses its marks.
+        adopted: bool,
+        /// Whether it has drifted and was left so.
         drifted: bool,
         /// Whether it has been removed and was left so.
         gone: bool,
         /// Whether it was already terminating when it was applied, so that it has to be created again.
         awaited: bool,
-        /// Whether it has failed for good, as a Job does.
+        /// Whether it has failed permanently, as a Job does.
         failed: bool,
     }
 }

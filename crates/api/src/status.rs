@@ -39,9 +39,9 @@ fields! {
         target: TargetStatus,
         /// Requests for a synthesis that came over the bus.
         requests: Requests,
-        /// Its last turn in a rollout under `spec.rollout`.
+        /// The Composition's last turn in a rollout under `spec.rollout`.
         turn: Option<Turn>,
-        /// Its health as that rollout last asked for it.
+        /// The Composition's health, as that rollout last asked for it.
         health: Vec<Health>,
         /// What the Synthesizer's `spec.outputs` yields.
         #[schemars(schema_with = "any_mapping")]
@@ -58,9 +58,9 @@ fields! {
     pub struct Lookups {
         /// The objects and lists.
         objects: Vec<LookedUp>,
-        /// A keyed digest of what the run gave. A run that gives the same is not recorded.
+        /// A keyed digest of the run's output. A later run with the same output is not recorded.
         digest: String,
-        /// How many syntheses in a row have come of nothing but the one before.
+        /// How many syntheses in a row were caused only by the output of the synthesis before.
         loops: i64,
         /// The expressions of `spec.outputs` that have no value yet.
         awaited_outputs: Vec<String>,
@@ -77,7 +77,7 @@ fields! {
         version: String,
         /// A digest of its `rondo.dev/hash` mark, if it is the Composition's own.
         mark: String,
-        /// For a list, a digest of the versions of those objects that are not.
+        /// For a list, a digest of the versions of the objects that are not the Composition's own.
         others: String,
         /// Whether it is the Secret of generated values, which is beside the Composition and not in the target.
         generated: bool,
@@ -97,7 +97,7 @@ fields! {
 fields! {
     /// A standard Kubernetes condition.
     pub struct Condition {
-        /// What it is about.
+        /// The condition's type, such as `Ready`.
         required r#type: String,
         /// `True` or `False`.
         required status: String,
@@ -130,7 +130,7 @@ fields! {
         pinned: bool,
         /// The number of the last rollout in which the Composition had had its turn.
         turn: i64,
-        /// Whether a change to something that was looked up brought it about. It has the revision of the one before.
+        /// Whether a change to a looked-up object caused the synthesis. A refresh keeps the revision of the one before.
         refresh: bool,
         /// The `rondo.dev/rotate` annotation that it answers.
         rotate: String,
@@ -146,7 +146,7 @@ fields! {
         ready: Option<Time>,
         /// When it failed.
         canceled: Option<Time>,
-        /// Why it gave no output, if only a change can mend that. It is then not retried.
+        /// Why it gave no output, if only a change can fix that. It is then not retried.
         blocked: Option<Cause>,
         /// Counts the tries, from 1.
         attempts: i64,
@@ -165,7 +165,7 @@ fields! {
         results: Vec<FunctionResult>,
         /// The inputs that it read.
         input_revisions: Vec<InputRevision>,
-        /// How applying it goes.
+        /// How the last attempt to apply its objects ended.
         progress: Option<Progress>,
         /// For a chart, the install or upgrade that it stands for.
         release: Option<Release>,
@@ -191,11 +191,11 @@ fields! {
     pub struct Release {
         /// Whether it is the install, and not an upgrade or the takeover of objects that were there.
         install: bool,
-        /// Whether it has been ready, or has no hooks to run as a takeover.
+        /// Whether the release has been ready, or is a takeover and so has no hooks to run.
         done: bool,
         /// A sealed digest of the chart, values, patches and capabilities.
         digest: String,
-        /// The same of what the chart looked up, besides its own objects.
+        /// A sealed digest of what the chart looked up, besides its own objects.
         lookups: String,
     }
 }
@@ -243,11 +243,11 @@ fields! {
 fields! {
     /// Whether other Compositions hold this one back.
     pub struct DependencyStatus {
-        /// Whether they do.
+        /// Whether the Composition is held back.
         blocked: bool,
         /// `WaitingOnDependencies`, `CircularDependency` or `WaitingOnDependents`.
         reason: String,
-        /// Which ones.
+        /// The Compositions that hold it back.
         blocked_by: Vec<BlockedBy>,
     }
 }
@@ -308,9 +308,9 @@ pub enum Severity {
     /// Nothing is wrong; something else has to happen first.
     #[default]
     Waiting,
-    /// A fault that may pass by itself.
+    /// A transient fault, which may go away by itself.
     Retrying,
-    /// A fault that somebody has to mend.
+    /// A fault that somebody has to fix.
     Stalled,
 }
 
@@ -340,9 +340,9 @@ fields! {
 fields! {
     /// The ids of requests for a synthesis.
     pub struct Requests {
-        /// Those that await their synthesis.
+        /// The requests that await their synthesis.
         pending: Vec<String>,
-        /// The latest that were accepted; a repeat of one is ignored.
+        /// The latest requests that were accepted; a repeat of one is ignored.
         seen: Vec<String>,
     }
 }

@@ -13,11 +13,11 @@ kind! {
 fields! {
     /// The Compositions of a Symphony.
     pub struct SymphonySpec {
-        /// One for each Composition.
+        /// One variation for each Composition.
         variations: Vec<Variation>,
-        /// Bindings that all of them get.
+        /// Bindings that every Composition gets.
         bindings: Vec<Binding>,
-        /// Environment variables that all of them get.
+        /// Environment variables that every Composition gets.
         #[schemars(length(max = 50))]
         synthesis_env: Vec<EnvVar>,
     }
@@ -58,11 +58,11 @@ fields! {
     pub struct SymphonyStatus {
         /// The generation that this describes.
         observed_generation: i64,
-        /// When the last was synthesized.
+        /// When the last Composition was synthesized.
         synthesized: Option<Time>,
-        /// When the last was reconciled.
+        /// When the last Composition was reconciled.
         reconciled: Option<Time>,
-        /// When the last became ready.
+        /// When the last Composition became ready.
         ready: Option<Time>,
         /// Why some variation has no up-to-date Composition.
         error: String,

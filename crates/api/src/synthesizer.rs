@@ -163,10 +163,10 @@ fields! {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Isolation {
-    /// Those of any Composition.
+    /// The runs of any Composition.
     #[default]
     Shared,
-    /// Those of Compositions in one namespace.
+    /// The runs of Compositions in one namespace.
     Namespace,
     /// None: each run has a new pod.
     Run,
@@ -175,14 +175,14 @@ pub enum Isolation {
 fields! {
     /// Settings of the pods that run a Synthesizer's image.
     pub struct PodOverrides {
-        /// Their labels.
+        /// The pods' labels.
         labels: BTreeMap<String, String>,
-        /// Their annotations.
+        /// The pods' annotations.
         annotations: BTreeMap<String, String>,
         /// The container's requests and limits.
         #[schemars(with = "Option<ResourceRequirements>")]
         resources: Option<Value>,
-        /// Where they are scheduled.
+        /// Where the pods are scheduled.
         #[schemars(with = "Option<Affinity>")]
         affinity: Option<Value>,
     }
@@ -193,7 +193,7 @@ fields! {
     pub struct Ref {
         /// The name under which the function sees it.
         required key: String,
-        /// Its kind, and perhaps the very object.
+        /// The input's kind, and optionally the object itself.
         required resource: RefResource,
         /// Rolls its changes out in batches, like a change to the Synthesizer.
         defer: bool,

@@ -157,9 +157,8 @@ fn slice(
     keys: &Keys,
     seal_secrets: bool,
 ) -> Result<(Sliced, Vec<ResourceSlice>), Unreadable> {
-    let mut layout = Layout::Packed;
+    let layout = if seal_secrets { Layout::Packed } else { Layout::Plain };
     if !seal_secrets {
-        layout = Layout::Plain;
         manifests = manifests.into_iter().map(Content::unsealed).collect();
     }
     let mut sliced = slicing::slice(composition, uuid, manifests, &current, keys, layout)?;

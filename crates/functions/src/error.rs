@@ -68,7 +68,7 @@ pub enum Error {
     /// Other runs have the memory that this one needs.
     #[error("{}", SharedMemoryExhausted)]
     Crowded,
-    /// The output says nothing, which is more often a bug than a wish to delete every object.
+    /// The output says nothing, which is more often a bug than an intent to delete every object.
     #[error(
         "the output is empty; to output no objects on purpose, call nothing in a template, or write \
          {{\"apiVersion\": \"config.kubernetes.io/v1\", \"kind\": \"ResourceList\", \"items\": []}}"

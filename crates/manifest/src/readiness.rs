@@ -37,7 +37,7 @@ enum CheckFailure {
 ///
 /// A check passes by giving `true`, or by building a list that holds a true condition, as
 /// `self.status.conditions.filter(c, c.type == 'Ready')` does.
-pub fn judge(checks: &[Check], object: &Value, composition: &Value) -> Verdict {
+pub fn evaluate(checks: &[Check], object: &Value, composition: &Value) -> Verdict {
     if checks.is_empty() {
         return Verdict::Ready(None);
     }
@@ -91,7 +91,7 @@ mod tests {
         let checks: Vec<_> = (sources.iter().zip(["a", "b", "c"]))
             .map(|(source, name)| Check { name: name.into(), expr: Expr::parse(source).unwrap() })
             .collect();
-        judge(&checks, &object, &json!({"metadata": {"name": "shop"}}))
+        evaluate(&checks, &object, &json!({"metadata": {"name": "shop"}}))
     }
 
     fn only(kind: &str) -> String {

@@ -1,4 +1,5 @@
-//! A preview, reduced to what is shown. The objects themselves are dropped, so that a large fleet's diffs fit in memory.
+//! A preview, reduced to what is shown. The objects themselves are dropped, so that a large fleet's diffs fit in
+//! memory.
 
 use anyhow::Result;
 use rondo_api::messages::ObjectRef;

@@ -36,7 +36,8 @@ impl FileObjects {
 
     /// Takes manifests that have their CRD's defaults, and completes them as a server would.
     pub fn offline(mut objects: Vec<Value>, namespace: &str) -> Self {
-        // The CRDs of the files' APIs join the objects for this one step, since they tell that instances are namespaced.
+        // The CRDs of the files' APIs join the objects for this one step, since they tell that instances are
+        // namespaced.
         let file_count = objects.len();
         objects.extend(crds_of_apis(&objects));
         scope::default_namespaces(&mut objects, namespace);

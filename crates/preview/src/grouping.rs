@@ -1,8 +1,8 @@
 //! Groups the Compositions that would change in the same way, so that a fleet's diff is shown once.
 //!
-//! Two diffs are similar if they differ only where each mentions its own name or namespace. Most similar diffs are found
-//! cheaply, by replacing those names with placeholders. That misses a Composition whose name is also an ordinary word of
-//! the change, so the resulting buckets are then compared with each other more carefully.
+//! Two diffs are similar if they differ only where each mentions its own name or namespace. Most similar diffs are
+//! found cheaply, by replacing those names with placeholders. That misses a Composition whose name is also an ordinary
+//! word of the change, so the resulting buckets are then compared with each other more carefully.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashSet};

@@ -1,7 +1,7 @@
 //! What the four stages would do, worked out without writing anything.
 //!
-//! [`render`] runs functions on an author's files alone. [`Preview`] asks a cluster, in dry runs, what would follow from
-//! applying files, from a rollout or a rollback, or from a deletion. [`CompositionDiff`], [`group_similar`] and
+//! [`render`] runs functions on an author's files alone. [`Preview`] asks a cluster, in dry runs, what would follow
+//! from applying files, from a rollout or a rollback, or from a deletion. [`CompositionDiff`], [`group_similar`] and
 //! [`Summary`] reduce its answers to what a person is shown.
 //!
 //! This crate is internal to Rondo, and its interface may change in any release.

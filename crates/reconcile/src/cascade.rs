@@ -34,7 +34,7 @@ pub enum Content {
 impl Content {
     /// Classifies an object that is not being deleted already. `live` needs to have only its metadata.
     pub fn classify(live: &Value, object: &ObjectRef, owner: &Owner, container: Container) -> Self {
-        let ownership = owner.judge(live, object, None);
+        let ownership = owner.ownership(live, object, None);
         if let Some(dependent) = as_dependent(live, object, owner, &ownership) {
             return Self::Dependent(dependent);
         }

@@ -286,7 +286,7 @@ impl<'a> Hook<'a> {
             return health::established(live);
         }
         if self.is_job() {
-            return health::judge(live);
+            return health::evaluate(live);
         }
         if !self.runs() {
             return Verdict::Ready(None);

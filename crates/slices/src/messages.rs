@@ -71,7 +71,7 @@ mod tests {
     fn said(spec: Value, reason: &str, has_secrets: bool) -> Verdict {
         let ready = json!({"type": "Ready", "status": "False", "reason": reason, "message": "cannot log in: hunter2"});
         let live = json!({"spec": spec, "status": {"conditions": [{"type": "Other", "message": "hunter2"}, ready]}});
-        screened(health::judge(&live), &live, has_secrets)
+        screened(health::evaluate(&live), &live, has_secrets)
     }
 
     #[test]

@@ -88,7 +88,7 @@ fn digest_of_texts<'a>(texts: impl Iterator<Item = &'a str>, job: &Job, key: &[u
 }
 
 /// Compares the `run` of a refresh with the last one, and updates the count of loops in `run`.
-pub fn judge(composition: &Composition, run: &mut Run, now: Timestamp) -> Verdict {
+pub fn evaluate(composition: &Composition, run: &mut Run, now: Timestamp) -> Verdict {
     if run.lookups.digest == composition.status.lookups.digest {
         assess_same_objects(composition, run)
     } else {
@@ -232,7 +232,7 @@ mod tests {
         let mut verdicts = Vec::new();
         for step in 1..20 {
             let mut run = run(seen_at(step));
-            verdicts.push(judge(&composition, &mut run, now));
+            verdicts.push(evaluate(&composition, &mut run, now));
             composition.status.lookups = run.lookups;
         }
         verdicts

@@ -15,19 +15,21 @@ use rondo_status::summary::summarize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-const CONFLICTS: usize = 8;
+/// How often an update of a status starts again after a conflict.
+const MAX_CONFLICTS: usize = 8;
+const CONCURRENT_SLICE_READS: usize = 8;
 
 /// One of Rondo's kinds.
 pub trait Kind: kube_core::Resource<DynamicType = ()> + DeserializeOwned {}
 impl<K: kube_core::Resource<DynamicType = ()> + DeserializeOwned> Kind for K {}
 
-/// Reads one, if it exists.
+/// Reads an object of one of Rondo's kinds, if it exists.
 pub async fn get<K: Kind>(cluster: &Cluster, key: &Key) -> Result<Option<K>, Error> {
     cluster.get(&Path::of::<K>(key)).await
 }
 
-/// Reads a Composition in order to commit a synthesis. The server's cache will do if that shows it in flight, since
-/// the commit is a compare-and-swap.
+/// Reads a Composition in order to commit a synthesis. The server's cache will do if it shows the synthesis in flight,
+/// since the commit is a compare-and-swap.
 pub async fn get_to_commit(cluster: &Cluster, job: &Job) -> Result<Option<Composition>, Error> {
     let path = Path::of::<Composition>(&job.into());
     match cluster.get(&path.clone().with("resourceVersion", "0")).await {
@@ -41,18 +43,20 @@ pub async fn get_if_served<K: Kind>(cluster: &Cluster, key: &Key) -> Result<Opti
     match get(cluster, key).await {
         Err(error) if error.code() == 404 => {
             let crd = Path::crd(&format!("{}.{}", K::plural(&()), K::group(&())));
-            cluster.get_metadata(&crd).await?.map_or(Ok(None), |_| Err(error))
+            let crd_exists = cluster.get_metadata(&crd).await?.is_some();
+            if crd_exists { Err(error) } else { Ok(None) }
         }
         found => found,
     }
 }
 
-/// Sends a merge patch that fails unless the object is still the one described. Fields of newer releases survive it.
+/// Sends a merge patch that fails if the object has changed since it was `read`. Unlike a replacement, a patch keeps
+/// the fields of newer releases.
 pub async fn patch<K: Kind>(cluster: &Cluster, read: &ObjectMeta, patch: Value) -> Result<K, Error> {
     patch_at(cluster, Path::of::<K>(&Key::of(read)), read, patch).await
 }
 
-/// The same for an object of any kind.
+/// Like [`patch`], for the object of any kind at `path`.
 pub async fn patch_at<K: DeserializeOwned>(
     cluster: &Cluster,
     path: Path,
@@ -64,7 +68,7 @@ pub async fn patch_at<K: DeserializeOwned>(
     cluster.write(Verb::Merge, &as_rondo(path), &patch).await
 }
 
-/// The server's search for unknown fields is spared, since it could only warn.
+/// Names Rondo as the field manager, and spares the server its search for unknown fields, which could only warn.
 fn as_rondo(path: Path) -> Path {
     path.with("fieldManager", "rondo").with("fieldValidation", "Ignore")
 }
@@ -94,8 +98,11 @@ pub async fn write_states(cluster: &Cluster, read: &ObjectMeta, status: SliceSta
 
 /// Adds or removes Rondo's finalizer.
 pub async fn set_finalizer<K: Kind>(cluster: &Cluster, read: &ObjectMeta, present: bool) -> Result<K, Error> {
-    let others = read.finalizers.iter().flatten().map(String::as_str).filter(|name| *name != keys::FINALIZER);
-    let finalizers: Vec<_> = others.chain(present.then_some(keys::FINALIZER)).collect();
+    let mut finalizers = read.finalizers.clone().unwrap_or_default();
+    finalizers.retain(|name| name != keys::FINALIZER);
+    if present {
+        finalizers.push(keys::FINALIZER.into());
+    }
     patch(cluster, read, json!({"metadata": {"finalizers": finalizers}})).await
 }
 
@@ -110,16 +117,15 @@ pub async fn create_in_own_namespace(
         Err(error) if error.code() == 404 => {}
         other => return other,
     }
-    match cluster
-        .write::<Value>(
-            Verb::Create,
-            &Path::collection("v1", "namespaces", ""),
-            &json!({"metadata": {"name": namespace}}),
-        )
-        .await
-    {
+    ensure_namespace(cluster, namespace).await?;
+    cluster.write(Verb::Create, collection, body).await
+}
+
+async fn ensure_namespace(cluster: &Cluster, name: &str) -> Result<(), Error> {
+    let namespaces = Path::collection("v1", "namespaces", "");
+    match cluster.write::<Value>(Verb::Create, &namespaces, &json!({"metadata": {"name": name}})).await {
         Err(error) if error.code() != 409 => Err(error),
-        _ => cluster.write(Verb::Create, collection, body).await,
+        _ => Ok(()),
     }
 }
 
@@ -138,10 +144,12 @@ pub async fn write_status(cluster: &Cluster, read: &Composition, next: &Composit
     if read.status == next.status {
         return Ok(read.clone());
     }
-    patch(cluster, &read.metadata, json!({"status": merge_diff(&json!(read.status), &json!(next.status))})).await
+    let changes = merge_diff(&json!(read.status), &json!(next.status));
+    patch(cluster, &read.metadata, json!({"status": changes})).await
 }
 
-/// Changes a status, starting again from a fresh read after a conflict. `None` if `change` declines or it is gone.
+/// Changes a Composition's status, and starts again from a fresh read after a conflict. Returns `None` if `change`
+/// returns false, or the Composition is gone.
 pub async fn update_status(
     cluster: &Cluster,
     read: Composition,
@@ -157,7 +165,8 @@ pub async fn update_status_at(
     clock: impl Fn() -> Timestamp,
     change: impl Fn(&mut Composition) -> bool,
 ) -> Result<Option<Composition>, Error> {
-    let (key, mut conflicts) = (Key::of(&read.metadata), 0);
+    let key = Key::of(&read.metadata);
+    let mut conflicts = 0;
     loop {
         let mut next = read.clone();
         if !change(&mut next) {
@@ -165,7 +174,7 @@ pub async fn update_status_at(
         }
         summarize(&mut next, clock());
         match write_status(cluster, &read, &next).await {
-            Err(error) if matches!(error.code(), 404 | 409) && conflicts < CONFLICTS => conflicts += 1,
+            Err(error) if matches!(error.code(), 404 | 409) && conflicts < MAX_CONFLICTS => conflicts += 1,
             written => return written.map(Some),
         }
         let Some(fresh) = get(cluster, &key).await? else { return Ok(None) };
@@ -184,7 +193,9 @@ pub async fn slices(
 
 /// Those slices with a Composition's earlier manifests that exist, the newest first.
 pub async fn earlier_slices(cluster: &Cluster, composition: &Composition) -> Result<Vec<ResourceSlice>, Error> {
-    Ok(named_slices(cluster, composition, &Vec::from_iter(history::slices(composition).cloned())).await?.0)
+    let references: Vec<_> = history::slices(composition).cloned().collect();
+    let (found, _missing) = named_slices(cluster, composition, &references).await?;
+    Ok(found)
 }
 
 async fn named_slices(
@@ -193,21 +204,30 @@ async fn named_slices(
     slices: &[SliceRef],
 ) -> Result<(Vec<ResourceSlice>, Vec<String>), Error> {
     let namespace = composition.metadata.namespace.as_deref().unwrap_or_default();
-    let names = || slices.iter().map(|slice| &slice.name);
-    let read = async |name: &String| Ok(get(cluster, &Key::new(namespace, name)).await?.map(packing::unpack));
-    let found: Result<Vec<_>, Error> = stream::iter(names()).map(read).buffered(8).try_collect().await;
-    let found = found?;
-    let missing = names().zip(&found).filter(|(_, slice)| slice.is_none()).map(|(name, _)| name.clone()).collect();
-    Ok((found.into_iter().flatten().collect(), missing))
+    let read = async |slice: &SliceRef| {
+        let stored = get(cluster, &Key::new(namespace, &slice.name)).await?;
+        Ok::<_, Error>(stored.map(packing::unpack))
+    };
+    let answers: Vec<_> = stream::iter(slices).map(read).buffered(CONCURRENT_SLICE_READS).try_collect().await?;
+
+    let mut found = Vec::new();
+    let mut missing = Vec::new();
+    for (reference, answer) in slices.iter().zip(answers) {
+        match answer {
+            Some(slice) => found.push(slice),
+            None => missing.push(reference.name.clone()),
+        }
+    }
+    Ok((found, missing))
 }
 
 /// Whether a Composition exists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Presence {
-    /// It does.
+    /// The Composition exists, and is not being deleted.
     Alive,
-    /// It is being deleted.
+    /// The Composition is being deleted.
     Leaving,
-    /// It does not.
+    /// The Composition does not exist.
     Gone,
 }

@@ -49,7 +49,7 @@ impl Sealing {
         }
     }
 
-    /// The keys that these slices were sealed with, as far as they are to be had.
+    /// The keys, including those that these slices were sealed with if the Secret still has them.
     pub async fn keys_for(&self, slices: &[ResourceSlice]) -> Result<Arc<Keys>> {
         let encoded = slices.iter().flat_map(|slice| &slice.spec.resources).filter_map(|entry| entry.encoded.as_ref());
         self.keys(encoded.map(|encoded| encoded.key_id.as_str())).await
@@ -122,7 +122,7 @@ impl WatchedSecret {
         keys_in(&read(&self.home, &self.namespace).await?.context("it was deleted as soon as it was made")?)
     }
 
-    /// Another process may get there first, which is as good.
+    /// Creates the Secret with a new key. If another process creates it first, that key is used.
     async fn create(&self) -> Result<()> {
         let material = Keys::generate().context(NO_RANDOMNESS)?;
         let secret = json!({"metadata": {"name": SECRET}, "data": {ACTIVE_ENTRY: BASE64_STANDARD.encode(material)}});

@@ -169,7 +169,7 @@ pub async fn identity(cluster: &Cluster) -> Result<String, Error> {
 
     let path = Path::collection("v1", "namespaces", "").named("kube-system");
     let Ok(answer) = timeout(PROBE_TIMEOUT, cluster.get_metadata(&path)).await else {
-        return Err(Error::Unreachable(format!("no answer in {} s", PROBE_TIMEOUT.as_secs())));
+        return Err(Error::timed_out(PROBE_TIMEOUT));
     };
     match answer {
         Ok(Some(namespace)) => Ok(text(&namespace, "/metadata/uid").into()),

@@ -103,7 +103,7 @@ fn slices_open_and_objects_are_still_ours_and_unchanged() {
                     output.push(content);
                     continue;
                 };
-                assert_eq!(owner.judge(live, &entry.object, None), Ownership::Marked);
+                assert_eq!(owner.ownership(live, &entry.object, None), Ownership::Marked);
 
                 let (first_slice, index) = entry.places[0];
                 let first_part = &slices[first_slice].spec.resources[index];

@@ -181,7 +181,7 @@ fn managed_fields_and_statuses() {
         let entries = rondo_manifest::marks::managed_fields(&live);
         fields::fingerprint(entries, "eno");
         fields::losers(entries, entries.get(1..).unwrap_or_default(), "eno");
-        health::judge(&live);
+        health::evaluate(&live);
         true
     });
 }

@@ -98,7 +98,7 @@ fields! {
 fields! {
     /// A message that could not be handled. Subject: `rondo.dead.STAGE`.
     pub struct DeadLetter {
-        /// Why not.
+        /// Why the message could not be handled.
         reason: String,
         /// The subject that it came on.
         subject: String,

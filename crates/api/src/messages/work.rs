@@ -6,34 +6,43 @@ use serde::{Deserialize, Deserializer};
 use crate::kind::fields;
 use crate::{KindRef, Severity};
 
+const MAX_NAME_LENGTH: usize = 253;
+
 fields! {
     /// The Composition and synthesis that a message is about.
     #[derive(Eq, Hash)]
     pub struct Job {
         /// The Composition's namespace.
-        #[serde(deserialize_with = "namespace")]
+        #[serde(deserialize_with = "deserialize_namespace")]
         required namespace: String,
-        /// Its name.
-        #[serde(deserialize_with = "name")]
+        /// The Composition's name.
+        #[serde(deserialize_with = "deserialize_name")]
         required name: String,
-        /// Its UID.
+        /// The Composition's UID.
         required uid: String,
         /// The UUID of the synthesis.
         required synthesis: String,
     }
 }
 
-/// A job's names go into subjects, keys and URLs, where any other would fail on every try.
-fn name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+/// A job's names go into subjects, keys and URLs, where an invalid name would fail on every try.
+fn deserialize_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
     let name = String::deserialize(deserializer)?;
-    let label = |part: &str| !part.is_empty() && part.bytes().all(|c| matches!(c, b'a'..=b'z' | b'0'..=b'9' | b'-'));
-    let valid = name.len() <= 253 && name.split('.').all(label);
-    valid.then_some(name).ok_or_else(|| Error::custom("no Composition can have this name"))
+    if name.len() > MAX_NAME_LENGTH || !name.split('.').all(is_label) {
+        return Err(Error::custom("no Composition can have this name"));
+    }
+    Ok(name)
 }
 
-fn namespace<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
-    let valid = name(deserializer).ok().filter(|name| !name.contains('.'));
-    valid.ok_or_else(|| Error::custom("no Composition can have this namespace"))
+fn deserialize_namespace<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    match deserialize_name(deserializer) {
+        Ok(namespace) if !namespace.contains('.') => Ok(namespace),
+        _ => Err(Error::custom("no Composition can have this namespace")),
+    }
+}
+
+fn is_label(part: &str) -> bool {
+    !part.is_empty() && part.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
 }
 
 fields! {
@@ -61,17 +70,17 @@ fields! {
         required key_id: String,
         /// The output in base64, if it is small.
         data: String,
-        /// Its name in the object store, if it is not.
+        /// The output's name in the object store, if it is large.
         object: String,
     }
 }
 
 fields! {
-    /// Asks for a pass over the current synthesis. Subject: `rondo.work.apply.NS.NAME`.
+    /// Asks for a reconcile of the current synthesis. Subject: `rondo.work.apply.NS.NAME`.
     pub struct ApplyWork {
         /// The synthesis that the sender believes to be current.
         required job: Job,
-        /// Comes back in the receipt.
+        /// Identifies this message, and comes back in the receipt.
         token: String,
         /// What deserves a look although the slices say that it is done.
         hints: Hints,
@@ -85,9 +94,9 @@ fields! {
         changed: Vec<ObjectRef>,
         /// Objects that somebody keeps changing, whose drift is to be shown and not yet repaired.
         delayed: Vec<ObjectRef>,
-        /// Objects that carry the Composition's marks and seem to be in no slice.
+        /// Orphans: objects that carry the Composition's marks and seem to be in no slice.
         strays: Vec<ObjectRef>,
-        /// Every object, when there are too many to list or they cannot be watched.
+        /// Whether every object is to be checked, because there are too many to list or they cannot be watched.
         all: bool,
         /// The reconcile intervals that have come round, in milliseconds.
         due: Vec<i64>,
@@ -111,17 +120,17 @@ fields! {
 }
 
 fields! {
-    /// Tells the watcher that a pass has ended, or that a refresh has changed nothing. Subject: `rondo.receipt`, in no stream.
+    /// Tells the watcher that a reconcile has ended, or that a refresh has changed nothing. Subject: `rondo.receipt`, in no stream.
     pub struct Receipt {
-        /// The synthesis that the pass found to be current.
+        /// The synthesis that the reconcile found to be current.
         required job: Job,
         /// The token of the message that asked for it.
         token: String,
-        /// The Composition's resourceVersion after the pass.
+        /// The Composition's resourceVersion after the reconcile.
         composition_version: String,
-        /// The newest resourceVersion among its slices after the pass.
+        /// The newest resourceVersion among its slices after the reconcile.
         slice_version: String,
-        /// Set if something failed that no watch will report as mended.
+        /// Set if something failed that no watch will report as fixed.
         retry: Option<Severity>,
     }
 }

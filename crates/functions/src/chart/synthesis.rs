@@ -163,7 +163,7 @@ impl<'a> ChartSynthesis<'a> {
         };
         let objects = self.place_hooks(objects, operation, &mut output.results).map_err(Problem::in_function)?;
         if objects.iter().all(is_delete_hook) {
-            // That is more often a mistake in the values than a wish to delete everything.
+            // That is more often a mistake in the values than an intent to delete everything.
             return Err(Problem::in_function("the chart yields no objects with these values"));
         }
 

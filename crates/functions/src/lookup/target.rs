@@ -55,7 +55,7 @@ impl Target {
 
     /// Whether a live object carries the Composition's marks.
     pub fn owns(&self, live: &Value, object: &ObjectRef) -> bool {
-        self.owner.judge(live, object, None) == Ownership::Marked
+        self.owner.ownership(live, object, None) == Ownership::Marked
     }
 
     /// An object without its namespace, if the cluster says that its kind has none.

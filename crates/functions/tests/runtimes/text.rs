@@ -83,7 +83,8 @@ nested:
     let items = template::run(source, given(&texts)).await.unwrap().items;
     assert_eq!(items.len(), texts.len());
     for (item, text) in items.iter().zip(&texts) {
-        let (pair, nested) = (json!({text: text}), json!({"alone": text, "list": [text], "dict": {text: text}}));
+        let pair = json!({text: text});
+        let nested = json!({"alone": text, "list": [text], "dict": {text: text}});
         let expected = json!({
             "quote": text, "json": text, "flow": [text, text], "back": pair, "toml": pair, "pretty": {text: [text]},
             "nested": nested,

@@ -201,7 +201,7 @@ impl<'a> LiveReader<'a> {
 
     fn update_state(&self, state: &mut LiveState, entry: &Entry, live: &Value) {
         if self.has_health(entry) {
-            state.health = Some(match health::judge(entry, live, &self.view, self.has_secrets) {
+            state.health = Some(match health::evaluate(entry, live, &self.view, self.has_secrets) {
                 Verdict::Ready(_) => Health::Healthy,
                 Verdict::Waiting(why) | Verdict::Failed(why) => {
                     Health::Unhealthy(shorten(&self.mask.hide(&why), MAX_MESSAGE))

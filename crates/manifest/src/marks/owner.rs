@@ -103,7 +103,7 @@ impl Owner {
     }
 
     /// Whose `live` is. `record` is what the slices say of an earlier apply of the object.
-    pub fn judge(&self, live: &Value, object: &ObjectRef, record: Option<&Prior>) -> Ownership {
+    pub fn ownership(&self, live: &Value, object: &ObjectRef, record: Option<&Prior>) -> Ownership {
         let label = set_label(live);
         let is_genuine = genuine(live, object, &self.manager);
 
@@ -227,7 +227,7 @@ impl Owner {
     /// Like [`Self::origin`], but an object that this Composition made and then released still counts as made by it.
     /// Hooks and Patches may delete such an object.
     pub fn origin_even_if_released(&self, live: &Value, object: &ObjectRef) -> Origin {
-        match self.judge(live, object, None) {
+        match self.ownership(live, object, None) {
             Ownership::Free if !self.adopted(live, object, &Ownership::Free) => Origin::Made,
             ownership => self.origin(live, object, &ownership),
         }

@@ -40,11 +40,11 @@ fn marks_count_only_on_the_object_that_they_were_made_for() {
     let of_another_installation = applied_by(&Owner { manager: "other".into(), ..owner("them") }, Keep::default());
     let them = Ownership::Other(Some(Key::new("home", "them")));
 
-    assert_eq!(us.judge(&ours, &secret("a"), None), Ownership::Marked);
-    assert_eq!(us.judge(&theirs, &secret("a"), None), them);
-    assert_eq!(us.judge(&of_another_installation, &secret("a"), None), them);
-    assert_eq!(us.judge(&ours, &secret("copy"), None), Ownership::Free);
-    assert_eq!(us.judge(&theirs, &secret("copy"), None), Ownership::Free);
+    assert_eq!(us.ownership(&ours, &secret("a"), None), Ownership::Marked);
+    assert_eq!(us.ownership(&theirs, &secret("a"), None), them);
+    assert_eq!(us.ownership(&of_another_installation, &secret("a"), None), them);
+    assert_eq!(us.ownership(&ours, &secret("copy"), None), Ownership::Free);
+    assert_eq!(us.ownership(&theirs, &secret("copy"), None), Ownership::Free);
 }
 
 #[test]
@@ -52,7 +52,7 @@ fn the_objects_of_a_namesake_in_another_cluster_are_not_ours() {
     let in_cluster = |home: &str| Owner { home: home.into(), ..owner("us") };
     let live = applied_by(&in_cluster("east"), Keep::default());
     for (home, expected) in [("east", Ownership::Marked), ("", Ownership::Marked), ("west", Ownership::Free)] {
-        assert_eq!(in_cluster(home).judge(&live, &secret("a"), None), expected, "{home}");
+        assert_eq!(in_cluster(home).ownership(&live, &secret("a"), None), expected, "{home}");
     }
 }
 
@@ -68,7 +68,7 @@ fn an_unmarked_object_is_ours_only_if_a_slice_records_that_very_object() {
         ("kubectl", Some(Prior::default()), Ownership::Free),
         ("rondo", None, Ownership::Free),
     ] {
-        let ownership = owner("us").judge(&written_by(manager), &secret("a"), record.as_ref());
+        let ownership = owner("us").ownership(&written_by(manager), &secret("a"), record.as_ref());
         assert_eq!(ownership, expected, "{manager}, {record:?}");
     }
 }
@@ -81,7 +81,7 @@ fn a_released_object_is_not_ours_although_a_slice_still_records_it() {
     let record = Prior { live: Some(Live { uid: "1".into(), ..Default::default() }), ..Default::default() };
 
     assert_eq!(released["metadata"]["uid"], "1");
-    assert_eq!(us.judge(&released, &secret("a"), Some(&record)), Ownership::Free);
+    assert_eq!(us.ownership(&released, &secret("a"), Some(&record)), Ownership::Free);
 }
 
 #[test]
@@ -123,7 +123,7 @@ fn a_released_object_remembers_whether_it_was_adopted() {
 
         assert_eq!(released["metadata"]["annotations"], json!({keys::RELEASED_BY: written}));
         assert_eq!(ReleasedBy::of(&released), ReleasedBy { composition: Some(us.key.clone()), adopted: keep.adopted });
-        assert_eq!(us.judge(&released, &secret("a"), None), Ownership::Free);
+        assert_eq!(us.ownership(&released, &secret("a"), None), Ownership::Free);
         assert_eq!(us.origin_even_if_released(&released, &secret("a")), origin);
     }
 }
@@ -137,7 +137,7 @@ fn a_claimant_inherits_the_object() {
     assert_eq!(us.claimants(&live), std::slice::from_ref(&heir.key));
 
     let inherited = merged(live.clone(), us.release(&live, Some(&heir.key)));
-    assert_eq!(heir.judge(&inherited, &secret("a"), None), Ownership::Marked);
+    assert_eq!(heir.ownership(&inherited, &secret("a"), None), Ownership::Marked);
     assert_eq!(us.claimants(&inherited), []);
 }
 

@@ -1,6 +1,6 @@
 //! Moving ownership to another API version.
 //!
-//! The server judges each entry in the version that it names. That fails once the object has a field which that
+//! The server checks each entry in the version that it names. That fails once the object has a field which that
 //! version lacks, and the entry is dropped once that version is gone.
 
 use serde_json::Value;

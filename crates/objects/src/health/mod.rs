@@ -31,7 +31,7 @@ pub enum Verdict {
 }
 
 /// The readiness of a live object. One of an unknown kind is ready unless its status says otherwise.
-pub fn judge(object: &Value) -> Verdict {
+pub fn evaluate(object: &Value) -> Verdict {
     assess_by(rules::any_object, object)
 }
 

@@ -7,7 +7,7 @@ use super::*;
 /// Checks a ready object, then that each merge patch gives its reason ("" for still ready, a leading `!` for failed).
 fn assert_reasons(api_version: &str, kind: &str, mut ready: Value, cases: &[(Value, &str)]) {
     json_patch::merge(&mut ready, &json!({"apiVersion": api_version, "kind": kind}));
-    assert_eq!(judge(&ready), Verdict::Ready(None));
+    assert_eq!(evaluate(&ready), Verdict::Ready(None));
     for (patch, reason) in cases {
         let mut object = ready.clone();
         json_patch::merge(&mut object, patch);
@@ -18,9 +18,9 @@ fn assert_reasons(api_version: &str, kind: &str, mut ready: Value, cases: &[(Val
         } else {
             Verdict::Waiting(reason.to_string())
         };
-        assert_eq!(judge(&object), expected, "{patch}");
+        assert_eq!(evaluate(&object), expected, "{patch}");
         let through_hub = feedback::view(&object, &feedback::report(&object)).unwrap();
-        assert_eq!(discriminant(&judge(&through_hub)), discriminant(&expected), "{patch} through a hub");
+        assert_eq!(discriminant(&evaluate(&through_hub)), discriminant(&expected), "{patch} through a hub");
     }
 }
 
@@ -84,7 +84,7 @@ fn a_failure_of_an_earlier_generation_does_not_count() {
         "status": {"observedGeneration": 1},
     });
     json_patch::merge(&mut late, &edited);
-    assert_eq!(judge(&late), Verdict::Waiting("its controller has seen generation 1, not 2".into()));
+    assert_eq!(evaluate(&late), Verdict::Waiting("its controller has seen generation 1, not 2".into()));
 }
 
 #[test]

@@ -93,7 +93,8 @@ pub struct Preview<'a> {
 
     /// Stands for the UUID that each synthesis would get.
     synthesis_uuid: String,
-    /// The Namespaces and CRDs of the files, and those that earlier rounds would create. Dry runs assume that they exist.
+    /// The Namespaces and CRDs of the files, and those that earlier rounds would create. Dry runs assume that they
+    /// exist.
     promised_containers: RefCell<Vec<Value>>,
     /// This is filled when it is first needed, since that takes a list of all Compositions.
     readers: OnceCell<ReadersByInput>,

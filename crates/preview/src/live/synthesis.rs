@@ -24,7 +24,8 @@ pub struct Uncommitted {
 }
 
 impl Preview<'_> {
-    /// The output of the synthesis that would be owed, if there would be one. `mask` learns the secret values on the way.
+    /// The output of the synthesis that would be owed, if there would be one. `mask` learns the secret values on the
+    /// way.
     pub(super) async fn synthesize(
         &self,
         candidate: &Candidate,

@@ -29,6 +29,6 @@ async fn has_made_namespace(client: &TargetClient<'_>, inventory: &Inventory<'_>
     let namespace = identity::namespace(name);
     let Some(live) = client.read_any_version(&namespace).await? else { return Ok(false) };
     let record = inventory.naming(&namespace).find_map(|entry| entry.stored().applied());
-    let ownership = owner.judge(&live, &namespace, record.as_ref());
+    let ownership = owner.ownership(&live, &namespace, record.as_ref());
     Ok(owner.origin(&live, &namespace, &ownership) == Origin::Made)
 }

@@ -23,7 +23,7 @@ pub async fn find_blockers(session: &Session<'_>, inventory: &mut Inventory<'_>,
     conflicts::resolve(inventory, &rejected, &rivals)
 }
 
-/// A tombstone's object, if a prune would delete it. An object that cannot be read or judged is no rival.
+/// A tombstone's object, if a prune would delete it. An object that cannot be read or checked is no rival.
 async fn read_rival(session: &Session<'_>, entry: EntryRef<'_>) -> Option<Rival> {
     let Ok(Some((place, Some(live)))) = session.client.locate(entry.object()).await else { return None };
     let request = UnwantedObject { entry, object: &place.object, live: &live }.gate_request().ok()?;

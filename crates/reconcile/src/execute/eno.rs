@@ -62,7 +62,7 @@ async fn is_in_cluster(cluster: &Cluster, owner: &Owner, stored: &Stored) -> Res
     let Some(resource) = cluster.resolve_any(&stored.object.kind).await? else { return Ok(false) };
     let object = resource.normalise(&stored.object);
     let live = cluster.get_metadata(&resource.path(&object.namespace, &object.name)).await?;
-    Ok(live.is_some_and(|live| owner.judge(&live, &object, stored.applied().as_ref()) != Ownership::Free))
+    Ok(live.is_some_and(|live| owner.ownership(&live, &object, stored.applied().as_ref()) != Ownership::Free))
 }
 
 /// Whether a full comparison finds an object of Eno's as it should be, so that it need not be marked yet.

@@ -54,7 +54,7 @@ impl PatchRunner<'_> {
         let patch = ParsedPatch::new(entry, Some(&live))?;
 
         // An object that turned into a Patch is no longer ours, and must not look orphaned later.
-        if entry.inventory.wanting(object).is_none() && task.owner.judge(&live, object, None) == Ownership::Marked {
+        if entry.inventory.wanting(object).is_none() && task.owner.ownership(&live, object, None) == Ownership::Marked {
             session.sharing.release(place, &live, None).await?;
             live = session.client.read(place).await?.unwrap_or(live);
         }

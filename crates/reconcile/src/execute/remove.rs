@@ -50,7 +50,7 @@ impl Remover<'_> {
         let Some((place, Some(live))) = session.client.locate(entry.object()).await? else {
             return Ok(Some(removal::found_gone(entry)));
         };
-        if entry.task().owner.judge(&live, &place.object, None) != Ownership::Marked {
+        if entry.task().owner.ownership(&live, &place.object, None) != Ownership::Marked {
             return Ok(Some(EntryOutcome::of(states::postponed(entry, String::new()))));
         }
 

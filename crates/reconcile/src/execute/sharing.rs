@@ -47,7 +47,7 @@ impl Sharing<'_> {
     pub async fn release(&self, place: &Place, live: &Value, record: Option<&Prior>) -> Result<Option<Change>, Fault> {
         let owner = self.owner;
         let is_ours =
-            matches!(owner.judge(live, &place.object, record), Ownership::Marked | Ownership::Recorded { .. });
+            matches!(owner.ownership(live, &place.object, record), Ownership::Marked | Ownership::Recorded { .. });
         let heir = if is_ours { self.heir(live).await? } else { None };
         let has_marks =
             marks::set_label(live) == owner.set || marks::annotation(live, keys::OWNER) == owner.key.to_string();

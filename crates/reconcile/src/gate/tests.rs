@@ -178,7 +178,7 @@ fn what_another_composition_wants_is_handed_over_without_approval() {
 }
 
 #[test]
-fn a_permit_is_for_the_very_object_that_was_judged_and_a_recreation_spares_claims() {
+fn a_permit_is_for_the_very_object_that_was_checked_and_a_recreation_spares_claims() {
     let live = with(object("example.com/v1", "Database"), json!({"metadata": {"resourceVersion": "7"}}));
     let options = |thing: Thing, purpose| ask(&thing, purpose, &Approvals::default(), |_| {}).unwrap().options();
     let preconditions = json!({"uid": "Database", "resourceVersion": "7"});

@@ -16,7 +16,7 @@ use super::item::{Item, check_condition, config, identifier, identity_of};
 use super::work::Work;
 
 /// What an item is made from.
-pub struct Wish<'a> {
+pub struct DesiredObject<'a> {
     /// The object's entry.
     pub entry: &'a Entry,
     /// The object's modes.
@@ -43,8 +43,8 @@ pub struct UnknownPlural {
 
 impl Item {
     /// The item for a desired object. `held` is the work that has the object now, and its item there.
-    pub fn new(desired: Wish, held: Option<(&Work, &Item)>) -> Result<Self, UnknownPlural> {
-        let Wish { entry, modes, mut manifest, plural, autoscaled, composition, hash_key } = desired;
+    pub fn new(desired: DesiredObject, held: Option<(&Work, &Item)>) -> Result<Self, UnknownPlural> {
+        let DesiredObject { entry, modes, mut manifest, plural, autoscaled, composition, hash_key } = desired;
         let object = identity_of(&manifest);
         let checks = &entry.rules.checks;
 
@@ -156,7 +156,7 @@ mod tests {
         let metadata = json!({"name": "a", "annotations": annotations});
         let manifest =
             json!({"apiVersion": "a.io/v1", "kind": "Policy", "metadata": metadata, "spec": {"replicas": 2}});
-        let desired = Wish {
+        let desired = DesiredObject {
             entry: &entries(vec![manifest.clone()])[0],
             modes: &Modes::parse(&manifest, &Value::Null).unwrap(),
             manifest,

@@ -30,7 +30,7 @@ impl Item {
     }
 
     /// Whether the agent's report of this item's readiness holds for `other` too.
-    pub fn is_judged_as(&self, other: &Self) -> bool {
+    pub fn shares_readiness_with(&self, other: &Self) -> bool {
         self.manifest == other.manifest && self.config["conditionRules"] == other.config["conditionRules"]
     }
 

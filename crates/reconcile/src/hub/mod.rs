@@ -23,7 +23,7 @@ mod layout;
 mod readiness;
 mod work;
 
-pub use desired::{UnknownPlural, Wish};
+pub use desired::{DesiredObject, UnknownPlural};
 pub use draft::Draft;
 pub use item::{Item, scale_target};
 pub use layout::{Fate, LIMIT, lay_out, size};

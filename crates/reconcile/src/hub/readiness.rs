@@ -137,7 +137,7 @@ impl Delivered<'_> {
 
     fn by_health(&self) -> Verdict {
         let Some(view) = self.current_view() else { return self.awaiting_status() };
-        if is_unused_claim(&view) { Verdict::Ready(None) } else { health::judge(&view) }
+        if is_unused_claim(&view) { Verdict::Ready(None) } else { health::evaluate(&view) }
     }
 
     fn by_checks(&self, checks: &[Check]) -> Verdict {

@@ -60,7 +60,7 @@ pub fn is_telling(entry: &Entry, composition: &Value) -> bool {
 
 /// The health of a live object, by its readiness checks and then by the rules of kstatus. `live` is null if the object
 /// does not exist.
-pub fn judge(entry: &Entry, live: &Value, composition: &Value, has_secrets: bool) -> Verdict {
+pub fn evaluate(entry: &Entry, live: &Value, composition: &Value, has_secrets: bool) -> Verdict {
     messages::screened(unscreened_health(entry, live, composition), live, has_secrets)
 }
 
@@ -68,7 +68,7 @@ fn unscreened_health(entry: &Entry, live: &Value, composition: &Value) -> Verdic
     if live.is_null() {
         return Verdict::Waiting("it does not exist".into());
     }
-    if let waiting @ Verdict::Waiting(_) = readiness::judge(&entry.rules.checks, live, composition) {
+    if let waiting @ Verdict::Waiting(_) = readiness::evaluate(&entry.rules.checks, live, composition) {
         return health::failure(live).map_or(waiting, Verdict::Failed);
     }
     // If a pod needs the claim, that pod's health tells.
@@ -78,7 +78,7 @@ fn unscreened_health(entry: &Entry, live: &Value, composition: &Value) -> Verdic
     if has_stale_ready_condition(live) {
         return Verdict::Waiting("its controller has yet to see its change".into());
     }
-    health::judge(live)
+    health::evaluate(live)
 }
 
 fn has_stale_ready_condition(live: &Value) -> bool {
@@ -123,7 +123,7 @@ fn trouble_in_object(report: &Report, task: &Task, (index, live): &Reading, has_
             return Some(Trouble { index, why: format!("it cannot be read: {error}"), failed: false, shown: false });
         }
     };
-    match judge(&report.entries[index], live, task.composition, has_secrets) {
+    match evaluate(&report.entries[index], live, task.composition, has_secrets) {
         Verdict::Ready(_) => None,
         Verdict::Waiting(why) => Some(Trouble { index, why, failed: false, shown: true }),
         Verdict::Failed(why) => Some(Trouble { index, why, failed: true, shown: true }),

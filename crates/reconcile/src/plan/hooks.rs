@@ -124,7 +124,7 @@ impl<'a> HookRecord<'a> {
         if is_gone && self.has_recorded_failure(object) && hook.asks_for(DeletePolicy::Failed) {
             return Step::Failed("it has failed, and its policy has deleted it".into());
         }
-        let ownership = live.map_or(Ownership::Free, |live| self.entry.task().owner.judge(live, object, None));
+        let ownership = live.map_or(Ownership::Free, |live| self.entry.task().owner.ownership(live, object, None));
         hook.step(live, &ownership, self.entry.inventory.wanting(object).is_some())
     }
 
@@ -210,7 +210,8 @@ mod tests {
 
     #[test]
     fn a_finished_job_stays_finished_for_its_run_alone() {
-        let (given, manifest) = (Given::default(), job(DeletePolicy::Succeeded.as_str()));
+        let given = Given::default();
+        let manifest = job(DeletePolicy::Succeeded.as_str());
         let object = subject(&manifest, "home");
         let hook = Hook::new(&Value::Null, &manifest, &object, "uid", given.synthesis);
         let first = given.inventory(vec![hooks_entry("pre-install")]);
@@ -237,7 +238,8 @@ mod tests {
 
     #[test]
     fn a_failed_job_that_its_policy_has_deleted_runs_again_only_in_a_new_synthesis() {
-        let (given, manifest) = (Given::default(), job(DeletePolicy::Failed.as_str()));
+        let given = Given::default();
+        let manifest = job(DeletePolicy::Failed.as_str());
         let object = subject(&manifest, "home");
         let hook = Hook::new(&Value::Null, &manifest, &object, "uid", given.synthesis);
         let first = given.inventory(vec![hooks_entry("pre-install")]);

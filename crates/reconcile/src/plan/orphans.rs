@@ -27,7 +27,7 @@ fn is_listed(inventory: &Inventory, object: &ObjectRef) -> bool {
 
 /// A tombstone for a live object, if it is ours and no entry speaks for it.
 pub fn confirm(inventory: &Inventory, object: &ObjectRef, live: &Value) -> Option<Entry> {
-    if is_listed(inventory, object) || inventory.task.owner.judge(live, object, None) != Ownership::Marked {
+    if is_listed(inventory, object) || inventory.task.owner.ownership(live, object, None) != Ownership::Marked {
         return None;
     }
     Some(tombstone(object.clone(), stub::minimal(live)))

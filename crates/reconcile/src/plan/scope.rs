@@ -16,7 +16,7 @@ pub enum StateScope<'a> {
     Synthesis(&'a str),
     /// One synthesis, and one state of the Composition, which overrides can read. Stored as `UUID/CONTEXT`.
     SynthesisAndContext { synthesis: &'a str, context: &'a str },
-    /// One synthesis, in which the object changed while it was held back, so that its readiness has yet to be judged
+    /// One synthesis, in which the object changed while it was held back, so that its readiness has yet to be evaluated
     /// anew. Stored as `UUID/held`.
     ChangedWhileHeld(&'a str),
     /// The deletion of the Composition. Stored as `deletion`.

@@ -21,7 +21,8 @@ pub fn unowned(live: &Value) -> Live {
     observe(live, "", "")
 }
 
-/// The state of an entry that is reconciled, with its readiness judged on `live`. `record` is the object's fingerprint.
+/// The state of an entry that is reconciled, with its readiness evaluated on `live`. `record` is the object's
+/// fingerprint.
 pub fn reconciled(entry: EntryRef, modes: &Modes, live: Option<&Value>, mut record: Option<Live>) -> ResourceState {
     let task = entry.task();
     let (ready, waiting) = match readiness_of(entry, modes, live, record.as_ref()) {
@@ -83,9 +84,9 @@ fn run_checks(entry: EntryRef, modes: &Modes, live: &Value) -> Verdict {
     }
     let checks = &entry.rules().checks;
     if checks.is_empty() && modes.auto_health {
-        return health::judge(live);
+        return health::evaluate(live);
     }
-    match readiness::judge(checks, live, entry.task().composition) {
+    match readiness::evaluate(checks, live, entry.task().composition) {
         waiting @ Verdict::Waiting(_) => health::failure(live).map_or(waiting, Verdict::Failed),
         verdict => verdict,
     }

@@ -120,7 +120,8 @@ proptest! {
     fn every_request_is_answered_by_a_later_synthesis_and_none_cuts_one_short(
         history in prop::collection::vec(0..8usize, 0..24),
     ) {
-        let (mut world, mut unanswered) = (World::settled(), Vec::new());
+        let mut world = World::settled();
+let mut unanswered = Vec::new();
         // The end gives what is left its turn.
         for (step, event) in history.into_iter().chain([6, 4, 4, 6, 4, 4, 6]).enumerate() {
             match (event, world.owed()) {

@@ -34,7 +34,8 @@ fn only_what_can_affect_the_output_makes_a_revision() {
 
 #[test]
 fn a_number_is_never_given_to_other_content() {
-    let (mut history, mut live) = (History::default(), synthesizer(4, json!({"template": "a"})));
+    let mut history = History::default();
+    let mut live = synthesizer(4, json!({"template": "a"}));
     (live.status.revision, live.status.observed_generation) = (7, 4);
     assert_eq!(record(&mut history.clone(), &live), Some(7));
     live.metadata.generation = Some(5);
@@ -55,7 +56,8 @@ fn a_resolved_range_is_rendered_and_is_no_change() {
 
 #[test]
 fn ten_are_kept_and_any_that_is_in_use() {
-    let (mut history, mut pinned) = (History::default(), composition());
+    let mut history = History::default();
+    let mut pinned = composition();
     for number in 1..=13 {
         record(&mut history, &synthesizer(number, json!({"template": number.to_string()})));
     }

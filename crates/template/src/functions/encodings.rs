@@ -31,7 +31,7 @@ pub(super) static ALL: &[Function] = &[
     encoding("sha512sum", |a| hash(a, &digest::SHA512)),
 ];
 
-/// Like Go's decoder, this ignores stray bits at the end.
+/// Like Go's decoder, this ignores leftover bits at the end.
 const BASE64: GeneralPurpose =
     GeneralPurpose::new(&alphabet::STANDARD, GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true));
 

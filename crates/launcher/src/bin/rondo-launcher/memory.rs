@@ -1,4 +1,4 @@
-//! Tells a kill for want of memory from any other.
+//! Counts out-of-memory kills, which a signal alone does not tell from any other kill.
 
 /// The container's own counters under cgroups v2, and under v1.
 const COUNTERS: [&str; 2] = ["/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"];

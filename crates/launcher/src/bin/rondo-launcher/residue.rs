@@ -53,24 +53,24 @@ fn volumes(mounts: &str) -> Vec<PathBuf> {
     let mut volumes = Vec::new();
     for line in mounts.lines() {
         let fields: Vec<&str> = line.split(' ').collect();
-        let [_, place, file_system, options, ..] = fields[..] else { continue };
+        let [_, mount_point, file_system, options, ..] = fields[..] else { continue };
         if !options.starts_with("rw") || KERNEL_FILE_SYSTEMS.contains(&file_system) {
             continue;
         }
-        let place = unescape(place);
-        if place == Path::new("/") {
+        let mount_point = unescape(mount_point);
+        if mount_point == Path::new("/") {
             return Vec::new();
         }
-        if !place.starts_with("/proc") && !place.starts_with("/sys") {
-            volumes.push(place);
+        if !mount_point.starts_with("/proc") && !mount_point.starts_with("/sys") {
+            volumes.push(mount_point);
         }
     }
     volumes
 }
 
 /// The kernel writes a space or a backslash as a backslash and three octal digits.
-fn unescape(place: &str) -> PathBuf {
-    let mut parts = place.split('\\');
+fn unescape(mount_point: &str) -> PathBuf {
+    let mut parts = mount_point.split('\\');
     let mut bytes = Vec::from(parts.next().unwrap_or_default());
     for (code, rest) in parts.filter_map(|part| part.split_at_checked(3)) {
         bytes.extend(u8::from_str_radix(code, 8));

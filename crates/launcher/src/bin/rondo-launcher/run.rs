@@ -5,7 +5,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{Receiver, Sender};
-use std::thread::Builder;
+use std::thread::{Builder, JoinHandle};
 
 use rondo_launcher::{Ending, FrameTag, RunRequest};
 use rustix::io::retry_on_intr;
@@ -29,7 +29,7 @@ pub struct FinishedRun {
     pub has_survivors: bool,
 }
 
-/// Runs the function, forwards its output, and ends all its processes. `None` if the worker no longer waits.
+/// Runs the function, forwards its output, and ends all its processes. Returns `None` if the worker no longer waits.
 pub fn run(
     request: RunRequest,
     input: Vec<u8>,
@@ -42,26 +42,10 @@ pub fn run(
         Ok(child) => child,
         Err(ending) => return Ok(Some(FinishedRun { ending, has_survivors: false })),
     };
-    let (Some(mut stdin), Some(stdout), Some(stderr)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
-    else {
-        return Err(io::ErrorKind::BrokenPipe.into());
-    };
+    let waiter = report_exit(&child, sender.clone())?;
+    let pipes = connect_pipes(&mut child, input)?;
 
-    let pid = Pid::from_child(&child);
-    let sender = sender.clone();
-    let waiter = Builder::new().spawn(move || {
-        // Not reaped here, so that its id cannot pass to another process before the kill below.
-        let _ = retry_on_intr(|| waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT));
-        sender.send(Event::Exited).is_ok()
-    })?;
-    let pipes = [
-        // A function need not read its input.
-        Builder::new().spawn(move || stdin.write_all(&input).or(Ok(())))?,
-        Builder::new().spawn(move || frames::forward(FrameTag::Stdout, stdout))?,
-        Builder::new().spawn(move || frames::forward(FrameTag::Stderr, stderr))?,
-    ];
-
-    let first = events.recv_timeout(request.timeout).ok();
+    let first_event = events.recv_timeout(request.timeout).ok();
     child.kill()?;
     let _ = waiter.join();
     let status = child.wait()?;
@@ -69,11 +53,11 @@ pub fn run(
 
     // During a run, a worker that still waits sends nothing. The channel is emptied for the next run.
     let later: Vec<Event> = events.try_iter().collect();
-    if first.iter().chain(&later).any(|event| !matches!(event, Event::Exited)) {
+    if first_event.iter().chain(&later).any(|event| !matches!(event, Event::Exited)) {
         return Ok(None);
     }
 
-    let ending = match first {
+    let ending = match first_event {
         None => Ending::TimedOut,
         Some(_) if memory::oom_kills() > oom_kills_before => Ending::OutOfMemory,
         // A survivor may hold the pipes open, so there is no telling whether the output is whole.
@@ -103,6 +87,29 @@ fn spawn(request: &RunRequest, scratch: Option<&PathBuf>) -> Result<Child, Endin
         io::ErrorKind::NotFound => Ending::NotFound,
         _ => Ending::Unstartable(error.to_string()),
     })
+}
+
+/// Sends [`Event::Exited`] when the child ends. The child is not reaped, so that its id cannot pass to another process
+/// before it is killed.
+fn report_exit(child: &Child, sender: Sender<Event>) -> io::Result<JoinHandle<()>> {
+    let pid = Pid::from_child(child);
+    Builder::new().spawn(move || {
+        let _ = retry_on_intr(|| waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT));
+        let _ = sender.send(Event::Exited);
+    })
+}
+
+/// Starts a thread that feeds the child its input, and two that forward its output to the worker.
+fn connect_pipes(child: &mut Child, input: Vec<u8>) -> io::Result<[JoinHandle<io::Result<()>>; 3]> {
+    let mut stdin = child.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
+    let stdout = child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
+    let stderr = child.stderr.take().ok_or(io::ErrorKind::BrokenPipe)?;
+    Ok([
+        // A function need not read its input, so a failure to write it is no error.
+        Builder::new().spawn(move || stdin.write_all(&input).or(Ok(())))?,
+        Builder::new().spawn(move || frames::forward(FrameTag::Stdout, stdout))?,
+        Builder::new().spawn(move || frames::forward(FrameTag::Stderr, stderr))?,
+    ])
 }
 
 fn ending(status: ExitStatus) -> Ending {

@@ -83,7 +83,7 @@ impl<'a> Settler<'a> {
 
     async fn settle_present(&self, live: &Value) -> Result<EntryOutcome, Fault> {
         let Self { session, desired, .. } = *self;
-        let ownership = desired.task().owner.judge(live, desired.object, desired.record.as_ref());
+        let ownership = desired.task().owner.ownership(live, desired.object, desired.record.as_ref());
         match settle::when_present(desired, &ownership) {
             WhenPresent::Observe => return Ok(applied::observed(desired, Some(live))),
             WhenPresent::Share(None) => return self.share(live, None).await,

@@ -263,7 +263,7 @@ fn items(
         let object = subject(&manifest, "");
         let own_plural = inventory.index.definition(&object).and_then(|crd| crd_plurals.get(&crd).cloned());
         let plural = own_plural.or_else(|| plural(&object.kind));
-        let desired = hub::Wish {
+        let desired = hub::DesiredObject {
             entry: entry.get(),
             modes: &entry.static_modes()?,
             manifest,
@@ -299,7 +299,8 @@ fn behind_unready_group(inventory: &Inventory, items: &[(usize, Item)], placemen
         }
         let Some(item) = items.get(index) else { return true };
         let Some((work, delivered)) = placements.get(&item.identity()) else { return false };
-        delivered.is_judged_as(item) && order::lets_pass_as(entry.get(), &delivered_state(entry, work, delivered))
+        delivered.shares_readiness_with(item)
+            && order::lets_pass_as(entry.get(), &delivered_state(entry, work, delivered))
     };
     let groups = order::waves(&inventory.entries).into_iter().map(|wave| wave.steps.concat());
     groups.skip_while(|members| members.iter().all(lets_next_group_start)).skip(1).flatten().collect()

@@ -82,7 +82,7 @@ impl<'a> EntryRef<'a> {
 
     /// Whose the entry's live object is, going by its marks and by what the slices record.
     pub fn ownership(self, object: &ObjectRef, live: &Value) -> Ownership {
-        self.task().owner.judge(live, object, self.stored().applied().as_ref())
+        self.task().owner.ownership(live, object, self.stored().applied().as_ref())
     }
 
     /// Whether the entry is a tombstone, or its Composition is being deleted.

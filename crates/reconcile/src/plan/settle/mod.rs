@@ -16,7 +16,7 @@ use super::desired::DesiredObject;
 pub enum Involvement {
     /// The object is disabled or only referred to. Our marks are taken off, and nothing else is written.
     HandsOff,
-    /// The object stays as Eno left it, and only its readiness is judged.
+    /// The object stays as Eno left it, and only its readiness is evaluated.
     Observe,
     /// The object is made as its manifest says.
     Manage,

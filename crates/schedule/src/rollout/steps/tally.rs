@@ -1,4 +1,4 @@
-//! Judges the health of each Composition of a rollout, and counts the results by step.
+//! Evaluates the health of each Composition of a rollout, and counts the results by step.
 
 use std::time::Duration;
 
@@ -65,7 +65,7 @@ pub fn awaited(composition: &Composition, message: String) -> Blocker {
 }
 
 impl Tally {
-    /// Judges and counts the members. No deadline ends before `earliest`.
+    /// Evaluates and counts the members. No deadline ends before `earliest`.
     pub fn of(rollout: &Rollout, members: &[&Composition], now: Timestamp, earliest: Timestamp) -> Self {
         let mut tally = Self::default();
         tally.steps.resize_with(rollout.policy.steps.len() + 1, StepTally::default);

@@ -197,7 +197,7 @@ impl Syntheses {
             return draft;
         };
 
-        // The Composition of an instance is judged as its revision would have it.
+        // The Composition of an instance is evaluated as its revision would have it.
         let conformed = conformed(composition, source);
         if let Some(conformed) = &conformed {
             draft.next.spec.clone_from(&conformed.spec);

@@ -140,8 +140,8 @@ mod tests {
     #[test]
     fn a_watch_that_has_listed_since_is_believed_whatever_its_versions() {
         let tracked = tracked(Interest::Drift);
-        for sighting in [None, Some(seen("9", "other")), Some(seen("10", "other"))] {
-            assert_eq!(tracked.suspect(sighting.as_ref(), None), Some(Suspicion::Drifted));
+        for observed in [None, Some(seen("9", "other")), Some(seen("10", "other"))] {
+            assert_eq!(tracked.suspect(observed.as_ref(), None), Some(Suspicion::Drifted));
         }
         assert_eq!(tracked.suspect(Some(&seen("9", "f")), None), None);
     }

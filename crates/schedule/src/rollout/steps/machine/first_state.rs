@@ -27,7 +27,7 @@ pub fn first_state(facts: &Facts) -> RolloutState {
         ..Default::default()
     };
 
-    // After a restore no Composition has a synthesis to judge by, and the newest revision may have been rolled back.
+    // After a restore no Composition has a synthesis to go by, and the newest revision may have been rolled back.
     if users.is_empty() && stable != facts.newest {
         state.phase = phases::ROLLING_BACK.into();
         state.rejected_revision = facts.newest;
