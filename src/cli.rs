@@ -137,24 +137,33 @@ pub enum Command {
     Setup(crate::commands::setup::Args),
 }
 
+/// The section of a help text that lists example command lines, each with an optional comment.
 fn examples(examples: &[(&str, &str)]) -> String {
     let width = examples.iter().map(|(line, _)| line.len()).max().unwrap_or(0);
-    let example = |(line, why): &(&str, &str)| match *why {
-        "" => format!("\n  rondo {line}"),
-        why => format!("\n  rondo {line:width$}  # {why}"),
-    };
-    screen::paint(screen::BOLD.underline(), "Examples:") + &examples.iter().map(example).collect::<String>()
+    let mut text = screen::paint(screen::BOLD.underline(), "Examples:");
+    for (line, comment) in examples {
+        if comment.is_empty() {
+            text += &format!("\n  rondo {line}");
+        } else {
+            text += &format!("\n  rondo {line:width$}  # {comment}");
+        }
+    }
+    text
 }
 
-/// The command, with its flags from the arguments, the variables and the config file.
+/// Parses the command, with its flags from the arguments, the environment and the config file.
 pub fn parse() -> Result<Command> {
-    let command = sources::with_variables(Command::command());
-    let (arguments, warnings) = eno::translate(std::env::args_os().collect(), &sources::settings(&command));
-    let mut matches = command.clone().try_get_matches_from(&arguments).map_err(|error| one_line(&error, None))?;
-    if let Some(file) = sources::file(&matches) {
-        let command = sources::with_file(command, &file)?;
-        matches = command.try_get_matches_from(&arguments).map_err(|error| one_line(&error, Some(&file)))?;
+    let parser = sources::with_variables(Command::command());
+    let eno::Translated { arguments, warnings } =
+        eno::translate(std::env::args_os().collect(), &sources::setting_names(&parser));
+
+    let mut matches = parser.clone().try_get_matches_from(&arguments).map_err(|error| usage_error(&error, None))?;
+    // The arguments name the config file, so they are parsed a second time with its values as the defaults.
+    if let Some(file) = sources::config_file(&matches) {
+        let parser = sources::with_config_file(parser, &file)?;
+        matches = parser.try_get_matches_from(&arguments).map_err(|error| usage_error(&error, Some(&file)))?;
     }
+
     let mut command = Command::from_arg_matches(&matches)?;
     if let Command::Run(args) = &mut command {
         args.warnings = warnings;
@@ -162,21 +171,49 @@ pub fn parse() -> Result<Command> {
     Ok(command)
 }
 
-/// clap's complaint without the usage, since a process's last line is often all that is read. Help ends the process.
-fn one_line(error: &clap::Error, file: Option<&std::path::Path>) -> anyhow::Error {
+/// Turns an error of clap into one that begins with the config file or variable at fault, if there is one.
+///
+/// clap also reports a request for help or for the version as an error. That is printed, and ends the process.
+fn usage_error(error: &clap::Error, config_file: Option<&std::path::Path>) -> anyhow::Error {
     if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
         error.exit();
     }
-    let text = error.render().to_string();
-    let said = text.split("\n\n").take_while(|part| !part.starts_with("Usage:") && !part.starts_with("For more"));
-    let said: Vec<_> = said.map(|part| part.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
-    let source = file.map(|file| file.display().to_string()).or_else(|| sources::variable_at_fault(error));
-    let source = source.map(|source| format!("{source}: ")).unwrap_or_default();
-    anyhow!("{source}{}", said.join("; ").trim_start_matches("error: "))
+    let message = on_one_line(&error.render().to_string());
+    let source = match config_file {
+        Some(file) => Some(file.display().to_string()),
+        None => sources::variable_at_fault(error),
+    };
+    match source {
+        Some(source) => anyhow!("{source}: {message}"),
+        None => anyhow!("{message}"),
+    }
 }
 
+/// Puts clap's message on one line and drops the usage, since the last line of a process is often all that is read.
+fn on_one_line(message: &str) -> String {
+    let paragraphs: Vec<String> = message
+        .split("\n\n")
+        .take_while(|paragraph| !paragraph.starts_with("Usage:") && !paragraph.starts_with("For more"))
+        .map(|paragraph| paragraph.split_whitespace().collect::<Vec<_>>().join(" "))
+        .collect();
+    paragraphs.join("; ").trim_start_matches("error: ").to_owned()
+}
+
+/// Prints the completion script for a shell.
 pub fn completions(shell: clap_complete::Shell) -> Result<ExitCode> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut sources::with_variables(Command::command()), "rondo", &mut script);
-    screen::data(String::from_utf8_lossy(&script).trim_end()).map(|_| ExitCode::SUCCESS)
+    screen::data(String::from_utf8_lossy(&script).trim_end())?;
+    Ok(ExitCode::SUCCESS)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_usage_error_keeps_its_tip_and_loses_the_usage() {
+        let message = "error: no such\n  flag\n\n  tip: try --all\n\nUsage: rondo\n\nFor more information, try --help";
+        assert_eq!(on_one_line(message), "no such flag; tip: try --all");
+    }
 }

@@ -22,48 +22,74 @@ use self::commands::{
     synthesize, ui,
 };
 
-/// Unlike the C library's, it passes what one stage has freed on to the next, and gives it back to the system.
+/// Unlike the C library's allocator, mimalloc lets one stage reuse the memory that another has freed, and returns
+/// unused memory to the system.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// The exit status for a bad flag or setting.
-const USAGE: u8 = 2;
+const EXIT_USAGE: u8 = 2;
 
 fn main() -> ExitCode {
-    let fail = |error: anyhow::Error, status: u8| {
-        process::complain(&error);
-        ExitCode::from(status)
+    let command = match cli::parse() {
+        Ok(command) => command,
+        Err(error) => {
+            process::print_error(&error);
+            return ExitCode::from(EXIT_USAGE);
+        }
     };
-    let command = cli::parse();
-    // On an author's machine, Rondo installs what it needs.
-    if matches!(command, Ok(Command::Dev(_) | Command::Render(_) | Command::Diff(_) | Command::Ui(_))) {
-        rondo_functions::chart::helm::install_with(|| {
-            Program::Helm
-                .locate(&|progress| drop(writeln!(std::io::stderr(), "{progress}")))
-                .map_err(|error| error.to_string())
-        });
+    if is_for_authors(&command) {
+        install_helm_on_demand();
     }
-    let result = match command {
-        Err(error) => return fail(error, USAGE),
-        Ok(Command::Run(args)) => run::run(*args),
-        Ok(Command::Dev(args)) => dev::run(args),
-        Ok(Command::Init(args)) => init::run(&args),
-        Ok(Command::Schema(args)) => schema::run(&args),
-        Ok(Command::Render(args)) => render::run(args),
-        Ok(Command::Diff(args)) => diff::run(args).or_else(|error| Ok(fail(error, diff::TROUBLE))),
-        Ok(Command::Status(args)) => status::run(args),
-        Ok(Command::Rollout(args)) => rollout::run(args).or_else(|error| Ok(fail(error, rollout::TROUBLE))),
-        Ok(Command::Approve(args)) => approve::run(args),
-        Ok(Command::Events(args)) => events::run(args),
-        Ok(Command::Synthesize(args)) => synthesize::run(args),
-        Ok(Command::Suspend(args)) => suspend::run(args, OnComposition::Suspend),
-        Ok(Command::Resume(args)) => suspend::run(args, OnComposition::Resume),
-        Ok(Command::Ui(args)) => ui::run(args),
-        Ok(Command::Doctor(args)) => doctor::run(args),
-        Ok(Command::Import(source)) => import::run(source),
-        Ok(Command::Manifests(args)) => manifests::run(&args),
-        Ok(Command::Setup(args)) => setup::run(args),
-        Ok(Command::Completions { shell }) => cli::completions(shell),
-    };
-    result.unwrap_or_else(|error| process::complain(&error))
+    let error_status = error_status(&command);
+    run_command(command).unwrap_or_else(|error| {
+        process::print_error(&error);
+        error_status
+    })
+}
+
+/// Whether a command runs functions on an author's machine, where Rondo installs the programs that it needs.
+fn is_for_authors(command: &Command) -> bool {
+    matches!(command, Command::Dev(_) | Command::Render(_) | Command::Diff(_) | Command::Ui(_))
+}
+
+fn install_helm_on_demand() {
+    rondo_functions::chart::helm::install_with(|| {
+        Program::Helm.locate(&|progress| {
+            let _ = writeln!(std::io::stderr(), "{progress}");
+        })
+    });
+}
+
+/// The exit status if a command fails. `diff` and `rollout` cannot use 1, which is one of their answers.
+fn error_status(command: &Command) -> ExitCode {
+    match command {
+        Command::Diff(_) => ExitCode::from(diff::EXIT_ERROR),
+        Command::Rollout(_) => ExitCode::from(rollout::EXIT_ERROR),
+        _ => ExitCode::FAILURE,
+    }
+}
+
+fn run_command(command: Command) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Run(args) => run::run(*args),
+        Command::Dev(args) => dev::run(args),
+        Command::Init(args) => init::run(&args),
+        Command::Schema(args) => schema::run(&args),
+        Command::Render(args) => render::run(args),
+        Command::Diff(args) => diff::run(args),
+        Command::Status(args) => status::run(args),
+        Command::Rollout(args) => rollout::run(args),
+        Command::Approve(args) => approve::run(args),
+        Command::Events(args) => events::run(args),
+        Command::Synthesize(args) => synthesize::run(args),
+        Command::Suspend(args) => suspend::run(args, OnComposition::Suspend),
+        Command::Resume(args) => suspend::run(args, OnComposition::Resume),
+        Command::Ui(args) => ui::run(args),
+        Command::Doctor(args) => doctor::run(args),
+        Command::Import(source) => import::run(source),
+        Command::Manifests(args) => manifests::run(&args),
+        Command::Setup(args) => setup::run(args),
+        Command::Completions { shell } => cli::completions(shell),
+    }
 }

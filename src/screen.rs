@@ -16,7 +16,9 @@ pub const YELLOW: Style = AnsiColor::Yellow.on_default();
 /// The version of what `-o json` prints.
 pub const JSON_VERSION: u32 = 1;
 /// The most objects that are listed under one event.
-const LISTED: usize = 12;
+const MAX_CHANGES_PER_EVENT: usize = 12;
+/// The width of the column that has the type of an event.
+const EVENT_TYPE_WIDTH: usize = 11;
 
 /// What `-o` chooses between.
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -25,32 +27,42 @@ pub enum Format {
     Json,
 }
 
-/// Writes data to stdout as it is. False if nobody reads it any more.
-pub fn data(text: &str) -> Result<bool> {
-    written(writeln!(std::io::stdout(), "{text}"))
+/// Whether anybody still reads stdout. A command that prints a stream stops when nobody does, as after `| head`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stdout {
+    Open,
+    Closed,
 }
 
-/// Writes styled text to stdout. False if nobody reads it any more.
-pub fn show(text: impl Display) -> Result<bool> {
-    written(writeln!(anstream::stdout(), "{text}"))
+/// Writes a line of data to stdout, unchanged.
+pub fn data(text: &str) -> Result<Stdout> {
+    state_after(writeln!(std::io::stdout(), "{text}"))
 }
 
-fn written(result: std::io::Result<()>) -> Result<bool> {
-    match result {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
-        other => other.map(|()| true).context("cannot write to stdout"),
+/// Writes a line of styled text to stdout.
+pub fn show(text: impl Display) -> Result<Stdout> {
+    state_after(writeln!(anstream::stdout(), "{text}"))
+}
+
+fn state_after(write: std::io::Result<()>) -> Result<Stdout> {
+    match write {
+        Ok(()) => Ok(Stdout::Open),
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(Stdout::Closed),
+        Err(error) => Err(error).context("cannot write to stdout"),
     }
 }
 
+/// Prints a bold line after an empty one.
 pub fn heading(text: &str) {
     let _ = show(format_args!("\n{}", paint(BOLD, text)));
 }
 
+/// Prints an indented line, to go under a heading.
 pub fn note(text: &str) {
     let _ = show(format_args!("  {text}"));
 }
 
-/// Tells the reader something that must not go into a pipe.
+/// Prints a remark to stderr, so that it stays out of piped output.
 pub fn aside(text: &str) {
     let _ = writeln!(anstream::stderr(), "{}", printable(text));
 }
@@ -63,46 +75,45 @@ pub fn warning(text: &str) {
     let _ = writeln!(anstream::stderr(), "{} {}", paint(YELLOW.bold(), "warning:"), printable(text));
 }
 
-/// Text in a style, and fit to print.
+/// Makes text [`printable`], and gives it a style.
 pub fn paint(style: Style, text: &str) -> String {
     format!("{style}{}{style:#}", printable(text))
 }
 
-/// What a function or a cluster says must not drive the terminal.
+/// Replaces control characters, so that text from a function or a cluster cannot drive the terminal. Lines after the
+/// first are indented.
 pub fn printable(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\n', " ").replace('\n', "\n      ")
 }
 
-/// Rows under a header, in columns.
+/// Lays out rows in columns, under a bold header.
 pub fn table<const N: usize>(header: [&str; N], rows: &[[String; N]]) -> String {
     let header = header.map(String::from);
     let widths: [usize; N] = std::array::from_fn(|column| {
         rows.iter().chain([&header]).map(|row| row[column].chars().count()).max().unwrap_or(0)
     });
-    let line = |row: &[String; N]| {
-        String::from_iter(row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "))).trim_end().to_owned()
+    let align = |row: &[String; N]| {
+        let line: String = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+        line.trim_end().to_owned()
     };
-    Vec::from_iter([paint(BOLD, &line(&header))].into_iter().chain(rows.iter().map(|row| printable(&line(row)))))
-        .join("\n")
+    let mut lines = vec![paint(BOLD, &align(&header))];
+    lines.extend(rows.iter().map(|row| printable(&align(row))));
+    lines.join("\n")
 }
 
-/// The sign and colour of what is done to an object.
-pub fn sign(action: &str) -> (char, Style) {
+/// The sign and colour for what is done to an object, such as a green `+` for `created`.
+pub fn action_sign(action: &str) -> (char, Style) {
     let sign = rondo_inspect::text::sign(action);
-    (
-        sign,
-        if sign == '+' {
-            GREEN
-        } else if sign == '~' {
-            YELLOW
-        } else {
-            RED
-        },
-    )
+    let style = match sign {
+        '+' => GREEN,
+        '~' => YELLOW,
+        _ => RED,
+    };
+    (sign, style)
 }
 
-/// The lines of a difference, each in its colour.
-pub fn coloured(diff: &str) -> Vec<String> {
+/// The lines of a diff, with additions in green and removals in red.
+pub fn colour_diff(diff: &str) -> Vec<String> {
     let style = |line: &str| match line.chars().next() {
         Some('+') => GREEN,
         Some('-') => RED,
@@ -111,21 +122,26 @@ pub fn coloured(diff: &str) -> Vec<String> {
     diff.lines().map(|line| paint(style(line), line)).collect()
 }
 
-/// An event, with each line led by `lead`.
-pub fn event(lead: &str, event: &Event) -> String {
-    let kind = event.r#type.rsplit('.').next().unwrap_or_default();
-    let style = match kind {
+/// Formats an event as a line that begins with `prefix`, and then a line for each object that was changed.
+pub fn format_event(prefix: &str, event: &Event) -> String {
+    let event_type = event.r#type.rsplit('.').next().unwrap_or_default();
+    let type_style = match event_type {
         "ready" => GREEN,
         "failed" => RED,
         "drifted" | "deleted" => YELLOW,
         "rollout" => BOLD,
         _ => DIM,
     };
-    let (subject, word) = (format!("{lead}{:<20}", printable(&event.subject)), paint(style, &format!("{kind:<11}")));
-    let mut text = format!("{subject} {word} {}", printable(&event.data.message));
-    for change in event.data.changes.iter().filter(|_| kind != "drifted").take(LISTED) {
-        let ((sign, style), width) = (sign(&change.action), subject.len() + 13);
-        text.push_str(&format!("\n{:width$}{}", "", paint(style, &format!("{sign} {}", change.object))));
+    let subject_column = format!("{prefix}{:<20} ", printable(&event.subject));
+    let type_column = paint(type_style, &format!("{event_type:<EVENT_TYPE_WIDTH$}"));
+    let mut text = format!("{subject_column}{type_column} {}", printable(&event.data.message));
+
+    if event_type != "drifted" {
+        let indent = " ".repeat(subject_column.len() + EVENT_TYPE_WIDTH + 1);
+        for change in event.data.changes.iter().take(MAX_CHANGES_PER_EVENT) {
+            let (sign, style) = action_sign(&change.action);
+            text += &format!("\n{indent}{}", paint(style, &format!("{sign} {}", change.object)));
+        }
     }
     text
 }

@@ -1,16 +1,15 @@
-//! `rondo approve`
+//! `rondo approve` lists the deletions that Rondo holds back, asks, and records the decision.
 
 use std::io::Write as _;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use rondo_api::{Composition, Decision, Synthesizer};
-use rondo_cluster::{Cluster, Path};
+use rondo_cluster::Cluster;
 use rondo_inspect::actions::{self, Write};
 use rondo_inspect::approval::Held;
 use rondo_inspect::records;
 use rondo_objects::identity::Key;
-use rondo_objects::selector;
 use rondo_store::records::Kind;
 
 use crate::screen::{self, RED};
@@ -38,60 +37,57 @@ pub fn run(args: Args) -> Result<ExitCode> {
     session::run(async {
         let (cluster, namespace) = args.kube.connect().await?;
         let decision = if args.keep { Decision::Keep } else { Decision::Delete };
-        match (&args.synthesizer, &args.name) {
-            (Some(name), _) => {
-                let synthesizers = records::synthesizers(&cluster, "").await?;
-                let shown = synthesizers.get(name).ok_or_else(|| anyhow!("Synthesizer {name} does not exist"))?;
-                let mut members: Vec<Composition> = records::list(&cluster, Path::all::<Composition>("")).await?;
-                members.retain(|member| {
-                    selector::pick_synthesizer(&member.spec.synthesizer, &synthesizers)
-                        .is_ok_and(|picked| picked == shown)
-                });
-                let plan = |read: &Synthesizer| {
-                    let held = Held::of_synthesizer(read, &members).within(args.kube.namespace());
-                    held.plan(decision, &read.metadata)
-                };
-                decide(&cluster, shown, plan, &args).await
-            }
-            (None, name) => {
-                let shown = session::composition(&cluster, name.as_deref().unwrap_or_default(), &namespace).await?;
-                let plan = |read: &Composition| Held::of_composition(read).plan(decision, &read.metadata);
-                decide(&cluster, &shown, plan, &args).await
-            }
+        if let Some(name) = &args.synthesizer {
+            let synthesizers = records::synthesizers(&cluster, "").await?;
+            let synthesizer = synthesizers.get(name).ok_or_else(|| anyhow!("Synthesizer {name} does not exist"))?;
+            let compositions = session::compositions_using(&cluster, name, &synthesizers).await?;
+            let plan = |current: &Synthesizer| {
+                let held = Held::of_synthesizer(current, &compositions).within(args.kube.namespace());
+                held.plan(decision, &current.metadata)
+            };
+            confirm_and_record(&cluster, synthesizer, plan, &args).await
+        } else {
+            let name = args.name.as_deref().unwrap_or_default();
+            let composition = session::find_composition(&cluster, name, &namespace).await?;
+            let plan = |current: &Composition| Held::of_composition(current).plan(decision, &current.metadata);
+            confirm_and_record(&cluster, &composition, plan, &args).await
         }
     })
 }
 
-/// Lists what a write would decide about, asks, and makes it if it still decides about the same.
-async fn decide<K: Kind>(
+/// Lists the held objects, asks for confirmation, and records the decision on `target`.
+///
+/// `plan` gives the write that records it. The write is planned again from the current `target`, and is made only if it
+/// has not changed, so that nobody approves an object that they were not shown.
+async fn confirm_and_record<K: Kind>(
     cluster: &Cluster,
-    shown: &K,
+    target: &K,
     plan: impl Fn(&K) -> Result<Write>,
     args: &Args,
 ) -> Result<ExitCode> {
-    let key = Key::of(shown.meta());
+    let key = Key::of(target.meta());
     let subject = format!("{} {key}", K::kind(&()));
-    let proposed = plan(shown).context(subject.clone())?;
+    let proposed = plan(target).context(subject.clone())?;
     screen::show(&proposed.effect)?;
     for object in &proposed.objects {
         let line = if args.keep { screen::printable(object) } else { screen::paint(RED, object) };
         screen::show(format!("  {line}"))?;
     }
     if !args.yes {
-        ensure!(agrees().await?, "nothing is approved; answer yes, or pass --yes");
+        ensure!(ask_to_go_ahead().await?, "nothing is approved; answer yes, or pass --yes");
     }
-    let unchanged = |read: &K| {
-        let write = plan(read)?;
+    let plan_if_unchanged = |current: &K| {
+        let write = plan(current)?;
         ensure!(write.patch == proposed.patch, "what is held has changed meanwhile; run the command again");
         Ok(write)
     };
-    let done = actions::perform(cluster, &key, unchanged).await?;
+    let done = actions::perform(cluster, &key, plan_if_unchanged).await?;
     screen::show(screen::printable(&format!("{subject}: {done}")))?;
     Ok(ExitCode::SUCCESS)
 }
 
-/// On a thread of its own, so that Ctrl-C ends the command while it waits for the answer.
-async fn agrees() -> Result<bool> {
+/// Asks for a yes or no. Stdin is read on a thread of its own, so that Ctrl-C can end the command meanwhile.
+async fn ask_to_go_ahead() -> Result<bool> {
     write!(std::io::stderr(), "Go ahead? [y/N] ")?;
     let (sender, receiver) = tokio::sync::oneshot::channel();
     std::thread::spawn(move || sender.send(std::io::stdin().lines().next()));

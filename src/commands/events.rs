@@ -1,4 +1,4 @@
-//! `rondo events`
+//! `rondo events` prints the events that NATS has kept, and follows the new ones.
 
 use std::collections::HashSet;
 use std::pin::pin;
@@ -8,8 +8,9 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Result, bail};
 use futures::{StreamExt, TryStreamExt};
 use rondo_api::messages::Event;
+use rondo_objects::identity::Key;
 
-use crate::screen::{self, Format};
+use crate::screen::{self, Format, Stdout};
 use crate::session::{self, BusFlags};
 use crate::settings;
 
@@ -37,38 +38,59 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let wanted = session::key(&args.name.unwrap_or_default(), &args.namespace.unwrap_or_default());
-    let fits = |wanted: &str, actual: &str| wanted.is_empty() || wanted == actual;
-    let clock = if args.since.is_some() { "%m-%d %H:%M:%SZ " } else { "%H:%M:%SZ " };
-    let show = |event: &Event| match args.output {
-        _ if !fits(&wanted.namespace, &event.data.namespace) || !fits(&wanted.name, &event.data.name) => Ok(true),
-        Format::Json => screen::data(&serde_json::to_string(event)?),
-        Format::Text => {
-            let time = event.time.parse::<jiff::Timestamp>().unwrap_or_default();
-            screen::show(screen::event(&time.strftime(clock).to_string(), event))
-        }
+    let printer = EventPrinter {
+        filter: session::parse_key(&args.name.unwrap_or_default(), &args.namespace.unwrap_or_default()),
+        format: args.output,
+        // Past events may be from another day.
+        time_format: if args.since.is_some() { "%m-%d %H:%M:%SZ " } else { "%H:%M:%SZ " },
     };
     session::run(async {
         let bus = args.bus.connect().await?;
-        // Subscribed to first, so that none falls between the kept ones and the new.
-        let (mut events, mut shown) = (pin!(bus.events().await?), HashSet::new());
+        // Subscribing comes first, so that no event falls between the past ones and the new. Some then arrive twice.
+        let mut new_events = pin!(bus.events().await?);
+        let mut past_ids = HashSet::new();
         if let Some(since) = args.since {
-            let mut kept = pin!(bus.events_since(SystemTime::now() - since, &wanted).await?);
-            while let Some(event) = kept.try_next().await? {
-                if !show(&event)? {
+            let mut past_events = pin!(bus.events_since(SystemTime::now() - since, &printer.filter).await?);
+            while let Some(event) = past_events.try_next().await? {
+                if printer.print(&event)? == Stdout::Closed {
                     return Ok(ExitCode::SUCCESS);
                 }
-                shown.insert(event.id);
+                past_ids.insert(event.id);
             }
         }
         if args.no_follow {
             return Ok(ExitCode::SUCCESS);
         }
-        while let Some(event) = events.next().await {
-            if !shown.remove(&event.id) && !show(&event)? {
+        while let Some(event) = new_events.next().await {
+            let is_duplicate = past_ids.remove(&event.id);
+            if !is_duplicate && printer.print(&event)? == Stdout::Closed {
                 return Ok(ExitCode::SUCCESS);
             }
         }
         bail!("NATS ended the subscription")
     })
+}
+
+struct EventPrinter {
+    /// The Compositions whose events are printed. An empty namespace or name matches any.
+    filter: Key,
+    format: Format,
+    time_format: &'static str,
+}
+
+impl EventPrinter {
+    /// Prints an event, unless the filter excludes it.
+    fn print(&self, event: &Event) -> Result<Stdout> {
+        let matches = |filter: &str, actual: &str| filter.is_empty() || filter == actual;
+        if !matches(&self.filter.namespace, &event.data.namespace) || !matches(&self.filter.name, &event.data.name) {
+            return Ok(Stdout::Open);
+        }
+        match self.format {
+            Format::Json => screen::data(&serde_json::to_string(event)?),
+            Format::Text => {
+                let time = event.time.parse::<jiff::Timestamp>().unwrap_or_default();
+                screen::show(screen::format_event(&time.strftime(self.time_format).to_string(), event))
+            }
+        }
+    }
 }

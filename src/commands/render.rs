@@ -1,4 +1,4 @@
-//! `rondo render`
+//! `rondo render` synthesizes the Compositions in files, with no cluster, and prints their objects.
 
 use std::collections::BTreeMap;
 use std::process::ExitCode;
@@ -41,74 +41,94 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let manifests = files::read(&args.paths.files)?;
-    let given = given(&manifests, &args.namespace);
+    let objects = offline_objects(&manifests, &args.namespace);
     session::run(async {
         rondo_functions::limit_memory(args.function_memory_limit);
-        let rendered = rondo_preview::render(&given, args.pod_timeout, args.run_commands).await;
+        let rendered = rondo_preview::render(&objects, args.pod_timeout, args.run_commands).await;
         if rendered.is_empty() {
             bail!(
                 "there is nothing to render: the files hold no Composition, no instance of their APIs, and no Symphony with a variation"
             );
         }
-        for Rendered { subject, results, .. } in &rendered {
-            let warnings = results.iter().filter(|result| result.severity == "warning");
-            warnings.for_each(|result| screen::warning(&format!("{subject}: {}", result.message)));
-        }
-        // A part of the output must not reach a pipe as if it were all.
-        if complain(&manifests, &rendered) {
+        print_warnings(&rendered);
+        // No object is printed after a failure, since a pipe would take a part of the output for all of it.
+        if rendered.iter().any(|composition| composition.outcome.is_err()) {
+            print_faults(&manifests, &rendered);
             return Ok(ExitCode::FAILURE);
         }
-        for Rendered { subject, outputs, .. } in rendered.iter().filter(|one| !one.outputs.is_empty()) {
-            screen::aside(&format!("{subject}: its outputs are {}", json!(outputs)));
-        }
-        let outputs = rendered.iter().filter_map(|one| Some((one.subject.as_str(), one.outcome.as_ref().ok()?)));
-        screen::data(&match args.output {
-            Format::Json => {
-                let items: Vec<_> = outputs.flat_map(|(_, objects)| objects).collect();
-                format!("{:#}", json!({"apiVersion": "v1", "kind": "List", "items": items}))
+        for Rendered { subject, outputs, .. } in &rendered {
+            if !outputs.is_empty() {
+                screen::aside(&format!("{subject}: its outputs are {}", json!(outputs)));
             }
-            Format::Yaml => stream(outputs)?,
-        })?;
+        }
+        let text = match args.output {
+            Format::Json => to_json_list(&rendered),
+            Format::Yaml => to_yaml_stream(&rendered)?,
+        };
+        screen::data(&text)?;
         Ok(ExitCode::SUCCESS)
     })
 }
 
-/// The objects of the files, as far as no cluster is needed to tell.
-pub fn given(manifests: &[Manifest], namespace: &str) -> FileObjects {
-    FileObjects::offline(manifests.iter().map(|one| files::with_defaults(one.object.clone())).collect(), namespace)
+/// The objects of the files, with the defaults that can be filled in without a cluster.
+pub fn offline_objects(manifests: &[Manifest], namespace: &str) -> FileObjects {
+    let objects = manifests.iter().map(|manifest| files::with_defaults(manifest.object.clone())).collect();
+    FileObjects::offline(objects, namespace)
 }
 
-/// A message about a fault, led by its file and line if it has any.
-pub fn locate(manifests: &[Manifest], fault: &Diagnostic, message: &str) -> String {
-    let manifest = fault.object.and_then(|index| manifests.get(index));
-    manifest.map_or_else(|| message.into(), |manifest| manifest.blame(&fault.pointer, message))
+/// Puts the file and line of a fault before a message about it, if the fault is in one of the manifests.
+pub fn locate_fault(manifests: &[Manifest], fault: &Diagnostic, message: &str) -> String {
+    match fault.object.and_then(|index| manifests.get(index)) {
+        Some(manifest) => manifest.locate_message(&fault.pointer, message),
+        None => message.into(),
+    }
 }
 
-fn stream<'a>(outputs: impl Iterator<Item = (&'a str, &'a Vec<Value>)>) -> Result<String> {
+fn objects_of(composition: &Rendered) -> &[Value] {
+    composition.outcome.as_deref().unwrap_or_default()
+}
+
+fn to_json_list(rendered: &[Rendered]) -> String {
+    let items: Vec<_> = rendered.iter().flat_map(objects_of).collect();
+    format!("{:#}", json!({"apiVersion": "v1", "kind": "List", "items": items}))
+}
+
+/// A YAML document for each object, under a comment that says what it was rendered for.
+fn to_yaml_stream(rendered: &[Rendered]) -> Result<String> {
     let mut text = String::new();
-    for (subject, objects) in outputs {
-        let subject = subject.replace(char::is_control, " ");
-        for object in objects {
-            text.push_str(&format!("---\n# {subject}\n{}", rondo_inspect::text::yaml(object)?));
+    for composition in rendered {
+        let subject = composition.subject.replace(char::is_control, " ");
+        for object in objects_of(composition) {
+            text += &format!("---\n# {subject}\n{}", rondo_inspect::text::yaml(object)?);
         }
     }
+    // Printing adds the last newline again.
     text.pop();
     Ok(text)
 }
 
-/// Prints each fault once, however many Compositions meet it. False if there is none.
-fn complain(manifests: &[Manifest], rendered: &[Rendered]) -> bool {
-    let mut faults: BTreeMap<_, Vec<&str>> = BTreeMap::new();
-    for one in rendered {
-        one.outcome.as_ref().err().into_iter().for_each(|fault| faults.entry(fault).or_default().push(&one.subject));
+fn print_warnings(rendered: &[Rendered]) {
+    for Rendered { subject, results, .. } in rendered {
+        for result in results.iter().filter(|result| result.severity == "warning") {
+            screen::warning(&format!("{subject}: {}", result.message));
+        }
     }
-    for (fault, subjects) in &faults {
+}
+
+/// Prints each fault once, however many Compositions have it.
+fn print_faults(manifests: &[Manifest], rendered: &[Rendered]) {
+    let mut subjects_by_fault: BTreeMap<&Diagnostic, Vec<&str>> = BTreeMap::new();
+    for composition in rendered {
+        if let Err(fault) = &composition.outcome {
+            subjects_by_fault.entry(fault).or_default().push(&composition.subject);
+        }
+    }
+    for (fault, subjects) in subjects_by_fault {
         let others = match subjects.len() - 1 {
             0 => String::new(),
             others => format!(" and {}", count(others, "other")),
         };
         let message = format!("{}{others}: {}", subjects[0], fault.message);
-        screen::error(&locate(manifests, fault, &message));
+        screen::error(&locate_fault(manifests, fault, &message));
     }
-    !faults.is_empty()
 }

@@ -1,4 +1,4 @@
-//! `rondo run`
+//! `rondo run` runs some or all of the stages, until a signal stops them.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -13,7 +13,10 @@ use rondo_telemetry::Telemetry;
 use crate::process;
 use crate::settings::monitoring::MonitoringFlags;
 use crate::settings::nats::NatsFlags;
-use crate::settings::{Defaults, Options, Runtime, given_file};
+use crate::settings::{Defaults, Options, Runtime, non_empty_path};
+
+/// How long the stages get to finish their work after a signal.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(20);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -45,18 +48,21 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     process::log_as(args.monitoring.log_format, if args.options.debug { "debug" } else { "info" });
-    args.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    for warning in &args.warnings {
+        tracing::warn!("{warning}");
+    }
     let system = actix::System::new();
     let mut interrupted = pin!(system.block_on(async { process::interruption() })?);
     let config = system.block_on(async {
         let sizes = args.nats_max_bytes.unwrap_or_default();
         let nats = Address { replicas: args.nats_replicas, sizes, ..args.nats.address()? };
-        let cluster = rondo_kube::Config::load(given_file(args.kubeconfig).as_deref(), args.context.as_deref())?;
+        let cluster = rondo_kube::Config::load(non_empty_path(args.kubeconfig).as_deref(), args.context.as_deref())?;
         let defaults = Defaults { runtime: Runtime::Pod, cooldown: Duration::from_secs(60), chart_folders: false };
         args.options.config(cluster, nats, defaults).await
     })?;
     let _telemetry = Telemetry::start(&args.monitoring.settings())?;
     system.block_on(async {
+        // Sorted, and with each stage once.
         let roles = Vec::from_iter(BTreeSet::from_iter(args.roles));
         let running = tokio::select! {
             running = rondo_actors::start(config, &roles) => running?,
@@ -64,7 +70,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         };
         tracing::info!("running the {}", roles.iter().map(|role| role.as_str()).collect::<Vec<_>>().join(", "));
         interrupted.await;
-        running.stop(Duration::from_secs(20)).await;
+        running.stop(SHUTDOWN_GRACE).await;
         Ok(ExitCode::SUCCESS)
     })
 }

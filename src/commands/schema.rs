@@ -1,10 +1,10 @@
-//! `rondo schema`
+//! `rondo schema` prints JSON Schema for Rondo's kinds, and for the APIs that Synthesizers define.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use rondo_api::API_VERSION;
+use rondo_api::{API_VERSION, KindRef};
 use rondo_objects::identity;
 use rondo_objects::words::advice;
 use rondo_typed::definition;
@@ -22,30 +22,56 @@ pub struct Args {
     files: Vec<PathBuf>,
 }
 
+/// A kind, and the schema that its CRD has.
+struct KindSchema {
+    kind: KindRef,
+    schema: Value,
+}
+
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let own = files::SCHEMAS.iter().map(|(kind, schema)| (identity::kind(API_VERSION, kind), schema.clone()));
-    let mut all = Vec::from_iter(own);
-    // An instance with a mistake is what the editor is wanted for, so none is checked.
-    for path in &args.files {
-        let apis = files::read_path(path)?.into_iter().filter_map(|one| files::api_of(&one.object));
-        all.extend(apis.filter_map(|api| Some((definition::kind(&api), schema_of(&definition::crd(&api).ok()?)))));
-    }
+    let schemas = collect_schemas(&args.files)?;
     let mut document = match &args.kind {
-        Some(wanted) => match all.iter().rfind(|(kind, _)| kind.kind.eq_ignore_ascii_case(wanted)) {
-            Some((_, schema)) => json_schema(schema.clone()),
-            None => {
-                let kinds = all.iter().map(|(kind, _)| kind.kind.as_str());
-                bail!("there is no kind {wanted}{}", advice(wanted, kinds, "-f adds your own APIs to"))
-            }
-        },
-        None => {
-            let cases = all.into_iter().map(|(kind, schema)| {
-                let head = json!({"apiVersion": {"const": kind.api_version}, "kind": {"const": kind.kind}});
-                json!({"if": {"properties": head, "required": ["apiVersion", "kind"]}, "then": json_schema(schema)})
-            });
-            json!({"allOf": Value::from_iter(cases)})
-        }
+        Some(name) => schema_for_kind(&schemas, name)?,
+        None => schema_for_all_kinds(schemas),
     };
     document["$schema"] = "http://json-schema.org/draft-07/schema#".into();
-    screen::data(&format!("{document:#}")).map(|_| ExitCode::SUCCESS)
+    screen::data(&format!("{document:#}"))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Rondo's own kinds, followed by those that the Synthesizers in the files define.
+fn collect_schemas(paths: &[PathBuf]) -> Result<Vec<KindSchema>> {
+    let mut schemas = Vec::new();
+    for (kind, schema) in files::SCHEMAS.iter() {
+        schemas.push(KindSchema { kind: identity::kind(API_VERSION, kind), schema: schema.clone() });
+    }
+    for path in paths {
+        // Instances are not checked, since the schema may be wanted to find the mistake in one.
+        for manifest in files::read_path(path)? {
+            if let Some(api) = files::api_of(&manifest.object)
+                && let Ok(crd) = definition::crd(&api)
+            {
+                schemas.push(KindSchema { kind: definition::kind(&api), schema: schema_of(&crd) });
+            }
+        }
+    }
+    Ok(schemas)
+}
+
+/// The schema of the last kind that has this name.
+fn schema_for_kind(schemas: &[KindSchema], name: &str) -> Result<Value> {
+    let Some(found) = schemas.iter().rfind(|entry| entry.kind.kind.eq_ignore_ascii_case(name)) else {
+        let names = schemas.iter().map(|entry| entry.kind.kind.as_str());
+        bail!("there is no kind {name}{}", advice(name, names, "-f adds your own APIs to"));
+    };
+    Ok(json_schema(found.schema.clone()))
+}
+
+/// One schema, which chooses among the kinds by the `apiVersion` and `kind` of a document.
+fn schema_for_all_kinds(schemas: Vec<KindSchema>) -> Value {
+    let cases = schemas.into_iter().map(|KindSchema { kind, schema }| {
+        let type_fields = json!({"apiVersion": {"const": kind.api_version}, "kind": {"const": kind.kind}});
+        json!({"if": {"properties": type_fields, "required": ["apiVersion", "kind"]}, "then": json_schema(schema)})
+    });
+    json!({"allOf": Value::from_iter(cases)})
 }

@@ -1,4 +1,4 @@
-//! `rondo suspend` and `rondo resume`
+//! `rondo suspend` and `rondo resume` stop and restart the work on Compositions.
 
 use std::process::ExitCode;
 
@@ -20,13 +20,15 @@ pub struct Args {
 
 pub fn run(args: Args, action: OnComposition) -> Result<ExitCode> {
     session::run(async {
-        let ((cluster, namespace), mut keys) = (args.kube.connect().await?, Vec::new());
-        // A mistyped name changes none.
+        let (cluster, namespace) = args.kube.connect().await?;
+        // All names are looked up first, so that nothing is changed if one is mistyped.
+        let mut keys = Vec::new();
         for name in &args.names {
-            keys.push(Key::of(&session::composition(&cluster, name, &namespace).await?.metadata));
+            let composition = session::find_composition(&cluster, name, &namespace).await?;
+            keys.push(Key::of(&composition.metadata));
         }
         for key in keys {
-            let done = actions::perform(&cluster, &key, |read| action.plan(read)).await?;
+            let done = actions::perform(&cluster, &key, |current| action.plan(current)).await?;
             screen::show(screen::printable(&format!("Composition {key} is {done}")))?;
         }
         Ok(ExitCode::SUCCESS)

@@ -1,4 +1,4 @@
-//! `rondo synthesize`
+//! `rondo synthesize` asks the watcher for a new synthesis, and can wait for its outcome.
 
 use std::collections::BTreeMap;
 use std::pin::pin;
@@ -13,8 +13,8 @@ use rondo_cluster::{Change, Cluster, Path, Source};
 use rondo_inspect::records;
 use rondo_inspect::status::Row;
 use rondo_objects::identity::Key;
+use rondo_objects::meta;
 use rondo_objects::words::count;
-use rondo_objects::{meta, selector};
 use rondo_status::request::{self, RequestState};
 
 use crate::screen::{self, GREEN, paint};
@@ -44,100 +44,137 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     session::run(async {
         let (cluster, namespace) = args.kube.connect().await?;
-        let mut request = Request { id: uuid::Uuid::new_v4().to_string(), ..Default::default() };
-        let (members, source) = match args.synthesizer {
-            Some(name) => {
-                let members = users_of(&cluster, &name).await?;
-                request.synthesizer = name;
-                (members, Source { path: Path::all::<Composition>(""), metadata_only: false })
-            }
-            None => {
-                let composition = session::composition(&cluster, &args.name.unwrap_or_default(), &namespace).await?;
-                let key = Key::of(&composition.metadata);
-                let found = (vec![composition], session::only(&key));
-                (request.namespace, request.name) = (key.namespace, key.name);
-                found
-            }
+        let Target { request, compositions, source } = match args.synthesizer {
+            Some(name) => Target::synthesizer(&cluster, name).await?,
+            None => Target::composition(&cluster, &args.name.unwrap_or_default(), &namespace).await?,
         };
-        let sent = args.bus.connect().await?.request(&request).await;
-        sent.context("is Rondo running with this NATS and --subject-prefix?")?;
-        screen::show(format_args!("Requested a synthesis of {}", count(members.len(), "Composition")))?;
+        let bus = args.bus.connect().await?;
+        bus.request(&request).await.context("is Rondo running with this NATS and --subject-prefix?")?;
+        screen::show(format_args!("Requested a synthesis of {}", count(compositions.len(), "Composition")))?;
         if !args.wait {
             return Ok(ExitCode::SUCCESS);
         }
 
-        let awaited = members.into_iter().map(|one| (Key::of(&one.metadata), one)).collect();
-        let mut wait = Wait { id: &request.id, awaited, failed: false };
-        if let Ok(result) = tokio::time::timeout(args.timeout, wait.follow(&cluster, source)).await {
+        let mut waiter = OutcomeWaiter { request_id: request.id, pending: by_key(compositions), has_failure: false };
+        // After a timeout, some Compositions are still pending, and those are reported below.
+        if let Ok(result) = tokio::time::timeout(args.timeout, waiter.follow(&cluster, source)).await {
             result?;
         }
-        for (key, composition) in &wait.awaited {
-            let Row { status, message, .. } = Row::of(composition);
-            let why = match composition.status.requests.seen.contains(&request.id) {
-                true => format!("{status}: {message}"),
-                false => "no watcher has taken the request".into(),
-            };
-            screen::error(&format!("Composition {key} is not ready after {:?}: {why}", args.timeout));
-        }
-        Ok(if wait.failed || !wait.awaited.is_empty() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+        waiter.print_pending(args.timeout);
+        Ok(if waiter.has_failure || !waiter.pending.is_empty() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     })
 }
 
-async fn users_of(cluster: &Cluster, name: &str) -> Result<Vec<Composition>> {
-    let synthesizers = records::synthesizers(cluster, "").await?;
-    ensure!(synthesizers.contains_key(name), "Synthesizer {name} does not exist");
-    let mut all = records::list::<Composition>(cluster, Path::all::<Composition>("")).await?;
-    all.retain(|one| {
-        let picked = selector::pick_synthesizer(&one.spec.synthesizer, &synthesizers);
-        !meta::deleting(&one.metadata) && picked.is_ok_and(|picked| Key::of(&picked.metadata).name == name)
-    });
-    Ok(all)
+/// What is to be synthesized.
+struct Target {
+    request: Request,
+    /// The Compositions that the request is for.
+    compositions: Vec<Composition>,
+    /// What to watch in order to see those Compositions change.
+    source: Source,
 }
 
-/// Follows the statuses, which keep the outcome, rather than the events, which may be lost.
-struct Wait<'a> {
-    id: &'a str,
-    /// Those with no outcome yet, as last seen.
-    awaited: BTreeMap<Key, Composition>,
-    failed: bool,
+impl Target {
+    /// One Composition, by the name on the command line.
+    async fn composition(cluster: &Cluster, name: &str, namespace: &str) -> Result<Self> {
+        let composition = session::find_composition(cluster, name, namespace).await?;
+        let key = Key::of(&composition.metadata);
+        Ok(Self {
+            source: session::composition_source(&key),
+            request: Request { namespace: key.namespace, name: key.name, ..new_request() },
+            compositions: vec![composition],
+        })
+    }
+
+    /// The Compositions of a Synthesizer, except those that are being deleted.
+    async fn synthesizer(cluster: &Cluster, name: String) -> Result<Self> {
+        let synthesizers = records::synthesizers(cluster, "").await?;
+        ensure!(synthesizers.contains_key(&name), "Synthesizer {name} does not exist");
+        let mut compositions = session::compositions_using(cluster, &name, &synthesizers).await?;
+        compositions.retain(|composition| !meta::deleting(&composition.metadata));
+        Ok(Self {
+            source: Source { path: Path::all::<Composition>(""), metadata_only: false },
+            request: Request { synthesizer: name, ..new_request() },
+            compositions,
+        })
+    }
 }
 
-impl Wait<'_> {
+fn new_request() -> Request {
+    Request { id: uuid::Uuid::new_v4().to_string(), ..Default::default() }
+}
+
+fn by_key(compositions: Vec<Composition>) -> BTreeMap<Key, Composition> {
+    compositions.into_iter().map(|composition| (Key::of(&composition.metadata), composition)).collect()
+}
+
+/// Waits for the outcome of a request. It follows the statuses, which keep the outcome, since events may be lost.
+struct OutcomeWaiter {
+    request_id: String,
+    /// The Compositions that have no outcome yet, as they were last seen.
+    pending: BTreeMap<Key, Composition>,
+    has_failure: bool,
+}
+
+impl OutcomeWaiter {
+    /// Prints each outcome as it becomes known, until no Composition is pending.
     async fn follow(&mut self, cluster: &Cluster, source: Source) -> Result<()> {
-        let mut changes = pin!(session::changes::<Composition>(cluster, source));
-        while !self.awaited.is_empty()
+        let mut changes = pin!(session::watch::<Composition>(cluster, source));
+        while !self.pending.is_empty()
             && let Some(change) = changes.try_next().await?
         {
             match change {
-                Change::Listed(all) => {
-                    let mut all: BTreeMap<_, _> = all.into_iter().map(|one| (Key::of(&one.metadata), one)).collect();
-                    let keys: Vec<_> = self.awaited.keys().cloned().collect();
-                    keys.iter().try_for_each(|key| self.see(key, all.remove(key)))?;
+                Change::Listed(listed) => {
+                    let mut listed = by_key(listed);
+                    let pending_keys: Vec<_> = self.pending.keys().cloned().collect();
+                    for key in pending_keys {
+                        self.observe(&key, listed.remove(&key))?;
+                    }
                 }
-                Change::Applied(one) => self.see(&Key::of(&one.metadata), Some(one))?,
-                Change::Removed(one) => self.see(&Key::of(&one.metadata), None)?,
+                Change::Applied(composition) => self.observe(&Key::of(&composition.metadata), Some(composition))?,
+                Change::Removed(composition) => self.observe(&Key::of(&composition.metadata), None)?,
                 Change::Failed(_) | Change::Listing => {}
             }
         }
         Ok(())
     }
 
-    fn see(&mut self, key: &Key, now: Option<Composition>) -> Result<()> {
-        if self.awaited.remove(key).is_none() {
+    /// Takes in the current state of a Composition, which is `None` if it has been deleted.
+    fn observe(&mut self, key: &Key, current: Option<Composition>) -> Result<()> {
+        if self.pending.remove(key).is_none() {
             return Ok(());
         }
-        let state = match &now {
-            Some(composition) => request::state(composition, self.id),
-            None => RequestState::Stuck("it was deleted".into()),
+        let Some(composition) = current else {
+            self.fail(key, "it was deleted");
+            return Ok(());
         };
-        match state {
-            RequestState::Ready => drop(screen::show(format_args!("Composition {key} is {}", paint(GREEN, "ready")))?),
-            RequestState::Stuck(why) => {
-                self.failed = true;
-                screen::error(&format!("Composition {key}: {why}"));
+        match request::state(&composition, &self.request_id) {
+            RequestState::Ready => {
+                screen::show(format_args!("Composition {key} is {}", paint(GREEN, "ready")))?;
             }
-            RequestState::InProgress => self.awaited.extend(now.map(|now| (key.clone(), now))),
+            RequestState::Stuck(reason) => self.fail(key, &reason),
+            RequestState::InProgress => {
+                self.pending.insert(key.clone(), composition);
+            }
         }
         Ok(())
+    }
+
+    fn fail(&mut self, key: &Key, reason: &str) {
+        self.has_failure = true;
+        screen::error(&format!("Composition {key}: {reason}"));
+    }
+
+    /// Says of each Composition that is still pending what it waits for.
+    fn print_pending(&self, timeout: Duration) {
+        for (key, composition) in &self.pending {
+            let reason = if composition.status.requests.seen.contains(&self.request_id) {
+                let Row { status, message, .. } = Row::of(composition);
+                format!("{status}: {message}")
+            } else {
+                "no watcher has taken the request".into()
+            };
+            screen::error(&format!("Composition {key} is not ready after {timeout:?}: {reason}"));
+        }
     }
 }

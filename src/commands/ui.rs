@@ -1,4 +1,4 @@
-//! `rondo ui`
+//! `rondo ui` serves the web page, which acts with the user's own credentials.
 
 use std::net::SocketAddr;
 use std::process::ExitCode;
@@ -11,7 +11,7 @@ use crate::session::{self, KubeFlags};
 use crate::settings::nats::NatsFlags;
 use crate::settings::{Defaults, Options};
 
-/// The settings of `rondo run` that bear on the page, beside those of a preview.
+/// The settings of `rondo run` that the page uses, in addition to those that `rondo diff` uses.
 pub const SETTINGS: &[&str] = &["subject-prefix", "leader-election", "leader-election-id", "leader-election-namespace"];
 pub const ANY_PORT: &str = "127.0.0.1:0";
 
@@ -31,8 +31,9 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     session::run(async {
-        let mut config =
-            args.options.config(args.kube.config().await?, args.nats.address()?, Defaults::PREVIEW).await?;
+        let cluster = args.kube.config().await?;
+        let nats = args.nats.address()?;
+        let mut config = args.options.config(cluster, nats, Defaults::PREVIEW).await?;
         config.shard.namespace = args.kube.namespace().or(config.shard.namespace);
         let server = Server::bind(args.addr, config).await?;
         screen::data(&server.url())?;

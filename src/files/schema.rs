@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use rondo_api::{API_VERSION, Api, GROUP};
+use rondo_api::{API_VERSION, Api, GROUP, KindRef};
 use rondo_objects::identity::{self, is_own, subject};
 use rondo_objects::json::{combine, text};
 use rondo_objects::words::advice;
@@ -12,7 +12,7 @@ use rondo_typed::{defaults, definition};
 use serde::Deserialize;
 use serde_json::Value;
 
-/// By kind.
+/// The schemas of Rondo's own kinds, by kind.
 pub static SCHEMAS: LazyLock<BTreeMap<String, Value>> = LazyLock::new(|| {
     let entry = |crd: Value| (text(&crd, "/spec/names/kind").to_string(), schema_of(&crd));
     rondo_api::crds().into_iter().filter(|crd| crd["spec"]["group"] == GROUP).map(entry).collect()
@@ -22,24 +22,29 @@ static VALIDATORS: LazyLock<BTreeMap<&str, Validator>> = LazyLock::new(|| {
     SCHEMAS.iter().filter_map(|(kind, schema)| Some((kind.as_str(), Validator::new(schema.clone()).ok()?))).collect()
 });
 
-/// An object without nulls and with the defaults of its CRD, if it is of one of Rondo's kinds.
+/// Drops the nulls of an object and fills in the defaults of its CRD, if it is of one of Rondo's kinds.
 pub fn with_defaults(mut object: Value) -> Value {
-    if let Some(schema) = SCHEMAS.get(text(&object, "/kind")).filter(|_| object["apiVersion"] == API_VERSION) {
+    if object["apiVersion"] == API_VERSION
+        && let Some(schema) = SCHEMAS.get(text(&object, "/kind"))
+    {
         defaults::fill(&mut object, schema);
     }
     object
 }
 
-/// The API of an object, if it is a Synthesizer that has one.
+/// The API that an object defines, if it is a Synthesizer that has one.
 pub fn api_of(object: &Value) -> Option<Api> {
-    let api =
-        Some(object).filter(|object| is_own(object, "Synthesizer")).map(|object| with_defaults(object.clone()))?;
-    Api::deserialize(&api["spec"]["api"]).ok()
+    if !is_own(object, "Synthesizer") {
+        return None;
+    }
+    let synthesizer = with_defaults(object.clone());
+    Api::deserialize(&synthesizer["spec"]["api"]).ok()
 }
 
-/// Objects of other API groups pass unseen.
+/// Checks an object of Rondo's API group against its CRD. Objects of other groups are not checked.
 pub fn check(object: &Value) -> Result<(), Flaw> {
-    let (api_version, kind) = (text(object, "/apiVersion"), text(object, "/kind"));
+    let api_version = text(object, "/apiVersion");
+    let kind = text(object, "/kind");
     if api_version.split('/').next() != Some(GROUP) {
         return Ok(());
     }
@@ -51,25 +56,40 @@ pub fn check(object: &Value) -> Result<(), Flaw> {
         return Err(Flaw { pointer: "/kind".into(), message });
     };
     validator.check(object)?;
-    api_of(object).map_or(Ok(()), |api| definition::crd(&api).map(drop))
+    if let Some(api) = api_of(object) {
+        // An API is valid if a CRD can be made of it.
+        definition::crd(&api)?;
+    }
+    Ok(())
 }
 
-/// Checks the instances of an API among some objects. A flaw comes with the index of its object.
-pub fn check_instances<'a>(api: &Api, objects: impl Iterator<Item = &'a Value>) -> Result<(), (usize, Flaw)> {
-    let Some(validator) = definition::crd(api).ok().and_then(|crd| Validator::new(schema_of(&crd)).ok()) else {
-        return Ok(());
-    };
-    let (wanted, mut objects) = (definition::kind(api), objects.enumerate());
-    objects.try_for_each(|(index, object)| match subject(object, "").kind {
-        kind if kind == wanted => {
-            // Without a spec, the required fields are still missed.
-            let mut whole = serde_json::json!({"spec": {}});
-            combine(&mut whole, object.clone());
-            validator.check(&whole).map_err(|flaw| (index, flaw))
+/// Checks the instances of one API.
+pub struct InstanceChecker<'a> {
+    api: &'a Api,
+    kind: KindRef,
+    validator: Validator,
+}
+
+impl<'a> InstanceChecker<'a> {
+    /// Returns `None` if the API itself is invalid.
+    pub fn new(api: &'a Api) -> Option<Self> {
+        let crd = definition::crd(api).ok()?;
+        let validator = Validator::new(schema_of(&crd)).ok()?;
+        Some(Self { api, kind: definition::kind(api), validator })
+    }
+
+    /// Checks an object if it has the group and kind of the API, and accepts any other.
+    pub fn check(&self, object: &Value) -> Result<(), Flaw> {
+        let kind = subject(object, "").kind;
+        if kind == self.kind {
+            // An absent spec counts as an empty one, so that its required fields are reported as missing.
+            let mut with_spec = serde_json::json!({"spec": {}});
+            combine(&mut with_spec, object.clone());
+            return self.validator.check(&with_spec);
         }
-        kind if identity::is_kind(&kind, &api.group, &api.kind) => {
-            Err((index, Flaw::at("/apiVersion", format_args!("is to be {}", wanted.api_version))))
+        if identity::is_kind(&kind, &self.api.group, &self.api.kind) {
+            return Err(Flaw::at("/apiVersion", format_args!("is to be {}", self.kind.api_version)));
         }
-        _ => Ok(()),
-    })
+        Ok(())
+    }
 }

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use clap::{Arg, Command, CommandFactory};
 
-use super::row;
+use super::table_row;
 use crate::settings::sources;
 
-const HEAD: &str = "# Flags
+const INTRODUCTION: &str = "# Flags
 
 This page is generated from `rondo COMMAND --help`. Each flag of `rondo run` is also a [setting](../running.md#settings), with
 a variable and a key in the config file. [Commands](../commands.md) explains more.
@@ -15,58 +15,102 @@ a variable and a key in the config file. [Commands](../commands.md) explains mor
 
 pub fn page() -> String {
     let root = sources::with_variables(crate::cli::Command::command());
-    let settings = sources::settings(&root);
-    let mut commands = Vec::from_iter(root.get_subcommands());
+    let settings = sources::setting_names(&root);
+    let mut commands: Vec<_> = root.get_subcommands().collect();
     commands.sort_by_key(|command| command.get_name());
-    commands.into_iter().fold(HEAD.into(), |page, command| page + &section("rondo", command, &settings))
+
+    let mut page = String::from(INTRODUCTION);
+    for command in commands {
+        page += &command_section("rondo", command, &settings);
+    }
+    page
 }
 
-fn section(parent: &str, command: &Command, settings: &BTreeSet<String>) -> String {
+/// The section for a command, followed by those for its subcommands.
+fn command_section(parent: &str, command: &Command, settings: &BTreeSet<String>) -> String {
     if command.is_hide_set() {
         return String::new();
     }
     let name = format!("{parent} {}", command.get_name());
     let mut text = format!("\n## {name}\n\n{}.\n", command.get_about().unwrap());
-    if let Some(examples) = command.get_after_help() {
-        text += &format!("\n```sh{}\n```\n", examples.to_string().split_once(':').unwrap().1.replace("\n  ", "\n"));
+    if let Some(after_help) = command.get_after_help() {
+        let after_help = after_help.to_string();
+        let (_heading, examples) = after_help.split_once(':').unwrap();
+        text += &format!("\n```sh{}\n```\n", examples.replace("\n  ", "\n"));
     }
+
     // Settings under a heading are described once, for `run`.
     let is_repeated = |arg: &&Arg| {
-        name != "rondo run"
-            && arg.get_help_heading().is_some()
-            && arg.get_long().is_some_and(|it| settings.contains(it))
+        let is_setting = arg.get_long().is_some_and(|flag| settings.contains(flag));
+        name != "rondo run" && is_setting && arg.get_help_heading().is_some()
     };
-    let (repeated, mut own): (Vec<_>, Vec<_>) =
+    let (repeated, own): (Vec<_>, Vec<_>) =
         command.get_arguments().filter(|arg| !arg.is_hide_set()).partition(is_repeated);
-    own.sort_by_key(|arg| arg.get_help_heading());
-    for group in own.chunk_by(|one, other| one.get_help_heading() == other.get_help_heading()) {
-        text.extend(group[0].get_help_heading().map(|heading| format!("\n### {heading}\n")));
-        text += "\n| Flag | Default | Meaning |\n|---|---|---|\n";
-        text.extend(group.iter().map(|arg| flag(arg)));
-    }
+    text += &flag_tables(own);
     if !repeated.is_empty() {
-        let names = Vec::from_iter(repeated.iter().map(|arg| format!("`--{}`", arg.get_long().unwrap())));
+        let names: Vec<_> = repeated.iter().map(|arg| format!("`--{}`", arg.get_long().unwrap())).collect();
         text += &format!("\nIt also takes these flags of [`rondo run`](#rondo-run): {}.\n", names.join(", "));
     }
-    command.get_subcommands().fold(text, |text, inner| text + &section(&name, inner, settings))
+
+    for subcommand in command.get_subcommands() {
+        text += &command_section(&name, subcommand, settings);
+    }
+    text
 }
 
-fn flag(arg: &Arg) -> String {
-    let value = arg.get_value_names().filter(|_| arg.get_action().takes_values()).map(|names| names.join(" "));
-    let names =
-        [arg.get_short().map(|short| format!("-{short},")), arg.get_long().map(|long| format!("--{long}")), value];
-    let names = Vec::from_iter(names.into_iter().flatten()).join(" ");
+/// A table for each heading of the help.
+fn flag_tables(mut args: Vec<&Arg>) -> String {
+    args.sort_by_key(|arg| arg.get_help_heading());
+    let mut text = String::new();
+    for group in args.chunk_by(|one, other| one.get_help_heading() == other.get_help_heading()) {
+        if let Some(heading) = group[0].get_help_heading() {
+            text += &format!("\n### {heading}\n");
+        }
+        text += "\n| Flag | Default | Meaning |\n|---|---|---|\n";
+        text.extend(group.iter().map(|arg| flag_row(arg)));
+    }
+    text
+}
 
+fn flag_row(arg: &Arg) -> String {
     let help = arg.get_help().map(ToString::to_string).unwrap_or_default();
-    let given =
-        Vec::from_iter(arg.get_default_values().iter().map(|value| format!("`{}`", value.display()))).join(", ");
-    let (meaning, default) =
-        help.strip_suffix(']').and_then(|help| help.split_once(" [default: ")).unwrap_or((&help, &given));
+    let default_values: Vec<_> =
+        arg.get_default_values().iter().map(|value| format!("`{}`", value.display())).collect();
+    let default_values = default_values.join(", ");
+    // A default that clap does not know is written at the end of the help, as `[default: ...]`.
+    let (description, default) =
+        help.strip_suffix(']').and_then(|help| help.split_once(" [default: ")).unwrap_or((&help, &default_values));
 
-    let mut meaning = Vec::from_iter(Some(meaning.to_owned()).filter(|text| !text.is_empty()));
-    let choices = Vec::from_iter(arg.get_possible_values().iter().map(|one| format!("`{}`", one.get_name())));
-    meaning.extend((!choices.is_empty() && choices[0] != "`true`").then(|| format!("One of {}", choices.join(", "))));
-    let customary = arg.get_env().and_then(|name| name.to_str()).filter(|name| !name.starts_with("RONDO_"));
-    meaning.extend(customary.map(|name| format!("`{name}` sets it too")));
-    row(&[&format!("`{names}`"), default, &meaning.join(". ")])
+    let mut sentences = Vec::new();
+    if !description.is_empty() {
+        sentences.push(description.to_owned());
+    }
+    let choices: Vec<_> = arg.get_possible_values().iter().map(|value| format!("`{}`", value.get_name())).collect();
+    let is_boolean = choices.first().is_some_and(|first| first == "`true`");
+    if !choices.is_empty() && !is_boolean {
+        sentences.push(format!("One of {}", choices.join(", ")));
+    }
+    if let Some(variable) = arg.get_env().and_then(|name| name.to_str())
+        && !variable.starts_with("RONDO_")
+    {
+        sentences.push(format!("`{variable}` sets it too"));
+    }
+    table_row(&[&format!("`{}`", flag_syntax(arg)), default, &sentences.join(". ")])
+}
+
+/// How a flag is written, such as `-o, --output FORMAT`.
+fn flag_syntax(arg: &Arg) -> String {
+    let mut words = Vec::new();
+    if let Some(short) = arg.get_short() {
+        words.push(format!("-{short},"));
+    }
+    if let Some(long) = arg.get_long() {
+        words.push(format!("--{long}"));
+    }
+    if arg.get_action().takes_values()
+        && let Some(value_names) = arg.get_value_names()
+    {
+        words.push(value_names.join(" "));
+    }
+    words.join(" ")
 }

@@ -3,66 +3,93 @@
 use rondo_objects::json::text;
 use serde_json::Value;
 
-use super::row;
+use super::table_row;
 
-const HEAD: &str = "# Kinds and fields
+const INTRODUCTION: &str = "# Kinds and fields
 
 This page is generated from the CRDs, and `kubectl explain` shows the same. Only Rondo writes a status. Kubernetes has a
 ResourceSlice of its own, so tell kubectl the whole name, `resourceslices.eno.azure.io`.
 ";
 
+const KIND_ORDER: [&str; 5] = ["Synthesizer", "Composition", "Symphony", "SynthesizerRevision", "ResourceSlice"];
+
+/// A set of fields that the page has listed, and that a later object with equal fields can refer to.
+struct ListedFields {
+    properties: Value,
+    /// Where they are listed, as words for a sentence.
+    place: String,
+}
+
 pub fn page() -> String {
-    let (mut page, mut crds) = (String::from(HEAD), rondo_api::crds());
-    let order = ["Synthesizer", "Composition", "Symphony", "SynthesizerRevision", "ResourceSlice"];
-    crds.sort_by_key(|crd| order.iter().position(|kind| crd["spec"]["names"]["kind"] == *kind));
-    let mut seen = Vec::new();
+    let mut crds = rondo_api::crds();
+    crds.sort_by_key(|crd| KIND_ORDER.iter().position(|kind| crd["spec"]["names"]["kind"] == *kind));
+
+    let mut page = String::from(INTRODUCTION);
+    let mut listed = Vec::new();
     for crd in &crds {
-        let (kind, schema) = (text(crd, "/spec/names/kind"), &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]);
-        let scope = if crd["spec"]["scope"] == "Cluster" { "cluster-scoped" } else { "namespaced" };
-        let (about, group) = (text(schema, "/description"), text(crd, "/spec/group"));
-        page += &format!("\n## {kind}\n\n{about} It is in `{group}/v1`, and is {scope}.\n");
-        for part in ["spec", "status"] {
-            let schema = &schema["properties"][part];
-            seen.push((schema["properties"].clone(), format!("a {kind}'s `{part}`")));
-            let rows = fields("", schema, &mut seen);
-            if !rows.is_empty() {
-                page += &format!("\n| Field of `{part}` | Type | Meaning |\n|---|---|---|\n{rows}");
-            }
-        }
+        page += &kind_section(crd, &mut listed);
     }
     page
 }
 
-/// The rows for the fields of an object. One whose fields are in `seen` refers to where they were listed.
-fn fields(parent: &str, schema: &Value, seen: &mut Vec<(Value, String)>) -> String {
+fn kind_section(crd: &Value, listed: &mut Vec<ListedFields>) -> String {
+    let kind = text(crd, "/spec/names/kind");
+    let group = text(crd, "/spec/group");
+    let scope = if crd["spec"]["scope"] == "Cluster" { "cluster-scoped" } else { "namespaced" };
+    let schema = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+    let description = text(schema, "/description");
+
+    let mut section = format!("\n## {kind}\n\n{description} It is in `{group}/v1`, and is {scope}.\n");
+    for part in ["spec", "status"] {
+        let schema = &schema["properties"][part];
+        listed.push(ListedFields { properties: schema["properties"].clone(), place: format!("a {kind}'s `{part}`") });
+        let rows = field_rows("", schema, listed);
+        if !rows.is_empty() {
+            section += &format!("\n| Field of `{part}` | Type | Meaning |\n|---|---|---|\n{rows}");
+        }
+    }
+    section
+}
+
+/// The rows for the fields of an object, at any depth. Fields that are `listed` already are referred to instead.
+fn field_rows(parent: &str, schema: &Value, listed: &mut Vec<ListedFields>) -> String {
     let mut rows = String::new();
-    // Kubernetes' own types have no descriptions here.
-    let described =
-        schema["properties"].as_object().into_iter().flatten().filter(|one| one.1["description"].is_string());
-    for (name, field) in described {
-        let (path, inner) = match field.get("items") {
+    for (name, field) in schema["properties"].as_object().into_iter().flatten() {
+        // The fields of Kubernetes' own types have no descriptions here.
+        if !field["description"].is_string() {
+            continue;
+        }
+        let (path, value_schema) = match field.get("items") {
             Some(item) => (format!("{parent}{name}[]"), item),
             None => (format!("{parent}{name}"), field),
         };
-        let is_required = schema["required"].as_array().is_some_and(|all| all.iter().any(|one| one == name));
-        let mut meaning = vec![text(field, "/description").to_owned()];
-        meaning.extend(is_required.then(|| "Required.".into()));
-        meaning.extend(bounds(field));
-        let (own, mut nested) = (&inner["properties"], String::new());
-        match seen.iter().find(|(fields, _)| own.is_object() && fields == own) {
-            Some((_, place)) => meaning.push(format!("Its fields are as in {place}.")),
-            None => {
-                seen.push((own.clone(), format!("`{path}`")));
-                nested = fields(&format!("{path}."), inner, seen);
-            }
+
+        let mut sentences = vec![text(field, "/description").to_owned()];
+        if schema["required"].as_array().is_some_and(|required| required.iter().any(|entry| entry == name)) {
+            sentences.push("Required.".into());
         }
-        let kind = inner["type"].as_str().unwrap_or("integer or string");
-        rows += &(row(&[&format!("`{path}`"), kind, &meaning.join(" ")]) + &nested);
+        sentences.extend(constraints(field));
+
+        let properties = &value_schema["properties"];
+        let mut nested_rows = String::new();
+        if properties.is_object()
+            && let Some(earlier) = listed.iter().find(|earlier| earlier.properties == *properties)
+        {
+            sentences.push(format!("Its fields are as in {}.", earlier.place));
+        } else {
+            listed.push(ListedFields { properties: properties.clone(), place: format!("`{path}`") });
+            nested_rows = field_rows(&format!("{path}."), value_schema, listed);
+        }
+
+        let value_type = value_schema["type"].as_str().unwrap_or("integer or string");
+        rows += &table_row(&[&format!("`{path}`"), value_type, &sentences.join(" ")]);
+        rows += &nested_rows;
     }
     rows
 }
 
-fn bounds(field: &Value) -> impl Iterator<Item = String> {
+/// A sentence for the default of a field, and for each limit on its value.
+fn constraints(field: &Value) -> impl Iterator<Item = String> {
     [
         ("enum", "One of `{}`."),
         ("default", "The default is `{}`."),

@@ -1,4 +1,4 @@
-//! The flags of `rondo run` that those who look at a running Rondo need too.
+//! The flags that identify an installation. `rondo run` takes them, and so do the commands that inspect a running Rondo.
 
 use std::ffi::OsString;
 
@@ -6,7 +6,7 @@ use rondo_bus::Names;
 use rondo_inspect::Installation;
 use rondo_objects::identity::Key;
 
-use super::{Switch, given, given_file};
+use super::values::{Switch, non_empty, non_empty_path};
 
 #[derive(clap::Args)]
 pub struct InstallationFlags {
@@ -36,14 +36,14 @@ pub struct InstallationFlags {
 impl InstallationFlags {
     pub fn installation(self) -> Installation {
         let lease = Key {
-            namespace: given(self.leader_election_namespace).unwrap_or(self.system_namespace.clone()),
-            name: given(self.leader_election_id).unwrap_or(self.subject_prefix.lease()),
+            namespace: non_empty(self.leader_election_namespace).unwrap_or(self.system_namespace.clone()),
+            name: non_empty(self.leader_election_id).unwrap_or(self.subject_prefix.lease()),
         };
         Installation {
             namespace: self.system_namespace,
             names: self.subject_prefix,
             lease: self.leader_election.then_some(lease),
-            remote: given_file(self.remote_kubeconfig),
+            remote: non_empty_path(self.remote_kubeconfig),
             field_manager: self.field_manager,
         }
     }

@@ -1,4 +1,4 @@
-//! The flags that shape the actors, for `run` and `dev` alike.
+//! The flags that configure the stages, for `run` and `dev` alike.
 
 pub mod eno;
 pub mod installation;
@@ -7,19 +7,19 @@ pub mod nats;
 mod pods;
 mod rates;
 pub mod sources;
+mod values;
 
-use std::ffi::OsString;
 use std::num::{NonZeroU16, NonZeroU32};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
-use clap::{Arg, ArgAction, ValueEnum};
+use anyhow::{Result, anyhow, bail};
+use clap::ValueEnum;
 use rondo_bus::Address;
 use rondo_config::{Config, ImageRuntime, Leadership};
 use rondo_inspect::Installation;
 use rondo_manifest::before_write::Migration;
-use rondo_manifest::policy::{self, Drift, Intervals, PruneLimit};
+use rondo_manifest::policy::{Drift, Intervals, PruneLimit};
 use rondo_objects::selector::{Labels, Shard};
 use rondo_reconcile::plan::{Part, Settings};
 use rondo_schedule::rollout::Pace;
@@ -28,51 +28,8 @@ use rondo_store::Tenancy;
 use self::installation::InstallationFlags;
 use self::pods::PodFlags;
 use self::rates::RateFlags;
-
-const YEAR: Duration = Duration::from_secs(365 * 86_400);
-
-/// A boolean flag as Go programs take it: `--flag` or `--flag=false`.
-trait Switch {
-    fn switch(self, default: bool) -> Self;
-}
-
-impl Switch for Arg {
-    fn switch(self, default: bool) -> Self {
-        let arg = self.action(ArgAction::Set).num_args(0..=1).require_equals(true).required(false);
-        let parse = |text: &str| rondo_objects::meta::go_bool(text).ok_or("expected true or false");
-        arg.value_name("BOOL").value_parser(parse).default_missing_value("true").default_value(default.to_string())
-    }
-}
-
-pub fn duration(text: &str) -> Result<Duration> {
-    let parsed = policy::parse_duration(text)?;
-    ensure!(parsed <= YEAR, "expected at most a year");
-    Ok(parsed)
-}
-
-pub fn size(text: &str) -> Result<usize> {
-    let bytes = rondo_objects::quantity::parse_size(text)?;
-    Ok(usize::try_from(bytes).unwrap_or(usize::MAX))
-}
-
-fn positive(text: &str) -> Result<Duration> {
-    let parsed = duration(text)?;
-    ensure!(!parsed.is_zero(), "expected more than 0");
-    Ok(parsed)
-}
-
-/// An empty value counts as none.
-fn given(name: Option<String>) -> Option<String> {
-    name.filter(|name| !name.is_empty())
-}
-
-pub fn given_file(path: Option<OsString>) -> Option<PathBuf> {
-    path.filter(|path| !path.is_empty()).map(PathBuf::from)
-}
-
-fn listed(names: Vec<String>) -> Vec<String> {
-    names.iter().filter_map(|name| given(Some(name.trim().into()))).collect()
-}
+use self::values::{Switch, non_empty, non_empty_items, positive_duration};
+pub use self::values::{duration, non_empty_path, size};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Runtime {
@@ -82,15 +39,16 @@ pub enum Runtime {
     Local,
 }
 
-/// What `run` and `dev` assume differently.
+/// The defaults that depend on the command.
 pub struct Defaults {
     pub runtime: Runtime,
     pub cooldown: Duration,
+    /// Whether a Synthesizer may name a folder on this machine as its chart.
     pub chart_folders: bool,
 }
 
 impl Defaults {
-    /// For a command that only works out what the actors would do.
+    /// For a command that only works out what the stages would do.
     pub const PREVIEW: Self = Self { runtime: Runtime::Local, cooldown: Duration::ZERO, chart_folders: false };
 }
 
@@ -116,7 +74,7 @@ pub struct Options {
     resource_filter: Option<String>,
 
     /// How long the Lease lasts without renewal
-    #[arg(long, value_name = "DURATION", default_value = "12s", value_parser = positive, help_heading = "Watcher")]
+    #[arg(long, value_name = "DURATION", default_value = "12s", value_parser = positive_duration, help_heading = "Watcher")]
     leader_election_lease_duration: Duration,
     /// The least time between the batches of a rollout; 0 for all at once [default: 1m; 0 in dev]
     #[arg(long, value_name = "DURATION", value_parser = duration, help_heading = "Watcher")]
@@ -131,7 +89,7 @@ pub struct Options {
     #[arg(long, value_name = "DURATION", default_value = "1s", value_parser = duration, help_heading = "Watcher")]
     ns_creation_grace_period: Duration,
     /// How often an object that cannot be watched is checked for readiness
-    #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = positive, help_heading = "Watcher")]
+    #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = positive_duration, help_heading = "Watcher")]
     readiness_poll_interval: Duration,
 
     /// Where a Synthesizer's program runs [default: pod; local in dev]
@@ -141,7 +99,7 @@ pub struct Options {
     #[arg(long, value_name = "COUNT", default_value = "10", help_heading = "Synthesizer")]
     concurrency_limit: NonZeroU16,
     /// The time limit of one run of a function
-    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = positive, help_heading = "Synthesizer")]
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = positive_duration, help_heading = "Synthesizer")]
     pod_timeout: Duration,
     /// The memory of helm or a local program, and for reading one output
     #[arg(long, value_name = "SIZE", default_value = "1Gi", value_parser = size, help_heading = "Synthesizer")]
@@ -178,10 +136,10 @@ pub struct Options {
     #[arg(long, value_name = "PATHS", value_delimiter = ',', env = "MIGRATING_FIELDS", help_heading = "Applier")]
     migrating_fields: Vec<String>,
     /// The reconcile interval of objects that ask for the default one
-    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = positive, help_heading = "Applier")]
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = positive_duration, help_heading = "Applier")]
     default_reconcile_interval: Duration,
     /// The shortest reconcile interval
-    #[arg(long, value_name = "DURATION", default_value = "1s", value_parser = positive, help_heading = "Applier")]
+    #[arg(long, value_name = "DURATION", default_value = "1s", value_parser = positive_duration, help_heading = "Applier")]
     min_reconcile_interval: Duration,
     /// How long a deletion waits for credentials that went with their namespace, before it leaves the objects
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration, help_heading = "Applier")]
@@ -204,17 +162,14 @@ pub struct Options {
 }
 
 impl Options {
-    /// The actors' settings, for the given servers.
+    /// Checks the flags, and turns them into the configuration of the stages. Also sets this process's memory limit for
+    /// functions.
     pub async fn config(self, cluster: rondo_kube::Config, nats: Address, defaults: Defaults) -> Result<Config> {
-        let part = given(self.resource_filter).map(|filter| Part::parse(&filter)).transpose();
-        let part = part.map_err(|error| anyhow::anyhow!("--resource-filter is invalid: {error}"))?;
-        let migration =
-            Migration { managers: listed(self.migrating_field_managers), fields: listed(self.migrating_fields) };
-        if migration.managers.is_empty() != migration.fields.is_empty() {
-            bail!("--migrating-field-managers and --migrating-fields work only together");
-        }
+        let part = parse_resource_filter(self.resource_filter)?;
+        let migration = migration(self.migrating_field_managers, self.migrating_fields)?;
         let Installation { namespace, names, lease, remote, field_manager } = self.installation.installation();
         if let Some(file) = &remote {
+            // Loaded only to report a bad kubeconfig at once.
             rondo_kube::Config::load(Some(file), None)?;
         }
         rondo_functions::limit_memory(self.function_memory_limit);
@@ -227,12 +182,12 @@ impl Options {
             pods: self.pods.settings(&namespace),
             system_namespace: namespace,
             shard: Shard {
-                namespace: given(self.composition_namespace),
+                namespace: non_empty(self.composition_namespace),
                 labels: self.composition_label_selector.unwrap_or_default(),
             },
             leadership: lease.map(|lease| Leadership { lease, duration: self.leader_election_lease_duration }),
             tenancy: Tenancy {
-                default_service_account: given(self.default_service_account),
+                default_service_account: non_empty(self.default_service_account),
                 no_cross_namespace_bindings: self.no_cross_namespace_bindings,
             },
             pace: Pace {
@@ -264,4 +219,18 @@ impl Options {
             release_deadline: self.release_deadline,
         })
     }
+}
+
+fn parse_resource_filter(filter: Option<String>) -> Result<Option<Part>> {
+    let Some(filter) = non_empty(filter) else { return Ok(None) };
+    let part = Part::parse(&filter).map_err(|error| anyhow!("--resource-filter is invalid: {error}"))?;
+    Ok(Some(part))
+}
+
+fn migration(managers: Vec<String>, fields: Vec<String>) -> Result<Migration> {
+    let migration = Migration { managers: non_empty_items(managers), fields: non_empty_items(fields) };
+    if migration.managers.is_empty() != migration.fields.is_empty() {
+        bail!("--migrating-field-managers and --migrating-fields work only together");
+    }
+    Ok(migration)
 }

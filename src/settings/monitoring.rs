@@ -1,4 +1,4 @@
-//! The flags that say how a process is watched.
+//! The flags for metrics, health probes, logs and traces.
 
 use std::time::Duration;
 

@@ -1,9 +1,9 @@
 //! The flags that say where NATS is. They are the NATS CLI's with a prefix, and take its variables.
 
-use std::path::PathBuf;
-
 use anyhow::{Result, bail};
 use rondo_bus::{Address, Login};
+
+use super::values::{non_empty, non_empty_path};
 
 /// The files are strings, because clap refuses an empty path and an empty variable must count as unset.
 #[derive(clap::Args)]
@@ -42,30 +42,41 @@ pub struct NatsFlags {
 impl NatsFlags {
     /// Fails on flags that contradict each other, and on a URL or file that cannot be read.
     pub fn address(self) -> Result<Address> {
-        let given = |value: Option<String>| value.filter(|value| !value.is_empty());
-        let file = |value| given(value).map(PathBuf::from);
-        let user = match (given(self.nats_user), given(self.nats_password)) {
-            (Some(user), Some(password)) => Some(Login::Password(user, password)),
-            (None, Some(_)) => bail!("--nats-password needs --nats-user"),
-            (token, None) => token.map(Login::Token),
+        let login = self.login()?;
+        let identity = match (non_empty_path(self.nats_tlscert), non_empty_path(self.nats_tlskey)) {
+            (Some(certificate), Some(key)) => Some((certificate, key)),
+            (None, None) => None,
+            _ => bail!("--nats-tlscert and --nats-tlskey work only together"),
         };
-        let logins = [
-            ("--nats-creds", file(self.nats_creds).map(Login::Credentials)),
-            ("--nats-nkey", file(self.nats_nkey).map(Login::Nkey)),
-            ("--nats-token", given(self.nats_token).map(Login::Token)),
-            ("--nats-user", user),
-        ];
-        let mut logins = logins.into_iter().filter_map(|(flag, login)| Some((flag, login?)));
-        let login = match (logins.next(), logins.next()) {
-            (Some((one, _)), Some((other, _))) => bail!("{one} and {other} are both set, as flags or variables"),
-            (login, _) => login.map(|(_, login)| login),
-        };
-        let identity = match (file(self.nats_tlscert), file(self.nats_tlskey)) {
-            (Some(_), None) | (None, Some(_)) => bail!("--nats-tlscert and --nats-tlskey work only together"),
-            (certificate, key) => certificate.zip(key),
-        };
-        let address = Address { login, identity, authority: file(self.nats_tlsca), ..self.nats_url.as_str().into() };
+        let authority = non_empty_path(self.nats_tlsca);
+        let address = Address { login, identity, authority, ..Address::from(self.nats_url.as_str()) };
         address.check()?;
         Ok(address)
+    }
+
+    /// The way to log in that the flags choose. They may choose at most one.
+    fn login(&self) -> Result<Option<Login>> {
+        let mut logins = Vec::new();
+        if let Some(file) = non_empty_path(self.nats_creds.as_ref()) {
+            logins.push(("--nats-creds", Login::Credentials(file)));
+        }
+        if let Some(file) = non_empty_path(self.nats_nkey.as_ref()) {
+            logins.push(("--nats-nkey", Login::Nkey(file)));
+        }
+        if let Some(token) = non_empty(self.nats_token.clone()) {
+            logins.push(("--nats-token", Login::Token(token)));
+        }
+        match (non_empty(self.nats_user.clone()), non_empty(self.nats_password.clone())) {
+            (Some(user), Some(password)) => logins.push(("--nats-user", Login::Password(user, password))),
+            // As in the NATS CLI, a user without a password is a token.
+            (Some(token), None) => logins.push(("--nats-user", Login::Token(token))),
+            (None, Some(_)) => bail!("--nats-password needs --nats-user"),
+            (None, None) => {}
+        }
+
+        if let [(first, _), (second, _), ..] = logins.as_slice() {
+            bail!("{first} and {second} are both set, as flags or variables");
+        }
+        Ok(logins.pop().map(|(_, login)| login))
     }
 }

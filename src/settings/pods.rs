@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use rondo_functions::program::pod::{InvalidPair, Pair, Settings};
 
-use super::{duration, given, listed, positive};
+use super::values::{duration, non_empty, non_empty_items, positive_duration};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Pods")]
@@ -24,22 +24,22 @@ pub struct PodFlags {
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     synthesizer_pod_pull_secrets: Vec<String>,
     /// Their labels
-    #[arg(long, value_name = "KEY=VALUE,...", value_delimiter = ',', value_parser = pair)]
-    synthesizer_pod_labels: Vec<Given>,
+    #[arg(long, value_name = "KEY=VALUE,...", value_delimiter = ',', value_parser = optional_pair)]
+    synthesizer_pod_labels: Vec<OptionalPair>,
     /// Their annotations
-    #[arg(long, value_name = "KEY=VALUE,...", value_delimiter = ',', value_parser = pair)]
-    synthesizer_pod_annotations: Vec<Given>,
+    #[arg(long, value_name = "KEY=VALUE,...", value_delimiter = ',', value_parser = optional_pair)]
+    synthesizer_pod_annotations: Vec<OptionalPair>,
     /// A NoSchedule taint that they tolerate
-    #[arg(long, value_name = "KEY[=VALUE]", value_parser = pair)]
-    taint_toleration: Option<Given>,
+    #[arg(long, value_name = "KEY[=VALUE]", value_parser = optional_pair)]
+    taint_toleration: Option<OptionalPair>,
     /// A label that their nodes must have
-    #[arg(long, value_name = "KEY[=VALUE]", value_parser = pair)]
-    node_affinity: Option<Given>,
+    #[arg(long, value_name = "KEY[=VALUE]", value_parser = optional_pair)]
+    node_affinity: Option<OptionalPair>,
     /// How long one may take to be scheduled, pulled and started
-    #[arg(long, value_name = "DURATION", default_value = "3m", value_parser = positive)]
+    #[arg(long, value_name = "DURATION", default_value = "3m", value_parser = positive_duration)]
     synthesizer_pod_start_timeout: Duration,
     /// How long its node may take to acknowledge it, before another is made
-    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = positive)]
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = positive_duration)]
     container_creation_ttl: Duration,
     /// How long one waits for another run
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration)]
@@ -49,29 +49,26 @@ pub struct PodFlags {
     synthesizer_pod_max_idle: u16,
 }
 
-/// An empty value counts as none, as deployments of Eno pass them.
+/// A `KEY=VALUE`, or nothing if the flag is empty. Deployments of Eno pass empty flags for what they leave unset.
 #[derive(Clone)]
-struct Given(Option<Pair>);
+struct OptionalPair(Option<Pair>);
 
-fn pair(text: &str) -> Result<Given, InvalidPair> {
+fn optional_pair(text: &str) -> Result<OptionalPair, InvalidPair> {
     if text.trim().is_empty() {
-        return Ok(Given(None));
+        return Ok(OptionalPair(None));
     }
-    Ok(Given(Some(Pair::parse(text)?)))
+    Ok(OptionalPair(Some(Pair::parse(text)?)))
 }
 
 impl PodFlags {
     pub fn settings(self, system_namespace: &str) -> Settings {
-        let map = |pairs: Vec<Given>| -> BTreeMap<_, _> {
-            pairs.into_iter().filter_map(|pair| pair.0).map(|pair| (pair.key, pair.value.unwrap_or_default())).collect()
-        };
         Settings {
-            executor_image: given(self.executor_image),
-            namespace: given(self.synthesizer_pod_namespace).unwrap_or(system_namespace.into()),
-            service_account: given(self.synthesizer_pod_service_account),
-            pull_secrets: listed(self.synthesizer_pod_pull_secrets),
-            labels: map(self.synthesizer_pod_labels),
-            annotations: map(self.synthesizer_pod_annotations),
+            executor_image: non_empty(self.executor_image),
+            namespace: non_empty(self.synthesizer_pod_namespace).unwrap_or(system_namespace.into()),
+            service_account: non_empty(self.synthesizer_pod_service_account),
+            pull_secrets: non_empty_items(self.synthesizer_pod_pull_secrets),
+            labels: to_map(self.synthesizer_pod_labels),
+            annotations: to_map(self.synthesizer_pod_annotations),
             toleration: self.taint_toleration.and_then(|pair| pair.0),
             node_affinity: self.node_affinity.and_then(|pair| pair.0),
             start_timeout: self.synthesizer_pod_start_timeout,
@@ -80,4 +77,9 @@ impl PodFlags {
             max_idle: self.synthesizer_pod_max_idle.into(),
         }
     }
+}
+
+/// Collects labels or annotations. A key without a value gets an empty one.
+fn to_map(pairs: Vec<OptionalPair>) -> BTreeMap<String, String> {
+    pairs.into_iter().filter_map(|pair| pair.0).map(|pair| (pair.key, pair.value.unwrap_or_default())).collect()
 }

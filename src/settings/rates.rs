@@ -1,5 +1,6 @@
 //! The flags that limit requests per second.
 
+use anyhow::{Result, bail};
 use rondo_config::Rates;
 use rondo_pacing::Rate;
 
@@ -20,8 +21,11 @@ pub struct RateFlags {
     input_qps: f64,
 }
 
-fn rate(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|rate: &f64| rate.is_finite()).ok_or("expected a number")
+fn rate(text: &str) -> Result<f64> {
+    match text.parse::<f64>() {
+        Ok(rate) if rate.is_finite() => Ok(rate),
+        _ => bail!("expected a number"),
+    }
 }
 
 impl RateFlags {

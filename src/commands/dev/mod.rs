@@ -24,7 +24,7 @@ use self::apply::Inventory;
 use self::follow::Follower;
 use self::progress::Progress;
 use crate::commands::ui;
-use crate::session::INTERRUPTED;
+use crate::session::EXIT_INTERRUPTED;
 use crate::settings::{self, Defaults, Options, Runtime};
 use crate::{files, process, screen};
 
@@ -92,7 +92,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             OptionFuture::from((!args.once).then_some(Server::bind(args.ui_addr, config.clone()))).await.transpose()?;
         let running = tokio::select! {
             running = rondo_actors::start(config, &Stage::ALL) => running?,
-            () = &mut interrupted => return Ok(ExitCode::from(INTERRUPTED)),
+            () = &mut interrupted => return Ok(ExitCode::from(EXIT_INTERRUPTED)),
         };
         file.into_iter().for_each(|file| screen::note(&format!("export KUBECONFIG={}", file.display())));
         screen::note(&format!("export NATS_URL={}", nats.url()));
@@ -119,7 +119,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         };
         let status = tokio::select! {
             result = script => result.map(|()| ExitCode::SUCCESS),
-            () = &mut interrupted => Ok(if args.once { ExitCode::from(INTERRUPTED) } else { ExitCode::SUCCESS }),
+            () = &mut interrupted => Ok(if args.once { ExitCode::from(EXIT_INTERRUPTED) } else { ExitCode::SUCCESS }),
         };
         running.stop(if private { Duration::ZERO } else { GRACE }).await;
         status

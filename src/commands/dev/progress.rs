@@ -64,7 +64,7 @@ impl Progress {
     }
 
     fn show(&mut self, event: Event) {
-        let _ = screen::show(screen::event("  ", &event));
+        let _ = screen::show(screen::format_event("  ", &event));
         match event.r#type.strip_prefix("dev.rondo.") {
             Some("dispatched") => _ = self.unfinished.insert(event.subject),
             Some("ready" | "deleted") => _ = self.unfinished.remove(&event.subject),

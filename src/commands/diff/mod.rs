@@ -1,4 +1,4 @@
-//! `rondo diff`
+//! `rondo diff` previews what applying files, a rollback or a deletion would do to the cluster.
 
 mod json;
 mod text;
@@ -24,13 +24,13 @@ use crate::settings::{Defaults, Options};
 use crate::{files, session};
 
 /// The exit status when something would change.
-const CHANGES: u8 = 1;
+const EXIT_CHANGES: u8 = 1;
 /// The exit status when something would fail, or cannot be previewed.
-pub const TROUBLE: u8 = 2;
-/// A smaller fleet is done before a bar could be read.
-const LARGE_FLEET: usize = 20;
+pub const EXIT_ERROR: u8 = 2;
+/// A preview of fewer Compositions is done before a progress bar could be read.
+const MIN_COMPOSITIONS_FOR_BAR: usize = 20;
 
-/// The settings of `rondo run` that bear on a preview. The others are accepted, and left out of the help.
+/// The settings of `rondo run` that a preview uses. The others are accepted, and left out of the help.
 pub const SETTINGS: &[&str] = &[
     "config",
     "system-namespace",
@@ -82,16 +82,40 @@ pub struct Args {
     options: Options,
 }
 
-/// All that is shown.
+/// All that a preview has found.
 #[derive(Default)]
 struct Report {
-    /// What is previewed, if that is not applying files.
+    /// Says what is previewed, if that is a rollback or a deletion.
     heading: Option<String>,
-    /// What is done to the objects that were named.
-    given: Vec<(ObjectRef, Action)>,
-    /// The claims that go with those themselves.
+    /// The objects that the files or the arguments name, each with what would be done to it.
+    named_objects: Vec<(ObjectRef, Action)>,
+    /// The volume claims that would be deleted with the named objects. Those of the Compositions are in `groups`.
     volumes: Vec<DeletedClaim>,
+    /// The affected Compositions. Those in one group would change alike.
     groups: Vec<Vec<CompositionDiff>>,
+}
+
+impl Report {
+    fn compositions(&self) -> impl Iterator<Item = &CompositionDiff> {
+        self.groups.iter().flatten()
+    }
+
+    fn exit_code(&self) -> ExitCode {
+        if self.compositions().any(|diff| !diff.errors.is_empty()) {
+            return ExitCode::from(EXIT_ERROR);
+        }
+        if !self.named_objects.is_empty() || self.compositions().any(|diff| !diff.changes.is_empty()) {
+            return ExitCode::from(EXIT_CHANGES);
+        }
+        ExitCode::SUCCESS
+    }
+}
+
+/// A rollback to preview.
+struct Rollback<'a> {
+    synthesizer: &'a str,
+    /// If this is not given, the revision is the one that `rondo rollout undo` would choose.
+    to_revision: Option<i64>,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
@@ -99,78 +123,96 @@ pub fn run(args: Args) -> Result<ExitCode> {
     session::run(async {
         // A preview never speaks to NATS.
         let config = args.options.config(args.kube.config().await?, "".into(), Defaults::PREVIEW).await?;
-        let rollback = args.rollback.as_deref().map(|name| (name, args.to_revision));
-        let report = match args.delete {
-            true => of_deleting(&config, &manifests, &args.names).await?,
-            false => of_applying(&config, &manifests, rollback, args.run_commands).await?,
+        let report = if args.delete {
+            preview_delete(&config, &manifests, &args.names).await?
+        } else {
+            let rollback =
+                args.rollback.as_deref().map(|synthesizer| Rollback { synthesizer, to_revision: args.to_revision });
+            preview_apply(&config, &manifests, rollback, args.run_commands).await?
         };
         match args.output {
             Format::Text => screen::show(text::report(&report))?,
             Format::Json => screen::data(&format!("{:#}", json::report(&report)))?,
         };
-        let fails = report.groups.iter().flatten().any(|outcome| !outcome.errors.is_empty());
-        let changes = !report.given.is_empty() || report.groups.iter().flatten().any(|one| !one.changes.is_empty());
-        Ok(if fails { TROUBLE } else { CHANGES * u8::from(changes) }.into())
+        Ok(report.exit_code())
     })
 }
 
-async fn of_applying(
+async fn preview_apply(
     config: &Config,
     manifests: &[Manifest],
-    rollback: Option<(&str, Option<i64>)>,
+    rollback: Option<Rollback<'_>>,
     run_commands: bool,
 ) -> Result<Report> {
     let namespace = &config.cluster.default_namespace;
     let objects: Vec<_> = manifests.iter().map(|manifest| manifest.object.clone()).collect();
-    let files = Files { manifests: &objects, offline: &render::given(manifests, namespace), namespace };
-    let locate = |fault: &Diagnostic| render::locate(manifests, fault, &fault.message);
+    let files = Files { manifests: &objects, offline: &render::offline_objects(manifests, namespace), namespace };
+    let locate = |fault: &Diagnostic| render::locate_fault(manifests, fault, &fault.message);
     let mut preview = Preview::new(config, files, run_commands).await.map_err(|fault| anyhow!(locate(&fault)))?;
     let mut heading = None;
-    if let Some((name, to)) = rollback {
-        let target = preview.roll_back(name, to).await.map_err(|fault| anyhow!(fault.message))?;
-        heading = Some(format!("A rollback of Synthesizer {name} to revision {target}"));
+    if let Some(Rollback { synthesizer, to_revision }) = rollback {
+        let revision = preview.roll_back(synthesizer, to_revision).await.map_err(|fault| anyhow!(fault.message))?;
+        heading = Some(format!("A rollback of Synthesizer {synthesizer} to revision {revision}"));
     }
 
     let bar = progress_bar(preview.affected())?;
     let forecasts = preview.compositions().inspect(|_| bar.inc(1));
-    let outcomes = forecasts.map(|forecast| CompositionDiff::new(forecast, locate)).try_collect().await?;
-    let given = preview
+    let diffs = forecasts.map(|forecast| CompositionDiff::new(forecast, locate)).try_collect().await?;
+    let named_objects = preview
         .written()
         .into_iter()
-        .map(|(object, new)| (object, if new { Action::Created } else { Action::Updated }));
-    Ok(Report { heading, given: given.collect(), groups: group_similar(outcomes), ..Default::default() })
+        .map(|(object, is_new)| (object, if is_new { Action::Created } else { Action::Updated }))
+        .collect();
+    Ok(Report { heading, named_objects, groups: group_similar(diffs), ..Default::default() })
 }
 
-async fn of_deleting(config: &Config, manifests: &[Manifest], names: &[String]) -> Result<Report> {
+async fn preview_delete(config: &Config, manifests: &[Manifest], names: &[String]) -> Result<Report> {
     ensure!(
         !manifests.is_empty() || !names.is_empty(),
         "--delete needs the name of a Composition or instance, or files"
     );
-    let (cluster, namespace) = (rondo_kube::connect(config.cluster.clone())?, &config.cluster.default_namespace);
-    // For a Patch, `subject` would give its target.
-    let given = manifests.iter().filter(|one| !identity::is_patch(&one.object));
-    let mut objects = Vec::from_iter(given.map(|one| identity::subject(&one.object, namespace)));
-    for name in names {
-        ensure!(!name.is_empty(), "the name is empty");
-        let composition = session::composition(&cluster, name, namespace).await?;
-        let itself = identity::object(&identity::kind(API_VERSION, "Composition"), &Key::of(&composition.metadata));
-        objects.push(member::object(&composition).unwrap_or(itself));
-    }
+    let objects = objects_to_delete(config, manifests, names).await?;
     let mut preview = Preview::of_cluster(config).await.map_err(|fault| anyhow!(fault.message))?;
     let deletion = preview.delete(&objects).await.map_err(|fault| anyhow!(fault.message))?;
-    deletion.notes.iter().for_each(|note| screen::warning(note));
-    let outcomes =
-        deletion.compositions.into_iter().map(|forecast| CompositionDiff::new(forecast, |fault| fault.message.clone()));
+    for note in &deletion.notes {
+        screen::warning(note);
+    }
+
+    let heading = if deletion.objects.is_empty() { "None of these objects exists" } else { "A deletion" };
+    let mut diffs = Vec::new();
+    for forecast in deletion.compositions {
+        diffs.push(CompositionDiff::new(forecast, |fault| fault.message.clone())?);
+    }
     Ok(Report {
-        heading: Some(if deletion.objects.is_empty() { "None of these objects exists" } else { "A deletion" }.into()),
-        given: deletion.objects.into_iter().map(|object| (object, Action::Deleted)).collect(),
+        heading: Some(heading.into()),
+        named_objects: deletion.objects.into_iter().map(|object| (object, Action::Deleted)).collect(),
         volumes: deletion.volumes,
-        groups: group_similar(outcomes.collect::<Result<_>>()?),
+        groups: group_similar(diffs),
     })
 }
 
+/// The objects of the files, and the named Compositions. For the Composition of an instance, that is the instance.
+async fn objects_to_delete(config: &Config, manifests: &[Manifest], names: &[String]) -> Result<Vec<ObjectRef>> {
+    let cluster = rondo_kube::connect(config.cluster.clone())?;
+    let namespace = &config.cluster.default_namespace;
+    let mut objects = Vec::new();
+    for manifest in manifests {
+        // The subject of a Patch is the object that it patches, which deleting the Patch does not delete.
+        if !identity::is_patch(&manifest.object) {
+            objects.push(identity::subject(&manifest.object, namespace));
+        }
+    }
+    for name in names {
+        ensure!(!name.is_empty(), "the name is empty");
+        let composition = session::find_composition(&cluster, name, namespace).await?;
+        let itself = identity::object(&identity::kind(API_VERSION, "Composition"), &Key::of(&composition.metadata));
+        objects.push(member::object(&composition).unwrap_or(itself));
+    }
+    Ok(objects)
+}
+
 fn progress_bar(length: usize) -> Result<ProgressBar> {
-    if length < LARGE_FLEET || !std::io::stdout().is_terminal() {
+    if length < MIN_COMPOSITIONS_FOR_BAR || !std::io::stdout().is_terminal() {
         return Ok(ProgressBar::hidden());
     }
     let style = ProgressStyle::with_template("{pos}/{len} Compositions {wide_bar} {eta}")?;

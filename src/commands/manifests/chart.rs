@@ -53,7 +53,7 @@ pub fn render(part: Part, namespace: &str, values: &Value) -> Result<Vec<Value>>
     let mut scope = ChartScope(json!({
         "Values": merged,
         "Release": {"Namespace": namespace},
-        "NatsConfiguration": nats::configuration(&Names::default(), nats::from_variable),
+        "NatsConfiguration": nats::configuration(&Names::default(), nats::password_from_variable),
     }));
     let source = format!("{}\n{}", DEFINITIONS.concat(), part.source());
 

@@ -142,10 +142,12 @@ impl Install {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    screen::data(stream(args)?.trim_end()).map(|_| ExitCode::SUCCESS)
+    screen::data(to_yaml(args)?.trim_end())?;
+    Ok(ExitCode::SUCCESS)
 }
 
-pub fn stream(args: &Args) -> Result<String> {
+/// The objects that the flags ask for, as a YAML stream.
+pub fn to_yaml(args: &Args) -> Result<String> {
     let install = &args.install;
     if install.system_namespace == install.name("functions") {
         bail!("--system-namespace cannot be {}, where functions run", install.system_namespace);

@@ -61,6 +61,6 @@ fn variable(user: &str) -> String {
 }
 
 /// What has the server take a user's password from its environment.
-pub fn from_variable(user: &str) -> String {
+pub fn password_from_variable(user: &str) -> String {
     format!("${}", variable(user))
 }

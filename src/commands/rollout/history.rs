@@ -1,15 +1,16 @@
-//! `rondo rollout history`
+//! `rondo rollout history` lists the revisions of a Synthesizer, or shows how two differ.
 
 use anyhow::Result;
-use rondo_api::Composition;
-use rondo_cluster::Path;
+use rondo_api::Synthesizer;
+use rondo_cluster::Cluster;
 use rondo_inspect::records;
 use rondo_inspect::rollout::{self, Revision};
-use rondo_objects::selector;
+use rondo_schedule::rollout::History;
 use serde_json::json;
 
 use super::Subject;
 use crate::screen::{self, Format, JSON_VERSION};
+use crate::session;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,50 +26,55 @@ pub struct Args {
 
 pub async fn show(args: Args) -> Result<()> {
     let (cluster, _) = args.subject.kube.connect().await?;
-    let (name, synthesizer, history) = (
-        args.subject.name(),
-        args.subject.get(&cluster).await?,
-        records::history(&cluster, args.subject.name()).await?,
-    );
-    if let [from, rest @ ..] = args.diff.as_slice() {
-        let to = rest.first().copied().unwrap_or(synthesizer.status.revision);
-        let diff = rollout::difference(&synthesizer, &history, *from, to)?;
-        return screen::show(if diff.is_empty() {
-            "They do not differ.".into()
-        } else {
-            screen::coloured(&diff).join("\n")
-        })
-        .map(drop);
+    let name = args.subject.name();
+    let synthesizer = args.subject.get(&cluster).await?;
+    let history = records::history(&cluster, name).await?;
+
+    if let Some(&from) = args.diff.first() {
+        let to = args.diff.get(1).copied().unwrap_or(synthesizer.status.revision);
+        return print_diff(&rollout::difference(&synthesizer, &history, from, to)?);
     }
-    let (all, mut members) = (
-        records::synthesizers(&cluster, "").await?,
-        records::list::<Composition>(&cluster, Path::all::<Composition>("")).await?,
-    );
-    members.retain(|one| {
-        selector::pick_synthesizer(&one.spec.synthesizer, &all)
-            .is_ok_and(|picked| picked.metadata.name == synthesizer.metadata.name)
-    });
-    let own = Vec::from_iter(members.iter().filter_map(|member| rollout::revision_of(member, &synthesizer, &history)));
-    let entries = rollout::revisions(&synthesizer, &history, |number| own.iter().filter(|own| **own == number).count());
-    let cells = |Revision { revision, created, compositions, state, changes }: &Revision| {
-        let created = created.as_ref().map(|time| time.0.to_string()).unwrap_or_default();
-        [
-            revision.to_string(),
-            created,
-            compositions.to_string(),
-            state.to_string(),
-            Vec::from_iter(changes.iter().cloned()).join(", "),
-        ]
-    };
+
+    let revisions = list_revisions(&cluster, name, &synthesizer, &history).await?;
     match args.output {
-        Format::Json => screen::data(&format!("{:#}", json!({"version": JSON_VERSION, "revisions": entries}))),
-        Format::Text if entries.is_empty() => {
-            screen::show(screen::printable(&format!("Synthesizer {name} has no revisions yet.")))
+        Format::Json => screen::data(&format!("{:#}", json!({"version": JSON_VERSION, "revisions": revisions})))?,
+        Format::Text if revisions.is_empty() => {
+            screen::show(screen::printable(&format!("Synthesizer {name} has no revisions yet.")))?
         }
-        Format::Text => screen::show(screen::table(
-            ["REVISION", "CREATED", "COMPOSITIONS", "STATE", "CHANGES"],
-            &Vec::from_iter(entries.iter().map(cells)),
-        )),
+        Format::Text => {
+            let rows: Vec<_> = revisions.iter().map(revision_row).collect();
+            screen::show(screen::table(["REVISION", "CREATED", "COMPOSITIONS", "STATE", "CHANGES"], &rows))?
+        }
+    };
+    Ok(())
+}
+
+fn print_diff(diff: &str) -> Result<()> {
+    if diff.is_empty() {
+        screen::show("They do not differ.")?;
+    } else {
+        screen::show(screen::colour_diff(diff).join("\n"))?;
     }
-    .map(drop)
+    Ok(())
+}
+
+/// The revisions of a Synthesizer, each with the number of Compositions that have it.
+async fn list_revisions(
+    cluster: &Cluster,
+    name: &str,
+    synthesizer: &Synthesizer,
+    history: &History,
+) -> Result<Vec<Revision>> {
+    let synthesizers = records::synthesizers(cluster, "").await?;
+    let compositions = session::compositions_using(cluster, name, &synthesizers).await?;
+    let in_use: Vec<i64> =
+        compositions.iter().filter_map(|composition| rollout::revision_of(composition, synthesizer, history)).collect();
+    let count_users = |revision| in_use.iter().filter(|used| **used == revision).count();
+    Ok(rollout::revisions(synthesizer, history, count_users))
+}
+
+fn revision_row(Revision { revision, created, compositions, state, changes }: &Revision) -> [String; 5] {
+    let created = created.as_ref().map(|time| time.0.to_string()).unwrap_or_default();
+    let changes: Vec<_> = changes.iter().cloned().collect();
+    [revision.to_string(), created, compositions.to_string(), state.to_string(), changes.join(", ")]
 }

@@ -1,6 +1,7 @@
-//! `rondo rollout`
+//! `rondo rollout` shows and steers the rollout of a Synthesizer.
 
 mod history;
+mod report;
 mod status;
 
 use std::process::ExitCode;
@@ -18,7 +19,7 @@ use crate::screen::{self, GREEN, RED, YELLOW};
 use crate::session::{self, KubeFlags};
 
 /// The exit status when the command itself fails.
-pub const TROUBLE: u8 = 2;
+pub const EXIT_ERROR: u8 = 2;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -63,7 +64,7 @@ struct Subject {
 }
 
 impl Subject {
-    /// Its name, also if that is written as kubectl prints it.
+    /// The Synthesizer's name. The argument may have the kind before it, as kubectl prints it.
     fn name(&self) -> &str {
         self.synthesizer.rsplit('/').next().unwrap_or_default()
     }
@@ -72,14 +73,17 @@ impl Subject {
         records::get(cluster, &Key::new("", self.name())).await
     }
 
+    /// Records an action on the Synthesizer, and prints what was done.
     async fn act(&self, action: OnRollout) -> Result<()> {
         let (cluster, _) = self.kube.connect().await?;
         let history = match action {
             OnRollout::Undo(_) => records::history(&cluster, self.name()).await?,
             _ => History::default(),
         };
-        let done = actions::perform(&cluster, &Key::new("", self.name()), |read| action.plan(read, &history)).await?;
-        screen::show(screen::printable(&format!("{}: {done}", self.name()))).map(drop)
+        let done =
+            actions::perform(&cluster, &Key::new("", self.name()), |current| action.plan(current, &history)).await?;
+        screen::show(screen::printable(&format!("{}: {done}", self.name())))?;
+        Ok(())
     }
 }
 
@@ -97,7 +101,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     })
 }
 
-pub fn style(phase: &str) -> Style {
+/// The colour in which the phase of a rollout is shown.
+pub fn phase_style(phase: &str) -> Style {
     match phase {
         phases::COMPLETE => GREEN,
         phases::PAUSED | phases::ROLLING_BACK | phases::ROLLED_BACK => RED,

@@ -1,5 +1,7 @@
-//! `rondo status`
+//! `rondo status` shows many Compositions as a table, or one as a tree.
 
+mod fleet;
+mod single;
 mod table;
 mod tree;
 
@@ -14,8 +16,8 @@ use rondo_inspect::status::{Row, Standing};
 use crate::screen::{Format, GREEN, RED, YELLOW};
 use crate::session::{self, KubeFlags, StageFlags, Stages};
 
-/// No watch tells of the objects' health or of the stages, so they are looked at this often.
-const LOOK: Duration = Duration::from_secs(5);
+/// How often `--watch` reads the health of the objects and the state of the stages, which no watch reports.
+const POLL_INTERVAL: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -46,19 +48,25 @@ pub fn run(args: Args) -> Result<ExitCode> {
         match args.name.as_deref() {
             Some("") => bail!("the name is empty"),
             Some(name) => {
-                let composition = session::composition(&cluster, name, &namespace).await?;
-                tree::show(&cluster, &stages, composition, args.output, args.watch).await?;
+                let composition = session::find_composition(&cluster, name, &namespace).await?;
+                single::show(&cluster, &stages, composition, args.output, args.watch).await?;
             }
             None => {
                 let namespace = if args.all_namespaces { "" } else { &namespace };
-                table::show(&cluster, &stages, namespace, args.selector.as_deref(), args.output, args.watch).await?;
+                let selector = args.selector.as_deref().unwrap_or_default();
+                if args.watch {
+                    fleet::watch(&cluster, &stages, namespace, selector, args.output).await?;
+                } else {
+                    fleet::show(&cluster, &stages, namespace, selector, args.output).await?;
+                }
             }
         }
         Ok(ExitCode::SUCCESS)
     })
 }
 
-fn style(row: &Row) -> Style {
+/// The colour in which the status of a Composition is shown.
+fn status_style(row: &Row) -> Style {
     match row.standing() {
         Standing::Ready => GREEN,
         Standing::Stalled => RED,
@@ -66,7 +74,18 @@ fn style(row: &Row) -> Style {
     }
 }
 
-/// The names of the stages that do not run, and a sentence about each.
-async fn missing(cluster: &Cluster, stages: &Stages) -> (Vec<&'static str>, Vec<String>) {
-    stages.read(cluster).await.missing().map(|one| (one.stage.as_str(), one.absence())).unzip()
+/// A stage that is known not to run.
+struct MissingStage {
+    name: &'static str,
+    /// A sentence on what does not happen without the stage.
+    consequence: String,
+}
+
+async fn missing_stages(cluster: &Cluster, stages: &Stages) -> Vec<MissingStage> {
+    let pipeline = stages.read(cluster).await;
+    pipeline.missing().map(|state| MissingStage { name: state.stage.as_str(), consequence: state.absence() }).collect()
+}
+
+fn stage_names(missing: &[MissingStage]) -> Vec<&'static str> {
+    missing.iter().map(|stage| stage.name).collect()
 }
