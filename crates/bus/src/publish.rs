@@ -29,7 +29,7 @@ impl Bus {
                 hints.changed.clear();
                 hints.all = true;
             }
-            hints.strays.truncate(hints.strays.len() / 2);
+            hints.orphans.truncate(hints.orphans.len() / 2);
             hints.delayed.truncate(hints.delayed.len() / 2);
         };
         let store = self.names.store(Stage::Applier);

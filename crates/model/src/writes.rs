@@ -198,7 +198,8 @@ fn check_preconditions(kind: &Kind, live: &Value, expected: &Value) -> Result<()
     let differs = |field: &str| !text(&expected[field]).is_empty() && expected[field] != metadata[field];
 
     let why = if differs("uid") {
-        let (expected, found) = (text(&expected["uid"]), text(&metadata["uid"]));
+        let expected = text(&expected["uid"]);
+        let found = text(&metadata["uid"]);
         format!("Precondition failed: UID in precondition: {expected}, UID in object meta: {found}")
     } else if differs("resourceVersion") {
         "the object has been modified; please apply your changes to the latest version and try again".into()

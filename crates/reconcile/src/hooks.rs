@@ -19,7 +19,7 @@ use rondo_objects::json::text;
 use rondo_objects::{kinds, meta};
 use serde_json::{Value, json};
 
-use crate::gate::{self, Approvals, Purpose, Request};
+use crate::gate::{self, Approvals, DeletionRequest, Purpose};
 
 /// The event before a Composition's objects are deleted.
 pub const PRE_DELETE: &str = "pre-delete";
@@ -202,12 +202,12 @@ impl<'a> Hook<'a> {
         policy: DeletePolicy,
         owner: &Owner,
         approvals: &'r Approvals,
-    ) -> Request<'r> {
+    ) -> DeletionRequest<'r> {
         let origin = owner.origin_even_if_released(live, self.object);
-        Request {
+        DeletionRequest {
             protected: self.is_protected(live, policy),
             disposable: gate::is_disposable(self.manifest),
-            ..Request::new(Purpose::Hook, self.object, live, origin, approvals)
+            ..DeletionRequest::new(Purpose::Hook, self.object, live, origin, approvals)
         }
     }
 

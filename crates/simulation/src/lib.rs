@@ -5,7 +5,7 @@
 //! one request, delivers one event of a watch, or hands one message to a worker. All that happens goes into a journal.
 //!
 //! Two kinds of tests use it. [`story`] is for a test of one behaviour, which reads as given, when, then. The random
-//! histories in `tests/simulation` let dice choose the moves and the faults, and judge the journal.
+//! histories in `tests/simulation` let dice choose the moves and the faults, and check the journal.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "this is test code, and fails by panicking")]
 
 mod bus;

@@ -22,9 +22,13 @@ kind: Service
 metadata: {name: metrics, namespace: {{ $namespace }}}
 spec: {ports: [{port: PORT}]}
 ";
-const LOOK: Duration = Duration::from_millis(100);
-const PATIENCE: Duration = Duration::from_secs(120);
+/// A port that the API server refuses, which makes a version bad.
+const INVALID_PORT: u32 = 90_900;
+const VALID_PORT: u32 = 9090;
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+const ROLLBACK_TIMEOUT: Duration = Duration::from_secs(120);
 
+/// Creates three tenants, changes one, and rolls out a bad version of their Synthesizer and then a good one.
 pub async fn play(cluster: &Cluster, progress: &mut Progress) -> Result<()> {
     screen::heading("One Synthesizer defines the kind Tenant, and three tenants are created");
     progress.showing(Inventory::new(cluster, "default").apply(&files::parse("the demo", TENANTS.into())?)).await?;
@@ -39,28 +43,24 @@ pub async fn play(cluster: &Cluster, progress: &mut Progress) -> Result<()> {
     let path = Path::of::<Synthesizer>(&Key::new("", "tenant"));
     let good = cluster.get::<Synthesizer>(&path).await?.and_then(|found| found.spec.template).unwrap_or_default();
     let publish = async |port: u32| {
-        cluster
-            .write::<Value>(
-                Verb::Merge,
-                &path,
-                &json!({"spec": {"template": format!("{good}{}", METRICS.replace("PORT", &port.to_string()))}}),
-            )
-            .await
+        let template = format!("{good}{}", METRICS.replace("PORT", &port.to_string()));
+        cluster.write::<Value>(Verb::Merge, &path, &json!({"spec": {"template": template}})).await
     };
-    publish(90_900).await?;
-    let rolled_back = async {
-        while cluster
-            .get::<Synthesizer>(&path)
-            .await?
-            .is_some_and(|found| rollout::summary(&found).phase != phases::ROLLED_BACK)
-        {
-            sleep(LOOK).await;
-        }
-        anyhow::Ok(())
-    };
-    progress.showing(timeout(PATIENCE, rolled_back)).await.context("the bad version was not taken back")??;
+    publish(INVALID_PORT).await?;
+    let rollback = timeout(ROLLBACK_TIMEOUT, wait_for_rollback(cluster, &path));
+    progress.showing(rollback).await.context("the bad version was not taken back")??;
 
     screen::heading("The mended version goes to the canary, and then to the rest");
-    publish(9090).await?;
-    progress.settle(|_| true).await.map(drop).context("the mended version did not become ready")
+    publish(VALID_PORT).await?;
+    progress.settle(|_| true).await.context("the mended version did not become ready")?;
+    Ok(())
+}
+
+async fn wait_for_rollback(cluster: &Cluster, path: &Path) -> Result<()> {
+    while let Some(synthesizer) = cluster.get::<Synthesizer>(path).await?
+        && rollout::summary(&synthesizer).phase != phases::ROLLED_BACK
+    {
+        sleep(POLL_INTERVAL).await;
+    }
+    Ok(())
 }

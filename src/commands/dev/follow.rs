@@ -10,7 +10,7 @@ use rondo_bus::Bus;
 use rondo_objects::identity::describe;
 use rondo_objects::json::text;
 
-use super::apply::Inventory;
+use super::apply::{Inventory, Removal};
 use super::saves::Saves;
 use crate::files::{self, Manifest};
 use crate::screen;
@@ -19,13 +19,14 @@ use crate::screen;
 /// away for a moment.
 const ABSENCE: Duration = Duration::from_secs(1);
 
+/// Applies the files again after each save, and deletes the objects that have left them.
 pub struct Follower<'a> {
     paths: &'a [PathBuf],
-    /// As last read without a fault.
+    /// The manifests as they were when the files could last be read.
     manifests: Vec<Manifest>,
     inventory: Inventory,
     bus: &'a Bus,
-    /// Whether the cluster ends with the session, so that nothing of worth can be deleted.
+    /// Whether the cluster ends when `dev` does, so that nothing of worth can be deleted.
     private: bool,
 }
 
@@ -40,21 +41,24 @@ impl<'a> Follower<'a> {
         Self { paths, manifests, inventory, bus, private }
     }
 
-    /// Ends only if the files cannot be watched.
+    /// Runs until the files cannot be watched.
     pub async fn run(mut self) -> Result<()> {
-        let (mut saves, mut saved) = (Saves::new(), BTreeSet::new());
+        let mut saves = Saves::new();
+        let mut saved = BTreeSet::new();
         loop {
             saves.watch(self.paths, &self.charts())?;
             let result = self.reload(&mut saves, &saved).await;
             if let Err(error) = &result {
                 screen::error(&format!("{error:#}"));
             }
-            let dropping = result.is_ok() && self.inventory.has_more_than(&self.manifests);
-            saved = saves.next(if dropping { ABSENCE } else { Duration::MAX }).await;
-            if saved.is_empty() {
-                self.drop_the_rest().await;
-                saved = saves.next(Duration::MAX).await;
+            if result.is_ok() && self.inventory.has_more_than(&self.manifests) {
+                saved = saves.next(ABSENCE).await;
+                if !saved.is_empty() {
+                    continue;
+                }
+                self.delete_dropped().await;
             }
+            saved = saves.next(Duration::MAX).await;
         }
     }
 
@@ -64,16 +68,18 @@ impl<'a> Follower<'a> {
 
     /// While any file is broken nothing is applied, and so nothing is taken to be gone.
     async fn reload(&mut self, saves: &mut Saves, saved: &BTreeSet<PathBuf>) -> Result<()> {
-        let (mut manifests, charts) = (Vec::new(), self.charts());
+        let previous_charts = self.charts();
+        let mut manifests = Vec::new();
         for path in self.paths {
-            match files::is_stdin(path) {
-                true => manifests.extend(self.manifests.iter().filter(|one| one.is_piped()).cloned()),
-                false => manifests.extend(files::read_path(path)?),
+            if files::is_stdin(path) {
+                manifests.extend(self.manifests.iter().filter(|one| one.is_piped()).cloned());
+            } else {
+                manifests.extend(files::read_path(path)?);
             }
         }
         files::check_instances(&manifests)?;
         self.manifests = manifests;
-        if self.charts() != charts {
+        if self.charts() != previous_charts {
             saves.watch(self.paths, &self.charts())?;
         }
         self.inventory.apply(&self.manifests).await?;
@@ -88,16 +94,17 @@ impl<'a> Follower<'a> {
         Ok(())
     }
 
-    async fn drop_the_rest(&mut self) {
+    async fn delete_dropped(&mut self) {
         for dropped in self.inventory.take_dropped(&self.manifests) {
             let name = describe(&dropped.object);
-            let stays = match self.private {
-                true => self.inventory.delete(&dropped).await,
-                false => Ok(Some("dev deletes nothing in a cluster that is not its own")),
+            let removal = if self.private {
+                self.inventory.delete(&dropped).await
+            } else {
+                Ok(Removal::Kept("dev deletes nothing in a cluster that is not its own"))
             };
-            match stays {
-                Ok(None) => screen::heading(&format!("Deleted {name}, which has left the files")),
-                Ok(Some(why)) => screen::heading(&format!("{name} has left the files, and stays: {why}")),
+            match removal {
+                Ok(Removal::Deleted) => screen::heading(&format!("Deleted {name}, which has left the files")),
+                Ok(Removal::Kept(why)) => screen::heading(&format!("{name} has left the files, and stays: {why}")),
                 Err(error) => screen::error(&format!("cannot delete {name}: {error:#}")),
             }
         }

@@ -4,8 +4,11 @@ pub mod apply;
 mod borrowed;
 mod demo;
 mod follow;
+mod install;
 mod progress;
 mod saves;
+mod served;
+mod survey;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -78,10 +81,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
         if !private {
             borrowed::check(&cluster, &config).await?;
         }
-        apply::install_crds(&cluster).await?;
+        install::crds(&cluster).await?;
         // In a borrowed cluster, a policy would refuse the Compositions of others, and outlive this session.
         if private {
-            apply::install_policies(&cluster).await?;
+            install::admission_policies(&cluster).await?;
         }
         let namespace = config.shard.namespace.as_ref().unwrap_or(&config.cluster.default_namespace);
         let mut inventory = Inventory::new(&cluster, namespace);

@@ -14,6 +14,7 @@ use crate::files;
 /// An editor's save is several changes, and is taken to be over after this much quiet.
 const QUIET: Duration = Duration::from_millis(100);
 
+/// Watches the files that `dev` applies.
 pub struct Saves {
     sender: UnboundedSender<PathBuf>,
     receiver: UnboundedReceiver<PathBuf>,
@@ -26,58 +27,107 @@ impl Saves {
         Self { sender, receiver, watcher: None }
     }
 
-    /// Watches these manifest paths and chart folders from now on, as they now are. It watches the folders that hold
-    /// them, since many editors save by putting a new file in the old one's place.
+    /// Watches these manifest paths and chart folders from now on, in place of the earlier ones.
     pub fn watch(&mut self, paths: &[PathBuf], charts: &BTreeSet<PathBuf>) -> Result<()> {
-        let paths = || paths.iter().filter(|path| !files::is_stdin(path));
-        let folders: BTreeSet<_> =
-            paths().filter_map(|path| path.canonicalize().ok()).filter(|path| path.is_dir()).collect();
-        let listed = paths().flat_map(|path| files::expand(path).unwrap_or_default());
-        let named: BTreeSet<_> = paths().cloned().chain(listed).flat_map(|path| spellings(&path)).collect();
-        let in_a_chart = |folder: &&Path| charts.iter().any(|chart| folder.starts_with(chart));
-        let flat: BTreeSet<_> =
-            named.iter().filter_map(|path| path.parent()).chain(folders.iter().map(PathBuf::as_path)).collect();
-        let flat: Vec<_> = flat.into_iter().filter(|folder| !in_a_chart(folder)).map(Path::to_path_buf).collect();
-
-        let (sender, trees) = (self.sender.clone(), charts.clone());
-        let matters = move |path: &PathBuf| {
-            let hidden = |part: &std::ffi::OsStr| part.as_encoded_bytes().starts_with(b".");
-            named.contains(path)
-                || files::is_manifest(path) && path.parent().is_some_and(|parent| folders.contains(parent))
-                || trees.iter().any(|chart| path.strip_prefix(chart).is_ok_and(|rest| !rest.iter().any(hidden)))
-        };
-        let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| match event {
-            Ok(event) if matches!(event.kind, EventKind::Access(_)) => {}
-            Ok(event) if !event.need_rescan() => {
-                event.paths.into_iter().filter(&matters).for_each(|path| drop(sender.send(path)));
+        let watched = Watched::new(paths, charts);
+        let folders = watched.folders_to_watch();
+        let sender = self.sender.clone();
+        let on_event = move |event: notify::Result<notify::Event>| {
+            let changed = match event {
+                Ok(event) if matches!(event.kind, EventKind::Access(_)) => Vec::new(),
+                Ok(event) if !event.need_rescan() => {
+                    event.paths.into_iter().filter(|path| watched.includes(path)).collect()
+                }
+                // Events were lost. An empty path names no file, and still has all of them read again.
+                _ => vec![PathBuf::new()],
+            };
+            for path in changed {
+                // The receiver is gone only when `dev` is ending.
+                let _ = sender.send(path);
             }
-            _ => drop(sender.send(PathBuf::new())),
-        })
-        .context("cannot watch the files")?;
-        let flat = flat.iter().map(|folder| (folder, RecursiveMode::NonRecursive));
-        for (folder, mode) in flat.chain(charts.iter().map(|chart| (chart, RecursiveMode::Recursive))) {
-            match watcher.watch(folder, mode) {
-                Err(error) if folder.exists() => Err(error).context(format!("cannot watch {}", folder.display()))?,
-                _ => {}
+        };
+
+        let mut watcher = notify::recommended_watcher(on_event).context("cannot watch the files")?;
+        for (folder, mode) in folders {
+            if let Err(error) = watcher.watch(&folder, mode)
+                && folder.exists()
+            {
+                return Err(error).context(format!("cannot watch {}", folder.display()));
             }
         }
-        // The old one is dropped only now, so that no save falls between the two.
+        // The old watcher is dropped only now, so that no save falls between the two.
         self.watcher = Some(watcher);
         Ok(())
     }
 
-    /// The paths of the next save; none if it has not begun `within` so long.
+    /// The paths of the next save. There are none if no save begins `within` so long.
     pub async fn next(&mut self, within: Duration) -> BTreeSet<PathBuf> {
         let mut paths = BTreeSet::new();
-        while let Ok(Some(path)) = timeout(if paths.is_empty() { within } else { QUIET }, self.receiver.recv()).await {
+        let mut patience = within;
+        while let Ok(Some(path)) = timeout(patience, self.receiver.recv()).await {
             paths.insert(path);
+            patience = QUIET;
         }
         paths
     }
 }
 
+/// The paths whose changes matter.
+struct Watched {
+    /// The paths that were given, and the manifests in them, in each of their spellings.
+    named: BTreeSet<PathBuf>,
+    /// The folders that were given, in which a new manifest may appear.
+    manifest_folders: BTreeSet<PathBuf>,
+    charts: BTreeSet<PathBuf>,
+}
+
+impl Watched {
+    fn new(paths: &[PathBuf], charts: &BTreeSet<PathBuf>) -> Self {
+        let mut named = BTreeSet::new();
+        let mut manifest_folders = BTreeSet::new();
+        for path in paths.iter().filter(|path| !files::is_stdin(path)) {
+            named.extend(spellings(path));
+            for manifest in files::expand(path).unwrap_or_default() {
+                named.extend(spellings(&manifest));
+            }
+            if let Ok(folder) = path.canonicalize()
+                && folder.is_dir()
+            {
+                manifest_folders.insert(folder);
+            }
+        }
+        Self { named, manifest_folders, charts: charts.clone() }
+    }
+
+    /// A file is watched through its folder, since many editors save by putting a new file in the old one's place.
+    fn folders_to_watch(&self) -> Vec<(PathBuf, RecursiveMode)> {
+        let mut plain: BTreeSet<_> = self.named.iter().filter_map(|path| path.parent()).collect();
+        plain.extend(self.manifest_folders.iter().map(PathBuf::as_path));
+        plain.retain(|folder| !self.charts.iter().any(|chart| folder.starts_with(chart)));
+
+        let plain = plain.into_iter().map(|folder| (folder.to_path_buf(), RecursiveMode::NonRecursive));
+        let charts = self.charts.iter().map(|chart| (chart.clone(), RecursiveMode::Recursive));
+        plain.chain(charts).collect()
+    }
+
+    fn includes(&self, path: &Path) -> bool {
+        let is_in_manifest_folder = path.parent().is_some_and(|parent| self.manifest_folders.contains(parent));
+        let is_chart_file = self.charts.iter().any(|chart| path.strip_prefix(chart).is_ok_and(|rest| !is_hidden(rest)));
+        self.named.contains(path) || (is_in_manifest_folder && files::is_manifest(path)) || is_chart_file
+    }
+}
+
+fn is_hidden(path: &Path) -> bool {
+    path.iter().any(|part| part.as_encoded_bytes().starts_with(b"."))
+}
+
 /// A path as its folder's watch reports it and, if it is a link, the path of its target.
 fn spellings(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let itself = || Some(std::path::absolute(path).ok()?.parent()?.canonicalize().ok()?.join(path.file_name()?));
-    itself().into_iter().chain(path.canonicalize())
+    as_reported(path).into_iter().chain(path.canonicalize())
+}
+
+/// A path whose folder is resolved, and whose last part is left as it is.
+fn as_reported(path: &Path) -> Option<PathBuf> {
+    let folder = std::path::absolute(path).ok()?.parent()?.canonicalize().ok()?;
+    Some(folder.join(path.file_name()?))
 }

@@ -1,4 +1,4 @@
-//! `rondo doctor`
+//! `rondo doctor`: checks an installation, and says what to do about each fault. Each module holds one group of checks.
 
 mod admission;
 mod crds;
@@ -32,7 +32,7 @@ pub struct Args {
 #[serde(rename_all = "lowercase")]
 enum State {
     Ok,
-    /// It could not be checked.
+    /// The check could not be made.
     Unknown,
     Fault,
 }
@@ -64,7 +64,8 @@ impl Finding {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     session::run(async {
-        let ((cluster, _), stages) = (args.kube.connect().await?, args.stages.connect().await);
+        let (cluster, _) = args.kube.connect().await?;
+        let stages = args.stages.connect().await;
         let installation = &stages.installation;
         let (crds, rights, admission, key, pipeline) = tokio::join!(
             crds::check(&cluster),
@@ -73,13 +74,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
             sealing_key::check(&cluster, installation),
             stages.read(&cluster),
         );
-        let findings =
-            Vec::from_iter([crds, rights, admission, key].into_iter().chain(stages::judge(&pipeline, installation)));
+        let mut findings = vec![crds, rights, admission, key];
+        findings.extend(stages::check(&pipeline, installation));
         match args.output {
             Format::Json => screen::data(&format!("{:#}", json!({"version": JSON_VERSION, "checks": findings})))?,
             Format::Text => screen::show(draw(&findings))?,
         };
-        Ok(u8::from(findings.iter().any(|one| one.state == State::Fault)).into())
+        let has_fault = findings.iter().any(|finding| finding.state == State::Fault);
+        Ok(if has_fault { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     })
 }
 
@@ -92,14 +94,15 @@ fn draw(findings: &[Finding]) -> String {
             State::Fault => paint(RED, "✗"),
         };
         lines.push(format!("{sign} {} {}", paint(BOLD, &format!("{check:13}")), screen::printable(message)));
-        lines.extend(
-            (!remedy.is_empty()).then(|| format!("{:16}{} {}", "", paint(DIM, "→"), screen::printable(remedy))),
-        );
+        if !remedy.is_empty() {
+            lines.push(format!("{:16}{} {}", "", paint(DIM, "→"), screen::printable(remedy)));
+        }
     }
-    let number = |state| findings.iter().filter(|one| one.state == state).count();
-    let unchecked = Some(number(State::Unknown)).filter(|number| *number > 0);
-    let unchecked =
-        unchecked.map(|number| format!(", and {} could not be made", count(number, "check"))).unwrap_or_default();
+    let number = |state| findings.iter().filter(|finding| finding.state == state).count();
+    let unchecked = match number(State::Unknown) {
+        0 => String::new(),
+        checks => format!(", and {} could not be made", count(checks, "check")),
+    };
     let faults = match number(State::Fault) {
         0 => "No fault".into(),
         faults => count(faults, "fault"),

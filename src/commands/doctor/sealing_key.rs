@@ -12,10 +12,12 @@ const RESTORE: &str = "Restore the Secret from a backup. Without one, delete it:
 
 pub async fn check(cluster: &Cluster, Installation { namespace, .. }: &Installation) -> Finding {
     let name = format!("Secret {namespace}/{SECRET}");
-    match sealing::read(cluster, namespace).await.map(|found| found.map(|secret| sealing::keys_in(&secret))) {
+    match sealing::read(cluster, namespace).await {
         Err(error) => Finding::unknown(CHECK, error),
-        Ok(Some(Ok(_))) => Finding::ok(CHECK, format!("{name} holds a usable key")),
-        Ok(Some(Err(why))) => Finding::fault(CHECK, format!("{name} is unusable: {why}"), RESTORE),
+        Ok(Some(secret)) => match sealing::keys_in(&secret) {
+            Ok(_) => Finding::ok(CHECK, format!("{name} holds a usable key")),
+            Err(why) => Finding::fault(CHECK, format!("{name} is unusable: {why}"), RESTORE),
+        },
         Ok(None) => match is_anything_sealed(cluster).await {
             Ok(false) => Finding::ok(CHECK, "there is none yet; the first synthesis makes one"),
             Ok(true) => Finding::fault(
@@ -31,17 +33,12 @@ pub async fn check(cluster: &Cluster, Installation { namespace, .. }: &Installat
 }
 
 async fn is_anything_sealed(cluster: &Cluster) -> Result<bool, Error> {
-    let sealed = |json: &str| {
+    let first_key_id = |json: &str| {
         let slice: ResourceSlice = serde_json::from_str(json).ok()?;
-        slice
-            .spec
-            .resources
-            .into_iter()
-            .filter_map(|entry| entry.encoded)
-            .any(|encoded| !encoded.key_id.is_empty())
-            .then_some(())
+        let encoded = slice.spec.resources.into_iter().filter_map(|entry| entry.encoded);
+        encoded.map(|encoded| encoded.key_id).find(|key_id| !key_id.is_empty())
     };
-    match cluster.list(&Source { path: Path::all::<ResourceSlice>(""), metadata_only: false }, sealed).await {
+    match cluster.list(&Source { path: Path::all::<ResourceSlice>(""), metadata_only: false }, first_key_id).await {
         Err(error) if error.code() == 404 => Ok(false),
         listed => Ok(!listed?.0.is_empty()),
     }

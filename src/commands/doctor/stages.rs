@@ -1,4 +1,4 @@
-//! Judges NATS, the stages, the Lease, the queues and the dead letters.
+//! Checks NATS, the stages, the Lease, the queues and the dead letters.
 
 use std::time::Duration;
 
@@ -10,10 +10,11 @@ use super::Finding;
 
 /// Work that waits while nothing has been taken for this long is not moving.
 const STANDSTILL: Duration = Duration::from_secs(60);
+/// A stream that has used this percentage of its limit is a fault.
 const NEARLY_FULL: u64 = 90;
 const NO_NATS: &str = "NATS is not at hand";
 
-pub fn judge(pipeline: &Pipeline, installation: &Installation) -> Vec<Finding> {
+pub fn check(pipeline: &Pipeline, installation: &Installation) -> Vec<Finding> {
     let mut findings = vec![nats(pipeline, installation)];
     findings.extend(pipeline.stages.iter().map(|state| stage(pipeline, state, installation)));
     findings.extend([lease(&pipeline.lease, installation), queues(pipeline), dead_letters(pipeline, installation)]);
@@ -75,7 +76,7 @@ fn lease(lease: &Lease, installation: &Installation) -> Finding {
 fn queues(pipeline: &Pipeline) -> Finding {
     let queues = Vec::from_iter(pipeline.stages.iter().filter_map(|state| Some((state, state.queue.as_ref()?))));
     for (state, queue) in &queues {
-        let (role, waiting) = (state.stage.as_str(), count(queue.waiting as usize, "message"));
+        let role = state.stage.as_str();
         if queue.full >= NEARLY_FULL {
             let message = format!("the stream of the {role}'s queue is {}% full", queue.full);
             return Finding::fault(
@@ -84,7 +85,9 @@ fn queues(pipeline: &Pipeline) -> Finding {
                 "Add replicas of that stage, or raise the limit with --nats-max-bytes.",
             );
         }
-        if queue.waiting > 0 && (state.running == Some(0) || queue.idle.is_some_and(|idle| idle > STANDSTILL)) {
+        let stands_still = state.running == Some(0) || queue.idle.is_some_and(|idle| idle > STANDSTILL);
+        if queue.waiting > 0 && stands_still {
+            let waiting = count(queue.waiting as usize, "message");
             let remedy = format!("Start the {role}. If it runs, all of its slots are taken: its log says by what.");
             return Finding::fault("Queues", format!("the {role}'s queue holds {waiting} that nothing takes"), remedy);
         }
@@ -124,7 +127,7 @@ mod tests {
 
     #[test]
     fn a_queue_is_at_fault_only_if_it_stands_still_or_is_nearly_full() {
-        let judged = |waiting, idle, full| {
+        let state_of = |waiting, idle, full| {
             let queue = QueueState { waiting, idle: Some(Duration::from_secs(idle)), full, ..Default::default() };
             let stages =
                 vec![StageState { stage: Stage::Applier, running: Some(1), replicas: Vec::new(), queue: Some(queue) }];
@@ -135,7 +138,7 @@ mod tests {
             })
             .state
         };
-        assert_eq!([judged(5000, 1, 10), judged(0, 3600, 0)], [State::Ok; 2]);
-        assert_eq!([judged(1, 61, 0), judged(0, 0, 90)], [State::Fault; 2]);
+        assert_eq!([state_of(5000, 1, 10), state_of(0, 3600, 0)], [State::Ok; 2]);
+        assert_eq!([state_of(1, 61, 0), state_of(0, 0, 90)], [State::Fault; 2]);
     }
 }

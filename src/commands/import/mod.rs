@@ -1,4 +1,4 @@
-//! `rondo import`
+//! `rondo import`: prints the manifests that take over a Helm release, from the record that Helm keeps in a Secret.
 
 mod values;
 
@@ -47,28 +47,27 @@ pub struct Args {
 pub fn run(Source::Helm(args): Source) -> Result<ExitCode> {
     session::run(async {
         let (cluster, namespace) = args.kube.connect().await?;
-        let (key, selector) = (Key::new(&namespace, &args.release), format!("owner=helm,name={}", args.release));
-        let records: Vec<Value> =
-            records::list(&cluster, Path::collection("v1", "secrets", &namespace).with("labelSelector", &selector))
-                .await?;
+        let key = Key::new(&namespace, &args.release);
+        let selector = format!("owner=helm,name={}", args.release);
+        let path = Path::collection("v1", "secrets", &namespace).with("labelSelector", &selector);
+        let records: Vec<Value> = records::list(&cluster, path).await?;
         let newest =
             records.iter().max_by_key(|record| text(record, "/metadata/labels/version").parse::<u64>().unwrap_or(0));
         let newest = newest.with_context(|| format!("namespace {namespace} has no Helm release {}", args.release))?;
         let release = unpack(text(newest, "/data/release"))
             .with_context(|| format!("cannot read Secret {}", Key::of_live(newest)))?;
-        match text(&release, "/info/status") {
-            "deployed" => {}
-            status => bail!(
-                "the last revision of {key} is {status}, not deployed; upgrade it or roll it back with helm first"
-            ),
+        let status = text(&release, "/info/status");
+        if status != "deployed" {
+            bail!("the last revision of {key} is {status}, not deployed; upgrade it or roll it back with helm first");
         }
+
         let objects = objects(&key, &args, &release)?;
         let documents: Result<Vec<_>> = objects.iter().map(rondo_inspect::text::yaml).collect();
         screen::data(documents?.join("---\n").trim_end())?;
         if uses_revision(&release) {
             eprintln!("The chart uses .Release.Revision, which Rondo leaves at 1. The diff shows what that changes.\n");
         }
-        let secret = if objects.len() > 2 {
+        let secret = if objects.iter().any(|object| object["kind"] == "Secret") {
             "The Secret holds the values that --public does not name, so keep it out of Git. "
         } else {
             ""
@@ -84,9 +83,8 @@ pub fn run(Source::Helm(args): Source) -> Result<ExitCode> {
 /// Helm compresses a release and encodes it, and the Secret encodes that again.
 fn unpack(data: &str) -> Result<Value> {
     let packed = BASE64_STANDARD.decode(BASE64_STANDARD.decode(data)?)?;
-    Ok(serde_json::from_reader(std::io::BufReader::new(
-        flate2::read::GzDecoder::new(&packed[..]).take(MAX_RECORD_BYTES),
-    ))?)
+    let json = flate2::read::GzDecoder::new(&packed[..]).take(MAX_RECORD_BYTES);
+    Ok(serde_json::from_reader(std::io::BufReader::new(json))?)
 }
 
 fn uses_revision(release: &Value) -> bool {
@@ -95,19 +93,29 @@ fn uses_revision(release: &Value) -> bool {
     texts.any(|bytes| String::from_utf8_lossy(&bytes).contains(".Release.Revision"))
 }
 
+/// The Synthesizer and the Composition of a release, after a Secret with its secret values if it has any.
 fn objects(key: &Key, args: &Args, release: &Value) -> Result<Vec<Value>> {
     let (template, secrets) = values::split(&release["config"], &args.public)?;
-    let (name, secret) = (format!("{}-{}", key.namespace, key.name), format!("{}-values", key.name));
+    let name = format!("{}-{}", key.namespace, key.name);
     let mut helm = json!({"chart": args.chart, "version": release["chart"]["metadata"]["version"], "values": template});
-    args.repo.iter().for_each(|repo| helm["repo"] = repo.as_str().into());
+    if let Some(repo) = &args.repo {
+        helm["repo"] = repo.as_str().into();
+    }
     let mut synthesizer =
         json!({"apiVersion": API_VERSION, "kind": "Synthesizer", "metadata": {"name": name}, "spec": {"helm": helm}});
     let metadata = |name: &str| json!({"name": name, "namespace": key.namespace});
-    let mut composition = json!({"apiVersion": API_VERSION, "kind": "Composition", "metadata": metadata(&key.name), "spec": {"synthesizer": {"name": name}}});
+    let mut composition = json!({
+        "apiVersion": API_VERSION,
+        "kind": "Composition",
+        "metadata": metadata(&key.name),
+        "spec": {"synthesizer": {"name": name}},
+    });
     composition["metadata"]["annotations"] = json!({rondo_api::keys::ADOPT: "true"});
     if secrets.is_empty() {
         return Ok(vec![synthesizer, composition]);
     }
+
+    let secret = format!("{}-values", key.name);
     synthesizer["spec"]["refs"] = json!([{"key": values::INPUT, "resource": {"version": "v1", "kind": "Secret"}}]);
     composition["spec"]["bindings"] = json!([{"key": values::INPUT, "resource": {"name": secret}}]);
     Ok(vec![

@@ -9,10 +9,14 @@ pub const INPUT: &str = "secrets";
 /// A shorter number, such as a count of replicas, is too easily guessed to be a secret.
 const SHORTEST_SECRET_NUMBER: usize = 4;
 
+/// Walks a release's values, and moves each secret one into the Secret's data. A random placeholder takes its place,
+/// and becomes a template action once the values have been printed as YAML.
 struct Splitter<'a> {
+    /// The dotted paths of the values that are not secret.
     public: &'a [String],
-    /// Those of `public` that have named a value.
+    /// The paths of `public` that have named a value.
     found: Vec<&'a String>,
+    /// The data of the Secret.
     data: Map<String, Value>,
     /// Each placeholder, and the action that takes its place.
     actions: Vec<(String, String)>,
@@ -27,8 +31,10 @@ pub fn split(values: &Value, public: &[String]) -> Result<(String, Map<String, V
         bail!("--public names {unknown}, and the release has no such value");
     }
     // Values often hold templates for the chart to expand.
-    let text = rondo_inspect::text::yaml(&values)?.replace("{{", r#"{{"{{"}}"#);
-    let template = splitter.actions.iter().fold(text, |text, (placeholder, action)| text.replace(placeholder, action));
+    let mut template = rondo_inspect::text::yaml(&values)?.replace("{{", r#"{{"{{"}}"#);
+    for (placeholder, action) in &splitter.actions {
+        template = template.replace(placeholder, action);
+    }
     Ok((template, splitter.data))
 }
 
@@ -50,7 +56,7 @@ impl Splitter<'_> {
                 }
             }
             _ if is_public => {}
-            // The chart may be meant to expand it, or to paste it as YAML.
+            // The chart may be meant to expand such a string, or to paste it as YAML.
             Value::String(text) if text.contains('\n') || text.contains("{{") || text.starts_with(['[', '{']) => {
                 *value = self.hide(path, text, "b64dec | raw | toJson");
             }
@@ -62,6 +68,7 @@ impl Splitter<'_> {
         }
     }
 
+    /// Moves a value into the Secret, and returns its placeholder. `reading` is the pipeline that reads the value back.
     fn hide(&mut self, path: &str, secret: &str, reading: &str) -> Value {
         let plain = |c: char| if c.is_ascii_alphanumeric() || ".-_".contains(c) { c } else { '_' };
         let mut key: String = path.trim_start_matches('.').chars().map(plain).take(200).collect();

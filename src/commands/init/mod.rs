@@ -1,4 +1,4 @@
-//! `rondo init`
+//! `rondo init`: writes a first Synthesizer with a typed API, and an instance of it.
 
 mod values_schema;
 
@@ -72,14 +72,15 @@ fn offer(chart: &Path, folder: &Path, spec: &mut Value) -> Result<Value> {
         let path = chart.join(name);
         read_document(&path).map_err(|why| anyhow!("cannot read {}: {why}", path.display()))
     };
-    // Without values of its own, all that the chart requires is asked for.
+    // If the chart has no values.yaml, an instance has to give every value that the chart requires.
     let schema = values_schema::convert(&read("values.schema.json")?, &read("values.yaml").unwrap_or_default())?;
     let example = values_schema::example(&schema);
-    let (chart, folder) = (std::path::absolute(chart)?, std::path::absolute(folder)?);
-    let way = Path::new(".").join(pathdiff::diff_paths(&chart, folder).unwrap_or(chart));
+    let chart = std::path::absolute(chart)?;
+    let folder = std::path::absolute(folder)?;
+    let relative_path = Path::new(".").join(pathdiff::diff_paths(&chart, folder).unwrap_or(chart));
     spec["api"]["copyLabels"] = json!(["ring"]);
     spec["api"]["openAPIV3Schema"] = schema;
-    spec["helm"] = json!({"chart": way, "values": "{{ toJson .Instance.spec }}"});
+    spec["helm"] = json!({"chart": relative_path, "values": "{{ toJson .Instance.spec }}"});
     let canary = json!({"name": "canary", "selector": {"matchLabels": {"ring": "canary"}}});
     spec["rollout"] = json!({"steps": [canary], "onFailure": "Rollback"});
     Ok(example)

@@ -19,74 +19,105 @@ pub fn convert(schema: &Value, values: &Value) -> Result<Value> {
 }
 
 struct Converter<'a> {
+    /// The whole JSON Schema, in which references are looked up.
     root: &'a Value,
+    /// How many fields have been converted.
     fields: usize,
 }
 
 impl<'a> Converter<'a> {
+    /// Follows `$ref` until it reaches a schema that has none.
     fn resolve(&self, schema: &'a Value) -> &'a Value {
         let next = |one: &&'a Value| self.root.pointer(one["$ref"].as_str()?.strip_prefix('#')?);
         std::iter::successors(Some(schema), next).take(MAX_DEPTH).last().unwrap_or(schema)
     }
 
+    /// Converts the schema of one field. `values` is what the chart's values.yaml has for that field.
     fn convert(&mut self, written: &'a Value, values: &Value, depth: usize) -> Value {
         let schema = self.resolve(written);
         self.fields += 1;
-        let kinds = schema["type"].as_array().map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice);
-        let kind = match Vec::from_iter(kinds.iter().filter_map(Value::as_str).filter(|kind| *kind != "null"))[..] {
-            _ if depth > MAX_DEPTH || self.fields > MAX_FIELDS => "",
-            [] if schema["properties"].is_object() => "object",
-            [kind] => kind,
-            _ => "",
+        let is_too_large = depth > MAX_DEPTH || self.fields > MAX_FIELDS;
+        let field_type = if is_too_large { None } else { single_type(schema) };
+
+        let mut rules = Map::new();
+        match field_type {
+            Some(name) => rules.insert("type".into(), name.into()),
+            None => rules.insert(OPEN.into(), true.into()),
         };
-        let kept: &[&str] = match kind {
-            "string" => &["enum", "minLength", "maxLength"],
-            "integer" | "number" => &["enum", "minimum", "maximum"],
-            "array" => &["minItems", "maxItems"],
-            _ => &[],
-        };
-        let mut rules =
-            Map::from_iter([if kind.is_empty() { (OPEN.into(), true.into()) } else { ("type".into(), kind.into()) }]);
-        let description =
-            [&written["description"], &schema["description"], &schema["title"]].into_iter().find(|one| one.is_string());
-        rules.extend(description.map(|text| ("description".into(), text.clone())));
-        rules.extend(kept.iter().filter_map(|key| Some((key.to_string(), schema.get(key)?.clone()))));
-        let properties = schema["properties"].as_object().filter(|all| !all.is_empty());
-        let (key, nested) = match (kind, properties) {
-            ("array", _) => ("items", self.convert(&schema["items"], &Value::Null, depth + 1)),
-            ("object", Some(all)) => {
-                let lacks = |name: &&str| values[name].is_null() && all.contains_key(*name);
-                let required =
-                    schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str).filter(lacks);
-                rules.extend(
-                    Some(Vec::from_iter(required))
-                        .filter(|all| !all.is_empty())
-                        .map(|all| ("required".into(), all.into())),
-                );
-                (
-                    "properties",
-                    all.iter().map(|(name, one)| (name.clone(), self.convert(one, &values[name], depth + 1))).collect(),
-                )
+        let descriptions = [&written["description"], &schema["description"], &schema["title"]];
+        if let Some(description) = descriptions.into_iter().find(|text| text.is_string()) {
+            rules.insert("description".into(), description.clone());
+        }
+        for keyword in kept_keywords(field_type) {
+            if let Some(rule) = schema.get(keyword) {
+                rules.insert(keyword.to_string(), rule.clone());
             }
-            ("object", None) if schema["additionalProperties"].is_object() => {
-                ("additionalProperties", self.convert(&schema["additionalProperties"], &Value::Null, depth + 1))
+        }
+        match field_type {
+            Some("array") => {
+                rules.insert("items".into(), self.convert(&schema["items"], &Value::Null, depth + 1));
             }
-            ("object", None) => (OPEN, true.into()),
-            _ => return rules.into(),
-        };
-        rules.insert(key.into(), nested);
+            Some("object") => self.convert_members(schema, values, depth, &mut rules),
+            _ => {}
+        }
         rules.into()
     }
+
+    /// Adds the rules for the members of an object: its named fields, or else the schema that all members share.
+    fn convert_members(&mut self, schema: &'a Value, values: &Value, depth: usize, rules: &mut Map<String, Value>) {
+        if let Some(properties) = schema["properties"].as_object()
+            && !properties.is_empty()
+        {
+            let required: Vec<_> = required_names(schema)
+                .filter(|name| properties.contains_key(*name) && values[name].is_null())
+                .collect();
+            if !required.is_empty() {
+                rules.insert("required".into(), required.into());
+            }
+            let converted =
+                properties.iter().map(|(name, field)| (name.clone(), self.convert(field, &values[name], depth + 1)));
+            rules.insert("properties".into(), converted.collect());
+        } else if schema["additionalProperties"].is_object() {
+            let members = self.convert(&schema["additionalProperties"], &Value::Null, depth + 1);
+            rules.insert("additionalProperties".into(), members);
+        } else {
+            rules.insert(OPEN.into(), true.into());
+        }
+    }
+}
+
+/// The one type that a schema allows besides null. A field of a CRD cannot have several.
+fn single_type(schema: &Value) -> Option<&str> {
+    let listed = schema["type"].as_array().map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice);
+    let types: Vec<_> = listed.iter().filter_map(Value::as_str).filter(|name| *name != "null").collect();
+    match types[..] {
+        [] if schema["properties"].is_object() => Some("object"),
+        [only] if !only.is_empty() => Some(only),
+        _ => None,
+    }
+}
+
+/// The keywords that mean the same in a CRD as in JSON Schema.
+fn kept_keywords(field_type: Option<&str>) -> &'static [&'static str] {
+    match field_type {
+        Some("string") => &["enum", "minLength", "maxLength"],
+        Some("integer" | "number") => &["enum", "minimum", "maximum"],
+        Some("array") => &["minItems", "maxItems"],
+        _ => &[],
+    }
+}
+
+fn required_names(schema: &Value) -> impl Iterator<Item = &str> {
+    schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str)
 }
 
 /// A value with all that a converted schema requires.
 pub fn example(schema: &Value) -> Value {
+    if let Some(first) = schema["enum"].get(0) {
+        return first.clone();
+    }
     match schema["type"].as_str().unwrap_or_default() {
-        _ if let Some(first) = schema["enum"].get(0) => first.clone(),
-        "object" => {
-            let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
-            required.map(|name| (name, example(&schema["properties"][name]))).collect()
-        }
+        "object" => required_names(schema).map(|name| (name, example(&schema["properties"][name]))).collect(),
         "array" => json!([]),
         "boolean" => false.into(),
         "integer" | "number" => schema.get("minimum").cloned().unwrap_or(1.into()),

@@ -45,7 +45,8 @@ pub fn configuration(names: &Names, password: impl Fn(&str) -> String) -> String
         if let Some(Permissions { publish, subscribe }) = permissions {
             let list =
                 |subjects: Vec<String>| String::from_iter(subjects.iter().map(|one| format!("          {one:?}\n")));
-            let (publish, subscribe) = (list(publish), list(subscribe));
+            let publish = list(publish);
+            let subscribe = list(subscribe);
             let _ = writeln!(
                 text,
                 "      permissions {{\n        publish: [\n{publish}        ]\n        subscribe: [\n{subscribe}        ]\n      }}"

@@ -18,18 +18,22 @@ use serde_json::{Value, json};
 
 use crate::commands::manifests::{Install, nats};
 
+/// The volume of the API server.
 const PLANE: &str = "control-plane";
-/// A folder of the host's, not a volume.
+/// A folder of the host, in which the user finds a kubeconfig.
 const HOST: &str = "host";
 const ADMIN: &str = "admin";
 const SERVER: &str = "https://kube-apiserver:6443";
 /// The user that the stages run as.
 const STAGE_USER: u32 = 65532;
 
-/// Kept in the control plane's volume, and written last, so that it shows that the rest was written.
+/// The secrets of all services. Their file in the control plane's volume is written last, so that its presence shows
+/// that the other files were written.
 #[derive(Serialize, Deserialize)]
 struct Credentials {
+    /// The API server's bearer tokens, by user.
     tokens: BTreeMap<String, String>,
+    /// The NATS passwords, by user.
     passwords: BTreeMap<String, String>,
 }
 
@@ -39,14 +43,14 @@ impl Credentials {
     }
 
     fn create(volumes: &Path, install: &Install) -> Result<Self> {
-        let draw = |user: &str| anyhow::Ok((user.to_string(), super::password()?));
-        let credentials = Self {
-            tokens: Stage::ALL.map(Stage::as_str).into_iter().chain([ADMIN]).map(draw).collect::<Result<_>>()?,
-            passwords: nats::users(&install.subject_prefix)
-                .iter()
-                .map(|(user, _)| draw(user))
-                .collect::<Result<_>>()?,
-        };
+        let mut credentials = Self { tokens: BTreeMap::new(), passwords: BTreeMap::new() };
+        for user in Stage::ALL.map(Stage::as_str).into_iter().chain([ADMIN]) {
+            credentials.tokens.insert(user.into(), super::password()?);
+        }
+        for (user, _) in nats::users(&install.subject_prefix) {
+            credentials.passwords.insert(user.into(), super::password()?);
+        }
+
         // A stage goes by its ServiceAccount's name, so that the roles of `rondo manifests` bind it.
         let line = |(user, token): (&String, &String)| match user.as_str() {
             ADMIN => format!("{token},{ADMIN},{ADMIN},system:masters\n"),
@@ -69,7 +73,8 @@ impl Credentials {
     }
 }
 
-/// The configuration is written each time, since a newer Rondo may need other subjects.
+/// Creates the credentials unless they exist, and writes the configuration of NATS and of each stage. That is written
+/// each time, since a newer Rondo may need other subjects.
 pub fn credentials(volumes: &Path) -> Result<()> {
     let install = Install::try_parse_from(["rondo"])?;
     let credentials = Credentials::read(volumes).or_else(|_| Credentials::create(volumes, &install))?;
@@ -82,8 +87,10 @@ pub fn credentials(volumes: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Waits for the API server, installs the CRDs and roles, and writes the kubeconfigs of the stages and of the user.
 pub async fn install(volumes: &Path, api_port: u16, nats_port: u16) -> Result<()> {
-    let (install, credentials) = (Install::try_parse_from(["rondo"])?, Credentials::read(volumes)?);
+    let install = Install::try_parse_from(["rondo"])?;
+    let credentials = Credentials::read(volumes)?;
     let kubeconfig = |user: &str, server: &str| -> Result<String> {
         let certificate = fs::read(volumes.join(PLANE).join("apiserver.crt")).context("it has no certificate yet")?;
         let cluster = json!({
@@ -104,8 +111,10 @@ pub async fn install(volumes: &Path, api_port: u16, nats_port: u16) -> Result<()
         write(&volumes.join(PLANE), "kubeconfig", &kubeconfig(ADMIN, SERVER)?, None)?;
         let cluster =
             rondo_kube::connect(rondo_kube::Config::load(Some(&volumes.join(PLANE).join("kubeconfig")), None)?)?;
-        let last_made = rondo_cluster::Path::collection("v1", "namespaces", "").named("default");
-        cluster.get::<Value>(&last_made).await?.map(|_| cluster).context("it has no namespaces yet")
+        // A new API server makes the namespace `default` last.
+        let default_namespace = rondo_cluster::Path::collection("v1", "namespaces", "").named("default");
+        cluster.get::<Value>(&default_namespace).await?.context("it has no namespaces yet")?;
+        Ok(cluster)
     };
     let cluster = loop {
         match connect().await {
@@ -135,7 +144,8 @@ pub async fn install(volumes: &Path, api_port: u16, nats_port: u16) -> Result<()
 
 /// Replaces a file at once, with one that only its owner can read.
 fn write(folder: &Path, name: &str, text: &str, owner: Option<u32>) -> Result<()> {
-    let (path, draft) = (folder.join(name), folder.join(format!(".{name}")));
+    let path = folder.join(name);
+    let draft = folder.join(format!(".{name}"));
     let replace = || {
         let mut file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
         file.write_all(text.as_bytes())?;

@@ -13,11 +13,11 @@ use crate::commands::manifests::Install;
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
-    step: Step,
+    step: SetupStep,
 }
 
 #[derive(clap::Subcommand)]
-enum Step {
+enum SetupStep {
     /// Create the missing Secrets of the bundled NATS server's users
     NatsSecrets {
         #[command(flatten)]
@@ -44,9 +44,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     crate::process::log("info");
     actix::System::new().block_on(async {
         match args.step {
-            Step::NatsSecrets { install, tls_folder } => nats::secrets(&install, &tls_folder).await,
-            Step::ComposeCredentials { volumes } => compose::credentials(&volumes),
-            Step::ComposeInstall { volumes, api_port, nats_port } => {
+            SetupStep::NatsSecrets { install, tls_folder } => nats::secrets(&install, &tls_folder).await,
+            SetupStep::ComposeCredentials { volumes } => compose::credentials(&volumes),
+            SetupStep::ComposeInstall { volumes, api_port, nats_port } => {
                 compose::install(&volumes, api_port, nats_port).await
             }
         }
@@ -54,7 +54,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// NATS would read one that begins with a digit as a number.
+/// A random password. It begins with a letter, because NATS would read a leading digit as the start of a number.
 fn password() -> Result<String> {
     Ok(format!("p{}", rondo_devcluster::token()?))
 }

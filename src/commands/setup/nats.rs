@@ -41,12 +41,13 @@ pub async fn secrets(install: &Install, tls_folder: &std::path::Path) -> Result<
     Ok(())
 }
 
-/// A certificate for the Service and for a forwarded port. Its CA's key is not kept, so that signs nothing else.
+/// A certificate for the Service and for a forwarded port. Its CA's key is not kept, so the CA signs nothing else.
 fn certificate(host: String) -> Result<Value> {
     let mut ca = CertificateParams::default();
     ca.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
     ca.distinguished_name.push(DnType::CommonName, format!("CA of {host}"));
-    let (ca, key) = (CertifiedIssuer::self_signed(ca, KeyPair::generate()?)?, KeyPair::generate()?);
+    let ca = CertifiedIssuer::self_signed(ca, KeyPair::generate()?)?;
+    let key = KeyPair::generate()?;
     let server = CertificateParams::new([host, "localhost".into(), "127.0.0.1".into()])?.signed_by(&key, &ca)?;
     Ok(json!({"ca.crt": ca.pem(), "tls.crt": server.pem(), "tls.key": key.serialize_pem()}))
 }

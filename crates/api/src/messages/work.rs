@@ -94,8 +94,9 @@ fields! {
         changed: Vec<ObjectRef>,
         /// Objects that somebody keeps changing, whose drift is to be shown and not yet repaired.
         delayed: Vec<ObjectRef>,
-        /// Orphans: objects that carry the Composition's marks and seem to be in no slice.
-        strays: Vec<ObjectRef>,
+        /// Objects that carry the Composition's marks and seem to be in no slice.
+        #[serde(rename = "strays")]
+        orphans: Vec<ObjectRef>,
         /// Whether every object is to be checked, because there are too many to list or they cannot be watched.
         all: bool,
         /// The reconcile intervals that have come round, in milliseconds.

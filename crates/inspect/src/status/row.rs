@@ -30,7 +30,7 @@ pub struct Row {
     /// Whether the Composition needs a person.
     pub stalled: bool,
     /// The UUID of the current synthesis.
-    synthesis: String,
+    pub synthesis: String,
     /// When the current synthesis was made.
     pub synthesized: Option<Time>,
 }

@@ -93,7 +93,7 @@ fn an_object_that_was_released_and_taken_back_is_ours_even_if_it_loses_its_label
     let unlabelled = merged(taken_back, json!({"metadata": {"labels": {keys::SET: null}}}));
     let record = Prior { live: Some(Live { uid: "1".into(), ..Default::default() }), ..Default::default() };
 
-    assert_eq!(us.judge(&unlabelled, &secret("a"), Some(&record)), Ownership::Recorded { adopted: false });
+    assert_eq!(us.ownership(&unlabelled, &secret("a"), Some(&record)), Ownership::Recorded { adopted: false });
 }
 
 #[test]

@@ -78,7 +78,7 @@ impl Preview<'_> {
             composition.metadata.deletion_timestamp = Some(meta::stamp(Timestamp::now()));
             if managed_cluster(&composition).is_none() {
                 let kinds = &composition.status.target.kinds;
-                hints.strays = execute::labelled(&target, kinds, &owner.set, &owner.key.namespace).await?;
+                hints.orphans = execute::labelled(&target, kinds, &owner.set, &owner.key.namespace).await?;
             }
             deletion_goal(&composition)?
         } else {

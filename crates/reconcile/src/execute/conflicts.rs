@@ -3,7 +3,7 @@
 use rondo_objects::rejection::Rejection;
 
 use super::session::Session;
-use crate::gate::{Refusal, Request};
+use crate::gate::{DeletionRequest, Refusal};
 use crate::plan::conflicts::{self, Rival};
 use crate::plan::removal::UnwantedObject;
 use crate::plan::{EntryRef, Inventory};
@@ -28,7 +28,7 @@ async fn read_rival(session: &Session<'_>, entry: EntryRef<'_>) -> Option<Rival>
     let Ok(Some((place, Some(live)))) = session.client.locate(entry.object()).await else { return None };
     let request = UnwantedObject { entry, object: &place.object, live: &live }.gate_request().ok()?;
     // The question is only whether data would be lost. The prune itself asks the gate in full.
-    let request = Request { over_limit: None, failed_successor: None, ..request };
+    let request = DeletionRequest { over_limit: None, failed_successor: None, ..request };
     let holds_data = match session.gatekeeper.ask(entry, &request).await.ok()? {
         Ok(_) | Err(Refusal::AlreadyGoing) => false,
         Err(refusal) if refusal.is_final() => return None,

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::client::{Place, TargetClient};
 use super::gatekeeper::{Gatekeeper, delete_leftover};
-use crate::gate::{self, Purpose, Refusal, Request};
+use crate::gate::{self, DeletionRequest, Purpose, Refusal};
 use crate::plan::Fault;
 use crate::plan::desired::DesiredObject;
 use crate::stranded_pods;
@@ -38,9 +38,9 @@ pub async fn refusal_to_shrink(
     let is_shed = |ordinal| had.contains(&ordinal) && !keeps.contains(&ordinal);
     let claims = gatekeeper.claim_owners(&object.namespace).await?.of_stateful_set(live, is_shed);
     // The claims are the StatefulSet's own work, whoever has made it.
-    let request = Request {
+    let request = DeletionRequest {
         disposable: gate::is_disposable(manifest),
-        ..Request::new(Purpose::Shrink, object, live, Origin::Made, task.approvals)
+        ..DeletionRequest::new(Purpose::Shrink, object, live, Origin::Made, task.approvals)
     };
     Ok(match gatekeeper.ask_about_claims(desired.entry, &request, claims).await? {
         Ok(_) | Err(Refusal::AlreadyGoing) => None,

@@ -35,5 +35,5 @@ pub use contents::{Contents, Dependent, Loss};
 pub use permit::Permit;
 pub use purpose::{DeletedBy, Purpose};
 pub use refusal::{ApprovalReason, Refusal};
-pub use request::{Facts, Request, is_disposable};
+pub use request::{DeletionFacts, DeletionRequest, is_disposable};
 pub use rules::{Verdict, decide, decide_blindly};

@@ -12,7 +12,7 @@ use super::purpose::{DeletedBy, Purpose};
 
 /// A deletion that somebody wants.
 #[derive(Clone, Debug)]
-pub struct Request<'a> {
+pub struct DeletionRequest<'a> {
     /// Why the object is to be deleted.
     pub purpose: Purpose,
     /// The object. It has no namespace if its kind is cluster-scoped.
@@ -35,7 +35,7 @@ pub struct Request<'a> {
 
 /// What takes further reads to find out. Each field is `None` until the gate has asked for it.
 #[derive(Default)]
-pub struct Facts {
+pub struct DeletionFacts {
     /// The other Compositions that want the object, and are not being deleted themselves.
     pub wanted_by: Option<Vec<Key>>,
     /// What would go with the object.
@@ -47,7 +47,7 @@ pub fn is_disposable(manifest: &Value) -> bool {
     marks::annotation(manifest, keys::PRUNE) == "true"
 }
 
-impl<'a> Request<'a> {
+impl<'a> DeletionRequest<'a> {
     /// A request for an object that nothing protects, and that no limit concerns.
     pub fn new(
         purpose: Purpose,

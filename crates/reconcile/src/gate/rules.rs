@@ -12,7 +12,7 @@ use super::contents::{Contents, Dependent, Loss};
 use super::permit::{Permit, Propagation};
 use super::purpose::Purpose;
 use super::refusal::{ApprovalReason, Refusal};
-use super::request::{Facts, Request, is_disposable};
+use super::request::{DeletionFacts, DeletionRequest, is_disposable};
 
 /// What the gate answers.
 #[derive(Debug, PartialEq)]
@@ -28,7 +28,7 @@ pub enum Verdict {
 }
 
 /// Decides whether an object may be deleted.
-pub fn decide(request: &Request, facts: &Facts) -> Verdict {
+pub fn decide(request: &DeletionRequest, facts: &DeletionFacts) -> Verdict {
     if let Err(refusal) = check_object(request) {
         return Verdict::Refuse(refusal);
     }
@@ -62,9 +62,9 @@ pub fn decide(request: &Request, facts: &Facts) -> Verdict {
 
 /// Decides about an object of which nothing more can be found out, such as one that is delivered in a ManifestWork.
 /// Whatever could hold data is taken to hold some.
-pub fn decide_blindly(request: &Request) -> Result<Permit, Refusal> {
+pub fn decide_blindly(request: &DeletionRequest) -> Result<Permit, Refusal> {
     let contents = Contents { is_blind: true, ..Default::default() };
-    let facts = Facts { wanted_by: Some(Vec::new()), contents: Some(contents) };
+    let facts = DeletionFacts { wanted_by: Some(Vec::new()), contents: Some(contents) };
     match decide(request, &facts) {
         Verdict::Permit(permit) => Ok(permit),
         Verdict::Refuse(refusal) => Err(refusal),
@@ -73,7 +73,7 @@ pub fn decide_blindly(request: &Request) -> Result<Permit, Refusal> {
 }
 
 /// Rule 1, which needs no further reads.
-fn check_object(request: &Request) -> Result<(), Refusal> {
+fn check_object(request: &DeletionRequest) -> Result<(), Refusal> {
     if request.purpose == Purpose::Recreate && is_container(&request.object.kind) {
         return Err(Refusal::IsContainer);
     }
@@ -87,7 +87,7 @@ fn check_object(request: &Request) -> Result<(), Refusal> {
     Ok(())
 }
 
-fn check_ownership(request: &Request) -> Result<(), Refusal> {
+fn check_ownership(request: &DeletionRequest) -> Result<(), Refusal> {
     let kind = &request.object.kind;
     let needs_ownership = request.purpose.needs_ownership();
     // An adopted Namespace, CRD or Secret may hold what no manifest brings back, even if it looks empty.
@@ -102,7 +102,7 @@ fn check_ownership(request: &Request) -> Result<(), Refusal> {
 }
 
 /// Whether it is worth the reads to find out what would go with the object.
-fn contents_matter(request: &Request) -> bool {
+fn contents_matter(request: &DeletionRequest) -> bool {
     let kind = &request.object.kind;
     // A claim owns at most the scratch claims that fill it.
     if kinds::is_claim(kind) || request.purpose == Purpose::Leftover {
@@ -117,7 +117,7 @@ fn contents_matter(request: &Request) -> bool {
 }
 
 /// Rules 4 to 8, which are about what would go with the object.
-fn check_losses(request: &Request, contents: &Contents) -> Result<(), Refusal> {
+fn check_losses(request: &DeletionRequest, contents: &Contents) -> Result<(), Refusal> {
     // Rule 4.
     let data = lost_data(request, contents);
     if !data.is_empty() && request.origin != Origin::Made {
@@ -149,7 +149,7 @@ fn check_losses(request: &Request, contents: &Contents) -> Result<(), Refusal> {
 }
 
 /// Rule 6. Neither consent nor an approval lifts it.
-fn check_successors(request: &Request, contents: &Contents) -> Result<(), Refusal> {
+fn check_successors(request: &DeletionRequest, contents: &Contents) -> Result<(), Refusal> {
     if let Some(successor) = request.failed_successor {
         return Err(Refusal::SuccessorFailed(describe(successor)));
     }
@@ -160,7 +160,7 @@ fn check_successors(request: &Request, contents: &Contents) -> Result<(), Refusa
 }
 
 /// Rule 7. `data` is what [`lost_data`] gives.
-fn check_approval(request: &Request, data: Vec<Loss>) -> Result<(), Refusal> {
+fn check_approval(request: &DeletionRequest, data: Vec<Loss>) -> Result<(), Refusal> {
     let data_needs_approval = !data.is_empty() && !request.has_consent();
     if data_needs_approval && request.purpose == Purpose::Hook {
         // An approval would have to be given again at every upgrade.
@@ -180,7 +180,7 @@ fn check_approval(request: &Request, data: Vec<Loss>) -> Result<(), Refusal> {
 }
 
 /// The object followed by the data that goes with it. Empty if no data is lost.
-fn lost_data(request: &Request, contents: &Contents) -> Vec<Loss> {
+fn lost_data(request: &DeletionRequest, contents: &Contents) -> Vec<Loss> {
     let claims = lost_claims(request, contents).iter().filter(|claim| !is_disposable(claim));
     let mut along: Vec<Loss> = claims.map(Loss::of_claim).collect();
     along.extend(contents.losses.iter().cloned());
@@ -190,7 +190,7 @@ fn lost_data(request: &Request, contents: &Contents) -> Vec<Loss> {
 }
 
 /// Whether the deletion loses data even if nothing is known to go with the object.
-fn counts_as_data(request: &Request, contents: &Contents) -> bool {
+fn counts_as_data(request: &DeletionRequest, contents: &Contents) -> bool {
     let kind = &request.object.kind;
     match request.purpose {
         // The gate is asked about a shrink only if that deletes claims.
@@ -206,7 +206,7 @@ fn counts_as_data(request: &Request, contents: &Contents) -> bool {
 }
 
 /// The objects that must not go along with this one.
-fn dependents(request: &Request, contents: &Contents) -> Vec<Dependent> {
+fn dependents(request: &DeletionRequest, contents: &Contents) -> Vec<Dependent> {
     let mut dependents = contents.dependents.clone();
     for claim in lost_claims(request, contents) {
         if marks::protected(claim) {
@@ -217,7 +217,7 @@ fn dependents(request: &Request, contents: &Contents) -> Vec<Dependent> {
 }
 
 /// The claims that go with the object.
-fn lost_claims<'c>(request: &Request, contents: &'c Contents) -> &'c [Value] {
+fn lost_claims<'c>(request: &DeletionRequest, contents: &'c Contents) -> &'c [Value] {
     match propagation(request, contents) {
         Propagation::Background => &contents.claims,
         Propagation::Orphan => &[],
@@ -225,7 +225,7 @@ fn lost_claims<'c>(request: &Request, contents: &'c Contents) -> &'c [Value] {
 }
 
 /// An object that is recreated, and may own claims, leaves its dependents for its successor to adopt.
-fn propagation(request: &Request, contents: &Contents) -> Propagation {
+fn propagation(request: &DeletionRequest, contents: &Contents) -> Propagation {
     if request.purpose != Purpose::Recreate {
         return Propagation::Background;
     }
@@ -242,7 +242,7 @@ fn propagation(request: &Request, contents: &Contents) -> Propagation {
 ///
 /// The child deletes its own objects, and asks this gate again. So whatever the parent could not see waits for approval
 /// there. With consent the annotation is removed, and the child's teardown counts as a person's.
-pub(super) fn notice_for_nested(request: &Request, contents: &Contents) -> Option<Value> {
+pub(super) fn notice_for_nested(request: &DeletionRequest, contents: &Contents) -> Option<Value> {
     if !kinds::is_nested(&request.object.kind, request.live) {
         return None;
     }

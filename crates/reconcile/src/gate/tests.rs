@@ -67,12 +67,12 @@ fn ask(
     thing: &Thing,
     purpose: Purpose,
     approvals: &Approvals,
-    adjust: impl Fn(&mut Request),
+    adjust: impl Fn(&mut DeletionRequest),
 ) -> Result<Permit, Refusal> {
     let object = subject(&thing.live, "");
-    let mut request = Request::new(purpose, &object, &thing.live, Origin::Made, approvals);
+    let mut request = DeletionRequest::new(purpose, &object, &thing.live, Origin::Made, approvals);
     adjust(&mut request);
-    let mut facts = Facts::default();
+    let mut facts = DeletionFacts::default();
     loop {
         match decide(&request, &facts) {
             Verdict::Permit(permit) => return Ok(permit),
@@ -94,7 +94,7 @@ fn letter(answer: Result<Permit, Refusal>) -> char {
 }
 
 /// The gate's answers for each purpose that can delete an object of an output.
-fn row(thing: &Thing, adjust: impl Fn(&mut Request)) -> String {
+fn row(thing: &Thing, adjust: impl Fn(&mut DeletionRequest)) -> String {
     let purposes = [Purpose::Prune, BY_PERSON, BY_RONDO, Purpose::Recreate, Purpose::Patch, Purpose::Hook];
     purposes.iter().map(|purpose| letter(ask(thing, *purpose, &Approvals::default(), &adjust))).collect()
 }
@@ -147,7 +147,7 @@ fn the_answer_for_each_kind_of_object_origin_and_purpose() {
             .map(|origin| row(&thing, |request| request.origin = origin.clone()));
         assert_eq!(by_origin, [made, adopted, foreign], "{name}");
         assert_eq!(row(&thing, |request| request.protected = true), "kkkkkk", "{name}, protected");
-        let anothers = |request: &mut Request| request.origin = Origin::OtherComposition("a/b".into());
+        let anothers = |request: &mut DeletionRequest| request.origin = Origin::OtherComposition("a/b".into());
         assert_eq!(row(&thing, anothers), "kkkkkk", "{name}, of another Composition");
 
         // A manifest's consent ends the wait for approval, and for nothing else.
@@ -172,8 +172,8 @@ fn what_another_composition_wants_is_handed_over_without_approval() {
     let live = claim();
     let approvals = Approvals::default();
     let object = subject(&live, "");
-    let facts = Facts { wanted_by: Some(vec![Key::new("home", "heir")]), contents: None };
-    let answer = decide(&Request::new(Purpose::Prune, &object, &live, Origin::Made, &approvals), &facts);
+    let facts = DeletionFacts { wanted_by: Some(vec![Key::new("home", "heir")]), contents: None };
+    let answer = decide(&DeletionRequest::new(Purpose::Prune, &object, &live, Origin::Made, &approvals), &facts);
     assert_eq!(answer, Verdict::Refuse(Refusal::WantedBy(Key::new("home", "heir"))));
 }
 
@@ -197,13 +197,13 @@ fn a_pruned_child_may_lose_what_its_parent_was_allowed_to_and_nothing_else() {
     let notice = |purpose| {
         let object = subject(&child, "");
         let approvals = Approvals::assuming_all();
-        rules::notice_for_nested(&Request::new(purpose, &object, &child, Origin::Made, &approvals), &contents)
+        rules::notice_for_nested(&DeletionRequest::new(purpose, &object, &child, Origin::Made, &approvals), &contents)
     };
     assert_eq!(notice(BY_PERSON), None);
 
     let approvals = Approvals::default().with_parents(notice(Purpose::Prune).unwrap()[keys::PRUNED].as_str().unwrap());
     let is_permitted = |live: &Value| {
-        decide_blindly(&Request::new(BY_RONDO, &subject(live, ""), live, Origin::Made, &approvals)).is_ok()
+        decide_blindly(&DeletionRequest::new(BY_RONDO, &subject(live, ""), live, Origin::Made, &approvals)).is_ok()
     };
     assert!(is_permitted(&claim()));
     assert!(!is_permitted(&with(claim(), json!({"metadata": {"uid": "later"}}))));
@@ -257,7 +257,7 @@ fn a_long_list_of_contents_can_be_approved_and_its_end_still_counts() {
 
 #[test]
 fn the_prune_limit_holds_ordinary_objects_and_does_not_stand_aside() {
-    let over = |request: &mut Request| request.over_limit = Some("too many");
+    let over = |request: &mut DeletionRequest| request.over_limit = Some("too many");
     let refusal = ask(&alone(object("v1", "ConfigMap")), Purpose::Prune, &Approvals::default(), over).unwrap_err();
     assert_eq!(refusal.to_string(), "too many");
     assert!(!refusal.awaits_decision());
@@ -282,7 +282,7 @@ fn shrinking_needs_approval_and_a_leftover_needs_none() {
 #[test]
 fn data_waits_for_a_successor_even_with_consent() {
     static SUCCESSOR: LazyLock<ObjectRef> = LazyLock::new(|| subject(&claim(), ""));
-    let failed = |request: &mut Request| {
+    let failed = |request: &mut DeletionRequest| {
         request.failed_successor = Some(&*SUCCESSOR);
         request.disposable = true;
     };

@@ -15,7 +15,7 @@ use serde_json::Value;
 use super::fault::Fault;
 use super::inventory::EntryRef;
 use super::task::Task;
-use crate::gate::{self, Purpose, Request};
+use crate::gate::{self, DeletionRequest, Purpose};
 use crate::order;
 
 /// Which of an entry's manifests is desired.
@@ -175,13 +175,13 @@ impl<'a> DesiredObject<'a> {
     }
 
     /// The request to delete the live object, so that an immutable field can change.
-    pub fn request_to_recreate<'r>(&'r self, live: &'r Value, ownership: &Ownership) -> Request<'r> {
+    pub fn request_to_recreate<'r>(&'r self, live: &'r Value, ownership: &Ownership) -> DeletionRequest<'r> {
         let task = self.task();
         let origin = task.owner.origin(live, self.object, ownership);
-        Request {
+        DeletionRequest {
             protected: !self.modes.prune || marks::protected(live),
             disposable: gate::is_disposable(&self.manifest.content),
-            ..Request::new(Purpose::Recreate, self.object, live, origin, task.approvals)
+            ..DeletionRequest::new(Purpose::Recreate, self.object, live, origin, task.approvals)
         }
     }
 

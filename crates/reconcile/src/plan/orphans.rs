@@ -16,7 +16,7 @@ use super::inventory::Inventory;
 
 /// The objects that are said to carry our marks, and that no entry speaks for.
 pub fn candidates(inventory: &Inventory) -> Vec<ObjectRef> {
-    let unlisted = inventory.task.hints.strays.iter().filter(|object| !is_listed(inventory, object));
+    let unlisted = inventory.task.hints.orphans.iter().filter(|object| !is_listed(inventory, object));
     unlisted.cloned().collect::<BTreeSet<_>>().into_iter().collect()
 }
 

@@ -14,7 +14,7 @@ use super::inventory::EntryRef;
 use super::outcome::{Action, Change, EntryOutcome, changed_fields};
 use super::task::Goal;
 use super::{eno, states};
-use crate::gate::{self, DeletedBy, Purpose, Request};
+use crate::gate::{self, DeletedBy, DeletionRequest, Purpose};
 
 /// A Patch, after its overrides have looked at its target.
 pub struct ParsedPatch<'a> {
@@ -79,16 +79,16 @@ impl<'a> ParsedPatch<'a> {
     }
 
     /// The request to delete the target.
-    pub fn gate_request<'r>(&'r self, object: &'r ObjectRef, live: &'r Value) -> Request<'r> {
+    pub fn gate_request<'r>(&'r self, object: &'r ObjectRef, live: &'r Value) -> DeletionRequest<'r> {
         let task = self.entry.task();
         let origin = task.owner.origin_even_if_released(live, object);
         let has_consent = task.goal == Goal::Delete(DeletedBy::Person)
             || gate::is_disposable(&self.entry.stored().head.get())
             || gate::is_disposable(live);
-        Request {
+        DeletionRequest {
             protected: marks::protected(live),
             disposable: has_consent,
-            ..Request::new(Purpose::Patch, object, live, origin, task.approvals)
+            ..DeletionRequest::new(Purpose::Patch, object, live, origin, task.approvals)
         }
     }
 

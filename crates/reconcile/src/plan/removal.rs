@@ -23,7 +23,7 @@ use super::outcome::{Action, Change, EntryOutcome};
 use super::scope::StateScope;
 use super::task::Goal;
 use super::{delivery, states};
-use crate::gate::{self, Refusal, Request};
+use crate::gate::{self, DeletionRequest, Refusal};
 
 /// When a removal is done.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,16 +45,16 @@ pub struct UnwantedObject<'a> {
 
 impl<'a> UnwantedObject<'a> {
     /// The request to delete the object. Its `origin` is the ownership check: the gate refuses what is not ours.
-    pub fn gate_request(self) -> Result<Request<'a>, Fault> {
+    pub fn gate_request(self) -> Result<DeletionRequest<'a>, Fault> {
         let Self { entry, object, live } = self;
         let task = entry.task();
         let origin = task.owner.origin(live, object, &entry.ownership(object, live));
-        Ok(Request {
+        Ok(DeletionRequest {
             protected: self.is_protected()?,
             disposable: gate::is_disposable(&entry.stored().head.get()),
             over_limit: entry.inventory.over_prune_limit.as_deref(),
             failed_successor: self.failed_successor(),
-            ..Request::new(task.goal.removal_purpose(), object, live, origin, task.approvals)
+            ..DeletionRequest::new(task.goal.removal_purpose(), object, live, origin, task.approvals)
         })
     }
 
@@ -179,7 +179,7 @@ impl<'a> UnwantedObject<'a> {
 
 /// Forgets what the states say of applying, now that the Composition is being deleted.
 pub fn begin_deletion(inventory: &mut Inventory) {
-    let labelled = inventory.task.hints.strays.iter().flat_map(|object| inventory.naming(object));
+    let labelled = inventory.task.hints.orphans.iter().flat_map(|object| inventory.naming(object));
     let labelled: HashSet<usize> = labelled.filter(|entry| entry.is_own()).map(|entry| entry.index).collect();
     for (index, Entry { stored, .. }) in inventory.entries.iter_mut().enumerate() {
         // An object that was removed and is labelled all the same may have been created again by a stale applier.
@@ -225,7 +225,7 @@ pub fn refusal_unseen(entry: EntryRef) -> Option<Refusal> {
         return delivery::ask_gate(task, Some(entry.stored()), &manifest, task.goal.removal_purpose(), None).err();
     }
     let request = UnwantedObject { entry, object: entry.object(), live: &manifest }.gate_request().ok()?;
-    gate::decide_blindly(&Request { origin: Origin::Made, ..request }).err()
+    gate::decide_blindly(&DeletionRequest { origin: Origin::Made, ..request }).err()
 }
 
 /// Whether an object that was found in the Namespace or CRD of `container` has been deleted by an entry of its own, or

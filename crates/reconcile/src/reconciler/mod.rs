@@ -185,7 +185,7 @@ impl Reconciler<'_> {
             context: &meta::context(composition),
             synthesis: identity::current_uuid(composition),
             hash_key: keys.hash_key(),
-            hints: &Hints { strays: [hints.strays.as_slice(), &labelled].concat(), ..hints.clone() },
+            hints: &Hints { orphans: [hints.orphans.as_slice(), &labelled].concat(), ..hints.clone() },
             managed_cluster: managed_cluster(composition),
             goal,
             approvals: &approvals,

@@ -93,7 +93,7 @@ impl Retraction {
             context: "",
             synthesis: identity::current_uuid(&self.composition),
             hash_key: Default::default(),
-            hints: &Hints { strays: young, ..Default::default() },
+            hints: &Hints { orphans: young, ..Default::default() },
             managed_cluster: None,
             goal,
             approvals: &Approvals::default(),

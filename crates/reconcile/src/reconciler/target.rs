@@ -58,7 +58,7 @@ impl TargetFinder<'_> {
         hints: &Hints,
     ) -> Result<ReachedTarget, EarlyStop> {
         let Clusters { home, targets, settings, field_manager, .. } = self.clusters;
-        if hints.strays.is_empty() && self.is_bystander(composition, entries) {
+        if hints.orphans.is_empty() && self.is_bystander(composition, entries) {
             let owner = Owner::of(composition, "", field_manager);
             return Ok(ReachedTarget { cluster: home.clone(), with_own_rights: None, owner, labelled: Vec::new() });
         }

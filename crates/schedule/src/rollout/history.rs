@@ -117,7 +117,8 @@ impl History {
             return None;
         }
 
-        let (recorded, live) = (&last.synthesizer.metadata, &synthesizer.metadata);
+        let recorded = &last.synthesizer.metadata;
+        let live = &synthesizer.metadata;
         let same_generation = recorded.uid == live.uid && recorded.generation == live.generation;
         (same_generation || self.has_same_spec(number, last, synthesizer)).then_some(number)
     }

@@ -22,7 +22,7 @@ use self::memo::Memo;
 use super::client::{Place, TargetClient};
 use super::record::Record;
 use super::sharing::Sharing;
-use crate::gate::{self, Contents, Facts, Permit, Purpose, Refusal, Request, Verdict};
+use crate::gate::{self, Contents, DeletionFacts, DeletionRequest, Permit, Purpose, Refusal, Verdict};
 use crate::plan::{EntryRef, Fault, Task};
 
 /// What the gate says in the end.
@@ -45,26 +45,26 @@ impl<'a> Gatekeeper<'a> {
     }
 
     /// The gate's answer to a request that is made for `entry`. Fails if a fact cannot be found out.
-    pub async fn ask(&self, entry: EntryRef<'_>, request: &Request<'_>) -> Result<GateAnswer, Fault> {
-        self.ask_knowing(entry, request, Facts::default()).await
+    pub async fn ask(&self, entry: EntryRef<'_>, request: &DeletionRequest<'_>) -> Result<GateAnswer, Fault> {
+        self.ask_knowing(entry, request, DeletionFacts::default()).await
     }
 
     /// Like [`Self::ask`], where these claims are known to be all that would be lost.
     pub async fn ask_about_claims(
         &self,
         entry: EntryRef<'_>,
-        request: &Request<'_>,
+        request: &DeletionRequest<'_>,
         claims: Vec<Value>,
     ) -> Result<GateAnswer, Fault> {
         let contents = Some(Contents { claims, ..Default::default() });
-        self.ask_knowing(entry, request, Facts { contents, ..Default::default() }).await
+        self.ask_knowing(entry, request, DeletionFacts { contents, ..Default::default() }).await
     }
 
     async fn ask_knowing(
         &self,
         entry: EntryRef<'_>,
-        request: &Request<'_>,
-        mut facts: Facts,
+        request: &DeletionRequest<'_>,
+        mut facts: DeletionFacts,
     ) -> Result<GateAnswer, Fault> {
         loop {
             match gate::decide(request, &facts) {
@@ -89,7 +89,7 @@ impl<'a> Gatekeeper<'a> {
     }
 
     /// The other Compositions that desire the object, and stay.
-    async fn wanted_by(&self, request: &Request<'_>) -> Result<Vec<Key>, Fault> {
+    async fn wanted_by(&self, request: &DeletionRequest<'_>) -> Result<Vec<Key>, Fault> {
         if let Some(heir) = self.sharing.heir(request.live).await? {
             return Ok(vec![heir]);
         }
@@ -98,8 +98,8 @@ impl<'a> Gatekeeper<'a> {
     }
 
     /// What would go with the object.
-    async fn contents(&self, entry: EntryRef<'_>, request: &Request<'_>) -> Result<Contents, Fault> {
-        let Request { object, live, .. } = *request;
+    async fn contents(&self, entry: EntryRef<'_>, request: &DeletionRequest<'_>) -> Result<Contents, Fault> {
+        let DeletionRequest { object, live, .. } = *request;
         if is_container(&object.kind) {
             return containers::contents(self, entry, object, live).await;
         }
@@ -132,7 +132,7 @@ pub async fn delete_leftover(
     place: &Place,
     live: &Value,
 ) -> Result<Option<Value>, Fault> {
-    let request = Request::new(Purpose::Leftover, &place.object, live, Origin::Foreign, task.approvals);
+    let request = DeletionRequest::new(Purpose::Leftover, &place.object, live, Origin::Foreign, task.approvals);
     match gate::decide_blindly(&request) {
         Ok(permit) => client.delete(place, permit).await,
         Err(_) => Ok(Some(live.clone())),

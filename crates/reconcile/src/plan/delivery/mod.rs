@@ -29,7 +29,7 @@ use super::inventory::{EntryRef, Inventory};
 use super::prune_limit;
 use super::scope::StateScope;
 use super::task::{Goal, Task};
-use crate::gate::{self, DeletedBy, Permit, Purpose, Refusal, Request};
+use crate::gate::{self, DeletedBy, DeletionRequest, Permit, Purpose, Refusal};
 use crate::hub::{self, Draft, Earlier, Fate, Item, ReadyWhen, Work};
 use crate::order;
 use crate::reach::{self, Permission};
@@ -207,8 +207,8 @@ pub fn ask_gate(
     // From here nobody can see what a Namespace or CRD would take along.
     let protected = is_kept_by_annotation || is_container(&object.kind) || stored.is_some_and(|stored| stored.patch);
 
-    let request = Request::new(purpose, &object, manifest, Origin::Made, task.approvals);
-    gate::decide_blindly(&Request { protected, disposable: gate::is_disposable(head), over_limit, ..request })
+    let request = DeletionRequest::new(purpose, &object, manifest, Origin::Made, task.approvals);
+    gate::decide_blindly(&DeletionRequest { protected, disposable: gate::is_disposable(head), over_limit, ..request })
 }
 
 /// Where each delivered object is. Of two works that hold one, the later counts.
@@ -234,9 +234,9 @@ fn keep_from_shrinking(
         if !kinds::is_stateful_set(&object.kind) || !stateful_set::sheds_claims(&delivered.manifest, manifest) {
             continue;
         }
-        let request = Request {
+        let request = DeletionRequest {
             disposable: gate::is_disposable(manifest),
-            ..Request::new(Purpose::Shrink, &object, &delivered.manifest, Origin::Made, task.approvals)
+            ..DeletionRequest::new(Purpose::Shrink, &object, &delivered.manifest, Origin::Made, task.approvals)
         };
         if let Err(refusal) = gate::decide_blindly(&request) {
             stateful_set::keep_pods(manifest, &delivered.manifest);

@@ -17,7 +17,7 @@ pub fn merge(new: Hints, unheeded: Hints) -> Hints {
         changed: if all { Vec::new() } else { changed.into_iter().collect() },
         due: due.into_iter().collect(),
         delayed: new.delayed.into_iter().take(MAX_OBJECTS).collect(),
-        strays: new.strays.into_iter().take(MAX_OBJECTS).collect(),
+        orphans: new.orphans.into_iter().take(MAX_OBJECTS).collect(),
         check: new.check,
     }
 }

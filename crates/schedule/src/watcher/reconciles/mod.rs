@@ -277,7 +277,7 @@ impl Reconciles {
     fn publish(&mut self, cx: &mut Context, mut work: ApplyWork, reason: Reason) {
         // No slice remembers these three, so every reconcile is told of them.
         work.hints.delayed = self.live_objects.drift.delayed_repairs(cx.now.moment);
-        work.hints.strays = self.live_objects.drift.orphans(&cx.watches);
+        work.hints.orphans = self.live_objects.drift.orphans(&cx.watches);
         work.hints.check = self.health_check.name().into();
 
         work.hints = hints::merge(work.hints, std::mem::take(&mut self.unheeded));

@@ -87,7 +87,7 @@ fn only_a_change_to_the_applied_fields_is_drift() {
 fn a_marked_object_that_no_slice_lists_is_reported_once_as_an_orphan() {
     let mut harness = settled();
     let work = reconcile(change(&mut harness, "unlisted", 2, "intact"), Reason::ObjectsChanged);
-    assert_eq!(work.hints.strays, [config_map("unlisted")]);
+    assert_eq!(work.hints.orphans, [config_map("unlisted")]);
 
     harness.send(Event::Receipt(receipt(&work)));
     assert!(change(&mut harness, "unlisted", 3, "intact").published.is_empty());
