@@ -79,7 +79,7 @@ impl Slicer {
         };
 
         let composition = match records::get_to_commit(&context.home, job).await? {
-            Some(composition) if lifecycle::in_flight(&composition, job) => {
+            Some(composition) if lifecycle::is_in_flight(&composition, job) => {
                 self.commit(composition, job, output).await?
             }
             // An earlier delivery may have committed the synthesis, and been cut short before it told the applier.

@@ -111,7 +111,7 @@ impl Synthesizer {
         };
         match lifecycle::running(&composition) {
             // This includes a refresh that was put in flight before its message came again.
-            Some(synthesis) if lifecycle::in_flight(&composition, job) => {
+            Some(synthesis) if lifecycle::is_in_flight(&composition, job) => {
                 let finished = tokio::select! {
                     finished = self.run(&composition, synthesis, job, attempt) => finished?,
                     () = self.cancelled(job) => return Ok(()),
@@ -130,7 +130,7 @@ impl Synthesizer {
             tokio::time::sleep(POLL_INTERVAL).await;
             match records::get::<Composition>(&self.context.home, &job.into()).await {
                 Ok(None) => return,
-                Ok(Some(composition)) if !lifecycle::in_flight(&composition, job) => return,
+                Ok(Some(composition)) if !lifecycle::is_in_flight(&composition, job) => return,
                 Ok(Some(_)) | Err(_) => {}
             }
         }

@@ -55,10 +55,13 @@ impl Synthesizer {
             return Ok(None);
         }
 
-        match refresh::evaluate(&composition, &mut finished.run, Timestamp::now()) {
+        match refresh::assess(&composition, &mut finished.run, Timestamp::now()) {
             Verdict::Same => return Ok(None),
             Verdict::Note => {
-                records::update_status(home, composition, |next| refresh::note(next, refreshes, &finished.run)).await?;
+                records::update_status(home, composition, |next| {
+                    refresh::record_lookups(next, refreshes, &finished.run)
+                })
+                .await?;
                 return Ok(None);
             }
             Verdict::Loop(cause) => {

@@ -2,7 +2,7 @@
 //!
 //! An implementation only produces objects. All that is the same for every function happens around it, in
 //! `synthesis`: validation, sealing, reach, `spec.outputs` and the record of lookups. To add a kind of function,
-//! implement [`Function`] and choose it in `runtime`.
+//! implement `Function` and choose it in `runtime`.
 
 use async_trait::async_trait;
 use rondo_api::messages::Job;

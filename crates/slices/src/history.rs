@@ -22,7 +22,7 @@ use crate::stored::{self, Stored};
 pub struct History(HashMap<Identity, Vec<Stored>>);
 
 /// The slices that hold a Composition's earlier manifests, the newest first.
-pub fn slices(composition: &Composition) -> impl Iterator<Item = &SliceRef> {
+pub fn earlier_slices(composition: &Composition) -> impl Iterator<Item = &SliceRef> {
     let status = &composition.status;
     let previous = status.previous_synthesis.iter().flat_map(|previous| &previous.resource_slices);
     let retained = status.current_synthesis.iter().flat_map(|current| &current.retained_slices);

@@ -9,7 +9,7 @@
 //!   [`mod@format`] lists the versions.
 //! - **Reading slices.** [`stored`] reads the objects back, [`check`] says whether any are lost, [`entry`] adds their
 //!   parsed annotations, and [`history`] finds the manifests of earlier syntheses.
-//! - **Secrets.** [`mask`] hides known values in text, [`conceal`] hides them in objects, and [`screening`] drops
+//! - **Secrets.** [`mask`] hides known values in text, [`conceal`] hides them in objects, and [`messages`] drops
 //!   controllers' messages that may quote unknown ones.
 //! - **Generated values.** [`generated`] makes and keeps them, and [`survivors`] notices when they have been lost.
 //! - [`eno`] matters only for taking over from Eno.

@@ -20,13 +20,13 @@ pub fn has_secrets(entries: &[Entry]) -> bool {
 pub fn screened(verdict: Verdict, live: &Value, has_secrets: bool) -> Verdict {
     match verdict {
         Verdict::Ready(_) => verdict,
-        Verdict::Waiting(why) => Verdict::Waiting(screened_text(why, live, has_secrets)),
-        Verdict::Failed(why) => Verdict::Failed(screened_text(why, live, has_secrets)),
+        Verdict::Waiting(why) => Verdict::Waiting(screen_message(why, live, has_secrets)),
+        Verdict::Failed(why) => Verdict::Failed(screen_message(why, live, has_secrets)),
     }
 }
 
 /// Removes the controller's message from the end of `why`, if the synthesis [`has_secrets`] or `live` names a Secret.
-pub fn screened_text(why: String, live: &Value, has_secrets: bool) -> String {
+pub fn screen_message(why: String, live: &Value, has_secrets: bool) -> String {
     if !has_secrets && !names_a_secret(&live["spec"]) {
         return why;
     }

@@ -3,7 +3,7 @@
 //! Several stages write one status, each by compare-and-swap. Their changes are the pure functions of this crate.
 //!
 //! - **A synthesis.** [`lifecycle`] moves it from in flight to current, and is the place to start. [`results`] prepares
-//!   its function's messages, [`refresh`] handles a run that a lookup has caused, and [`tally`] records how applying it
+//!   its function's messages, [`refresh`] handles a run that a lookup has caused, and [`outcome`] records how applying it
 //!   goes.
 //! - **What a synthesis waits for.** [`inputs`] compares the objects that it reads, and [`dependencies`] handles
 //!   `dependsOn`.

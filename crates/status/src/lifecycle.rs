@@ -51,14 +51,14 @@ pub fn withdraw(composition: &mut Composition) {
 }
 
 /// Whether the synthesis of `job` may still commit.
-pub fn in_flight(composition: &Composition, job: &Job) -> bool {
+pub fn is_in_flight(composition: &Composition, job: &Job) -> bool {
     meta::uid(&composition.metadata) == job.uid
         && running(composition).is_some_and(|synthesis| synthesis.uuid == job.synthesis)
 }
 
 /// Takes the synthesis of `job` out of flight, if it is still there, and records what its run has read.
 fn end_run(composition: &mut Composition, job: &Job, run: &Run, now: Timestamp) -> Option<Synthesis> {
-    if !in_flight(composition, job) {
+    if !is_in_flight(composition, job) {
         return None;
     }
     let mut synthesis = composition.status.in_flight_synthesis.take()?;

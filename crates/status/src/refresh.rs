@@ -88,7 +88,7 @@ fn digest_of_texts<'a>(texts: impl Iterator<Item = &'a str>, job: &Job, key: &[u
 }
 
 /// Compares the `run` of a refresh with the last one, and updates the count of loops in `run`.
-pub fn evaluate(composition: &Composition, run: &mut Run, now: Timestamp) -> Verdict {
+pub fn assess(composition: &Composition, run: &mut Run, now: Timestamp) -> Verdict {
     if run.lookups.digest == composition.status.lookups.digest {
         assess_same_objects(composition, run)
     } else {
@@ -156,7 +156,7 @@ fn follows_closely(composition: &Composition, now: Timestamp) -> bool {
 /// Records a refresh of the synthesis `before` that has left the objects as they are.
 ///
 /// Returns false if that synthesis is no longer followed. The caller must then discard the changed status.
-pub fn note(composition: &mut Composition, before: &str, run: &Run) -> bool {
+pub fn record_lookups(composition: &mut Composition, before: &str, run: &Run) -> bool {
     let is_still_followed = followed(composition).is_some_and(|newest| newest.uuid == before);
     let status = &mut composition.status;
     status.lookups = run.lookups.clone();
@@ -232,7 +232,7 @@ mod tests {
         let mut verdicts = Vec::new();
         for step in 1..20 {
             let mut run = run(seen_at(step));
-            verdicts.push(evaluate(&composition, &mut run, now));
+            verdicts.push(assess(&composition, &mut run, now));
             composition.status.lookups = run.lookups;
         }
         verdicts

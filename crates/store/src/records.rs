@@ -33,7 +33,7 @@ pub async fn get<K: Kind>(cluster: &Cluster, key: &Key) -> Result<Option<K>, Err
 pub async fn get_to_commit(cluster: &Cluster, job: &Job) -> Result<Option<Composition>, Error> {
     let path = Path::of::<Composition>(&job.into());
     match cluster.get(&path.clone().with("resourceVersion", "0")).await {
-        Ok(Some(cached)) if lifecycle::in_flight(&cached, job) => Ok(Some(cached)),
+        Ok(Some(cached)) if lifecycle::is_in_flight(&cached, job) => Ok(Some(cached)),
         _ => cluster.get(&path).await,
     }
 }
@@ -193,7 +193,7 @@ pub async fn slices(
 
 /// Those slices with a Composition's earlier manifests that exist, the newest first.
 pub async fn earlier_slices(cluster: &Cluster, composition: &Composition) -> Result<Vec<ResourceSlice>, Error> {
-    let references: Vec<_> = history::slices(composition).cloned().collect();
+    let references: Vec<_> = history::earlier_slices(composition).cloned().collect();
     let (found, _missing) = named_slices(cluster, composition, &references).await?;
     Ok(found)
 }

@@ -118,7 +118,7 @@ impl FleetCache {
 
     /// The fleet as it is now. It must not be held while anything is awaited, since the watches write to it.
     pub fn fleet(&self) -> Ref<'_, Fleet> {
-        self.fleet.borrow_mut().settle();
+        self.fleet.borrow_mut().update_places();
         self.fleet.borrow()
     }
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use rondo_cluster::{Cluster, Right};
 use rondo_config::Config;
-use rondo_inspect::status::Reader;
+use rondo_inspect::status::StatusReader;
 use tokio::task::spawn_local;
 
 use crate::cache::FleetCache;
@@ -22,7 +22,7 @@ pub struct Site {
     /// The first segment of every path. It is new at each start.
     pub secret: String,
     pub config: Config,
-    pub reader: Reader,
+    pub reader: StatusReader,
     pub cache: FleetCache,
     pub monitor: Monitor,
     pub previews: Previews,
@@ -39,7 +39,7 @@ struct AccessReview {
 
 impl Site {
     pub fn new(config: Config) -> Result<Self> {
-        let reader = Reader::new(rondo_kube::connect(config.cluster.clone())?, (&config).into());
+        let reader = StatusReader::new(rondo_kube::connect(config.cluster.clone())?, (&config).into());
         Ok(Self {
             secret: uuid::Uuid::new_v4().simple().to_string(),
             config,

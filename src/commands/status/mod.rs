@@ -11,7 +11,7 @@ use std::time::Duration;
 use anstyle::Style;
 use anyhow::{Result, bail};
 use rondo_cluster::Cluster;
-use rondo_inspect::status::{Row, Standing};
+use rondo_inspect::status::{CompositionState, Row};
 
 use crate::screen::{Format, GREEN, RED, YELLOW};
 use crate::session::{self, KubeFlags, StageFlags, Stages};
@@ -67,9 +67,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 /// The colour in which the status of a Composition is shown.
 fn status_style(row: &Row) -> Style {
-    match row.standing() {
-        Standing::Ready => GREEN,
-        Standing::Stalled => RED,
+    match row.state() {
+        CompositionState::Ready => GREEN,
+        CompositionState::Stalled => RED,
         _ => YELLOW,
     }
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use futures::{Stream, StreamExt, TryStreamExt, future, stream};
 use rondo_api::{Composition, ResourceSlice};
 use rondo_cluster::{Change, Cluster, Path, Source};
-use rondo_inspect::status::Reader;
+use rondo_inspect::status::StatusReader;
 use rondo_objects::identity::Key;
 use rondo_objects::meta;
 use serde_json::json;
@@ -38,7 +38,7 @@ pub async fn show(
 ) -> Result<()> {
     let key = Key::of(&composition.metadata);
     let mut batches = pin!(updates(cluster, &key).ready_chunks(MAX_BATCH));
-    let reader = Reader::new(cluster.clone(), stages.installation.clone());
+    let reader = StatusReader::new(cluster.clone(), stages.installation.clone());
     let mut last_text = String::new();
     loop {
         let (detail, missing) = tokio::join!(reader.detail(&composition), missing_stages(cluster, stages));

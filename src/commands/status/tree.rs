@@ -1,6 +1,6 @@
 //! Draws one Composition as a tree of its Synthesizer, inputs, dependencies, objects and outputs.
 
-use rondo_inspect::status::{Detail, Health, Part, State};
+use rondo_inspect::status::{Component, Detail, Health, State};
 use rondo_inspect::text::plain;
 use rondo_objects::identity::describe;
 
@@ -13,7 +13,7 @@ struct Branch {
 }
 
 impl Branch {
-    fn of_parts(label: impl Into<String>, parts: &[Part]) -> Self {
+    fn of_parts(label: impl Into<String>, parts: &[Component]) -> Self {
         Self { label: label.into(), leaves: parts.iter().map(describe_part).collect() }
     }
 }
@@ -85,8 +85,8 @@ fn draw_branches(branches: &[Branch]) -> Vec<String> {
 }
 
 /// A line with a sign for the state of a part, its name, and whatever else is known about it.
-fn describe_part(part: &Part) -> String {
-    let Part { key, object, state, message, health, drift, .. } = part;
+fn describe_part(part: &Component) -> String {
+    let Component { key, object, state, message, health, drift, .. } = part;
     let (sign, style) = match state {
         State::Ready if part.relapse().is_some() || drift.is_some() => ("!", RED),
         State::Ready => ("✓", GREEN),

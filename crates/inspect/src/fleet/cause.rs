@@ -10,7 +10,7 @@ use crate::status::Row;
 pub(super) fn fingerprint(row: &Row, names: &[&str]) -> u64 {
     let mut hasher = DefaultHasher::new();
     // The status word is left out, since a failing synthesis keeps changing between two words.
-    (row.standing() as u8, pattern(&row.message, names)).hash(&mut hasher);
+    (row.state() as u8, pattern(&row.message, names)).hash(&mut hasher);
     hasher.finish()
 }
 

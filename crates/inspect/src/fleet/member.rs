@@ -12,12 +12,12 @@ use rondo_typed::member;
 use super::cause;
 use super::progress::Place;
 use crate::records::{Histories, Synthesizers};
-use crate::status::{Row, Standing};
+use crate::status::{CompositionState, Row};
 
 /// A Composition of the fleet.
 pub struct Member {
     /// The Composition's state.
-    pub standing: Standing,
+    pub state: CompositionState,
     /// A fingerprint that is equal for Compositions with the same fault.
     pub cause: u64,
     /// The name of the Synthesizer that the Composition picks.
@@ -39,7 +39,7 @@ impl Member {
         let cause = cause::fingerprint(&row, &[&row.name, &row.namespace, instance.as_ref().unwrap_or(&row.name)]);
         drop_unused_fields(&mut composition);
         Self {
-            standing: row.standing(),
+            state: row.state(),
             cause,
             synthesizer: row.synthesizer.clone(),
             place: Place::default(),
@@ -60,7 +60,7 @@ impl Member {
 
         let no_history = History::default();
         let history = histories.get(&self.synthesizer).unwrap_or(&no_history);
-        self.place = Place::of(&self.composition, self.standing, picked, history, now);
+        self.place = Place::of(&self.composition, self.state, picked, history, now);
     }
 
     pub(super) fn picks_by_selector(&self) -> bool {
@@ -68,7 +68,7 @@ impl Member {
     }
 
     pub(super) fn is_troubled(&self) -> bool {
-        matches!(self.standing, Standing::Stalled | Standing::Progressing | Standing::Deleting)
+        matches!(self.state, CompositionState::Stalled | CompositionState::Progressing | CompositionState::Deleting)
     }
 
     pub(super) fn mentions(&self, lower_case_text: &str) -> bool {

@@ -21,7 +21,7 @@ use rondo_schedule::rollout::History;
 pub use self::member::Member;
 pub use self::progress::{Place, Progress};
 use crate::records::{Histories, Synthesizers};
-use crate::status::Standing;
+use crate::status::CompositionState;
 
 /// Which Compositions to show. A field that is empty lets all of them pass.
 #[derive(Default)]
@@ -35,7 +35,7 @@ pub struct Filter {
     /// A selector for their labels.
     pub labels: Option<Labels>,
     /// The state that they have to be in.
-    pub standing: Option<Standing>,
+    pub state: Option<CompositionState>,
     /// The [`Member::cause`] that they have to have.
     pub cause: Option<u64>,
 }
@@ -50,15 +50,14 @@ impl Filter {
     }
 
     fn accepts_state_and_cause(&self, member: &Member) -> bool {
-        self.standing.is_none_or(|wanted| member.standing == wanted)
-            && self.cause.is_none_or(|wanted| member.cause == wanted)
+        self.state.is_none_or(|wanted| member.state == wanted) && self.cause.is_none_or(|wanted| member.cause == wanted)
     }
 }
 
 /// The Compositions that pass a filter.
 pub struct Overview<'a> {
     /// How many are in each of [`CompositionState::ALL`], whatever state and cause the filter asks for.
-    pub counts: [usize; Standing::ALL.len()],
+    pub counts: [usize; CompositionState::ALL.len()],
     /// The first Composition with each cause, and how many have that cause.
     ///
     /// Causes that need a person come first, and then those that affect the most.
@@ -150,7 +149,7 @@ impl Fleet {
     }
 
     /// Brings the Compositions' places in their rollouts up to date. Call this before showing any.
-    pub fn settle(&mut self) {
+    pub fn update_places(&mut self) {
         let changed = std::mem::take(&mut self.changed);
         if changed.is_empty() {
             return;
@@ -181,18 +180,18 @@ impl Fleet {
 
     /// The Compositions that pass a filter.
     pub fn overview(&self, filter: &Filter) -> Overview<'_> {
-        let mut counts = [0; Standing::ALL.len()];
-        let mut by_state: [Vec<&Member>; Standing::ALL.len()] = Default::default();
+        let mut counts = [0; CompositionState::ALL.len()];
+        let mut by_state: [Vec<&Member>; CompositionState::ALL.len()] = Default::default();
         let mut causes = HashMap::new();
         for (key, member) in &self.members {
             if !filter.is_in_scope(key, member) {
                 continue;
             }
-            counts[member.standing as usize] += 1;
+            counts[member.state as usize] += 1;
             if !filter.accepts_state_and_cause(member) {
                 continue;
             }
-            by_state[member.standing as usize].push(member);
+            by_state[member.state as usize].push(member);
             if member.is_troubled() {
                 let (_, affected) = causes.entry(member.cause).or_insert((member, 0));
                 *affected += 1;
@@ -200,7 +199,7 @@ impl Fleet {
         }
 
         let mut causes = Vec::from_iter(causes.into_values());
-        causes.sort_by_key(|(first, affected)| (first.standing, Reverse(*affected), first.cause));
+        causes.sort_by_key(|(first, affected)| (first.state, Reverse(*affected), first.cause));
         Overview { counts, causes, members: by_state.concat() }
     }
 }

@@ -6,7 +6,7 @@ use rondo_schedule::rollout::{History, Role, Rollout, Verdict, step_of, up_to_da
 use rondo_status::lifecycle;
 
 use crate::rollout::revision_of;
-use crate::status::Standing;
+use crate::status::CompositionState;
 
 /// How far a rollout has taken a Composition, the most pressing first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,14 +31,20 @@ impl Progress {
     pub const ALL: [Self; 6] =
         [Self::Failed, Self::Stalled, Self::Updating, Self::Updated, Self::Waiting, Self::Exempt];
 
-    fn of(member: &Composition, state: Standing, synthesizer: &Synthesizer, history: &History, now: Timestamp) -> Self {
+    fn of(
+        member: &Composition,
+        state: CompositionState,
+        synthesizer: &Synthesizer,
+        history: &History,
+        now: Timestamp,
+    ) -> Self {
         let rollout = Rollout::of(synthesizer, history);
         let failure_counts = member.status.turn.as_ref().is_some_and(|turn| turn.counts);
         // The rollout has a view of its own only of a Composition that has had its turn.
         match rollout.and_then(|rollout| rollout.verdict(member, now)) {
             Some(Verdict::Failed(_)) if failure_counts => return Self::Failed,
             Some(Verdict::Failed(_)) => return Self::Stalled,
-            _ if state == Standing::Stalled => return Self::Stalled,
+            _ if state == CompositionState::Stalled => return Self::Stalled,
             Some(Verdict::Waiting(..)) => return Self::Updating,
             Some(Verdict::Healthy) => return Self::Updated,
             _ => {}
@@ -53,7 +59,7 @@ impl Progress {
         };
         if awaits_its_turn {
             Self::Waiting
-        } else if state == Standing::Ready {
+        } else if state == CompositionState::Ready {
             Self::Updated
         } else {
             Self::Updating
@@ -75,7 +81,7 @@ pub struct Place {
 impl Place {
     pub(super) fn of(
         member: &Composition,
-        state: Standing,
+        state: CompositionState,
         synthesizer: &Synthesizer,
         history: &History,
         now: Timestamp,

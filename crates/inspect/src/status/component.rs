@@ -47,7 +47,7 @@ pub enum Health {
 
 /// The Synthesizer, an input, a dependency or an object of a Composition.
 #[derive(Serialize)]
-pub struct Part {
+pub struct Component {
     /// For an input, the key of its ref.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub key: String,
@@ -72,7 +72,7 @@ pub struct Part {
     pub unwanted: bool,
 }
 
-impl Part {
+impl Component {
     pub(super) fn new(object: ObjectRef, Explained { state, message }: Explained) -> Self {
         Self {
             key: String::new(),

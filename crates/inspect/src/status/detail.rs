@@ -13,7 +13,7 @@ use rondo_typed::member;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::component::Part;
+use super::component::Component;
 use super::objects::{self, Group, Phase};
 use super::row::Row;
 use super::sources;
@@ -28,11 +28,11 @@ pub struct Detail {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub instance: Option<ObjectRef>,
     /// The Synthesizer.
-    pub source: Part,
+    pub source: Component,
     /// The inputs of the revision that the Composition is rendered from.
-    pub inputs: Vec<Part>,
+    pub inputs: Vec<Component>,
     /// The Compositions that this one depends on.
-    pub dependencies: Vec<Part>,
+    pub dependencies: Vec<Component>,
     /// The objects, by readiness group.
     pub groups: Vec<Group>,
     /// The function's warnings, and what could not be read.
@@ -91,13 +91,13 @@ impl Detail {
     }
 
     /// The objects of all groups.
-    pub fn objects(&self) -> impl Iterator<Item = &Part> {
+    pub fn objects(&self) -> impl Iterator<Item = &Component> {
         self.groups.iter().flat_map(|group| &group.objects)
     }
 
     /// What is wrong with the live objects that the status does not show, such as `1 object is unhealthy`.
     pub fn live_trouble(&self) -> Option<String> {
-        let unhealthy = self.objects().filter_map(Part::relapse).count();
+        let unhealthy = self.objects().filter_map(Component::relapse).count();
         let drifted = self.objects().filter(|object| object.drift.is_some()).count();
 
         let mut clauses = Vec::new();

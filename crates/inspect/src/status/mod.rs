@@ -25,17 +25,17 @@ use rondo_slices::{codec, stored};
 use rondo_store::targets::Targets;
 use rondo_store::{Tenancy, sealing};
 
-pub use self::component::{Health, Part, State};
+pub use self::component::{Component, Health, State};
 pub use self::detail::Detail;
 use self::live::LiveReader;
 pub use self::manifest::{Manifest, has_unmarked_secrets};
 pub use self::objects::Group;
-pub use self::row::{Row, Standing};
+pub use self::row::{CompositionState, Row};
 use crate::installation::Installation;
 use crate::records;
 
 /// Reads what belongs to a Composition, with a person's own credentials.
-pub struct Reader {
+pub struct StatusReader {
     /// The cluster that holds the Compositions.
     pub home: Cluster,
     /// The Rondo that looks after them.
@@ -51,7 +51,7 @@ struct CurrentObjects {
     missing_slices: Vec<String>,
 }
 
-impl Reader {
+impl StatusReader {
     /// Makes a reader. This sends no request.
     pub fn new(home: Cluster, installation: Installation) -> Self {
         let targets = Targets::new(
@@ -94,7 +94,7 @@ impl Reader {
     async fn drop_namespaces_of_cluster_scoped(&self, detail: &mut Detail) {
         let mut resources = HashMap::new();
         let objects = detail.groups.iter_mut().flat_map(|group| &mut group.objects);
-        let components: Vec<&mut Part> = detail.inputs.iter_mut().chain(objects).collect();
+        let components: Vec<&mut Component> = detail.inputs.iter_mut().chain(objects).collect();
         for component in components {
             let kind = &component.object.kind;
             if !resources.contains_key(kind) {

@@ -4,7 +4,7 @@ use rondo_reconcile::order;
 use rondo_slices::entry::Entry;
 use serde::Serialize;
 
-use super::component::{Explained, Part, State};
+use super::component::{Component, Explained, State};
 use super::manifest;
 
 /// A readiness group.
@@ -13,7 +13,7 @@ pub struct Group {
     /// The group's number.
     pub group: i64,
     /// The group's objects, in the order in which they are applied.
-    pub objects: Vec<Part>,
+    pub objects: Vec<Component>,
 }
 
 /// What Rondo is doing with the Composition's objects.
@@ -33,7 +33,7 @@ pub(super) fn groups(entries: &[Entry], phase: Phase) -> Vec<Group> {
             indexes.map(|index| &entries[*index]).filter(|entry| !entry.stored.is_finished_tombstone()).collect();
         let Some(number) = members.first().map(|entry| entry.rules.group.number) else { continue };
 
-        let objects: Vec<Part> = members.iter().map(|entry| component(entry, phase, blocking_group)).collect();
+        let objects: Vec<Component> = members.iter().map(|entry| component(entry, phase, blocking_group)).collect();
         let is_blocking = members.iter().zip(&objects).any(|(entry, object)| holds_up_later_groups(entry, object));
         if is_blocking && blocking_group.is_none() {
             blocking_group = Some(number);
@@ -43,15 +43,15 @@ pub(super) fn groups(entries: &[Entry], phase: Phase) -> Vec<Group> {
     groups
 }
 
-fn holds_up_later_groups(entry: &Entry, object: &Part) -> bool {
+fn holds_up_later_groups(entry: &Entry, object: &Component) -> bool {
     !entry.stored.deleted && object.state != State::Ready && !order::lets_pass(entry)
 }
 
 /// `blocking_group` is the first earlier group that is not ready.
-fn component(entry: &Entry, phase: Phase, blocking_group: Option<i64>) -> Part {
+fn component(entry: &Entry, phase: Phase, blocking_group: Option<i64>) -> Component {
     let stored = &entry.stored;
     let state = recorded_trouble(entry).unwrap_or_else(|| untroubled_state(entry, phase, blocking_group));
-    Part { id: manifest::id(stored), unwanted: stored.deleted, ..Part::new(stored.object.clone(), state) }
+    Component { id: manifest::id(stored), unwanted: stored.deleted, ..Component::new(stored.object.clone(), state) }
 }
 
 /// The state of an object for which an error or a wait is recorded.

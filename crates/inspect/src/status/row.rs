@@ -37,7 +37,7 @@ pub struct Row {
 
 /// The few states that the status words fall into, the most pressing first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Standing {
+pub enum CompositionState {
     /// The Composition needs a person.
     Stalled,
     /// The Composition is not ready yet.
@@ -50,7 +50,7 @@ pub enum Standing {
     Ready,
 }
 
-impl Standing {
+impl CompositionState {
     /// All states, in order.
     pub const ALL: [Self; 5] = [Self::Stalled, Self::Progressing, Self::Deleting, Self::Suspended, Self::Ready];
 }
@@ -95,13 +95,13 @@ impl Row {
     }
 
     /// The state that the status word falls into.
-    pub fn standing(&self) -> Standing {
+    pub fn state(&self) -> CompositionState {
         match self.status.as_str() {
-            reasons::READY => Standing::Ready,
-            _ if self.stalled => Standing::Stalled,
-            reasons::SUSPENDED => Standing::Suspended,
-            reasons::DELETING | reasons::WAITING_ON_DEPENDENTS => Standing::Deleting,
-            _ => Standing::Progressing,
+            reasons::READY => CompositionState::Ready,
+            _ if self.stalled => CompositionState::Stalled,
+            reasons::SUSPENDED => CompositionState::Suspended,
+            reasons::DELETING | reasons::WAITING_ON_DEPENDENTS => CompositionState::Deleting,
+            _ => CompositionState::Progressing,
         }
     }
 

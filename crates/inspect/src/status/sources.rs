@@ -10,23 +10,23 @@ use rondo_schedule::rollout::{History, Role, Rollout, step_name, step_of, up_to_
 use rondo_status::dependencies::DEPENDENCY_NOT_FOUND;
 use rondo_status::inputs;
 
-use super::component::{Explained, Part, State};
+use super::component::{Component, Explained, State};
 use crate::rollout::{self, RolloutSummary};
 
 /// `picked` is the Synthesizer that the Composition picks, or why none could be read.
-pub(super) fn synthesizer(composition: &Composition, picked: &Result<Synthesizer>, history: &History) -> Part {
+pub(super) fn synthesizer(composition: &Composition, picked: &Result<Synthesizer>, history: &History) -> Component {
     let kind = identity::kind(API_VERSION, "Synthesizer");
     match picked {
         Ok(synthesizer) => {
             let object = identity::object(&kind, &Key::of(&synthesizer.metadata));
-            Part::new(object, synthesizer_state(composition, synthesizer, history))
+            Component::new(object, synthesizer_state(composition, synthesizer, history))
         }
         Err(why) => {
             // Unless Rondo misses it too, the Synthesizer may merely be hidden from this person.
             let is_missing = composition.status.simplified.status == reasons::MISSING_SYNTHESIZER;
             let state = if is_missing { State::Failed } else { State::Idle };
             let object = identity::object(&kind, &Key::new("", &composition.spec.synthesizer.name));
-            Part::new(object, state.because(format!("{why:#}")))
+            Component::new(object, state.because(format!("{why:#}")))
         }
     }
 }
@@ -93,7 +93,7 @@ fn revision_state(
     )))
 }
 
-pub(super) fn input(composition: &Composition, reference: &Ref) -> Part {
+pub(super) fn input(composition: &Composition, reference: &Ref) -> Component {
     let bound = inputs::bound(reference, composition);
     let state = match bound {
         Some(_) => bound_input_state(composition, reference),
@@ -101,7 +101,7 @@ pub(super) fn input(composition: &Composition, reference: &Ref) -> Part {
         None => State::Failed.because("nothing is bound to it"),
     };
     let object = identity::object(&inputs::kind(reference), &bound.unwrap_or_default());
-    Part { key: reference.key.clone(), ..Part::new(object, state) }
+    Component { key: reference.key.clone(), ..Component::new(object, state) }
 }
 
 fn bound_input_state(composition: &Composition, reference: &Ref) -> Explained {
@@ -130,9 +130,9 @@ fn bound_input_state(composition: &Composition, reference: &Ref) -> Explained {
     State::Ready.unexplained()
 }
 
-pub(super) fn dependency(composition: &Composition, key: &Key) -> Part {
+pub(super) fn dependency(composition: &Composition, key: &Key) -> Component {
     let object = identity::object(&identity::kind(API_VERSION, "Composition"), key);
-    Part::new(object, dependency_state(composition, key))
+    Component::new(object, dependency_state(composition, key))
 }
 
 fn dependency_state(composition: &Composition, key: &Key) -> Explained {

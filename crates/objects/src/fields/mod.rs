@@ -5,9 +5,9 @@
 //! owner. So Rondo uses the list in two ways:
 //!
 //! - It reads the list to notice drift without comparing objects. Whoever changes one of Rondo's fields takes it over,
-//!   which changes Rondo's [`fingerprint`]. The functions in `owners` tell who that was.
-//! - It rewrites the list before an apply, so that the apply removes all that it should. [`absorb`] takes over the
-//!   fields of an earlier tool, [`reclaim`] takes back fields that the manifest has dropped, and [`move_to_version`]
+//!   which changes Rondo's [`fingerprint()`]. The functions in `owners` tell who that was.
+//! - It rewrites the list before an apply, so that the apply removes all that it should. [`absorb()`] takes over the
+//!   fields of an earlier tool, [`reclaim()`] takes back fields that the manifest has dropped, and [`move_to_version`]
 //!   follows a change of API version. [`drop_unheld`] predicts the effect for a dry run.
 //!
 //! A parameter named `entries` is always that list. Entries of the `status` subresource are ignored, and kept as they

@@ -20,7 +20,7 @@ use super::work::{Work, identifier_in};
 use crate::gate::{Permit, Refusal};
 
 /// The hub's limit on the manifests of one work, in bytes.
-pub const LIMIT: usize = 500 * 1024;
+pub const MAX_MANIFEST_BYTES: usize = 500 * 1024;
 /// New objects fill a work to this size, which leaves them room to grow and keeps each update small.
 const FILL: usize = 64 * 1024;
 
@@ -196,7 +196,7 @@ impl<'w, 's> Drafter<'w, 's> {
 
         // A work that is over the limit already may stay so, but may not grow.
         let used_after = self.used - weight(held) + weight(next);
-        if used_after <= LIMIT.max(self.used) {
+        if used_after <= MAX_MANIFEST_BYTES.max(self.used) {
             self.used = used_after;
             self.keep(next);
         } else {

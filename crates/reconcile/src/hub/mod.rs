@@ -26,7 +26,7 @@ mod work;
 pub use desired::{DesiredObject, UnknownPlural};
 pub use draft::Draft;
 pub use item::{Item, scale_target};
-pub use layout::{Fate, LIMIT, lay_out, size};
+pub use layout::{Fate, MAX_MANIFEST_BYTES, lay_out, size};
 pub use readiness::{Earlier, ReadyWhen, item_readiness, screened};
 use rondo_api::{KindRef, keys};
 use rondo_manifest::policy::{Drift, Modes, Write};

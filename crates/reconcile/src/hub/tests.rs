@@ -41,7 +41,7 @@ impl Model {
 
         let mut wrote = false;
         for draft in lay_out(&before, &desired, |manifest| disposal(manifest) == Fate::Release, disposal) {
-            assert!(draft.items.iter().map(|item| size(&item.manifest)).sum::<usize>() <= LIMIT);
+            assert!(draft.items.iter().map(|item| size(&item.manifest)).sum::<usize>() <= MAX_MANIFEST_BYTES);
             let mut live = draft.live.map_or(json!({"metadata": {"generation": 0}}), |work| work.live.clone());
             if let Some(patch) = draft.patch() {
                 json_patch::merge(&mut live, &patch);

@@ -154,7 +154,7 @@ impl<'a> HookRecord<'a> {
         } else {
             format!("; {}: \"true\" on the Composition skips it", keys::SKIP_HOOKS)
         };
-        let why = messages::screened_text(why, live.unwrap_or(&Value::Null), self.entry.inventory.has_secrets);
+        let why = messages::screen_message(why, live.unwrap_or(&Value::Null), self.entry.inventory.has_secrets);
 
         let progress = HookProgress { awaited: Some(object.clone()), ..self.progress.clone() };
         let state = self.unfinished(progress, format!("{}: {why}{remedy}", describe(object)));

@@ -15,7 +15,7 @@ use crate::process::Context;
 
 pub async fn handle(context: &Context, job: Job, run: &Run, objects: &[Value]) -> Result<Sent, StageError> {
     let composition = match records::get_to_commit(&context.home, &job).await? {
-        Some(found) if lifecycle::in_flight(&found, &job) => commit(context, found, &job, run, objects).await?,
+        Some(found) if lifecycle::is_in_flight(&found, &job) => commit(context, found, &job, run, objects).await?,
         other => other,
     };
 

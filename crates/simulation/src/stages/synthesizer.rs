@@ -22,7 +22,9 @@ use crate::process::Context;
 
 pub async fn handle(context: &Context, job: Job) -> Result<Sent, StageError> {
     let found = records::get::<Composition>(&context.home, &Key::from(&job)).await?;
-    let Some(composition) = found.filter(|found| lifecycle::in_flight(found, &job)) else { return Ok(Sent::Nothing) };
+    let Some(composition) = found.filter(|found| lifecycle::is_in_flight(found, &job)) else {
+        return Ok(Sent::Nothing);
+    };
     let Some(synthesis) = lifecycle::running(&composition) else { return Ok(Sent::Nothing) };
 
     let mut run = Run::default();

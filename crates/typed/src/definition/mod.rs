@@ -102,7 +102,7 @@ pub fn crd(api: &Api) -> Result<Value, Flaw> {
     }
 }
 
-/// The schema of [`InstanceStatus`](crate::instance::InstanceStatus).
+/// The schema of an instance's [`Status`](crate::instance::Status).
 fn status_schema() -> Value {
     let text = json!({"type": "string"});
     let generation = json!({"type": "integer", "format": "int64"});

@@ -7,7 +7,7 @@ use maud::{Markup, html};
 use rondo_api::Composition;
 use rondo_api::messages::Event;
 use rondo_inspect::actions::OnComposition;
-use rondo_inspect::status::{Detail, Standing};
+use rondo_inspect::status::{CompositionState, Detail};
 use rondo_inspect::{records, text};
 use rondo_objects::identity::{Key, describe};
 
@@ -50,8 +50,8 @@ pub async fn screen(site: &Site, query: &Query) -> Result<Screen> {
             .actions { @for button in buttons { (button) } }
         }
         #notices {
-            @if row.standing() != Standing::Ready {
-                (notice(row.standing().into(), html! { (short(&row.message, 4 * MESSAGE_BYTES)) }))
+            @if row.state() != CompositionState::Ready {
+                (notice(row.state().into(), html! { (short(&row.message, 4 * MESSAGE_BYTES)) }))
             }
             @if let Some(trouble) = detail.live_trouble() {
                 (notice(Tone::Alert, html! { "Right now, " (trouble) "." }))

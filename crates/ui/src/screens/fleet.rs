@@ -3,7 +3,7 @@
 use anyhow::Result;
 use maud::{Markup, html};
 use rondo_inspect::fleet::{Filter, Fleet, Member};
-use rondo_inspect::status::Standing;
+use rondo_inspect::status::CompositionState;
 
 use super::Screen;
 use super::widgets::{
@@ -20,8 +20,8 @@ const SUGGESTED: usize = 100;
 const MESSAGE_BYTES: usize = 300;
 const FILTERS: [&str; 6] = ["q", "namespace", "synthesizer", "label", "state", "cause"];
 
-fn word(standing: Standing) -> String {
-    format!("{standing:?}")
+fn word(state: CompositionState) -> String {
+    format!("{state:?}")
 }
 
 pub async fn screen(site: &Site, query: &Query) -> Result<Screen> {
@@ -38,7 +38,7 @@ pub async fn screen(site: &Site, query: &Query) -> Result<Screen> {
         namespace: query.get("namespace").into(),
         synthesizer: query.get("synthesizer").into(),
         labels: labels.as_ref().ok().cloned().flatten(),
-        standing: Standing::ALL.into_iter().find(|standing| word(*standing).eq_ignore_ascii_case(query.get("state"))),
+        state: CompositionState::ALL.into_iter().find(|state| word(*state).eq_ignore_ascii_case(query.get("state"))),
         cause: u64::from_str_radix(query.get("cause"), 16).ok(),
     };
     let filtered = FILTERS.iter().any(|name| !query.get(name).is_empty());
@@ -60,18 +60,18 @@ pub async fn screen(site: &Site, query: &Query) -> Result<Screen> {
             }
         }
         nav.tiles aria-label="States" {
-            @for (standing, count) in Standing::ALL.into_iter().zip(overview.counts) {
-                @let chosen = filter.standing == Some(standing);
-                @let state = if chosen { String::new() } else { word(standing).to_lowercase() };
-                @let next = first_page.with("cause", "").with("state", state);
-                a.tile.(Tone::from(standing)).none[count == 0] href=(next.to(""))
+            @for (state, count) in CompositionState::ALL.into_iter().zip(overview.counts) {
+                @let chosen = filter.state == Some(state);
+                @let parameter = if chosen { String::new() } else { word(state).to_lowercase() };
+                @let next = first_page.with("cause", "").with("state", parameter);
+                a.tile.(Tone::from(state)).none[count == 0] href=(next.to(""))
                     aria-current=[chosen.then_some("true")] {
-                    span { (word(standing)) }
+                    span { (word(state)) }
                     b { (number(count)) }
                 }
             }
         }
-        (bar(Standing::ALL.map(Tone::from).into_iter().zip(overview.counts)))
+        (bar(CompositionState::ALL.map(Tone::from).into_iter().zip(overview.counts)))
         (form(&fleet, query, filtered))
         #found {
             @if let Err(why) = &labels {

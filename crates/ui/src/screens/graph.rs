@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use maud::{Markup, html};
-use rondo_inspect::status::{Detail, Health, Part, State};
+use rondo_inspect::status::{Component, Detail, Health, State};
 use rondo_objects::identity::{Key, describe, is_pseudo};
 
 use super::widgets::{Tone, paged, short};
@@ -29,7 +29,7 @@ const FUNCTION: Column = Column { left: 23.0, right: 40.0 };
 const GROUPS: Column = Column { left: 44.0, right: 55.0 };
 const OUTPUTS: Column = Column { left: 59.0, right: 100.0 };
 
-pub fn tone(part: &Part) -> Tone {
+pub fn tone(part: &Component) -> Tone {
     match part.state {
         State::Failed => Tone::Bad,
         State::Ready if part.relapse().is_some() => Tone::Bad,
@@ -41,7 +41,7 @@ pub fn tone(part: &Part) -> Tone {
 }
 
 /// How a part stands, in words.
-pub fn remarks(part: &Part) -> String {
+pub fn remarks(part: &Component) -> String {
     let state = match part.state {
         State::Ready if part.relapse().is_some() => "Was ready",
         State::Ready => "Ready",
@@ -81,7 +81,7 @@ struct Node {
 
 impl Node {
     /// The box of an object. Its namespace is shown unless that is `own_namespace`.
-    fn of(part: &Part, column: Column, row: usize, own_namespace: &str, link: Option<String>) -> Self {
+    fn of(part: &Component, column: Column, row: usize, own_namespace: &str, link: Option<String>) -> Self {
         let object = &part.object;
         let namespace = if object.namespace == own_namespace { "" } else { &object.namespace };
         let (kind, name) = if is_pseudo(&object.kind) {
@@ -142,7 +142,7 @@ impl Node {
 #[derive(Clone, Copy)]
 struct GroupedPart<'a> {
     group: usize,
-    part: &'a Part,
+    part: &'a Component,
 }
 
 /// The nodes to the right of the function, and the edges that lead to them.
@@ -248,7 +248,7 @@ fn sources(detail: &Detail) -> Vec<Node> {
         Some(instance) => (instance.kind.kind.as_str(), &instance.name),
         None => ("Composition", &composition.name),
     };
-    let own = Node::label(SOURCES, 0, composition.standing().into(), name, &composition.status);
+    let own = Node::label(SOURCES, 0, composition.state().into(), name, &composition.status);
     let mut nodes = vec![Node { kind: kind.into(), ..own }];
 
     let mut parts = Vec::from_iter(detail.inputs.iter().map(|input| (input, None)));

@@ -6,7 +6,7 @@ use anyhow::Result;
 use maud::html;
 use rondo_api::{SynthesizerSpec, phases};
 use rondo_inspect::rollout::summary;
-use rondo_inspect::status::Standing;
+use rondo_inspect::status::CompositionState;
 
 use super::Screen;
 use super::widgets::{Tone, badge, bar, card, empty, number, paged, short, synthesizer_link};
@@ -31,9 +31,9 @@ pub async fn screen(site: &Site, query: &Query) -> Result<Screen> {
     }
 
     let fleet = site.cache.fleet();
-    let mut counts = HashMap::<&str, [usize; Standing::ALL.len()]>::new();
+    let mut counts = HashMap::<&str, [usize; CompositionState::ALL.len()]>::new();
     for member in fleet.members() {
-        counts.entry(&member.synthesizer).or_default()[member.standing as usize] += 1;
+        counts.entry(&member.synthesizer).or_default()[member.state as usize] += 1;
     }
 
     let mut all = Vec::from_iter(&fleet.synthesizers);
@@ -70,10 +70,10 @@ pub async fn screen(site: &Site, query: &Query) -> Result<Screen> {
                         td.clip.dim { (function(&synthesizer.spec)) }
                         td.fit {
                             a href=(Query::default().with("synthesizer", name).to("")) {
-                                (number(counts[Standing::Ready as usize])) " of " (number(counts.iter().sum()))
+                                (number(counts[CompositionState::Ready as usize])) " of " (number(counts.iter().sum()))
                             }
                         }
-                        td.share { (bar(Standing::ALL.map(Tone::from).into_iter().zip(counts))) }
+                        td.share { (bar(CompositionState::ALL.map(Tone::from).into_iter().zip(counts))) }
                     }
                 }
             }

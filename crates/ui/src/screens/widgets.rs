@@ -2,7 +2,7 @@
 
 use maud::{Markup, Render, html};
 use rondo_api::phases;
-use rondo_inspect::status::{Row, Standing};
+use rondo_inspect::status::{CompositionState, Row};
 use rondo_objects::identity::Key;
 use rondo_objects::words::shorten;
 
@@ -37,14 +37,14 @@ impl Render for Tone {
     }
 }
 
-impl From<Standing> for Tone {
-    fn from(standing: Standing) -> Self {
-        match standing {
-            Standing::Stalled => Self::Bad,
-            Standing::Progressing => Self::Busy,
-            Standing::Deleting => Self::Leaving,
-            Standing::Suspended => Self::Paused,
-            Standing::Ready => Self::Good,
+impl From<CompositionState> for Tone {
+    fn from(state: CompositionState) -> Self {
+        match state {
+            CompositionState::Stalled => Self::Bad,
+            CompositionState::Progressing => Self::Busy,
+            CompositionState::Deleting => Self::Leaving,
+            CompositionState::Suspended => Self::Paused,
+            CompositionState::Ready => Self::Good,
         }
     }
 }
@@ -67,7 +67,7 @@ pub fn badge(tone: Tone, word: &str) -> Markup {
 }
 
 pub fn status(row: &Row) -> Markup {
-    badge(row.standing().into(), &short(&row.status, 40))
+    badge(row.state().into(), &short(&row.status, 40))
 }
 
 pub fn notice(tone: Tone, text: Markup) -> Markup {

@@ -5,7 +5,7 @@
 //!
 //! 1. turns the entries into manifests ([`manifests`]),
 //! 2. decides what the works are to hold ([`Delivery::plan`]), asking the gate about each manifest that leaves, and
-//! 3. after the writes, reads each entry's state off the works ([`record`]).
+//! 3. after the writes, reads each entry's state off the works ([`record()`]).
 
 mod record;
 
@@ -101,8 +101,11 @@ fn manifest(entry: EntryRef, object: &ObjectRef) -> Result<Option<Value>, Fault>
         combine(&mut manifest, json!({"metadata": {"annotations": {keys::KEEP: marks::ORPHAN}}}));
     }
     let size = hub::size(&manifest);
-    if size > hub::LIMIT {
-        return Err(Fault::stalled(format!("it has {size} bytes, and a ManifestWork holds {}", hub::LIMIT)));
+    if size > hub::MAX_MANIFEST_BYTES {
+        return Err(Fault::stalled(format!(
+            "it has {size} bytes, and a ManifestWork holds {}",
+            hub::MAX_MANIFEST_BYTES
+        )));
     }
     Ok((modes.write != Write::Disabled).then_some(manifest))
 }

@@ -122,7 +122,7 @@ impl WatcherCache {
         }
 
         let current = composition.status.current_synthesis.iter().flat_map(|current| &current.resource_slices);
-        for slice in current.chain(history::slices(composition)) {
+        for slice in current.chain(history::earlier_slices(composition)) {
             let slice = Key::new(&key.namespace, &slice.name);
             self.by_slice.edit(edit, slice.clone(), key);
             queue.add(Item::Slice(slice));

@@ -27,7 +27,7 @@ pub fn needs(composition: &Composition, slice: &SliceSummary) -> bool {
     let mut current = status.current_synthesis.iter().flat_map(|current| &current.resource_slices);
     let is_current = current.any(|listed| listed.name == *name);
     // The slice of an earlier synthesis is not worth holding up its deletion for.
-    let is_history = !slice.terminating && history::slices(composition).any(|listed| listed.name == *name);
+    let is_history = !slice.terminating && history::earlier_slices(composition).any(|listed| listed.name == *name);
     let awaits_commit = status.in_flight_synthesis.as_ref().is_some_and(|synthesis| synthesis.uuid == slice.written_by);
     is_current || is_history || awaits_commit
 }
