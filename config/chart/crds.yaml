@@ -39,7 +39,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: What is wanted.
+            description: The desired state.
             properties:
               bindings:
                 description: The objects that fill the Synthesizer's refs. Of two with one key, the first counts.
@@ -219,7 +219,7 @@ spec:
                       description: "`True` or `False`."
                       type: string
                     type:
-                      description: What it is about.
+                      description: The condition's type, such as `Ready`.
                       type: string
                   required:
                   - status
@@ -237,7 +237,7 @@ spec:
                     format: int64
                     type: integer
                   blocked:
-                    description: Why it gave no output, if only a change can mend that. It is then not retried.
+                    description: Why it gave no output, if only a change can fix that. It is then not retried.
                     properties:
                       message:
                         description: The cause in a sentence.
@@ -311,7 +311,7 @@ spec:
                     format: date-time
                     type: string
                   progress:
-                    description: How applying it goes.
+                    description: How the last attempt to apply its objects ended.
                     properties:
                       cause:
                         description: What is in the way.
@@ -398,7 +398,7 @@ spec:
                     format: date-time
                     type: string
                   refresh:
-                    description: Whether a change to something that was looked up brought it about. It has the revision of the one before.
+                    description: Whether a change to a looked-up object caused the synthesis. A refresh keeps the revision of the one before.
                     type: boolean
                   release:
                     description: For a chart, the install or upgrade that it stands for.
@@ -407,13 +407,13 @@ spec:
                         description: A sealed digest of the chart, values, patches and capabilities.
                         type: string
                       done:
-                        description: Whether it has been ready, or has no hooks to run as a takeover.
+                        description: Whether the release has been ready, or is a takeover and so has no hooks to run.
                         type: boolean
                       install:
                         description: Whether it is the install, and not an upgrade or the takeover of objects that were there.
                         type: boolean
                       lookups:
-                        description: The same of what the chart looked up, besides its own objects.
+                        description: A sealed digest of what the chart looked up, besides its own objects.
                         type: string
                     type: object
                   requestIDs:
@@ -488,10 +488,10 @@ spec:
                 description: The Compositions that this one waits for.
                 properties:
                   blocked:
-                    description: Whether they do.
+                    description: Whether the Composition is held back.
                     type: boolean
                   blockedBy:
-                    description: Which ones.
+                    description: The Compositions that hold it back.
                     items:
                       description: A Composition that holds another back.
                       properties:
@@ -516,7 +516,7 @@ spec:
                 description: The keys of the values that have been generated, each with the last text that asked to rotate it.
                 type: object
               health:
-                description: Its health as that rollout last asked for it.
+                description: The Composition's health, as that rollout last asked for it.
                 items:
                   description: The health of a Composition's live objects, which is followed while a rollout depends on it.
                   properties:
@@ -524,7 +524,7 @@ spec:
                       description: The request of the rollout that this answers.
                       type: string
                     failed:
-                      description: Since when that has been something that will not pass by itself.
+                      description: Since when the fault has been a permanent one.
                       format: date-time
                       type: string
                     generations:
@@ -543,14 +543,14 @@ spec:
                       description: Whether it has been healthy since its turn.
                       type: boolean
                     relapse:
-                      description: What was wrong then.
+                      description: What was wrong at the last relapse.
                       type: string
                     relapsed:
                       description: When an object last became unhealthy although nobody had changed it.
                       format: date-time
                       type: string
                     since:
-                      description: Since when that has been so, or not so.
+                      description: When `healthy` last changed.
                       format: date-time
                       type: string
                   type: object
@@ -561,7 +561,7 @@ spec:
                   description: An object that would be lost by a deletion that Rondo holds back.
                   properties:
                     because:
-                      description: Why it would go, if it has not simply left the output.
+                      description: Why the object would be deleted, if it has not simply left the output.
                       type: string
                     composition:
                       description: In a preflight, the namespace and name of its Composition.
@@ -573,7 +573,7 @@ spec:
                       description: The object's kind, namespace and name.
                       type: string
                     only:
-                      description: Set if that is the only decision that can be carried out.
+                      description: Set if only one of the two decisions can be carried out.
                       enum:
                       - Delete
                       - Keep
@@ -608,7 +608,7 @@ spec:
                     format: int64
                     type: integer
                   blocked:
-                    description: Why it gave no output, if only a change can mend that. It is then not retried.
+                    description: Why it gave no output, if only a change can fix that. It is then not retried.
                     properties:
                       message:
                         description: The cause in a sentence.
@@ -682,7 +682,7 @@ spec:
                     format: date-time
                     type: string
                   progress:
-                    description: How applying it goes.
+                    description: How the last attempt to apply its objects ended.
                     properties:
                       cause:
                         description: What is in the way.
@@ -769,7 +769,7 @@ spec:
                     format: date-time
                     type: string
                   refresh:
-                    description: Whether a change to something that was looked up brought it about. It has the revision of the one before.
+                    description: Whether a change to a looked-up object caused the synthesis. A refresh keeps the revision of the one before.
                     type: boolean
                   release:
                     description: For a chart, the install or upgrade that it stands for.
@@ -778,13 +778,13 @@ spec:
                         description: A sealed digest of the chart, values, patches and capabilities.
                         type: string
                       done:
-                        description: Whether it has been ready, or has no hooks to run as a takeover.
+                        description: Whether the release has been ready, or is a takeover and so has no hooks to run.
                         type: boolean
                       install:
                         description: Whether it is the install, and not an upgrade or the takeover of objects that were there.
                         type: boolean
                       lookups:
-                        description: The same of what the chart looked up, besides its own objects.
+                        description: A sealed digest of what the chart looked up, besides its own objects.
                         type: string
                     type: object
                   requestIDs:
@@ -895,10 +895,10 @@ spec:
                       type: string
                     type: array
                   digest:
-                    description: A keyed digest of what the run gave. A run that gives the same is not recorded.
+                    description: A keyed digest of the run's output. A later run with the same output is not recorded.
                     type: string
                   loops:
-                    description: How many syntheses in a row have come of nothing but the one before.
+                    description: How many syntheses in a row were caused only by the output of the synthesis before.
                     format: int64
                     type: integer
                   objects:
@@ -925,7 +925,7 @@ spec:
                           description: Its namespace, if it has one.
                           type: string
                         others:
-                          description: For a list, a digest of the versions of those objects that are not.
+                          description: For a list, a digest of the versions of the objects that are not the Composition's own.
                           type: string
                         version:
                           description: Its resourceVersion, or a digest of those of a list. Absent if it did not exist.
@@ -952,7 +952,7 @@ spec:
                     format: int64
                     type: integer
                   blocked:
-                    description: Why it gave no output, if only a change can mend that. It is then not retried.
+                    description: Why it gave no output, if only a change can fix that. It is then not retried.
                     properties:
                       message:
                         description: The cause in a sentence.
@@ -1026,7 +1026,7 @@ spec:
                     format: date-time
                     type: string
                   progress:
-                    description: How applying it goes.
+                    description: How the last attempt to apply its objects ended.
                     properties:
                       cause:
                         description: What is in the way.
@@ -1113,7 +1113,7 @@ spec:
                     format: date-time
                     type: string
                   refresh:
-                    description: Whether a change to something that was looked up brought it about. It has the revision of the one before.
+                    description: Whether a change to a looked-up object caused the synthesis. A refresh keeps the revision of the one before.
                     type: boolean
                   release:
                     description: For a chart, the install or upgrade that it stands for.
@@ -1122,13 +1122,13 @@ spec:
                         description: A sealed digest of the chart, values, patches and capabilities.
                         type: string
                       done:
-                        description: Whether it has been ready, or has no hooks to run as a takeover.
+                        description: Whether the release has been ready, or is a takeover and so has no hooks to run.
                         type: boolean
                       install:
                         description: Whether it is the install, and not an upgrade or the takeover of objects that were there.
                         type: boolean
                       lookups:
-                        description: The same of what the chart looked up, besides its own objects.
+                        description: A sealed digest of what the chart looked up, besides its own objects.
                         type: string
                     type: object
                   requestIDs:
@@ -1203,12 +1203,12 @@ spec:
                 description: Requests for a synthesis that came over the bus.
                 properties:
                   pending:
-                    description: Those that await their synthesis.
+                    description: The requests that await their synthesis.
                     items:
                       type: string
                     type: array
                   seen:
-                    description: The latest that were accepted; a repeat of one is ignored.
+                    description: The latest requests that were accepted; a repeat of one is ignored.
                     items:
                       type: string
                     type: array
@@ -1249,7 +1249,7 @@ spec:
                     type: object
                 type: object
               turn:
-                description: Its last turn in a rollout under `spec.rollout`.
+                description: The Composition's last turn in a rollout under `spec.rollout`.
                 properties:
                   began:
                     description: When the turn came.
@@ -1318,7 +1318,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: What is wanted.
+            description: The desired state.
             properties:
               api:
                 description: A kind of your own, whose objects are used in place of Compositions.
@@ -2054,7 +2054,7 @@ spec:
                       description: Lets synthesis go on without it.
                       type: boolean
                     resource:
-                      description: Its kind, and perhaps the very object.
+                      description: The input's kind, and optionally the object itself.
                       properties:
                         group:
                           description: The API group; empty for the core group.
@@ -2304,7 +2304,7 @@ spec:
                       description: "`True` or `False`."
                       type: string
                     type:
-                      description: What it is about.
+                      description: The condition's type, such as `Ready`.
                       type: string
                   required:
                   - status
@@ -2331,7 +2331,7 @@ spec:
                         description: An object that would be lost by a deletion that Rondo holds back.
                         properties:
                           because:
-                            description: Why it would go, if it has not simply left the output.
+                            description: Why the object would be deleted, if it has not simply left the output.
                             type: string
                           composition:
                             description: In a preflight, the namespace and name of its Composition.
@@ -2343,7 +2343,7 @@ spec:
                             description: The object's kind, namespace and name.
                             type: string
                           only:
-                            description: Set if that is the only decision that can be carried out.
+                            description: Set if only one of the two decisions can be carried out.
                             enum:
                             - Delete
                             - Keep
@@ -2354,11 +2354,11 @@ spec:
                         type: object
                       type: array
                     failed:
-                      description: How many failed. Counting stops soon after there are too many.
+                      description: How many Compositions failed. Counting stops soon after there are too many.
                       format: int64
                       type: integer
                     failures:
-                      description: The first few of them.
+                      description: The first few Compositions that failed.
                       items:
                         description: A Composition that is in the way of a rollout.
                         properties:
@@ -2381,10 +2381,10 @@ spec:
                       format: int64
                       type: integer
                     selector:
-                      description: Its `--composition-label-selector`.
+                      description: The shard's `--composition-label-selector`.
                       type: string
                     unlisted:
-                      description: How many more there are than the status has room for. Their Compositions ask about them in their turn.
+                      description: How many deletions the status has no room for. Their Compositions ask about them in their turn.
                       format: int64
                       type: integer
                     version:
@@ -2422,7 +2422,7 @@ spec:
                       type: object
                     type: array
                   completed:
-                    description: The number of the last that completed.
+                    description: The number of the last rollout that completed.
                     format: int64
                     type: integer
                   ended:
@@ -2433,7 +2433,7 @@ spec:
                     description: Why the rollout has paused by itself.
                     type: string
                   id:
-                    description: What the annotations that approve, resume and undo have to name. It changes when one of the last two has acted.
+                    description: The id that the approve, resume and undo annotations have to name. It changes after a resume or an undo.
                     type: string
                   inputVersion:
                     description: The newest resourceVersion among the deferred inputs that it rolls out.
@@ -2465,7 +2465,7 @@ spec:
                         description: Whether the preflight has passed.
                         type: boolean
                       settled:
-                        description: Since when no Composition has been waited for.
+                        description: Since when the rollout has had no Composition to wait for.
                         format: date-time
                         type: string
                       soaked:
@@ -2485,7 +2485,7 @@ spec:
                     format: int64
                     type: integer
                   rejection:
-                    description: Why it was.
+                    description: Why that revision was rolled back.
                     type: string
                   revision:
                     description: The revision that is being rolled out.
@@ -2598,7 +2598,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: What is wanted.
+            description: The desired state.
             properties:
               format:
                 description: The version of Rondo's slice format; absent if Eno wrote the slice.
@@ -2659,7 +2659,7 @@ spec:
                           - name
                           type: object
                         done:
-                          description: Whether those that ask for it have then been deleted.
+                          description: Whether the hooks that ask to be deleted on success have been deleted.
                           type: boolean
                         failed:
                           description: The synthesis in which that hook has failed.
@@ -2673,7 +2673,7 @@ spec:
                           description: The install or upgrade that this is about.
                           type: string
                         succeeded:
-                          description: Whether all have succeeded.
+                          description: Whether all hooks have succeeded.
                           type: boolean
                       type: object
                     manifest:
@@ -2689,10 +2689,10 @@ spec:
                           description: Whether Eno recorded that it had applied the object, and did not merely list it.
                           type: boolean
                         live:
-                          description: How it left the object; absent if Eno applied it.
+                          description: The object as that synthesis left it; absent if Eno applied it.
                           properties:
                             adopted:
-                              description: Whether it was there before the Composition wanted it, for the day that it loses its marks.
+                              description: Whether the object existed before the Composition wanted it. This is kept in case it loses its marks.
                               type: boolean
                             awaited:
                               description: Whether it was already terminating when it was applied, so that it has to be created again.
@@ -2701,7 +2701,7 @@ spec:
                               description: Whether it has drifted and was left so.
                               type: boolean
                             failed:
-                              description: Whether it has failed for good, as a Job does.
+                              description: Whether it has failed permanently, as a Job does.
                               type: boolean
                             fields:
                               description: A digest of the fields that Rondo's field manager holds.
@@ -2720,7 +2720,7 @@ spec:
                               type: string
                           type: object
                         unchanged:
-                          description: Whether what it applied is this very manifest.
+                          description: Whether that synthesis applied this very manifest.
                           type: boolean
                       type: object
                     since:
@@ -2771,7 +2771,7 @@ spec:
                           - name
                           type: object
                         done:
-                          description: Whether those that ask for it have then been deleted.
+                          description: Whether the hooks that ask to be deleted on success have been deleted.
                           type: boolean
                         failed:
                           description: The synthesis in which that hook has failed.
@@ -2785,7 +2785,7 @@ spec:
                           description: The install or upgrade that this is about.
                           type: string
                         succeeded:
-                          description: Whether all have succeeded.
+                          description: Whether all hooks have succeeded.
                           type: boolean
                       type: object
                     intervalMillis:
@@ -2796,7 +2796,7 @@ spec:
                       description: The object as last seen.
                       properties:
                         adopted:
-                          description: Whether it was there before the Composition wanted it, for the day that it loses its marks.
+                          description: Whether the object existed before the Composition wanted it. This is kept in case it loses its marks.
                           type: boolean
                         awaited:
                           description: Whether it was already terminating when it was applied, so that it has to be created again.
@@ -2805,7 +2805,7 @@ spec:
                           description: Whether it has drifted and was left so.
                           type: boolean
                         failed:
-                          description: Whether it has failed for good, as a Job does.
+                          description: Whether it has failed permanently, as a Job does.
                           type: boolean
                         fields:
                           description: A digest of the fields that Rondo's field manager holds.
@@ -2880,10 +2880,10 @@ spec:
           metadata:
             type: object
           spec:
-            description: What is wanted.
+            description: The desired state.
             properties:
               bindings:
-                description: Bindings that all of them get.
+                description: Bindings that every Composition gets.
                 items:
                   description: Fills one ref of the Synthesizer with an object.
                   properties:
@@ -2908,7 +2908,7 @@ spec:
                   type: object
                 type: array
               synthesisEnv:
-                description: Environment variables that all of them get.
+                description: Environment variables that every Composition gets.
                 items:
                   description: An environment variable.
                   properties:
@@ -2925,7 +2925,7 @@ spec:
                 maxItems: 50
                 type: array
               variations:
-                description: One for each Composition.
+                description: One variation for each Composition.
                 items:
                   description: One Composition of a Symphony.
                   properties:
@@ -3048,15 +3048,15 @@ spec:
                 format: int64
                 type: integer
               ready:
-                description: When the last became ready.
+                description: When the last Composition became ready.
                 format: date-time
                 type: string
               reconciled:
-                description: When the last was reconciled.
+                description: When the last Composition was reconciled.
                 format: date-time
                 type: string
               synthesized:
-                description: When the last was synthesized.
+                description: When the last Composition was synthesized.
                 format: date-time
                 type: string
             type: object
@@ -3102,10 +3102,10 @@ spec:
           metadata:
             type: object
           spec:
-            description: What is wanted.
+            description: The desired state.
             properties:
               generation:
-                description: The generation that it had.
+                description: The generation that the Synthesizer had.
                 format: int64
                 type: integer
               revision:
@@ -3115,7 +3115,7 @@ spec:
                 minimum: 1
                 type: integer
               source:
-                description: The spec that it had, without `rollout`.
+                description: The spec that the Synthesizer had, without `rollout`.
                 properties:
                   api:
                     description: A kind of your own, whose objects are used in place of Compositions.
@@ -3851,7 +3851,7 @@ spec:
                           description: Lets synthesis go on without it.
                           type: boolean
                         resource:
-                          description: Its kind, and perhaps the very object.
+                          description: The input's kind, and optionally the object itself.
                           properties:
                             group:
                               description: The API group; empty for the core group.
