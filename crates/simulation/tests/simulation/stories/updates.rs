@@ -65,7 +65,7 @@ fn an_object_whose_immutable_field_changes_is_recreated_only_if_its_manifest_ask
     let at = |address: &str| service("web").with(json!({"spec": {"clusterIP": address}}));
     let app = world.running(&[&at("10.0.0.1")]);
 
-    app.emit(&[&at("10.0.0.2")]).is("NotReady", "recreate would delete and create it");
+    app.emit(&[&at("10.0.0.2")]).stalls("recreate would delete and create it");
     assert!(world.deleted("services").is_empty());
 
     app.emit(&[&at("10.0.0.2").note(keys::ON_IMMUTABLE, "recreate")]).ready();
