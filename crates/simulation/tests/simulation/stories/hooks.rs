@@ -25,6 +25,25 @@ fn a_hook_holds_the_objects_back_and_does_not_run_again_after_its_job_is_deleted
 }
 
 #[test]
+fn a_finished_hook_whose_job_goes_while_the_next_one_runs_is_not_repeated() {
+    let world = World::new();
+    let seed = job("seed", "seed:1");
+    let app = world.app("app");
+    app.emit(&[&hooks("pre-install", "install", &[&migration(), &seed])]).settled();
+    world.set_status(&migration(), job_success());
+    app.settled();
+    assert!(world.exists(&seed));
+
+    world.delete(&migration());
+    world.restart();
+    app.settled();
+    assert!(!world.exists(&migration()));
+
+    world.set_status(&seed, job_success());
+    app.ready();
+}
+
+#[test]
 fn a_crash_just_after_a_finished_hook_is_deleted_does_not_repeat_it() {
     let world = World::new();
     let app = world.app("app");
