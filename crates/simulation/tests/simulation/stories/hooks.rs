@@ -44,6 +44,26 @@ fn a_finished_hook_whose_job_goes_while_the_next_one_runs_is_not_repeated() {
 }
 
 #[test]
+fn a_hook_that_finishes_while_the_slicer_stores_the_next_synthesis_is_not_repeated() {
+    let world = World::new();
+    let install = hooks("pre-install", "install", &[&migration()]);
+    let app = world.app("app");
+    app.emit(&[&install, &kv("a", "1")]).settled();
+
+    // The slicer has copied the record of the running hook into the slice that it is about to create.
+    app.emit(&[&install, &kv("a", "2")]);
+    world.run_until_request(|call| call.verb == Verb::Create && call.plural == "resourceslices");
+    world.freeze(Some(Stage::Slicer));
+    world.set_status(&migration(), job_success());
+    world.run_for(Duration::from_secs(2));
+    assert!(!world.exists(&migration()));
+
+    world.freeze(None);
+    app.ready();
+    assert!(!world.exists(&migration()));
+}
+
+#[test]
 fn a_crash_just_after_a_finished_hook_is_deleted_does_not_repeat_it() {
     let world = World::new();
     let app = world.app("app");
