@@ -1,4 +1,5 @@
-//! `rondo dev`
+//! `rondo dev`: starts NATS, a private control plane and all four stages, applies the user's files, and keeps the
+//! cluster in step with them. With `--kubeconfig` it borrows an existing cluster, in which it deletes nothing.
 
 pub mod apply;
 mod borrowed;
@@ -17,7 +18,6 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use futures::future::OptionFuture;
 use rondo_bus::{Address, Bus, Stage};
 use rondo_devcluster::{ControlPlane, Nats, Programs};
 use rondo_objects::words::count;
@@ -82,7 +82,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             borrowed::check(&cluster, &config).await?;
         }
         install::crds(&cluster).await?;
-        // In a borrowed cluster, a policy would refuse the Compositions of others, and outlive this session.
+        // In a borrowed cluster, a policy would refuse the Compositions of others, and outlive `dev`.
         if private {
             install::admission_policies(&cluster).await?;
         }
@@ -90,14 +90,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let mut inventory = Inventory::new(&cluster, namespace);
         let mut progress = Progress::start(&cluster, &bus, config.shard.clone(), args.timeout).await?;
         let mut interrupted = pin!(process::interruption()?);
-        // Served only while somebody can look.
-        let page =
-            OptionFuture::from((!args.once).then_some(Server::bind(args.ui_addr, config.clone()))).await.transpose()?;
+        let page = if args.once { None } else { Some(Server::bind(args.ui_addr, config.clone()).await?) };
         let running = tokio::select! {
             running = rondo_actors::start(config, &Stage::ALL) => running?,
             () = &mut interrupted => return Ok(ExitCode::from(EXIT_INTERRUPTED)),
         };
-        file.into_iter().for_each(|file| screen::note(&format!("export KUBECONFIG={}", file.display())));
+        if let Some(file) = file {
+            screen::note(&format!("export KUBECONFIG={}", file.display()));
+        }
         screen::note(&format!("export NATS_URL={}", nats.url()));
         if let Some(page) = page {
             screen::note(&format!("The web page is at {}", page.url()));
@@ -114,10 +114,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
                 screen::heading(&format!("{ready} of {} ready", count(ready, "Composition")));
                 return Ok(());
             }
-            screen::heading(match private {
-                true => "Following. Use kubectl and rondo with the variables above; Ctrl-C ends it all",
-                false => "Following. Ctrl-C stops Rondo, and leaves what it has applied",
-            });
+            if private {
+                screen::heading("Following. Use kubectl and rondo with the variables above; Ctrl-C ends it all");
+            } else {
+                screen::heading("Following. Ctrl-C stops Rondo, and leaves what it has applied");
+            }
             progress.showing(Follower::new(&args.files, manifests, inventory, &bus, private).run()).await
         };
         let status = tokio::select! {
