@@ -44,7 +44,7 @@ fn fail_open_swallows_a_refusal() {
 fn a_referred_object_is_waited_for_and_left_as_it_is() {
     let world = World::new();
     let app = world.app("app");
-    app.emit(&[&kv("theirs", "ignored").note(keys::LIFECYCLE, "referred")]).is("NotReady", "it is referred to");
+    app.emit(&[&kv("theirs", "ignored").note(keys::LIFECYCLE, "referred")]).is("Reconciling", "it is referred to");
 
     let theirs = world.apply(&kv("theirs", "own"));
     app.ready();

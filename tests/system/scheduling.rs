@@ -64,7 +64,7 @@ fn a_suspended_composition_catches_up_when_it_is_resumed() {
 
 #[test]
 fn a_change_of_the_synthesizer_reaches_all_in_batches_up_to_the_largest() {
-    let world = World::with(&["--rollout-max-batch=2"]);
+    let world = World::with(&["--rollout-cooldown=200ms", "--rollout-max-batch=2"]);
     let first = world.app("app0");
     first.template(&echo("1"));
     for number in 0..8 {

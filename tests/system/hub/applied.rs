@@ -5,19 +5,12 @@ use rondo_cluster::Verb;
 
 use super::agent::Agent;
 use super::{WORK, delivered, hub, is_ready, manifests};
+use crate::charts::complete;
 use crate::support::*;
 
 /// Whether the message of the `Ready` condition has this part.
 fn says(app: &App, part: &str) -> bool {
     app.readiness()["message"].as_str().is_some_and(|error| error.contains(part))
-}
-
-/// Writes the status that the Job controller gives a Job that has succeeded.
-fn complete(spoke: &Kube, job: &Value) {
-    let now = jiff::Timestamp::now().to_string();
-    let holds = |kind: &str| json!({"type": kind, "status": "True"});
-    let conditions = [holds("SuccessCriteriaMet"), holds("Complete")];
-    spoke.set_status(job, json!({"startTime": now, "completionTime": now, "succeeded": 1, "conditions": conditions}));
 }
 
 /// Writes the status that the Deployment controller gives a Deployment whose pods are all up to date and available.

@@ -58,7 +58,7 @@ fn a_canary_that_falls_ill_in_its_soak_is_rolled_back_and_keeps_its_data() {
     let spec = json!({"rollout": without_soak, "template": resource_list(&[&version("3")])});
     world.apply(&fleet.synthesizer().clone().with(json!({"spec": spec})));
     fleet.is("Complete", "revision 3");
-    assert_has(&fleet.rollout(&["undo", "--to-revision=2"]).exits(2).err, "never been the stable one");
+    assert_has(&fleet.rollout(&["undo", "--to-revision=3"]).exits(2).err, "revision 3 is the newest");
     fleet.apps[0].stalls("it holds data");
     assert!(world.alive(&disk) && world.alive(&database));
     crate::data::approve(&world, &[fleet.apps[0].composition.name()]);

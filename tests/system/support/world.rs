@@ -269,8 +269,20 @@ impl World {
     }
 
     /// What this world's Rondo has asked of the API server, by the audit log.
+    ///
+    /// A Synthesizer without Compositions is in no shard, so any Rondo on the shared cluster may tend one that another
+    /// test has left. Those requests are not included.
     pub fn requests(&self) -> Vec<Request> {
-        self.request_log.as_ref().unwrap().borrow_mut().read()
+        let is_of_another_world = |request: &Request| {
+            ["synthesizers", "synthesizerrevisions"].contains(&request.resource.as_str())
+                && !request.name.is_empty()
+                && !request.name.starts_with(&self.unique(""))
+        };
+        let mut requests = self.request_log.as_ref().unwrap().borrow_mut().read();
+        if self.is_on_shared_plane {
+            requests.retain(|request| !is_of_another_world(request));
+        }
+        requests
     }
 
     /// The names of the objects of a resource that Rondo has written, in order.

@@ -200,25 +200,25 @@ mod tests {
     }
 
     proptest! {
-            #[test]
-            fn batches_double_up_to_the_cap_one_per_cooldown(size in 1..200usize, max_batch in 1..40u32) {
-                let mut batches = batches(size);
-                let pace = Pace { cooldown: MINUTE, max_batch };
-                let mut now = Timestamp::UNIX_EPOCH;
-                let mut left = size;
-    let mut expected = 1;
-                while left > 0 {
-                    let batch = batches.advance(2, pace, now).admitted;
-                    prop_assert_eq!(batch.len(), expected.min(left));
-                    prop_assert!(batch.iter().all(|key| batches.record(key, Membership::Settled)));
-                    prop_assert!(batches.advance(2, pace, now + MINUTE / 2).admitted.is_empty());
-                    left -= batch.len();
-                    expected = (expected * 2).min(max_batch as usize);
-                    now += MINUTE;
-                }
-                prop_assert_eq!(&batches.status().unwrap().phase, "Complete");
+        #[test]
+        fn batches_double_up_to_the_cap_one_per_cooldown(size in 1..200usize, max_batch in 1..40u32) {
+            let mut batches = batches(size);
+            let pace = Pace { cooldown: MINUTE, max_batch };
+            let mut now = Timestamp::UNIX_EPOCH;
+            let mut left = size;
+            let mut expected = 1;
+            while left > 0 {
+                let batch = batches.advance(2, pace, now).admitted;
+                prop_assert_eq!(batch.len(), expected.min(left));
+                prop_assert!(batch.iter().all(|key| batches.record(key, Membership::Settled)));
+                prop_assert!(batches.advance(2, pace, now + MINUTE / 2).admitted.is_empty());
+                left -= batch.len();
+                expected = (expected * 2).min(max_batch as usize);
+                now += MINUTE;
             }
+            prop_assert_eq!(&batches.status().unwrap().phase, "Complete");
         }
+    }
 
     #[test]
     fn a_recovering_composition_pauses_the_rollout_and_a_new_generation_starts_small() {
