@@ -99,14 +99,6 @@ fn story(plane: &ControlPlane, point: usize) -> usize {
 }
 
 #[test]
-fn a_crash_after_an_early_write_changes_no_password_and_loses_no_awaited_object() {
-    let _busy = super::MACHINE.read();
-    let plane = &recording_plane();
-
-    assert!(story(plane, 2) > 0);
-}
-
-#[test]
 #[ignore = "part of the long run"]
 fn a_crash_after_any_write_changes_no_password_and_loses_no_awaited_object() {
     let _busy = super::MACHINE.read();

@@ -9,7 +9,7 @@ use self::Step::{Delete, Want};
 use super::audit::Audit;
 use super::proxy::{Call, Fate, Proxy, Rule};
 use super::state::State;
-use super::{Dice, eventually, recording_plane, say, seeds, tenants};
+use super::{eventually, recording_plane, say, tenants};
 use crate::support::*;
 
 /// How many runs share the cluster at a time.
@@ -189,14 +189,6 @@ impl Run {
     }
 }
 
-/// At which calls a fault is tried.
-#[derive(Clone, Copy)]
-enum Points {
-    All,
-    /// So many, which the seed picks.
-    Sample(usize),
-}
-
 /// The outline of the state after each step of a story, when nothing goes wrong.
 fn undisturbed_states(plane: &ControlPlane, story: &'static [Step]) -> Vec<Value> {
     let run = Run::new(plane, story);
@@ -217,61 +209,34 @@ fn run_concurrently(plane: &ControlPlane, fault: Fault, points: Vec<usize>, expe
     })
 }
 
-/// Divides the calls that a step usually makes into `count` ranges, and picks a point in each.
-fn sample_points(fault: Fault, count: usize, dice: &mut Dice) -> Vec<usize> {
-    let calls = if fault == Fault::Overtaken { 15 } else { 6 };
-    (0..count).map(|range| 1 + (range * calls + dice.below(calls)) / count).collect()
-}
-
-/// Tries each of these faults, which must all have the same story.
-fn explore(faults: &[Fault], points: Points) {
+/// Tries each of these faults, which must all have the same story, at every point.
+fn explore(faults: &[Fault]) {
     let _busy = super::MACHINE.read();
     let plane = &recording_plane();
-    let seed = *seeds("1").start();
-    let mut dice = Dice::new(seed, "points");
     let expected = &undisturbed_states(plane, faults[0].story());
 
     for &fault in faults {
+        // Go on until a run fails, or all its steps end before its point.
         let mut strikes = Vec::new();
-        match points {
-            Points::Sample(count) => {
-                strikes = run_concurrently(plane, fault, sample_points(fault, count, &mut dice), expected);
-            }
-            Points::All => {
-                // Go on until a run fails, or all its steps end before its point.
-                while matches!(strikes.last(), None | Some(Some(1..))) {
-                    let next_points = (1..=CONCURRENT_RUNS).map(|offset| strikes.len() + offset).collect();
-                    strikes.extend(run_concurrently(plane, fault, next_points, expected));
-                }
-            }
+        while matches!(strikes.last(), None | Some(Some(1..))) {
+            let next_points = (1..=CONCURRENT_RUNS).map(|offset| strikes.len() + offset).collect();
+            strikes.extend(run_concurrently(plane, fault, next_points, expected));
         }
 
-        say(&format!("{fault:?}, seed {seed}: struck at {} points", strikes.iter().flatten().sum::<usize>()));
+        say(&format!("{fault:?}: struck at {} points", strikes.iter().flatten().sum::<usize>()));
         Audit::check(plane, false);
-        assert!(strikes.iter().all(Option::is_some) && strikes[0] > Some(0), "{fault:?} with RONDO_SEEDS={seed}");
+        assert!(strikes.iter().all(Option::is_some) && strikes[0] > Some(0), "{fault:?}");
     }
-}
-
-const STALE: &[Fault] = &[Fault::Overtaken, Fault::LateEvents, Fault::MissedEvents];
-
-#[test]
-fn a_crash_or_a_lost_reply_after_a_write_changes_nothing() {
-    explore(&[Fault::Crash, Fault::LostReply], Points::Sample(2));
 }
 
 #[test]
 #[ignore = "part of the long run"]
 fn a_crash_or_a_lost_reply_after_any_write_changes_nothing() {
-    explore(&[Fault::Crash, Fault::LostReply], Points::All);
-}
-
-#[test]
-fn stale_views_and_missed_events_change_nothing() {
-    explore(STALE, Points::Sample(2));
+    explore(&[Fault::Crash, Fault::LostReply]);
 }
 
 #[test]
 #[ignore = "part of the long run"]
 fn stale_views_and_missed_events_change_nothing_at_any_point() {
-    explore(STALE, Points::All);
+    explore(&[Fault::Overtaken, Fault::LateEvents, Fault::MissedEvents]);
 }

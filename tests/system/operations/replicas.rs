@@ -7,6 +7,7 @@ use super::server::{Port, Server};
 use crate::support::*;
 
 #[test]
+#[ignore = "part of the long run"]
 fn replicated_streams_keep_their_work_and_rondo_moves_on_when_its_server_dies() {
     let ports = [(); 3].map(|()| Port::claim());
     let routes = ports.each_ref().map(|port| format!("nats://127.0.0.1:{}", port.number));

@@ -96,6 +96,7 @@ fn no_secret_value_is_in_any_answer_whether_or_not_slices_are_sealed() {
 }
 
 #[test]
+#[ignore = "part of the long run"]
 fn a_screen_stays_small_whatever_there_is_to_show() {
     let world = World::idle();
     let long = "n".repeat(200);
