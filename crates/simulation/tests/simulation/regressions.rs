@@ -28,6 +28,35 @@ fn data_that_is_kept_while_the_next_synthesis_commits_does_not_go_with_its_compo
 }
 
 #[test]
+fn kept_data_that_a_restore_gives_its_marks_back_does_not_go_with_its_composition() {
+    let ten_minutes = Duration::from_secs(600);
+    let mut simulation = Simulation::new(Layout::RemoteTarget.processes());
+    let emit = |simulation: &mut Simulation, objects: Vec<Value>| {
+        simulation.clusters.apply(Site::Home, &synthesizer("app", &Function::Emit(objects))).unwrap();
+        simulation.run_to_rest(ten_minutes);
+    };
+    let app = composition("app", "app");
+    let disk = claim("disk", "1Gi");
+    simulation.clusters.create(Site::Home, &app).unwrap();
+    emit(&mut simulation, vec![disk.clone()]);
+    let backup = simulation.clusters.server(Site::Remote).snapshot();
+    emit(&mut simulation, Vec::new());
+    let id = simulation.clusters.get(Site::Home, &app).unwrap()["status"]["heldDeletions"][0]["id"].clone();
+    let keep = json!({"metadata": {"annotations": {Decision::Keep.annotation(): id}}});
+    simulation.clusters.edit(Site::Home, &app, keep).unwrap();
+    simulation.run_to_rest(ten_minutes);
+
+    simulation.clusters.restore(Site::Remote, backup);
+    simulation.run_to_rest(ten_minutes);
+    assert!(!simulation.clusters.get(Site::Remote, &disk).unwrap().marked());
+
+    simulation.clusters.delete(Site::Home, &app).unwrap();
+    simulation.run_to_rest(ten_minutes);
+    assert!(simulation.clusters.get(Site::Home, &app).is_none());
+    assert!(simulation.clusters.get(Site::Remote, &disk).is_some());
+}
+
+#[test]
 fn a_synthesizer_gets_its_status_when_its_last_composition_has_gone() {
     let world = World::new();
     let sticky = kv("a", "1").sticky().note(keys::DELETION_STRATEGY, "foreground");

@@ -173,8 +173,13 @@ impl Play {
             if held.is_empty() {
                 continue;
             }
+            // The status `Deleting` takes precedence over `DeletionHeld`, but the conditions give the reason either way.
             let word = &composition["status"]["simplified"]["status"];
-            require!(word == reasons::DELETION_HELD, "{} holds deletions, and its status is {word}", who.name());
+            let expected = if composition.terminating() { reasons::DELETING } else { reasons::DELETION_HELD };
+            require!(word == expected, "{} holds deletions, and its status is {word}", who.name());
+            let stalled = &composition["status"]["conditions"][2];
+            let says_why = stalled["status"] == "True" && stalled["reason"] == reasons::DELETION_HELD;
+            require!(says_why, "{} holds deletions, and its condition is {stalled}", who.name());
 
             let mut holds_recreation = false;
             for held in held {

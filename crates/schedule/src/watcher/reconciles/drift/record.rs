@@ -101,8 +101,8 @@ impl Record {
     /// Whether the object with this UID is meant to exist, or is known to be on its way out.
     pub fn accounts_for(&self, uid: &str, watch_may_be_behind: bool) -> bool {
         self.tracked().any(|tracked| match (tracked.interest, &tracked.live) {
-            // An object that is gone may come back with the same UID, when etcd is restored.
-            (Interest::Pruned, Some(pruned)) => pruned.uid == uid && (!pruned.gone || watch_may_be_behind),
+            // A restore of etcd brings back an object that was deleted, or the marks of one that was released.
+            (Interest::Pruned, Some(pruned)) => pruned.uid == uid && watch_may_be_behind,
             (Interest::Pruned, None) => false,
             _ => true,
         })
