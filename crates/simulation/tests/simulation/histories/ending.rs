@@ -20,6 +20,8 @@ use crate::trials::{Violation, require};
 /// After this long without a change, nothing happens but the retries of a Composition that is stalled. It outlasts
 /// the wait before a lost message is published again, and that before a repair of an object that is fought over.
 const LONG_ENOUGH: Duration = Duration::from_secs(130);
+/// The longest pause between two retries of a Composition that is stalled.
+const LONGEST_RETRY: Duration = Duration::from_secs(300);
 /// No history needs nearly so many rounds to get anywhere.
 const MAX_ROUNDS: usize = 200;
 
@@ -31,14 +33,18 @@ impl Play {
         }
 
         // Readiness comes last, since the reconciles that it causes would make up for any that were missed.
-        self.come_to_rest(|play| Slot::ALL.into_iter().for_each(|slot| play.finalize(slot)))?;
+        self.come_to_rest(LONG_ENOUGH, |play| Slot::ALL.into_iter().for_each(|slot| play.finalize(slot)))?;
         self.check_tombstones()?;
 
+        let mut patience = LONG_ENOUGH;
         for _ in 0..Slot::ALL.len() * Who::ALL.len() * 2 {
-            self.come_to_rest(Self::run_controllers)?;
+            self.come_to_rest(patience, Self::run_controllers)?;
             if self.remove_an_obstacle() {
+                // Rondo does not watch an object that it has failed to adopt, and finds it gone only at the next retry.
+                patience = LONGEST_RETRY;
                 continue;
             }
+            patience = LONG_ENOUGH;
             self.check_held_deletions()?;
             if !self.decide(Decision::Delete) {
                 self.check_convergence()?;
@@ -48,8 +54,8 @@ impl Play {
         Err(Violation("Rondo keeps asking for approval".into()))
     }
 
-    /// Runs until all has converged, or until no timer brings another change. Timers that are left are not fired.
-    fn come_to_rest(&mut self, controllers: impl Fn(&mut Self)) -> Result<(), Violation> {
+    /// Runs until all has converged, or nothing has changed for `patience`. Timers that are left are not fired.
+    fn come_to_rest(&mut self, patience: Duration, controllers: impl Fn(&mut Self)) -> Result<(), Violation> {
         let mut last_change = self.simulation.elapsed();
         for _ in 0..MAX_ROUNDS {
             let before = self.changes();
@@ -64,7 +70,7 @@ impl Play {
             if self.changes() != before_controllers {
                 continue;
             }
-            let is_stuck = self.simulation.elapsed() > last_change + LONG_ENOUGH;
+            let is_stuck = self.simulation.elapsed() > last_change + patience;
             // A reconcile whose record was refused is repeated, although the clusters look as they should.
             let has_converged = !self.simulation.has_messages() && self.check_convergence().is_ok();
             if has_converged || is_stuck || !self.simulation.wait_for_timer() {

@@ -150,7 +150,8 @@ impl Judge {
         Ok(())
     }
 
-    /// Under the limit of one, a synthesis prunes a second object only with approval.
+    /// Under the limit of one, a synthesis prunes a second object only with approval. An orphaned object can turn up at
+    /// any time, so it counts only with what the same reconcile prunes.
     fn check_prune_limit(&mut self, deed: &Deed, live: &Value, state: &CompositionState) -> Result<(), Violation> {
         if self.facts.live.get(deed.composition).is_none_or(|one| one.annotation(keys::PRUNE_LIMIT).is_empty()) {
             return Ok(());
@@ -162,9 +163,16 @@ impl Judge {
             return Ok(());
         }
 
-        let pruned = self.facts.pruned_unasked.entry(state.synthesis.clone()).or_default();
-        pruned.insert(deed.name.into());
-        require!(pruned.len() <= 1, "{pruned:?} are pruned over the limit");
+        let at_once =
+            self.facts.pruned_unasked_at_once.entry((deed.actor.clone(), state.synthesis.clone())).or_default();
+        at_once.insert(deed.name.into());
+        require!(at_once.len() <= 1, "{at_once:?} are pruned at once, over the limit");
+
+        if self.facts.has_pending_tombstone(deed.name) {
+            let pruned = self.facts.pruned_unasked.entry(state.synthesis.clone()).or_default();
+            pruned.insert(deed.name.into());
+            require!(pruned.len() <= 1, "{pruned:?} are pruned over the limit");
+        }
         Ok(())
     }
 }

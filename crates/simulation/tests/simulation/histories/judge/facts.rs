@@ -83,8 +83,10 @@ pub struct Facts {
     pub deleted_by_person: HashSet<Uid>,
     /// For a nested Composition, the syntheses of its parent that may have pruned it.
     pub pruned_in: HashMap<Uid, Vec<String>>,
-    /// The objects that each synthesis has pruned without approval.
+    /// The objects with a tombstone that each synthesis has pruned without approval.
     pub pruned_unasked: HashMap<String, HashSet<Name>>,
+    /// The objects, orphaned or not, that each worker has pruned for a synthesis without approval.
+    pub pruned_unasked_at_once: HashMap<(Actor, String), HashSet<Name>>,
 
     /// By the Composition and the run.
     pub hook_jobs: HashMap<(Uid, String), HookJob>,
@@ -178,6 +180,16 @@ impl Facts {
     /// Whether a person has ever decided to keep an object.
     pub fn was_kept(&self, object: &Uid) -> bool {
         self.decisions.iter().any(|(decision, held)| *decision == Decision::Keep && held.object == *object)
+    }
+
+    /// Whether a slice says that an object has yet to be pruned.
+    pub fn has_pending_tombstone(&self, name: &str) -> bool {
+        let names_it = |entry: &Value| serde_json::from_str::<Value>(text(entry, "/manifest")).unwrap().name() == name;
+        self.live.values().filter(|object| object["kind"] == "ResourceSlice").any(|slice| {
+            items(&slice["spec"]["resources"]).iter().enumerate().any(|(index, entry)| {
+                entry["deleted"] == true && slice["status"]["resources"][index]["deleted"] != true && names_it(entry)
+            })
+        })
     }
 
     /// Takes in the next record.
