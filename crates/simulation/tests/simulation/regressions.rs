@@ -114,3 +114,25 @@ fn two_parts_do_not_fight_over_the_status_while_an_orphaned_object_is_held() {
     simulation.run_to_rest(ten_minutes);
     assert_eq!(simulation.clusters.get(Site::Home, &app).unwrap().version(), held.version());
 }
+
+#[test]
+fn retries_back_off_while_an_earlier_group_keeps_them_from_the_object_that_failed() {
+    let world = World::new();
+    let gate = kv("gate", "1").gated().sticky();
+    world.app("owner").emit(&[&kv("later", "theirs")]).ready();
+    let app = world.app("app");
+    app.emit(&[&gate, &kv("later", "ours").group(1)]).settled();
+    world.open_gate("gate");
+    app.fails("wants other content");
+
+    world.delete(&gate);
+    world.settle();
+    world.unblock(&gate);
+    world.settle();
+    world.forget_requests();
+    world.run_for(Duration::from_secs(3600));
+
+    let reconciles = world.requests().iter().filter(|request| request.call.name == "app").count();
+    let one_every_ten_seconds = 360;
+    assert!(reconciles < one_every_ten_seconds, "{reconciles} reconciles in an hour");
+}

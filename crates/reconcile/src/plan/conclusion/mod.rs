@@ -93,7 +93,7 @@ impl Conclusion {
         }
 
         Self {
-            retry: retry(report, composition),
+            retry: retry(report, tally.cause.as_ref(), composition),
             tally,
             owner_references: report.owner_references,
             part: report.part.clone(),
@@ -216,7 +216,7 @@ fn earliest_ready(composition: &Composition, slices: &[ResourceSlice]) -> Option
     if slices.iter().any(is_reused) { current.synthesized.clone() } else { None }
 }
 
-fn retry(report: &Report, composition: &Composition) -> Option<Severity> {
+fn retry(report: &Report, shown: Option<&Cause>, composition: &Composition) -> Option<Severity> {
     if report.can_continue {
         return Some(Severity::Retrying);
     }
@@ -227,7 +227,12 @@ fn retry(report: &Report, composition: &Composition) -> Option<Severity> {
     }
     // No slice remembers an orphaned object, so nothing would report that it has gone.
     let mut orphans = report.entries.iter().map(|entry| &entry.stored).filter(|stored| stored.places.is_empty());
-    orphans.any(|orphan| orphan.state.follow && orphan.state.reconciled).then_some(Severity::Retrying)
+    if orphans.any(|orphan| orphan.state.follow && orphan.state.reconciled) {
+        return Some(Severity::Retrying);
+    }
+    // The status may show the earlier error of an object that this reconcile did not reach. The watcher retries for
+    // that too, and would start its backoff anew each time if the receipt told of a success.
+    shown.filter(|cause| is_retried(cause)).map(|cause| cause.severity)
 }
 
 fn other_parts(report: &Report) -> OtherParts {
