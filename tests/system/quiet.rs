@@ -74,6 +74,7 @@ fn a_new_composition_costs_six_writes_and_four_reads_beside_its_objects() {
 }
 
 #[test]
+#[ignore = "part of the long run"]
 fn an_idle_minute_costs_only_watches_and_lease_renewals() {
     // On the shared cluster it would also tend the Synthesizers that other tests leave without Compositions.
     let plane = Kube::private_plane(rondo_devcluster::Options { audit: true, controllers: false });

@@ -101,7 +101,6 @@ fn story(plane: &ControlPlane, point: usize) -> usize {
 #[test]
 #[ignore = "part of the long run"]
 fn a_crash_after_any_write_changes_no_password_and_loses_no_awaited_object() {
-    let _busy = super::MACHINE.read();
     let plane = &recording_plane();
     let mut strikes = Vec::new();
 

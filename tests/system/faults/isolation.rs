@@ -1,5 +1,6 @@
 //! A healthy Composition beside loads that compete for every slot and queue.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::net::TcpListener;
 use std::sync::atomic::AtomicBool;
@@ -186,35 +187,33 @@ fn create_bad_compositions(world: &World, failing: usize) -> TcpListener {
         }
     }
 
-    let reached = |kind: &str, name: &str| {
-        let messages = world.bus.messages(&format!("{0}.event.{kind}.{0}.{name}", world.namespace));
-        messages.into_iter().map(|message| message.subject).collect::<std::collections::BTreeSet<_>>().len()
-    };
-    wait("each to fail once", || reached("failed", "broken") == failing);
-    wait("the others to be stuck", || reached("dispatched", "hung") == STUCK && reached("sliced", "stranded") == STUCK);
+    wait("each to fail once", || reached(world, "failed", "broken") == failing);
+    wait("the functions to hang", || reached(world, "dispatched", "hung") == STUCK);
+    wait("the reconciles to hang", || reached(world, "sliced", "stranded") == STUCK);
     dead
 }
 
-/// Whether any of the stuck work has run into its time limit, and so given up its slot.
-fn has_freed_a_slot(world: &World) -> bool {
-    let failures = |name| world.bus.messages(&format!("{0}.event.failed.{0}.{name}", world.namespace)).len();
-    ["hung", "stranded", "slow"].into_iter().any(|name| failures(name) > 0)
+/// How many Compositions whose names begin so have had an event of this type.
+fn reached(world: &World, kind: &str, name: &str) -> usize {
+    let messages = world.bus.messages(&format!("{0}.event.{kind}.{0}.{name}", world.namespace));
+    messages.into_iter().map(|message| message.subject).collect::<BTreeSet<_>>().len()
 }
 
-/// A Composition that had to wait for a slot would be ready only after stuck work had given one up. A busy machine can
-/// cause that order too, so a load gets three tries, of which one has to show the other order.
+/// The functions hang for longer than the test waits, so a Composition that needed one of their slots would fail it.
 #[test]
-fn a_healthy_composition_never_waits_for_a_slot_that_hangs() {
-    let _alone = super::MACHINE.write();
-    for load in [Load::BadCompositions, Load::SlowWebhook] {
-        let overtakes_the_stuck_work = |_| {
-            let world = World::with(&["--pod-timeout=10m"]);
-            create_healthy(&world);
-            latencies_beside(&world, load, 30, 3, Duration::ZERO);
-            !has_freed_a_slot(&world)
-        };
-        assert!((0..3).any(overtakes_the_stuck_work), "{load:?}");
+fn a_healthy_composition_never_waits_for_a_slot_of_functions_that_hang() {
+    let world = World::with(&["--pod-timeout=1h"]);
+    create_healthy(&world);
+    let hung = world.app("hung");
+    hung.script(HANG);
+    for index in 1..STUCK {
+        hung.sibling(&format!("hung{index}")).create();
     }
+    wait("them to be dispatched", || reached(&world, "dispatched", "hung") == STUCK);
+
+    latencies(&world, Load::BadCompositions, 3, Duration::ZERO);
+
+    assert_eq!(reached(&world, "failed", "hung"), 0);
 }
 
 /// Each flood goes on until the healthy Composition has been ready three times, so starving it would fail the wait.

@@ -11,16 +11,11 @@ mod state;
 mod tenants;
 
 use std::io::Write;
-use std::sync::RwLock;
 
 use rondo_devcluster::{ControlPlane, Options};
 use rondo_pacing::backoff::fraction;
 
 use crate::support::*;
-
-/// Tests that keep every core busy take this for reading. The test that must tell a stall from a slow machine takes it
-/// for writing, and so runs without them.
-static MACHINE: RwLock<()> = RwLock::new(());
 
 /// A cluster whose audit log has what [`audit::Audit`] needs. It has no garbage collector, which would hide leaks.
 fn recording_plane() -> ControlPlane {

@@ -211,7 +211,6 @@ fn run_concurrently(plane: &ControlPlane, fault: Fault, points: Vec<usize>, expe
 
 /// Tries each of these faults, which must all have the same story, at every point.
 fn explore(faults: &[Fault]) {
-    let _busy = super::MACHINE.read();
     let plane = &recording_plane();
     let expected = &undisturbed_states(plane, faults[0].story());
 

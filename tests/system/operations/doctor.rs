@@ -27,6 +27,7 @@ fn finds(world: &World, faults: &[&str]) -> String {
 }
 
 #[test]
+#[ignore = "part of the long run"]
 fn each_stage_and_nats_is_named_while_it_is_stopped() {
     let nats = Nats::start(programs()).unwrap();
     let world = World::on_own_nats(&nats);

@@ -181,7 +181,6 @@ fn run_seeds(default: &str, size: Size) {
 
 #[test]
 fn a_few_compositions_weather_every_fault() {
-    let _busy = super::MACHINE.read();
     run_seeds("2", Size { tenants: 20, span: Duration::from_secs(12), limit: None });
 }
 
