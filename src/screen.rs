@@ -145,3 +145,12 @@ pub fn format_event(prefix: &str, event: &Event) -> String {
     }
     text
 }
+
+/// Asks for a yes or no. Stdin is read on a thread of its own, so that Ctrl-C can end the command meanwhile.
+pub async fn ask_to_go_ahead() -> anyhow::Result<bool> {
+    write!(std::io::stderr(), "Go ahead? [y/N] ")?;
+    let (sender, receiver) = tokio::sync::oneshot::channel();
+    std::thread::spawn(move || sender.send(std::io::stdin().lines().next()));
+    let answer = receiver.await?.transpose()?.unwrap_or_default();
+    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+}

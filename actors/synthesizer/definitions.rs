@@ -10,8 +10,8 @@ use rondo_functions::chart::helm;
 use rondo_functions::{Problem, Runtime};
 use rondo_objects::identity::Key;
 use rondo_objects::{meta, selector};
-use rondo_schedule::rollout::{History, as_synthesizer};
-use rondo_store::records;
+use rondo_schedule::rollout::as_synthesizer;
+use rondo_store::{records, revisions};
 use serde_json::json;
 
 use crate::runtime::context::Context;
@@ -130,9 +130,8 @@ async fn read_candidates(context: &Context, name: &str) -> Result<Vec<Synthesize
 /// A Synthesizer at a revision. If its chart's version is a range, the first worker that needs the revision resolves
 /// the range and records the version, so that all Compositions get the same chart.
 pub async fn read_revision(context: &Context, synthesizer: &str, number: i64) -> Result<Synthesizer, Problem> {
-    let key = Key::new("", &History::name(synthesizer, number));
     loop {
-        let revision = match records::get::<SynthesizerRevision>(&context.home, &key).await {
+        let revision = match revisions::get(&context.home, synthesizer, number).await {
             Ok(Some(revision)) => revision,
             Ok(None) => {
                 return Err(Problem::Permanent(format!(

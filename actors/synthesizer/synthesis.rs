@@ -1,11 +1,13 @@
 //! Runs the function of one synthesis, and passes on what came of it.
 
+use std::collections::BTreeMap;
 use std::iter;
 use std::sync::Arc;
 
 use rondo_api::messages::{EventType, Job};
 use rondo_api::{Composition, Synthesis, Synthesizer as Definition};
 use rondo_bus::PayloadError;
+use rondo_functions::snapshots::substitute;
 use rondo_functions::{Clusters, Problem, RunInputs, Runtimes, inputs, synthesize};
 use rondo_objects::meta;
 use rondo_objects::words::count;
@@ -21,6 +23,16 @@ use super::generated::{GeneratedValues, Purpose};
 use super::problems::record_or_retry;
 use crate::runtime::context::says;
 use crate::runtime::worker::{Attempt, Failure};
+
+/// What a function is run for.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    pub definition: &'a Definition,
+    pub composition: &'a Composition,
+    /// The snapshots that stand in for deferred inputs, by the keys of their refs.
+    pub snapshots: &'a BTreeMap<String, i64>,
+    pub job: &'a Job,
+}
 
 /// What came of a run.
 pub struct FinishedRun {
@@ -53,7 +65,8 @@ impl Synthesizer {
             run.synthesizer_uid = meta::uid(&definition.metadata).into();
             run.synthesizer_generation = meta::generation(&definition.metadata);
             let keys = keys.clone()?;
-            let manifests = self.render(&definition, composition, job, Purpose::Synthesis, &mut run, &mut mask).await?;
+            let subject = Subject { definition: &definition, composition, snapshots: &synthesis.snapshots, job };
+            let manifests = self.render(subject, Purpose::Synthesis, &mut run, &mut mask).await?;
             Ok(ValidOutput { manifests, keys })
         };
         let output = match rendering.await {
@@ -102,15 +115,15 @@ impl Synthesizer {
     /// Reads the inputs and the generated values, and runs the function.
     pub(super) async fn render(
         &self,
-        definition: &Definition,
-        composition: &Composition,
-        job: &Job,
+        Subject { definition, composition, snapshots, job }: Subject<'_>,
         purpose: Purpose,
         run: &mut Run,
         mask: &mut Mask,
     ) -> Result<Vec<Content>, Problem> {
         let context = &*self.context;
-        let inputs = inputs::read(&context.home, &context.config.tenancy, composition, definition).await?;
+        let keys = self.current_keys().await?;
+        let live = inputs::read(&context.home, &context.config.tenancy, composition, definition).await?;
+        let inputs = substitute(&context.home, &*keys, definition, composition, snapshots, live).await?;
         let revisions = run.inputs.insert(inputs::revisions(&inputs));
         if let Some(why) = out_of_lockstep(revisions, definition, composition) {
             return Err(Problem::permanent(why));
@@ -118,7 +131,6 @@ impl Synthesizer {
 
         let wanted = &definition.spec.generate;
         let generated = GeneratedValues::get(context, composition, wanted, purpose, run).await?;
-        let keys = self.current_keys().await?;
 
         let given = RunInputs { inputs, generated: generated.secret().cloned() };
         let manifests = synthesize(&self.runtimes(&keys), definition, composition, job, given, run, mask).await?;

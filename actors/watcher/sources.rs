@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use backon::Retryable;
 use futures::StreamExt;
-use rondo_api::{Composition, ResourceSlice, Symphony, Synthesizer, SynthesizerRevision};
+use rondo_api::{Composition, InputSnapshot, ResourceSlice, Symphony, Synthesizer, SynthesizerRevision};
 use rondo_bus::ReceiptScope;
 use rondo_cluster::{Change, Path, Source, Update};
 use rondo_objects::meta;
@@ -57,6 +57,7 @@ pub async fn follow(context: Rc<Context>, duty: Duty, events: Events) {
         feed.watch(whole(Path::all::<Symphony>(namespace)), parse, |update, _| Event::Symphonies(update)),
         slices,
         feed.watch(whole(Path::all::<SynthesizerRevision>("")), parse, |update, _| Event::Revisions(update)),
+        feed.watch(whole(Path::all::<InputSnapshot>("")), parse_snapshot, |update, _| Event::Snapshots(update)),
         definitions,
         namespaces,
         feed.receipts(duty),
@@ -100,6 +101,13 @@ fn parse<K: Kind>(json: &str) -> Option<Box<K>> {
         annotations.remove(meta::LAST_APPLIED);
     }
     Some(object)
+}
+
+/// Parses a snapshot without its content, which would only take memory while a list is read.
+fn parse_snapshot(json: &str) -> Option<Box<InputSnapshot>> {
+    let mut snapshot = parse::<InputSnapshot>(json)?;
+    snapshot.spec.content = String::new();
+    Some(snapshot)
 }
 
 struct Feed<'a> {

@@ -1,6 +1,5 @@
 //! `rondo approve` lists the deletions that Rondo holds back, asks, and records the decision.
 
-use std::io::Write as _;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -74,7 +73,7 @@ async fn confirm_and_record<K: Kind>(
         screen::show(format!("  {line}"))?;
     }
     if !args.yes {
-        ensure!(ask_to_go_ahead().await?, "nothing is approved; answer yes, or pass --yes");
+        ensure!(screen::ask_to_go_ahead().await?, "nothing is approved; answer yes, or pass --yes");
     }
     let plan_if_unchanged = |current: &K| {
         let write = plan(current)?;
@@ -84,13 +83,4 @@ async fn confirm_and_record<K: Kind>(
     let done = actions::perform(cluster, &key, plan_if_unchanged).await?;
     screen::show(screen::printable(&format!("{subject}: {done}")))?;
     Ok(ExitCode::SUCCESS)
-}
-
-/// Asks for a yes or no. Stdin is read on a thread of its own, so that Ctrl-C can end the command meanwhile.
-async fn ask_to_go_ahead() -> Result<bool> {
-    write!(std::io::stderr(), "Go ahead? [y/N] ")?;
-    let (sender, receiver) = tokio::sync::oneshot::channel();
-    std::thread::spawn(move || sender.send(std::io::stdin().lines().next()));
-    let answer = receiver.await?.transpose().context("cannot read the answer")?.unwrap_or_default();
-    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
 }

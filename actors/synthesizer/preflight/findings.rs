@@ -1,11 +1,9 @@
 //! What the trials of a preflight have found, and what a failed trial means. Nothing here does I/O.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 
 use rondo_api::{Blocker, Composition, HeldDeletion, Preflight, Synthesizer};
 use rondo_functions::Problem;
-use rondo_objects::identity::version_number;
-use rondo_objects::meta;
 use rondo_objects::selector::Shard;
 use rondo_schedule::rollout::preflight;
 use rondo_slices::mask::Mask;
@@ -26,17 +24,10 @@ pub struct ShardReport {
 /// Collects from trials that run concurrently.
 #[derive(Default)]
 pub struct Findings {
-    /// The newest resourceVersion of a Composition that was seen. A watcher whose cache is older must not act yet.
-    newest_version: Cell<u64>,
     deletions: RefCell<Vec<DeletionGroup>>,
 }
 
 impl Findings {
-    pub fn saw(&self, composition: &Composition) {
-        let version = version_number(meta::version(&composition.metadata));
-        self.newest_version.set(self.newest_version.get().max(version));
-    }
-
     pub fn add_deletions(&self, groups: Vec<DeletionGroup>) {
         self.deletions.borrow_mut().extend(groups);
     }
@@ -53,7 +44,6 @@ impl Findings {
             number,
             namespace: shard.namespace.clone().unwrap_or_default(),
             selector: shard.labels.to_string(),
-            version: self.newest_version.get().to_string(),
             failed,
             failures,
             ..Default::default()
@@ -129,17 +119,13 @@ mod tests {
     }
 
     #[test]
-    fn a_report_counts_all_failures_names_a_few_and_has_the_newest_version() {
+    fn a_report_counts_all_failures_and_names_a_few() {
         let findings = Findings::default();
-        for version in ["9", "10", "8"] {
-            findings.saw(&serde_json::from_value(json!({"metadata": {"resourceVersion": version}})).unwrap());
-        }
         let failures = vec![Blocker::default(); preflight::NAMED + 1];
 
         let summary = findings.into_report(1, &Shard::default(), failures).summary;
 
         assert_eq!(summary.failures.len(), preflight::NAMED);
         assert_eq!(summary.failed, preflight::NAMED as i64 + 1);
-        assert_eq!(summary.version, "10");
     }
 }

@@ -6,11 +6,9 @@
 mod findings;
 mod trial;
 
-use std::time::Duration;
-
 use anyhow::{Context as _, Result};
 use futures::{StreamExt, stream};
-use rondo_api::{Composition, RolloutState, Synthesizer as Definition, SynthesizerRevision};
+use rondo_api::{Composition, InputSnapshot, RolloutState, Synthesizer as Definition, SynthesizerRevision};
 use rondo_cluster::{Path, Source};
 use rondo_objects::compare::merge_diff;
 use rondo_objects::identity::Key;
@@ -18,15 +16,12 @@ use rondo_objects::selector;
 use rondo_schedule::rollout::{History, Rollout, preflight};
 use rondo_store::records;
 use serde_json::json;
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
 use self::findings::{Findings, ShardReport};
 use self::trial::{Trials, with_retries};
 use super::{POLL_INTERVAL, Synthesizer, definitions};
 use crate::runtime::worker::Failure;
-
-/// The longest that a preflight waits for the watcher to record the changes of deferred inputs.
-const MAX_WAIT_FOR_WATCHER: Duration = Duration::from_secs(10);
 
 impl Synthesizer {
     /// Runs the preflight for the rollout with this number of the Synthesizer `name`.
@@ -61,20 +56,18 @@ impl Synthesizer {
         for revision in self.list(|revision: &SynthesizerRevision| revision.spec.synthesizer == name).await? {
             history.insert(&revision);
         }
+        for snapshot in self.list(|snapshot: &InputSnapshot| snapshot.spec.synthesizer == name).await? {
+            history.snapshots.insert(snapshot);
+        }
         let only_this = [(name.clone(), synthesizer)].into();
         let is_member = |one: &Composition| selector::pick_synthesizer(&one.spec.synthesizer, &only_this).is_ok();
         let members = self.list(is_member).await?;
         let rollout = Rollout::of(synthesizer, &history).context("spec.rollout has been removed")?;
 
-        let candidate = with_retries(|| definitions::read_revision(&self.context, &name, rollout.state.revision)).await;
-        let trials = Trials {
-            actor: self,
-            rollout: &rollout,
-            history: &history,
-            candidate,
-            wait_for_watcher_until: Instant::now() + MAX_WAIT_FOR_WATCHER,
-            findings: Findings::default(),
-        };
+        let read_candidate = || definitions::read_revision(&self.context, &name, rollout.state.revision);
+        let candidate = with_retries(&self.context.home, read_candidate).await;
+        let trials =
+            Trials { actor: self, rollout: &rollout, history: &history, candidate, findings: Findings::default() };
 
         // Half of the slots stay free for syntheses.
         let failures = stream::iter(members.iter().filter(|member| config.shard.holds(&member.metadata)))

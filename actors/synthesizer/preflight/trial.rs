@@ -1,26 +1,25 @@
 //! Tries a rollout's revision on one Composition.
 
-use backon::Retryable;
 use rondo_api::messages::Job;
-use rondo_api::{Blocker, Composition, InputRevision, Synthesizer as Definition};
+use rondo_api::{Blocker, Composition, Synthesizer as Definition};
+use rondo_cluster::Cluster;
 use rondo_functions::Problem;
-use rondo_functions::inputs::read_one;
 use rondo_manifest::policy::PruneLimit;
 use rondo_objects::identity::{self, Key};
 use rondo_objects::words::shorten;
 use rondo_pacing::backoff;
-use rondo_schedule::rollout::{History, Role, Rollout, preflight};
+use rondo_schedule::rollout::{History, Rollout, WantedSnapshots, preflight};
 use rondo_slices::codec::Content;
 use rondo_slices::mask::Mask;
 use rondo_slices::stored;
 use rondo_slices::synthesized::Run;
-use rondo_status::inputs;
 use rondo_store::records;
 use rondo_typed::member;
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
 use super::findings::{DeletionGroup, FailedTrial, Findings};
 use crate::synthesizer::generated::Purpose;
+use crate::synthesizer::synthesis::Subject;
 use crate::synthesizer::{POLL_INTERVAL, Synthesizer};
 
 const MAX_MESSAGE: usize = 500;
@@ -34,32 +33,24 @@ pub struct Trials<'a> {
     pub history: &'a History,
     /// The revision that is rolled out. If it cannot be read, every trial of it fails.
     pub candidate: Result<Definition, Problem>,
-    pub wait_for_watcher_until: Instant,
     pub findings: Findings,
 }
 
 impl Trials<'_> {
     /// Why a Composition would fail, if it would and the preflight includes it.
     pub async fn failure_of(&self, member: &Composition) -> Option<Blocker> {
-        let problem = self.examine(member).await.err()?;
         if !preflight::includes(self.rollout, member) {
             return None;
         }
+        let problem = self.examine(member).await.err()?;
         let composition = Key::of(&member.metadata).to_string();
         Some(Blocker { composition, message: shorten(problem.message(), MAX_MESSAGE), failed: true })
     }
 
     async fn examine(&self, member: &Composition) -> Result<(), Problem> {
         let definition = self.definition_for(member)?;
-        if self.rollout.role(member) != Role::Pending {
-            self.await_deferred_inputs(member, definition).await;
-        }
-        self.findings.saw(member);
-
-        if preflight::includes(self.rollout, member) {
-            let deletions = with_retries(|| self.try_out(member, definition)).await?;
-            self.findings.add_deletions(deletions);
-        }
+        let deletions = with_retries(&self.actor.context.home, || self.try_out(member, definition)).await?;
+        self.findings.add_deletions(deletions);
         Ok(())
     }
 
@@ -73,54 +64,21 @@ impl Trials<'_> {
         self.candidate.as_ref().map_err(Problem::clone)
     }
 
-    /// Waits until a Composition's status has the present revisions of its deferred inputs.
-    ///
-    /// The watcher records the change of a shared input in one Composition after another. If the rollout began before
-    /// the watcher was done, it would take a step for empty.
-    async fn await_deferred_inputs(&self, member: &Composition, definition: &Definition) {
-        if member.status.hold.is_some() {
-            return;
-        }
-        let context = &self.actor.context;
-        for reference in definition.spec.refs.iter().filter(|reference| reference.defer) {
-            if let Ok(Some(input)) = read_one(&context.home, &context.config.tenancy, member, reference).await {
-                self.await_revision(member, &inputs::revision_of(&input.key, &input.object)).await;
-            }
-        }
-    }
-
-    async fn await_revision(&self, member: &Composition, present: &InputRevision) {
-        let is_behind = |composition: &Composition| {
-            let recorded = composition.status.input_revisions.iter().find(|recorded| recorded.key == present.key);
-            inputs::advanced(recorded, Some(present))
-        };
-        if member.status.current_synthesis.is_none() || !is_behind(member) {
-            return;
-        }
-
-        let key = Key::of(&member.metadata);
-        while Instant::now() < self.wait_for_watcher_until {
-            sleep(backoff::BUSY.delay(3, "")).await;
-            let Ok(Some(fresh)) = records::get::<Composition>(&self.actor.context.home, &key).await else { return };
-            self.findings.saw(&fresh);
-            if !is_behind(&fresh) {
-                return;
-            }
-        }
-    }
-
     /// Renders one Composition, and returns the deletions that would need approval.
     async fn try_out(&self, member: &Composition, definition: &Definition) -> Result<Vec<DeletionGroup>, Problem> {
         let mut composition = member.clone();
         member::conform(&mut composition, definition);
         let job = identity::job(&composition, &uuid::Uuid::new_v4().to_string());
 
+        let offered = &self.rollout.state.snapshots;
+        let snapshots = WantedSnapshots::under(offered, &self.history.snapshots, &composition, definition).numbers();
+        let subject = Subject { definition, composition: &composition, snapshots: &snapshots, job: &job };
+
         let mut mask = Mask::default();
         loop {
             let mut run = Run::default();
             let slot = self.actor.slots.take(definition.metadata.name.as_deref().unwrap_or_default()).await;
-            let rendered =
-                self.actor.render(definition, &composition, &job, Purpose::Preflight, &mut run, &mut mask).await;
+            let rendered = self.actor.render(subject, Purpose::Preflight, &mut run, &mut mask).await;
             drop(slot);
 
             let problem = match rendered {
@@ -158,11 +116,30 @@ impl Trials<'_> {
     }
 }
 
-/// Tries something again after a transient problem, a few times.
-pub async fn with_retries<T, F>(attempt: impl FnMut() -> F) -> Result<T, Problem>
+/// Tries something until it succeeds, or has a problem that no outage of the API server explains.
+///
+/// A server that is starting refuses requests in ways that look permanent. So a try counts only if the server was ready
+/// both before and after it. The first try is made without asking, since it nearly always succeeds.
+pub async fn with_retries<T, F>(home: &Cluster, mut attempt: impl FnMut() -> F) -> Result<T, Problem>
 where
     F: Future<Output = Result<T, Problem>>,
 {
-    let delays = backoff::PASSING.delays("").take(RETRIES);
-    attempt.retry(delays).when(|problem| matches!(problem, Problem::Transient(_))).await
+    let mut delays = backoff::PASSING.delays("").take(RETRIES);
+    let mut was_ready = false;
+    loop {
+        let problem = match attempt().await {
+            Ok(done) => return Ok(done),
+            Err(problem) => problem,
+        };
+        if was_ready && home.is_ready().await {
+            match (&problem, delays.next()) {
+                (Problem::Transient(_), Some(delay)) => sleep(delay).await,
+                _ => return Err(problem),
+            }
+        }
+        while !home.is_ready().await {
+            sleep(POLL_INTERVAL).await;
+        }
+        was_ready = true;
+    }
 }

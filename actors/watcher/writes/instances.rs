@@ -1,7 +1,7 @@
 //! Writes an instance of an API, and its Composition.
 
 use jiff::Timestamp;
-use rondo_api::{Composition, Severity, reasons};
+use rondo_api::{Composition, Severity, keys, reasons};
 use rondo_cluster::{Error, Path};
 use rondo_objects::compare::merge_diff;
 use rondo_objects::identity::{self, Key};
@@ -32,6 +32,9 @@ impl InstanceWriter<'_> {
         let composition_write = match action {
             Action::Hold => return Ok(self.patch(adding_finalizer(metadata)).await?),
             Action::LetGo(composition) => return self.remove_finalizer(composition).await,
+            Action::RecordPin(pin) => {
+                return Ok(self.patch(json!({"metadata": {"annotations": {keys::PINNED: pin}}})).await?);
+            }
             Action::Status(status) => return Ok(self.write_status(status).await?),
             Action::Create(new) => compositions::create(home, &Key::of(metadata).namespace, &new).await,
             Action::Update(read_and_next) => compositions::update(home, &read_and_next[0], &read_and_next[1]).await,

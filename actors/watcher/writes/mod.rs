@@ -29,7 +29,7 @@ async fn route(context: &Context, write: Write) -> Result<Written, WriteFailure>
         Write::DeleteSlice(slice) => slices::delete_unless_needed(home, &slice).await?,
         Write::Symphony(symphony, actions) => symphonies::carry_out(home, &symphony, actions).await?,
         Write::Rollout(metadata, patch, notice) => synthesizers::patch(context, &metadata, patch, notice).await?,
-        Write::Revision(upkeep) => synthesizers::write_revision(home, upkeep).await?,
+        Write::Upkeep(upkeep) => synthesizers::keep_up(context, upkeep).await?,
         Write::ApiFinalizer(metadata, change) => definitions::change_finalizer(home, &metadata, change).await?,
         Write::Define(crd) => definitions::define(home, &crd).await?,
         Write::Undefine(watch) => definitions::undefine(home, watch).await?,

@@ -6,14 +6,14 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
-use crate::{Composition, ResourceSlice, Symphony, Synthesizer, SynthesizerRevision};
+use crate::{Composition, InputSnapshot, ResourceSlice, Symphony, Synthesizer, SynthesizerRevision};
 
 /// A column of `kubectl get`: its heading, its type and its JSON path.
 type PrinterColumn = (&'static str, &'static str, &'static str);
 
 const AGE: PrinterColumn = ("Age", "date", ".metadata.creationTimestamp");
 
-/// The definitions of Composition, Synthesizer, ResourceSlice, Symphony and SynthesizerRevision.
+/// The definitions of Composition, Synthesizer, ResourceSlice, Symphony, SynthesizerRevision and InputSnapshot.
 pub fn crds() -> Vec<Value> {
     vec![
         crd::<Composition>(
@@ -40,6 +40,16 @@ pub fn crds() -> Vec<Value> {
         crd::<SynthesizerRevision>(
             "Cluster",
             &[("Synthesizer", "string", ".spec.synthesizer"), ("Revision", "integer", ".spec.revision"), AGE],
+        ),
+        crd::<InputSnapshot>(
+            "Cluster",
+            &[
+                ("Synthesizer", "string", ".spec.synthesizer"),
+                ("Kind", "string", ".spec.input.kind"),
+                ("Namespace", "string", ".spec.input.namespace"),
+                ("Input", "string", ".spec.input.name"),
+                AGE,
+            ],
         ),
     ]
 }

@@ -82,9 +82,14 @@ pub const RESUME: &str = "rondo.dev/resume";
 /// On a Synthesizer: the id of a rollout, a slash, and the names of approved steps with commas between them.
 pub const APPROVE: &str = "rondo.dev/approve";
 /// On a Synthesizer: the id of a rollout that is to be undone, perhaps with a slash and the revision to go back to.
+/// A revision that has failed needs `/confirmed` after it.
 pub const UNDO: &str = "rondo.dev/undo";
 /// On a revision that has been the stable one: a number that is highest on the latest.
 pub const STABLE: &str = "rondo.dev/stable";
+/// On a Synthesizer and its newest revision: as much of `status.rollout` as has to outlive the status, as JSON.
+pub const ROLLOUT_RECORD: &str = "rondo.dev/rollout-record";
+/// On a snapshot: a later version of its input that has the same content.
+pub const SEEN_VERSION: &str = "rondo.dev/seen-version";
 /// On a revision: the version that its chart's range was resolved to.
 pub const CHART_VERSION: &str = "rondo.dev/chart-version";
 
@@ -98,11 +103,15 @@ pub const DEFINED_AT: &str = "rondo.dev/defined-at";
 pub const INSTANCE_OF: &str = "rondo.dev/instance-of";
 /// On that Composition: the keys of the labels and annotations that Rondo has set from the API.
 pub const FROM_API: &str = "rondo.dev/from-api";
+/// On an instance whose Composition is pinned: the revision, a slash, and the instance's UID.
+pub const PINNED: &str = "rondo.dev/pinned";
 /// On a Composition that is nested in an instance: the [`Reach`](crate::Reach) that it inherits, as JSON.
 pub const REACH: &str = "rondo.dev/reach";
 /// The finalizer on instances, and on a Synthesizer that has an API.
 pub const API_FINALIZER: &str = "rondo.dev/instances";
 
+/// On the watcher's Lease: `true` while it is held by a process that renders charts from folders.
+pub const CHART_FOLDERS: &str = "rondo.dev/chart-folders";
 /// On a role of an installation: the flags of `rondo manifests` that have set its rights.
 pub const RIGHTS: &str = "rondo.dev/rights";
 

@@ -13,6 +13,7 @@ pub mod reasons;
 mod revision;
 mod rollout;
 mod slice;
+mod snapshot;
 mod status;
 mod symphony;
 mod synthesizer;
@@ -26,6 +27,7 @@ pub use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 pub use revision::*;
 pub use rollout::*;
 pub use slice::*;
+pub use snapshot::*;
 pub use status::*;
 pub use symphony::*;
 pub use synthesizer::*;
@@ -36,7 +38,7 @@ pub const GROUP: &str = "eno.azure.io";
 /// The `apiVersion` of the kinds that Eno has too.
 pub const API_VERSION: &str = "eno.azure.io/v1";
 
-/// The API group of SynthesizerRevision.
+/// The API group of SynthesizerRevision and InputSnapshot.
 pub const RONDO_GROUP: &str = "rondo.dev";
 
 /// Zero values are left out when writing, as Eno leaves them out.

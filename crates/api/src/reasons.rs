@@ -6,6 +6,12 @@ pub const READY: &str = "Ready";
 pub const NOT_READY: &str = "NotReady";
 /// Some objects are not applied yet.
 pub const RECONCILING: &str = "Reconciling";
+/// Some objects are not applied, and will not be until somebody acts.
+pub const STALLED: &str = "Stalled";
+/// An object that has been ready is down.
+pub const UNHEALTHY: &str = "Unhealthy";
+/// The API server refuses one of Rondo's writes to its own kinds.
+pub const WRITE_REFUSED: &str = "WriteRefused";
 /// A synthesis is owed and has not begun.
 pub const PENDING_SYNTHESIS: &str = "PendingSynthesis";
 /// A synthesis is in flight.
@@ -18,7 +24,7 @@ pub const AWAITING_VALUE: &str = "AwaitingValue";
 pub const LOOKUP_LOOP: &str = "LookupLoop";
 /// The Synthesizer does not exist, or the selector does not pick exactly one.
 pub const MISSING_SYNTHESIZER: &str = "MissingSynthesizer";
-/// The revision that is to be rendered does not exist.
+/// The revision that is to be rendered, or the snapshot of an input, does not exist.
 pub const MISSING_REVISION: &str = "MissingRevision";
 /// A required input is unbound, absent or unreadable.
 pub const MISSING_INPUTS: &str = "MissingInputs";
@@ -41,6 +47,8 @@ pub const INVALID_API: &str = "InvalidAPI";
 pub const INVALID_INSTANCE: &str = "InvalidInstance";
 /// The CRD of an API, or the Composition of an instance, exists and is somebody else's.
 pub const NAME_TAKEN: &str = "NameTaken";
+/// A restored instance waits for its pinned Composition to be restored too.
+pub const AWAITING_RESTORE: &str = "AwaitingRestore";
 /// A change to an API's schema would invalidate instances, or drop their fields.
 pub const BREAKS_INSTANCES: &str = "BreaksInstances";
 /// The removal of an API waits until its instances are gone.

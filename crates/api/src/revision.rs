@@ -29,6 +29,6 @@ fields! {
 }
 
 fields! {
-    /// Empty, since all that is known of a revision has to survive a restore without statuses.
+    /// Empty, since all that is known of a revision or a snapshot has to survive a restore without statuses.
     pub struct RevisionStatus {}
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::kind::fields;
-use crate::{IntOrString, Time};
+use crate::{IntOrString, SnapshotSet, Time};
 
 const DURATION: &str = r"^(0|([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h)){1,4})$";
 
@@ -93,7 +93,7 @@ fields! {
         phase: String,
         /// What it waits for, or how it ended.
         message: String,
-        /// The id that the approve, resume and undo annotations have to name. It changes after a resume or an undo.
+        /// The id that the approve, resume and undo annotations have to name. It changes after a resume, an undo or an edit of the steps.
         id: String,
         /// Counts the rollouts. A new revision begins one, and so does a change of a deferred input.
         number: i64,
@@ -123,8 +123,32 @@ fields! {
         completed: i64,
         /// Whether Compositions still have the differing revisions that they had when `spec.rollout` was added.
         uneven: bool,
-        /// The newest resourceVersion among the deferred inputs that it rolls out.
-        input_version: String,
+        /// The snapshots of deferred inputs that are being rolled out. Of each input, the latest of them counts.
+        snapshots: SnapshotSet,
+        /// The snapshots for the Compositions whose turn has not come, and for new ones.
+        stable_snapshots: SnapshotSet,
+        /// The snapshots that were rolled back.
+        rejected_snapshots: SnapshotSet,
+        /// Those of them that went back together with the rejected revision. The next revision brings them again.
+        rejected_with_revision: SnapshotSet,
+        /// The first few inputs that it changes, or that its rollback takes back.
+        changed_inputs: Vec<String>,
+        /// The number of the latest snapshot among those changes.
+        newest_snapshot: i64,
+        /// What was stable before, the oldest first. An undo returns to the last of these.
+        earlier: Vec<StableVersion>,
+        /// The revisions whose rollout has failed or was undone.
+        failed_revisions: Vec<i64>,
+    }
+}
+
+fields! {
+    /// A revision together with the deferred inputs that it has run with.
+    pub struct StableVersion {
+        /// The revision.
+        revision: i64,
+        /// The snapshots of the inputs.
+        snapshots: SnapshotSet,
     }
 }
 
@@ -139,6 +163,10 @@ fields! {
         step: i64,
         /// The rank of the last Composition of that step whose turn has come.
         admitted: String,
+        /// The rank after which the last batch began.
+        batch_after: String,
+        /// The rank of a ready Composition that has joined the last batch, because the others could prove nothing.
+        witness: String,
         /// The size that the last batch was allowed.
         batch: i64,
         /// Since when the rollout has had no Composition to wait for.
@@ -189,8 +217,6 @@ fields! {
         namespace: String,
         /// The shard's `--composition-label-selector`.
         selector: String,
-        /// The newest resourceVersion among the Compositions.
-        version: String,
         /// How many Compositions failed. Counting stops soon after there are too many.
         failed: i64,
         /// The first few Compositions that failed.
@@ -256,6 +282,8 @@ pub mod phases {
     pub const ROLLING_BACK: &str = "RollingBack";
     /// The Compositions are back at the stable revision, and the newest revision is not in use.
     pub const ROLLED_BACK: &str = "RolledBack";
+    /// Only as the phase of a Synthesizer: its API cannot be served, or the API server refuses a write for it.
+    pub const STALLED: &str = "Stalled";
     /// It has reached all Compositions.
     pub const COMPLETE: &str = "Complete";
 }

@@ -24,7 +24,7 @@ fields! {
         current_synthesis: Option<Synthesis>,
         /// The synthesis before the current one.
         previous_synthesis: Option<Synthesis>,
-        /// The inputs as last seen.
+        /// The inputs as last seen. Under `spec.rollout`, a deferred input is as its snapshot has it.
         input_revisions: Vec<InputRevision>,
         /// The Compositions that this one waits for.
         dependency_status: Option<DependencyStatus>,
@@ -165,6 +165,8 @@ fields! {
         results: Vec<FunctionResult>,
         /// The inputs that it read.
         input_revisions: Vec<InputRevision>,
+        /// Under `spec.rollout`, the number of the snapshot that it reads for each deferred input, by the ref's key.
+        snapshots: BTreeMap<String, i64>,
         /// How the last attempt to apply its objects ended.
         progress: Option<Progress>,
         /// For a chart, the install or upgrade that it stands for.

@@ -232,13 +232,15 @@ fields! {
         observed_generation: i64,
         /// The newest revision.
         revision: i64,
-        /// How the rollout stands, in a word.
+        /// How the rollout stands in a word, or `Stalled` if the API or a refused write is in the way.
         phase: String,
         /// `Ready`, `Reconciling` and `Stalled`.
         #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
         conditions: Vec<Condition>,
         /// How `spec.api` stands.
         api: Option<ApiStatus>,
+        /// The writes that the API server refuses and that no other status can show, by the subject prefix of the shard.
+        refusals: BTreeMap<String, String>,
         /// The rollout under `spec.rollout`.
         rollout: Option<RolloutState>,
         /// What each shard found when it rendered the revision ahead of the rollout, by subject prefix.

@@ -77,6 +77,15 @@ impl Cluster {
         }
     }
 
+    /// Whether the server answers, and has finished starting. Until then it may refuse requests for no lasting reason.
+    pub async fn is_ready(&self) -> bool {
+        match self.stream(&Path::root("/readyz"), "*/*").await {
+            Ok(_) => true,
+            // A server or a proxy that will not tell is taken to be ready.
+            Err(error) => (400..500).contains(&error.code()) && error.code() != 429,
+        }
+    }
+
     /// Opens a response that does not end. It counts against neither the rate limit nor the throttle.
     pub(crate) async fn stream(&self, path: &Path, accept: &str) -> Result<Body, Error> {
         let open = async {

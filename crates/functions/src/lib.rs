@@ -5,7 +5,7 @@
 //!
 //! | Module | Holds |
 //! |---|---|
-//! | [`inputs`], [`generated`] | what is read before a function runs |
+//! | [`inputs`], [`snapshots`], [`generated`] | what is read before a function runs |
 //! | `synthesis` | the steps that are the same for every function |
 //! | `lookup` | the resolver that answers the lookups of every function |
 //! | [`template`], [`chart`], [`program`] | the three kinds of function |
@@ -27,6 +27,7 @@ mod problem;
 mod process;
 pub mod program;
 mod runtime;
+pub mod snapshots;
 mod synthesis;
 pub mod template;
 mod template_function;

@@ -48,7 +48,7 @@ pub struct Runtimes<'a> {
     pub pods: Option<&'a Pods>,
     /// The clusters that lookups read. Without them, a chart sees Helm's default capabilities.
     pub clusters: Option<Clusters<'a>>,
-    /// What the lookups of templates and programs find when there are no clusters.
+    /// The user's files, which lookups find in place of the cluster's objects.
     pub files: Option<Files<'a>>,
     /// Whether a command may run as a child of this process.
     pub local_commands: bool,

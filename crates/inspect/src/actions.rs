@@ -4,8 +4,9 @@ use anyhow::{Result, bail, ensure};
 use rondo_api::{Composition, Decision, RolloutPolicy, RolloutState, Synthesizer, keys, phases};
 use rondo_objects::identity::Key;
 use rondo_objects::meta;
+use rondo_objects::words::{count, first_few};
 use rondo_schedule::rollout::preflight::awaits_deletions;
-use rondo_schedule::rollout::{History, is_paused, step_name, undo_target};
+use rondo_schedule::rollout::{History, UndoRequest, describe_rollout, is_paused, step_name, undo_target};
 use rondo_status::lifecycle;
 use serde_json::json;
 
@@ -72,8 +73,8 @@ pub enum OnRollout {
     Pause,
     /// Goes on after a pause, a failure or a rollback.
     Resume,
-    /// Goes back to this revision, or else to the stable one or the one before it.
-    Undo(Option<i64>),
+    /// Goes back to a revision, or to what ran before the last rollout.
+    Undo(UndoRequest),
 }
 
 impl OnRollout {
@@ -108,34 +109,65 @@ fn pause_rollout() -> Write {
 }
 
 fn resume_rollout(synthesizer: &Synthesizer) -> Result<Write> {
-    let newest = synthesizer.status.revision;
     let mut annotations = json!({keys::PAUSE: null});
-    if let Ok(state) = present_state(synthesizer)
-        && (!state.failure.is_empty() || state.rejected_revision == newest)
-    {
-        annotations[keys::RESUME] = state.id.as_str().into();
-    } else {
-        ensure!(is_paused(synthesizer), "its rollout is neither paused nor rolled back");
+    let mut subject = format!("revision {}", synthesizer.status.revision);
+    match present_state(synthesizer) {
+        Ok(state) if !state.failure.is_empty() => {
+            annotations[keys::RESUME] = state.id.as_str().into();
+            subject = describe_rollout(state);
+        }
+        Ok(state) if state.rejected_revision == synthesizer.status.revision || has_rejected_inputs(state) => {
+            annotations[keys::RESUME] = state.id.as_str().into();
+            if has_rejected_inputs(state) {
+                subject += ", with the deferred inputs as they are now,";
+            }
+        }
+        _ => ensure!(is_paused(synthesizer), "its rollout is neither paused nor rolled back"),
     }
-
-    let effect = format!("Revision {newest} goes on to the Compositions that do not have it.");
-    Ok(Write::annotate(annotations, effect, "resumed"))
+    Ok(Write::annotate(annotations, format!("Rondo brings {subject} to the Compositions that lack it."), "resumed"))
 }
 
-fn undo_rollout(synthesizer: &Synthesizer, history: &History, to: Option<i64>) -> Result<Write> {
+fn has_rejected_inputs(state: &RolloutState) -> bool {
+    state.rejected_snapshots.highest() > 0
+}
+
+/// Whether the last thing that happened was a rollback.
+fn has_just_gone_back(state: &RolloutState, newest: i64) -> bool {
+    let has_ended = state.number == state.ended;
+    has_ended && (state.completed < state.ended || (state.rejected_revision == newest && state.earlier.is_empty()))
+}
+
+fn undo_rollout(synthesizer: &Synthesizer, history: &History, request: UndoRequest) -> Result<Write> {
     let state = present_state(synthesizer)?;
     // A second undo would go further back than anybody has asked.
-    if to.is_none() && state.rejected_revision == synthesizer.status.revision {
+    if request == UndoRequest::Back && has_just_gone_back(state, synthesizer.status.revision) {
         bail!("it is back at revision {} already; name another with --to-revision", state.stable_revision);
     }
-    let target = undo_target(state, history, to)?;
+    let target = undo_target(state, history, request)?;
+    let revision = target.revision;
+    let changes = history.snapshots.changes(&target.snapshots, &state.snapshots);
+    let inputs = first_few(changes.iter().map(|change| change.to.describe()).collect());
 
-    let effect = format!(
-        "All of its Compositions that are not pinned go back to revision {target}, until there is a new one. \
-         What holds data is kept until its deletion is approved."
-    );
-    let done = format!("rolling back to revision {target}");
-    Ok(Write::annotate(json!({keys::UNDO: format!("{}/{target}", state.id)}), effect, done))
+    let mut sentences = Vec::new();
+    let mut destinations = Vec::new();
+    if revision != state.revision || inputs.is_empty() {
+        sentences.push(format!(
+            "All of its Compositions that are not pinned go back to revision {revision}, until there is a new one."
+        ));
+        destinations.push(format!("revision {revision}"));
+    }
+    if !inputs.is_empty() {
+        sentences
+            .push(format!("Its Compositions go back to the earlier content of input {inputs}, until that changes."));
+        destinations.push(format!("the earlier content of input {inputs}"));
+    }
+    if revision != state.stable_revision && state.failed_revisions.contains(&revision) {
+        sentences.push(format!("Revision {revision} has failed before."));
+    }
+    sentences.push("What holds data is kept until its deletion is approved.".into());
+
+    let done = format!("rolling back to {}", destinations.join(" and "));
+    Ok(Write::annotate(json!({keys::UNDO: request.annotation(state)}), sentences.join(" "), done))
 }
 
 fn approve_step(synthesizer: &Synthesizer, policy: &RolloutPolicy, named_step: Option<&str>) -> Result<Write> {
@@ -155,8 +187,11 @@ fn approve_step(synthesizer: &Synthesizer, policy: &RolloutPolicy, named_step: O
         _ => format!("{prefix}{step}"),
     };
 
-    let effect = format!("The Compositions of step {step} get revision {}, in batches.", state.revision);
-    let done = format!("step {step} is approved for revision {}", state.revision);
+    let subject = describe_rollout(state);
+    let size = state.steps.iter().find(|known| known.name == step).map_or(0, |known| known.total);
+    let compositions = count(usize::try_from(size).unwrap_or(0), "Composition");
+    let effect = format!("Step {step} brings {subject} to {compositions}, in batches.");
+    let done = format!("step {step} is approved for {subject}");
     Ok(Write::annotate(json!({keys::APPROVE: approvals}), effect, done))
 }
 

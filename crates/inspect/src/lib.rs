@@ -12,6 +12,7 @@
 pub mod actions;
 pub mod approval;
 pub mod fleet;
+pub mod inputs;
 mod installation;
 pub mod pipeline;
 pub mod records;

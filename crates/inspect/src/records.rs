@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, anyhow, ensure};
-use rondo_api::{Synthesizer, SynthesizerRevision};
+use rondo_api::{InputSnapshot, Synthesizer, SynthesizerRevision};
 use rondo_cluster::{Cluster, Error, Path, Source};
 use rondo_objects::identity::Key;
 use rondo_schedule::rollout::History;
@@ -45,17 +45,22 @@ pub async fn synthesizers(cluster: &Cluster, name: &str) -> Result<Synthesizers>
     Ok(listed.into_iter().map(|synthesizer| (Key::of(&synthesizer.metadata).name, synthesizer)).collect())
 }
 
-/// The revisions of all Synthesizers.
+/// The revisions and snapshots of all Synthesizers.
 pub async fn histories(cluster: &Cluster) -> Result<Histories> {
     let revisions: Vec<SynthesizerRevision> = list(cluster, Path::all::<SynthesizerRevision>("")).await?;
     let mut histories = Histories::new();
     for revision in &revisions {
         histories.entry(revision.spec.synthesizer.clone()).or_default().insert(revision);
     }
+    // Somebody who may read only revisions still gets those.
+    let snapshots = list::<InputSnapshot>(cluster, Path::all::<InputSnapshot>("")).await.unwrap_or_default();
+    for snapshot in snapshots {
+        histories.entry(snapshot.spec.synthesizer.clone()).or_default().snapshots.insert(snapshot);
+    }
     Ok(histories)
 }
 
-/// The revisions of one Synthesizer.
+/// The revisions and snapshots of one Synthesizer.
 pub async fn history(cluster: &Cluster, name: &str) -> Result<History> {
     Ok(histories(cluster).await?.remove(name).unwrap_or_default())
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
-use rondo_api::{Cause, Composition, Severity, Synthesizer, Time, keys, phases};
+use rondo_api::{Composition, Severity, Synthesizer, Time, keys, phases};
 use rondo_objects::compare::changed_paths;
 use rondo_objects::identity::Key;
 use rondo_objects::meta;
@@ -25,8 +25,8 @@ pub struct RolloutSummary<'a> {
 /// How a Synthesizer's rollout stands. A change that Rondo has yet to act on counts as progressing.
 pub fn summary(synthesizer: &Synthesizer) -> RolloutSummary<'_> {
     let Synthesizer { metadata, status, .. } = synthesizer;
-    if let Some(refusal) = refusal_of_api(synthesizer) {
-        return RolloutSummary { phase: phases::PAUSED, message: &refusal.message };
+    if let Some(refusal) = refusal(synthesizer) {
+        return RolloutSummary { phase: phases::STALLED, message: refusal };
     }
     let is_up_to_date = status.observed_generation == meta::generation(metadata) && !has_pending_command(synthesizer);
     match status.conditions.first() {
@@ -35,10 +35,11 @@ pub fn summary(synthesizer: &Synthesizer) -> RolloutSummary<'_> {
     }
 }
 
-/// Why the present `spec.api` cannot be served without somebody's help, if it cannot.
-fn refusal_of_api(Synthesizer { metadata, status, .. }: &Synthesizer) -> Option<&Cause> {
-    let api = status.api.as_ref().filter(|api| api.observed_generation == meta::generation(metadata))?;
-    api.cause.as_ref().filter(|cause| cause.severity == Severity::Stalled)
+/// Why the present `spec.api` cannot be served, or a write cannot be made, without somebody's help.
+fn refusal(Synthesizer { metadata, status, .. }: &Synthesizer) -> Option<&str> {
+    let api = status.api.as_ref().filter(|api| api.observed_generation == meta::generation(metadata));
+    let of_api = api.and_then(|api| api.cause.as_ref()).filter(|cause| cause.severity == Severity::Stalled);
+    of_api.map(|cause| &cause.message).or(status.refusals.values().next()).map(String::as_str)
 }
 
 /// Whether somebody has resumed or undone the rollout, and the status does not show that yet.
@@ -107,6 +108,7 @@ pub fn revisions(synthesizer: &Synthesizer, history: &History, users: impl Fn(i6
             _ if number == rollout.stable_revision => "stable",
             _ if number == rollout.revision => "rolling out",
             _ if number == rollout.rejected_revision => "rolled back",
+            _ if rollout.failed_revisions.contains(&number) => "failed",
             _ if number == synthesizer.status.revision => "newest",
             _ if revision.mark().is_some() => "was stable",
             _ => "",

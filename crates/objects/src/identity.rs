@@ -219,6 +219,17 @@ pub fn suffixed(base: &str, suffix: &str, limit: usize) -> String {
     format!("{}-{suffix}", base.trim_end_matches(['.', '-']))
 }
 
+/// The name of a Synthesizer's revision or snapshot. If the Synthesizer's name has to be cut short, a digest of it
+/// keeps the result apart from those of other Synthesizers.
+pub fn numbered(synthesizer: &str, number: i64) -> String {
+    const MAX_NAME: usize = 253;
+    let name = format!("{synthesizer}-{number}");
+    if name.len() <= MAX_NAME {
+        return name;
+    }
+    suffixed(synthesizer, &format!("{}-{number}", digest(&[synthesizer], 16)), MAX_NAME)
+}
+
 /// The group and kind that a CRD defines.
 pub fn defined_by(crd: &Value) -> (&str, &str) {
     (text(crd, "/spec/group"), text(crd, "/spec/names/kind"))

@@ -86,13 +86,15 @@ impl FileObjects {
         lists::new(kind, from_files.chain(from_cluster).cloned().collect())
     }
 
-    /// What a function's `lookup` finds in the files: one object, or a list if no name is given.
-    pub(crate) fn look_up(&self, object: &ObjectRef) -> Option<Value> {
+    /// What a function's `lookup` finds once the files are applied: one object, or a list if no name is given. `live`
+    /// is what it finds in the cluster, if there is one.
+    pub(crate) fn look_up(&self, object: &ObjectRef, live: Option<Value>) -> Option<Value> {
         if object.name.is_empty() {
-            return Some(self.list(&object.kind, &object.namespace, &Selector::default(), &[]));
+            let live = live.as_ref().and_then(lists::items).unwrap_or_default();
+            return Some(self.list(&object.kind, &object.namespace, &Selector::default(), live));
         }
-        let (_, found) = self.find(&object.kind, &Key::new(&object.namespace, &object.name))?;
-        Some(found.clone())
+        let in_files = self.find(&object.kind, &Key::new(&object.namespace, &object.name));
+        in_files.map(|(_, found)| found.clone()).or(live)
     }
 
     /// The index of an object of one of Rondo's kinds.

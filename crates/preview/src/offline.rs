@@ -59,7 +59,7 @@ struct OfflineRenderer<'a> {
 
 /// Synthesizes every Composition of the files, and those of their Symphonies and instances.
 pub async fn render(files: &FileObjects, timeout: Duration, run_commands: bool) -> Vec<Rendered> {
-    let look_up = |object: &ObjectRef| files.look_up(object);
+    let look_up = |object: &ObjectRef, live| files.look_up(object, live);
     let runtimes = Runtimes {
         timeout,
         pods: None,

@@ -86,6 +86,11 @@ impl Options {
     }
 }
 
+/// The keys that all processes seal with.
+pub fn sealing_keys() -> Keys {
+    Keys::new(&[1; 32], []).unwrap()
+}
+
 /// What the workers of one process share.
 pub struct Context {
     pub options: Options,
@@ -106,7 +111,7 @@ impl Context {
         let has_remote = options.target == Site::Remote;
         Self {
             targets: Targets::new(home.clone(), has_remote.then(Default::default), Tenancy::default(), remote),
-            sealing: Sealing::fixed(Arc::new(Keys::new(&[1; 32], []).unwrap())),
+            sealing: Sealing::fixed(Arc::new(sealing_keys())),
             slots: ReconcileSlots::new(16),
             left_by_eno: LeftByEno::new(has_remote.then(|| options.shard.clone())),
             events: RefCell::default(),

@@ -12,6 +12,7 @@
 //! - **Secrets.** [`mask`] hides known values in text, [`conceal`] hides them in objects, and [`messages`] drops
 //!   controllers' messages that may quote unknown ones.
 //! - **Generated values.** [`generated`] makes and keeps them, and [`survivors`] notices when they have been lost.
+//! - **Deferred inputs.** [`snapshot`] encodes the copies that rollouts keep of them.
 //! - [`eno`] matters only for taking over from Eno.
 //!
 //! This crate is internal to Rondo, and its interface may change in any release.
@@ -33,6 +34,7 @@ pub mod messages;
 pub mod output;
 pub mod packing;
 pub mod slicing;
+pub mod snapshot;
 pub mod stored;
 pub mod survivors;
 pub mod synthesized;

@@ -62,6 +62,9 @@ pub(crate) fn diagnose(composition: &Composition) -> Diagnosis {
 
 fn of_deletion(composition: &Composition) -> Diagnosis {
     let status = &composition.status;
+    if let Some(hold) = status.hold.as_ref().filter(|hold| hold.reason == reasons::WRITE_REFUSED) {
+        return Diagnosis::because(reasons::DELETING, hold);
+    }
     if let Some(blocked) = &status.dependency_status
         && blocked.reason == reasons::WAITING_ON_DEPENDENTS
     {

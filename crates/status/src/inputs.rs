@@ -3,11 +3,11 @@
 //! A Synthesizer declares its inputs as *refs*. A ref either chooses its own object, by name or selector, or is filled
 //! by a *binding* of each Composition. A synthesis records an [`InputRevision`] for each input that it has read.
 
-use rondo_api::{Composition, InputRevision, KindRef, Ref, RefResource, Synthesizer, keys};
+use rondo_api::{Composition, InputRevision, InputSource, KindRef, Ref, RefResource, Synthesizer, keys};
 use rondo_objects::identity::{Key, digest, is_own, version_number};
 use rondo_objects::json::text;
-use rondo_objects::lists;
 use rondo_objects::meta::{self, go_bool};
+use rondo_objects::{lists, selector};
 use serde_json::{Value, json};
 
 /// The object that fills a ref, with the namespace defaulted, if anything is bound. For a selector it has no name.
@@ -38,6 +38,19 @@ pub fn kind(reference: &Ref) -> KindRef {
     let api_version =
         if group.is_empty() && !version.is_empty() { version.clone() } else { format!("{group}/{version}") };
     KindRef { api_version, kind: kind.clone() }
+}
+
+/// What fills a ref, in the form that a snapshot records. `object` is what [`bound`] gives.
+pub fn source(reference: &Ref, object: Key) -> InputSource {
+    let KindRef { api_version, kind } = kind(reference);
+    let selector = reference.resource.selector.as_ref().and_then(|selector| selector::to_query(selector).ok());
+    InputSource {
+        api_version,
+        kind,
+        namespace: object.namespace,
+        name: object.name,
+        selector: selector.unwrap_or_default(),
+    }
 }
 
 /// Why there is no input for a ref.

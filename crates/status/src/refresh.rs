@@ -190,6 +190,7 @@ pub fn dispatch(composition: &mut Composition, before: &str, job: &Job, now: Tim
         turn: before.turn,
         rotate: before.rotate,
         input_revisions: before.input_revisions,
+        snapshots: before.snapshots,
         ..Default::default()
     });
     true

@@ -6,6 +6,7 @@ pub mod crds;
 pub mod eno;
 pub mod generated;
 pub mod records;
+pub mod revisions;
 pub mod sealing;
 pub mod targets;
 mod tenancy;

@@ -11,8 +11,10 @@ use tokio::sync::{mpsc, oneshot};
 use crate::locked;
 
 /// Anybody may write a status, so a word that is not here counts as `OTHER`.
-const STATUSES: [&str; 15] = [
+const STATUSES: [&str; 17] = [
     reasons::READY,
+    reasons::UNHEALTHY,
+    reasons::STALLED,
     reasons::NOT_READY,
     reasons::RECONCILING,
     reasons::PENDING_SYNTHESIS,
@@ -28,12 +30,13 @@ const STATUSES: [&str; 15] = [
     reasons::DELETING,
     reasons::SUSPENDED,
 ];
-const PHASES: [&str; 6] = [
+const PHASES: [&str; 7] = [
     phases::PROGRESSING,
     phases::AWAITING_APPROVAL,
     phases::PAUSED,
     phases::ROLLING_BACK,
     phases::ROLLED_BACK,
+    phases::STALLED,
     phases::COMPLETE,
 ];
 const OTHER: &str = "Other";

@@ -60,6 +60,8 @@ pub enum Action {
     Update(Box<[Composition; 2]>),
     /// Delete the Composition with this metadata.
     Delete(Box<ObjectMeta>),
+    /// Set the instance's annotation `rondo.dev/pinned` to this, or remove it.
+    RecordPin(Option<String>),
     /// Write the instance's status.
     Status(Status),
 }
@@ -103,9 +105,18 @@ pub fn plan(
     if is_deleting && let Some(own) = own {
         return Some(Action::Delete(own.metadata.clone().into()));
     }
-    if existing.is_some() && own.is_none() {
-        let why = format!("Composition {key} exists and is not this instance's; delete it, or choose another name");
-        return report(with_cause(instance, &cause(reasons::NAME_TAKEN, Severity::Stalled, why), now));
+    if let (Some(other), None) = (existing, own) {
+        return report(with_cause(instance, &name_taken(&key, other), now));
+    }
+    if own.is_none()
+        && let Some(why) = awaits_restore(instance, &key)
+    {
+        return report(with_cause(instance, &why, now));
+    }
+    if let Some(own) = own
+        && pin_record(instance, own).as_deref() != meta::annotation(&instance.metadata, keys::PINNED)
+    {
+        return Some(Action::RecordPin(pin_record(instance, own)));
     }
 
     match (own, wanted) {
@@ -114,6 +125,36 @@ pub fn plan(
         (Some(own), Ok(wanted)) if wanted != *own => Some(Action::Update([own.clone(), wanted].into())),
         (Some(own), Ok(_)) => report(mirror(instance, own, now)),
     }
+}
+
+/// The `other` Composition is a live app, so the only safe advice is for this instance.
+fn name_taken(key: &Key, other: &Composition) -> Cause {
+    let whose = match member::crd_of(other) {
+        Some(crd) => format!("belongs to an instance of {crd}"),
+        None => "exists and is not this instance's".into(),
+    };
+    cause(reasons::NAME_TAKEN, Severity::Stalled, format!("Composition {key} {whose}; give this instance another name"))
+}
+
+/// What an instance says about the pin of its Composition, for the sake of a restore.
+fn pin_record(instance: &Instance, composition: &Composition) -> Option<String> {
+    Some(format!("{}/{}", composition.spec.synthesizer.revision?, meta::uid(&instance.metadata)))
+}
+
+/// Why no Composition is created for an instance that has been restored ahead of its pinned one.
+///
+/// The annotation cannot serve as the pin itself, since the instance's author could then choose any revision.
+fn awaits_restore(instance: &Instance, key: &Key) -> Option<Cause> {
+    let (revision, uid) = meta::annotation(&instance.metadata, keys::PINNED)?.split_once('/')?;
+    if uid == meta::uid(&instance.metadata) {
+        return None;
+    }
+    let why = format!(
+        "it waits for Composition {key}, which was pinned to revision {revision}, to be restored; remove the annotation \
+         {} to start with the stable revision instead",
+        keys::PINNED
+    );
+    Some(cause(reasons::AWAITING_RESTORE, Severity::Stalled, why))
 }
 
 /// Fails if an instance has one of Rondo's annotations with a value that makes no sense.
@@ -182,6 +223,7 @@ mod tests {
             Some(Action::Create(_)) => "create".into(),
             Some(Action::Update(_)) => "update".into(),
             Some(Action::Delete(_)) => "delete".into(),
+            Some(Action::RecordPin(pin)) => format!("record {pin:?}"),
             Some(Action::Status(status)) => format!("report {}", status.conditions[0].reason),
         }
     }

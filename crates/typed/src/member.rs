@@ -71,7 +71,11 @@ fn copy_of(instance: &Value) -> Map<String, Value> {
         },
         "spec": {},
     });
-    json_patch::merge(&mut copy, &json!({"metadata": {"annotations": {meta::LAST_APPLIED: null}}}));
+    json_patch::merge(&mut copy, &json!({"metadata": {"annotations": {meta::LAST_APPLIED: null, keys::PINNED: null}}}));
+    // An instance whose only annotation is Rondo's own has the same copy as one that has none.
+    if metadata["annotations"].as_object().is_some_and(|all| all.keys().eq([keys::PINNED])) {
+        json_patch::merge(&mut copy, &json!({"metadata": {"annotations": null}}));
+    }
     if instance["spec"].is_object() {
         copy["spec"] = instance["spec"].clone();
     }

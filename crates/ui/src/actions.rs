@@ -4,11 +4,12 @@ use anyhow::{Result, anyhow, bail, ensure};
 use rondo_api::{Composition, GROUP, ObjectMeta, Synthesizer};
 use rondo_cluster::Right;
 use rondo_inspect::actions::{OnComposition, OnRollout, Write, perform};
+use rondo_inspect::inputs::{InputDifference, differences};
 use rondo_inspect::records;
 use rondo_inspect::status::Row;
 use rondo_objects::identity::digest;
 use rondo_objects::meta;
-use rondo_schedule::rollout::History;
+use rondo_schedule::rollout::{History, UndoRequest};
 
 use crate::query::Query;
 use crate::site::Site;
@@ -32,7 +33,7 @@ const ALL: [(Action, &str, &str); 9] = [
     (Action::Rollout(OnRollout::Approve(None)), "approve", "Approve"),
     (Action::Rollout(OnRollout::Pause), "pause", "Pause"),
     (Action::Rollout(OnRollout::Resume), "resume-rollout", "Resume"),
-    (Action::Rollout(OnRollout::Undo(None)), "undo", "Undo"),
+    (Action::Rollout(OnRollout::Undo(UndoRequest::Back)), "undo", "Undo"),
 ];
 
 /// What an action would do now.
@@ -40,6 +41,8 @@ pub struct Proposal {
     pub write: Write,
     /// What the action is about, if that needs more than a name.
     pub details: String,
+    /// The changes of deferred inputs that an approval lets through.
+    pub inputs: Vec<InputDifference>,
     /// Changes when the object is another, or the action would do something else.
     pub token: String,
 }
@@ -54,7 +57,11 @@ impl Action {
             bail!("there is no such action");
         };
         match action {
-            Self::Rollout(OnRollout::Undo(_)) => Ok(Self::Rollout(OnRollout::Undo(query.number("revision")))),
+            Self::Rollout(OnRollout::Undo(_)) => {
+                // The page always asks, and says so if the revision has failed.
+                let request = query.number("revision").map_or(UndoRequest::Back, UndoRequest::Confirmed);
+                Ok(Self::Rollout(OnRollout::Undo(request)))
+            }
             action => Ok(action),
         }
     }
@@ -71,7 +78,7 @@ impl Action {
 
     fn entry(&self) -> Option<(Action, &'static str, &'static str)> {
         let without_revision = match self {
-            Self::Rollout(OnRollout::Undo(_)) => &Self::Rollout(OnRollout::Undo(None)),
+            Self::Rollout(OnRollout::Undo(_)) => &Self::Rollout(OnRollout::Undo(UndoRequest::Back)),
             other => other,
         };
         ALL.into_iter().find(|(action, ..)| action == without_revision)
@@ -114,6 +121,7 @@ impl Action {
     pub async fn propose(&self, site: &Site, subject: &Query) -> Result<Proposal> {
         let key = subject.key();
         let mut details = String::new();
+        let mut inputs = Vec::new();
         let (write, metadata) = match self {
             Self::Composition(action) => {
                 let read: Composition = records::get(site.home(), &key).await?;
@@ -124,11 +132,15 @@ impl Action {
             }
             Self::Rollout(action) => {
                 let read: Synthesizer = records::get(site.home(), &key).await?;
+                if matches!(action, OnRollout::Approve(_)) {
+                    let history = records::history(site.home(), &key.name).await.unwrap_or_default();
+                    inputs = differences(site.home(), &read, &history).await.unwrap_or_default();
+                }
                 (action.plan(&read, &self.history(site, &key.name).await?), read.metadata)
             }
         };
         let write = write.map_err(|why| anyhow!("{key}: {why}"))?;
-        Ok(Proposal { token: token(&metadata, &write), details, write })
+        Ok(Proposal { token: token(&metadata, &write), details, inputs, write })
     }
 
     /// Carries out what was proposed with the query's `token`, and says what it has done.

@@ -7,13 +7,14 @@ mod status;
 use std::process::ExitCode;
 
 use anstyle::Style;
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rondo_api::{Synthesizer, phases};
 use rondo_cluster::Cluster;
 use rondo_inspect::actions::{self, OnRollout};
+use rondo_inspect::inputs::{self, InputDifference};
 use rondo_inspect::records;
 use rondo_objects::identity::Key;
-use rondo_schedule::rollout::History;
+use rondo_schedule::rollout::{History, UndoError, UndoRequest, deferred_refs, undo_target};
 
 use crate::screen::{self, GREEN, RED, YELLOW};
 use crate::session::{self, KubeFlags};
@@ -29,9 +30,9 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Show the steps and what is in the way; exits 0 (complete), 1 (paused or rolled back), 2 (error) or 3 (under way)
+    /// Show the steps and what is in the way; exits 0 (complete), 1 (paused, stalled or rolled back), 2 (error) or 3 (under way)
     Status(status::Args),
-    /// List the revisions, or show how two differ
+    /// List the revisions and the snapshots of deferred inputs, or show how two differ
     History(history::Args),
     /// Let a step begin that waits for approval
     Approve {
@@ -45,13 +46,16 @@ enum Command {
     Pause(Subject),
     /// Go on after a pause, a failure or a rollback
     Resume(Subject),
-    /// Take all Compositions back to an earlier revision, until there is a new one
+    /// Take all Compositions back to the revision and the deferred inputs that ran before
     Undo {
         #[command(flatten)]
         subject: Subject,
-        /// The revision [default: the stable one, or if all have that, the one before]
+        /// Go to this revision instead, with the stable inputs
         #[arg(long, value_name = "N")]
         to_revision: Option<i64>,
+        /// Do not ask, even if that revision has failed before
+        #[arg(short, long, requires = "to_revision")]
+        yes: bool,
     },
 }
 
@@ -74,17 +78,56 @@ impl Subject {
     }
 
     /// Records an action on the Synthesizer, and prints what was done.
-    async fn act(&self, action: OnRollout) -> Result<()> {
-        let (cluster, _) = self.kube.connect().await?;
-        let history = match action {
-            OnRollout::Undo(_) => records::history(&cluster, self.name()).await?,
-            _ => History::default(),
-        };
+    async fn act(&self, cluster: &Cluster, action: OnRollout, history: &History) -> Result<()> {
         let done =
-            actions::perform(&cluster, &Key::new("", self.name()), |current| action.plan(current, &history)).await?;
+            actions::perform(cluster, &Key::new("", self.name()), |current| action.plan(current, history)).await?;
         screen::show(screen::printable(&format!("{}: {done}", self.name())))?;
         Ok(())
     }
+
+    async fn act_without_history(&self, action: OnRollout) -> Result<()> {
+        let (cluster, _) = self.kube.connect().await?;
+        self.act(&cluster, action, &History::default()).await
+    }
+
+    /// Approves a step, and shows the changes of inputs that it brings.
+    async fn approve(&self, step: Option<String>) -> Result<()> {
+        let (cluster, _) = self.kube.connect().await?;
+        self.act(&cluster, OnRollout::Approve(step), &History::default()).await?;
+        let differences = input_differences(&cluster, &self.get(&cluster).await?).await;
+        if !differences.is_empty() {
+            screen::show(report::differences_to_text(&differences))?;
+        }
+        Ok(())
+    }
+
+    /// Goes back. A revision that has failed needs a yes.
+    async fn undo(&self, to_revision: Option<i64>, yes: bool) -> Result<()> {
+        let (cluster, _) = self.kube.connect().await?;
+        let history = records::history(&cluster, self.name()).await?;
+        let mut request = to_revision.map_or(UndoRequest::Back, UndoRequest::To);
+
+        let state = self.get(&cluster).await?.status.rollout.unwrap_or_default();
+        if let Err(UndoError::Unconfirmed(revision)) = undo_target(&state, &history, request) {
+            if !yes {
+                screen::show(format!(
+                    "Revision {revision} has failed before, and all Compositions would get it at once."
+                ))?;
+                ensure!(screen::ask_to_go_ahead().await?, "nothing is undone; answer yes, or pass --yes");
+            }
+            request = UndoRequest::Confirmed(revision);
+        }
+        self.act(&cluster, OnRollout::Undo(request), &history).await
+    }
+}
+
+/// How a rollout changes deferred inputs. Somebody who may not read snapshots is only told the inputs' names.
+async fn input_differences(cluster: &Cluster, synthesizer: &Synthesizer) -> Vec<InputDifference> {
+    if deferred_refs(synthesizer).next().is_none() {
+        return Vec::new();
+    }
+    let history = records::history(cluster, &Key::of(&synthesizer.metadata).name).await.unwrap_or_default();
+    inputs::differences(cluster, synthesizer, &history).await.unwrap_or_default()
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
@@ -92,10 +135,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
         match args.command {
             Command::Status(args) => return status::show(args).await,
             Command::History(args) => history::show(args).await?,
-            Command::Approve { subject, step } => subject.act(OnRollout::Approve(step)).await?,
-            Command::Pause(subject) => subject.act(OnRollout::Pause).await?,
-            Command::Resume(subject) => subject.act(OnRollout::Resume).await?,
-            Command::Undo { subject, to_revision } => subject.act(OnRollout::Undo(to_revision)).await?,
+            Command::Approve { subject, step } => subject.approve(step).await?,
+            Command::Pause(subject) => subject.act_without_history(OnRollout::Pause).await?,
+            Command::Resume(subject) => subject.act_without_history(OnRollout::Resume).await?,
+            Command::Undo { subject, to_revision, yes } => subject.undo(to_revision, yes).await?,
         }
         Ok(ExitCode::SUCCESS)
     })
@@ -105,7 +148,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 pub fn phase_style(phase: &str) -> Style {
     match phase {
         phases::COMPLETE => GREEN,
-        phases::PAUSED | phases::ROLLING_BACK | phases::ROLLED_BACK => RED,
+        phases::PAUSED | phases::ROLLING_BACK | phases::ROLLED_BACK | phases::STALLED => RED,
         _ => YELLOW,
     }
 }

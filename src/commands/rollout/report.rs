@@ -1,6 +1,7 @@
 //! What `rondo rollout status` prints about a rollout, as JSON and as text.
 
 use rondo_api::{Blocker, RolloutState, StepStatus, Synthesizer, phases};
+use rondo_inspect::inputs::InputDifference;
 use rondo_inspect::rollout::{RolloutSummary, TurnCounts, summary, turn_counts};
 use rondo_schedule::rollout::preflight::awaits_deletions;
 use serde_json::{Value, json};
@@ -21,6 +22,7 @@ pub fn to_json(name: &str, synthesizer: &Synthesizer) -> Value {
         "message": message,
         "revision": synthesizer.status.revision,
         "stableRevision": rollout.map(|rollout| rollout.stable_revision),
+        "changedInputs": rollout.map_or(&[][..], |rollout| &rollout.changed_inputs),
         "updated": updated,
         "total": total,
         "steps": steps,
@@ -43,7 +45,7 @@ fn blocker_to_json(blocker: &Blocker) -> Value {
     json!({"composition": blocker.composition, "message": blocker.message, "failed": blocker.failed})
 }
 
-pub fn to_text(name: &str, synthesizer: &Synthesizer) -> String {
+pub fn to_text(name: &str, synthesizer: &Synthesizer, differences: &[InputDifference]) -> String {
     let RolloutSummary { phase, message } = summary(synthesizer);
     let mut lines = vec![
         format!("{}  {}", paint(BOLD, &format!("Synthesizer {name}")), paint(phase_style(phase), phase)),
@@ -64,6 +66,9 @@ pub fn to_text(name: &str, synthesizer: &Synthesizer) -> String {
         "  Revision {} is the newest, and {} the stable one.",
         synthesizer.status.revision, rollout.stable_revision
     ));
+    if phase == phases::STALLED {
+        lines.push(format!("  Its rollout is {}: {}", rollout.phase, screen::printable(&rollout.message)));
+    }
     let rows: Vec<_> = steps_to_show(&rollout.steps).iter().map(step_row).collect();
     if !rows.is_empty() {
         lines.push(String::new());
@@ -74,9 +79,25 @@ pub fn to_text(name: &str, synthesizer: &Synthesizer) -> String {
         lines.push(paint(BOLD, "In the way"));
         lines.extend(rollout.blockers.iter().map(blocker_line));
     }
-    if let Some(advice) = how_to_go_on(name, phase, rollout) {
+    if !differences.is_empty() {
+        lines.push(String::new());
+        lines.push(differences_to_text(differences));
+    }
+    if let Some(advice) = how_to_go_on(name, synthesizer, rollout) {
         lines.push(String::new());
         lines.push(screen::printable(&advice));
+    }
+    lines.join("\n")
+}
+
+pub fn differences_to_text(differences: &[InputDifference]) -> String {
+    let mut lines = Vec::new();
+    for InputDifference { input, diff } in differences {
+        lines.push(paint(BOLD, &format!("Input {input}")));
+        match diff {
+            Some(diff) => lines.extend(screen::colour_diff(diff).iter().map(|line| format!("  {line}"))),
+            None => lines.push("  Its content is secret or no longer kept, and is not shown.".into()),
+        }
     }
     lines.join("\n")
 }
@@ -101,17 +122,24 @@ fn blocker_line(Blocker { composition, message, failed }: &Blocker) -> String {
 }
 
 /// The commands that move a rollout on, if it waits for a person.
-fn how_to_go_on(name: &str, phase: &str, rollout: &RolloutState) -> Option<String> {
+fn how_to_go_on(name: &str, synthesizer: &Synthesizer, rollout: &RolloutState) -> Option<String> {
+    // Under a refused edit, the rollout of an earlier revision may still wait for somebody.
+    let shown = summary(synthesizer).phase;
+    let phase = if shown == phases::STALLED { &rollout.phase } else { shown };
+    let brings_only_inputs = rollout.revision == rollout.stable_revision && !rollout.changed_inputs.is_empty();
+    let is_about_inputs = brings_only_inputs && (phase == phases::PAUSED || rollout.rejected_revision == 0);
+    let fix = if is_about_inputs { "Fix the input" } else { "Apply a new revision" };
+
     let advice = match phase {
         phases::AWAITING_APPROVAL if awaits_deletions(rollout) => {
             format!("To go on: rondo approve --synthesizer {name}")
         }
         phases::AWAITING_APPROVAL => format!("To go on: rondo rollout approve {name}"),
         phases::PAUSED => {
-            format!("Apply a new revision, or use `rondo rollout resume {name}` or `rondo rollout undo {name}`.")
+            format!("{fix}, or use `rondo rollout resume {name}` or `rondo rollout undo {name}`.")
         }
         phases::ROLLED_BACK => {
-            format!("Apply a new revision, or try this one again with `rondo rollout resume {name}`.")
+            format!("{fix}, or try this one again with `rondo rollout resume {name}`.")
         }
         _ => return None,
     };

@@ -30,8 +30,8 @@ use crate::{Error, Invocation, Problem};
 /// The most objects and lists that one run may look up.
 const MAX_LOOKUPS: usize = 1000;
 
-/// Finds an object among a user's files, or with an empty name a list.
-pub type Files<'a> = &'a dyn Fn(&ObjectRef) -> Option<Value>;
+/// Lays a user's files over what a lookup has found in a cluster, if anything. An empty name asks for a list.
+pub type Files<'a> = &'a dyn Fn(&ObjectRef, Option<Value>) -> Option<Value>;
 
 /// What a template may see of the objects that it looks up.
 #[derive(Clone, Copy)]
@@ -197,12 +197,12 @@ impl<'a> Resolver<'a> {
             if !is_allowed(object) {
                 return unlisted(object);
             }
-            return self.files.and_then(|files| files(object)).map_or(Answer::Absent, Answer::Found);
+            return self.with_files(object, Answer::Absent);
         };
 
         let normalised = target.normalise(object).await;
         if is_allowed(&normalised) {
-            return target.read(object).await;
+            return self.with_files(&normalised, target.read(object).await);
         }
         if object.name.is_empty() {
             return unlisted(&normalised);
@@ -213,6 +213,17 @@ impl<'a> Resolver<'a> {
             Answer::Failed(problem) => Answer::Failed(problem),
             _ => unlisted(&normalised),
         }
+    }
+
+    /// An answer as it would be once the user's files are applied.
+    fn with_files(&self, object: &ObjectRef, answer: Answer) -> Answer {
+        let Some(files) = self.files else { return answer };
+        let found = match answer {
+            Answer::Found(live) => files(object, Some(live)),
+            Answer::Absent => files(object, None),
+            refusal => return refusal,
+        };
+        found.map_or(Answer::Absent, Answer::Found)
     }
 }
 

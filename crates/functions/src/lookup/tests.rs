@@ -25,16 +25,16 @@ fn secret(value: &str) -> Value {
 }
 
 /// Files in which every object exists, and says where it was looked for.
-fn echo(asked: &ObjectRef) -> Option<Value> {
+fn echo(asked: &ObjectRef, _live: Option<Value>) -> Option<Value> {
     Some(json!({"namespace": asked.namespace}))
 }
 
 #[tokio::test]
 async fn an_object_is_read_once_however_its_namespace_is_spelled() {
     let reads = Cell::new(0);
-    let files = |asked: &ObjectRef| {
+    let files = |asked: &ObjectRef, live| {
         reads.set(reads.get() + 1);
-        echo(asked)
+        echo(asked, live)
     };
     let composition = composition();
     let resolver = Resolver::new(None, Some(&files), &composition, &[], secrets());
@@ -79,7 +79,7 @@ async fn only_new_lookups_count_against_the_limit() {
 #[tokio::test]
 async fn helm_finds_nothing_in_files_and_an_unfollowed_lookup_leaves_only_its_secrets() {
     let composition = composition();
-    let resolver = Resolver::new(None, Some(&|_| Some(secret("hunter2"))), &composition, &[], secrets());
+    let resolver = Resolver::new(None, Some(&|_, _| Some(secret("hunter2"))), &composition, &[], secrets());
     let unfollowed = resolver.unfollowed();
     assert_eq!(unfollowed.look_up_for_helm(object("Secret", "shop", "a")).await, None);
     assert!(!resolver.secrets.any());

@@ -162,7 +162,7 @@ async fn with_real_scope<'a>(
 /// The list of the CRDs among a user's files; null if there are no files.
 fn crds_in(files: Option<Files<'_>>) -> Value {
     let kind = identity::kind("apiextensions.k8s.io/v1", "CustomResourceDefinition");
-    files.and_then(|files| files(&identity::object(&kind, &Key::default()))).unwrap_or_default()
+    files.and_then(|files| files(&identity::object(&kind, &Key::default()), None)).unwrap_or_default()
 }
 
 async fn holder(
@@ -202,7 +202,7 @@ async fn read_namespace(call: &Call<'_>, name: &str) -> Result<LiveNamespace, Pr
     if BUILT_IN_NAMESPACES.contains(&name) || name == call.job.namespace {
         return Ok(LiveNamespace::Exists(json!({})));
     }
-    Ok(files(&namespace).map_or(LiveNamespace::Absent, LiveNamespace::Exists))
+    Ok(files(&namespace, None).map_or(LiveNamespace::Absent, LiveNamespace::Exists))
 }
 
 fn namespaces_created(heads: &[Value]) -> BTreeSet<String> {

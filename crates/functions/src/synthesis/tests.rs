@@ -50,7 +50,7 @@ async fn with_files(spec: Value, files: Files<'_>) -> Synthesized {
 }
 
 async fn without_files(spec: Value) -> Synthesized {
-    with_files(spec, &|_| None).await
+    with_files(spec, &|_, _| None).await
 }
 
 /// The spec of a program that prints this text.
@@ -71,7 +71,7 @@ async fn looking_up_a_secret_seals_every_object_and_is_recorded() {
     let secret = json!({"apiVersion": "v1", "kind": "Secret", "data": {"password": "aHVudGVyMg=="}});
     let template = format!("{{{{ $_ := lookup `v1` `Secret` `` `s` }}}}{CONFIG_MAP}");
 
-    let found = with_files(json!({"template": template}), &|_| Some(secret.clone())).await;
+    let found = with_files(json!({"template": template}), &|_, _| Some(secret.clone())).await;
     assert!(found.result.unwrap()[0].sealed && found.mask.is_in("hunter2"));
 
     let absent = without_files(json!({"template": template})).await;
@@ -86,7 +86,7 @@ async fn only_a_program_has_the_secrets_of_its_output_hidden_from_the_outputs() 
         [(json!({"template": SECRET}), json!({"seen": "hunter2"})), (printing(SECRET), json!({}))]
     {
         spec["outputs"] = "seen: {{ (lookup `v1` `ConfigMap` `` `a`).data.password }}".into();
-        let synthesized = with_files(spec, &|_| Some(holder.clone())).await;
+        let synthesized = with_files(spec, &|_, _| Some(holder.clone())).await;
         assert!(synthesized.result.is_ok() && synthesized.mask.is_in("hunter2"));
         assert_eq!(json!(synthesized.run.outputs), expected);
     }
@@ -127,7 +127,7 @@ async fn a_limited_reach_covers_only_the_namespaces_that_the_output_creates() {
 #[tokio::test]
 async fn the_crds_of_the_files_are_listed_once_and_decide_the_scope() {
     let listings = Cell::new(0);
-    let files = |asked: &ObjectRef| {
+    let files = |asked: &ObjectRef, _live| {
         listings.set(listings.get() + 1);
         let crd = json!({"spec": {"group": "example.com", "names": {"kind": "Global"}, "scope": "Cluster"}});
         Some(rondo_objects::lists::new(&asked.kind, vec![crd]))

@@ -30,7 +30,7 @@ const WRITTEN: [&str; 17] = [
 ];
 
 /// The annotations that Rondo or its commands set. A function may copy them from an input.
-const SET_BY_RONDO: [&str; 20] = [
+const SET_BY_RONDO: [&str; 23] = [
     CARRIED,
     keys::CHART_VERSION,
     keys::DEFINED_AT,
@@ -43,11 +43,14 @@ const SET_BY_RONDO: [&str; 20] = [
     keys::INSTANCE_OF,
     keys::KEEP,
     keys::OWNER,
+    keys::PINNED,
     keys::PRUNED,
     keys::REACH,
     keys::RELEASED_BY,
     keys::RIGHTS,
+    keys::ROLLOUT_RECORD,
     keys::ROTATED,
+    keys::SEEN_VERSION,
     keys::SET,
     keys::STABLE,
     keys::UNDO,

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use rondo_api::{Composition, Ref, Symphony, Synthesizer};
+use rondo_api::{Composition, Symphony, Synthesizer};
 use rondo_cluster::{Cluster, Path, Source};
 use rondo_inspect::records::Synthesizers;
 use rondo_objects::identity::Key;
@@ -10,7 +10,7 @@ use rondo_objects::json::text;
 use rondo_objects::meta;
 use rondo_objects::selector::{self, Shard};
 use rondo_schedule::symphony;
-use rondo_status::{dependencies, inputs};
+use rondo_status::dependencies;
 use rondo_store::records::{self, Kind};
 use rondo_typed::member;
 
@@ -106,7 +106,8 @@ impl Search<'_> {
     /// The live Compositions that read a changed object, or are members of one of these Symphonies.
     async fn list_live(&self, shard: &Shard, symphonies: &[(usize, Symphony)]) -> Result<Vec<Composition>, Diagnostic> {
         // A fleet is slow to list, and files that change only Compositions affect no others unless those read them.
-        let compositions_are_inputs = is_input_kind(self.synthesizers, "Composition");
+        let compositions_are_inputs =
+            is_input_kind(self.synthesizers, "Composition") || self.synthesizers.values().any(may_look_up_compositions);
         let mut changed = self.overlay.changed_objects();
         if !changed.any(|(object, _)| object.kind.kind != "Composition" || compositions_are_inputs) {
             return Ok(Vec::new());
@@ -118,7 +119,7 @@ impl Search<'_> {
         list(self.home, shard.namespace.as_deref().unwrap_or_default(), is_affected).await
     }
 
-    /// Whether the files change a Composition's Synthesizer or one of its inputs.
+    /// Whether the files change a Composition's Synthesizer, one of its inputs, or something that it has looked up.
     fn reads_a_change(&self, composition: &Composition) -> bool {
         let old = selector::pick_synthesizer(&composition.spec.synthesizer, self.old_synthesizers).ok();
         let new = selector::pick_synthesizer(&composition.spec.synthesizer, self.synthesizers).ok();
@@ -129,23 +130,14 @@ impl Search<'_> {
             (Some(old), Some(new)) => {
                 self.changes_synthesizer(old)
                     || self.changes_synthesizer(new)
-                    || new.spec.refs.iter().any(|reference| self.changes_input(composition, reference))
+                    || new.spec.refs.iter().any(|reference| self.overlay.changes_input(composition, reference))
+                    || self.overlay.changes_lookup(composition)
             }
         }
     }
 
     fn changes_synthesizer(&self, synthesizer: &Synthesizer) -> bool {
         self.overlay.changes(self.overlay.after.position("Synthesizer", &Key::of(&synthesizer.metadata)))
-    }
-
-    fn changes_input(&self, composition: &Composition, reference: &Ref) -> bool {
-        // Any object of the kind may enter or leave a selection.
-        if reference.resource.selector.is_some() {
-            return self.overlay.changed_objects().any(|(object, _)| object.kind.kind == reference.resource.kind);
-        }
-        let Some(key) = inputs::bound(reference, composition) else { return false };
-        let in_files = self.overlay.after.find(&inputs::kind(reference), &key);
-        self.overlay.changes(in_files.map(|(index, _)| index))
     }
 
     async fn composition_of(&self, instance: &FileInstance<'_>) -> Result<Candidate, Diagnostic> {
@@ -200,6 +192,12 @@ fn is_member(composition: &Composition, symphony: &Symphony) -> bool {
 /// Whether a Composition belongs to the shard and is not being deleted.
 fn is_active_in(shard: &Shard, composition: &Composition) -> bool {
     shard.holds(&composition.metadata) && !meta::deleting(&composition.metadata)
+}
+
+/// Whether a Synthesizer's function could look up a Composition. Only a template shows what it asks for.
+fn may_look_up_compositions(synthesizer: &Synthesizer) -> bool {
+    let spec = &synthesizer.spec;
+    spec.template.as_ref().is_none_or(|template| template.contains("lookup")) || spec.outputs.contains("lookup")
 }
 
 /// Whether any Synthesizer has a ref to this kind.

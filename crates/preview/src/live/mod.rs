@@ -25,12 +25,13 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use futures::{Stream, StreamExt, stream};
+use rondo_api::StableVersion;
 use rondo_api::messages::ObjectRef;
 use rondo_cluster::Cluster;
 use rondo_config::Config;
 use rondo_inspect::records::{self, Histories, Synthesizers};
 use rondo_objects::identity;
-use rondo_schedule::rollout::{History, undo_target};
+use rondo_schedule::rollout::{History, UndoRequest, undo_target};
 use rondo_slices::keys::Keys;
 use rondo_store::eno::LeftByEno;
 use rondo_store::sealing;
@@ -58,12 +59,12 @@ pub struct Files<'a> {
 }
 
 /// What decides the revision of a Composition that follows its Synthesizer's rollouts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Debug)]
 enum Scenario {
     /// The files are applied, and any rollout that they start runs to its end.
     ApplyFiles,
-    /// The Synthesizer is rolled back to this revision.
-    Rollback(i64),
+    /// The Synthesizer is rolled back to this revision and these inputs.
+    Rollback(StableVersion),
     /// This revision reaches every Composition.
     Rollout(i64),
 }
@@ -98,6 +99,8 @@ pub struct Preview<'a> {
     promised_containers: RefCell<Vec<Value>>,
     /// This is filled when it is first needed, since that takes a list of all Compositions.
     readers: OnceCell<ReadersByInput>,
+    /// Whether the cluster's Rondo renders a chart that is a folder. This too is filled when it is first needed.
+    takes_chart_folders: OnceCell<bool>,
 }
 
 impl<'a> Preview<'a> {
@@ -135,6 +138,7 @@ impl<'a> Preview<'a> {
             synthesis_uuid: uuid::Uuid::new_v4().to_string(),
             promised_containers: RefCell::new(containers),
             readers: OnceCell::new(),
+            takes_chart_folders: OnceCell::new(),
         })
     }
 
@@ -155,10 +159,12 @@ impl<'a> Preview<'a> {
         };
         let no_history = History::default();
         let history = self.histories.get(name).unwrap_or(&no_history);
-        let revision = undo_target(state, history, to).map_err(Diagnostic::general)?;
+        let request = to.map_or(UndoRequest::Back, UndoRequest::Confirmed);
+        let target = undo_target(state, history, request).map_err(Diagnostic::general)?;
+        let revision = target.revision;
 
         self.select_compositions_of(name).await?;
-        self.scenario = Scenario::Rollback(revision);
+        self.scenario = Scenario::Rollback(target);
         Ok(revision)
     }
 

@@ -2,7 +2,7 @@
 
 use futures::{StreamExt, TryStreamExt, stream};
 use rondo_api::messages::ObjectRef;
-use rondo_api::{KindRef, Synthesizer};
+use rondo_api::{Composition, KindRef, Ref, Synthesizer};
 use rondo_cluster::{Cluster, Verb};
 use rondo_manifest::{desired, marks};
 use rondo_objects::compare::merge_diff;
@@ -11,6 +11,7 @@ use rondo_objects::json::{combine, set, text};
 use rondo_objects::meta;
 use rondo_slices::conceal::essence;
 use rondo_slices::mask::Mask;
+use rondo_status::inputs;
 use rondo_store::records;
 use rondo_typed::definition;
 use serde::de::DeserializeOwned;
@@ -59,6 +60,25 @@ impl Overlay {
     /// Whether this is the index of an object that the files would create or change.
     pub fn changes(&self, index: Option<usize>) -> bool {
         index.is_some_and(|index| self.changed[index])
+    }
+
+    /// Whether the files change what fills a ref for a Composition.
+    pub fn changes_input(&self, composition: &Composition, reference: &Ref) -> bool {
+        let Some(key) = inputs::bound(reference, composition) else { return false };
+        self.changes_object_or_list(&identity::object(&inputs::kind(reference), &key))
+    }
+
+    /// Whether the files change something that a Composition's last run has looked up.
+    pub fn changes_lookup(&self, composition: &Composition) -> bool {
+        composition.status.lookups.objects.iter().any(|lookup| self.changes_object_or_list(&lookup.object))
+    }
+
+    fn changes_object_or_list(&self, asked: &ObjectRef) -> bool {
+        // Any object of the kind may enter or leave a list.
+        if asked.name.is_empty() {
+            return self.changed_objects().any(|(object, _)| object.kind.kind == asked.kind.kind);
+        }
+        self.changes(self.after.find(&asked.kind, &Key::new(&asked.namespace, &asked.name)).map(|(index, _)| index))
     }
 
     /// The objects that the files would create or change, each with whether it is new.

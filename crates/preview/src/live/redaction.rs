@@ -72,7 +72,7 @@ impl Preview<'_> {
         let unopened = current.iter().filter(|entry| entry.stored.content.is_err());
         Ok(Redaction {
             mask,
-            hides_everything: self.scenario != Scenario::ApplyFiles
+            hides_everything: !matches!(self.scenario, Scenario::ApplyFiles)
                 && self.may_hold_unknown_secrets(&candidate.composition, current),
             unopened: unopened.map(|entry| kind_and_name(&entry.stored.object)).collect(),
         })

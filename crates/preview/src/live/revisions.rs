@@ -2,9 +2,11 @@
 
 use std::rc::Rc;
 
-use rondo_api::{Composition, RolloutPolicy, Synthesizer};
+use rondo_api::{Composition, RolloutPolicy, StableVersion, Synthesizer};
 use rondo_objects::identity::Key;
-use rondo_schedule::rollout::{History, LAST_STEP, Rollout, Source, revised_spec, step_name, step_of};
+use rondo_schedule::rollout::{
+    History, LAST_STEP, Rollout, Source, WantedSnapshots, deferred_refs, revised_spec, step_name, step_of,
+};
 
 use super::{Preview, Scenario};
 
@@ -22,25 +24,48 @@ impl Preview<'_> {
         let history = self.histories.get(&name).unwrap_or(&no_history);
         let synthesizer = synthesizer.clone();
 
-        match self.scenario {
-            Scenario::Rollback(revision) if Rollout::follows(composition) => {
-                let source = Source::of(composition, &Rc::new(rolled_back(synthesizer, revision)), history);
-                RevisionChoice { source, note: None }
+        let choice = match &self.scenario {
+            Scenario::Rollback(target) => {
+                let source = Source::of(composition, &Rc::new(rolled_back(synthesizer, target)), history);
+                return RevisionChoice { source, note: None };
             }
             Scenario::Rollout(revision) if Rollout::follows(composition) => {
                 let mut pinned = composition.clone();
-                pinned.spec.synthesizer.revision = Some(revision);
+                pinned.spec.synthesizer.revision = Some(*revision);
                 RevisionChoice { source: Source::of(&pinned, &Rc::new(synthesizer), history), note: None }
             }
             _ => after_applying(composition, self.old_synthesizers.get(&name), &Rc::new(synthesizer), history),
+        };
+        self.with_final_snapshots(composition, choice, history)
+    }
+
+    /// Gives a choice the deferred inputs that the Composition has once the rollout has run to its end.
+    fn with_final_snapshots(
+        &self,
+        composition: &Composition,
+        mut choice: RevisionChoice,
+        history: &History,
+    ) -> RevisionChoice {
+        let source = &mut choice.source;
+        let old = self.old_synthesizers.get(&Key::of(&source.synthesizer.metadata).name);
+        let Some(state) = old.and_then(|old| old.status.rollout.as_ref()) else { return choice };
+
+        source.snapshots =
+            WantedSnapshots::under(&state.snapshots, &history.snapshots, composition, &source.synthesizer);
+        for reference in deferred_refs(&source.synthesizer) {
+            if self.overlay.changes_input(composition, reference) {
+                source.snapshots.remove(&reference.key);
+            }
         }
+        choice
     }
 }
 
-/// A Synthesizer whose rollout has ended with all Compositions at `revision`.
-fn rolled_back(mut synthesizer: Synthesizer, revision: i64) -> Synthesizer {
+/// A Synthesizer whose rollout has ended with all Compositions at `target`.
+fn rolled_back(mut synthesizer: Synthesizer, target: &StableVersion) -> Synthesizer {
     if let Some(state) = &mut synthesizer.status.rollout {
-        state.stable_revision = revision;
+        state.stable_revision = target.revision;
+        state.stable_snapshots = target.snapshots.clone();
         state.ended = state.number;
         state.uneven = false;
     }

@@ -33,6 +33,7 @@ pub fn dispatch(composition: &mut Composition, source: &Source, trigger: Trigger
         was_ready,
         request_ids: std::mem::take(&mut status.requests.pending),
         input_revisions: status.input_revisions.clone(),
+        snapshots: source.snapshots.numbers(),
         // The last error stays in view while the retry runs.
         results: failed.results,
         ..Default::default()

@@ -61,8 +61,9 @@ pub fn decide(composition: &Composition, around: Surroundings, now: Timestamp) -
 /// When a Composition gets a change that goes through a rollout.
 fn schedule_deferred(composition: &Composition, source: &Source, trigger: Trigger) -> Owed {
     match &composition.status.in_flight_synthesis {
-        // A revision that is being rolled back must not be applied first.
+        // A revision or an input that is being rolled back must not be applied first.
         Some(in_flight) if source.pinned && in_flight.revision > source.revision => Owed::Now(trigger),
+        Some(_) if source.has_other_snapshots => Owed::Now(trigger),
         Some(in_flight) if in_flight.canceled.is_none() => Owed::Nothing,
         // A Composition that is failing, or that a rollout broke, has nothing to lose by trying the change first.
         Some(_) => Owed::Now(trigger),

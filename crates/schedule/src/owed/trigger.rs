@@ -136,6 +136,9 @@ fn has_lost_slices(synthesis: &Synthesis) -> bool {
 }
 
 fn input_has_changed(composition: &Composition, last: &Synthesis, reference: &Ref, around: &Surroundings) -> bool {
+    if let Some(differs) = around.source.snapshots.differs_for(&reference.key, composition, last) {
+        return differs;
+    }
     let before = last.input_revisions.iter().find(|input| input.key == reference.key);
     let now = around.inputs.iter().find(|input| input.key == reference.key);
     if !inputs::heeded(composition, now.or(before)) {

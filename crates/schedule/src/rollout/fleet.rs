@@ -82,7 +82,7 @@ impl<'a> Policy<'a> {
         match self {
             Self::Batches => fleet.is_some_and(|fleet| fleet.batches.admits(key)),
             // Only the Composition's turn, or a rollback, makes its source outdated.
-            Self::Steps(_) => source.outdated,
+            Self::Steps(_) => source.outdated || source.has_other_snapshots,
         }
     }
 
@@ -112,14 +112,12 @@ impl<'a> Policy<'a> {
 pub struct Situation<'a> {
     pub synthesizer: &'a Synthesizer,
     pub history: &'a History,
-    /// The number of the revision that is a copy of the Synthesizer, once that has been made.
+    /// The number of the newest revision; `None` while a newer one is about to be made.
     pub newest: Option<i64>,
     /// The key of this shard's entry in `status.rollouts`.
     pub shard: &'a str,
     /// Lists the Synthesizer's Compositions in all shards, which is costly.
     pub all_members: &'a dyn Fn() -> Vec<&'a Composition>,
-    /// The version up to which the Compositions are known.
-    pub reached: u64,
     pub pace: Pace,
     pub now: Now,
     /// No deadline ends before this time.
@@ -255,7 +253,6 @@ impl Fleet {
             history: situation.history,
             newest,
             members: &members,
-            reached: situation.reached,
             pace: situation.pace,
             now: now.time,
             earliest_failure: situation.earliest_failure,

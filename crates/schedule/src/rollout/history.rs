@@ -1,17 +1,14 @@
-//! The revisions of one Synthesizer: which is the newest, and which are to be made, marked and deleted.
+//! The revisions of one Synthesizer: which is the newest, and which a synthesis has rendered.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use rondo_api::{
-    Composition, ObjectMeta, RevisionSpec, Synthesis, Synthesizer, SynthesizerRevision, SynthesizerSpec, keys,
-};
-use rondo_objects::identity::{Key, suffixed};
+use rondo_api::{ObjectMeta, RevisionSpec, Synthesis, Synthesizer, SynthesizerRevision, SynthesizerSpec, keys};
 use rondo_objects::meta;
 use rondo_typed::{definition, outline};
 
-/// So many of the newest revisions are kept although nothing uses them.
-const KEPT: usize = 10;
+use super::record::RolloutRecord;
+use super::snapshots::Snapshots;
 
 /// One revision.
 #[derive(Clone, Debug)]
@@ -59,29 +56,26 @@ pub fn revised_spec(synthesizer: &Synthesizer) -> SynthesizerSpec {
     }
 }
 
-/// A write that the revisions call for.
-#[derive(Clone, Debug)]
-pub enum Upkeep {
-    /// Create this revision, if the Synthesizer is still at its generation.
-    Create(Box<SynthesizerRevision>),
-    /// Mark a revision as the stable one, with this number.
-    Mark(Box<ObjectMeta>, i64),
-    /// Delete this revision.
-    Delete(Box<SynthesizerRevision>),
-}
-
-/// The revisions that exist, by number.
+/// The revisions and the snapshots that exist.
 #[derive(Clone, Debug, Default)]
 pub struct History {
     revisions: BTreeMap<i64, Revision>,
     /// The chart version of each revision as it was written, before a range was resolved.
     chart_ranges: BTreeMap<i64, String>,
+    /// The kept versions of the deferred inputs.
+    pub snapshots: Snapshots,
 }
 
 impl History {
-    /// The name of a Synthesizer's revision.
-    pub fn name(synthesizer: &str, number: i64) -> String {
-        suffixed(synthesizer, &number.to_string(), 253)
+    /// Whether there is neither a revision nor a snapshot.
+    pub fn is_empty(&self) -> bool {
+        self.revisions.is_empty() && self.snapshots.highest() == 0
+    }
+
+    /// Forgets all revisions.
+    pub fn clear_revisions(&mut self) {
+        self.revisions.clear();
+        self.chart_ranges.clear();
     }
 
     /// Adds or replaces a revision, and returns whether it is new.
@@ -113,7 +107,7 @@ impl History {
     /// The revision that is a copy of the Synthesizer as it now is, if that has been made.
     pub fn newest(&self, synthesizer: &Synthesizer) -> Option<i64> {
         let (number, last) = self.all().next_back()?;
-        if number < synthesizer.status.revision {
+        if number < last_known_number(synthesizer) {
             return None;
         }
 
@@ -164,90 +158,16 @@ impl History {
         self.all().filter_map(|(number, revision)| Some((revision.mark()?, number))).max().map(|(_, number)| number)
     }
 
-    /// The revision to make, unless it exists or the view of the Synthesizer is older than the last revision.
-    pub fn to_create(&self, synthesizer: &Synthesizer) -> Option<Upkeep> {
-        let Synthesizer { metadata, status, .. } = synthesizer;
-        let last = self.all().next_back();
-        let view_is_outdated = last.is_some_and(|(_, Revision { synthesizer: recorded, .. })| {
-            recorded.metadata.uid == metadata.uid && recorded.metadata.generation > metadata.generation
-        });
-        if view_is_outdated || self.newest(synthesizer).is_some() {
-            return None;
-        }
-
-        // A newest revision that was deleted by hand comes back under its own number.
-        let highest = last.map_or(0, |(number, _)| number);
-        let was_deleted = status.revision > highest && status.observed_generation == meta::generation(metadata);
-        let revision = if was_deleted { status.revision } else { highest.max(status.revision).saturating_add(1) };
-
-        let name = Key::of(metadata).name;
-        Some(Upkeep::Create(Box::new(SynthesizerRevision {
-            metadata: ObjectMeta { name: Some(Self::name(&name, revision)), ..Default::default() },
-            spec: RevisionSpec {
-                synthesizer: name,
-                revision,
-                synthesizer_uid: meta::uid(metadata).into(),
-                generation: meta::generation(metadata),
-                source: revised_spec(synthesizer),
-            },
-            ..Default::default()
-        })))
+    /// The record of the rollout that the revisions carry.
+    pub(super) fn record(&self) -> RolloutRecord {
+        self.all().rev().find_map(|(_, revision)| RolloutRecord::read(&revision.metadata)).unwrap_or_default()
     }
+}
 
-    /// The mark that the stable revision lacks. After a restore without statuses, the mark tells which one is stable.
-    pub fn to_mark(&self, synthesizer: &Synthesizer) -> Option<Upkeep> {
-        let state = synthesizer.status.rollout.as_ref()?;
-        if state.uneven || self.marked() == Some(state.stable_revision) {
-            return None;
-        }
-
-        let stable = self.get(state.stable_revision)?;
-        let highest = self.revisions.values().filter_map(Revision::mark).max().unwrap_or(0);
-        Some(Upkeep::Mark(stable.metadata.clone().into(), highest.saturating_add(1)))
+/// The number of the newest revision that a Synthesizer has had, whether or not that revision exists.
+pub(super) fn last_known_number(synthesizer: &Synthesizer) -> i64 {
+    if synthesizer.status.revision > 0 {
+        return synthesizer.status.revision;
     }
-
-    /// How many of the oldest revisions go once nothing uses them. Without a Synthesizer, all do.
-    pub(crate) fn surplus(&self, synthesizer: Option<&Synthesizer>) -> usize {
-        let kept = if synthesizer.is_some() { KEPT } else { 0 };
-        self.revisions.len().saturating_sub(kept)
-    }
-
-    /// The deletion of the oldest surplus revision that nothing uses.
-    pub fn to_delete(&self, synthesizer: Option<&Synthesizer>, members: &[&Composition]) -> Option<Upkeep> {
-        let in_use = self.in_use(synthesizer, members);
-        let (number, unused) =
-            self.all().take(self.surplus(synthesizer)).find(|(number, _)| !in_use.contains(number))?;
-
-        let name = Key::of(&unused.synthesizer.metadata).name;
-        Some(Upkeep::Delete(Box::new(SynthesizerRevision {
-            metadata: unused.metadata.clone(),
-            spec: RevisionSpec { synthesizer: name, revision: number, ..Default::default() },
-            ..Default::default()
-        })))
-    }
-
-    /// The revisions that the rollout, a synthesis, a pin or a turn refers to.
-    fn in_use(&self, synthesizer: Option<&Synthesizer>, members: &[&Composition]) -> BTreeSet<i64> {
-        let mut in_use = BTreeSet::new();
-        let state = synthesizer.and_then(|synthesizer| synthesizer.status.rollout.as_ref());
-        if let Some(state) = state {
-            in_use.extend([state.revision, state.stable_revision]);
-        }
-
-        for Composition { spec, status, .. } in members {
-            for synthesis in status.current_synthesis.iter().chain(&status.in_flight_synthesis) {
-                in_use.extend(match synthesizer {
-                    Some(synthesizer) => self.of(synthesis, synthesizer),
-                    None => Some(synthesis.revision),
-                });
-            }
-            in_use.extend(spec.synthesizer.revision);
-            if let Some(turn) = &status.turn
-                && state.is_some_and(|state| turn.number > state.ended)
-            {
-                in_use.insert(turn.revision);
-            }
-        }
-        in_use
-    }
+    RolloutRecord::read(&synthesizer.metadata).and_then(|record| record.newest).map_or(0, |newest| newest.number)
 }

@@ -9,6 +9,7 @@ use rondo_objects::words::cause;
 use rondo_status::lifecycle;
 
 use super::history::History;
+use super::steps::inputs::WantedSnapshots;
 use super::steps::member::Rollout;
 
 /// The revision that a Composition's next synthesis renders, whatever triggers that synthesis.
@@ -22,7 +23,12 @@ pub struct Source {
     pub pinned: bool,
     /// Whether the Composition's newest synthesis rendered another revision, or was dispatched before its turn came.
     pub outdated: bool,
-    /// Set if the revision does not exist. `synthesizer` is then the live Synthesizer, and must not be rendered.
+    /// Under `spec.rollout`, the snapshots that stand in for its deferred inputs.
+    pub snapshots: WantedSnapshots,
+    /// Whether the Composition's newest synthesis read other snapshots than those.
+    pub has_other_snapshots: bool,
+    /// Set if the revision or a snapshot does not exist. `synthesizer` is then the live Synthesizer, and must not be
+    /// rendered.
     pub missing: Option<Cause>,
 }
 
@@ -41,13 +47,21 @@ impl Source {
             return Self::missing(synthesizer, no_such_revision(synthesizer, number));
         };
 
-        let rendered = lifecycle::newest(composition).and_then(|newest| history.of(newest, synthesizer));
+        let snapshots = match rollout.map(|rollout| rollout.wanted_snapshots(composition)).transpose() {
+            Ok(snapshots) => snapshots.unwrap_or_default(),
+            Err(reference) => return Self::missing(synthesizer, no_such_snapshot(synthesizer, &reference.key)),
+        };
+
+        let last = lifecycle::newest(composition);
+        let rendered = last.and_then(|last| history.of(last, synthesizer));
         let is_owed_its_turn = rollout.is_some_and(|rollout| rollout.is_owed_its_turn(composition));
         Self {
             synthesizer: revision.synthesizer.clone(),
             revision: number,
             pinned: true,
             outdated: rendered != Some(number) || is_owed_its_turn,
+            has_other_snapshots: last.is_some_and(|last| snapshots.differ_from(composition, last)),
+            snapshots,
             missing: None,
         }
     }
@@ -55,13 +69,34 @@ impl Source {
     /// The live Synthesizer as a source.
     pub fn newest(composition: &Composition, synthesizer: &Rc<Synthesizer>, revision: i64) -> Self {
         let outdated = lifecycle::newest(composition).is_some_and(|newest| !up_to_date(newest, synthesizer));
-        Self { synthesizer: synthesizer.clone(), revision, pinned: false, outdated, missing: None }
+        Self { revision, outdated, ..Self::live(synthesizer) }
     }
 
     /// A source that cannot be rendered.
     pub(crate) fn missing(synthesizer: &Rc<Synthesizer>, cause: Cause) -> Self {
-        Self { synthesizer: synthesizer.clone(), revision: 0, pinned: false, outdated: false, missing: Some(cause) }
+        Self { missing: Some(cause), ..Self::live(synthesizer) }
     }
+
+    fn live(synthesizer: &Rc<Synthesizer>) -> Self {
+        Self {
+            synthesizer: synthesizer.clone(),
+            revision: 0,
+            pinned: false,
+            outdated: false,
+            snapshots: WantedSnapshots::default(),
+            has_other_snapshots: false,
+            missing: None,
+        }
+    }
+}
+
+fn no_such_snapshot(synthesizer: &Synthesizer, key: &str) -> Cause {
+    let name = Key::of(&synthesizer.metadata).name;
+    let why = format!(
+        "the InputSnapshot with the stable content of input {key:?} does not exist; restore it, or run `rondo rollout \
+         resume {name}` to go on with the input as it is now"
+    );
+    cause(reasons::MISSING_REVISION, Severity::Stalled, why)
 }
 
 fn no_such_revision(synthesizer: &Synthesizer, number: i64) -> Cause {

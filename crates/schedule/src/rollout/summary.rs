@@ -1,7 +1,7 @@
 //! Derives a Synthesizer's phase and conditions from the rest of its status, and says what is worth an event.
 
 use jiff::Timestamp;
-use rondo_api::{ApiStatus, Rollout, RolloutState, Severity, SynthesizerStatus, phases};
+use rondo_api::{ApiStatus, Cause, Rollout, RolloutState, Severity, SynthesizerStatus, phases, reasons};
 use rondo_objects::words::{cause, first_few};
 use rondo_status::conditions::{self, ConditionValues};
 
@@ -30,8 +30,7 @@ pub fn summarize(status: &mut SynthesizerStatus, shard: &str, generation: i64, n
         None => phase_of_batches(status, generation),
     };
 
-    let api_has_trouble = status.api.as_ref().is_some_and(|api| api.cause.is_some());
-    if !api_has_trouble {
+    if obstacle(status).is_none() {
         let ready = phase == phases::COMPLETE;
         let stalled = status.rollout.as_ref().is_some_and(needs_a_person);
         // Paused batches go on by themselves, but a paused `spec.rollout` does not.
@@ -43,7 +42,7 @@ pub fn summarize(status: &mut SynthesizerStatus, shard: &str, generation: i64, n
 
     status.phase = phase;
     status.observed_generation = generation;
-    show_api(status, now);
+    show_obstacle(status, now);
 }
 
 /// The state of `spec.rollout` in the short form of `status.rollouts`.
@@ -73,12 +72,22 @@ fn phase_of_batches(status: &SynthesizerStatus, generation: i64) -> (String, Str
     (phases::COMPLETE.into(), format!("revision {} is the newest", status.revision))
 }
 
-/// Lets the conditions tell what is in the way of the Synthesizer's API, if anything is.
-pub fn show_api(status: &mut SynthesizerStatus, now: Timestamp) {
+/// What is in the way of the Synthesizer apart from its rollout, with the generation that this describes.
+fn obstacle(status: &SynthesizerStatus) -> Option<(Cause, i64)> {
     if let Some(ApiStatus { cause: Some(why), observed_generation, .. }) = &status.api {
-        let stalled = why.severity == Severity::Stalled;
-        let values = ConditionValues { ready: false, reconciling: !stalled, stalled };
-        conditions::set(&mut status.conditions, values, why, *observed_generation, now);
+        return Some((why.clone(), *observed_generation));
+    }
+    let refusal = status.refusals.values().next()?;
+    Some((cause(reasons::WRITE_REFUSED, Severity::Stalled, refusal), status.observed_generation))
+}
+
+/// Lets the conditions and the phase tell what is in the way of the Synthesizer's API or its writes, if anything is.
+pub fn show_obstacle(status: &mut SynthesizerStatus, now: Timestamp) {
+    let Some((why, generation)) = obstacle(status) else { return };
+    let values = ConditionValues::not_ready(&why);
+    conditions::set(&mut status.conditions, values, &why, generation, now);
+    if values.stalled {
+        status.phase = phases::STALLED.into();
     }
 }
 

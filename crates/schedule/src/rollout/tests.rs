@@ -12,7 +12,7 @@ fn synthesizer(generation: i64, spec: Value) -> Synthesizer {
 
 /// Makes the revision that is called for, and returns its number.
 fn record(history: &mut History, synthesizer: &Synthesizer) -> Option<i64> {
-    let Upkeep::Create(revision) = history.to_create(synthesizer)? else { return None };
+    let Upkeep::Create(revision) = upkeep::create_revision(history, synthesizer)? else { return None };
     history.insert(&revision);
     Some(revision.spec.revision)
 }
@@ -62,7 +62,9 @@ fn ten_are_kept_and_any_that_is_in_use() {
         record(&mut history, &synthesizer(number, json!({"template": number.to_string()})));
     }
     pinned.spec.synthesizer.revision = Some(2);
-    while let Some(Upkeep::Delete(old)) = history.to_delete(Some(&synthesizer(13, json!({}))), &[&pinned]) {
+    let unused = upkeep::find_unused(&history, &synthesizer(13, json!({})), &[&pinned], Timestamp::UNIX_EPOCH);
+    for deletion in unused.deletions {
+        let Upkeep::Delete(old) = deletion else { panic!("there is no snapshot to delete") };
         history.remove(old.spec.revision);
     }
     assert_eq!(Vec::from_iter(history.all().map(|(number, _)| number)), [2, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13]);
@@ -117,13 +119,18 @@ fn an_undo_goes_only_to_a_revision_that_needs_no_rollout() {
     for number in 1..=4 {
         record(&mut history, &synthesizer(number, json!({"template": number.to_string()})));
     }
-    let undo = |revision: i64, stable: i64, asked| {
-        undo_target(&from(json!({"revision": revision, "stableRevision": stable})), &history, asked)
+    let undo = |revision: i64, stable: i64, request| {
+        let number = i64::from(revision != stable);
+        let state = json!({"revision": revision, "stableRevision": stable, "number": number, "failedRevisions": [2]});
+        undo_target(&from(state), &history, request).map(|target| target.revision)
     };
-    assert_eq!(undo(4, 2, None), Ok(2));
-    assert_eq!(undo(4, 4, None), Ok(3));
-    assert_eq!(undo(1, 1, None), Err(UndoError::NoEarlierRevision));
-    assert_eq!(undo(4, 2, Some(3)), Err(UndoError::NeverStable(3)));
-    assert_eq!(undo(4, 2, Some(4)), Err(UndoError::Newest(4)));
-    assert_eq!(undo(4, 2, Some(5)), Err(UndoError::Missing(5)));
+    assert_eq!(undo(4, 2, UndoRequest::Back), Ok(2));
+    assert_eq!(undo(4, 4, UndoRequest::Back), Ok(3));
+    assert_eq!(undo(3, 3, UndoRequest::Back), Ok(1));
+    assert_eq!(undo(1, 1, UndoRequest::Back), Err(UndoError::NoEarlierRevision));
+    assert_eq!(undo(4, 2, UndoRequest::To(3)), Err(UndoError::NeverStable(3)));
+    assert_eq!(undo(4, 2, UndoRequest::To(4)), Err(UndoError::Newest(4)));
+    assert_eq!(undo(4, 2, UndoRequest::To(5)), Err(UndoError::Missing(5)));
+    assert_eq!(undo(4, 4, UndoRequest::To(2)), Err(UndoError::Unconfirmed(2)));
+    assert_eq!(undo(4, 4, UndoRequest::Confirmed(2)), Ok(2));
 }

@@ -10,6 +10,7 @@ use super::effect::{Effect, Work, Write};
 use super::event::{Queued, WriteError};
 use super::outbox::Outbox;
 use super::queue::{Item, Priority, WorkQueue};
+use super::refusals::{Refusals, WriteKind};
 use super::settings::Settings;
 use super::watches::{Interests, Purpose, Watches};
 use crate::clock::{Moment, Now};
@@ -28,6 +29,7 @@ pub struct Context {
     pub watches: Watches,
     pub queue: WorkQueue,
     pub outbox: Outbox,
+    pub refusals: Refusals,
     pub effects: Vec<Effect>,
     pub ids: Ids,
 }
@@ -42,6 +44,7 @@ impl Context {
             watches: Watches::default(),
             queue: WorkQueue::default(),
             outbox: Outbox::new(queued),
+            refusals: Refusals::default(),
             effects: Vec::new(),
             ids: Ids { seed, made: Cell::new(0) },
         }
@@ -57,13 +60,25 @@ impl Context {
     }
 
     /// Asks for a write if it is the item's turn, and returns whether it was. If not, the write is dropped: the item
-    /// is looked at again when its turn comes, and its controller decides anew.
+    /// is looked at again when its turn comes, and its controller decides anew. A write that the server has just
+    /// refused has no turn, which leaves room for the write that tells of the refusal.
     pub fn write(&mut self, item: Item, priority: Priority, write: Write) -> bool {
-        let has_turn = self.queue.begin_write(&item, priority);
-        if has_turn {
-            self.effects.push(Effect::Write(item, write));
+        let kind = WriteKind::of(&write);
+        if let Some(refusal) = kind.and_then(|kind| self.refusals.get(&item, kind))
+            && self.now.moment < refusal.retry_at
+        {
+            self.queue.add_at(refusal.retry_at, item);
+            return false;
         }
-        has_turn
+        if !self.queue.begin_write(&item, priority) {
+            return false;
+        }
+
+        if let Some(kind) = kind {
+            self.refusals.write_began(&item, kind);
+        }
+        self.effects.push(Effect::Write(item, write));
+        true
     }
 
     /// Has an item whose write failed looked at again after a backoff.

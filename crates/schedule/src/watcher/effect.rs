@@ -99,8 +99,8 @@ pub enum Write {
     Undefine(InstanceWatch),
     /// Give a Synthesizer the finalizer of APIs, or take it away.
     ApiFinalizer(Box<ObjectMeta>, FinalizerChange),
-    /// Make, mark or delete a revision.
-    Revision(Upkeep),
+    /// Make, annotate or delete a revision or a snapshot.
+    Upkeep(Upkeep),
     /// Create a vanished namespace, and delete it properly. With a UID, it has been created already.
     RecoverNamespace(String, Option<String>),
 }

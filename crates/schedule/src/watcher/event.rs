@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use rondo_api::messages::Receipt;
-use rondo_api::{Composition, KindRef, Symphony, Synthesizer, SynthesizerRevision};
+use rondo_api::{Composition, InputSnapshot, KindRef, Symphony, Synthesizer, SynthesizerRevision};
 use rondo_cluster::Update;
 use rondo_objects::identity::Key;
 use rondo_typed::instance::Instance;
@@ -22,6 +22,8 @@ pub enum Event {
     Synthesizers(Update<Box<Synthesizer>>),
     /// Revisions have changed.
     Revisions(Update<Box<SynthesizerRevision>>),
+    /// The snapshots of deferred inputs have changed.
+    Snapshots(Update<Box<InputSnapshot>>),
     /// Symphonies have changed.
     Symphonies(Update<Box<Symphony>>),
     /// Slices have changed, and their watch has reached this version.

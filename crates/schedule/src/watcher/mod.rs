@@ -8,7 +8,7 @@
 //! |---|---|---|
 //! | Composition | `syntheses` | when it is synthesized or refreshed, and when its deletion may begin |
 //! | Composition | `reconciles` | when the applier is asked to reconcile it: drift, timers and retries |
-//! | Rollout | `rollouts` | a Synthesizer's revisions, its rollout and its status |
+//! | Rollout, History | `rollouts` | a Synthesizer's revisions and snapshots, its rollout and its status |
 //! | Api, Instance | `apis` | the CRD of a typed API, and the Composition of each instance |
 //! | Symphony | `symphonies` | its Compositions |
 //! | Slice, Namespace | `cleanup` | when leftovers are deleted |
@@ -28,6 +28,7 @@ mod index;
 mod outbox;
 mod queue;
 mod reconciles;
+mod refusals;
 mod rollouts;
 mod settings;
 mod symphonies;
@@ -92,6 +93,10 @@ impl Watcher {
             Event::Compositions(update, version) => cx.cache.compositions_changed(update, version, &mut cx.queue),
             Event::Synthesizers(update) => cx.cache.synthesizers_changed(update, &mut cx.queue),
             Event::Revisions(update) => cx.cache.revisions_changed(update, &mut cx.queue),
+            Event::Snapshots(update) => {
+                self.rollouts.snapshots_changed(&update);
+                cx.cache.snapshots_changed(update, &mut cx.queue);
+            }
             Event::Symphonies(update) => cx.cache.symphonies_changed(update, &mut cx.queue),
             Event::Slices(update, version) => cx.cache.slices_changed(update, version, &mut cx.queue),
             Event::Namespaces(update) => self.namespaces.changed(cx, update),
@@ -102,8 +107,13 @@ impl Watcher {
             Event::Published(work) => cx.outbox.published(&work, now.moment),
             Event::Queued(queued) => cx.outbox.publish_lost(queued, &mut cx.queue, &mut cx.effects),
             Event::Tidied(is_done) => cx.outbox.tidied(is_done, &mut cx.queue),
-            Event::Written(item, Ok(written)) => self.write_succeeded(item, written),
-            Event::Written(item, Err(error)) => self.write_failed(item, &error),
+            Event::Written(item, result) => {
+                self.rollouts.write_ended(cx, &item, result.as_ref().err());
+                match result {
+                    Ok(written) => self.write_succeeded(item, written),
+                    Err(error) => self.write_failed(item, &error),
+                }
+            }
         }
 
         if self.cx.listed_at.is_none() && self.has_listed() {
@@ -114,7 +124,6 @@ impl Watcher {
     fn write_succeeded(&mut self, item: Item, mut written: Written) {
         let cx = &mut self.cx;
         match &item {
-            Item::Rollout(name) => self.rollouts.revisions.write_ended(cx, name, None),
             Item::Api(name) => {
                 self.definitions.write_succeeded(cx, &mut self.served_apis, name, written.definition.take());
             }
@@ -131,10 +140,8 @@ impl Watcher {
 
     fn write_failed(&mut self, item: Item, error: &WriteError) {
         let cx = &mut self.cx;
-        match &item {
-            Item::Rollout(name) => self.rollouts.revisions.write_ended(cx, name, Some(error)),
-            Item::Api(name) => self.definitions.write_failed(cx, name, error),
-            _ => {}
+        if let Item::Api(name) = &item {
+            self.definitions.write_failed(cx, name, error);
         }
         cx.write_failed(item, error);
     }
@@ -153,6 +160,7 @@ impl Watcher {
             Item::Sweep => cx.outbox.sweep(cx.settings.duty, &mut cx.queue, &mut cx.effects),
             _ if !cx.settings.duty.includes_syntheses() => {}
             Item::Rollout(name) => self.look_at_synthesizer(name),
+            Item::History(name) => self.rollouts.look_at_history(cx, name),
             Item::Api(name) => self.definitions.look(cx, &self.served_apis, name),
             Item::Instance(crd, key) => instances::look(cx, &self.served_apis, crd, key),
             Item::Namespace(name) => self.namespaces.look(cx, name),

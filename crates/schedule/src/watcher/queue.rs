@@ -33,8 +33,10 @@ pub enum Item {
     Slice(Key),
     /// A namespace, which may have vanished.
     Namespace(String),
-    /// The revisions and the rollout of a Synthesizer.
+    /// The newest revision and the rollout of a Synthesizer.
     Rollout(String),
+    /// The snapshots and the older revisions of a Synthesizer.
+    History(String),
     /// The messages that are owed, which the bus may have lost.
     Sweep,
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rondo_api::{Composition, ObjectMeta, ResourceSlice, Synthesizer, keys};
+use rondo_api::{Composition, ObjectMeta, ResourceSlice, Synthesizer, SynthesizerRevision, keys};
 use rondo_cluster::Update;
 use rondo_manifest::policy::{Intervals, PruneLimit};
 use rondo_objects::identity::Key;
@@ -103,6 +103,7 @@ impl Harness {
         harness.send(Event::Compositions(Update::Listed(Vec::new()), 0));
         harness.send(Event::Synthesizers(Update::Listed(Vec::new())));
         harness.send(Event::Revisions(Update::Listed(Vec::new())));
+        harness.send(Event::Snapshots(Update::Listed(Vec::new())));
         harness.send(Event::Symphonies(Update::Listed(Vec::new())));
         harness.send(Event::Slices(Update::Listed(Vec::new()), 0));
         harness
@@ -204,8 +205,11 @@ impl Harness {
                 let patch = json!({"metadata": {"finalizers": finalizers}});
                 written.synthesizer = Some(self.patch_synthesizer(metadata, &patch));
             }
-            Write::Revision(Upkeep::Create(revision)) => written.revision = Some(Update::Applied(revision.clone())),
-            Write::Revision(Upkeep::Delete(revision)) => written.revision = Some(Update::Removed(revision.clone())),
+            Write::Upkeep(Upkeep::Create(revision)) => written.revision = Some(Update::Applied(revision.clone())),
+            Write::Upkeep(Upkeep::Annotate(metadata, patch)) => {
+                written.revision = Some(Update::Applied(self.patch_revision(metadata, patch)));
+            }
+            Write::Upkeep(Upkeep::Delete(revision)) => written.revision = Some(Update::Removed(revision.clone())),
             Write::Define(crd) => {
                 self.version += 1;
                 let mut crd = crd.clone();
@@ -224,6 +228,22 @@ impl Harness {
         let mut synthesizer: Box<Synthesizer> = from(stored);
         self.stamp(&mut synthesizer.metadata);
         synthesizer
+    }
+
+    fn patch_revision(&self, metadata: &ObjectMeta, patch: &Value) -> Box<SynthesizerRevision> {
+        let mut revisions = self.watcher.cx.cache.history("s").all();
+        let (number, revision) = revisions.find(|(_, revision)| revision.metadata.name == metadata.name).unwrap();
+        let Synthesizer { metadata: source, spec, .. } = &*revision.synthesizer;
+        let spec = json!({
+            "synthesizer": "s",
+            "revision": number,
+            "synthesizerUID": source.uid,
+            "generation": source.generation,
+            "source": spec,
+        });
+        let mut stored = json!({"metadata": metadata, "spec": spec});
+        json_patch::merge(&mut stored, patch);
+        from(stored)
     }
 
     fn stamp(&mut self, metadata: &mut ObjectMeta) {

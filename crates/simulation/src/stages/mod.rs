@@ -30,6 +30,8 @@ pub enum StageError {
     Reconcile(#[from] ReconcileError),
     #[error("the watcher has not caught up yet")]
     TooEarly,
+    #[error("an input cannot be read for now")]
+    InputUnreadable,
 }
 
 pub async fn handle(context: &Context, message: Message) -> Result<Sent, StageError> {

@@ -2,18 +2,16 @@
 //! Unlike the real one, it does not look for deletions.
 
 use rondo_api::messages::SynthesizeWork;
-use rondo_api::{Composition, Preflight, Synthesizer, SynthesizerRevision};
+use rondo_api::{Composition, InputSnapshot, Preflight, Synthesizer, SynthesizerRevision};
 use rondo_cluster::{Error, Path, Source};
 use rondo_objects::compare::merge_diff;
-use rondo_objects::identity::{self, Key, version_number};
-use rondo_objects::meta;
-use rondo_schedule::rollout::{History, Rollout, preflight};
+use rondo_objects::identity::{self, Key};
+use rondo_schedule::rollout::{History, Rollout, WantedSnapshots, preflight};
 use rondo_slices::synthesized::Run;
-use rondo_status::inputs;
 use rondo_store::records;
 use serde_json::json;
 
-use super::synthesizer::{read_input, render};
+use super::synthesizer::render;
 use super::{Sent, StageError};
 use crate::process::Context;
 
@@ -54,6 +52,11 @@ async fn render_all(
             history.insert(&revision);
         }
     }
+    for snapshot in list::<InputSnapshot>(context).await? {
+        if snapshot.spec.synthesizer == work.job.name {
+            history.snapshots.insert(snapshot);
+        }
+    }
     let shard = &context.options.shard;
     let mut members = list::<Composition>(context).await?;
     members.retain(|member| member.spec.synthesizer.name == work.job.name && shard.holds(&member.metadata));
@@ -62,38 +65,21 @@ async fn render_all(
     let candidate = &history.get(rollout.state.revision).ok_or(StageError::TooEarly)?.synthesizer;
     let mut failed = 0;
     for member in &members {
-        check_deferred_inputs_are_recorded(context, member, candidate).await?;
         if preflight::includes(&rollout, member) {
             let job = identity::job(member, "preflight");
-            let output = render(context, candidate, member, &job, &mut Run::default()).await?;
+            let snapshots = WantedSnapshots::under(&rollout.state.snapshots, &history.snapshots, member, candidate);
+            let output = render(context, candidate, member, &snapshots.numbers(), &job, &mut Run::default()).await?;
             failed += i64::from(output.is_err());
         }
     }
 
-    let version = members.iter().map(|member| version_number(meta::version(&member.metadata))).max();
     Ok(Preflight {
         number: work.preflight,
         namespace: shard.namespace.clone().unwrap_or_default(),
         selector: shard.labels.to_string(),
-        version: version.unwrap_or_default().to_string(),
         failed,
         ..Default::default()
     })
-}
-
-/// If the rollout began before the watcher had recorded a changed input everywhere, a step would be taken for empty.
-async fn check_deferred_inputs_are_recorded(
-    context: &Context,
-    member: &Composition,
-    synthesizer: &Synthesizer,
-) -> Result<(), StageError> {
-    for reference in synthesizer.spec.refs.iter().filter(|reference| reference.defer) {
-        let Some(input) = read_input(context, member, reference).await? else { continue };
-        if !member.status.input_revisions.contains(&inputs::revision_of(&reference.key, &input)) {
-            return Err(StageError::TooEarly);
-        }
-    }
-    Ok(())
 }
 
 async fn list<K: records::Kind>(context: &Context) -> Result<Vec<K>, Error> {

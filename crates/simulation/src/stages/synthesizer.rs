@@ -4,21 +4,23 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use rondo_api::messages::Job;
-use rondo_api::{Composition, Ref, Synthesis, Synthesizer, SynthesizerRevision};
+use rondo_api::{Composition, Synthesis, Synthesizer};
 use rondo_cluster::Error;
+use rondo_functions::snapshots::substitute;
+use rondo_functions::{Problem, inputs};
 use rondo_objects::identity::Key;
 use rondo_objects::meta;
-use rondo_schedule::rollout::{History, as_synthesizer};
+use rondo_schedule::rollout::as_synthesizer;
 use rondo_slices::output;
 use rondo_slices::synthesized::Run;
-use rondo_status::{inputs, lifecycle, results};
-use rondo_store::records;
+use rondo_status::{lifecycle, results};
+use rondo_store::{Tenancy, records, revisions};
 use serde_json::Value;
 
 use super::{Sent, StageError};
 use crate::bus::Message;
 use crate::function::{Function, FunctionFailed};
-use crate::process::Context;
+use crate::process::{Context, sealing_keys};
 
 pub async fn handle(context: &Context, job: Job) -> Result<Sent, StageError> {
     let found = records::get::<Composition>(&context.home, &Key::from(&job)).await?;
@@ -29,7 +31,7 @@ pub async fn handle(context: &Context, job: Job) -> Result<Sent, StageError> {
 
     let mut run = Run::default();
     let output = match definition(context, &composition, synthesis).await? {
-        Some(synthesizer) => render(context, &synthesizer, &composition, &job, &mut run).await?,
+        Some(synthesizer) => render(context, &synthesizer, &composition, &synthesis.snapshots, &job, &mut run).await?,
         None => Err(FunctionFailed("the Synthesizer or its revision does not exist".into())),
     };
 
@@ -71,8 +73,7 @@ async fn definition(
 }
 
 async fn revision(context: &Context, synthesizer: &str, number: i64) -> Result<Option<Synthesizer>, Error> {
-    let key = Key::new("", &History::name(synthesizer, number));
-    Ok(records::get::<SynthesizerRevision>(&context.home, &key).await?.as_ref().map(as_synthesizer))
+    Ok(revisions::get(&context.home, synthesizer, number).await?.as_ref().map(as_synthesizer))
 }
 
 /// The objects of a valid output. What the function has read goes to `run`.
@@ -80,34 +81,28 @@ pub async fn render(
     context: &Context,
     synthesizer: &Synthesizer,
     composition: &Composition,
+    snapshots: &BTreeMap<String, i64>,
     job: &Job,
     run: &mut Run,
-) -> Result<Result<Vec<Value>, FunctionFailed>, Error> {
+) -> Result<Result<Vec<Value>, FunctionFailed>, StageError> {
     run.synthesizer_uid = meta::uid(&synthesizer.metadata).into();
     run.synthesizer_generation = meta::generation(&synthesizer.metadata);
 
-    let mut objects = BTreeMap::new();
-    let mut revisions = Vec::new();
-    for reference in &synthesizer.spec.refs {
-        match read_input(context, composition, reference).await? {
-            Some(input) => {
-                revisions.push(inputs::revision_of(&reference.key, &input));
-                objects.insert(reference.key.clone(), input);
-            }
-            None if reference.optional => {}
-            None => return Ok(Err(FunctionFailed(format!("input {:?} does not exist", reference.key)))),
-        }
-    }
-    run.inputs = Some(revisions);
+    let home = &context.home;
+    let reading = async {
+        let live = inputs::read(home, &Tenancy::default(), composition, synthesizer).await?;
+        substitute(home, &sealing_keys(), synthesizer, composition, snapshots, live).await
+    };
+    let found = match reading.await {
+        Ok(found) => found,
+        Err(Problem::Permanent(why)) => return Ok(Err(FunctionFailed(why))),
+        Err(_) => return Err(StageError::InputUnreadable),
+    };
+    run.inputs = Some(inputs::revisions(&found));
+    let objects = found.into_iter().map(|input| (input.key, input.object)).collect();
 
     let validate = |objects| {
         output::validate(objects, &job.namespace).map_err(|why| FunctionFailed(format!("Invalid output: {why}")))
     };
     Ok(Function::of(synthesizer).call(job, &objects).and_then(validate))
-}
-
-pub async fn read_input(context: &Context, composition: &Composition, reference: &Ref) -> Result<Option<Value>, Error> {
-    let Some(bound) = inputs::bound(reference, composition) else { return Ok(None) };
-    let Some(resource) = context.home.resolve_any(&inputs::kind(reference)).await? else { return Ok(None) };
-    context.home.get(&resource.path(&bound.namespace, &bound.name)).await
 }

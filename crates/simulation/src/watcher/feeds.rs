@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use rondo_api::{Composition, KindRef, ResourceSlice, Symphony, Synthesizer, SynthesizerRevision, keys};
+use rondo_api::{Composition, InputSnapshot, KindRef, ResourceSlice, Symphony, Synthesizer, SynthesizerRevision, keys};
 use rondo_cluster::Update;
 use rondo_model::{Id, Kind, Selection, Server, Watch, WatchEvent, metadata_only};
 use rondo_objects::identity::{self, Key};
@@ -23,6 +23,7 @@ pub enum Topic {
     Compositions,
     Synthesizers,
     Revisions,
+    Snapshots,
     Symphonies,
     Slices,
     /// Inputs or applied objects.
@@ -103,8 +104,8 @@ impl Feed {
 }
 
 impl Topic {
-    pub const RONDOS_OWN: [Self; 5] =
-        [Self::Compositions, Self::Synthesizers, Self::Revisions, Self::Symphonies, Self::Slices];
+    pub const RONDOS_OWN: [Self; 6] =
+        [Self::Compositions, Self::Synthesizers, Self::Revisions, Self::Snapshots, Self::Symphonies, Self::Slices];
 
     fn site(&self) -> Site {
         match self {
@@ -118,6 +119,7 @@ impl Topic {
             Self::Compositions => own_kind::<Composition>(server),
             Self::Synthesizers => own_kind::<Synthesizer>(server),
             Self::Revisions => own_kind::<SynthesizerRevision>(server),
+            Self::Snapshots => own_kind::<InputSnapshot>(server),
             Self::Symphonies => own_kind::<Symphony>(server),
             Self::Slices => own_kind::<ResourceSlice>(server),
             Self::Objects(id) => server.kind(identity::group(&id.kind()), &id.kind().kind),
@@ -141,6 +143,7 @@ impl Topic {
             Self::Compositions => Event::Compositions(convert(update, parse), version),
             Self::Synthesizers => Event::Synthesizers(convert(update, parse)),
             Self::Revisions => Event::Revisions(convert(update, parse)),
+            Self::Snapshots => Event::Snapshots(convert(update, parse)),
             Self::Symphonies => Event::Symphonies(convert(update, parse)),
             Self::Slices => {
                 let part = options.apply.part_id(None);

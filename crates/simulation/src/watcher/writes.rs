@@ -1,19 +1,22 @@
 //! Makes the writes that the watcher has decided on, by the same calls of `rondo_store` as its actor.
 
-use rondo_api::{Composition, ResourceSlice, Severity, Synthesizer, SynthesizerRevision, keys};
-use rondo_cluster::{Cluster, Error, Path, Update, Verb};
+use rondo_api::{Composition, InputSnapshot, ResourceSlice, Severity, Synthesizer, SynthesizerRevision};
+use rondo_cluster::{Cluster, Error, Update};
+use rondo_functions::snapshots::{self, SnapshotError};
 use rondo_objects::identity::Key;
 use rondo_objects::meta;
 use rondo_schedule::rollout::Upkeep;
 use rondo_schedule::watcher::tracking::SliceSummary;
 use rondo_schedule::watcher::{Write, WriteError, Written, needs};
 use rondo_store::records;
-use serde_json::json;
+use rondo_store::revisions::{self, Creation};
+
+use crate::process::sealing_keys;
 
 pub async fn make(home: &Cluster, write: Write) -> Result<Written, WriteError> {
     attempt(home, write).await.map_err(|error| WriteError {
         conflict: matches!(error.code(), 404 | 409),
-        permanent: error.severity() == Severity::Stalled,
+        permanent: error.severity() == Severity::Stalled && error.code() != 409,
         message: error.to_string(),
     })
 }
@@ -34,7 +37,7 @@ async fn attempt(home: &Cluster, write: Write) -> Result<Written, Error> {
             let synthesizer = records::patch::<Synthesizer>(home, &metadata, patch).await?;
             Ok(Written { synthesizer: Some(synthesizer.into()), ..Written::default() })
         }
-        Write::Revision(upkeep) => tend_revision(home, upkeep).await,
+        Write::Upkeep(upkeep) => keep_up(home, upkeep).await,
         _ => panic!("the simulation has no Symphonies, typed APIs or vanished namespaces"),
     }
 }
@@ -53,28 +56,30 @@ async fn delete_slice(home: &Cluster, slice: &SliceSummary) -> Result<(), Error>
     Ok(())
 }
 
-async fn tend_revision(home: &Cluster, upkeep: Upkeep) -> Result<Written, Error> {
-    let change = match upkeep {
-        Upkeep::Create(revision) => {
-            let fresh = records::get::<Synthesizer>(home, &Key::new("", &revision.spec.synthesizer)).await?;
-            let is_unchanged = fresh.as_ref().is_some_and(|fresh| {
-                meta::uid(&fresh.metadata) == revision.spec.synthesizer_uid
-                    && meta::generation(&fresh.metadata) == revision.spec.generation
-            });
-            if !is_unchanged {
-                return Ok(Written { synthesizer: fresh.map(Box::new), ..Written::default() });
-            }
-            Update::Applied(home.write(Verb::Create, &Path::all::<SynthesizerRevision>(""), &revision).await?)
-        }
-        Upkeep::Mark(metadata, mark) => {
-            let patch = json!({"metadata": {"annotations": {keys::STABLE: mark.to_string()}}});
-            Update::Applied(Box::new(records::patch(home, &metadata, patch).await?))
+async fn keep_up(home: &Cluster, upkeep: Upkeep) -> Result<Written, Error> {
+    let revision = match upkeep {
+        Upkeep::Create(revision) => match revisions::create(home, &revision).await? {
+            Creation::Created(created) => Some(Update::Applied(created)),
+            Creation::Outdated(synthesizer) => return Ok(Written { synthesizer, ..Written::default() }),
+        },
+        Upkeep::Annotate(metadata, patch) => {
+            Some(Update::Applied(Box::new(records::patch(home, &metadata, patch).await?)))
         }
         Upkeep::Delete(revision) => {
-            let key = Key::of(&revision.metadata);
-            records::delete::<SynthesizerRevision>(home, &key, meta::uid(&revision.metadata)).await?;
-            Update::Removed(revision)
+            records::delete::<SynthesizerRevision>(home, &Key::of(&revision.metadata), meta::uid(&revision.metadata))
+                .await?;
+            Some(Update::Removed(revision))
+        }
+        Upkeep::TakeSnapshot(snapshot, latest) => match snapshots::take(home, &sealing_keys(), *snapshot, latest).await
+        {
+            Ok(()) => None,
+            Err(SnapshotError::Request(error)) => return Err(error),
+            Err(other) => panic!("the simulation has no input that is unfit for a snapshot: {other}"),
+        },
+        Upkeep::DeleteSnapshot(snapshot) => {
+            records::delete::<InputSnapshot>(home, &Key::of(&snapshot.metadata), meta::uid(&snapshot.metadata)).await?;
+            None
         }
     };
-    Ok(Written { revision: Some(change), ..Written::default() })
+    Ok(Written { revision, ..Written::default() })
 }

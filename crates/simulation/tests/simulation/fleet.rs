@@ -59,6 +59,7 @@ impl Fleet {
         for event in [
             Event::Synthesizers(Update::Listed(vec![serde_json::from_value(synthesizer.clone()).unwrap()])),
             Event::Revisions(Update::Listed(Vec::new())),
+            Event::Snapshots(Update::Listed(Vec::new())),
             Event::Symphonies(Update::Listed(Vec::new())),
             Event::Compositions(Update::Listed((0..members).map(member).collect()), 1),
         ] {
@@ -132,7 +133,7 @@ impl Fleet {
                 let synthesizer: Box<Synthesizer> = serde_json::from_value(self.synthesizer.clone()).unwrap();
                 Written { synthesizer: Some(synthesizer), ..Written::default() }
             }
-            Write::Revision(Upkeep::Create(revision)) => revision_written(revision),
+            Write::Upkeep(Upkeep::Create(revision)) => revision_written(revision),
             _ => panic!("a fleet needs no other write"),
         }
     }

@@ -3,19 +3,22 @@
 use anyhow::Result;
 use maud::{Markup, html};
 use rondo_inspect::actions::{OnComposition, OnRollout};
+use rondo_inspect::inputs::InputDifference;
 use rondo_inspect::text;
 use rondo_objects::words::count;
 
 use super::Screen;
-use super::widgets::{Tone, notice, short};
+use super::widgets::{Tone, difference, notice, short};
 use crate::actions::{Action, Proposal};
 use crate::query::Query;
 use crate::site::Site;
 
+const DIFFERENCE_BYTES: usize = 10_000;
+
 pub async fn screen(site: &Site, query: &Query) -> Result<Screen> {
     let action = Action::parse(query)?;
     let key = query.key();
-    let Proposal { write, details, token } = action.propose(site, query).await?;
+    let Proposal { write, details, inputs, token } = action.propose(site, query).await?;
     let forbidden = action.forbidden(site, query).await;
     let label = action.label();
 
@@ -32,6 +35,13 @@ pub async fn screen(site: &Site, query: &Query) -> Result<Screen> {
             h1 { (title) }
             p { (write.effect) }
             @if !details.is_empty() { (notice(Tone::Alert, html! { (short(&details, 2000)) })) }
+            @for InputDifference { input, diff } in &inputs {
+                h2 { "Input " (short(input, 400)) }
+                @match diff {
+                    Some(diff) => (difference(diff, DIFFERENCE_BYTES, "rondo rollout status")),
+                    None => p.dim { "Its content is secret or no longer kept, and is not shown." },
+                }
+            }
             @if !write.objects.is_empty() { (deletions(&write.objects)) }
             p.dim { "It sends this merge patch, with your credentials:" }
             pre { (text::yaml(&write.patch)?) }

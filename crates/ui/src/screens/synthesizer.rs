@@ -8,7 +8,7 @@ use rondo_api::{Api, Synthesizer, phases};
 use rondo_inspect::actions::OnRollout;
 use rondo_inspect::rollout::{self, Revision, RolloutSummary};
 use rondo_inspect::text;
-use rondo_schedule::rollout::{History, is_paused, undo_target};
+use rondo_schedule::rollout::{History, UndoRequest, is_paused, undo_target};
 use rondo_typed::definition;
 use serde_json::{Value, json};
 
@@ -103,7 +103,7 @@ async fn buttons(site: &Site, name: &str, synthesizer: &Synthesizer, history: &H
         OnRollout::Approve(None),
         OnRollout::Resume,
         OnRollout::Pause,
-        OnRollout::Undo(None),
+        OnRollout::Undo(UndoRequest::Back),
     ] {
         let is_needless = candidate == OnRollout::Pause && is_paused(synthesizer);
         if !is_needless && candidate.plan(synthesizer, history).is_ok() {
@@ -118,7 +118,11 @@ fn revision_table(synthesizer: &Synthesizer, history: &History, revisions: &[Rev
     let page = paged(&newest_first, REVISIONS, "synthesizer", query, "revisions");
     let this = Query::named(query.get("name"));
     let can_roll_back_to = |number| {
-        synthesizer.status.rollout.as_ref().is_some_and(|state| undo_target(state, history, Some(number)).is_ok())
+        synthesizer
+            .status
+            .rollout
+            .as_ref()
+            .is_some_and(|state| undo_target(state, history, UndoRequest::Confirmed(number)).is_ok())
     };
     let table = html! {
         table #revisions {

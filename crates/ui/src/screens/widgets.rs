@@ -55,6 +55,7 @@ impl Tone {
             phases::COMPLETE => Self::Good,
             phases::AWAITING_APPROVAL => Self::Alert,
             phases::PAUSED => Self::Paused,
+            phases::STALLED => Self::Bad,
             phases::ROLLING_BACK | phases::ROLLED_BACK => Self::Bad,
             "Pending" | "Skipped" => Self::Idle,
             _ => Self::Busy,

@@ -2,9 +2,8 @@
 
 use jiff::Timestamp;
 use rondo_api::{Composition, RolloutPolicy, RolloutState, Synthesizer, Turn, keys, phases, reasons};
-use rondo_objects::identity::version_number;
 use rondo_objects::meta::{self, stamp};
-use rondo_status::{health, inputs, lifecycle};
+use rondo_status::{health, lifecycle};
 
 use super::{requests, spec};
 use crate::rollout::history::History;
@@ -85,26 +84,6 @@ impl<'a> Rollout<'a> {
         self.state.stable_revision
     }
 
-    /// The newest version among the deferred inputs whose change a Composition has yet to get, if there are any.
-    pub fn deferred_change(&self, composition: &Composition) -> Option<u64> {
-        let status = &composition.status;
-        // A turn that has yet to be dispatched will bring the change anyway.
-        if status.hold.is_some() || self.is_owed_its_turn(composition) {
-            return None;
-        }
-        let revision = self.history.get(self.wanted(composition))?;
-        let last = lifecycle::newest(composition)?;
-
-        let deferred = revision.synthesizer.spec.refs.iter().filter(|reference| reference.defer);
-        let changed_versions = deferred.filter_map(|reference| {
-            let before = last.input_revisions.iter().find(|input| input.key == reference.key);
-            let now = status.input_revisions.iter().find(|input| input.key == reference.key);
-            let has_changed = inputs::heeded(composition, now.or(before)) && inputs::advanced(before, now);
-            has_changed.then(|| now.map_or(0, |input| version_number(&input.resource_version)))
-        });
-        changed_versions.max()
-    }
-
     /// Whether a Composition has been given its turn, and no synthesis has been dispatched since.
     pub fn is_owed_its_turn(&self, composition: &Composition) -> bool {
         match (self.turn(composition), lifecycle::newest(composition)) {
@@ -136,7 +115,7 @@ impl<'a> Rollout<'a> {
         }
 
         let turn_in_this_rollout = turn.filter(|turn| turn.number == self.state.number);
-        if lacks_revision || (turn_in_this_rollout.is_none() && self.deferred_change(composition).is_some()) {
+        if lacks_revision || (turn_in_this_rollout.is_none() && self.has_input_for(composition)) {
             return Role::Pending;
         }
 
@@ -154,7 +133,8 @@ impl<'a> Rollout<'a> {
         let position = &self.state.position;
         let step = spec::step_of(self.policy, &composition.metadata);
         let rank = spec::rank(&composition.metadata);
-        let is_admitted = (step as i64, &rank) <= (position.step, &position.admitted);
+        let is_witness = step as i64 == position.step && rank == position.witness;
+        let is_admitted = is_witness || (step as i64, &rank) <= (position.step, &position.admitted);
         is_admitted && position.preflighted && !self.lacks_approval(step)
     }
 
@@ -232,8 +212,9 @@ impl<'a> Rollout<'a> {
 /// Whether a Composition's syntheses fail or are held up, for a reason that a turn would not remove.
 fn cannot_render(composition: &Composition) -> bool {
     let status = &composition.status;
+    let may_end_with_turn = |reason: &str| matches!(reason, reasons::MISSING_REVISION | reasons::MISMATCHED_INPUTS);
     lifecycle::is_failing(composition)
         || status.in_flight_synthesis.as_ref().is_some_and(|synthesis| synthesis.blocked.is_some())
         || status.dependency_status.is_some()
-        || status.hold.as_ref().is_some_and(|hold| hold.reason != reasons::MISSING_REVISION)
+        || status.hold.as_ref().is_some_and(|hold| !may_end_with_turn(&hold.reason))
 }

@@ -1,8 +1,9 @@
 //! What people ask of a rollout, by annotations on its Synthesizer. Most name the rollout's id, and so act only once.
 
-use rondo_api::{RolloutState, Synthesizer, keys};
+use rondo_api::{RolloutState, StableVersion, Synthesizer, keys};
 use rondo_objects::meta;
 
+use super::subject;
 use crate::rollout::history::History;
 
 /// Why a rollout cannot be undone.
@@ -23,6 +24,40 @@ pub enum UndoError {
     /// Going to the revision would skip its rollout.
     #[error("revision {0} has never been the stable one, and is newer than that")]
     NeverStable(i64),
+    /// Nobody has confirmed that a revision which has failed is wanted.
+    #[error("revision {0} has failed before, so going back to it has to be confirmed")]
+    Unconfirmed(i64),
+}
+
+/// Where somebody wants an undo to go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UndoRequest {
+    /// To what ran before the last rollout.
+    Back,
+    /// To this revision, unless it has failed.
+    To(i64),
+    /// To this revision, even if it has failed.
+    Confirmed(i64),
+}
+
+impl UndoRequest {
+    fn parse(argument: &str) -> Result<Self, UndoError> {
+        let number = |text: &str| text.parse().map_err(|_| UndoError::NotANumber(argument.into()));
+        match argument.strip_suffix("/confirmed") {
+            _ if argument.is_empty() => Ok(Self::Back),
+            Some(revision) => number(revision).map(Self::Confirmed),
+            None => number(argument).map(Self::To),
+        }
+    }
+
+    /// The value of the annotation that asks for this.
+    pub fn annotation(self, state: &RolloutState) -> String {
+        match self {
+            Self::Back => state.id.clone(),
+            Self::To(revision) => format!("{}/{revision}", state.id),
+            Self::Confirmed(revision) => format!("{}/{revision}/confirmed", state.id),
+        }
+    }
 }
 
 /// The argument of an annotation `ID` or `ID/ARGUMENT`, if `ID` is that of this rollout.
@@ -53,20 +88,22 @@ pub fn approvals<'a>(synthesizer: &'a Synthesizer, state: &RolloutState) -> impl
     argument(synthesizer, keys::APPROVE, state).into_iter().flat_map(|steps| steps.split(','))
 }
 
-/// The revision that somebody wants to go back to; `None` if nobody asks for an undo.
-pub fn undo(synthesizer: &Synthesizer, state: &RolloutState, history: &History) -> Option<Result<i64, UndoError>> {
-    let asked = argument(synthesizer, keys::UNDO, state)?;
-    Some(match asked.parse() {
-        Ok(number) => undo_target(state, history, Some(number)),
-        Err(_) if asked.is_empty() => undo_target(state, history, None),
-        Err(_) => Err(UndoError::NotANumber(asked.into())),
-    })
+/// The version that somebody wants to go back to; `None` if nobody asks for an undo.
+pub fn undo(
+    synthesizer: &Synthesizer,
+    state: &RolloutState,
+    history: &History,
+) -> Option<Result<StableVersion, UndoError>> {
+    let request = UndoRequest::parse(argument(synthesizer, keys::UNDO, state)?);
+    Some(request.and_then(|request| undo_target(state, history, request)))
 }
 
-/// Where an undo goes: to the revision that is asked for, or by default to the last one that was stable.
-pub fn undo_target(state: &RolloutState, history: &History, asked: Option<i64>) -> Result<i64, UndoError> {
-    let target = asked.or_else(|| last_stable(state, history));
-    let number = target.filter(|number| *number > 0).ok_or(UndoError::NoEarlierRevision)?;
+/// Where an undo goes. A revision that is named runs with the stable inputs.
+pub fn undo_target(state: &RolloutState, history: &History, request: UndoRequest) -> Result<StableVersion, UndoError> {
+    let number = match request {
+        UndoRequest::Back => return version_before(state, history),
+        UndoRequest::To(number) | UndoRequest::Confirmed(number) => number,
+    };
     let revision = history.get(number).ok_or(UndoError::Missing(number))?;
     if history.all().all(|(other, _)| other <= number) {
         return Err(UndoError::Newest(number));
@@ -74,14 +111,30 @@ pub fn undo_target(state: &RolloutState, history: &History, asked: Option<i64>) 
     if number > state.stable_revision && revision.mark().is_none() {
         return Err(UndoError::NeverStable(number));
     }
-    Ok(number)
+    if request == UndoRequest::To(number) && number != state.stable_revision && state.failed_revisions.contains(&number)
+    {
+        return Err(UndoError::Unconfirmed(number));
+    }
+    Ok(StableVersion { revision: number, snapshots: state.stable_snapshots.clone() })
 }
 
-/// The stable revision while another is being rolled out. Otherwise an earlier one, preferably one that was stable.
-fn last_stable(state: &RolloutState, history: &History) -> Option<i64> {
-    if state.revision != state.stable_revision {
-        return Some(state.stable_revision);
-    }
-    let earlier = history.all().filter(|(number, _)| *number < state.stable_revision);
+/// What ran before the rollout that is under way, or else before the last one.
+fn version_before(state: &RolloutState, history: &History) -> Result<StableVersion, UndoError> {
+    let with_stable_inputs = |revision| StableVersion { revision, snapshots: state.stable_snapshots.clone() };
+    let version = if state.number > state.ended && subject::changes_anything(state) {
+        with_stable_inputs(state.stable_revision)
+    } else if let Some(earlier) = state.earlier.last() {
+        earlier.clone()
+    } else {
+        with_stable_inputs(revision_before_stable(state, history).ok_or(UndoError::NoEarlierRevision)?)
+    };
+    history.get(version.revision).ok_or(UndoError::Missing(version.revision))?;
+    Ok(version)
+}
+
+/// For a stable revision that no recorded rollout has brought: an earlier one, preferably one that has been stable.
+fn revision_before_stable(state: &RolloutState, history: &History) -> Option<i64> {
+    let earlier =
+        history.all().filter(|(number, _)| *number < state.stable_revision && !state.failed_revisions.contains(number));
     earlier.max_by_key(|(number, revision)| (revision.mark().is_some(), *number)).map(|(number, _)| number)
 }

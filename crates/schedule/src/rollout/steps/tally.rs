@@ -5,6 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rondo_api::{Blocker, Composition, Health, Time, Turn};
 use rondo_objects::identity::Key;
+use rondo_status::conditions::ConditionValues;
 use rondo_status::health;
 use rondo_status::results::first_error;
 
@@ -36,12 +37,27 @@ impl Verdict {
     }
 }
 
+/// What a batch has shown about the change. A later variant outweighs an earlier one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum BatchProof {
+    /// Nobody is in the batch.
+    #[default]
+    Empty,
+    /// Its Compositions were unhealthy before, and still are.
+    Inconclusive,
+    /// One of them has proved healthy, or its outcome counts against `maxFailures`.
+    Conclusive,
+}
+
 /// The Compositions of one step that the rollout concerns.
 #[derive(Default)]
 pub struct StepTally {
     pub total: usize,
     /// The ranks of the Compositions whose turn has not come.
     pub line: Vec<String>,
+    /// The lowest of those ranks among the Compositions that are ready.
+    pub first_ready: Option<String>,
+    pub last_batch: BatchProof,
     pub updated: usize,
     pub healthy: usize,
     pub failed: usize,
@@ -64,6 +80,30 @@ pub fn awaited(composition: &Composition, message: String) -> Blocker {
     Blocker { composition: Key::of(&composition.metadata).to_string(), message, failed: false }
 }
 
+fn is_in_last_batch(rollout: &Rollout, member: &Composition, turn: &Turn) -> bool {
+    let position = &rollout.state.position;
+    let rank = spec::rank(&member.metadata);
+    let is_in_range = position.batch_after < rank && rank <= position.admitted;
+    turn.number == rollout.state.number && (is_in_range || rank == position.witness)
+}
+
+impl StepTally {
+    fn join_line(&mut self, member: &Composition) {
+        let rank = spec::rank(&member.metadata);
+        let is_ready = ConditionValues::of(&member.status.conditions).ready;
+        if is_ready && self.first_ready.as_ref().is_none_or(|first| rank < *first) {
+            self.first_ready = Some(rank.clone());
+        }
+        self.line.push(rank);
+    }
+
+    fn note_outcome(&mut self, turn: &Turn, verdict: &Verdict) {
+        let is_conclusive = turn.counts || matches!(verdict, Verdict::Healthy);
+        let proof = if is_conclusive { BatchProof::Conclusive } else { BatchProof::Inconclusive };
+        self.last_batch = self.last_batch.max(proof);
+    }
+}
+
 impl Tally {
     /// Evaluates and counts the members. No deadline ends before `earliest`.
     pub fn of(rollout: &Rollout, members: &[&Composition], now: Timestamp, earliest: Timestamp) -> Self {
@@ -82,9 +122,12 @@ impl Tally {
                 (Role::Pending, _) if rollout.has_reached(member) => {
                     tally.awaited.push(awaited(member, "its turn has come".into()));
                 }
-                (Role::Pending, _) => tally.steps[step].line.push(spec::rank(&member.metadata)),
+                (Role::Pending, _) => tally.steps[step].join_line(member),
                 (Role::Updated, Some(turn)) => {
                     let verdict = health_after_turn(rollout, member, turn, step).at(now, earliest);
+                    if is_in_last_batch(rollout, member, turn) {
+                        tally.steps[step].note_outcome(turn, &verdict);
+                    }
                     tally.count_updated(step, member, turn, verdict);
                 }
                 _ => {}

@@ -17,4 +17,4 @@ mod tests;
 
 pub use self::definitions::Definitions;
 pub use self::served::ServedApis;
-pub use self::status::holds_back_revision;
+pub use self::status::{has_refused_api, holds_back_revision};

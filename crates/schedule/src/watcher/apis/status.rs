@@ -70,7 +70,7 @@ pub fn write_status(cx: &mut Context, synthesizer: &Synthesizer, state: ApiState
     if api_cause(old).is_some() {
         new.conditions.clear();
     }
-    rollout::show_api(&mut new, cx.now.time);
+    rollout::show_obstacle(&mut new, cx.now.time);
 
     let stall = api_cause(&new).filter(|cause| cause.severity == Severity::Stalled).cloned();
     let notice = stall.map(|stall| Notice { reason: stall.reason, message: stall.message, warning: true });
@@ -89,12 +89,20 @@ fn invalid_generation(status: &SynthesizerStatus) -> Option<i64> {
     (api.cause.as_ref()?.reason == reasons::INVALID_API).then_some(api.observed_generation)
 }
 
+/// The status of the API as it is now, once Rondo has looked at that.
+fn present_status(synthesizer: &Synthesizer) -> Option<&ApiStatus> {
+    synthesizer.status.api.as_ref().filter(|api| api.observed_generation == meta::generation(&synthesizer.metadata))
+}
+
+/// Whether the present `spec.api` will not be served until somebody acts.
+pub fn has_refused_api(synthesizer: &Synthesizer) -> bool {
+    let cause = present_status(synthesizer).and_then(|api| api.cause.as_ref());
+    cause.is_some_and(|cause| cause.severity == Severity::Stalled)
+}
+
 /// Whether a new revision has to wait, because its function may rely on a schema that is not served.
 pub fn holds_back_revision(synthesizer: &Synthesizer) -> bool {
-    let Synthesizer { metadata, spec, status } = synthesizer;
-    let is_served = status.api.as_ref().is_some_and(|api| {
-        api.observed_generation == meta::generation(metadata)
-            && api.cause.as_ref().is_none_or(|cause| cause.severity != Severity::Stalled)
-    });
+    let Synthesizer { spec, status, .. } = synthesizer;
+    let is_served = present_status(synthesizer).is_some() && !has_refused_api(synthesizer);
     spec.api.is_some() && spec.rollout.is_some() && status.rollout.is_some() && !is_served
 }

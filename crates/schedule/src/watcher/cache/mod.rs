@@ -3,6 +3,7 @@
 //! This file has what the controllers read. `updates` keeps the cache current.
 
 mod changes;
+mod histories;
 mod secret_sets;
 mod updates;
 
@@ -26,6 +27,7 @@ struct ListedKinds {
     compositions: bool,
     synthesizers: bool,
     revisions: bool,
+    snapshots: bool,
     symphonies: bool,
     slices: bool,
 }
@@ -43,7 +45,7 @@ pub struct WatcherCache {
     /// The number of the event that brought each Composition's last change.
     pub last_changed: HashMap<Key, u64>,
     pub synthesizers: BTreeMap<String, Rc<Synthesizer>>,
-    /// The revisions of each Synthesizer that has any.
+    /// The revisions and snapshots of each Synthesizer that has any.
     histories: BTreeMap<String, History>,
     empty_history: History,
     pub symphonies: BTreeMap<Key, Rc<Symphony>>,
@@ -75,7 +77,7 @@ impl WatcherCache {
     /// Whether the kinds that syntheses need have been listed. Only reconciles need slices.
     pub fn can_schedule(&self) -> bool {
         let listed = &self.listed;
-        listed.compositions && listed.synthesizers && listed.revisions && listed.symphonies
+        listed.compositions && listed.synthesizers && listed.revisions && listed.snapshots && listed.symphonies
     }
 
     pub fn composition(&self, key: &Key) -> Option<&Composition> {
@@ -99,6 +101,17 @@ impl WatcherCache {
             self.synthesizer_of(composition).is_some_and(|selected| selected.metadata.name.as_ref() == Some(name))
         };
         naming.chain(selecting.filter(selects_this))
+    }
+
+    /// Whether a Composition names a Synthesizer, or has last been synthesized by one of its revisions.
+    pub fn is_named_by_a_composition(&self, name: &String) -> bool {
+        let history = self.history(name);
+        let has_rendered_it = |composition: &Composition| {
+            let uid = composition.status.current_synthesis.as_ref().map(|current| &current.synthesizer_uid);
+            history.all().any(|(_, revision)| uid.is_some() && revision.synthesizer.metadata.uid.as_ref() == uid)
+        };
+        let mut selecting = self.by_synthesizer.get(&String::new()).filter_map(|key| self.composition(&key));
+        self.by_synthesizer.get(name).next().is_some() || selecting.any(has_rendered_it)
     }
 
     /// Queues every Composition that may be a Synthesizer's.

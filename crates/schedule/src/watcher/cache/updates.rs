@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
 
-use rondo_api::{Composition, Decision, ObjectMeta, Symphony, Synthesizer, SynthesizerRevision};
+use rondo_api::{Composition, Decision, ObjectMeta, Symphony, Synthesizer, keys};
 use rondo_cluster::Update;
 use rondo_manifest::marks;
 use rondo_objects::identity::{Key, version_number};
@@ -75,13 +75,7 @@ impl WatcherCache {
         }
         self.index_secret(&key, old, new, queue);
 
-        // No watcher writes the status of a Synthesizer whose Compositions are all being deleted, until the last has left.
-        if let Some(old) = old
-            && new.is_none_or(|new| new.spec.synthesizer != old.spec.synthesizer)
-            && let Some(left) = self.synthesizer_of(old)
-        {
-            queue.add(Item::Rollout(Key::of(&left.metadata).name));
-        }
+        self.queue_synthesizer_if_left(old, new, queue);
 
         if new.is_some() {
             self.last_changed.insert(key.clone(), self.event_number);
@@ -99,6 +93,27 @@ impl WatcherCache {
         }
         self.queue_neighbours(&key, old, new, queue);
         queue.add(Item::Composition(key));
+    }
+
+    fn queue_synthesizer_if_left(&self, old: Option<&Composition>, new: Option<&Composition>, queue: &mut WorkQueue) {
+        let Some(old) = old else { return };
+        if new.is_some_and(|new| uses(new) == uses(old)) {
+            return;
+        }
+        let Some(synthesizer) = self.synthesizer_of(old) else {
+            // The Composition may have been the last for which the revisions of a deleted Synthesizer were kept.
+            for name in self.histories.keys().filter(|name| !self.synthesizers.contains_key(*name)) {
+                queue.add(Item::History(name.clone()));
+            }
+            return;
+        };
+
+        let name = Key::of(&synthesizer.metadata).name;
+        // No watcher writes the status of a Synthesizer whose Compositions are all being deleted, until the last has left.
+        if new.is_none_or(|new| new.spec.synthesizer != old.spec.synthesizer) {
+            queue.add(Item::Rollout(name.clone()));
+        }
+        queue.add(Item::History(name));
     }
 
     /// Edits a Composition's entries in the indexes, and queues the objects that it refers to.
@@ -188,41 +203,8 @@ impl WatcherCache {
                 self.queue_members(&name, queue);
             }
             queue.add(Item::Api(name.clone()));
+            queue.add(Item::History(name.clone()));
             queue.add(Item::Rollout(name));
-        }
-    }
-
-    pub fn revisions_changed(&mut self, update: Update<Box<SynthesizerRevision>>, queue: &mut WorkQueue) {
-        match update {
-            Update::Applied(revision) => {
-                let name = &revision.spec.synthesizer;
-                if self.histories.entry(name.clone()).or_default().insert(&revision) {
-                    self.queue_members(name, queue);
-                }
-                queue.add(Item::Rollout(name.clone()));
-            }
-            Update::Removed(revision) => {
-                let name = &revision.spec.synthesizer;
-                if let Some(history) = self.histories.get_mut(name) {
-                    history.remove(revision.spec.revision);
-                    if history.all().next().is_none() {
-                        self.histories.remove(name);
-                    }
-                }
-                self.queue_members(name, queue);
-                queue.add(Item::Rollout(name.clone()));
-            }
-            Update::Listed(revisions) => {
-                self.listed.revisions = true;
-                self.histories.clear();
-                for revision in revisions {
-                    self.histories.entry(revision.spec.synthesizer.clone()).or_default().insert(&revision);
-                }
-                queue.add_compositions(self.compositions.keys().cloned());
-                for name in self.synthesizers.keys().chain(self.histories.keys()) {
-                    queue.add(Item::Rollout(name.clone()));
-                }
-            }
         }
     }
 
@@ -292,6 +274,13 @@ impl WatcherCache {
     }
 }
 
+/// All of a Composition that keeps revisions and snapshots from being deleted.
+fn uses(composition: &Composition) -> impl PartialEq + use<'_> {
+    let current = composition.status.current_synthesis.as_ref();
+    let rendered = current.map(|current| (current.revision, &current.snapshots));
+    (&composition.spec.synthesizer, &composition.spec.bindings, rendered)
+}
+
 /// All of a Composition that matters to its dependencies and its dependents.
 fn seen_by_neighbours(composition: &Composition) -> impl PartialEq + use<> {
     let is_ready = composition.status.current_synthesis.as_ref().is_some_and(|current| current.ready.is_some());
@@ -301,7 +290,8 @@ fn seen_by_neighbours(composition: &Composition) -> impl PartialEq + use<> {
 /// All of a Synthesizer that matters to its Compositions. Other changes, such as counts in its status, queue none.
 fn seen_by_members(synthesizer: &Synthesizer) -> impl PartialEq + use<'_> {
     let Synthesizer { metadata, spec, status } = synthesizer;
-    let rollout_requests = spec.rollout.is_some().then_some((&metadata.annotations, status.observed_generation));
+    let requests = [keys::PAUSE, keys::UNDO].map(|key| meta::annotation(metadata, key));
+    let rollout_requests = spec.rollout.is_some().then_some((requests, status.observed_generation));
     let approvals =
         [Decision::Delete, Decision::Keep].map(|decision| meta::annotation(metadata, decision.annotation()));
     let rollout_decisions = status.rollout.as_ref().map(decisions);

@@ -1,18 +1,24 @@
 //! Runs each Synthesizer's rollout, and keeps its status.
 //!
-//! A look at a Synthesizer makes at most one write, in this order of need: its newest revision, then its status, and
-//! then the upkeep of older revisions. What the rollout decides is in [`crate::rollout`].
+//! A look at a rollout makes at most one write, in this order of need: the newest revision, the record on that
+//! revision, and the status. What the rollout decides is in [`crate::rollout`].
+//!
+//! The `snapshots` and the `upkeep` of a Synthesizer's history are another item, so that a status which never stops
+//! changing does not starve them.
 
-mod revisions;
+mod refused;
+mod snapshots;
 #[cfg(test)]
 mod tests;
+mod upkeep;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
 use rondo_api::messages::{Job, NO_NAMESPACE, SynthesizeWork};
-use rondo_api::{Composition, Severity, Synthesizer, SynthesizerStatus, reasons};
+use rondo_api::{Composition, InputSnapshot, Severity, Synthesizer, SynthesizerStatus, reasons};
+use rondo_cluster::Update;
 use rondo_objects::compare::merge_diff;
 use rondo_objects::identity::Key;
 use rondo_objects::meta;
@@ -20,11 +26,16 @@ use rondo_objects::words::cause;
 use rondo_pacing::{Pacing, Streak};
 use serde_json::json;
 
-use self::revisions::Revisions;
+use self::snapshots::SnapshotTaker;
+pub use self::snapshots::UnkeptVersion;
+use self::upkeep::Housekeeping;
 use super::apis;
 use super::context::Context;
 use super::effect::{Work, WorkKind, Write};
+use super::event::WriteError;
 use super::queue::{Item, Priority};
+use super::refusals::WriteKind;
+use crate::rollout::upkeep::{create_revision, record_on_revision};
 use crate::rollout::{self, Fleet, Membership, Policy, Rollout, Situation, Source, StatusUpdate, Urgency, preflight};
 
 /// How often a status is written in which only counts and messages differ.
@@ -40,10 +51,17 @@ struct RolloutRecord {
     preflight: Option<i64>,
 }
 
+/// What is remembered about one Synthesizer's history, which may outlive the Synthesizer.
+#[derive(Default)]
+struct HistoryRecord {
+    snapshots: SnapshotTaker,
+    housekeeping: Housekeeping,
+}
+
 #[derive(Default)]
 pub struct Rollouts {
     records: BTreeMap<String, RolloutRecord>,
-    pub revisions: Revisions,
+    histories: BTreeMap<String, HistoryRecord>,
 }
 
 /// The key under which a Synthesizer's preflight is on the bus.
@@ -51,10 +69,23 @@ fn preflight_key(synthesizer: &str) -> Key {
     Key::new(NO_NAMESPACE, synthesizer)
 }
 
+/// The revision that the rollout is to take for the newest. It is `None` while a newer one is about to be made. An edit
+/// that cannot become a revision leaves the rollout to go on without it.
+fn newest_revision(cx: &Context, name: &String, synthesizer: &Synthesizer) -> Option<i64> {
+    let history = cx.cache.history(name);
+    let is_refused = cx.refusals.get(&Item::Rollout(name.clone()), WriteKind::Revision).is_some();
+    let has_rollout = synthesizer.spec.rollout.is_some() && synthesizer.status.rollout.is_some();
+    let goes_on_without_edit = has_rollout && (is_refused || apis::has_refused_api(synthesizer));
+    match history.newest(synthesizer) {
+        None if goes_on_without_edit => history.all().next_back().map(|(number, _)| number),
+        newest => newest,
+    }
+}
+
 impl Rollouts {
     /// Whether this watcher has had to do with a Synthesizer, and still remembers it.
     pub fn knows(&self, name: &str) -> bool {
-        self.records.contains_key(name) || self.revisions.knows(name)
+        self.records.contains_key(name)
     }
 
     fn fleet(&self, name: &str) -> Option<&Fleet> {
@@ -99,15 +130,13 @@ impl Rollouts {
         policy.drop_foreign_turn(&name, next);
 
         if !policy.knows_revisions(synthesizer, history) {
-            let Some(refusal) = self.revisions.refusal(&name) else {
+            let Some(refusal) = cx.refusals.get(&Item::Rollout(name.clone()), WriteKind::Revision) else {
                 cx.queue.add(Item::Rollout(name));
                 return None;
             };
             // While the server refuses revisions, a Composition that needs none goes on with the live Synthesizer.
             if policy.needs_revision(next) {
-                let why = format!(
-                    "Synthesizer {name} can have no revisions: {refusal}; apply the CRDs and roles of this release"
-                );
+                let why = format!("Synthesizer {name}: {}; apply the CRDs and roles of this release", refusal.message);
                 return Some(Source::missing(synthesizer, cause(reasons::MISSING_REVISION, Severity::Stalled, why)));
             }
         }
@@ -123,46 +152,115 @@ impl Rollouts {
             self.update_preflight(cx, name, synthesizer);
             return;
         }
+        let item = Item::Rollout(name.clone());
         if !apis::holds_back_revision(synthesizer)
-            && let Some(create) = cx.cache.history(name).to_create(synthesizer)
+            && let Some(create) = create_revision(cx.cache.history(name), synthesizer)
+            && cx.write(item.clone(), Priority::PREREQUISITE, Write::Upkeep(create))
         {
-            self.revisions.write(cx, name, create);
-            if self.revisions.refusal(name).is_none() {
-                return;
-            }
+            return;
         }
 
         let mut status = synthesizer.status.clone();
-        let newest = cx.cache.history(name).newest(synthesizer);
+        let newest = newest_revision(cx, name, synthesizer);
         let update = self.advance(cx, name, synthesizer, newest, &mut status);
         if update != StatusUpdate::Postponed {
             self.update_preflight(cx, name, synthesizer);
         }
-        let StatusUpdate::Made(urgency) = update else { return };
+        let urgency = if let StatusUpdate::Made(urgency) = update {
+            urgency
+        } else {
+            status.clone_from(&synthesizer.status);
+            Urgency::Routine
+        };
 
-        if let Some(newest) = newest {
+        match refused::first(cx, name) {
+            Some(refusal) => status.refusals.insert(cx.settings.prefix.clone(), refusal),
+            None => status.refusals.remove(&cx.settings.prefix),
+        };
+        if let (Some(newest), StatusUpdate::Made(_)) = (newest, update) {
             status.revision = newest;
             let generation = meta::generation(&synthesizer.metadata);
             rollout::summarize(&mut status, &cx.settings.prefix, generation, cx.now.time);
+        } else if status.refusals != synthesizer.status.refusals {
+            rollout::show_obstacle(&mut status, cx.now.time);
         }
-        if status == synthesizer.status {
-            self.revisions.mark_or_delete(cx, name, synthesizer);
-        } else {
+
+        // A Synthesizer that has just been created again has nothing but this record to go on from.
+        let has_decided = matches!(update, StatusUpdate::Made(_));
+        if has_decided && let Some(record) = record_on_revision(cx.cache.history(name), status.rollout.as_ref()) {
+            let is_writing = cx.write(item.clone(), Priority::PREREQUISITE, Write::Upkeep(record));
+            if is_writing || cx.refusals.get(&item, WriteKind::Annotation).is_none() {
+                return;
+            }
+        }
+        if status != synthesizer.status {
             self.write_status(cx, name, synthesizer, &status, urgency);
         }
     }
 
-    /// Looks at the name of a Synthesizer that does not exist. It is forgotten when its last revision has gone.
+    /// Looks at the name of a Synthesizer that does not exist. It is forgotten when its last Composition has gone.
     pub fn look_at_deleted(&mut self, cx: &mut Context, name: &String) {
         cx.outbox.settle(&preflight_key(name), WorkKind::Synthesis);
-        if cx.cache.history(name).all().next().is_none() {
+        if !self.fleet(name).is_some_and(Fleet::has_members) {
             self.records.remove(name);
-            self.revisions.forget(name);
-        } else if self.knows(name) {
-            self.revisions.delete_unused(cx, name, None);
-        } else {
-            self.revisions.delete_unless_being_restored(cx, name);
         }
+    }
+
+    /// Looks at the snapshots and the older revisions of a Synthesizer, which need not exist.
+    pub fn look_at_history(&mut self, cx: &mut Context, name: &String) {
+        let Some(synthesizer) = cx.cache.synthesizers.get(name).cloned() else {
+            if cx.cache.history(name).is_empty() {
+                self.histories.remove(name);
+            } else {
+                self.histories.entry(name.clone()).or_default().housekeeping.look_at_deleted(cx, name);
+            }
+            return;
+        };
+        if self.is_responsible(cx, name, &synthesizer) {
+            let record = self.histories.entry(name.clone()).or_default();
+            record.snapshots.look(cx, name);
+            record.housekeeping.look(cx, name, &synthesizer);
+        }
+    }
+
+    /// Sees to it that the version of an input gets a snapshot, unless it has one by now.
+    pub fn keep(&mut self, cx: &mut Context, name: &String, unkept: UnkeptVersion) {
+        if self.histories.entry(name.clone()).or_default().snapshots.add(unkept) {
+            cx.queue.add(Item::History(name.clone()));
+        }
+    }
+
+    pub fn snapshots_changed(&mut self, update: &Update<Box<InputSnapshot>>) {
+        if let Update::Applied(snapshot) = update
+            && let Some(record) = self.histories.get_mut(&snapshot.spec.synthesizer)
+        {
+            record.snapshots.snapshots_changed();
+        }
+    }
+
+    /// Takes note of how any write has ended, and queues those who have to tell of a refusal, or of its end.
+    pub fn write_ended(&mut self, cx: &mut Context, item: &Item, error: Option<&WriteError>) {
+        if let Item::History(name) = item
+            && let Some(record) = self.histories.get_mut(name)
+        {
+            record.snapshots.write_ended(error.is_none());
+            if error.is_none() {
+                cx.queue.add(item.clone());
+            }
+        }
+
+        let refusal = error.filter(|error| error.permanent).map(|error| error.message.as_str());
+        if !cx.refusals.write_ended(item, refusal, cx.now.moment) {
+            return;
+        }
+        cx.queue.add(item.clone());
+        let Some(synthesizer) = refused::synthesizer_of(&cx.cache, item) else { return };
+        let name = Key::of(&synthesizer.metadata).name;
+        // Compositions wait for a revision or a snapshot that is being made, but not for one that is refused.
+        if matches!(item, Item::Rollout(_) | Item::History(_)) {
+            cx.cache.queue_members(&name, &mut cx.queue);
+        }
+        cx.queue.add(Item::Rollout(name));
     }
 
     /// Whether this watcher writes a Synthesizer's revisions and status.
@@ -190,7 +288,6 @@ impl Rollouts {
             newest,
             shard: &cx.settings.prefix,
             all_members: &|| cx.cache.members_of(name).collect(),
-            reached: cx.cache.compositions_version,
             pace: cx.settings.pace,
             now: cx.now,
             earliest_failure: cx.now.time + first_checks_end.saturating_sub(cx.now.moment),

@@ -70,7 +70,7 @@ fn with_a_policy_a_new_revision_gets_one_preflight_and_reaches_nobody_before_tha
 #[test]
 fn while_revisions_are_refused_only_a_composition_that_needs_one_is_held_up() {
     let mut harness = Harness::with(Duty::Syntheses, Queued::default());
-    harness.refuses = |write| matches!(write, Write::Revision(_));
+    harness.refuses = |write| matches!(write, Write::Upkeep(_));
     harness.put_synthesizer(synthesizer(1, json!({})));
     let mut pinned = composition("pinned");
     pinned.spec.synthesizer.revision = Some(1);

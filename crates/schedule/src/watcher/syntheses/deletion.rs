@@ -7,10 +7,10 @@ use rondo_objects::identity::Key;
 use rondo_objects::meta;
 use rondo_status::dependencies;
 
-use super::status::write_status;
+use super::status::{write_or_show_refusal, write_status};
 use crate::watcher::context::Context;
 use crate::watcher::effect::Write;
-use crate::watcher::queue::{Item, Priority};
+use crate::watcher::queue::Priority;
 
 /// Looks at a Composition that is being deleted and still has its finalizer.
 pub fn look(cx: &mut Context, key: &Key, read: &Rc<Composition>, mut next: Composition) {
@@ -19,7 +19,7 @@ pub fn look(cx: &mut Context, key: &Key, read: &Rc<Composition>, mut next: Compo
     let has_nothing_to_wait_for = blocked.is_none() && read.status.current_synthesis.is_none();
     if vanished_symphony.is_some() || leaves_objects_untouched(read) || has_nothing_to_wait_for {
         let remove = Write::RemoveFinalizer(read.clone(), vanished_symphony);
-        cx.write(Item::Composition(key.clone()), Priority::Status, remove);
+        write_or_show_refusal(cx, read, Priority::Status, remove);
         return;
     }
 

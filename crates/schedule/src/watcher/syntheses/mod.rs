@@ -36,7 +36,7 @@ use super::effect::{Work, WorkKind, Write};
 use super::queue::{Item, Priority};
 use super::rollouts::Rollouts;
 use crate::owed::{self, Owed, Surroundings, Trigger};
-use crate::rollout::{Membership, NextSynthesis, Policy, Source};
+use crate::rollout::{Membership, NextSynthesis, Policy, Rollout, Source};
 
 /// What [`Syntheses`] remembers about one Composition.
 #[derive(Default)]
@@ -104,6 +104,7 @@ impl Syntheses {
         let mut reads = Reads::default();
         let draft = self.draft(cx, rollouts, key, composition, &mut reads);
         let changed_lookups = reads.changed_lookups(cx, key, composition);
+        let unkept = std::mem::take(&mut reads.unkept);
         reads.subscribe(cx, key);
 
         if record.synthesizer != draft.synthesizer {
@@ -113,6 +114,9 @@ impl Syntheses {
         if let Some(name) = &draft.synthesizer {
             rollouts.record(cx, name, key, draft.membership.clone());
             self.throttles.add_synthesizer(name);
+            for version in unkept {
+                rollouts.keep(cx, name, version);
+            }
         }
 
         let refresher = if draft.allows_refresh(composition) { draft.synthesizer.as_deref() } else { None };
@@ -202,7 +206,10 @@ impl Syntheses {
         if let Some(conformed) = &conformed {
             draft.next.spec.clone_from(&conformed.spec);
         }
-        let inputs = reads.inputs(cx, key, conformed.as_ref().unwrap_or(composition), &source.synthesizer);
+        // A source that is missing has the refs of the live Synthesizer, which no rollout has brought.
+        let history = cx.cache.history(&Key::of(&synthesizer.metadata).name);
+        let rollout = if source.missing.is_some() { None } else { Rollout::of(&synthesizer, history) };
+        let inputs = reads.inputs(cx, key, &draft.next, &source.synthesizer, rollout);
 
         let policy = Policy::of(&synthesizer);
         if is_active && let Some(inputs) = inputs {
@@ -317,7 +324,7 @@ impl Draft {
         }
         if !has_finalizer {
             let add = Write::AddFinalizer(read.metadata.clone().into());
-            cx.write(Item::Composition(key.clone()), Priority::PREREQUISITE, add);
+            status::write_or_show_refusal(cx, read, Priority::PREREQUISITE, add);
             return;
         }
 

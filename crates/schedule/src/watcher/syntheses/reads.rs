@@ -12,9 +12,12 @@ use rondo_objects::selector;
 use rondo_status::inputs::{self, Lack};
 use rondo_status::lifecycle;
 
+use crate::rollout::{InputHistory, KeptInput, Rollout};
 use crate::watcher::context::Context;
 use crate::watcher::credentials;
 use crate::watcher::queue::Item;
+use crate::watcher::refusals::WriteKind;
+use crate::watcher::rollouts::UnkeptVersion;
 use crate::watcher::watch_id::{Scope, WatchId};
 use crate::watcher::watches::{Interests, ObjectView, Purpose, WatchHealth};
 
@@ -56,6 +59,8 @@ pub struct Reads {
     interests: Interests,
     /// Whether the look could not tell all that is read.
     is_partial: bool,
+    /// The versions of deferred inputs that have no snapshot yet.
+    pub unkept: Vec<UnkeptVersion>,
 }
 
 impl Reads {
@@ -77,17 +82,20 @@ impl Reads {
     }
 
     /// Follows the inputs, and returns them as the watches show them; `None` until all of those watches have listed.
+    /// Under a `rollout`, the snapshots stand in for the deferred inputs.
     pub fn inputs(
         &mut self,
         cx: &Context,
         key: &Key,
         composition: &Composition,
         synthesizer: &Synthesizer,
+        rollout: Option<Rollout>,
     ) -> Option<ObservedInputs> {
         let mut inputs = ObservedInputs::default();
         let mut all_known = true;
         for reference in &synthesizer.spec.refs {
-            match self.input(cx, key, composition, reference) {
+            let keeper = if reference.defer { rollout } else { None };
+            match self.input(cx, key, composition, reference, keeper) {
                 // The other inputs are still followed, so that their watches start too.
                 InputState::Unknown => all_known = false,
                 InputState::Found(revision) => inputs.found.push(revision),
@@ -102,7 +110,14 @@ impl Reads {
         all_known.then_some(inputs)
     }
 
-    fn input(&mut self, cx: &Context, key: &Key, composition: &Composition, reference: &Ref) -> InputState {
+    fn input(
+        &mut self,
+        cx: &Context,
+        key: &Key,
+        composition: &Composition,
+        reference: &Ref,
+        keeper: Option<Rollout>,
+    ) -> InputState {
         let Some(bound) = inputs::bound(reference, composition) else {
             return InputState::lacking(reference, Lack::Unbound);
         };
@@ -118,7 +133,9 @@ impl Reads {
         };
 
         let view = self.follow(cx, &WatchId::home(&kind, scope), &bound);
-        match &view.health {
+        let object = if bound.name.is_empty() { bound } else { view.key.clone() };
+        let is_current = !view.is_broken;
+        let live = match &view.health {
             WatchHealth::Starting => InputState::Unknown,
             WatchHealth::Unserved => InputState::lacking(reference, Lack::Unserved),
             // Not even an optional input is taken for absent only because it cannot be seen.
@@ -126,7 +143,20 @@ impl Reads {
                 InputState::Missing(format!("input {:?} cannot be watched: {why}", reference.key))
             }
             WatchHealth::Live => input_in_live_watch(cx, key, composition, reference, view),
+        };
+
+        let Some(rollout) = keeper else { return live };
+        let version = match &live {
+            InputState::Unknown | InputState::Missing(_) => return live,
+            InputState::Found(revision) | InputState::Rewound(revision) => revision.resource_version.as_str(),
+            InputState::Absent => "",
+        };
+        let input = inputs::source(reference, object);
+        let latest = rollout.history.snapshots.of_input(&input).and_then(InputHistory::latest);
+        if is_current && latest.is_none_or(|latest| latest.seen_version() != version) {
+            self.unkept.push(UnkeptVersion { key: reference.key.clone(), input, version: version.into() });
         }
+        kept_input(cx, &rollout, composition, reference)
     }
 
     /// Follows the lookups of the last synthesis. If the watches show any of them changed, returns a digest of what
@@ -165,6 +195,22 @@ impl Reads {
             cx.queue.add_after(period, Item::Composition(key.clone()));
         }
         (!differences.is_empty()).then(|| digest(&[&lookups.digest, &differences.join("\n")], 16))
+    }
+}
+
+/// A deferred input as the Composition's snapshot has it.
+fn kept_input(cx: &Context, rollout: &Rollout, composition: &Composition, reference: &Ref) -> InputState {
+    if let KeptInput::Snapshot(snapshot) = rollout.kept_input(composition, reference) {
+        return match &snapshot.version {
+            Some(version) => InputState::Found(InputRevision { key: reference.key.clone(), ..version.clone() }),
+            None if reference.optional => InputState::Absent,
+            None => InputState::Missing(format!("input {:?} has yet to be rolled out", reference.key)),
+        };
+    }
+    let item = Item::History(Key::of(&rollout.synthesizer.metadata).name);
+    match cx.refusals.get(&item, WriteKind::Snapshot) {
+        Some(refusal) => InputState::Missing(format!("input {:?}: {}", reference.key, refusal.message)),
+        None => InputState::Unknown,
     }
 }
 

@@ -2,8 +2,9 @@
 
 use std::rc::Rc;
 
-use rondo_api::Composition;
+use rondo_api::{Composition, Severity, reasons};
 use rondo_objects::identity::Key;
+use rondo_objects::words::cause;
 use rondo_status::eno::left_ready_by_eno;
 use rondo_status::lifecycle;
 use rondo_status::summary::summarize;
@@ -12,6 +13,7 @@ use crate::owed::Trigger;
 use crate::watcher::context::Context;
 use crate::watcher::effect::Write;
 use crate::watcher::queue::{Item, Priority};
+use crate::watcher::refusals::WriteKind;
 
 /// Writes the status of `next`, if it differs from what was read. `trigger` is set if that dispatches a synthesis.
 pub fn write_status(cx: &mut Context, read: &Rc<Composition>, mut next: Composition, trigger: Option<Trigger>) {
@@ -44,6 +46,17 @@ pub fn write_conformed(cx: &mut Context, read: &Rc<Composition>, conformed: Comp
         write_status(cx, read, with_turn, None);
         return;
     }
+    write_or_show_refusal(cx, read, Priority::Status, Write::Conform(read.clone(), conformed.into()));
+}
+
+/// Asks for a write of a Composition's spec or metadata. While the server refuses that, the status says so.
+pub fn write_or_show_refusal(cx: &mut Context, read: &Rc<Composition>, priority: Priority, write: Write) {
     let item = Item::Composition(Key::of(&read.metadata));
-    cx.write(item, Priority::Status, Write::Conform(read.clone(), conformed.into()));
+    let refusal = WriteKind::of(&write).and_then(|kind| cx.refusals.get(&item, kind));
+    let hold = refusal.map(|refusal| cause(reasons::WRITE_REFUSED, Severity::Stalled, &refusal.message));
+    if !cx.write(item, priority, write) && hold.is_some() {
+        let mut next = Composition::clone(read);
+        next.status.hold = hold;
+        write_status(cx, read, next, None);
+    }
 }

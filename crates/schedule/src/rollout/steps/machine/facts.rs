@@ -16,8 +16,6 @@ pub struct Facts<'a> {
     pub newest: i64,
     /// The Synthesizer's Compositions in all shards.
     pub members: &'a [&'a Composition],
-    /// The version up to which the Compositions are known.
-    pub reached: u64,
     /// The defaults of the process.
     pub pace: Pace,
     pub now: Timestamp,

@@ -2,38 +2,52 @@
 
 use std::collections::BTreeMap;
 
-use rondo_api::{RolloutState, phases};
+use rondo_api::{RolloutState, SnapshotSet, phases};
 
 use super::facts::Facts;
+use crate::rollout::record::RolloutRecord;
 use crate::rollout::steps::member::Rollout;
 
-/// A state that describes the Compositions as they are, and so moves none of them.
+/// A state that goes on from the record if there is one. Otherwise it describes the Compositions as they are, and so
+/// moves none of them.
 pub fn first_state(facts: &Facts) -> RolloutState {
+    let mut state = match RolloutRecord::last_state(facts.synthesizer, facts.history) {
+        // Whether the last rollout had ended by a rollback or not, this phase leads to the right end.
+        Some(recorded) if recorded.number == recorded.ended => {
+            RolloutState { phase: phases::ROLLING_BACK.into(), ..recorded }
+        }
+        Some(recorded) => RolloutState { phase: phases::PROGRESSING.into(), ..recorded },
+        None => from_compositions(facts),
+    };
+    state.id = facts.id.into();
+    state
+}
+
+/// Whether no Composition has a synthesis to go by, as after a restore.
+pub fn has_no_users(facts: &Facts) -> bool {
+    users_by_revision(facts).is_empty()
+}
+
+fn from_compositions(facts: &Facts) -> RolloutState {
     let users = users_by_revision(facts);
     let stable = stable_revision(facts, &users);
     let turns = facts.members.iter().filter_map(|member| member.status.turn.as_ref());
     let number = turns.map(|turn| turn.number).max().unwrap_or(0);
+    let snapshots: SnapshotSet = (1..=facts.history.snapshots.highest()).collect();
 
-    let mut state = RolloutState {
+    RolloutState {
         phase: phases::COMPLETE.into(),
         message: format!("revision {stable} is in use"),
-        id: facts.id.into(),
         revision: stable,
         stable_revision: stable,
+        stable_snapshots: snapshots.clone(),
+        snapshots,
         uneven: users.keys().any(|revision| *revision != stable),
         number,
         ended: number,
         completed: number,
         ..Default::default()
-    };
-
-    // After a restore no Composition has a synthesis to go by, and the newest revision may have been rolled back.
-    if users.is_empty() && stable != facts.newest {
-        state.phase = phases::ROLLING_BACK.into();
-        state.rejected_revision = facts.newest;
-        state.rejection = "a restore has lost the record of its rollout".into();
     }
-    state
 }
 
 /// How many of the Compositions that follow rollouts have each revision.

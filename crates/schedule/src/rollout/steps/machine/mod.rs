@@ -1,26 +1,30 @@
 //! The rollout as a state machine: the recorded state and the Compositions go in, and the next state comes out.
 //!
-//! This file begins, resumes, rolls back and ends rollouts. `progress` takes a rollout that is under way through its
-//! preflight and its steps.
+//! This file begins, resumes and ends rollouts. `progress` takes a rollout that is under way through its preflight and
+//! its steps, and `rollback` takes one back.
 
 mod facts;
 mod first_state;
 mod progress;
+mod rollback;
 
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rondo_api::{Composition, Position, RolloutState, Synthesis, phases};
-use rondo_objects::identity::version_number;
-use rondo_objects::meta::{self, stamp};
-use rondo_status::lifecycle;
+use rondo_api::{Position, RolloutState, SnapshotSet, StableVersion, phases};
+use rondo_objects::meta::stamp;
+use rondo_objects::words::first_few;
 
 pub use self::facts::Facts;
-use self::first_state::first_state;
+use self::first_state::{first_state, has_no_users};
 use super::member::{Role, Rollout};
 use super::preflight::NAMED;
-use super::{requests, spec, tally};
+use super::{requests, spec, subject};
 use crate::clock::after;
+use crate::rollout::snapshots::Snapshot;
+
+/// How many earlier stable versions a state remembers.
+const REMEMBERED: usize = 10;
 
 /// The next state.
 pub struct NextState {
@@ -38,8 +42,12 @@ struct Machine<'a> {
 
 /// Moves a rollout on as far as it can go now.
 pub fn advance(facts: &Facts) -> NextState {
-    let state = facts.synthesizer.status.rollout.clone().unwrap_or_else(|| first_state(facts));
-    let mut machine = Machine { facts, state, wake: None };
+    let recorded = facts.synthesizer.status.rollout.clone();
+    let is_first = recorded.is_none();
+    let mut machine = Machine { facts, state: recorded.unwrap_or_else(|| first_state(facts)), wake: None };
+    if is_first {
+        machine.take_over();
+    }
 
     machine.record_approvals();
     machine.heed_undo_or_resume();
@@ -81,17 +89,37 @@ impl Machine<'_> {
         self.state.rejected_revision == self.facts.newest
     }
 
+    /// The numbers that pass a test, among those of all snapshots that are in view or in the state.
+    fn snapshots_where(&self, is_wanted: impl Fn(i64) -> bool) -> SnapshotSet {
+        (1..=self.rollout().highest_snapshot()).filter(|number| is_wanted(*number)).collect()
+    }
+
     /// Gives the rollout a new id, so that the annotations that name the old one do nothing any more.
     fn change_id(&mut self) {
         self.state.id = self.facts.id.into();
     }
 
+    /// Counts deadlines from now.
+    fn restart_clock(&mut self) {
+        // Rounded up, so that it is later than every time that has been recorded.
+        self.state.since = Some(stamp(after(self.facts.now, Duration::from_secs(1))));
+    }
+
     /// Discounts all requests and failures from before now.
     fn renew(&mut self) {
         self.change_id();
-        // Rounded up, so that it is later than every time that has been recorded.
-        self.state.since = Some(stamp(after(self.facts.now, Duration::from_secs(1))));
+        self.restart_clock();
         self.state.failure.clear();
+    }
+
+    /// Starts from a state that was not in the status.
+    fn take_over(&mut self) {
+        self.restart_clock();
+        // A rollout with no Composition to try it on would complete at once, and the restored ones would all get it.
+        let is_unproven = self.rollout().is_under_way() || self.revision_to_offer() != self.state.stable_revision;
+        if is_unproven && has_no_users(self.facts) {
+            self.roll_back(self.stable_version(), "a restore has lost the record of its rollout".into());
+        }
     }
 
     fn record_approvals(&mut self) {
@@ -109,7 +137,7 @@ impl Machine<'_> {
     fn heed_undo_or_resume(&mut self) {
         let Facts { synthesizer, history, .. } = self.facts;
         match requests::undo(synthesizer, &self.state, history) {
-            Some(Ok(target)) => self.roll_back(target, "it was undone by hand".into()),
+            Some(Ok(target)) => self.undo(target),
             Some(Err(why)) if self.rollout().is_under_way() => {
                 self.renew();
                 self.state.failure = format!("it cannot be undone: {why}");
@@ -122,10 +150,19 @@ impl Machine<'_> {
 
     fn resume(&mut self) {
         if !self.has_failed() {
-            // After a rollback, the newest revision gets another try.
+            // After a rollback, the newest revision and the present inputs get another try.
             self.state.rejected_revision = 0;
+            self.state.rejected_snapshots = SnapshotSet::default();
             self.change_id();
-        } else if self.state.position.preflighted {
+            if self.state.phase == phases::ROLLED_BACK {
+                self.show_ended();
+            }
+            return;
+        }
+
+        let rollout = self.rollout();
+        let has_same_inputs = rollout.waiting_snapshots().next().is_none() && !rollout.lacks_snapshots();
+        if self.state.position.preflighted && has_same_inputs {
             self.renew();
         } else {
             // The shards make a preflight only once for each number.
@@ -133,35 +170,55 @@ impl Machine<'_> {
         }
     }
 
+    fn revision_to_offer(&self) -> i64 {
+        if self.newest_is_rejected() { self.state.stable_revision } else { self.facts.newest }
+    }
+
     /// Begins a rollout if there is a new revision, or if a deferred input has changed.
     fn begin_if_changed(&mut self) {
-        let target = if self.newest_is_rejected() { self.state.stable_revision } else { self.facts.newest };
-        if target != self.state.revision || self.members_need_new_rollout() {
-            self.begin(target);
+        let revision = self.revision_to_offer();
+        if revision != self.state.revision {
+            self.forgive_inputs_of_rejected_revision();
+            self.begin(revision);
+        } else if self.inputs_need_new_rollout() {
+            self.begin(revision);
         }
     }
 
-    /// Whether the Compositions need a new rollout although the revision is the same.
-    fn members_need_new_rollout(&self) -> bool {
+    /// Inputs that went back only because their revision did are offered again with the revision that fixes it.
+    fn forgive_inputs_of_rejected_revision(&mut self) {
+        let forgiven = std::mem::take(&mut self.state.rejected_with_revision);
+        let rejected = &self.state.rejected_snapshots;
+        self.state.rejected_snapshots =
+            self.snapshots_where(|number| rejected.contains(number) && !forgiven.contains(number));
+    }
+
+    /// Whether a new rollout has to begin although the revision is the same.
+    fn inputs_need_new_rollout(&self) -> bool {
         let rollout = self.rollout();
-        let members = || self.facts.members.iter().copied();
-        if !rollout.is_under_way() {
-            return self.state.phase != phases::ROLLING_BACK
-                && members().any(|member| rollout.role(member) == Role::Pending);
+        if rollout.is_under_way() {
+            return rollout.waiting_snapshots().any(|snapshot| self.cannot_wait(snapshot));
         }
+        let is_pending = |member: &&_| rollout.role(member) == Role::Pending;
+        self.state.phase != phases::ROLLING_BACK
+            && (rollout.waiting_snapshots().next().is_some() || self.facts.members.iter().any(is_pending))
+    }
 
-        let known_version = version_number(&self.state.input_version);
-        let has_newer_input = |member: &Composition| {
-            !member.spec.suspend && rollout.deferred_change(member).is_some_and(|version| version > known_version)
-        };
-        if self.has_failed() {
-            // A changed input may cure a bad input, but it does not cure a bad revision.
-            return self.state.revision == self.state.stable_revision && members().any(has_newer_input);
+    /// Whether the change of an input replaces the rollout that is under way. If not, it gets the next rollout.
+    fn cannot_wait(&self, change: &Snapshot) -> bool {
+        // Until the preflight has passed nothing is lost, and a revision often comes a moment before its input.
+        if !self.state.position.preflighted {
+            return true;
         }
-
-        // Without a new rollout, the Compositions that still wait would get the input before those that went first.
-        let concerns = |role| members().any(|member| has_newer_input(member) && rollout.role(member) == role);
-        concerns(Role::Updated) && concerns(Role::Pending)
+        let snapshots = &self.facts.history.snapshots;
+        let Some(input) = snapshots.of_input(&change.input) else { return false };
+        if input.under(&self.state.snapshots) != input.under(&self.state.stable_snapshots) {
+            return true;
+        }
+        // Another input cures no failure, and one tenant's own input must not send all others back to the first step.
+        let rollout = self.rollout();
+        let mut readers = self.facts.members.iter().filter(|member| rollout.reads_input_of(member, change.number));
+        !self.has_failed() && readers.nth(1).is_some()
     }
 
     fn begin(&mut self, revision: i64) {
@@ -171,80 +228,89 @@ impl Machine<'_> {
         self.state.phase = phases::PROGRESSING.into();
         self.state.position = Position::default();
         self.state.approved = Vec::new();
-        self.record_input_version();
+
+        let rejected = &self.state.rejected_snapshots;
+        self.state.snapshots = self.snapshots_where(|number| !rejected.contains(number));
+        let changes = self.facts.history.snapshots.changes(&self.state.stable_snapshots, &self.state.snapshots);
+        self.state.newest_snapshot = changes.iter().map(|change| change.to.number).max().unwrap_or(0);
+        self.state.changed_inputs = changes.iter().take(NAMED).map(|change| change.to.describe()).collect();
     }
 
-    /// Records the newest change of a deferred input that this rollout brings.
-    fn record_input_version(&mut self) {
-        let versions = self.facts.members.iter().filter_map(|member| self.rollout().deferred_change(member));
-        self.state.input_version = versions.max().map(|version| version.to_string()).unwrap_or_default();
+    fn stable_version(&self) -> StableVersion {
+        StableVersion { revision: self.state.stable_revision, snapshots: self.state.stable_snapshots.clone() }
     }
 
-    fn roll_back(&mut self, target: i64, why: String) {
-        self.renew();
-        self.state.rejected_revision = self.facts.newest;
-        self.state.rejection = why;
-        self.state.revision = target;
-        self.end_with_stable_revision();
-        self.show_rolling_back();
+    /// Remembers that a revision has failed, for as long as it exists or until a rollout of it completes.
+    fn mark_failed(&mut self, revision: i64) {
+        let failed = &mut self.state.failed_revisions;
+        failed.retain(|known| *known != revision && self.facts.history.get(*known).is_some());
+        failed.push(revision);
     }
 
-    /// Ends the rollout, and makes its revision the stable one.
-    fn end_with_stable_revision(&mut self) {
+    fn complete(&mut self) {
+        let revision = self.state.revision;
+        if subject::changes_anything(&self.state) {
+            let before = self.stable_version();
+            let earlier = &mut self.state.earlier;
+            earlier.push(before);
+            earlier.drain(..earlier.len().saturating_sub(REMEMBERED));
+        }
+        if revision != self.state.stable_revision {
+            self.state.failed_revisions.retain(|failed| *failed != revision);
+        }
+        self.make_stable();
+        self.state.completed = self.state.number;
+        self.forget_replaced_rejections();
+        self.show_ended();
+        // A deferred input may have changed meanwhile.
+        self.wake_at_once();
+    }
+
+    /// Ends the rollout, and makes its revision and its snapshots the stable ones.
+    fn make_stable(&mut self) {
         self.state.stable_revision = self.state.revision;
+        self.state.stable_snapshots = self.state.snapshots.clone();
         self.state.ended = self.state.number;
         self.state.uneven = false;
     }
 
-    fn show_rolling_back(&mut self) {
-        let RolloutState { stable_revision, rejection, .. } = &self.state;
-        self.set_phase(phases::ROLLING_BACK, format!("going back to revision {stable_revision}, because {rejection}"));
-    }
-
-    /// Ends a rollback when every Composition that can go back has done so, or when the deadline has passed.
-    fn watch_rollback(&mut self) {
-        let members = self.facts.members.iter().copied();
-        let behind: Vec<_> = members.filter(|member| self.has_yet_to_go_back(member)).take(NAMED).collect();
-        let deadline = self.deadline(Duration::ZERO);
-        if behind.is_empty() || deadline <= self.facts.now {
-            self.show_ended();
-            self.wake_at_once();
-        } else {
-            self.show_rolling_back();
-            self.wake = Some(deadline);
-        }
-
-        let why = format!("it has yet to go back to revision {}", self.state.stable_revision);
-        self.state.blockers.retain(|blocker| blocker.failed);
-        self.state.blockers.extend(behind.into_iter().map(|member| tally::awaited(member, why.clone())));
-    }
-
-    /// Whether a Composition can go back to the stable revision, and has not been reconciled with it yet.
-    fn has_yet_to_go_back(&self, member: &Composition) -> bool {
-        let is_held_up = member.spec.suspend || meta::deleting(&member.metadata) || member.status.hold.is_some();
-        if is_held_up || !Rollout::follows(member) {
-            return false;
-        }
-
-        let stable = self.state.stable_revision;
-        if lifecycle::running(member).is_some_and(|running| running.revision != stable) {
-            return true;
-        }
-        let is_back = |current: &Synthesis| {
-            self.facts.history.of(current, self.facts.synthesizer) == Some(stable) && current.progress.is_some()
+    /// A snapshot that was rolled back no longer matters once a later one of its input is stable, or it has gone.
+    fn forget_replaced_rejections(&mut self) {
+        let snapshots = &self.facts.history.snapshots;
+        let RolloutState { rejected_snapshots, stable_snapshots, .. } = &self.state;
+        let still_matters = |number: i64| match snapshots.get(number) {
+            Some(rejected) => {
+                let stable = snapshots.of_input(&rejected.input).and_then(|input| input.under(stable_snapshots));
+                stable.is_none_or(|stable| stable.number < number)
+            }
+            None => number > snapshots.highest(),
         };
-        member.status.current_synthesis.as_ref().is_some_and(|current| !is_back(current))
+        self.state.rejected_snapshots =
+            self.snapshots_where(|number| rejected_snapshots.contains(number) && still_matters(number));
     }
 
     fn show_ended(&mut self) {
+        let rejected_inputs: Vec<String> = self.rollout().rejected_inputs().map(|input| input.describe()).collect();
         let RolloutState { stable_revision: stable, rejected_revision: rejected, rejection, .. } = &self.state;
-        if self.newest_is_rejected() {
-            let message = format!("revision {rejected} was rolled back to {stable}, because {rejection}");
-            self.set_phase(phases::ROLLED_BACK, message);
-        } else {
-            self.set_phase(phases::COMPLETE, format!("revision {stable} is rolled out"));
-            self.state.rejected_revision = 0;
-            self.state.rejection.clear();
+        let rolled_back = match (self.newest_is_rejected(), rejected_inputs.is_empty()) {
+            (true, true) => format!("revision {rejected} was rolled back to {stable}"),
+            (true, false) => {
+                format!("revision {rejected} was rolled back to {stable}, with input {}", first_few(rejected_inputs))
+            }
+            (false, false) => format!("the change of input {} was rolled back", first_few(rejected_inputs)),
+            (false, true) if self.rollout().lacks_snapshots() => "the change of an input was rolled back".into(),
+            (false, true) => return self.show_complete(),
+        };
+        self.set_phase(phases::ROLLED_BACK, format!("{rolled_back}, because {rejection}"));
+    }
+
+    fn show_complete(&mut self) {
+        let mut message = format!("revision {} is rolled out", self.state.stable_revision);
+        if self.state.completed == self.state.number && !self.state.changed_inputs.is_empty() {
+            message += &format!(", with the change of input {}", first_few(self.state.changed_inputs.clone()));
         }
+        self.set_phase(phases::COMPLETE, message);
+        self.state.rejected_revision = 0;
+        self.state.rejection.clear();
     }
 }

@@ -13,7 +13,8 @@ use super::{Facts, Machine};
 use crate::clock::{after, keep_earliest};
 use crate::rollout::pace::{Growth, name_awaited, next_batch_size};
 use crate::rollout::steps::preflight::{self, NAMED, PreflightProgress};
-use crate::rollout::steps::tally::{StepTally, Tally};
+use crate::rollout::steps::subject::{self, describe_rollout};
+use crate::rollout::steps::tally::{BatchProof, StepTally, Tally};
 use crate::rollout::steps::{requests, spec};
 
 /// The least time that a shard has for its preflight. A shard that is only slow must not be taken for absent, however
@@ -29,11 +30,10 @@ enum Wait {
 
 impl Machine<'_> {
     pub(super) fn make_progress(&mut self) {
-        let Facts { policy, members, now, earliest_failure, .. } = self.facts;
-        let layout = spec::layout(policy);
-        if self.state.position.layout != layout {
-            let preflighted = self.state.position.preflighted;
-            self.state.position = Position { layout, preflighted, ..Default::default() };
+        let Facts { members, now, earliest_failure, .. } = self.facts;
+        self.follow_edit_of_steps();
+        if self.rollout().lacks_snapshots() && !self.has_failed() {
+            return self.wait_for_snapshots();
         }
 
         let mut tally = Tally::of(&self.rollout(), members, *now, *earliest_failure);
@@ -52,6 +52,34 @@ impl Machine<'_> {
             }
         }
         self.show_tally(tally, wait);
+    }
+
+    /// Starts again from the first step if the steps have changed. An approval was given for other Compositions then.
+    fn follow_edit_of_steps(&mut self) {
+        let layout = spec::layout(self.facts.policy);
+        let position = &self.state.position;
+        if position.layout == layout {
+            return;
+        }
+        let is_an_edit = !position.layout.is_empty();
+        self.state.position = Position { layout, preflighted: position.preflighted, ..Default::default() };
+        if is_an_edit {
+            self.state.approved.clear();
+            self.change_id();
+        }
+    }
+
+    /// Without the snapshots, the rollout would seem to concern nobody, and would complete at once.
+    fn wait_for_snapshots(&mut self) {
+        let missing = format!("InputSnapshot {}", self.rollout().latest_unsettled_snapshot());
+        let deadline = self.deadline(Duration::ZERO).max(self.facts.earliest_failure);
+        if deadline <= self.facts.now {
+            self.halt(format!("{missing} does not exist"));
+            self.set_phase(phases::PAUSED, self.state.failure.clone());
+        } else {
+            // The phase stays, since another shard that has the snapshot may be keeping it up to date.
+            self.wake = Some(deadline);
+        }
     }
 
     /// Fails the rollout if its preflight or its updated Compositions have more failures than are allowed.
@@ -75,8 +103,7 @@ impl Machine<'_> {
         tally.failed.clear();
 
         let deadline = self.deadline(SHORTEST_PREFLIGHT_DEADLINE).max(self.facts.earliest_failure);
-        let rendering = format!("preflight: rendering revision {} for each Composition", self.state.revision);
-        match preflight::progress(&self.rollout(), self.facts.members, self.facts.reached) {
+        match preflight::progress(&self.rollout(), self.facts.members) {
             PreflightProgress::Unreported(member) if deadline <= self.facts.now => {
                 let name = &member.composition;
                 self.halt(format!("no shard has made the preflight of {name}; if Rondo does not serve it, pin it"));
@@ -84,11 +111,8 @@ impl Machine<'_> {
             PreflightProgress::Unreported(member) => {
                 self.wake = Some(deadline);
                 tally.awaited.insert(0, member);
-                self.set_phase(phases::PROGRESSING, rendering);
-            }
-            PreflightProgress::AheadOfCache => {
-                self.wake = None;
-                self.set_phase(phases::PROGRESSING, rendering);
+                let subject = describe_rollout(&self.state);
+                self.set_phase(phases::PROGRESSING, format!("preflight: rendering {subject} for each Composition"));
             }
             PreflightProgress::Done { failed, examples } if failed > allowed => {
                 self.fail(&format!("{} failed the preflight", count(failed, "Composition")), &examples);
@@ -96,7 +120,6 @@ impl Machine<'_> {
             }
             PreflightProgress::Done { .. } => self.end_preflight_unless_data_is_deleted(),
         }
-        self.record_input_version();
     }
 
     /// Ends the preflight, unless it has foreseen deletions that nobody has decided about.
@@ -113,9 +136,9 @@ impl Machine<'_> {
 
         let unlisted = preflight::unlisted_deletions(synthesizer);
         let mut message = format!(
-            "revision {} would delete data, {} in all: {}; run `rondo approve --synthesizer {}` to allow that, or add \
+            "{} would delete data, {} in all: {}; run `rondo approve --synthesizer {}` to allow that, or add \
              --keep to release instead",
-            self.state.revision,
+            describe_rollout(&self.state),
             count(objects.len() + unlisted, "object"),
             first_few(objects),
             Key::of(&synthesizer.metadata).name,
@@ -133,12 +156,15 @@ impl Machine<'_> {
             None => headline.into(),
         };
 
+        if self.state.revision != self.state.stable_revision {
+            self.mark_failed(self.state.revision);
+        }
         if self.facts.policy.on_failure != OnFailure::Rollback {
             self.halt(why);
         } else if let Some(obstacle) = self.obstacle_to_rollback() {
             self.halt(format!("{why}; {obstacle}"));
         } else {
-            self.roll_back(self.state.stable_revision, why);
+            self.roll_back(self.stable_version(), why);
             self.wake_at_once();
         }
     }
@@ -148,8 +174,8 @@ impl Machine<'_> {
         if self.state.uneven {
             return Some("it is not rolled back, because the Compositions had no one revision before it".into());
         }
-        if self.state.revision == stable {
-            return Some("an input cannot be rolled back".into());
+        if !subject::changes_anything(&self.state) {
+            return Some("it is not rolled back, because Rondo has no earlier content of its inputs".into());
         }
         if self.facts.history.get(stable).is_none() {
             return Some(format!("it is not rolled back, because revision {stable} does not exist"));
@@ -185,14 +211,21 @@ impl Machine<'_> {
                 return Wait::SomethingElse;
             };
 
-            if self.ends_without_proof(step) {
+            if self.lacks_proof(step) {
+                if self.state.position.witness.is_empty()
+                    && let Some(witness) = step.first_ready.clone()
+                {
+                    self.admit_witness(index, witness);
+                    return Wait::SomethingElse;
+                }
                 if !step.hopeful.is_empty() {
                     tally.awaited.append(&mut step.hopeful);
                     self.state.position.settled = None;
                     continue;
                 }
+                let which = if step.healthy == 0 { "step" } else { "the last batch of step" };
                 self.state.position.unproven = true;
-                self.halt(format!("no Composition of step {name} has proved healthy"));
+                self.halt(format!("no Composition of {which} {name} has proved healthy"));
                 self.set_phase(phases::PAUSED, self.state.failure.clone());
                 return Wait::SomethingElse;
             }
@@ -213,12 +246,27 @@ impl Machine<'_> {
         }
     }
 
-    /// Whether a step has reached all of its Compositions, none has proved healthy, and nobody has been told so yet.
-    fn ends_without_proof(&self, step: &StepTally) -> bool {
+    /// Whether the step may not go on, because its last batch or all of it has proved nothing, and nobody has been
+    /// told so yet.
+    fn lacks_proof(&self, step: &StepTally) -> bool {
         let position = &self.state.position;
-        // The Compositions that got the revision may have been pinned or deleted since, which proves nothing for it.
+        if position.unproven {
+            return false;
+        }
+        if !step.line.is_empty() {
+            return step.last_batch == BatchProof::Inconclusive;
+        }
+        // The Compositions that got the change may have been pinned or deleted since, which proves nothing for it.
         let was_tried = step.total > 0 || (position.batch > 0 && self.state.revision != self.state.stable_revision);
-        was_tried && step.line.is_empty() && step.healthy == 0 && !position.unproven
+        was_tried && step.healthy == 0
+    }
+
+    /// Lets one ready Composition join a batch whose members were all unhealthy before, and so can prove nothing.
+    fn admit_witness(&mut self, index: usize, rank: String) {
+        self.state.position.witness = rank;
+        self.state.position.settled = None;
+        let name = spec::step_name(self.facts.policy, index);
+        self.set_phase(phases::PROGRESSING, format!("step {name}: updating 1 Composition"));
     }
 
     fn enter_step(&mut self, index: usize) {
@@ -226,6 +274,8 @@ impl Machine<'_> {
         position.step = index as i64;
         position.soaked = position.soaked.min(position.step);
         position.admitted.clear();
+        position.batch_after.clear();
+        position.witness.clear();
         position.batch = 0;
         position.unproven = false;
     }
@@ -234,7 +284,8 @@ impl Machine<'_> {
         let Facts { policy, pace, .. } = self.facts;
         let name = spec::step_name(policy, index);
         if self.rollout().lacks_approval(index) {
-            self.set_phase(phases::AWAITING_APPROVAL, format!("step {name} awaits approval"));
+            let subject = describe_rollout(&self.state);
+            self.set_phase(phases::AWAITING_APPROVAL, format!("step {name} awaits approval for {subject}"));
         } else if self.has_been_settled_for(spec::cooldown(policy, *pace)) {
             let size = self.admit_batch(index, step);
             self.set_phase(phases::PROGRESSING, format!("step {name}: updating {}", count(size, "Composition")));
@@ -252,7 +303,9 @@ impl Machine<'_> {
 
         step.line.sort();
         let size = step.line.len().min(usize::try_from(position.batch).unwrap_or(1));
-        position.admitted = step.line[..size].last().cloned().unwrap_or_default();
+        let last = step.line[..size].last().cloned().unwrap_or_default();
+        position.batch_after = std::mem::replace(&mut position.admitted, last);
+        position.witness.clear();
         position.settled = None;
         position.soaked = position.soaked.min(index as i64);
         size
@@ -281,14 +334,6 @@ impl Machine<'_> {
         }
         keep_earliest(&mut self.wake, end);
         false
-    }
-
-    fn complete(&mut self) {
-        self.end_with_stable_revision();
-        self.state.completed = self.state.number;
-        self.show_ended();
-        // A deferred input may have changed meanwhile.
-        self.wake_at_once();
     }
 
     fn show_tally(&mut self, tally: Tally, wait: Wait) {

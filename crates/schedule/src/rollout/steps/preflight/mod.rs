@@ -8,7 +8,7 @@ mod next_entries;
 use std::collections::HashSet;
 
 use rondo_api::{Blocker, Composition, Decision, HeldDeletion, Preflight, RolloutState, Synthesizer, phases};
-use rondo_objects::identity::{Key, version_number};
+use rondo_objects::identity::Key;
 use rondo_objects::selector::Shard;
 use rondo_reconcile::gate::{self, Approvals, Refusal, foreseen_deletions, reports_under_way};
 use rondo_status::lifecycle;
@@ -24,8 +24,6 @@ pub const NAMED: usize = 10;
 pub(super) enum PreflightProgress {
     /// No report covers this Composition yet.
     Unreported(Blocker),
-    /// A report has seen later versions of the Compositions than the watcher has, and perhaps more of them waiting.
-    AheadOfCache,
     Done {
         failed: usize,
         examples: Vec<Blocker>,
@@ -53,8 +51,8 @@ pub fn is_owed<'a>(rollout: &Rollout, prefix: &str, mut members: impl Iterator<I
     is_in_preflight && !has_reported && members.any(|member| rollout.role(member) == Role::Pending)
 }
 
-/// Adds the reports up. `reached` is the version up to which `members` are known.
-pub(super) fn progress(rollout: &Rollout, members: &[&Composition], reached: u64) -> PreflightProgress {
+/// Adds the reports up.
+pub(super) fn progress(rollout: &Rollout, members: &[&Composition]) -> PreflightProgress {
     let all_reports = rollout.synthesizer.status.preflights.values();
     let reports: Vec<&Preflight> = all_reports.filter(|report| report.number == rollout.state.number).collect();
     let shards: Vec<Shard> = reports.iter().copied().filter_map(shard_of).collect();
@@ -64,9 +62,6 @@ pub(super) fn progress(rollout: &Rollout, members: &[&Composition], reached: u64
             let why = "its shard has yet to report the preflight";
             return PreflightProgress::Unreported(tally::awaited(member, why.into()));
         }
-    }
-    if reports.iter().any(|report| version_number(&report.version) > reached) {
-        return PreflightProgress::AheadOfCache;
     }
     PreflightProgress::Done {
         failed: reports.iter().map(|report| usize::try_from(report.failed).unwrap_or(0)).sum(),
