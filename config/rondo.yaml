@@ -39,6 +39,7 @@ rules:
   - resourceslices.eno.azure.io
   - symphonies.eno.azure.io
   - synthesizerrevisions.rondo.dev
+  - inputsnapshots.rondo.dev
   resources:
   - customresourcedefinitions
   verbs:
@@ -161,6 +162,12 @@ rules:
   verbs:
   - escalate
 - apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - list
+- apiGroups:
   - apiextensions.k8s.io
   resources:
   - customresourcedefinitions
@@ -262,6 +269,7 @@ rules:
   - resourceslices.eno.azure.io
   - symphonies.eno.azure.io
   - synthesizerrevisions.rondo.dev
+  - inputsnapshots.rondo.dev
   resources:
   - customresourcedefinitions
   verbs:
@@ -388,6 +396,7 @@ rules:
   - resourceslices.eno.azure.io
   - symphonies.eno.azure.io
   - synthesizerrevisions.rondo.dev
+  - inputsnapshots.rondo.dev
   resources:
   - customresourcedefinitions
   verbs:
@@ -433,6 +442,13 @@ rules:
   - get
   - list
   - patch
+- apiGroups:
+  - rondo.dev
+  resources:
+  - inputsnapshots
+  verbs:
+  - get
+  - list
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -572,6 +588,7 @@ rules:
   - resourceslices.eno.azure.io
   - symphonies.eno.azure.io
   - synthesizerrevisions.rondo.dev
+  - inputsnapshots.rondo.dev
   resources:
   - customresourcedefinitions
   verbs:
@@ -635,7 +652,9 @@ rules:
   - rondo.dev
   resources:
   - synthesizerrevisions
+  - inputsnapshots
   verbs:
+  - get
   - list
   - watch
   - create
@@ -771,6 +790,22 @@ rules:
   - watch
   - create
   - patch
+- apiGroups:
+  - ""
+  resourceNames:
+  - rondo-sealing-key
+  resources:
+  - secrets
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - create
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -5,6 +5,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use rondo_api::keys;
 use rondo_cluster::{Change, Cluster, Error, Path, Source, Verb};
 use rondo_config::Leadership;
 use rondo_manifest::desired::pinned;
@@ -30,13 +31,15 @@ pub struct Lease<'a> {
     settings: &'a Leadership,
     /// The name under which this watcher holds the Lease.
     identity: String,
+    /// Whether this Rondo takes charts that are folders. `rondo diff` reads that from the Lease.
+    takes_chart_folders: bool,
     held: Option<Held>,
 }
 
 impl<'a> Lease<'a> {
-    pub fn new(home: &'a Cluster, settings: &'a Leadership) -> Self {
+    pub fn new(home: &'a Cluster, settings: &'a Leadership, takes_chart_folders: bool) -> Self {
         let host = rondo_telemetry::host();
-        Self { home, settings, identity: format!("{host}_{}", uuid::Uuid::new_v4()), held: None }
+        Self { home, settings, identity: format!("{host}_{}", uuid::Uuid::new_v4()), takes_chart_folders, held: None }
     }
 
     fn collection(&self) -> Path {
@@ -156,10 +159,14 @@ impl<'a> Lease<'a> {
     async fn write(&mut self, read: Option<&Value>, spec: Value) -> Result<(), Error> {
         let written_at = Instant::now();
         let key = &self.settings.lease;
+        let annotations = json!({keys::CHART_FOLDERS: self.takes_chart_folders.to_string()});
         let lease = match read {
-            Some(read) => self.home.write(Verb::Merge, &self.path(), &pinned(json!({"spec": spec}), read)).await?,
+            Some(read) => {
+                let patch = json!({"metadata": {"annotations": annotations}, "spec": spec});
+                self.home.write(Verb::Merge, &self.path(), &pinned(patch, read)).await?
+            }
             None => {
-                let new = json!({"metadata": {"name": key.name}, "spec": spec});
+                let new = json!({"metadata": {"name": key.name, "annotations": annotations}, "spec": spec});
                 records::create_in_own_namespace(self.home, &self.collection(), &key.namespace, &new).await?
             }
         };

@@ -84,7 +84,8 @@ async fn campaign(context: Rc<Context>, resign: CancellationToken, duty: Duty, w
     // A renewal must not wait in line behind other requests.
     let unlimited = context.home.limited(None).as_tenant("lease");
     let leadership = leadership(&context, duty);
-    let mut lease = leadership.as_ref().map(|leadership| Lease::new(&unlimited, leadership));
+    let mut lease =
+        leadership.as_ref().map(|leadership| Lease::new(&unlimited, leadership, context.config.chart_folders));
 
     let lead = async {
         watcher.do_send(Elected(queues::list(&context).await.unwrap_or_default()));

@@ -333,6 +333,9 @@ spec:
                       context:
                         description: A digest of the labels and annotations that the Composition had.
                         type: string
+                      outage:
+                        description: The objects that have been ready and are down, and why.
+                        type: string
                       ownerReferences:
                         description: Whether some objects carry an owner reference to the Composition.
                         type: boolean
@@ -466,6 +469,12 @@ spec:
                   rotate:
                     description: The `rondo.dev/rotate` annotation that it answers.
                     type: string
+                  snapshots:
+                    additionalProperties:
+                      format: int64
+                      type: integer
+                    description: Under `spec.rollout`, the number of the snapshot that it reads for each deferred input, by the ref's key.
+                    type: object
                   synthesized:
                     description: When the function ended.
                     format: date-time
@@ -704,6 +713,9 @@ spec:
                       context:
                         description: A digest of the labels and annotations that the Composition had.
                         type: string
+                      outage:
+                        description: The objects that have been ready and are down, and why.
+                        type: string
                       ownerReferences:
                         description: Whether some objects carry an owner reference to the Composition.
                         type: boolean
@@ -837,6 +849,12 @@ spec:
                   rotate:
                     description: The `rondo.dev/rotate` annotation that it answers.
                     type: string
+                  snapshots:
+                    additionalProperties:
+                      format: int64
+                      type: integer
+                    description: Under `spec.rollout`, the number of the snapshot that it reads for each deferred input, by the ref's key.
+                    type: object
                   synthesized:
                     description: When the function ended.
                     format: date-time
@@ -856,7 +874,7 @@ spec:
                     type: boolean
                 type: object
               inputRevisions:
-                description: The inputs as last seen.
+                description: The inputs as last seen. Under `spec.rollout`, a deferred input is as its snapshot has it.
                 items:
                   description: The version of one input.
                   properties:
@@ -1048,6 +1066,9 @@ spec:
                       context:
                         description: A digest of the labels and annotations that the Composition had.
                         type: string
+                      outage:
+                        description: The objects that have been ready and are down, and why.
+                        type: string
                       ownerReferences:
                         description: Whether some objects carry an owner reference to the Composition.
                         type: boolean
@@ -1181,6 +1202,12 @@ spec:
                   rotate:
                     description: The `rondo.dev/rotate` annotation that it answers.
                     type: string
+                  snapshots:
+                    additionalProperties:
+                      format: int64
+                      type: integer
+                    description: Under `spec.rollout`, the number of the snapshot that it reads for each deferred input, by the ref's key.
+                    type: object
                   synthesized:
                     description: When the function ended.
                     format: date-time
@@ -2319,7 +2346,7 @@ spec:
                 format: int64
                 type: integer
               phase:
-                description: How the rollout stands, in a word.
+                description: How the rollout stands in a word, or `Stalled` if the API or a refused write is in the way.
                 type: string
               preflights:
                 additionalProperties:
@@ -2387,11 +2414,13 @@ spec:
                       description: How many deletions the status has no room for. Their Compositions ask about them in their turn.
                       format: int64
                       type: integer
-                    version:
-                      description: The newest resourceVersion among the Compositions.
-                      type: string
                   type: object
                 description: What each shard found when it rendered the revision ahead of the rollout, by subject prefix.
+                type: object
+              refusals:
+                additionalProperties:
+                  type: string
+                description: The writes that the API server refuses and that no other status can show, by the subject prefix of the shard.
                 type: object
               revision:
                 description: The newest revision.
@@ -2421,26 +2450,52 @@ spec:
                           type: string
                       type: object
                     type: array
+                  changedInputs:
+                    description: The first few inputs that it changes, or that its rollback takes back.
+                    items:
+                      type: string
+                    type: array
                   completed:
                     description: The number of the last rollout that completed.
                     format: int64
                     type: integer
+                  earlier:
+                    description: What was stable before, the oldest first. An undo returns to the last of these.
+                    items:
+                      description: A revision together with the deferred inputs that it has run with.
+                      properties:
+                        revision:
+                          description: The revision.
+                          format: int64
+                          type: integer
+                        snapshots:
+                          description: The snapshots of the inputs.
+                          type: string
+                      type: object
+                    type: array
                   ended:
                     description: The number of the last rollout that ended.
                     format: int64
                     type: integer
+                  failedRevisions:
+                    description: The revisions whose rollout has failed or was undone.
+                    items:
+                      format: int64
+                      type: integer
+                    type: array
                   failure:
                     description: Why the rollout has paused by itself.
                     type: string
                   id:
-                    description: The id that the approve, resume and undo annotations have to name. It changes after a resume or an undo.
-                    type: string
-                  inputVersion:
-                    description: The newest resourceVersion among the deferred inputs that it rolls out.
+                    description: The id that the approve, resume and undo annotations have to name. It changes after a resume, an undo or an edit of the steps.
                     type: string
                   message:
                     description: What it waits for, or how it ended.
                     type: string
+                  newestSnapshot:
+                    description: The number of the latest snapshot among those changes.
+                    format: int64
+                    type: integer
                   number:
                     description: Counts the rollouts. A new revision begins one, and so does a change of a deferred input.
                     format: int64
@@ -2458,6 +2513,9 @@ spec:
                         description: The size that the last batch was allowed.
                         format: int64
                         type: integer
+                      batchAfter:
+                        description: The rank after which the last batch began.
+                        type: string
                       layout:
                         description: A digest of the steps' names and selectors.
                         type: string
@@ -2479,11 +2537,20 @@ spec:
                       unproven:
                         description: Whether the step has paused, or was then resumed, with no Composition healthy.
                         type: boolean
+                      witness:
+                        description: The rank of a ready Composition that has joined the last batch, because the others could prove nothing.
+                        type: string
                     type: object
                   rejectedRevision:
                     description: The revision that was rolled back.
                     format: int64
                     type: integer
+                  rejectedSnapshots:
+                    description: The snapshots that were rolled back.
+                    type: string
+                  rejectedWithRevision:
+                    description: Those of them that went back together with the rejected revision. The next revision brings them again.
+                    type: string
                   rejection:
                     description: Why that revision was rolled back.
                     type: string
@@ -2495,10 +2562,16 @@ spec:
                     description: When it began, was last resumed, or began to roll back.
                     format: date-time
                     type: string
+                  snapshots:
+                    description: The snapshots of deferred inputs that are being rolled out. Of each input, the latest of them counts.
+                    type: string
                   stableRevision:
                     description: The revision of the Compositions whose turn has not come, and of new ones.
                     format: int64
                     type: integer
+                  stableSnapshots:
+                    description: The snapshots for the Compositions whose turn has not come, and for new ones.
+                    type: string
                   steps:
                     description: How each step stands. The last is that of the Compositions that no selector matches.
                     items:
@@ -2821,6 +2894,16 @@ spec:
                           type: string
                         uid:
                           description: Its UID.
+                          type: string
+                      type: object
+                    monitored:
+                      description: "The object's live health, from when it is ready under `rondo.dev/health: auto`."
+                      properties:
+                        healthyVersion:
+                          description: A resourceVersion at which the object is known to have been healthy.
+                          type: string
+                        outage:
+                          description: Why the object is down; absent if it is not.
                           type: string
                       type: object
                     part:
@@ -4054,6 +4137,137 @@ spec:
             type: object
             x-kubernetes-validations:
             - message: a revision is immutable
+              rule: self == oldSelf
+          status:
+            description: What Rondo has observed and done.
+            type: object
+            x-kubernetes-map-type: atomic
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: inputsnapshots.rondo.dev
+spec:
+  group: rondo.dev
+  names:
+    kind: InputSnapshot
+    listKind: InputSnapshotList
+    plural: inputsnapshots
+    singular: inputsnapshot
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.synthesizer
+      name: Synthesizer
+      type: string
+    - jsonPath: .spec.input.kind
+      name: Kind
+      type: string
+    - jsonPath: .spec.input.namespace
+      name: Namespace
+      type: string
+    - jsonPath: .spec.input.name
+      name: Input
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: One version of a deferred input under `spec.rollout`, named `SYNTHESIZER-N`. Only Rondo writes these.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The desired state.
+            properties:
+              content:
+                description: The input as JSON, compressed with zstd, perhaps sealed, and in base64.
+                type: string
+              first:
+                description: Whether the input had no snapshot before. Such a snapshot is no change, and needs no rollout.
+                type: boolean
+              input:
+                description: What was copied.
+                properties:
+                  apiVersion:
+                    description: The API group and version. It ends in a slash if the ref names no version.
+                    type: string
+                  kind:
+                    description: The kind.
+                    type: string
+                  name:
+                    description: The object's name; absent for a selector.
+                    type: string
+                  namespace:
+                    description: The namespace, if there is one.
+                    type: string
+                  selector:
+                    description: The selector, as kubectl takes it.
+                    type: string
+                type: object
+              key:
+                description: The key of the ref that led to the input.
+                type: string
+              keyID:
+                description: The key that sealed the content, if the input is a Secret.
+                type: string
+              number:
+                description: The snapshot's number, which counts the snapshots of all of the Synthesizer's inputs.
+                format: int64
+                maximum: 1000000000
+                minimum: 1
+                type: integer
+              synthesizer:
+                description: The Synthesizer's name.
+                type: string
+              synthesizerUID:
+                description: The UID that the Synthesizer had.
+                type: string
+              version:
+                description: The version that was copied; absent if the input did not exist.
+                properties:
+                  compositionGeneration:
+                    description: Its `eno.azure.io/composition-generation` annotation.
+                    format: int64
+                    type: integer
+                  ignoreSideEffects:
+                    description: Its `eno.azure.io/ignore-side-effects` annotation.
+                    type: boolean
+                  key:
+                    description: The key of the ref.
+                    type: string
+                  resourceVersion:
+                    description: The object's resourceVersion.
+                    type: string
+                  revision:
+                    description: Its `eno.azure.io/revision` annotation.
+                    format: int64
+                    type: integer
+                  synthesizerGeneration:
+                    description: Its `eno.azure.io/synthesizer-generation` annotation.
+                    format: int64
+                    type: integer
+                  uid:
+                    description: The object's UID.
+                    type: string
+                type: object
+            required:
+            - number
+            - synthesizer
+            type: object
+            x-kubernetes-validations:
+            - message: a snapshot is immutable
               rule: self == oldSelf
           status:
             description: What Rondo has observed and done.

@@ -11,7 +11,8 @@ This page is generated from the CRDs, and `kubectl explain` shows the same. Only
 ResourceSlice of its own, so tell kubectl the whole name, `resourceslices.eno.azure.io`.
 ";
 
-const KIND_ORDER: [&str; 5] = ["Synthesizer", "Composition", "Symphony", "SynthesizerRevision", "ResourceSlice"];
+const KIND_ORDER: [&str; 6] =
+    ["Synthesizer", "Composition", "Symphony", "SynthesizerRevision", "InputSnapshot", "ResourceSlice"];
 
 /// A set of fields that the page has listed, and that a later object with equal fields can refer to.
 struct ListedFields {

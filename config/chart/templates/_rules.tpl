@@ -16,7 +16,7 @@
 {{/* What a stage needs for Rondo's own kinds. */}}
 {{- define "rondo.ownRules" }}
 {{- $eno := "eno.azure.io" }}
-{{- template "rondo.rule" list "apiextensions.k8s.io" "customresourcedefinitions" "get" (list "compositions.eno.azure.io" "synthesizers.eno.azure.io" "resourceslices.eno.azure.io" "symphonies.eno.azure.io" "synthesizerrevisions.rondo.dev") }}
+{{- template "rondo.rule" list "apiextensions.k8s.io" "customresourcedefinitions" "get" (list "compositions.eno.azure.io" "synthesizers.eno.azure.io" "resourceslices.eno.azure.io" "symphonies.eno.azure.io" "synthesizerrevisions.rondo.dev" "inputsnapshots.rondo.dev") }}
 {{- template "rondo.rule" list $eno "compositions/status" "patch" }}
 {{- template "rondo.rule" list "" "events" "create patch" }}
 {{- if eq . "watcher" }}
@@ -25,7 +25,7 @@
 {{- template "rondo.rule" list $eno "resourceslices" "list watch patch delete deletecollection" }}
 {{- /* With `escalate`, the admission policy lets the watcher write the Compositions of instances and Symphonies. */}}
 {{- template "rondo.rule" list $eno "synthesizers" "get list watch patch escalate" }}
-{{- template "rondo.rule" list "rondo.dev" "synthesizerrevisions" "list watch create patch delete" }}
+{{- template "rondo.rule" list "rondo.dev" "synthesizerrevisions inputsnapshots" "get list watch create patch delete" }}
 {{- template "rondo.rule" list $eno "symphonies/status synthesizers/status" "patch" }}
 {{- /* Some clusters demand this of whoever names an owner whose deletion must wait. */}}
 {{- template "rondo.rule" list $eno "symphonies/finalizers" "update" }}
@@ -38,6 +38,7 @@
 {{- template "rondo.rule" list $eno "compositions synthesizers" "get list" }}
 {{- template "rondo.rule" list $eno "synthesizers/status" "patch" }}
 {{- template "rondo.rule" list "rondo.dev" "synthesizerrevisions" "get list patch" }}
+{{- template "rondo.rule" list "rondo.dev" "inputsnapshots" "get list" }}
 {{- else if eq . "slicer" }}
 {{- template "rondo.rule" list $eno "compositions" "get" }}
 {{- template "rondo.rule" list $eno "resourceslices" "get create" }}
@@ -57,11 +58,10 @@
 {{- if eq . "watcher" }}
 {{- /* Each part of a --resource-filter has a Lease, whose name is not known here. */}}
 {{- template "rondo.rule" list "coordination.k8s.io" "leases" "get list watch create patch" }}
-{{- else }}
+{{- end }}
 {{- template "rondo.rule" list "" "secrets" "get list watch" (list "rondo-sealing-key") }}
 {{- /* RBAC cannot restrict the name of an object that is being created. */}}
 {{- template "rondo.rule" list "" "secrets" "create" }}
-{{- end }}
 {{- end }}
 
 {{- define "rondo.impersonation" }}
@@ -100,8 +100,10 @@
 {{- if or $all (has "compositions.eno.azure.io" $rights.outputs) (has "symphonies.eno.azure.io" $rights.outputs) }}
 {{- template "rondo.rule" list "eno.azure.io" "synthesizers" "escalate" }}
 {{- end }}
+{{- /* Pods tell an outage from a scale-up, and a CRD tells whether its resources get a Ready condition. */}}
+{{- template "rondo.rule" list "" "pods" "list" }}
+{{- template "rondo.rule" list "apiextensions.k8s.io" "customresourcedefinitions" "get" }}
 {{- /* A deleted Composition's objects go only if its instance does, so the applier reads instances. */}}
-{{- if $groups }}{{ template "rondo.rule" list "apiextensions.k8s.io" "customresourcedefinitions" "get" }}{{ end }}
 {{- range $groups }}{{ template "rondo.rule" list . "*" "get" }}{{ end }}
 {{- end }}
 {{- end }}

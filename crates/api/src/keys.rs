@@ -32,6 +32,8 @@ pub const OVERRIDES: &str = "eno.azure.io/overrides";
 /// On an object: it is held back, for this reason.
 pub const AWAIT: &str = "rondo.dev/await";
 
+/// On a workload: has `rondo dev` pretend that it fails. A real cluster ignores it.
+pub const DEV_FAIL: &str = "rondo.dev/dev-fail";
 /// On an object or Composition: `correct`, `report` or `ignore`.
 pub const DRIFT: &str = "rondo.dev/drift";
 /// On an object or Composition: `none` or `auto`.

@@ -110,6 +110,18 @@ fields! {
         part: String,
         /// For the hooks of an event, how far they have come.
         hooks: Option<Box<HookProgress>>,
+        /// The object's live health, from when it is ready under `rondo.dev/health: auto`.
+        monitored: Option<Box<Monitored>>,
+    }
+}
+
+fields! {
+    /// The live health of an object that has become ready.
+    pub struct Monitored {
+        /// Why the object is down; absent if it is not.
+        outage: String,
+        /// A resourceVersion at which the object is known to have been healthy.
+        healthy_version: String,
     }
 }
 

@@ -273,6 +273,8 @@ fields! {
         context: String,
         /// What is in the way.
         cause: Option<Cause>,
+        /// The objects that have been ready and are down, and why.
+        outage: String,
         /// Whether some objects carry an owner reference to the Composition.
         owner_references: bool,
         /// Under `--resource-filter`, what is in the way of each part, by a digest of its filter.

@@ -6,6 +6,7 @@ use rondo_pacing::Rate;
 
 use crate::Error;
 use crate::discovery::DiscoveryCache;
+use crate::printer_columns::PrinterColumnCache;
 use crate::survey::SurveyCache;
 use crate::throttle::Throttle;
 use crate::transport::Transport;
@@ -26,6 +27,7 @@ pub(crate) struct Server {
     pub transport: Box<dyn Transport>,
     pub throttle: Throttle,
     pub discovery: DiscoveryCache,
+    pub printer_columns: PrinterColumnCache,
     pub survey: SurveyCache,
 }
 
@@ -36,6 +38,7 @@ impl Cluster {
             transport: Box::new(transport),
             throttle: Throttle::default(),
             discovery: DiscoveryCache::default(),
+            printer_columns: PrinterColumnCache::default(),
             survey: SurveyCache::default(),
         };
         Self { server: Arc::new(server), impersonate: None, rate: None, tenant: "".into() }
@@ -55,6 +58,11 @@ impl Cluster {
     pub fn impersonating(&self, namespace: &str, service_account: &str) -> Self {
         let user = format!("system:serviceaccount:{namespace}:{service_account}");
         Self { impersonate: Some(user.into()), ..self.clone() }
+    }
+
+    /// A client for the same server that impersonates no ServiceAccount.
+    pub fn as_itself(&self) -> Self {
+        Self { impersonate: None, ..self.clone() }
     }
 
     /// A client for the same server that stays within this tenant's share of the requests in flight.

@@ -12,6 +12,7 @@ mod delete;
 mod discovery;
 mod error;
 mod path;
+mod printer_columns;
 mod request;
 mod survey;
 mod throttle;

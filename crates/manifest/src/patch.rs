@@ -27,6 +27,14 @@ pub enum InvalidPatch {
 }
 
 impl Patch {
+    /// Whether the operations of an edit can be applied to an object, and change it.
+    pub fn would_change(&self, live: &Value) -> bool {
+        let Self::Edit(operations) = self else { return false };
+        let operations: Vec<PatchOperation> = serde_json::from_value(operations.clone().into()).unwrap_or_default();
+        let mut patched = live.clone();
+        json_patch::patch(&mut patched, &operations).is_ok() && patched != *live
+    }
+
     /// Reads a Patch manifest.
     pub fn parse(manifest: &Value) -> Result<Self, InvalidPatch> {
         let operations = match &manifest["patch"]["ops"] {

@@ -33,8 +33,9 @@ fn is_named_after(pod: &Value, stateful_set: &Value) -> bool {
         && pod["metadata"]["labels"][POD_NAME_LABEL] == name
 }
 
-fn selector_of(stateful_set: &Value) -> Option<Selector> {
-    let selector = LabelSelector::deserialize(&stateful_set["spec"]["selector"]).ok()?;
+/// The selector of a workload's pods.
+pub(crate) fn selector_of(workload: &Value) -> Option<Selector> {
+    let selector = LabelSelector::deserialize(&workload["spec"]["selector"]).ok()?;
     Selector::try_from(selector).ok()
 }
 

@@ -97,6 +97,14 @@ fn of_in_flight(synthesis: &Synthesis) -> Diagnosis {
 
 fn of_current(current: &Synthesis) -> Diagnosis {
     let obstacle = current.progress.as_ref().and_then(|progress| progress.cause.as_ref());
+    if let Some(progress) = &current.progress
+        && !progress.outage.is_empty()
+    {
+        // Whatever else is wrong may be why, and must not go unsaid.
+        let failure = obstacle.filter(|cause| cause.severity > Severity::Waiting);
+        let also = failure.map(|cause| format!("; {}", cause.message)).unwrap_or_default();
+        return Diagnosis::plain(reasons::UNHEALTHY, Severity::Stalled, &format!("{}{also}", progress.outage));
+    }
     // A held deletion needs a person, even if all desired objects are ready.
     if let Some(cause) = obstacle
         && cause.reason == reasons::DELETION_HELD
@@ -107,7 +115,13 @@ fn of_current(current: &Synthesis) -> Diagnosis {
         return Diagnosis::plain(reasons::READY, Severity::Waiting, "all objects are ready");
     }
 
-    let word = if current.reconciled.is_some() { reasons::NOT_READY } else { reasons::RECONCILING };
+    let word = if current.reconciled.is_some() {
+        reasons::NOT_READY
+    } else if obstacle.is_some_and(|cause| cause.severity == Severity::Stalled) {
+        reasons::STALLED
+    } else {
+        reasons::RECONCILING
+    };
     match obstacle {
         Some(cause) => Diagnosis::because(word, cause),
         None => Diagnosis::plain(word, Severity::Waiting, "the applier is queued or running"),

@@ -41,6 +41,15 @@ impl ReconciledObject<'_> {
     fn describe_wait(&self) -> String {
         format!("{}: {}", describe(self.object), self.state.waiting)
     }
+
+    fn describe_outage(&self) -> String {
+        format!("{}: {}", describe(self.object), outage(self.state))
+    }
+}
+
+/// Why an object that has been ready is down; empty if it is not.
+pub fn outage(state: &ResourceState) -> &str {
+    state.monitored.as_ref().map_or("", |monitored| &monitored.outage)
 }
 
 /// How far a synthesis has come.
@@ -52,6 +61,8 @@ pub struct Tally {
     pub ready: Option<Time>,
     /// What is in the way.
     pub cause: Option<Cause>,
+    /// The objects that have been ready and are down, and why; empty if there are none.
+    pub outage: String,
 }
 
 impl Tally {
@@ -68,7 +79,9 @@ impl Tally {
             let last = objects.iter().filter_map(|object| object.state.ready.clone()).max();
             ready = Some(last.unwrap_or(stamp(now)));
         }
-        Self { reconciled, ready, cause: most_pressing_cause(objects) }
+        let down = objects.iter().filter(|object| !outage(object.state).is_empty());
+        let outage = first_few(down.map(ReconciledObject::describe_outage).collect());
+        Self { reconciled, ready, cause: most_pressing_cause(objects), outage }
     }
 
     /// Writes the tally into its synthesis. A time that is set already, and still holds, stays as it is.
@@ -92,7 +105,7 @@ impl Tally {
             synthesis.ready = None;
         }
 
-        synthesis.progress = Some(Progress { cause: self.cause.clone(), ..progress });
+        synthesis.progress = Some(Progress { cause: self.cause.clone(), outage: self.outage.clone(), ..progress });
     }
 }
 

@@ -39,6 +39,12 @@ pub fn crd_of(composition: &Composition) -> Option<&str> {
 pub fn of(instance: &Value, crd: &str, synthesizer: &str, existing: Option<&Composition>) -> Composition {
     let mut composition = existing.cloned().unwrap_or_else(|| new_composition(instance, crd));
     composition.spec.instance = copy_of(instance);
+    composition
+        .metadata
+        .annotations
+        .get_or_insert_default()
+        .entry(keys::HEALTH.into())
+        .or_insert_with(|| "auto".into());
     let pin = composition.spec.synthesizer.revision;
     composition.spec.synthesizer = SynthesizerRef { name: synthesizer.into(), revision: pin, label_selector: None };
     composition

@@ -4,7 +4,7 @@ use std::cell::{Ref, RefCell};
 use std::time::Duration;
 
 use anyhow::Result;
-use rondo_api::{Composition, Synthesizer, SynthesizerRevision};
+use rondo_api::{Composition, InputSnapshot, Synthesizer, SynthesizerRevision};
 use rondo_cluster::{Change, Cluster, Error, Path, Source, Update};
 use rondo_inspect::fleet::{Fleet, Member};
 use rondo_inspect::records;
@@ -20,6 +20,7 @@ pub enum WatchedKind {
     Compositions,
     Synthesizers,
     Revisions,
+    Snapshots,
 }
 
 /// How one watch stands.
@@ -48,7 +49,7 @@ impl WatchState {
 pub struct FleetCache {
     fleet: RefCell<Fleet>,
     /// One for each [`WatchedKind`].
-    watches: watch::Sender<[WatchState; 3]>,
+    watches: watch::Sender<[WatchState; 4]>,
 }
 
 impl FleetCache {
@@ -72,6 +73,13 @@ impl FleetCache {
                 Path::all::<SynthesizerRevision>(""),
                 |json| serde_json::from_str(json).ok(),
                 Fleet::update_revisions
+            ),
+            self.watch(
+                home,
+                WatchedKind::Snapshots,
+                Path::all::<InputSnapshot>(""),
+                |json| serde_json::from_str(json).ok(),
+                Fleet::update_snapshots
             ),
         );
     }

@@ -6,6 +6,7 @@ mod borrowed;
 mod demo;
 mod follow;
 mod install;
+mod pretend;
 mod progress;
 mod saves;
 mod served;
@@ -85,6 +86,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         // In a borrowed cluster, a policy would refuse the Compositions of others, and outlive `dev`.
         if private {
             install::admission_policies(&cluster).await?;
+            actix::spawn(pretend::run(cluster.clone()));
         }
         let namespace = config.shard.namespace.as_ref().unwrap_or(&config.cluster.default_namespace);
         let mut inventory = Inventory::new(&cluster, namespace);

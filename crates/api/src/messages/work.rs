@@ -103,6 +103,8 @@ fields! {
         due: Vec<i64>,
         /// Set if a rollout wants the health of the live objects, which is recorded under this name.
         check: String,
+        /// Monitored objects whose health may have changed.
+        health: Vec<ObjectRef>,
     }
 }
 
@@ -133,6 +135,8 @@ fields! {
         slice_version: String,
         /// Set if something failed that no watch will report as fixed.
         retry: Option<Severity>,
+        /// Those of the objects in `hints.health` whose health can change although they do not.
+        unsettled: Vec<ObjectRef>,
     }
 }
 

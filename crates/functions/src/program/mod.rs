@@ -25,6 +25,9 @@ use crate::{Input, Invocation, Output, Problem};
 /// How often a program is run again for its lookups.
 const MAX_LOOKUP_ROUNDS: usize = 5;
 
+/// What the API server fills in for a Synthesizer that names no command.
+const DEFAULT_COMMAND: &str = "synthesize";
+
 /// Where programs run.
 #[derive(Clone, Copy)]
 pub(crate) enum Host<'a> {
@@ -81,8 +84,13 @@ impl Function for ProgramFunction<'_> {
 
 impl ProgramFunction<'_> {
     async fn run_once(&self, call: &Call<'_>, invocation: Invocation, run: &mut Run) -> Result<Output, Problem> {
+        let has_own_command = !self.command.is_empty() && self.command != [DEFAULT_COMMAND];
+        let needs_image = matches!(self.host, Host::Pods(_)) || !has_own_command;
+        if needs_image && self.image.is_empty() {
+            return Err(Problem::in_function("it has no template, chart or image"));
+        }
+
         match self.host {
-            Host::Pods(_) if self.image.is_empty() => Err(Problem::in_function("it has no template, chart or image")),
             Host::Pods(pods) => pods.run(call, self.command, invocation, run).await,
             Host::Local => Ok(local::run(self.command, invocation).await?),
             Host::Forbidden => Err(Problem::Permanent(format!(

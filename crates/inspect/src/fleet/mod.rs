@@ -12,11 +12,11 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use jiff::Timestamp;
-use rondo_api::{Synthesizer, SynthesizerRevision};
+use rondo_api::{InputSnapshot, Synthesizer, SynthesizerRevision};
 use rondo_cluster::Update;
 use rondo_objects::identity::Key;
 use rondo_objects::selector::Labels;
-use rondo_schedule::rollout::History;
+use rondo_schedule::rollout::{History, Snapshots};
 
 pub use self::member::Member;
 pub use self::progress::{Place, Progress};
@@ -72,7 +72,7 @@ pub struct Fleet {
     members: BTreeMap<Key, Member>,
     /// The Synthesizers, by name.
     pub synthesizers: Synthesizers,
-    /// The revisions of each Synthesizer.
+    /// The revisions and input snapshots of each Synthesizer.
     pub histories: Histories,
     /// The names of the Synthesizers that have changed since their Compositions' places were worked out.
     changed: BTreeSet<String>,
@@ -130,22 +130,42 @@ impl Fleet {
     pub fn update_revisions(&mut self, update: Update<SynthesizerRevision>) {
         match update {
             Update::Listed(revisions) => {
-                self.histories.clear();
+                self.histories.values_mut().for_each(History::clear_revisions);
                 for revision in &revisions {
-                    self.history_to_change(revision).insert(revision);
+                    self.history_to_change(&revision.spec.synthesizer).insert(revision);
                 }
             }
             Update::Applied(revision) => {
-                self.history_to_change(&revision).insert(&revision);
+                self.history_to_change(&revision.spec.synthesizer).insert(&revision);
             }
-            Update::Removed(revision) => self.history_to_change(&revision).remove(revision.spec.revision),
+            Update::Removed(revision) => {
+                self.history_to_change(&revision.spec.synthesizer).remove(revision.spec.revision);
+            }
         }
     }
 
-    /// The history that a revision belongs to. Its Synthesizer is noted as changed.
-    fn history_to_change(&mut self, revision: &SynthesizerRevision) -> &mut History {
-        self.changed.insert(revision.spec.synthesizer.clone());
-        self.histories.entry(revision.spec.synthesizer.clone()).or_default()
+    /// Applies an event from the watch of InputSnapshots.
+    pub fn update_snapshots(&mut self, update: Update<InputSnapshot>) {
+        match update {
+            Update::Listed(snapshots) => {
+                for history in self.histories.values_mut() {
+                    history.snapshots = Snapshots::default();
+                }
+                for snapshot in snapshots {
+                    self.history_to_change(&snapshot.spec.synthesizer).snapshots.insert(snapshot);
+                }
+            }
+            Update::Applied(snapshot) => self.history_to_change(&snapshot.spec.synthesizer).snapshots.insert(snapshot),
+            Update::Removed(snapshot) => {
+                self.history_to_change(&snapshot.spec.synthesizer).snapshots.remove(snapshot.spec.number);
+            }
+        }
+    }
+
+    /// The history of a Synthesizer, which is noted as changed.
+    fn history_to_change(&mut self, synthesizer: &str) -> &mut History {
+        self.changed.insert(synthesizer.into());
+        self.histories.entry(synthesizer.into()).or_default()
     }
 
     /// Brings the Compositions' places in their rollouts up to date. Call this before showing any.

@@ -9,13 +9,14 @@ use super::malformed::{Malformed, ValueError};
 use crate::stub::CARRIED;
 
 /// The annotations that people write.
-const WRITTEN: [&str; 17] = [
+const WRITTEN: [&str; 18] = [
     keys::ADOPT,
     keys::APPROVE,
     keys::APPROVE_DELETION,
     keys::APPROVE_PRUNE,
     keys::APPROVE_RELEASE,
     keys::AWAIT,
+    keys::DEV_FAIL,
     keys::DRIFT,
     keys::HEALTH,
     keys::LIFECYCLE,

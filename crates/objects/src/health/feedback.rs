@@ -87,6 +87,7 @@ fn fields_read(manifest: &Value) -> Vec<&'static str> {
             "status/updatedNumberScheduled",
             "status/numberAvailable",
             "status/numberReady",
+            "spec/updateStrategy/type",
         ]),
         ("", "PersistentVolumeClaim") => fields.extend([
             "status/phase",

@@ -7,6 +7,7 @@
 //! failed is not ready.
 
 pub mod feedback;
+pub mod outage;
 mod rules;
 
 use jiff::Timestamp;
@@ -14,7 +15,7 @@ pub use rules::{quotation, transition_time};
 use serde_json::Value;
 
 use self::rules::{NotReady, ReadySince, condition, explain, group_and_kind, up_to_date};
-use crate::json::text;
+use crate::json::{items, text};
 
 /// The annotation on a claim for which a volume is being made.
 pub const PROVISIONER: &str = "volume.kubernetes.io/storage-provisioner";
@@ -67,12 +68,32 @@ pub fn failure(object: &Value) -> Option<String> {
             (progress["reason"] == "ProgressDeadlineExceeded").then(|| explain("its rollout has failed", progress))
         }
         ("", "Pod") if status["phase"] == "Failed" => Some(explain("it has failed", status)),
+        ("", "Pod") => {
+            let is_crashing = |container: &&Value| container["state"]["waiting"]["reason"] == "CrashLoopBackOff";
+            let containers = items(&status["initContainerStatuses"]).iter().chain(items(&status["containerStatuses"]));
+            let crashing = containers.into_iter().find(is_crashing)?;
+            Some(format!("its container {} is in CrashLoopBackOff", text(crashing, "/name")))
+        }
         ("", "PersistentVolumeClaim") if status["phase"] == "Lost" => Some("it has lost its volume".into()),
         ("apiextensions.k8s.io", "CustomResourceDefinition") => {
             Some(explain("its names are not accepted", condition(object, "NamesAccepted", "False")?))
         }
         _ => None,
     }
+}
+
+/// Whether an object has a condition of the type `Ready`, whatever that says.
+pub fn has_ready_condition(object: &Value) -> bool {
+    items(&object["status"]["conditions"]).iter().any(|condition| condition["type"] == "Ready")
+}
+
+/// Whether a CRD has a printer column for the condition `Ready`, so that its controller can be expected to set one.
+pub fn shows_ready_condition(crd: &Value) -> bool {
+    let columns =
+        items(&crd["spec"]["versions"]).iter().flat_map(|version| items(&version["additionalPrinterColumns"]));
+    columns
+        .map(|column| text(column, "/jsonPath").replace([' ', '"', '\''], ""))
+        .any(|path| path.starts_with(".status.conditions[") && path.contains("@.type==Ready)"))
 }
 
 /// The StorageClass of a claim that is unbound and that no pod has asked for yet.

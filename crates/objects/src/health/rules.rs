@@ -20,7 +20,7 @@ pub(super) fn any_object(object: &Value) -> Result<ReadySince, NotReady> {
 
     match group_and_kind(object) {
         ("apps" | "extensions", "Deployment") => deployment(object)?,
-        ("apps" | "extensions", "DaemonSet") => daemon_set(&object["status"])?,
+        ("apps" | "extensions", "DaemonSet") => daemon_set(object)?,
         ("apps" | "extensions", "ReplicaSet") => replica_set(object)?,
         ("apps", "StatefulSet") => stateful_set(object)?,
         ("", "PersistentVolumeClaim") => require(object["status"]["phase"] == "Bound", "it is not bound")?,
@@ -108,14 +108,18 @@ fn stateful_set(object: &Value) -> Result<(), NotReady> {
     require(status["currentRevision"] == status["updateRevision"], "its rollout has not finished")
 }
 
-fn daemon_set(status: &Value) -> Result<(), NotReady> {
+fn daemon_set(object: &Value) -> Result<(), NotReady> {
+    let status = &object["status"];
     // A DaemonSet that its controller has not seen reports that it wants no pods.
     let (Some(_), Some(wanted)) = (status["observedGeneration"].as_i64(), status["desiredNumberScheduled"].as_i64())
     else {
         return Err(NotReady("its controller has not seen it yet".into()));
     };
     at_least(status, "currentNumberScheduled", wanted, "pods are scheduled")?;
-    at_least(status, "updatedNumberScheduled", wanted, "pods are updated")?;
+    // Under `OnDelete`, a pod is updated only when somebody deletes it.
+    if object["spec"]["updateStrategy"]["type"] != "OnDelete" {
+        at_least(status, "updatedNumberScheduled", wanted, "pods are updated")?;
+    }
     at_least(status, "numberAvailable", wanted, "pods are available")?;
     at_least(status, "numberReady", wanted, "pods are ready")
 }
@@ -217,10 +221,10 @@ pub fn quotation(condition: &Value) -> Option<String> {
     }
 }
 
-fn replicas(object: &Value) -> i64 {
+pub(super) fn replicas(object: &Value) -> i64 {
     object["spec"]["replicas"].as_i64().unwrap_or(1)
 }
 
-fn count(status: &Value, field: &str) -> i64 {
+pub(super) fn count(status: &Value, field: &str) -> i64 {
     status[field].as_i64().unwrap_or(0)
 }

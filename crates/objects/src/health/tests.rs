@@ -115,6 +115,7 @@ fn other_workloads() {
     let cases = [
         (status("observedGeneration", Value::Null), "its controller has not seen it yet"),
         (status("updatedNumberScheduled", 1), "1 of 2 pods are updated"),
+        (json!({"spec": {"updateStrategy": {"type": "OnDelete"}}, "status": {"updatedNumberScheduled": 0}}), ""),
     ];
     assert_reasons("apps/v1", "DaemonSet", ready, &cases);
 }
@@ -122,7 +123,7 @@ fn other_workloads() {
 #[test]
 fn pods_and_jobs() {
     let ready = json!({"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}});
-    let crashing = json!([{"name": "app", "state": {"waiting": {"reason": "CrashLoopBackOff"}}}]);
+    let pulling = json!([{"name": "app", "state": {"waiting": {"reason": "ErrImagePull"}}}]);
     let cases = [
         (says("Ready", "False", ""), "it is running but not ready"),
         (says("PodScheduled", "False", "Unschedulable"), "it is not scheduled: Unschedulable"),
@@ -130,8 +131,8 @@ fn pods_and_jobs() {
         (status("phase", "Succeeded"), ""),
         (json!({"status": {"phase": "Failed", "reason": "Evicted"}}), "!it has failed: Evicted"),
         (
-            json!({"status": {"conditions": [], "containerStatuses": crashing}}),
-            "its container app is waiting: CrashLoopBackOff",
+            json!({"status": {"conditions": [], "containerStatuses": pulling}}),
+            "its container app is waiting: ErrImagePull",
         ),
     ];
     assert_reasons("v1", "Pod", ready, &cases);
@@ -143,6 +144,26 @@ fn pods_and_jobs() {
         ),
     ];
     assert_reasons("batch/v1", "Job", says("Complete", "True", ""), &cases);
+}
+
+#[test]
+fn a_pod_in_a_crash_loop_has_failed() {
+    let crashing = json!([{"name": "app", "state": {"waiting": {"reason": "CrashLoopBackOff"}}}]);
+    let pod = json!({"apiVersion": "v1", "kind": "Pod", "status": {"phase": "Running", "containerStatuses": crashing}});
+    assert_eq!(evaluate(&pod), Verdict::Failed("its container app is in CrashLoopBackOff".into()));
+}
+
+#[test]
+fn only_a_column_of_the_ready_condition_promises_one() {
+    for (path, promises) in [
+        (".status.conditions[?(@.type=='Ready')].status", true),
+        (r#".status.conditions[?(@.type == "Ready")].status"#, true),
+        (".status.conditions[?(@.type=='ReadyToUse')].status", false),
+        (".status.readyReplicas", false),
+    ] {
+        let crd = json!({"spec": {"versions": [{"additionalPrinterColumns": [{"name": "Ready", "jsonPath": path}]}]}});
+        assert_eq!(shows_ready_condition(&crd), promises, "{path}");
+    }
 }
 
 #[test]

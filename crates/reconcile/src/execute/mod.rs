@@ -9,6 +9,7 @@
 //! | Delete or release one | `remove` |
 //! | Run a Patch, or the hooks of an event | `patch`, `hooks` |
 //! | Find orphaned objects, or those that are in the way | `orphans`, `conflicts` |
+//! | See whether those that have been ready are down | `monitoring` |
 //! | Deliver everything as ManifestWorks | `delivery` |
 //!
 //! The jobs share a `Session`. Every write goes through its `TargetClient`, which first checks that the synthesis is
@@ -24,9 +25,11 @@ mod eno;
 mod failure;
 mod gatekeeper;
 mod hooks;
+mod monitoring;
 mod orphans;
 mod patch;
 mod reach;
+mod ready_condition;
 mod record;
 mod remove;
 mod repair;
@@ -88,6 +91,9 @@ pub async fn run(cluster: &Cluster, record: &dyn Record, task: Task<'_>, entries
         }
     }
 
+    if !task.dry_run && task.managed_cluster.is_none() {
+        monitoring::update(&session.client, &mut inventory).await;
+    }
     let mut report = inventory.finish(|kind| Some(cluster.known(kind)?.namespaced));
     if !task.hints.check.is_empty() && !report.superseded {
         report.health = Some((task.hints.check.clone(), check_health(cluster, &task, &report).await));

@@ -66,7 +66,7 @@ impl PatchRunner<'_> {
 
         match patch.step(object, &live) {
             PatchStep::AlreadyDeleted => Ok(patch.already_deleted()),
-            PatchStep::AlreadyEdited => Ok(patch.done(Some(&live))),
+            PatchStep::AlreadyEdited => Ok(patch.already_edited(&live)),
             PatchStep::Delete => self.delete_target(&patch, place, &live).await,
             PatchStep::Edit(operations) => {
                 // Under a manager of its own, so that the fields are not taken for part of an applied manifest.

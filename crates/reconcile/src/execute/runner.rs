@@ -12,7 +12,7 @@ use super::patch::PatchRunner;
 use super::remove::Remover;
 use super::repair::repair_object;
 use super::session::Session;
-use super::{CONCURRENCY, failure, unused_claim};
+use super::{CONCURRENCY, failure, ready_condition, unused_claim};
 use crate::plan::steps::Operation;
 use crate::plan::{EntryOutcome, EntryRef, Fault, Inventory, eno, need, repair};
 
@@ -65,5 +65,6 @@ async fn apply(session: &Session<'_>, entry: EntryRef<'_>) -> Result<Option<Entr
     }
     let Some(mut outcome) = apply_object(session, entry).await? else { return Ok(None) };
     unused_claim::excuse(&session.client, entry, &mut outcome.state).await;
+    ready_condition::wait_for(&session.client, entry, &mut outcome).await;
     Ok(Some(outcome))
 }

@@ -27,7 +27,7 @@ pub use desired::{DesiredObject, UnknownPlural};
 pub use draft::Draft;
 pub use item::{Item, scale_target};
 pub use layout::{Fate, MAX_MANIFEST_BYTES, lay_out, size};
-pub use readiness::{Earlier, ReadyWhen, item_readiness, screened};
+pub use readiness::{Earlier, ReadyWhen, current_view, item_readiness, screened};
 use rondo_api::{KindRef, keys};
 use rondo_manifest::policy::{Drift, Modes, Write};
 use rondo_objects::identity;

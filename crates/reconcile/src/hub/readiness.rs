@@ -136,7 +136,7 @@ impl Delivered<'_> {
     }
 
     fn by_health(&self) -> Verdict {
-        let Some(view) = self.current_view() else { return self.awaiting_status() };
+        let Some(view) = current_view(self.work, self.item) else { return self.awaiting_status() };
         if is_unused_claim(&view) { Verdict::Ready(None) } else { health::evaluate(&view) }
     }
 
@@ -144,7 +144,7 @@ impl Delivered<'_> {
         if !self.item.config["conditionRules"].is_array() {
             return Verdict::Failed("the hub is too old for readiness checks, which need conditionRules".into());
         }
-        let Some(view) = self.current_view() else { return self.awaiting_status() };
+        let Some(view) = current_view(self.work, self.item) else { return self.awaiting_status() };
 
         for (index, check) in checks.iter().enumerate() {
             if let Some(why) = self.why_unmet(index, check) {
@@ -172,16 +172,16 @@ impl Delivered<'_> {
         Some(format!("the agent cannot evaluate the check {name}: {:.200}", text(reported, "/message")))
     }
 
-    /// What the agent reports of the live object, unless the hash mark shows that to be of an earlier manifest.
-    fn current_view(&self) -> Option<Value> {
-        let view = feedback::view(&self.item.manifest, self.report)?;
-        let mark = marks::annotation(&self.item.manifest, keys::HASH);
-        (mark.is_empty() || marks::annotation(&view, keys::HASH) == mark).then_some(view)
-    }
-
     fn awaiting_status(&self) -> Verdict {
         Verdict::Waiting(format!("the agent has yet to report its status in ManifestWork {}", self.work.name()))
     }
+}
+
+/// What the agent reports of the live object, unless the hash mark shows that to be of an earlier manifest.
+pub fn current_view(work: &Work, item: &Item) -> Option<Value> {
+    let view = feedback::view(&item.manifest, work.report(&item.identity())?)?;
+    let mark = marks::annotation(&item.manifest, keys::HASH);
+    (mark.is_empty() || marks::annotation(&view, keys::HASH) == mark).then_some(view)
 }
 
 /// Whether a claim waits for its first pod. Its StorageClass cannot be seen from the hub, but a claim that binds at

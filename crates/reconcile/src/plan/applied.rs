@@ -7,7 +7,7 @@ use rondo_manifest::policy::{Drift, Write};
 use rondo_manifest::update::{self, Purpose, observe};
 use rondo_objects::json::text;
 use rondo_objects::words::first_few;
-use rondo_objects::{compare, fields, identity, meta};
+use rondo_objects::{compare, fields, health, identity, kinds, meta};
 use serde_json::Value;
 
 use super::desired::DesiredObject;
@@ -47,7 +47,18 @@ pub fn in_order(desired: &DesiredObject, live: &Value) -> EntryOutcome {
     if !desired.source().rules.overrides.is_empty() {
         outcome.written = Some(live.clone());
     }
+    outcome.is_ready_for_lack_of_condition = lacks_ready_condition(desired, Some(live));
     outcome
+}
+
+/// Whether the rules of kstatus decide on a custom resource now, and have no `Ready` condition to go by.
+fn lacks_ready_condition(desired: &DesiredObject, live: Option<&Value>) -> bool {
+    let entry = desired.entry;
+    let is_up_to_kstatus =
+        desired.modes.auto_health && entry.rules().checks.is_empty() && entry.ready_since().is_none();
+    is_up_to_kstatus
+        && kinds::is_custom(&desired.object.kind)
+        && live.is_some_and(|live| !health::has_ready_condition(live))
 }
 
 /// The outcome for an object that was read, and found as it should be.
@@ -92,7 +103,10 @@ pub fn updated(
 
 /// The outcome for an object that is not ours to write.
 pub fn observed(desired: &DesiredObject, live: Option<&Value>) -> EntryOutcome {
-    EntryOutcome::of(states::observed(desired.entry, &desired.modes, live))
+    EntryOutcome {
+        is_ready_for_lack_of_condition: lacks_ready_condition(desired, live),
+        ..EntryOutcome::of(states::observed(desired.entry, &desired.modes, live))
+    }
 }
 
 /// The outcome for an object that is disabled, or only referred to.
@@ -104,10 +118,9 @@ pub fn left_alone(desired: &DesiredObject, live: Option<&Value>) -> EntryOutcome
         let synthesis = entry.current_scope().to_string();
         return EntryOutcome::of(ResourceState { follow: true, live: None, synthesis, ..state });
     }
-    EntryOutcome::of(ResourceState {
-        deleted: write == Write::Disabled,
-        ..states::observed(entry, &desired.modes, live)
-    })
+    let mut outcome = observed(desired, live);
+    outcome.state.deleted = write == Write::Disabled;
+    outcome
 }
 
 /// The outcome for a Job that its TTL has removed.

@@ -42,7 +42,7 @@ struct Trouble {
     shown: bool,
 }
 
-fn can_be_unhealthy(kind: &KindRef) -> bool {
+pub(super) fn can_be_unhealthy(kind: &KindRef) -> bool {
     kinds::is_custom(kind) || BUILT_IN_KINDS_WITH_HEALTH.contains(&kind.kind.as_str())
 }
 

@@ -17,6 +17,7 @@
 //! | Does an unwanted object keep a desired one out? | `conflicts` |
 //! | Do a Patch or hooks run? | `patch`, `hooks` |
 //! | What goes into the ManifestWorks? | `delivery` |
+//! | Is an object that has been ready down? | `monitoring` |
 //! | What does the status say? | `conclusion`, [`health`] |
 
 pub(crate) mod applied;
@@ -29,6 +30,7 @@ mod fault;
 pub mod health;
 pub(crate) mod hooks;
 mod inventory;
+pub(crate) mod monitoring;
 pub(crate) mod need;
 pub(crate) mod orphans;
 mod outcome;

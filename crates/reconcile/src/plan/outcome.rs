@@ -138,6 +138,8 @@ pub struct EntryOutcome {
     pub drifted: Option<Drifted>,
     /// Whether the object has an owner reference to the Composition.
     pub has_owner_reference: bool,
+    /// Whether the object is a custom resource that has just passed the rules of kstatus by saying nothing.
+    pub is_ready_for_lack_of_condition: bool,
     /// The object as it was left, if the entry has overrides that have to look at it.
     pub written: Option<Value>,
 }

@@ -1,10 +1,11 @@
 //! Decides whether a Patch acts. It does so once for each synthesis and target, and an edit also at its interval.
 
-use rondo_api::ResourceState;
 use rondo_api::messages::ObjectRef;
+use rondo_api::{Live, ResourceState, keys};
 use rondo_manifest::patch::Patch;
 use rondo_manifest::policy::Modes;
 use rondo_manifest::{marks, overrides};
+use rondo_objects::fields;
 use rondo_objects::json::text;
 use rondo_objects::meta::terminating;
 use serde_json::{Value, json};
@@ -111,7 +112,35 @@ impl<'a> ParsedPatch<'a> {
         let fields = changed_fields(before, after);
         let action = if fields.is_empty() { Action::Unchanged } else { Action::Patched };
         let change = Change::new(action, object).with_fields(fields).showing(self.entry.task(), before, after);
-        self.done(Some(after)).with(change)
+        let mut outcome = self.done(Some(after)).with(change);
+        // The Composition that has applied these fields will take the edit for drift.
+        let is_of_other_composition = self.entry.inventory.wanting(object).is_none();
+        if is_of_other_composition && self.applied_fields(before) != self.applied_fields(after) {
+            follow_fields(&mut outcome.state, self.applied_fields(after));
+        }
+        outcome
+    }
+
+    /// The outcome for [`PatchStep::AlreadyEdited`]. A Patch that has been repaired away has failed.
+    pub fn already_edited(&self, live: &Value) -> EntryOutcome {
+        let mut outcome = self.done(Some(live));
+        let recorded = self.entry.state().live.as_ref().filter(|was| was.uid == text(live, "/metadata/uid"));
+        let Some(Live { fields, .. }) = recorded.filter(|was| !was.fields.is_empty()) else { return outcome };
+
+        let state = &mut outcome.state;
+        follow_fields(state, fields.clone());
+        if *fields != self.applied_fields(live) && self.patch.would_change(live) {
+            let owner = marks::annotation(live, keys::OWNER);
+            state.ready = None;
+            state.waiting = format!("the Patch was undone by Composition {owner}, whose manifest sets the same fields");
+            state.live.get_or_insert_default().failed = true;
+        }
+        outcome
+    }
+
+    /// A digest of the fields that any Composition has applied to an object.
+    fn applied_fields(&self, live: &Value) -> String {
+        fields::fingerprint(marks::managed_fields(live), &self.entry.task().owner.manager)
     }
 
     /// The outcome of deleting `live`, of which this `remains`.
@@ -129,6 +158,12 @@ impl<'a> ParsedPatch<'a> {
         }
         outcome
     }
+}
+
+/// Has a Patch's target watched, and records the applied fields that the Patch has left it.
+fn follow_fields(state: &mut ResourceState, fields: String) {
+    state.follow = true;
+    state.live.get_or_insert_default().fields = fields;
 }
 
 /// Whether a Patch might have something new to do now that its Composition is being deleted. Only overrides can

@@ -3,13 +3,14 @@
 use std::cell::LazyCell;
 use std::collections::HashSet;
 
+use rondo_api::messages::ObjectRef;
 use rondo_api::{Cause, Composition, HeldDeletion, ResourceSlice, ResourceState};
 use rondo_objects::meta;
 use rondo_objects::words::shorten;
 use rondo_slices::entry::{self, Entry};
 use rondo_slices::mask::Mask;
 use rondo_status::health::Finding;
-use rondo_status::outcome::same_state;
+use rondo_status::outcome::{outage, same_state};
 
 use super::outcome::{Change, Drifted};
 
@@ -40,6 +41,8 @@ pub struct Report {
     pub forbidden: bool,
     /// The check of the objects' health that was asked for, and its answer.
     pub health: Option<(String, Finding)>,
+    /// The monitored objects whose health can change although they do not.
+    pub unsettled: Vec<ObjectRef>,
     /// The id of the part that was reconciled; empty for the whole.
     pub(super) part: String,
     /// Whether another reconcile can go on as soon as this one is recorded.
@@ -67,10 +70,15 @@ impl Report {
             drifted.message = hide(&drifted.message);
         }
         let states = entries.iter().map(|entry| &entry.stored.state);
-        let hidden: Vec<_> = states.map(|state| (hide(&state.reconciliation_error), hide(&state.waiting))).collect();
-        for (entry, (error, waiting)) in self.entries.iter_mut().zip(hidden) {
-            entry.stored.state.reconciliation_error = error;
-            entry.stored.state.waiting = waiting;
+        let hidden: Vec<_> =
+            states.map(|state| [&state.reconciliation_error, &state.waiting, outage(state)].map(hide)).collect();
+        for (entry, [error, waiting, outage]) in self.entries.iter_mut().zip(hidden) {
+            let state = &mut entry.stored.state;
+            state.reconciliation_error = error;
+            state.waiting = waiting;
+            if let Some(monitored) = &mut state.monitored {
+                monitored.outage = shorten(&outage, MAX_STATE_TEXT / 2);
+            }
         }
     }
 

@@ -130,6 +130,7 @@ impl Recorder<'_> {
             composition_version: meta::version(&after.metadata).into(),
             slice_version,
             retry: conclusion.retry,
+            unsettled: report.unsettled.clone(),
             ..Default::default()
         }))
     }

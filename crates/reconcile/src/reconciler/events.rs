@@ -96,6 +96,11 @@ pub fn progress(before: &Synthesis, after: &Synthesis, report: &Report) -> Vec<(
     {
         events.push((EventType::Failed, message(&cause.message)));
     }
+    if outage_of(before).is_none()
+        && let Some(outage) = outage_of(after)
+    {
+        events.push((EventType::Failed, message(outage)));
+    }
     if !is_all_clear(before) && is_all_clear(after) {
         events.push((EventType::Ready, message("all objects are ready")));
     }
@@ -106,9 +111,13 @@ fn cause_of(synthesis: &Synthesis) -> Option<&Cause> {
     synthesis.progress.as_ref()?.cause.as_ref()
 }
 
-/// A synthesis that holds a deletion is ready, but its Composition is not until that is decided.
+fn outage_of(synthesis: &Synthesis) -> Option<&String> {
+    Some(&synthesis.progress.as_ref()?.outage).filter(|outage| !outage.is_empty())
+}
+
+/// A synthesis that holds a deletion or has an outage is ready, but its Composition is not.
 fn is_all_clear(synthesis: &Synthesis) -> bool {
-    synthesis.ready.is_some() && cause_of(synthesis).is_none()
+    synthesis.ready.is_some() && cause_of(synthesis).is_none() && outage_of(synthesis).is_none()
 }
 
 /// The event and the Kubernetes Event for one drifted object.

@@ -23,10 +23,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use rondo_api::messages::{ApplyWork, Hints, ObjectRef, Receipt};
-use rondo_api::{Cause, Composition};
+use rondo_api::{Cause, Composition, Severity, reasons};
 use rondo_manifest::policy::PruneLimit;
 use rondo_objects::selector::Shard;
 use rondo_objects::target::managed_cluster;
+use rondo_objects::words::cause;
 use rondo_objects::{identity, meta};
 use rondo_pacing::Rate;
 use rondo_slices::codec::{Cipher, Unreadable};
@@ -106,6 +107,19 @@ enum EarlyStop {
     Superseded,
     /// Nothing can be recorded.
     Failed(ReconcileError),
+}
+
+impl EarlyStop {
+    /// A write that the server refuses would be refused again and again, so the status has to tell of it.
+    fn after_failure_to_record(error: ReconcileError) -> Self {
+        match error {
+            ReconcileError::HomeCluster(refusal) if refusal.severity() == Severity::Stalled => {
+                let message = format!("cannot record what became of the objects: {refusal}");
+                Self::Blocked(cause(reasons::WRITE_REFUSED, Severity::Stalled, message))
+            }
+            other => Self::Failed(other),
+        }
+    }
 }
 
 impl From<rondo_cluster::Error> for EarlyStop {
@@ -210,7 +224,7 @@ impl Reconciler<'_> {
         if !is_recorded && !created.is_empty() && task.managed_cluster.is_none() {
             unrecorded.0.push(Retraction { composition: composition.clone(), cluster, owner, objects: created });
         }
-        end.map_err(EarlyStop::Failed)
+        end.map_err(EarlyStop::after_failure_to_record)
     }
 
     fn loader(&self) -> Loader<'_> {

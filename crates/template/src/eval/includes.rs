@@ -13,7 +13,7 @@ impl Interpreter<'_> {
     pub(super) fn include(&mut self, args: Args<'_>, line: usize) -> Result<Value, TemplateError> {
         let failed = |cause: ErrorCause| cause.within("include").at(line);
         let name = args.text(0).map_err(failed)?;
-        let template = self.called_template(name).map_err(failed)?;
+        let template = self.called_template(name, name.origin()).map_err(failed)?;
 
         self.run_nested(|this| {
             let mut text = Buffer::default();

@@ -21,7 +21,7 @@ use crate::rendered::Rendered;
 use crate::source_map::SourceMap;
 use crate::stand_ins::Skeleton;
 use crate::syntax::{Definitions, Node, Operand, Pipeline, Program, Template};
-use crate::text::Text;
+use crate::text::{Origin, Text};
 use crate::value::Value;
 
 /// How deep blocks, pipelines and template calls may nest together. An unoptimised build needs a few KiB of stack for
@@ -127,9 +127,13 @@ impl Interpreter<'_> {
         self.definitions.iter().rev().find_map(|definitions| definitions.get(name))
     }
 
-    /// The template that `template` or `include` calls.
-    fn called_template(&self, name: &str) -> Result<Rc<Template>, ErrorCause> {
-        self.find_template(name).cloned().ok_or_else(|| ErrorCause::new("no template has this name"))
+    /// The template that `template` or `include` calls. An error repeats the name only if the template's author wrote
+    /// it, since a value may be a secret.
+    fn called_template(&self, name: &str, origin: Origin) -> Result<Rc<Template>, ErrorCause> {
+        self.find_template(name).cloned().ok_or_else(|| match origin {
+            Origin::Template => ErrorCause::new(format!("no template is named {name:?}")),
+            _ => ErrorCause::new("no template has this name, which comes from a value"),
+        })
     }
 
     fn run_template(
@@ -203,7 +207,7 @@ impl Interpreter<'_> {
                     Some(argument) => self.eval_pipeline(argument, dot)?,
                     None => Value::Null,
                 };
-                let template = self.called_template(name).at(*line)?;
+                let template = self.called_template(name, Origin::Template).at(*line)?;
                 self.run_template(&template, dot, *line, out)?;
             }
             Node::Break => return Ok(BlockExit::Break),

@@ -69,7 +69,7 @@ fn errors_carry_their_line() {
         ("{{ urlParse `//a:hunter2` }}", "urlParse: the URL's host or port is invalid"),
         ("{{ divf 1 0 }}", "divf: infinity and NaN have no JSON form"),
         ("{{ chunk 0 (list 1) }}", "chunk: the size is 0"),
-        ("{{ include `nope` . }}", "include: no template has this name"),
+        ("{{ include `nope` . }}", "include: no template is named \"nope\""),
         ("{{ tpl `\n\n{{ hunter2 }}` . }}", "tpl: line 3 of its text: a function is not defined"),
         ("{{ define `d` }}{{ .x }}{{ end }}\n{{ include `d` . }}", ".x is missing"),
     ] {

@@ -111,7 +111,10 @@ impl Conclusion {
 
     /// Whether the conclusion says no more than that every object is ready.
     pub fn is_only_ready(&self) -> bool {
-        self.tally.ready.is_some() && self.tally.cause.is_none() && self.health.is_none()
+        self.tally.ready.is_some()
+            && self.tally.cause.is_none()
+            && self.tally.outage.is_empty()
+            && self.health.is_none()
     }
 
     /// Writes the conclusion into `next`. Returns false if that has moved on since the reconcile began from `before`.
@@ -131,7 +134,11 @@ impl Conclusion {
             parts = self.merge_parts(before, current, &mut status.target.parts, &mut tally);
         }
         let owner_references = self.owner_references || had_owner_references;
-        tally.record(current, Progress { context: meta::context(before), owner_references, cause: None, parts }, now);
+        tally.record(
+            current,
+            Progress { context: meta::context(before), owner_references, parts, ..Progress::default() },
+            now,
+        );
 
         if let Some(held) = &self.held {
             let all = &mut status.held_deletions;

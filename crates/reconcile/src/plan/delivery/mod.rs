@@ -26,9 +26,9 @@ use serde_json::{Value, json};
 pub use self::record::{record, record_failure};
 use super::fault::Fault;
 use super::inventory::{EntryRef, Inventory};
-use super::prune_limit;
 use super::scope::StateScope;
 use super::task::{Goal, Task};
+use super::{monitoring, prune_limit};
 use crate::gate::{self, DeletedBy, DeletionRequest, Permit, Purpose, Refusal};
 use crate::hub::{self, Draft, Earlier, Fate, Item, ReadyWhen, Work};
 use crate::order;
@@ -320,7 +320,11 @@ fn delivered_state(entry: EntryRef, work: &Work, item: &Item) -> ResourceState {
 
     let state = ResourceState { reconciled: true, synthesis: scope.to_string(), ..Default::default() };
     match hub::screened(verdict, work, item, entry.inventory.has_secrets) {
-        Verdict::Ready(_) => ResourceState { ready: ready_since.or_else(|| Some(entry.task().now())), ..state },
+        Verdict::Ready(_) => ResourceState {
+            monitored: monitoring::of_delivered(entry, hub::current_view(work, item).as_ref()),
+            ready: ready_since.or_else(|| Some(entry.task().now())),
+            ..state
+        },
         Verdict::Waiting(waiting) => ResourceState { waiting, ..state },
         Verdict::Failed(waiting) => {
             ResourceState { waiting, live: Some(Live { failed: true, ..Default::default() }), ..state }

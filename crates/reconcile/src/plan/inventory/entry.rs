@@ -195,6 +195,11 @@ impl<'a> EntryRef<'a> {
         }
     }
 
+    /// Whether this reconcile has found the entry's object to be ready.
+    pub fn has_just_become_ready(self) -> bool {
+        self.inventory.newly_ready.contains(&self.index)
+    }
+
     /// When the entry became ready in any synthesis, or else the present time.
     pub fn ready_or_now(self) -> Time {
         self.state().ready.clone().unwrap_or_else(|| self.task().now())

@@ -5,7 +5,7 @@ mod entry;
 use std::collections::HashSet;
 
 use rondo_api::messages::ObjectRef;
-use rondo_api::{HeldDeletion, KindRef};
+use rondo_api::{HeldDeletion, KindRef, ResourceState};
 use rondo_objects::rejection::Rejection;
 use rondo_slices::entry::{Entry, Index};
 use rondo_slices::messages;
@@ -29,6 +29,8 @@ pub struct Inventory<'a> {
     pub(super) faults: Vec<Option<Fault>>,
     /// The entries that are looked at although their state says that they are done.
     pub(super) recheck: HashSet<usize>,
+    /// The entries whose objects were found to be ready in this reconcile, and were not before.
+    newly_ready: HashSet<usize>,
     /// How the prune limit is passed, if it is. Nothing is then pruned without approval.
     pub(super) over_prune_limit: Option<String>,
     /// Whether the synthesis has read a Secret or outputs one.
@@ -44,6 +46,7 @@ impl<'a> Inventory<'a> {
         let mut inventory = Self {
             recheck: hinted.flat_map(|object| index.naming(object)).collect(),
             faults: vec![None; entries.len()],
+            newly_ready: HashSet::new(),
             over_prune_limit: None,
             has_secrets: messages::has_secrets(&entries),
             report: Report { part: task.settings.part_id(task.managed_cluster).into(), ..Report::default() },
@@ -130,7 +133,7 @@ impl<'a> Inventory<'a> {
             {
                 self.recheck.extend(self.index.naming(&change.object).filter(|other| *other != index));
             }
-            self.entries[index].stored.state = outcome.state;
+            self.set_state(index, outcome.state);
             self.faults[index] = outcome.fault;
             self.report.changes.extend(outcome.change);
             self.report.changes.extend(outcome.hook_changes);
@@ -138,6 +141,17 @@ impl<'a> Inventory<'a> {
             self.report.can_continue |= outcome.can_continue;
             self.report.owner_references |= outcome.has_owner_reference;
         }
+    }
+
+    /// Replaces an entry's state. What monitoring has found stays for as long as the entry's readiness does.
+    fn set_state(&mut self, index: usize, mut state: ResourceState) {
+        if self.entry(index).ready_since().is_some() {
+            state.monitored = self.entries[index].stored.state.monitored.take();
+        } else {
+            state.monitored = None;
+            self.newly_ready.extend(state.ready.is_some().then_some(index));
+        }
+        self.entries[index].stored.state = state;
     }
 
     /// Gives an entry a fault, and leaves the rest of its state as it is.

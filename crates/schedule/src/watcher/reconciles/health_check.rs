@@ -6,6 +6,7 @@ use rondo_api::Composition;
 use rondo_objects::identity::{Key, current_uuid};
 
 use super::drift::BlindSpot;
+use super::monitoring;
 use crate::clock::Moment;
 use crate::rollout::Rollout;
 use crate::watcher::context::Context;
@@ -14,6 +15,9 @@ use crate::watcher::queue::Item;
 
 /// The least time between checks of objects that keep changing.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
+/// The same for objects that may be flapping. It is longer than monitoring's pause, whose reconciles answer the check
+/// too, so that the two do not add up.
+const PAUSE_AFTER_RELAPSE: Duration = monitoring::PAUSE.saturating_add(Duration::from_secs(2));
 
 /// The last check that was asked for.
 struct LastCheck {
@@ -31,9 +35,12 @@ pub struct HealthCheck {
 }
 
 impl HealthCheck {
-    /// The name under which the health is wanted; empty if it is not.
-    pub fn name(&self) -> &str {
-        self.last.as_ref().map_or("", |last| &last.name)
+    /// Takes note that a reconcile is asked for, and returns the name of the check that it is to answer, if any.
+    pub fn ask(&mut self, now: Moment) -> &str {
+        let Some(last) = &mut self.last else { return "" };
+        last.asked_at = now;
+        last.is_outdated = false;
+        &last.name
     }
 
     pub fn objects_changed(&mut self) {
@@ -76,7 +83,8 @@ impl LastCheck {
     /// How long after this check the next is due; `None` if its answer holds until a watch shows a change.
     fn repeat_after(&self, cx: &Context, composition: &Composition, blind_spot: BlindSpot) -> Option<Duration> {
         if self.is_outdated {
-            return Some(SHORTEST_PAUSE);
+            let has_relapsed = composition.status.health.iter().any(|health| health.relapsed.is_some());
+            return Some(if has_relapsed { PAUSE_AFTER_RELAPSE } else { SHORTEST_PAUSE });
         }
         let mut answers = composition.status.health.iter();
         let is_answered = answers.any(|answer| answer.check == self.name && answer.part == cx.settings.part);

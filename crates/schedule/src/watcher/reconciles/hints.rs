@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rondo_api::messages::Hints;
 
 /// The most objects that one list of a message names.
-const MAX_OBJECTS: usize = 1000;
+pub const MAX_OBJECTS: usize = 1000;
 
 /// New hints together with those of a failed reconcile, within the size of a message.
 pub fn merge(new: Hints, unheeded: Hints) -> Hints {
@@ -19,6 +19,7 @@ pub fn merge(new: Hints, unheeded: Hints) -> Hints {
         delayed: new.delayed.into_iter().take(MAX_OBJECTS).collect(),
         orphans: new.orphans.into_iter().take(MAX_OBJECTS).collect(),
         check: new.check,
+        health: new.health,
     }
 }
 

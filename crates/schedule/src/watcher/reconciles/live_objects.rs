@@ -8,6 +8,7 @@ use rondo_objects::target::{Target, managed_cluster};
 use rondo_reconcile::hub;
 
 use super::drift::{BlindSpot, DriftTracker, Inventory};
+use super::monitoring::Monitoring;
 use crate::watcher::context::Context;
 use crate::watcher::credentials;
 use crate::watcher::effect::Reason;
@@ -19,6 +20,7 @@ use crate::watcher::watches::{Interests, Purpose, WatchHealth};
 pub struct LiveObjects {
     pub drift: DriftTracker,
     pub blind_spot: BlindSpot,
+    pub monitoring: Monitoring,
     /// How the target was reached at the last look.
     access: Option<Access>,
     /// The versions of the ManifestWorks at the last look.
@@ -55,6 +57,7 @@ impl LiveObjects {
         if !self.drift.is_built_on(&inventory) {
             let coverage = self.drift.build(inventory, &set, &cx.watches);
             self.blind_spot = coverage.blind_spot;
+            self.monitoring.unwatched = coverage.unwatched_monitored;
             cx.subscribe(key, Purpose::Outputs, coverage.interests);
         }
 
@@ -65,10 +68,16 @@ impl LiveObjects {
         let objects_changed = findings.has_new_orphan || findings.has_new_delay || !findings.changed.is_empty();
         hints.changed = findings.changed;
 
+        self.monitoring.add(findings.monitored, cx.now.moment);
+        hints.health = self.monitoring.take_due(cx.now.moment);
+        if let Some(time) = self.monitoring.due() {
+            cx.queue.add_at(time, Item::Composition(key.clone()));
+        }
+
         if has_new_access {
             return Some(Reason::TargetChanged);
         }
-        objects_changed.then_some(Reason::ObjectsChanged)
+        (objects_changed || !hints.health.is_empty()).then_some(Reason::ObjectsChanged)
     }
 
     /// ManifestWorks are the only record of what has been delivered, so even the first list of them counts as a change.

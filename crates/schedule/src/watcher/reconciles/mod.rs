@@ -6,7 +6,7 @@
 //! A Composition that has no reconcile under way is compared with what was last seen of it, in four ways:
 //!
 //! - `own_objects`: the Composition and its slices.
-//! - `live_objects`: the objects that it has applied, which is where `drift` is found.
+//! - `live_objects`: the objects that it has applied, which is where `drift` and outages (`monitoring`) are found.
 //! - `timers`: reconcile intervals, and polls of what cannot be watched.
 //! - `health_check`: the checks that a rollout wants.
 
@@ -14,6 +14,7 @@ mod drift;
 mod health_check;
 mod hints;
 mod live_objects;
+mod monitoring;
 mod own_objects;
 mod state;
 #[cfg(test)]
@@ -123,8 +124,10 @@ impl Reconciles {
         if let Some(work) = cx.outbox.owed_reconcile(&key)
             && answers(&receipt, work)
         {
+            self.live_objects.monitoring.answered(&work.hints, &receipt, cx.now.moment);
             if receipt.retry.is_some() {
-                self.unheeded = hints::merge(work.hints.clone(), std::mem::take(&mut self.unheeded));
+                let hints = Hints { health: Vec::new(), ..work.hints.clone() };
+                self.unheeded = hints::merge(hints, std::mem::take(&mut self.unheeded));
             }
             self.state.end_queued();
             cx.outbox.settle(&key, WorkKind::Reconcile);
@@ -270,6 +273,9 @@ impl Reconciles {
         let live = self.live_objects.look(cx, key, composition, current, hints);
         let blind_spot = self.live_objects.blind_spot;
         let timed = self.timers.look(cx, composition, current, blind_spot, hints);
+        if hints.all {
+            self.live_objects.monitoring.add_unwatched(cx.now.moment);
+        }
         let health = self.health_check.look(cx, key, composition, blind_spot);
         own.or(live).or(timed).or(health)
     }
@@ -278,7 +284,7 @@ impl Reconciles {
         // No slice remembers these three, so every reconcile is told of them.
         work.hints.delayed = self.live_objects.drift.delayed_repairs(cx.now.moment);
         work.hints.orphans = self.live_objects.drift.orphans(&cx.watches);
-        work.hints.check = self.health_check.name().into();
+        work.hints.check = self.health_check.ask(cx.now.moment).into();
 
         work.hints = hints::merge(work.hints, std::mem::take(&mut self.unheeded));
         work.token = cx.ids.new_uuid().replace('-', "");

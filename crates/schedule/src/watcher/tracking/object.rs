@@ -17,6 +17,8 @@ pub struct TrackedObject {
     pub interest: Interest,
     /// Whether the slice's status shows an error for the object.
     pub failed: bool,
+    /// If the object's live health is monitored, the version at which it is known to have been healthy.
+    pub monitored_since: Option<Box<str>>,
 }
 
 /// What the watcher looks out for in an object.
@@ -115,7 +117,7 @@ mod tests {
             fields: "f".into(),
             ..Default::default()
         };
-        TrackedObject { object: ObjectRef::default(), live: Some(live), interest, failed: false }
+        TrackedObject { object: ObjectRef::default(), live: Some(live), interest, failed: false, monitored_since: None }
     }
 
     fn seen(version: &str, fields: &str) -> ObservedMetadata {

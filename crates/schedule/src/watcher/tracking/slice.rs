@@ -88,7 +88,13 @@ impl SliceSummary {
     /// Another part's object is listed only so that it is not taken for an orphaned object.
     fn add_object_of_other_part(&mut self, head: &Value) {
         let object = subject(head, &self.key.namespace);
-        self.objects.push(TrackedObject { object, live: None, interest: Interest::None, failed: false });
+        self.objects.push(TrackedObject {
+            object,
+            live: None,
+            interest: Interest::None,
+            failed: false,
+            monitored_since: None,
+        });
     }
 
     fn add_object(&mut self, entry: &Manifest, head: &Value, state: ResourceState) {
@@ -115,7 +121,9 @@ impl SliceSummary {
 
         let awaited_hook = state.hooks.and_then(|hooks| hooks.awaited);
         let object = awaited_hook.unwrap_or_else(|| subject(head, &self.key.namespace));
-        self.objects.push(TrackedObject { object, live, interest, failed: !state.reconciliation_error.is_empty() });
+        let failed = !state.reconciliation_error.is_empty();
+        let monitored_since = state.monitored.map(|monitored| monitored.healthy_version.into());
+        self.objects.push(TrackedObject { object, live, interest, failed, monitored_since });
     }
 
     /// The Composition that owns the slice.

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use rondo_api::KindRef;
+use rondo_api::messages::ObjectRef;
 use rondo_objects::identity::Key;
 
 use super::record::Record;
@@ -64,6 +65,8 @@ pub enum BlindSpot {
 pub struct Coverage {
     pub interests: Interests,
     pub blind_spot: BlindSpot,
+    /// The monitored objects among those that no watch shows.
+    pub unwatched_monitored: Vec<ObjectRef>,
 }
 
 impl Coverage {
@@ -101,7 +104,8 @@ pub fn place_objects(inventory: &Inventory, watches: &Watches) -> (HashMap<Place
             records.entry((by_label.clone(), view.key)).or_default().add_entry(slice, index);
 
             // The watch by label does not show an object without marks, such as the target of a Patch.
-            let needs_own_watch = tracked.interest == Interest::Follow && !tracked.is_marked();
+            let is_monitored = tracked.monitored_since.is_some();
+            let needs_own_watch = (tracked.interest == Interest::Follow || is_monitored) && !tracked.is_marked();
             if needs_own_watch && watches_by_name < MAX_WATCHES_BY_NAME {
                 watches_by_name += 1;
                 let by_name = WatchId::new(&inventory.access, kind, Scope::Named(object.clone()));
@@ -114,6 +118,7 @@ pub fn place_objects(inventory: &Inventory, watches: &Watches) -> (HashMap<Place
 
             if !is_watched {
                 coverage.add_unwatched(tracked.interest);
+                coverage.unwatched_monitored.extend(is_monitored.then(|| tracked.object.clone()));
             }
         }
     }

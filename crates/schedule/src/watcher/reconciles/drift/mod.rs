@@ -111,9 +111,9 @@ impl DriftTracker {
                 self.orphans.remove(&place);
             }
 
-            if let Some(record) = self.records.get_mut(&place)
-                && let Some(time) = record.compare(watch, &view, grace, now, &mut findings)
-            {
+            let Some(record) = self.records.get_mut(&place) else { continue };
+            record.monitor(watch, &view, &mut findings);
+            if let Some(time) = record.compare(watch, &view, grace, now, &mut findings) {
                 findings.check_again_by(time);
                 self.unchecked.insert(place);
             }

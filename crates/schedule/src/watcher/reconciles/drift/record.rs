@@ -23,6 +23,8 @@ const LONGEST_LAG: Duration = Duration::from_secs(30);
 pub struct Findings {
     /// The objects that have drifted, or that are waited for and have changed.
     pub changed: Vec<ObjectRef>,
+    /// The monitored objects that have changed in any way.
+    pub monitored: Vec<ObjectRef>,
     /// Whether there is an orphan that the applier has not been told of.
     pub has_new_orphan: bool,
     /// Whether a repair has begun to wait, which the status has to say.
@@ -59,6 +61,8 @@ pub struct Record {
     differs_since: Option<Moment>,
     /// What the applier was last asked to look at.
     hinted: Option<Shown>,
+    /// What was last passed on to monitoring.
+    monitored: Option<Shown>,
     repairs: Streak,
     /// While a repair waits, what the applier was last told of.
     delayed: Option<Shown>,
@@ -74,6 +78,7 @@ impl Record {
 
     /// Takes over what still holds of the object's record from before the slices changed.
     pub fn continue_from(&mut self, old: Self, is_same_synthesis: bool) {
+        let is_monitored_alike = is_same_synthesis && old.monitored_since().eq(self.monitored_since());
         if old.tracked().map(|tracked| &tracked.live).eq(self.tracked().map(|tracked| &tracked.live)) {
             self.recorded_at = old.recorded_at;
             self.differs_since = old.differs_since;
@@ -81,12 +86,33 @@ impl Record {
         if is_same_synthesis && old.tracked().eq(self.tracked()) {
             self.hinted = old.hinted;
         }
+        if is_monitored_alike {
+            self.monitored = old.monitored;
+        }
         self.repairs = old.repairs;
         self.delayed = old.delayed;
     }
 
     fn tracked(&self) -> impl Iterator<Item = &TrackedObject> {
         self.entries.iter().map(|(slice, index)| &slice.objects[*index])
+    }
+
+    fn monitored_since(&self) -> impl Iterator<Item = &str> {
+        self.tracked().filter_map(|tracked| tracked.monitored_since.as_deref())
+    }
+
+    /// Adds a monitored object to `findings` if the watch shows it otherwise than when it was last asked about.
+    pub fn monitor(&mut self, watch: &WatchId, view: &ObjectView, findings: &mut Findings) {
+        let shown = view.version().cloned().map_or(Shown::Absent, Shown::Version);
+        let is_monitored_here =
+            |tracked: &&TrackedObject| tracked.monitored_since.is_some() && tracked.is_marked() == watch.is_by_label();
+        let Some(tracked) = self.tracked().find(is_monitored_here) else { return };
+
+        let is_known_as_healthy = view.version().map(String::as_str) == tracked.monitored_since.as_deref();
+        if self.monitored.as_ref().map_or(!is_known_as_healthy, |last| *last != shown) {
+            findings.monitored.push(tracked.object.clone());
+        }
+        self.monitored = Some(shown);
     }
 
     pub fn object(&self) -> Option<&ObjectRef> {
