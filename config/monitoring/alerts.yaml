@@ -43,6 +43,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Compositions that stay deleting or not applied: {{ $value }}."
+      - alert: RondoCompositionsUnhealthy
+        expr: max by (namespace) (rondo_compositions_unhealthy) > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "Compositions with an object that is down: {{ $value }}."
       - alert: RondoCompositionsStalled
         expr: max by (namespace) (rondo_compositions_stalled) > 0
         for: 15m

@@ -81,7 +81,7 @@ impl<'a> InstanceChecker<'a> {
     /// Checks an object if it has the group and kind of the API, and accepts any other.
     pub fn check(&self, object: &Value) -> Result<(), Flaw> {
         let kind = subject(object, "").kind;
-        if kind == self.kind {
+        if definition::may_serve(self.api, &kind) {
             // An absent spec counts as an empty one, so that its required fields are reported as missing.
             let mut with_spec = serde_json::json!({"spec": {}});
             combine(&mut with_spec, object.clone());

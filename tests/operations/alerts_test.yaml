@@ -13,6 +13,7 @@ tests:
       - {series: 'rondo_message_wait_seconds_bucket{stage="applier",le="60"}', values: 0+50x40}
       - {series: 'rondo_message_wait_seconds_bucket{stage="applier",le="+Inf"}', values: 0+51x40}
       - {series: rondo_compositions_stuck, values: 0+0x40}
+      - {series: rondo_compositions_unhealthy, values: 0+0x40}
       - {series: rondo_compositions_stalled, values: 0+0x40}
       - {series: rondo_rollouts_stalled, values: 0+0x40}
       - {series: rondo_dead_letters, values: 0+0x40}
@@ -31,6 +32,7 @@ tests:
       - {series: 'rondo_message_wait_seconds_bucket{stage="applier",le="300"}', values: 0+9x40}
       - {series: 'rondo_message_wait_seconds_bucket{stage="applier",le="+Inf"}', values: 0+9x40}
       - {series: rondo_compositions_stuck, values: 1+0x40}
+      - {series: rondo_compositions_unhealthy, values: 1+0x40}
       - {series: rondo_compositions_stalled, values: 1+0x40}
       - {series: rondo_rollouts_stalled, values: 1+0x40}
       - {series: rondo_dead_letters, values: 1+0x40}
@@ -45,6 +47,7 @@ tests:
           - {labels: '{alertname="RondoStageBehind"}', value: 1}
           - {labels: '{alertname="RondoStageRetrying"}', value: 1}
           - {labels: '{alertname="RondoCompositionsStuck"}', value: 1}
+          - {labels: '{alertname="RondoCompositionsUnhealthy"}', value: 1}
           - {labels: '{alertname="RondoCompositionsStalled"}', value: 1}
           - {labels: '{alertname="RondoRolloutsStalled"}', value: 1}
           - {labels: '{alertname="RondoDeadLetters"}', value: 1}

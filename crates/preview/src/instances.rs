@@ -49,7 +49,12 @@ impl FileInstance<'_> {
     /// The Composition that the instance would have, without what [`member::conform`] adds from the API.
     pub fn composition(&self, existing: Option<&Composition>) -> Composition {
         let synthesizer = Key::of(&self.synthesizer.metadata).name;
-        let mut composition = member::of(self.object, &self.crd, &synthesizer, existing);
+        // The watcher reads every instance in the API's present version.
+        let mut instance = self.object.clone();
+        if let Some(api) = &self.synthesizer.spec.api {
+            instance["apiVersion"] = definition::kind(api).api_version.into();
+        }
+        let mut composition = member::of(&instance, &self.crd, &synthesizer, existing);
         let generation = composition.metadata.generation.get_or_insert(0);
         if existing.is_none_or(|existing| existing.spec != composition.spec) {
             *generation += 1;

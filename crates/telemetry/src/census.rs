@@ -11,7 +11,7 @@ use tokio::sync::{mpsc, oneshot};
 use crate::locked;
 
 /// Anybody may write a status, so a word that is not here counts as `OTHER`.
-const STATUSES: [&str; 17] = [
+const STATUSES: [&str; 18] = [
     reasons::READY,
     reasons::UNHEALTHY,
     reasons::STALLED,
@@ -20,6 +20,7 @@ const STATUSES: [&str; 17] = [
     reasons::PENDING_SYNTHESIS,
     reasons::SYNTHESIZING,
     reasons::SYNTHESIS_BACKOFF,
+    reasons::WRITE_REFUSED,
     reasons::MISSING_SYNTHESIZER,
     reasons::MISSING_REVISION,
     reasons::MISSING_INPUTS,
@@ -45,6 +46,8 @@ const OTHER: &str = "Other";
 pub(crate) struct Census {
     /// The Compositions, by `simplified.status`.
     pub by_status: BTreeMap<&'static str, u64>,
+    /// The Compositions that have an object which is down.
+    pub unhealthy: u64,
     /// The Compositions that need a person.
     pub stalled: u64,
     /// The Compositions that have been unsettled for too long.
@@ -108,6 +111,7 @@ impl Census {
     fn new() -> Self {
         Self {
             by_status: STATUSES.into_iter().chain([OTHER]).map(|status| (status, 0)).collect(),
+            unhealthy: 0,
             stalled: 0,
             stuck: 0,
             rollouts: PHASES.map(|phase| (phase, 0)),
@@ -121,6 +125,10 @@ impl Census {
         let word = STATUSES.into_iter().find(|word| *word == status.simplified.status).unwrap_or(OTHER);
         *self.by_status.entry(word).or_default() += 1;
 
+        let progress = status.current_synthesis.as_ref().and_then(|current| current.progress.as_ref());
+        if progress.is_some_and(|progress| !progress.outage.is_empty()) {
+            self.unhealthy += 1;
+        }
         if is_stalled(&status.conditions) {
             self.stalled += 1;
         }

@@ -67,6 +67,7 @@ impl Gauges {
     fn add_census(&mut self, census: Census) {
         let by_status = census.by_status.into_iter().map(|(status, count)| (vec![("status", status)], count));
         self.add_family("compositions", "The shard's Compositions", by_status);
+        self.add("compositions_unhealthy", "Compositions with an object that is down", census.unhealthy);
         self.add("compositions_stalled", "Compositions with a fault that somebody has to mend", census.stalled);
         self.add("compositions_stuck", "Compositions that are long deleting or not applied", census.stuck);
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use rondo_api::{Composition, Synthesizer, SynthesizerRevision};
+use rondo_api::{Composition, InputSnapshot, Synthesizer, SynthesizerRevision};
 use rondo_cluster::{OwnRecord, Path, Right, Source, Verb};
 use rondo_devcluster::{ControlPlane, Nats};
 use rondo_objects::json::text;
@@ -274,7 +274,7 @@ impl World {
     /// test has left. Those requests are not included.
     pub fn requests(&self) -> Vec<Request> {
         let is_of_another_world = |request: &Request| {
-            ["synthesizers", "synthesizerrevisions"].contains(&request.resource.as_str())
+            ["synthesizers", "synthesizerrevisions", "inputsnapshots"].contains(&request.resource.as_str())
                 && !request.name.is_empty()
                 && !request.name.starts_with(&self.unique(""))
         };
@@ -306,6 +306,7 @@ impl World {
             Path::all::<Composition>(&self.namespace),
             Path::all::<Synthesizer>(""),
             Path::all::<SynthesizerRevision>(""),
+            Path::all::<InputSnapshot>(""),
         ] {
             let source = Source { path, metadata_only: true };
             let (listed, _) = block_on(self.cluster.list(&source, |json| serde_json::from_str::<Value>(json).ok()))?;

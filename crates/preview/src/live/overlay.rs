@@ -139,7 +139,8 @@ async fn dry_apply(home: &Cluster, manifest: &Value, files: &Files<'_>) -> Resul
     let object = subject(manifest, files.namespace);
     let definer = synthesizer_defining(files.offline, &object.kind);
     let Some(resource) = home.resolve(&object.kind).await.map_err(DryApplyError::ResolveKind)? else {
-        if definer.is_some() || has_crd_for(files.offline, &object.kind) {
+        let defined_kind = definer.and_then(|definer| definer.spec.api).map(|api| definition::kind(&api));
+        if defined_kind.as_ref() == Some(&object.kind) || has_crd_for(files.offline, &object.kind) {
             return Ok(DryApply::NeedsOtherFiles);
         }
         return Err(DryApplyError::UnknownKind { url: home.url().into(), api_version: object.kind.api_version });
@@ -179,7 +180,7 @@ async fn dry_apply(home: &Cluster, manifest: &Value, files: &Files<'_>) -> Resul
 fn synthesizer_defining(files: &FileObjects, kind: &KindRef) -> Option<Synthesizer> {
     let mut synthesizers =
         files.all::<Synthesizer>("Synthesizer").ok()?.into_iter().map(|(_, synthesizer)| synthesizer);
-    synthesizers.find(|synthesizer| synthesizer.spec.api.as_ref().is_some_and(|api| definition::kind(api) == *kind))
+    synthesizers.find(|synthesizer| synthesizer.spec.api.as_ref().is_some_and(|api| definition::may_serve(api, kind)))
 }
 
 fn has_crd_for(files: &FileObjects, kind: &KindRef) -> bool {

@@ -1,5 +1,6 @@
 //! Makes the CRD of an API, and finds the mistakes in `spec.api` on the way.
 
+use kube_core::Version;
 use rondo_api::{API_VERSION, Api, Column, Composition, GROUP, KindRef, RONDO_GROUP};
 use rondo_manifest::policy::{self, PruneLimit};
 use rondo_objects::{builtin, identity, names};
@@ -17,6 +18,15 @@ fn version(api: &Api) -> &str {
 /// The kind of an API's instances.
 pub fn kind(api: &Api) -> KindRef {
     identity::kind(&format!("{}/{}", api.group, version(api)), &api.kind)
+}
+
+/// Whether a kind is an API's in its present version, or in an earlier one. Those stay served, with the same schema.
+pub fn may_serve(api: &Api, asked: &KindRef) -> bool {
+    let version = |kind: &KindRef| Version::parse(kind.api_version.rsplit('/').next().unwrap_or_default());
+    let present = kind(api);
+    let is_earlier = !matches!(version(asked), Version::Nonconformant(_))
+        && version(asked).generation() < version(&present).generation();
+    identity::is_kind(asked, &api.group, &api.kind) && (*asked == present || is_earlier)
 }
 
 fn plural(api: &Api) -> String {

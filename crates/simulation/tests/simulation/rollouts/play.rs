@@ -1,58 +1,34 @@
 //! Acts the history of a rollout out.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::time::Duration;
 
 use rondo_api::{keys, phases};
 use rondo_objects::json::text;
-use rondo_objects::selector::Shard;
-use rondo_simulation::objects::{self, Manifest};
-use rondo_simulation::{Function, Options, Simulation, Site, Turbulence};
+use rondo_simulation::Turbulence;
 use serde_json::{Value, json};
 
-use super::judge::{Feature, Judge};
+use super::fleet::{Fleet, Input, Last, OnFailure, Quality};
+use super::judge::{Feature, Judge, Version};
 use crate::trials::{Violation, require};
-
-/// The Compositions, each with its ring. The two shards take turns at them.
-pub const MEMBERS: [(&str, &str); 5] =
-    [("a", "canary"), ("b", "canary"), ("c", "production"), ("d", "production"), ("e", "other")];
-const SYNTHESIZER: &str = "fleet";
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Quality {
-    Good,
-    /// Its object has no readiness check, and a status that a check of its health finds fault with.
-    Unhealthy,
-    /// The function fails for the last member.
-    Unrenderable,
-}
-
-impl Quality {
-    pub const ALL: [Self; 3] = [Self::Good, Self::Unhealthy, Self::Unrenderable];
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Input {
-    Plain,
-    Deferred,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum OnFailure {
-    Pause,
-    Rollback,
-}
 
 #[derive(Clone, Debug)]
 pub enum Action {
     Publish(Quality),
-    EditInput(Input),
+    /// An edit of the Synthesizer that has an invalid API, and so is refused whole.
+    PublishRefused,
+    EditPlainInput,
+    EditDeferredInput(Quality),
+    /// The value that all objects await goes, or comes back.
+    SetAbsent(bool),
     EditSpec(usize),
     Approve,
     Pause,
     Resume,
     Undo,
+    UndoToFirstRevision,
+    RemakeSynthesizer,
+    Restore(Last),
     RestartWatcher(usize),
     EraseBus,
     /// Timers run until none is left.
@@ -60,23 +36,10 @@ pub enum Action {
 }
 
 pub struct Play {
-    simulation: Simulation,
+    fleet: Fleet,
     judge: Judge,
-    /// Makes each edit differ from all before it.
-    edits: u32,
-}
-
-impl Input {
-    fn key(self) -> &'static str {
-        match self {
-            Self::Plain => "plain",
-            Self::Deferred => "deferred",
-        }
-    }
-}
-
-fn synthesizer() -> Value {
-    objects::object(rondo_api::API_VERSION, "Synthesizer", SYNTHESIZER)
+    /// What all members ran when the rollout of this number had ended, as last seen.
+    settled: Option<(Value, Version)>,
 }
 
 impl Play {
@@ -85,164 +48,136 @@ impl Play {
         on_failure: OnFailure,
         steps: Vec<(Action, Option<Turbulence>)>,
     ) -> Result<BTreeSet<Feature>, Violation> {
-        let of_shard = |index: usize| Options {
-            shard: Shard { namespace: None, labels: format!("shard={index}").parse().unwrap() },
-            prefix: index.to_string(),
-            ..Options::default()
-        };
-        let mut play = Self { simulation: Simulation::new([0, 1].map(of_shard)), judge: Judge::default(), edits: 0 };
-
-        match play.run(on_failure, steps) {
+        let mut play = Self { fleet: Fleet::new(on_failure), judge: Judge::default(), settled: None };
+        match play.run(steps) {
             Ok(()) => Ok(play.judge.reached),
-            Err(violation) => Err(violation.with_journal(&play.simulation, play.judge.judged)),
+            Err(violation) => Err(violation.with_journal(&play.fleet.simulation, play.judge.judged)),
         }
     }
 
-    fn run(&mut self, on_failure: OnFailure, steps: Vec<(Action, Option<Turbulence>)>) -> Result<(), Violation> {
-        self.set_up(on_failure);
+    fn run(&mut self, steps: Vec<(Action, Option<Turbulence>)>) -> Result<(), Violation> {
         self.come_to_rest()?;
-
         for (action, turbulence) in steps {
             self.act(action)?;
             match turbulence {
-                Some(turbulence) => self.simulation.run_turbulently(turbulence),
-                None => self.simulation.run_until_idle(),
+                Some(turbulence) => self.fleet.simulation.run_turbulently(turbulence),
+                None => self.fleet.simulation.run_until_idle(),
             }
-            self.judge.catch_up(self.simulation.clusters.journal())?;
+            self.catch_up()?;
         }
 
-        self.annotate(json!({keys::PAUSE: null}));
-        if self.finish()? == phases::ROLLED_BACK {
-            let stable = self.rollout()["stableRevision"].as_i64().unwrap();
-            require!(self.judge.quality(stable) == Quality::Good, "the bad revision {stable} is the stable one");
-            self.check_all_have(stable)?;
-        }
-
-        self.publish(Quality::Good);
-        let phase = self.finish()?;
-        require!(phase == phases::COMPLETE, "a good revision ends as {phase}: {}", self.rollout());
-        self.check_all_have(self.judge.newest_revision())
-    }
-
-    fn set_up(&mut self, on_failure: OnFailure) {
-        self.edit_input(Input::Plain);
-        self.edit_input(Input::Deferred);
-
-        let ring = |name: &str| json!({"matchLabels": {"ring": name}});
-        let steps = json!([
-            {"name": "canary", "selector": ring("canary"), "soak": "5s"},
-            {"name": "production", "selector": ring("production"), "approval": true},
-        ]);
-        let refs = [Input::Plain, Input::Deferred].map(|input| {
-            let resource = json!({"version": "v1", "kind": "ConfigMap", "name": input.key()});
-            json!({"key": input.key(), "defer": matches!(input, Input::Deferred), "resource": resource})
-        });
-        let rollout = json!({"steps": steps, "progressDeadline": "2m", "onFailure": format!("{on_failure:?}")});
-
-        let clusters = &mut self.simulation.clusters;
-        clusters.create(Site::Home, &synthesizer().with(json!({"spec": {"refs": refs, "rollout": rollout}}))).unwrap();
-        for (index, (name, ring)) in MEMBERS.into_iter().enumerate() {
-            let metadata = json!({"labels": {"ring": ring, "shard": (index % 2).to_string()}});
-            let member = objects::composition(name, SYNTHESIZER).with(json!({"metadata": metadata}));
-            clusters.create(Site::Home, &member).unwrap();
-        }
-        self.publish(Quality::Good);
+        self.come_to_rest()?;
+        self.check_that_undo_returns()?;
+        self.check_that_a_good_version_reaches_all()
     }
 
     fn act(&mut self, action: Action) -> Result<(), Violation> {
-        let rollout = self.rollout();
+        let rollout = self.fleet.rollout();
         let id = text(&rollout, "/id");
+        let revision = rollout["revision"].as_i64().unwrap_or(0);
         match action {
-            Action::Publish(quality) => self.publish(quality),
-            Action::EditInput(input) => self.edit_input(input),
-            Action::EditSpec(member) => {
-                self.edits += 1;
-                let patch = json!({"spec": {"synthesisEnv": [{"name": "EDIT", "value": self.edits.to_string()}]}});
-                let member = objects::composition(MEMBERS[member].0, SYNTHESIZER);
-                self.simulation.clusters.edit(Site::Home, &member, patch).unwrap();
+            Action::Publish(quality) => self.fleet.publish(quality, Value::Null),
+            Action::PublishRefused => {
+                let api = json!({"group": "example.com", "kind": "Thing", "schema": {"size": "no type"}});
+                self.fleet.publish(Quality::Unhealthy, api);
             }
+            Action::EditPlainInput => self.fleet.edit_input(Input::Plain, "good"),
+            Action::EditDeferredInput(Quality::Good) => self.fleet.edit_input(Input::Deferred, "good"),
+            Action::EditDeferredInput(_) => self.fleet.edit_input(Input::Deferred, "bad"),
+            Action::SetAbsent(is_absent) => self.fleet.set_absence(if is_absent { "an address" } else { "" }),
+            Action::EditSpec(member) => self.fleet.edit_spec(member),
             Action::Approve => {
-                self.judge.catch_up(self.simulation.clusters.journal())?;
-                self.judge.approved.insert(rollout["revision"].as_i64().unwrap());
-                self.annotate(json!({keys::APPROVE: format!("{id}/production")}));
+                self.judge.approve(revision);
+                self.fleet.annotate(json!({keys::APPROVE: format!("{id}/production")}));
             }
-            Action::Pause => self.annotate(json!({keys::PAUSE: "true"})),
-            Action::Resume => self.annotate(json!({keys::PAUSE: null, keys::RESUME: id})),
-            Action::Undo => self.annotate(json!({keys::UNDO: format!("{id}/1")})),
-            Action::RestartWatcher(shard) => self.simulation.restart_watcher(shard),
-            Action::EraseBus => self.simulation.erase_bus(),
+            Action::Pause => self.fleet.annotate(json!({keys::PAUSE: "true"})),
+            Action::Resume => {
+                if rollout["position"]["unproven"] == true {
+                    self.judge.waive_proof(revision);
+                }
+                self.fleet.annotate(json!({keys::PAUSE: null, keys::RESUME: id}));
+            }
+            Action::Undo => self.fleet.annotate(json!({keys::UNDO: id})),
+            Action::UndoToFirstRevision => self.fleet.annotate(json!({keys::UNDO: format!("{id}/1/confirmed")})),
+            Action::RemakeSynthesizer => {
+                self.judge.reached.insert(Feature::Remade);
+                self.fleet.remake_synthesizer();
+            }
+            Action::Restore(last) => {
+                self.judge.reached.insert(Feature::Restored);
+                self.fleet.restore(last);
+            }
+            Action::RestartWatcher(shard) => self.fleet.simulation.restart_watcher(shard),
+            Action::EraseBus => self.fleet.simulation.erase_bus(),
             Action::Wait => self.come_to_rest()?,
         }
         Ok(())
     }
 
-    /// A good revision has no objects. A Deployment that no controller looks after never gets healthy.
-    fn publish(&mut self, quality: Quality) {
-        let function = match quality {
-            Quality::Good => Function::Emit(Vec::new()),
-            Quality::Unhealthy => Function::Emit(vec![objects::deployment("$NAME", "ill")]),
-            Quality::Unrenderable => Function::FailFor(MEMBERS[4].0.into(), Vec::new()),
-        };
-        // The spaces make it a new revision.
-        self.edits += 1;
-        let template = function.to_template() + &" ".repeat(self.edits as usize);
-        self.simulation.clusters.edit(Site::Home, &synthesizer(), json!({"spec": {"template": template}})).unwrap();
+    fn catch_up(&mut self) -> Result<(), Violation> {
+        self.judge.catch_up(self.fleet.simulation.clusters.journal())
     }
 
-    fn edit_input(&mut self, input: Input) {
-        self.edits += 1;
-        self.simulation.clusters.apply(Site::Home, &objects::kv(input.key(), &self.edits.to_string())).unwrap();
-    }
-
-    fn annotate(&mut self, annotations: Value) {
-        let patch = json!({"metadata": {"annotations": annotations}});
-        self.simulation.clusters.edit(Site::Home, &synthesizer(), patch).unwrap();
-    }
-
-    fn live(&self, object: &Value) -> Arc<Value> {
-        self.simulation.clusters.get(Site::Home, object).unwrap()
-    }
-
-    fn rollout(&self) -> Value {
-        self.live(&synthesizer())["status"]["rollout"].clone()
-    }
-
-    fn phase(&self) -> String {
-        text(&self.live(&synthesizer()), "/status/phase").into()
+    fn is_under_way(&self) -> bool {
+        let rollout = self.fleet.rollout();
+        rollout["number"] != rollout["ended"]
     }
 
     fn come_to_rest(&mut self) -> Result<(), Violation> {
-        let is_at_rest = self.simulation.run_to_rest(Duration::from_secs(3600));
-        self.judge.catch_up(self.simulation.clusters.journal())?;
-        require!(is_at_rest, "the rollout does not come to rest: {}", self.rollout());
+        let is_at_rest = self.fleet.simulation.run_to_rest(Duration::from_secs(2 * 3600));
+        self.catch_up()?;
+        let rollout = self.fleet.rollout();
+        require!(is_at_rest, "the rollout does not come to rest: {rollout}");
+
+        if rollout.is_object() && !self.is_under_way() {
+            let version = self.judge.common_version();
+            require!(version.is_some(), "the members differ although no rollout is under way: {rollout}");
+            require!(version.is_some_and(|all| self.judge.may_be_stable(all)), "the bad {version:?} is stable");
+            self.settled = version.map(|version| (rollout["ended"].clone(), version));
+        }
         Ok(())
     }
 
-    /// Lets the rollout end, with every approval that it asks for. Returns its phase.
-    fn finish(&mut self) -> Result<String, Violation> {
+    /// Whatever a rollout that is under way has come to, an undo ends it, and all run what they ran before it.
+    fn check_that_undo_returns(&mut self) -> Result<(), Violation> {
+        if !self.is_under_way() {
+            return Ok(());
+        }
+        let ended = self.fleet.rollout()["ended"].clone();
+        let before = self.settled.take().filter(|(number, _)| *number == ended);
+        self.act(Action::Undo)?;
+        self.come_to_rest()?;
+
+        // An edit of the input that had to wait gets its own rollout next.
+        if self.is_under_way() {
+            require!(self.fleet.rollout()["ended"] != ended, "the undo does nothing: {}", self.fleet.rollout());
+        } else if let Some((_, before)) = before {
+            let now = self.judge.common_version();
+            require!(now == Some(before), "the undo leads to {now:?}, and not back to {before:?}");
+            self.judge.reached.insert(Feature::Undo);
+        }
+        Ok(())
+    }
+
+    fn check_that_a_good_version_reaches_all(&mut self) -> Result<(), Violation> {
+        self.fleet.annotate(json!({keys::PAUSE: null}));
+        self.act(Action::SetAbsent(false))?;
+        self.come_to_rest()?;
+        self.act(Action::EditDeferredInput(Quality::Good))?;
+        self.act(Action::Publish(Quality::Good))?;
         self.come_to_rest()?;
         for _ in 0..3 {
-            if self.phase() == phases::AWAITING_APPROVAL {
+            if self.fleet.rollout()["phase"] == phases::AWAITING_APPROVAL {
                 self.act(Action::Approve)?;
                 self.come_to_rest()?;
             }
         }
-        Ok(self.phase())
-    }
 
-    /// Every member has this revision, with the present inputs.
-    fn check_all_have(&self, revision: i64) -> Result<(), Violation> {
-        for (name, _) in MEMBERS {
-            let member = self.live(&objects::composition(name, SYNTHESIZER));
-            let current = &member["status"]["currentSynthesis"];
-            require!(current["revision"] == revision, "{name} lacks revision {revision}: {}", self.rollout());
-
-            for (index, input) in [Input::Plain, Input::Deferred].into_iter().enumerate() {
-                let version = self.live(&objects::kv(input.key(), "")).version().to_string();
-                let has_it = current["inputRevisions"][index]["resourceVersion"] == version;
-                require!(has_it, "{name} lacks the last edit of the {input:?} input: {}", self.rollout());
-            }
-        }
+        let rollout = self.fleet.rollout();
+        require!(rollout["phase"] == phases::COMPLETE, "a good version does not complete: {rollout}");
+        require!(self.judge.common_version() == Some(self.judge.newest()), "not all have the newest: {rollout}");
+        let behind = self.fleet.behind_on(Input::Plain);
+        require!(behind.is_empty(), "{behind:?} lack the last edit of the plain input");
         Ok(())
     }
 }

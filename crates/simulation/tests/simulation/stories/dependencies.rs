@@ -78,3 +78,12 @@ fn a_dependency_may_be_in_another_namespace_and_shard() {
     app.delete();
     db.gone();
 }
+
+#[test]
+fn as_in_eno_a_dependency_whose_next_synthesis_fails_is_still_ready() {
+    let world = World::new();
+    let database = world.running(&[&kv("database", "1")]);
+    database.function(&Function::Fail("a typo".into())).stalls("a typo");
+
+    depending_on(&world, "shop", "app").emit(&[&kv("shop", "1")]).ready();
+}

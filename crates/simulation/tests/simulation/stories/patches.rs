@@ -189,3 +189,16 @@ fn a_finished_deleting_patch_is_not_repeated_at_an_interval() {
     assert!(world.requests().iter().filter(|request| request.call.name == "legacy").count() >= 2);
     assert_eq!(world.live(&legacy), newcomer);
 }
+
+#[test]
+fn a_patch_that_another_composition_repairs_away_has_failed_until_they_agree() {
+    let world = World::new();
+    let owner = world.running(&[&kv("settings", "slow")]);
+    let patcher = world.app("patcher");
+
+    patcher.emit(&[&setting_value(&kv("settings", ""), "fast")]).stalls("undone by Composition home/app");
+    assert_eq!(world.value("settings"), "slow");
+
+    owner.emit(&[&kv("settings", "fast")]).ready();
+    patcher.ready();
+}

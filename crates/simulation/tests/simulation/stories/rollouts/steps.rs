@@ -1,112 +1,8 @@
-//! A revision goes step by step under `spec.rollout`, and a bad one stays small.
+//! Steps, batches, approvals and failures.
 
 use rondo_objects::selector::Shard;
-use rondo_simulation::story::*;
 
-/// Compositions of one Synthesizer, which read the input `shared`. The label `ring` is a name without its digits.
-struct Fleet<'a> {
-    world: &'a World,
-    pattern: App<'a>,
-    members: Vec<App<'a>>,
-}
-
-/// The object of each member, which is healthy unless its value is `bad` or somebody has set `data.down`.
-fn version(value: &str) -> Value {
-    map("$NAME", json!({"k": value, "input": "$INPUT(shared)"}))
-        .note(keys::READINESS, "self.data.k != 'bad' && !has(self.data.down)")
-}
-
-fn step(ring: &str) -> Value {
-    json!({"name": ring, "selector": {"matchLabels": {"ring": ring}}})
-}
-
-fn step_with_approval(ring: &str) -> Value {
-    step(ring).with(json!({"approval": true}))
-}
-
-impl<'a> Fleet<'a> {
-    /// With every member ready at version `1`.
-    fn new(world: &'a World, names: &[&str], rollout: Value) -> Self {
-        Self::with_input(world, names, rollout, json!({}))
-    }
-
-    /// As [`Self::new`], with more in the ref of the input.
-    fn with_input(world: &'a World, names: &[&str], rollout: Value, reference: Value) -> Self {
-        world.apply(&kv("shared", "first"));
-        let pattern = world.app("fleet").input("shared", reference);
-        let mut fleet = Self { world, pattern, members: Vec::new() };
-        fleet.set_rollout(rollout);
-        fleet.publish(&[&version("1")]);
-
-        for name in names {
-            fleet.add(name);
-        }
-        for member in &fleet.members {
-            member.ready();
-        }
-        fleet
-    }
-
-    fn add(&mut self, name: &str) {
-        let mut member = self.pattern.sibling(name);
-        member.composition["metadata"]["labels"] = json!({"ring": name.trim_end_matches(char::is_numeric)});
-        member.create();
-        self.members.push(member);
-    }
-
-    /// Sets `spec.rollout` for the next revision that is published.
-    fn set_rollout(&mut self, rollout: Value) {
-        self.pattern.synthesizer = self.pattern.synthesizer.clone().with(json!({"spec": {"rollout": rollout}}));
-    }
-
-    fn publish(&self, objects: &[&Value]) {
-        let template = Function::Emit(objects.iter().copied().cloned().collect()).to_template();
-        self.world.apply(&self.pattern.synthesizer.clone().with(json!({"spec": {"template": template}})));
-    }
-
-    fn status(&self) -> Value {
-        self.world.live(&self.pattern.synthesizer)["status"].take()
-    }
-
-    /// Expects that the rollout comes to rest in this phase, with this part in its message. Returns its state.
-    #[track_caller]
-    fn is(&self, phase: &str, part: &str) -> Value {
-        self.world.run_for(Duration::from_secs(3600));
-        let mut status = self.status();
-        let is_so = status["phase"] == phase && text(&status, "/rollout/message").contains(part);
-        assert!(is_so, "the rollout is not {phase} with {part:?}: {status:#}");
-        status["rollout"].take()
-    }
-
-    fn annotate(&self, annotations: Value) {
-        self.world.edit(&self.pattern.synthesizer, json!({"metadata": {"annotations": annotations}}));
-    }
-
-    fn rollout_id(&self) -> String {
-        text(&self.status(), "/rollout/id").into()
-    }
-
-    /// As `rondo rollout resume` does.
-    fn resume(&self) {
-        self.annotate(json!({keys::PAUSE: null, keys::RESUME: self.rollout_id()}));
-    }
-
-    /// Each member's version, with spaces between.
-    fn versions(&self) -> String {
-        let versions: Vec<_> = self.members.iter().map(|member| self.world.value(member.composition.name())).collect();
-        versions.join(" ")
-    }
-
-    /// Changes the input, and expects that every member gets it.
-    #[track_caller]
-    fn spread_input(&self, value: &str) {
-        self.world.set_value("shared", value);
-        self.world.settle();
-        for member in &self.members {
-            assert_eq!(self.world.live(&kv(member.composition.name(), ""))["data"]["input"], value);
-        }
-    }
-}
+use super::*;
 
 #[test]
 fn no_other_trigger_brings_a_revision_before_its_step() {
@@ -205,22 +101,6 @@ fn an_unhealthy_canary_is_rolled_back_and_the_others_never_get_its_revision() {
 }
 
 #[test]
-fn a_deferred_input_goes_through_the_steps_and_its_failure_pauses_until_it_is_fixed() {
-    let world = World::new();
-    let rollout = json!({"steps": [step("canary")], "onFailure": "Rollback"});
-    let fleet = Fleet::with_input(&world, &["canary", "other1", "other2"], rollout, json!({"defer": true}));
-    fleet.publish(&[&version("$INPUT(shared)")]);
-    fleet.is("Complete", "revision 2");
-
-    world.set_value("shared", "bad");
-    fleet.is("Paused", "canary");
-    assert_eq!(fleet.versions(), "bad first first");
-
-    fleet.spread_input("fixed");
-    fleet.is("Complete", "revision 2");
-}
-
-#[test]
 fn those_that_were_unhealthy_before_block_nobody_but_a_step_needs_one_that_is_healthy() {
     let world = World::new();
     let fleet = Fleet::new(&world, &["canary", "ill", "well"], json!({"steps": [step("canary")]}));
@@ -247,24 +127,6 @@ fn failures_within_the_budget_are_passed_by() {
 
     assert_eq!(fleet.is("Complete", "revision 2")["steps"][0]["failed"], 1);
     assert_eq!(fleet.versions(), "a bad c");
-}
-
-#[test]
-fn an_undo_lasts_until_it_is_resumed() {
-    let world = World::new();
-    let fleet = Fleet::new(&world, &["a", "b"], json!({}));
-    fleet.publish(&[&version("2")]);
-    fleet.is("Complete", "revision 2");
-
-    fleet.annotate(json!({keys::UNDO: format!("{}/1", fleet.rollout_id())}));
-    fleet.is("RolledBack", "by hand");
-    world.restart();
-    fleet.spread_input("second");
-    assert_eq!(fleet.versions(), "1 1");
-
-    fleet.resume();
-    fleet.is("Complete", "revision 2");
-    assert_eq!(fleet.versions(), "2 2");
 }
 
 #[test]
@@ -306,4 +168,38 @@ fn the_edit_that_adds_a_rollout_is_rolled_out_and_a_restore_without_statuses_ski
     fleet.resume();
     assert_eq!(fleet.is("AwaitingApproval", "other")["stableRevision"], 1);
     assert_eq!(fleet.versions(), "2 1");
+}
+
+#[test]
+fn no_batch_follows_one_that_only_awaits_a_value() {
+    let world = World::new();
+    let fleet = Fleet::new(&world, &["a", "b", "c", "d"], json!({}));
+    let revisions = || fleet.members.iter().filter(|member| member.current()["revision"] == 3).count();
+    let awaiting = |value| version(value).note(keys::AWAIT, "$INPUT(shared)");
+    fleet.spread_input("");
+    fleet.publish(&[&awaiting("2")]);
+    fleet.is("Complete", "revision 2");
+    world.set_value("shared", "an address");
+    world.settle();
+
+    fleet.publish(&[&awaiting("bad")]);
+
+    fleet.is("Paused", "has proved healthy");
+    assert_eq!(revisions(), 1);
+}
+
+#[test]
+fn an_approval_does_not_hold_for_steps_that_were_edited_after_it_was_shown() {
+    let world = World::new();
+    let rollout = json!({"steps": [step_with_approval("few"), step_with_approval("many")]});
+    let fleet = Fleet::new(&world, &["few", "many1", "many2"], rollout);
+    fleet.publish(&[&version("2")]);
+    let shown = fleet.is("AwaitingApproval", "few");
+
+    let everybody = json!([{"name": "few", "approval": true}]);
+    world.edit(&fleet.pattern.synthesizer, json!({"spec": {"rollout": {"steps": everybody}}}));
+    fleet.annotate(json!({keys::APPROVE: format!("{}/few", text(&shown, "/id"))}));
+
+    fleet.is("AwaitingApproval", "few");
+    assert_eq!(fleet.versions(), "1 1 1");
 }
