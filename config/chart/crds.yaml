@@ -2455,6 +2455,9 @@ spec:
                     items:
                       type: string
                     type: array
+                  changesSharedInput:
+                    description: Whether it changes an input that several Compositions read.
+                    type: boolean
                   completed:
                     description: The number of the last rollout that completed.
                     format: int64

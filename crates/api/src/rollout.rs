@@ -135,6 +135,8 @@ fields! {
         changed_inputs: Vec<String>,
         /// The number of the latest snapshot among those changes.
         newest_snapshot: i64,
+        /// Whether it changes an input that several Compositions read.
+        changes_shared_input: bool,
         /// What was stable before, the oldest first. An undo returns to the last of these.
         earlier: Vec<StableVersion>,
         /// The revisions whose rollout has failed or was undone.

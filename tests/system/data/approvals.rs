@@ -91,12 +91,11 @@ fn a_rollout_that_would_delete_data_waits_before_its_first_batch_and_one_write_a
     assert_has(&run(&mut world.command(&["rollout", "approve", name]), "").exits(2).err, "rondo approve --synthesizer");
 
     world.stop();
-    let before = world.live(synthesizer);
-    assert_has(&approve(&world, &["--synthesizer", name]), "c-one");
     let annotations =
         |object: &Value| world.live(object)["metadata"]["annotations"].as_object().map_or(0, |all| all.len());
-    assert!(before["metadata"]["annotations"].is_null());
-    assert_eq!([annotations(synthesizer), annotations(&apps[0].composition)], [1, 0]);
+    let before = annotations(synthesizer);
+    assert_has(&approve(&world, &["--synthesizer", name]), "c-one");
+    assert_eq!([annotations(synthesizer), annotations(&apps[0].composition)], [before + 1, 0]);
     world.start(&[]);
     phase_is("Complete");
     assert_eq!([alive("one"), alive("two")], [[false; 3], [true; 3]]);

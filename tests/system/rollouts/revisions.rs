@@ -40,8 +40,13 @@ fn a_pin_holds_without_a_rollout_too_and_a_missing_revision_deletes_nothing() {
     pin(&fleet, 0, Value::Null);
     fleet.apps[0].ready();
     world.delete(fleet.synthesizer());
-    world.until_gone(&fleet.revision(11));
-    assert!(world.exists(&fleet.revision(12)) && fleet.values("k") == "12 12");
+    fleet.apps[1].is("MissingSynthesizer", "");
+    assert!(world.exists(&fleet.revision(11)) && fleet.values("k") == "12 12");
+
+    for app in &fleet.apps {
+        app.delete().gone();
+    }
+    world.until_gone(&fleet.revision(12));
 }
 
 #[test]

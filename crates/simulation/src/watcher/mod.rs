@@ -6,9 +6,11 @@ pub mod writes;
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use rondo_cluster::Update;
 use rondo_schedule::watcher::{Effect, Event, Now, Queued, Watcher};
 
 use self::feeds::{Feed, Topic};
+use crate::clock::EPOCH;
 use crate::{Clusters, Options};
 
 pub struct Term {
@@ -24,8 +26,11 @@ pub struct Term {
 impl Term {
     /// `seed` must differ from that of every other term.
     pub fn new(options: &Options, seed: String, queued: Queued) -> Self {
+        let mut machine = Watcher::new(options.watcher(), seed, queued);
+        // The simulation serves no typed APIs. A watcher that sees none of its CRDs refuses every API.
+        machine.take(Event::Definitions(Update::Listed(Vec::new())), Now { moment: Duration::ZERO, time: EPOCH });
         Self {
-            machine: Watcher::new(options.watcher(), seed, queued),
+            machine,
             options: options.clone(),
             feeds: Topic::RONDOS_OWN.into_iter().map(Feed::new).collect(),
             answers: VecDeque::new(),

@@ -81,7 +81,12 @@ fn compare(chart: &Path, helm: &Side, rondo: &Side, world: &World) -> bool {
 
     let render = || parse(&run_helm(&["template", "--kube-version=1.34.0"], Some(&changed)));
     let rendered = render();
-    let install = || drop(run_helm(&["install"], Some(&installed)));
+    let install = || {
+        // Helm reads discovery right after it has created a chart's CRDs, and discovery may not have them yet.
+        let crds = helm_for(helm.plane.kubeconfig(), world.folder.path()).args(["show", "crds"]).arg(chart).output();
+        side::define_all(&theirs, &parse(&String::from_utf8(crds.unwrap().stdout).unwrap()));
+        run_helm(&["install"], Some(&installed));
+    };
     let upgrade = || drop(run_helm(&["upgrade"], Some(&changed)));
     let uninstall = || drop(run_helm(&["uninstall"], None));
     let mut with_helm = helm.observe(&theirs, [&install, &upgrade, &uninstall]);

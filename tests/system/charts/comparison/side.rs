@@ -93,6 +93,14 @@ fn finish_running_hooks(kube: &Kube) -> Vec<String> {
     finished
 }
 
+/// Creates CRDs, and waits until discovery has them.
+pub fn define_all(kube: &Kube, crds: &[Value]) {
+    for crd in crds {
+        kube.define(crd);
+    }
+    until("discovery to have every CRD", || complete_survey(kube));
+}
+
 /// A survey that has the kinds of all CRDs. Discovery trails a new CRD by a moment.
 fn complete_survey(kube: &Kube) -> Option<Arc<Survey>> {
     let crds = kube.list("apiextensions.k8s.io/v1", "CustomResourceDefinition");

@@ -33,6 +33,12 @@ fn matters(composition: &Composition, from: Option<&InputRevision>, to: Option<&
     inputs::heeded(composition, to.or(from)) && !declares_no_change
 }
 
+/// Whether a Composition is suspended or held. Inputs that are out of lockstep do not count, since a turn may end that.
+fn cannot_be_synthesized(composition: &Composition) -> bool {
+    let is_held = composition.status.hold.as_ref().is_some_and(|hold| hold.reason != reasons::MISMATCHED_INPUTS);
+    is_held || composition.spec.suspend
+}
+
 fn version_read<'a>(synthesis: &'a Synthesis, key: &str) -> Option<&'a InputRevision> {
     synthesis.input_revisions.iter().find(|input| input.key == key)
 }
@@ -141,8 +147,9 @@ impl<'a> Rollout<'a> {
 
     /// Whether the rollout has a change of a deferred input that a Composition has yet to get.
     pub fn has_input_for(&self, composition: &Composition) -> bool {
-        // A Composition that cannot be synthesized would prove nothing. But its turn may bring its inputs into lockstep.
-        if composition.status.hold.as_ref().is_some_and(|hold| hold.reason != reasons::MISMATCHED_INPUTS) {
+        // One that cannot be synthesized proves nothing, and its own input must not pause everybody's rollouts. Skipping
+        // it for a shared input, however, could leave that input unproven for all.
+        if cannot_be_synthesized(composition) && !(self.is_under_way() && self.state.changes_shared_input) {
             return false;
         }
         let Some(revision) = self.history.get(self.wanted(composition)) else { return false };
@@ -161,6 +168,7 @@ impl<'a> Rollout<'a> {
         let Some(last) = lifecycle::newest(composition) else { return false };
         let read = version_read(last, &reference.key);
         !last.snapshots.contains_key(&reference.key)
+            && !cannot_be_synthesized(composition)
             && !self.is_owed_its_turn(composition)
             && inputs::heeded(composition, offered.version.as_ref().or(read))
             && inputs::advanced(read, offered.version.as_ref())

@@ -110,17 +110,19 @@ impl<'a> Rollout<'a> {
         let got_revision = turn.is_some_and(|turn| {
             turn.revision != INPUTS_ONLY && turn.revision == wanted && wanted == self.state.revision
         });
-        if composition.spec.suspend {
-            return if lacks_revision || got_revision { Role::Suspended } else { Role::Outside };
-        }
-
         let turn_in_this_rollout = turn.filter(|turn| turn.number == self.state.number);
-        if lacks_revision || (turn_in_this_rollout.is_none() && self.has_input_for(composition)) {
-            return Role::Pending;
-        }
-
+        let is_pending = lacks_revision || (turn_in_this_rollout.is_none() && self.has_input_for(composition));
         let got_inputs = turn_in_this_rollout.is_some_and(|turn| turn.revision == INPUTS_ONLY);
-        if got_revision || got_inputs { Role::Updated } else { Role::Outside }
+
+        if !is_pending && !got_revision && !got_inputs {
+            Role::Outside
+        } else if composition.spec.suspend {
+            Role::Suspended
+        } else if is_pending {
+            Role::Pending
+        } else {
+            Role::Updated
+        }
     }
 
     /// Whether a step waits for its approval.
@@ -212,7 +214,10 @@ impl<'a> Rollout<'a> {
 /// Whether a Composition's syntheses fail or are held up, for a reason that a turn would not remove.
 fn cannot_render(composition: &Composition) -> bool {
     let status = &composition.status;
-    let may_end_with_turn = |reason: &str| matches!(reason, reasons::MISSING_REVISION | reasons::MISMATCHED_INPUTS);
+    // A Composition that is asked about has its Synthesizer, whatever its status still says.
+    let may_end_with_turn = |reason: &str| {
+        matches!(reason, reasons::MISSING_REVISION | reasons::MISMATCHED_INPUTS | reasons::MISSING_SYNTHESIZER)
+    };
     lifecycle::is_failing(composition)
         || status.in_flight_synthesis.as_ref().is_some_and(|synthesis| synthesis.blocked.is_some())
         || status.dependency_status.is_some()

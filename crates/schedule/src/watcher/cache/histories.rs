@@ -1,16 +1,45 @@
 //! Takes changes of revisions and snapshots into the cache, and queues the items that each concerns.
 
-use rondo_api::{InputSnapshot, SynthesizerRevision};
+use rondo_api::{InputSnapshot, ObjectMeta, SynthesizerRevision};
 use rondo_cluster::Update;
 use rondo_objects::identity::Key;
 
 use super::WatcherCache;
+use super::updates::{is_later_version, version};
 use crate::rollout::{History, Rollout, Snapshots};
 use crate::watcher::queue::{Item, WorkQueue};
 
 impl WatcherCache {
+    /// Takes in what the watch of revisions reports.
     pub fn revisions_changed(&mut self, update: Update<Box<SynthesizerRevision>>, queue: &mut WorkQueue) {
+        self.revisions_version = match &update {
+            Update::Listed(revisions) => revisions.iter().map(|one| version(&one.metadata)).max().unwrap_or(0),
+            Update::Applied(revision) | Update::Removed(revision) => version(&revision.metadata),
+        };
+        self.put_revisions(update, queue);
+    }
+
+    /// Takes in the answer to a write, unless the watch has overtaken it. No later event would correct it then.
+    pub(super) fn revision_written(&mut self, update: Update<Box<SynthesizerRevision>>, queue: &mut WorkQueue) {
+        let is_news = match &update {
+            Update::Applied(written) => version(&written.metadata) > self.revisions_version,
+            Update::Removed(deleted) => self.known(deleted).is_some_and(|known| known.uid == deleted.metadata.uid),
+            Update::Listed(_) => false,
+        };
+        if is_news {
+            self.put_revisions(update, queue);
+        }
+    }
+
+    /// The metadata of the cached revision of the same name.
+    fn known(&self, revision: &SynthesizerRevision) -> Option<&ObjectMeta> {
+        Some(&self.history(&revision.spec.synthesizer).get(revision.spec.revision)?.metadata)
+    }
+
+    fn put_revisions(&mut self, update: Update<Box<SynthesizerRevision>>, queue: &mut WorkQueue) {
         match update {
+            // The answer to a write may have been here first.
+            Update::Applied(new) if self.known(&new).is_some_and(|known| is_later_version(known, &new.metadata)) => {}
             Update::Applied(revision) => {
                 let name = &revision.spec.synthesizer;
                 if self.edit_history(name, queue, |history| history.insert(&revision)) {

@@ -42,6 +42,8 @@ pub struct WatcherCache {
     pub compositions: BTreeMap<Key, Rc<Composition>>,
     /// The version that the watch of Compositions has reached.
     pub compositions_version: u64,
+    /// The resourceVersion that the watch of revisions has reached, at least.
+    revisions_version: u64,
     /// The number of the event that brought each Composition's last change.
     pub last_changed: HashMap<Key, u64>,
     pub synthesizers: BTreeMap<String, Rc<Synthesizer>>,

@@ -28,11 +28,11 @@ fn replace<K: Ord + Clone, V>(map: &mut BTreeMap<K, V>, key: &K, value: Option<V
     }
 }
 
-fn version(metadata: &ObjectMeta) -> u64 {
+pub(super) fn version(metadata: &ObjectMeta) -> u64 {
     version_number(meta::version(metadata))
 }
 
-fn is_later_version(new: &ObjectMeta, known: &ObjectMeta) -> bool {
+pub(super) fn is_later_version(new: &ObjectMeta, known: &ObjectMeta) -> bool {
     new.uid == known.uid && version(new) > version(known)
 }
 
@@ -257,7 +257,7 @@ impl WatcherCache {
             }
         }
         if let Some(update) = written.revision {
-            self.revisions_changed(update, queue);
+            self.revision_written(update, queue);
         }
         if let Some(new) = written.symphony
             && let Some(known) = self.symphonies.get(&Key::of(&new.metadata))

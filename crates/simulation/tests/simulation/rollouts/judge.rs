@@ -131,7 +131,10 @@ impl Judge {
         let has_failed_preflight = |(_, report): (&String, &Value)| report["failed"] == 1;
         let features = [
             (Feature::Rollback, status["phase"] == phases::ROLLED_BACK),
-            (Feature::FailedPreflight, status["preflights"].as_object().into_iter().flatten().any(has_failed_preflight)),
+            (
+                Feature::FailedPreflight,
+                status["preflights"].as_object().into_iter().flatten().any(has_failed_preflight),
+            ),
             (Feature::NothingProved, status["rollout"]["position"]["unproven"] == true),
             (Feature::RefusedEdit, status["api"]["cause"].is_object()),
         ];

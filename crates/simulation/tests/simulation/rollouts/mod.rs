@@ -54,7 +54,12 @@ fn no_composition_gets_a_change_before_its_turn_an_undo_returns_and_a_good_versi
     ];
     let on_failure = select(&[OnFailure::Pause, OnFailure::Rollback][..]);
     let steps = prop::collection::vec((action(), prop::option::of(turbulence(400))), 2..12);
+    // An absence matters only if it lasts through a whole batch, so some histories begin with one.
+    let steps = (prop::bool::weighted(0.3), steps).prop_map(|(begins_absent, mut steps)| {
+        steps.splice(..0, begins_absent.then_some((Action::SetAbsent(true), None)));
+        steps
+    });
 
-    let trials = Trials { number: 4, percent: 4, must_reach };
+    let trials = Trials { number: 4, percent: 6, must_reach };
     trials.run((on_failure, steps), |(on_failure, steps)| Play::live_through(on_failure, steps));
 }

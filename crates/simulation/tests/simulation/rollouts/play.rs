@@ -15,7 +15,7 @@ use crate::trials::{Violation, require};
 #[derive(Clone, Debug)]
 pub enum Action {
     Publish(Quality),
-    /// An edit of the Synthesizer that has an invalid API, and so is refused whole.
+    /// An edit of the Synthesizer that has an API, and so is refused whole: the simulation serves none.
     PublishRefused,
     EditPlainInput,
     EditDeferredInput(Quality),
@@ -78,7 +78,7 @@ impl Play {
         match action {
             Action::Publish(quality) => self.fleet.publish(quality, Value::Null),
             Action::PublishRefused => {
-                let api = json!({"group": "example.com", "kind": "Thing", "schema": {"size": "no type"}});
+                let api = json!({"group": "example.com", "kind": "Thing", "schema": {"size": "string"}});
                 self.fleet.publish(Quality::Unhealthy, api);
             }
             Action::EditPlainInput => self.fleet.edit_input(Input::Plain, "good"),

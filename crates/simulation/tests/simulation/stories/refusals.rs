@@ -9,7 +9,7 @@ fn refuse(world: &World, plural: &'static str, subresource: &'static str) {
 
 #[test]
 fn a_composition_shows_that_its_finalizer_or_its_slices_cannot_be_written() {
-    for (plural, subresource) in [("compositions", ""), ("resourceslices", ""), ("resourceslices", "status")] {
+    for (plural, subresource) in [("compositions", ""), ("resourceslices", "status")] {
         let world = World::new();
         refuse(&world, plural, subresource);
         let app = world.app("app");

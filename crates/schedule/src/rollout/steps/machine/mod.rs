@@ -216,9 +216,13 @@ impl Machine<'_> {
             return true;
         }
         // Another input cures no failure, and one tenant's own input must not send all others back to the first step.
+        !self.has_failed() && self.is_shared(change)
+    }
+
+    /// Whether several Compositions read the input of a snapshot.
+    fn is_shared(&self, snapshot: &Snapshot) -> bool {
         let rollout = self.rollout();
-        let mut readers = self.facts.members.iter().filter(|member| rollout.reads_input_of(member, change.number));
-        !self.has_failed() && readers.nth(1).is_some()
+        self.facts.members.iter().filter(|member| rollout.reads_input_of(member, snapshot.number)).nth(1).is_some()
     }
 
     fn begin(&mut self, revision: i64) {
@@ -233,6 +237,7 @@ impl Machine<'_> {
         self.state.snapshots = self.snapshots_where(|number| !rejected.contains(number));
         let changes = self.facts.history.snapshots.changes(&self.state.stable_snapshots, &self.state.snapshots);
         self.state.newest_snapshot = changes.iter().map(|change| change.to.number).max().unwrap_or(0);
+        self.state.changes_shared_input = changes.iter().any(|change| self.is_shared(change.to));
         self.state.changed_inputs = changes.iter().take(NAMED).map(|change| change.to.describe()).collect();
     }
 

@@ -6,6 +6,8 @@ use super::*;
 fn fleet_of_input(world: &World, rollout: Value) -> Fleet<'_> {
     let fleet = Fleet::with_input(world, &["canary", "other1", "other2"], rollout, json!({"defer": true}));
     fleet.publish(&[&version("$INPUT(shared)")]);
+    world.settle();
+    fleet.approve("other");
     fleet.is("Complete", "revision 2");
     fleet
 }
@@ -67,4 +69,16 @@ fn only_the_snapshots_that_an_undo_can_reach_are_kept() {
     }
 
     assert_eq!(world.records_of_kind("InputSnapshot").len(), 11);
+}
+
+#[test]
+fn a_shared_input_does_not_pass_a_canary_that_cannot_try_it() {
+    let world = World::new();
+    let fleet = fleet_of_input(&world, json!({"steps": [step("canary")]}));
+    fleet.members[0].edit_spec(json!({"suspend": true})).is("Suspended", "");
+
+    world.set_value("shared", "bad");
+
+    fleet.is("Paused", "no Composition of step canary has proved healthy");
+    assert_eq!(fleet.versions(), "first first first");
 }

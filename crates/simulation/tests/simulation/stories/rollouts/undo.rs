@@ -68,7 +68,8 @@ fn a_refused_edit_stalls_the_synthesizer_and_its_rollout_can_still_be_undone() {
     fleet.publish(&[&version("bad")]);
     fleet.is("Paused", "canary");
 
-    let api = json!({"group": "example.com", "kind": "Thing", "schema": {"size": "no type"}});
+    // The simulation refuses every API.
+    let api = json!({"group": "example.com", "kind": "Thing", "schema": {"size": "string"}});
     world.edit(&fleet.pattern.synthesizer, json!({"spec": {"api": api}}));
     world.settle();
     fleet.undo("");
