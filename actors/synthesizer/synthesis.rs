@@ -122,7 +122,7 @@ impl Synthesizer {
     ) -> Result<Vec<Content>, Problem> {
         let context = &*self.context;
         let keys = self.current_keys().await?;
-        let live = inputs::read(&context.home, &context.config.tenancy, composition, definition).await?;
+        let live = inputs::read(&context.home, &context.config.tenancy, composition, definition, snapshots).await?;
         let inputs = substitute(&context.home, &*keys, definition, composition, snapshots, live).await?;
         let revisions = run.inputs.insert(inputs::revisions(&inputs));
         if let Some(why) = out_of_lockstep(revisions, definition, composition) {

@@ -1,6 +1,7 @@
 //! Reads the inputs of a run from the API server, never from a cache.
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
 
 use futures::future::try_join_all;
 use rondo_api::messages::ObjectRef;
@@ -14,15 +15,19 @@ use serde_json::Value;
 
 use crate::{Input, Problem};
 
-/// The inputs that exist, in the order of the refs.
+/// The inputs that exist, in the order of the refs. Those that `snapshots` has a key of need not exist.
 pub async fn read(
     home: &Cluster,
     tenancy: &Tenancy,
     composition: &Composition,
     synthesizer: &Synthesizer,
+    snapshots: &BTreeMap<String, i64>,
 ) -> Result<Vec<Input>, Problem> {
-    let reads = synthesizer.spec.refs.iter().map(|reference| read_one(home, tenancy, composition, reference));
-    Ok(try_join_all(reads).await?.into_iter().flatten().collect())
+    let read = async |reference: &Ref| {
+        let optional = reference.optional || snapshots.contains_key(&reference.key);
+        read_one(home, tenancy, composition, &Ref { optional, ..reference.clone() }).await
+    };
+    Ok(try_join_all(synthesizer.spec.refs.iter().map(read)).await?.into_iter().flatten().collect())
 }
 
 /// The revision of each input, as the status records it.

@@ -8,7 +8,7 @@ use rondo_objects::identity::{self, Key, numbered};
 use rondo_objects::lists;
 use rondo_slices::codec::{Cipher, Unreadable};
 use rondo_slices::snapshot;
-use rondo_status::inputs;
+use rondo_status::inputs::{self, Lack};
 use rondo_store::records;
 use serde_json::{Value, json};
 
@@ -97,8 +97,11 @@ pub async fn substitute(
         if let Some(&number) = wanted.get(key)
             && let Some(bound) = inputs::bound(reference, composition)
         {
-            let snapshot = find(home, synthesizer, number, &inputs::source(reference, bound)).await?;
+            let snapshot = find(home, synthesizer, number, &inputs::source(reference, bound.clone())).await?;
             object = content(&snapshot, cipher, object)?;
+            if object.is_null() {
+                crate::inputs::absent(reference, &Lack::Absent(bound))?;
+            }
         }
         if !object.is_null() {
             inputs.push(Input { key: key.clone(), object });

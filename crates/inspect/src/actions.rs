@@ -132,7 +132,7 @@ fn has_rejected_inputs(state: &RolloutState) -> bool {
 }
 
 /// Whether the last thing that happened was a rollback.
-fn has_just_gone_back(state: &RolloutState, newest: i64) -> bool {
+pub fn has_just_gone_back(state: &RolloutState, newest: i64) -> bool {
     let has_ended = state.number == state.ended;
     has_ended && (state.completed < state.ended || (state.rejected_revision == newest && state.earlier.is_empty()))
 }

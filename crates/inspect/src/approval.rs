@@ -8,6 +8,7 @@ use std::collections::{BTreeSet, HashSet};
 use anyhow::{Result, ensure};
 use rondo_api::{Composition, Decision, HeldDeletion, ObjectMeta, Synthesizer, reasons};
 use rondo_objects::identity::Key;
+use rondo_objects::meta;
 use rondo_objects::words::count;
 use rondo_reconcile::gate::{approved_ids, foreseen_deletions};
 use serde_json::json;
@@ -63,7 +64,9 @@ impl Held {
             self.deletions.push(HeldDeletion { composition: name.clone(), ..deletion.clone() });
         }
         self.in_progress.extend(status.approvals.keys().cloned());
-        if status.simplified.status == reasons::DELETION_HELD && status.held_deletions.is_empty() {
+        let cause = status.current_synthesis.as_ref().and_then(|current| current.progress.as_ref()?.cause.as_ref());
+        let is_held = cause.is_some_and(|cause| cause.reason == reasons::DELETION_HELD);
+        if is_held && !meta::deleting(&composition.metadata) && status.held_deletions.is_empty() {
             self.has_unlisted = true;
         }
         self.note_decisions(&composition.metadata);

@@ -97,6 +97,10 @@ pub fn context(composition: &Composition) -> String {
     if !composition.status.approvals.is_empty() {
         view["approvals"] = json!(composition.status.approvals);
     }
+    // A reconcile is what begins the monitoring of the objects.
+    if annotation(&composition.metadata, keys::HEALTH) == Some("auto") {
+        view["monitored"] = true.into();
+    }
     digest(&[&view.to_string()], 12)
 }
 

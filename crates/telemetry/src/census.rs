@@ -126,7 +126,9 @@ impl Census {
         *self.by_status.entry(word).or_default() += 1;
 
         let progress = status.current_synthesis.as_ref().and_then(|current| current.progress.as_ref());
-        if progress.is_some_and(|progress| !progress.outage.is_empty()) {
+        // Nothing monitors a Composition that is suspended or being deleted, so its record may be out of date.
+        let is_monitored = !composition.spec.suspend && composition.metadata.deletion_timestamp.is_none();
+        if is_monitored && progress.is_some_and(|progress| !progress.outage.is_empty()) {
             self.unhealthy += 1;
         }
         if is_stalled(&status.conditions) {

@@ -39,12 +39,7 @@ pub fn crd_of(composition: &Composition) -> Option<&str> {
 pub fn of(instance: &Value, crd: &str, synthesizer: &str, existing: Option<&Composition>) -> Composition {
     let mut composition = existing.cloned().unwrap_or_else(|| new_composition(instance, crd));
     composition.spec.instance = copy_of(instance);
-    composition
-        .metadata
-        .annotations
-        .get_or_insert_default()
-        .entry(keys::HEALTH.into())
-        .or_insert_with(|| "auto".into());
+    default_to_automatic_health(&mut composition.metadata);
     let pin = composition.spec.synthesizer.revision;
     composition.spec.synthesizer = SynthesizerRef { name: synthesizer.into(), revision: pin, label_selector: None };
     composition
@@ -135,6 +130,11 @@ fn conform_metadata(composition: &mut Composition, api: &Api) {
 
     replace_entries(&mut metadata.labels, &old_labels, labels);
     replace_entries(&mut metadata.annotations, &old_annotations, annotations);
+    default_to_automatic_health(metadata);
+}
+
+fn default_to_automatic_health(metadata: &mut ObjectMeta) {
+    metadata.annotations.get_or_insert_default().entry(keys::HEALTH.into()).or_insert_with(|| "auto".into());
 }
 
 /// The labels of the instance that `copyLabels` passes on.

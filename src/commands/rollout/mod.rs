@@ -4,6 +4,7 @@ mod history;
 mod report;
 mod status;
 
+use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use anstyle::Style;
@@ -53,7 +54,7 @@ enum Command {
         /// Go to this revision instead, with the stable inputs
         #[arg(long, value_name = "N")]
         to_revision: Option<i64>,
-        /// Do not ask, even if that revision has failed before
+        /// Do not ask, even if that revision has failed before or the rollout has just gone back
         #[arg(short, long, requires = "to_revision")]
         yes: bool,
     },
@@ -90,24 +91,50 @@ impl Subject {
         self.act(&cluster, action, &History::default()).await
     }
 
-    /// Approves a step, and shows the changes of inputs that it brings.
+    /// Shows the changes of inputs that a step brings, and approves it unless the rollout has moved on since.
     async fn approve(&self, step: Option<String>) -> Result<()> {
         let (cluster, _) = self.kube.connect().await?;
-        self.act(&cluster, OnRollout::Approve(step), &History::default()).await?;
-        let differences = input_differences(&cluster, &self.get(&cluster).await?).await;
+        let shown = self.get(&cluster).await?;
+        let differences = input_differences(&cluster, &shown).await;
         if !differences.is_empty() {
             screen::show(report::differences_to_text(&differences))?;
+            if std::io::stdin().is_terminal() {
+                ensure!(screen::ask_to_go_ahead().await?, "nothing is approved");
+            }
         }
+
+        let id = |synthesizer: &Synthesizer| synthesizer.status.rollout.as_ref().map(|state| state.id.clone());
+        let action = OnRollout::Approve(step);
+        let plan = |current: &Synthesizer| {
+            ensure!(id(current) == id(&shown), "its rollout has changed meanwhile; look at it again");
+            action.plan(current, &History::default())
+        };
+        let done = actions::perform(&cluster, &Key::new("", self.name()), plan).await?;
+        screen::show(screen::printable(&format!("{}: {done}", self.name())))?;
         Ok(())
     }
 
-    /// Goes back. A revision that has failed needs a yes.
+    /// Goes back. A revision that has failed needs a yes, and so does an undo right after a rollback.
     async fn undo(&self, to_revision: Option<i64>, yes: bool) -> Result<()> {
         let (cluster, _) = self.kube.connect().await?;
         let history = records::history(&cluster, self.name()).await?;
         let mut request = to_revision.map_or(UndoRequest::Back, UndoRequest::To);
 
-        let state = self.get(&cluster).await?.status.rollout.unwrap_or_default();
+        let status = self.get(&cluster).await?.status;
+        let state = status.rollout.unwrap_or_default();
+        if request == UndoRequest::Back
+            && actions::has_just_gone_back(&state, status.revision)
+            && undo_target(&state, &history, request).is_ok()
+        {
+            if !yes {
+                screen::show(format!(
+                    "It is back at revision {} already, and would go further.",
+                    state.stable_revision
+                ))?;
+                ensure!(screen::ask_to_go_ahead().await?, "nothing is undone; answer yes, or pass --yes");
+            }
+            request = UndoRequest::FurtherBack;
+        }
         if let Err(UndoError::Unconfirmed(revision)) = undo_target(&state, &history, request) {
             if !yes {
                 screen::show(format!(

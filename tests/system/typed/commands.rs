@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use rondo_api::keys;
+
 use super::*;
 use crate::author::{file, rondo, run};
 
@@ -54,6 +56,39 @@ fn diff_previews_instances_and_names_those_that_a_schema_would_break() {
     );
     assert_has(&diff(&[&with_field("integer | required=true")]).exits(2).err, "/shop: spec.replicas is missing");
     assert_eq!(rendered(&world, "shop"), json!({"note": "a", "size": "small"}));
+
+    let next_version = json!({"api": {"version": "v2"}});
+    offer(&world, next_version.clone());
+    world.until(&composition("shop"), |live| live["spec"]["instance"]["apiVersion"] == format!("{GROUP}/v2"));
+    let of_earlier_version = instance("shop", json!({"note": "c"}));
+    assert_has(&diff(&[&synthesizer(next_version), &of_earlier_version]).exits(1).out, r#"note\":\"c"#);
+}
+
+#[test]
+fn dev_pretends_that_workloads_start_unless_they_are_to_fail() {
+    programs();
+    let folder = tempfile::tempdir().unwrap();
+    let of_kind = |kind: &str| deployment("NAME", "app").with(json!({"kind": kind}));
+    let pod = object("v1", "Pod", "NAME").with(json!({"spec": of_kind("Pod")["spec"]["template"]["spec"]}));
+    let balancer = service("NAME").with(json!({"spec": {"type": "LoadBalancer"}}));
+    let objects = [
+        of_kind("Deployment").note(keys::DEV_FAIL, "{{ eq .Instance.metadata.name `broken` }}"),
+        of_kind("StatefulSet"),
+        of_kind("DaemonSet"),
+        of_kind("ReplicaSet"),
+        job("NAME", "app"),
+        pod,
+        claim("NAME", "1Gi"),
+        balancer.note(keys::READINESS, "has(self.status.loadBalancer.ingress)"),
+    ];
+    let template = file(&objects.each_ref()).replace("NAME", "{{ .Instance.metadata.name }}");
+    let [right, broken] = ["right", "broken"].map(|name| instance(name, json!({})));
+    let files = file(&[&synthesizer(json!({"template": template})), &right, &broken]);
+
+    let ran = run(&mut rondo(folder.path(), &["dev", "--once", "-f", "-"]), &files).exits(1);
+
+    assert_has(&ran.err, "WebApp default/broken: ObjectFailed: Deployment default/broken: its rollout has failed");
+    assert!(!ran.err.contains("right"), "{}", ran.err);
 }
 
 #[test]

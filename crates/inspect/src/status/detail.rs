@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use rondo_api::messages::ObjectRef;
-use rondo_api::{Composition, Synthesizer};
+use rondo_api::{Composition, Synthesizer, reasons};
 use rondo_functions::chart::UPGRADE_NOTE;
 use rondo_objects::meta;
 use rondo_objects::words::count;
@@ -101,7 +101,7 @@ impl Detail {
         let drifted = self.objects().filter(|object| object.drift.is_some()).count();
 
         let mut clauses = Vec::new();
-        if unhealthy > 0 {
+        if unhealthy > 0 && self.row.status != reasons::UNHEALTHY {
             let verb = if unhealthy == 1 { "is" } else { "are" };
             clauses.push(format!("{} {verb} unhealthy", count(unhealthy, "object")));
         }

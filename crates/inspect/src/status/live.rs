@@ -191,16 +191,22 @@ impl<'a> LiveReader<'a> {
         if self.composition.spec.suspend { drift::baseline(entry, &self.view) } else { None }
     }
 
+    /// What the applier has recorded of an object that it monitors. That tells an outage from a scale-up.
+    fn monitored_health(&self, entry: &Entry) -> Option<Health> {
+        let outage = &entry.stored.state.monitored.as_ref().filter(|_| !self.composition.spec.suspend)?.outage;
+        Some(if outage.is_empty() { Health::Healthy } else { Health::Unhealthy(outage.clone()) })
+    }
+
     /// What is known of an object before it is read.
     fn recorded_state(&self, entry: &Entry) -> LiveState {
         LiveState {
-            health: self.has_health(entry).then_some(Health::Unknown),
+            health: self.monitored_health(entry).or_else(|| self.has_health(entry).then_some(Health::Unknown)),
             drift: drift::baseline(entry, &self.view).and_then(drift::recorded),
         }
     }
 
     fn update_state(&self, state: &mut LiveState, entry: &Entry, live: &Value) {
-        if self.has_health(entry) {
+        if self.has_health(entry) && self.monitored_health(entry).is_none() {
             state.health = Some(match health::evaluate(entry, live, &self.view, self.has_secrets) {
                 Verdict::Ready(_) => Health::Healthy,
                 Verdict::Waiting(why) | Verdict::Failed(why) => {

@@ -116,13 +116,20 @@ fn of_workload(
     if is_down { Availability::Down(shortfall) } else { Availability::Changing }
 }
 
+/// Whether an object's controller has yet to see its spec, or says that it is busy with it and is not overdue.
+pub fn is_at_work(object: &Value, now: Timestamp) -> bool {
+    let reconciling = condition(object, "Reconciling", "True");
+    up_to_date(object).is_err()
+        || reconciling.is_some_and(|since| !is_older(transition_time(since), TIME_TO_PROGRESS, now))
+}
+
 /// Many controllers take back `Ready` for every reconcile, and say so.
 fn by_ready_condition(object: &Value, Circumstances { was_down, now, .. }: Circumstances) -> Availability {
     let Some(unready) = condition(object, "Ready", "False").or_else(|| condition(object, "Ready", "Unknown")) else {
         return Availability::Up;
     };
-    let is_at_work = unready["status"] == "Unknown" || condition(object, "Reconciling", "True").is_some();
-    if is_at_work && !was_down && !is_older(transition_time(unready), TIME_TO_PROGRESS, now) {
+    let is_busy = unready["status"] == "Unknown" || condition(object, "Reconciling", "True").is_some();
+    if is_busy && !was_down && !is_older(transition_time(unready), TIME_TO_PROGRESS, now) {
         return Availability::Changing;
     }
     Availability::Down(explain("it is not ready", unready))

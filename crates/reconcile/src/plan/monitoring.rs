@@ -34,7 +34,10 @@ pub fn update(inventory: &mut Inventory) -> Vec<usize> {
     for index in inventory.select(|entry| entry.is_own()) {
         let entry = inventory.entry(index);
         let mut monitored = None;
-        if entry.state().ready.is_some() && is_monitored(entry) {
+        let state = entry.state();
+        // An object that fails open counts as ready, although it may never have been created.
+        let was_never_applied = state.live.is_none() && !state.reconciliation_error.is_empty();
+        if state.ready.is_some() && !was_never_applied && is_monitored(entry) {
             monitored = Some(entry.state().monitored.clone().unwrap_or_else(|| Box::new(beginning(entry))));
         }
         inventory.entries[index].stored.state.monitored = monitored;
@@ -46,7 +49,10 @@ pub fn update(inventory: &mut Inventory) -> Vec<usize> {
 
 /// The record of an object that has just become ready. If that was by the rules of kstatus, it is known to be up.
 fn beginning(entry: EntryRef) -> Monitored {
-    let is_known_to_be_up = entry.rules().checks.is_empty() && entry.has_just_become_ready();
+    // A StatefulSet under `OnDelete` is ready by those rules without any pod.
+    let is_known_to_be_up = entry.rules().checks.is_empty()
+        && entry.has_just_become_ready()
+        && !is_kind(&entry.object().kind, "apps", "StatefulSet");
     let live = entry.state().live.as_ref().filter(|_| is_known_to_be_up);
     Monitored {
         healthy_version: live.map(|live| live.resource_version.clone()).unwrap_or_default(),
@@ -63,13 +69,15 @@ pub fn was_down(entry: EntryRef) -> bool {
 pub fn availability(entry: EntryRef, live: Option<&Value>, pods: &[Value]) -> Availability {
     let Some(live) = live else { return Availability::Down("it does not exist".into()) };
     let checks = &entry.rules().checks;
+    let now = (entry.task().clock)();
 
     // A workload's checks usually count its replicas, which would make an outage of every scale-up.
     let availability = if checks.is_empty() || outage::is_workload(live) {
-        outage::availability(live, Circumstances { pods, was_down: was_down(entry), now: (entry.task().clock)() })
+        outage::availability(live, Circumstances { pods, was_down: was_down(entry), now })
     } else {
         match readiness::evaluate(checks, live, entry.task().composition) {
             Verdict::Ready(_) => Availability::Up,
+            _ if !was_down(entry) && outage::is_at_work(live, now) => Availability::Changing,
             Verdict::Waiting(why) | Verdict::Failed(why) => Availability::Down(health::failure(live).unwrap_or(why)),
         }
     };

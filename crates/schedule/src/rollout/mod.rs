@@ -27,6 +27,7 @@ pub(crate) use self::batches::{Membership, is_recovering};
 pub(crate) use self::fleet::{Fleet, NextSynthesis, Policy, Situation, StatusUpdate, Urgency};
 pub use self::history::{History, Revision, as_synthesizer, revised_spec};
 pub use self::pace::Pace;
+pub use self::record::has_a_state;
 pub use self::snapshots::{InputChange, InputHistory, Snapshot, Snapshots};
 pub use self::source::{Source, up_to_date};
 pub use self::steps::inputs::{KeptInput, WantedSnapshots, deferred_refs};

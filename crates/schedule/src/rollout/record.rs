@@ -4,7 +4,7 @@
 //! created again. That copy is written before the status, so no Composition acts on a decision that it lacks. The
 //! Synthesizer has it for a restore, which drops statuses and may bring the revisions later.
 
-use rondo_api::{ObjectMeta, RolloutState, Synthesizer, keys};
+use rondo_api::{ObjectMeta, RolloutState, Synthesizer, keys, phases};
 use rondo_objects::identity::digest;
 use rondo_objects::meta;
 use serde::{Deserialize, Serialize};
@@ -40,9 +40,22 @@ pub fn spec_digest(synthesizer: &Synthesizer) -> String {
     digest(&[&json!(revised_spec(synthesizer)).to_string()], 16)
 }
 
+/// Whether a Synthesizer has `spec.rollout` with a state to go on from: in its status, or with its revisions.
+pub fn has_a_state(synthesizer: &Synthesizer, history: &History) -> bool {
+    synthesizer.spec.rollout.is_some() && (synthesizer.status.rollout.is_some() || history.record().state.is_some())
+}
+
 /// Orders the states of one Synthesizer. Each beginning and each end of a rollout raises it.
 pub fn progress(state: &RolloutState) -> (i64, i64) {
     (state.number, state.ended)
+}
+
+/// A pause by hand is an annotation, which goes with the Synthesizer. As a failure it lasts until somebody resumes.
+fn lasting_failure(state: &RolloutState) -> String {
+    if state.phase == phases::PAUSED && state.failure.is_empty() {
+        return "it was paused by hand before its Synthesizer was created again".into();
+    }
+    state.failure.clone()
 }
 
 impl RolloutRecord {
@@ -62,6 +75,7 @@ impl RolloutRecord {
             approved: Vec::new(),
             position: Default::default(),
             since: None,
+            failure: lasting_failure(state),
             ..state.clone()
         });
         Self { state: lasting, newest: None }

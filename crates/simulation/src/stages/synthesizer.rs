@@ -90,7 +90,7 @@ pub async fn render(
 
     let home = &context.home;
     let reading = async {
-        let live = inputs::read(home, &Tenancy::default(), composition, synthesizer).await?;
+        let live = inputs::read(home, &Tenancy::default(), composition, synthesizer, snapshots).await?;
         substitute(home, &sealing_keys(), synthesizer, composition, snapshots, live).await
     };
     let found = match reading.await {

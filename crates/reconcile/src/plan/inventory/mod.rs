@@ -12,6 +12,7 @@ use rondo_slices::messages;
 
 pub use self::entry::{EntryRef, Lifecycle};
 use super::fault::Fault;
+use super::monitoring;
 use super::outcome::{Action, EntryOutcome};
 use super::report::Report;
 use super::scope::StateScope;
@@ -143,9 +144,10 @@ impl<'a> Inventory<'a> {
         }
     }
 
-    /// Replaces an entry's state. What monitoring has found stays for as long as the entry's readiness does.
+    /// Replaces an entry's state. What monitoring has found stays for as long as the entry's readiness does, and an
+    /// outage until monitoring has seen it end.
     fn set_state(&mut self, index: usize, mut state: ResourceState) {
-        if self.entry(index).ready_since().is_some() {
+        if self.entry(index).ready_since().is_some() || monitoring::was_down(self.entry(index)) {
             state.monitored = self.entries[index].stored.state.monitored.take();
         } else {
             state.monitored = None;

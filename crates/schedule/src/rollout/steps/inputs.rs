@@ -104,6 +104,14 @@ impl<'a> Rollout<'a> {
         wanted.map_or(KeptInput::Lost, KeptInput::Snapshot)
     }
 
+    /// Whether a Composition goes on with its snapshot of an input that has been deleted. It does so during a rollout
+    /// and after a rollback.
+    pub fn outlasts_input(&self, composition: &Composition, reference: &Ref) -> bool {
+        let has_content =
+            matches!(self.kept_input(composition, reference), KeptInput::Snapshot(kept) if kept.version.is_some());
+        has_content && self.state.completed < self.state.number
+    }
+
     /// The snapshots that a Composition is to read now. The error is a ref whose snapshot is lost.
     pub fn wanted_snapshots(&self, composition: &Composition) -> Result<WantedSnapshots, &'a Ref> {
         let mut wanted = BTreeMap::new();

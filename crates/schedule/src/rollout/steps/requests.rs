@@ -15,6 +15,9 @@ pub enum UndoError {
     /// No revision was asked for, and none comes before the stable one.
     #[error("there is no earlier revision to go back to")]
     NoEarlierRevision,
+    /// The rollout brings only an input, which had changed before its first snapshot was taken.
+    #[error("Rondo has no earlier content of its inputs; change the input back instead")]
+    NoEarlierContent,
     /// The revision does not exist.
     #[error("revision {0} does not exist")]
     Missing(i64),
@@ -34,6 +37,8 @@ pub enum UndoError {
 pub enum UndoRequest {
     /// To what ran before the last rollout.
     Back,
+    /// The same, even if the last thing that happened was a rollback.
+    FurtherBack,
     /// To this revision, unless it has failed.
     To(i64),
     /// To this revision, even if it has failed.
@@ -53,7 +58,7 @@ impl UndoRequest {
     /// The value of the annotation that asks for this.
     pub fn annotation(self, state: &RolloutState) -> String {
         match self {
-            Self::Back => state.id.clone(),
+            Self::Back | Self::FurtherBack => state.id.clone(),
             Self::To(revision) => format!("{}/{revision}", state.id),
             Self::Confirmed(revision) => format!("{}/{revision}/confirmed", state.id),
         }
@@ -101,7 +106,7 @@ pub fn undo(
 /// Where an undo goes. A revision that is named runs with the stable inputs.
 pub fn undo_target(state: &RolloutState, history: &History, request: UndoRequest) -> Result<StableVersion, UndoError> {
     let number = match request {
-        UndoRequest::Back => return version_before(state, history),
+        UndoRequest::Back | UndoRequest::FurtherBack => return version_before(state, history),
         UndoRequest::To(number) | UndoRequest::Confirmed(number) => number,
     };
     let revision = history.get(number).ok_or(UndoError::Missing(number))?;
@@ -121,7 +126,10 @@ pub fn undo_target(state: &RolloutState, history: &History, request: UndoRequest
 /// What ran before the rollout that is under way, or else before the last one.
 fn version_before(state: &RolloutState, history: &History) -> Result<StableVersion, UndoError> {
     let with_stable_inputs = |revision| StableVersion { revision, snapshots: state.stable_snapshots.clone() };
-    let version = if state.number > state.ended && subject::changes_anything(state) {
+    let version = if state.number > state.ended {
+        if !subject::changes_anything(state) && !state.uneven {
+            return Err(UndoError::NoEarlierContent);
+        }
         with_stable_inputs(state.stable_revision)
     } else if let Some(earlier) = state.earlier.last() {
         earlier.clone()

@@ -8,7 +8,7 @@ use rondo_objects::words::cause;
 use rondo_typed::definition;
 use serde_json::json;
 
-use crate::rollout::{self, Notice};
+use crate::rollout::{self, History, Notice};
 use crate::watcher::context::Context;
 use crate::watcher::effect::Write;
 use crate::watcher::event::WatchDenied;
@@ -101,8 +101,7 @@ pub fn has_refused_api(synthesizer: &Synthesizer) -> bool {
 }
 
 /// Whether a new revision has to wait, because its function may rely on a schema that is not served.
-pub fn holds_back_revision(synthesizer: &Synthesizer) -> bool {
-    let Synthesizer { spec, status, .. } = synthesizer;
+pub fn holds_back_revision(synthesizer: &Synthesizer, history: &History) -> bool {
     let is_served = present_status(synthesizer).is_some() && !has_refused_api(synthesizer);
-    spec.api.is_some() && spec.rollout.is_some() && status.rollout.is_some() && !is_served
+    synthesizer.spec.api.is_some() && !is_served && rollout::has_a_state(synthesizer, history)
 }

@@ -19,7 +19,7 @@ pub fn merge(new: Hints, unheeded: Hints) -> Hints {
         delayed: new.delayed.into_iter().take(MAX_OBJECTS).collect(),
         orphans: new.orphans.into_iter().take(MAX_OBJECTS).collect(),
         check: new.check,
-        health: new.health,
+        health: new.health.into_iter().chain(unheeded.health).collect::<BTreeSet<_>>().into_iter().collect(),
     }
 }
 

@@ -124,9 +124,13 @@ impl Reconciles {
         if let Some(work) = cx.outbox.owed_reconcile(&key)
             && answers(&receipt, work)
         {
-            self.live_objects.monitoring.answered(&work.hints, &receipt, cx.now.moment);
+            self.live_objects.monitoring.answered(&work.hints, &receipt.unsettled, cx.now.moment);
             if receipt.retry.is_some() {
-                let hints = Hints { health: Vec::new(), ..work.hints.clone() };
+                let mut hints = work.hints.clone();
+                // A reconcile that has come as far as the slices has also looked at the objects' health.
+                if !receipt.slice_version.is_empty() {
+                    hints.health.clear();
+                }
                 self.unheeded = hints::merge(hints, std::mem::take(&mut self.unheeded));
             }
             self.state.end_queued();

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use rondo_api::messages::{Hints, ObjectRef, Receipt};
+use rondo_api::messages::{Hints, ObjectRef};
 
 use crate::clock::Moment;
 
@@ -14,24 +14,34 @@ use crate::clock::Moment;
 pub const PAUSE: Duration = Duration::from_secs(5);
 /// The time from a change to the question about it. A controller needs a moment to replace a pod that has gone.
 const DELAY: Duration = Duration::from_secs(1);
+/// An object that stays unsettled and does not change is asked about so often at the usual pace, and then ever more
+/// slowly. An outage of a whole fleet must leave the applier time for the fix.
+const QUICK_POLLS: u32 = 24;
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct Monitoring {
     /// The monitored objects that no watch shows, which are asked about whenever such objects are polled.
     pub unwatched: Vec<ObjectRef>,
-    /// The objects to ask about.
-    waiting: BTreeSet<ObjectRef>,
-    /// The earliest time for the next question.
+    /// The objects that have changed since they were asked about.
+    changed: BTreeSet<ObjectRef>,
+    /// The earliest time for a question about those.
     not_before: Option<Moment>,
+    /// The objects whose health can change although they do not.
+    unsettled: BTreeSet<ObjectRef>,
+    next_poll: Option<Moment>,
+    /// How many questions have been answered since an object changed.
+    polls: u32,
 }
 
 impl Monitoring {
     /// Takes note of monitored objects that have changed.
     pub fn add(&mut self, changed: Vec<ObjectRef>, now: Moment) {
-        if self.waiting.is_empty() && !changed.is_empty() {
+        if self.changed.is_empty() && !changed.is_empty() {
             self.not_before = self.not_before.max(Some(now + DELAY));
+            self.polls = 0;
         }
-        self.waiting.extend(changed);
+        self.changed.extend(changed);
     }
 
     /// Takes note that the objects that no watch shows may have changed.
@@ -41,7 +51,7 @@ impl Monitoring {
 
     /// When to ask next, if there is anything to ask.
     pub fn due(&self) -> Option<Moment> {
-        self.not_before.filter(|_| !self.waiting.is_empty())
+        if self.changed.is_empty() { self.next_poll.filter(|_| !self.unsettled.is_empty()) } else { self.not_before }
     }
 
     /// The objects to ask about now.
@@ -49,17 +59,20 @@ impl Monitoring {
         if self.due().is_none_or(|due| due > now) {
             return Vec::new();
         }
-        std::iter::from_fn(|| self.waiting.pop_first()).take(super::hints::MAX_OBJECTS).collect()
+        self.changed.append(&mut self.unsettled);
+        std::iter::from_fn(|| self.changed.pop_first()).take(super::hints::MAX_OBJECTS).collect()
     }
 
-    /// Takes the receipt of a reconcile that had these hints.
-    pub fn answered(&mut self, hints: &Hints, receipt: &Receipt, now: Moment) {
+    /// Takes note that a reconcile has looked at the objects in these hints, and that some of them are `unsettled`.
+    pub fn answered(&mut self, hints: &Hints, unsettled: &[ObjectRef], now: Moment) {
         if hints.health.is_empty() {
             return;
         }
         self.not_before = Some(now + PAUSE);
-        // A reconcile that has failed may not have come to the objects.
-        let again = if receipt.retry.is_some() { &hints.health } else { &receipt.unsettled };
-        self.waiting.extend(again.iter().cloned());
+        self.unsettled.extend(unsettled.iter().cloned());
+
+        let doublings = self.polls.saturating_sub(QUICK_POLLS);
+        self.next_poll = Some(now + PAUSE.saturating_mul(2u32.saturating_pow(doublings)).min(LONGEST_PAUSE));
+        self.polls = self.polls.saturating_add(1);
     }
 }

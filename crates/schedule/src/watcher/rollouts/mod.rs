@@ -71,10 +71,10 @@ fn preflight_key(synthesizer: &str) -> Key {
 
 /// The revision that the rollout is to take for the newest. It is `None` while a newer one is about to be made. An edit
 /// that cannot become a revision leaves the rollout to go on without it.
-fn newest_revision(cx: &Context, name: &String, synthesizer: &Synthesizer) -> Option<i64> {
+fn newest_revision(cx: &Context, name: &str, synthesizer: &Synthesizer) -> Option<i64> {
     let history = cx.cache.history(name);
-    let is_refused = cx.refusals.get(&Item::Rollout(name.clone()), WriteKind::Revision).is_some();
-    let has_rollout = synthesizer.spec.rollout.is_some() && synthesizer.status.rollout.is_some();
+    let is_refused = cx.refusals.get(&Item::Rollout(name.into()), WriteKind::Revision).is_some();
+    let has_rollout = rollout::has_a_state(synthesizer, history);
     let goes_on_without_edit = has_rollout && (is_refused || apis::has_refused_api(synthesizer));
     match history.newest(synthesizer) {
         None if goes_on_without_edit => history.all().next_back().map(|(number, _)| number),
@@ -153,7 +153,7 @@ impl Rollouts {
             return;
         }
         let item = Item::Rollout(name.clone());
-        if !apis::holds_back_revision(synthesizer)
+        if !apis::holds_back_revision(synthesizer, cx.cache.history(name))
             && let Some(create) = create_revision(cx.cache.history(name), synthesizer)
             && cx.write(item.clone(), Priority::PREREQUISITE, Write::Upkeep(create))
         {
@@ -224,9 +224,9 @@ impl Rollouts {
     }
 
     /// Sees to it that the version of an input gets a snapshot, unless it has one by now.
-    pub fn keep(&mut self, cx: &mut Context, name: &String, unkept: UnkeptVersion) {
-        if self.histories.entry(name.clone()).or_default().snapshots.add(unkept) {
-            cx.queue.add(Item::History(name.clone()));
+    pub fn keep(&mut self, cx: &mut Context, name: &str, unkept: UnkeptVersion) {
+        if self.histories.entry(name.into()).or_default().snapshots.add(unkept) {
+            cx.queue.add(Item::History(name.into()));
         }
     }
 
@@ -243,7 +243,9 @@ impl Rollouts {
         if let Item::History(name) = item
             && let Some(record) = self.histories.get_mut(name)
         {
-            record.snapshots.write_ended(error.is_none());
+            if record.snapshots.write_ended(error.is_none()) {
+                cx.cache.queue_members(name, &mut cx.queue);
+            }
             if error.is_none() {
                 cx.queue.add(item.clone());
             }

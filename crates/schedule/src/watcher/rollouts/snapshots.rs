@@ -4,6 +4,7 @@
 //! take the same snapshot, only one succeeds.
 
 use std::collections::BTreeMap;
+use std::ops::Bound;
 use std::time::Duration;
 
 use rondo_api::{InputSnapshot, InputSource, ObjectMeta, SnapshotSpec};
@@ -36,6 +37,8 @@ pub struct SnapshotTaker {
     /// The version that the last write for each input was made for. The write may have found a later one, and a watch
     /// that is behind must not call for another.
     answered: BTreeMap<InputSource, String>,
+    /// The input whose snapshot has failed last. Those after it come first, so that it blocks none of them.
+    last_failed: Option<InputSource>,
     /// No snapshot is taken before this moment, unless the watch of snapshots reports first.
     catching_up_until: Moment,
 }
@@ -52,13 +55,17 @@ impl SnapshotTaker {
         self.catching_up_until = Moment::ZERO;
     }
 
-    /// Takes note that a write has ended, whether or not that was one of a snapshot.
-    pub fn write_ended(&mut self, has_succeeded: bool) {
-        if let Some(unkept) = self.under_way.take()
-            && has_succeeded
-        {
+    /// Takes note that a write has ended, whether or not that was one of a snapshot. A failed snapshot is forgotten,
+    /// since nobody may read its input any more, and then the result is true: its readers have to ask again.
+    pub fn write_ended(&mut self, has_succeeded: bool) -> bool {
+        let Some(unkept) = self.under_way.take() else { return false };
+        if has_succeeded {
             self.answered.insert(unkept.input, unkept.version);
+        } else {
+            self.unkept.remove(&unkept.input);
+            self.last_failed = Some(unkept.input);
         }
+        !has_succeeded
     }
 
     /// Asks for the next snapshot, if any is to be taken.
@@ -81,7 +88,11 @@ impl SnapshotTaker {
 
     /// A version that needs a snapshot. Those before it that need none any more are forgotten.
     fn next_unkept(&mut self, rollout: &Rollout) -> Option<UnkeptVersion> {
-        while let Some((input, unkept)) = self.unkept.first_key_value() {
+        loop {
+            let after_failed = self.last_failed.as_ref().map_or(Bound::Unbounded, Bound::Excluded);
+            let mut in_turn = self.unkept.range((after_failed, Bound::Unbounded)).chain(&self.unkept);
+            let unkept = in_turn.next()?.1.clone();
+            let input = &unkept.input;
             let needs_snapshot = match rollout.history.snapshots.of_input(input).and_then(InputHistory::latest) {
                 Some(latest) if latest.seen_version() == unkept.version => {
                     self.answered.remove(input);
@@ -92,11 +103,10 @@ impl SnapshotTaker {
                 None => !rollout.lacks_snapshots(),
             };
             if needs_snapshot {
-                return Some(unkept.clone());
+                return Some(unkept);
             }
-            self.unkept.pop_first();
+            self.unkept.remove(input);
         }
-        None
     }
 }
 

@@ -135,6 +135,7 @@ impl Reads {
         let view = self.follow(cx, &WatchId::home(&kind, scope), &bound);
         let object = if bound.name.is_empty() { bound } else { view.key.clone() };
         let is_current = !view.is_broken;
+        let is_deleted = view.health == WatchHealth::Live && view.observed.is_none() && view.list.is_none();
         let live = match &view.health {
             WatchHealth::Starting => InputState::Unknown,
             WatchHealth::Unserved => InputState::lacking(reference, Lack::Unserved),
@@ -147,6 +148,10 @@ impl Reads {
 
         let Some(rollout) = keeper else { return live };
         let version = match &live {
+            // The commit that brings a revision may delete an input that only the revision before it reads.
+            InputState::Missing(_) if is_deleted && rollout.outlasts_input(composition, reference) => {
+                return kept_input(cx, &rollout, composition, reference);
+            }
             InputState::Unknown | InputState::Missing(_) => return live,
             InputState::Found(revision) | InputState::Rewound(revision) => revision.resource_version.as_str(),
             InputState::Absent => "",

@@ -65,7 +65,7 @@ fn try_histories(layout: Layout, number: u64, percent: u32, must_reach: &[&[Feat
 #[test]
 fn every_history_in_one_cluster_is_safe_and_comes_to_rest() {
     let nested = &[Feature::PruneOfNestedComposition, Feature::DeletionOfNestedData];
-    try_histories(Layout::OneCluster, 1, 42, &[EVERYWHERE, UNDIVIDED, nested]);
+    try_histories(Layout::OneCluster, 1, 40, &[EVERYWHERE, UNDIVIDED, nested]);
 }
 
 #[test]

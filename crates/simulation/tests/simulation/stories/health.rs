@@ -141,3 +141,29 @@ fn a_custom_resource_waits_for_the_ready_condition_that_its_crd_shows() {
     says("False");
     app.is("Unhealthy", "database: it is not ready");
 }
+
+#[test]
+fn an_object_that_fails_open_is_no_outage_and_keeps_its_backoff() {
+    let world = World::new();
+    let optional = widget("absent", "monitor").note(keys::FAIL_OPEN, "true");
+    let app = running_web(&world, &[&optional]);
+
+    world.edit(&web(), json!({"metadata": {"labels": {"team": "a"}}}));
+    app.ready();
+
+    let reconciles = world.requests().iter().filter(|request| request.call.plural == "resourceslices").count();
+    assert!(reconciles < 10, "{reconciles} reconciles in ten minutes");
+}
+
+#[test]
+fn a_new_synthesis_does_not_hide_an_outage() {
+    let world = World::new();
+    let database = stateful_set(3, "one", "1Gi").with(json!({"spec": {"updateStrategy": {"type": "OnDelete"}}}));
+    let app = world.app("app").noted(keys::HEALTH, "auto");
+    app.emit(&[&database]).is("Unhealthy", "0 of 3 pods");
+    world.forget_requests();
+
+    app.resynthesize().is("Unhealthy", "0 of 3 pods");
+
+    assert!(world.events(EventType::Ready).is_empty());
+}

@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use rondo_api::{Position, RolloutState, SnapshotSet, StableVersion, phases};
+use rondo_objects::identity::Key;
 use rondo_objects::meta::stamp;
 use rondo_objects::words::first_few;
 
@@ -206,17 +207,31 @@ impl Machine<'_> {
 
     /// Whether the change of an input replaces the rollout that is under way. If not, it gets the next rollout.
     fn cannot_wait(&self, change: &Snapshot) -> bool {
+        let state = &self.state;
+        // One tenant's own input must not send all others back to the first step, unless it may cure that tenant.
+        let concerns_all = state.revision != state.stable_revision || state.changes_shared_input;
+        let is_shared = self.is_shared(change) || self.facts.members.len() <= 1;
+        if concerns_all && !is_shared {
+            return self.has_failed() && self.is_read_by_a_failed_member(change);
+        }
+
         // Until the preflight has passed nothing is lost, and a revision often comes a moment before its input.
-        if !self.state.position.preflighted {
+        if !state.position.preflighted {
             return true;
         }
-        let snapshots = &self.facts.history.snapshots;
-        let Some(input) = snapshots.of_input(&change.input) else { return false };
-        if input.under(&self.state.snapshots) != input.under(&self.state.stable_snapshots) {
-            return true;
-        }
-        // Another input cures no failure, and one tenant's own input must not send all others back to the first step.
-        !self.has_failed() && self.is_shared(change)
+        let Some(input) = self.facts.history.snapshots.of_input(&change.input) else { return false };
+        let is_being_rolled_out = input.under(&state.snapshots) != input.under(&state.stable_snapshots);
+        // Another input cures no failure.
+        is_being_rolled_out || (is_shared && !self.has_failed())
+    }
+
+    fn is_read_by_a_failed_member(&self, snapshot: &Snapshot) -> bool {
+        let rollout = self.rollout();
+        let mut readers = self.facts.members.iter().filter(|member| rollout.reads_input_of(member, snapshot.number));
+        readers.any(|reader| {
+            let name = Key::of(&reader.metadata).to_string();
+            self.state.blockers.iter().any(|blocker| blocker.failed && blocker.composition == name)
+        })
     }
 
     /// Whether several Compositions read the input of a snapshot.

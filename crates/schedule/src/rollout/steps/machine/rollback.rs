@@ -50,14 +50,18 @@ impl Machine<'_> {
         let is_a_change = |number: i64| match snapshots.get(number) {
             Some(snapshot) => !snapshot.first,
             // The snapshot may only be out of view.
-            None => number == state.newest_snapshot,
+            None => state.number > state.ended && number == state.newest_snapshot,
         };
         let is_taken_back =
             |number| state.snapshots.contains(number) && !target.snapshots.contains(number) && is_a_change(number);
 
         let taken_back = self.snapshots_where(is_taken_back);
-        let rejected =
-            self.snapshots_where(|number| taken_back.contains(number) || state.rejected_snapshots.contains(number));
+        // A snapshot that was passed over must not come back when the one that replaced it goes.
+        let was_passed_over =
+            |number| number < state.snapshots.highest() && !target.snapshots.contains(number) && is_a_change(number);
+        let rejected = self.snapshots_where(|number| {
+            taken_back.contains(number) || was_passed_over(number) || state.rejected_snapshots.contains(number)
+        });
         let changes = snapshots.changes(&target.snapshots, &state.snapshots);
 
         if state.revision != target.revision {

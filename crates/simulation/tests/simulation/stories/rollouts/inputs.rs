@@ -82,3 +82,58 @@ fn a_shared_input_does_not_pass_a_canary_that_cannot_try_it() {
     fleet.is("Paused", "no Composition of step canary has proved healthy");
     assert_eq!(fleet.versions(), "first first first");
 }
+
+#[test]
+fn an_undo_returns_to_an_input_that_has_been_deleted() {
+    let world = World::new();
+    let fleet = fleet_of_input(&world, json!({"steps": [step("canary")]}));
+    fleet.publish(&[&version("bad")]);
+    fleet.is("Paused", "canary");
+
+    world.delete(&kv("shared", ""));
+    fleet.undo("");
+
+    fleet.is("RolledBack", "by hand");
+    assert_eq!(fleet.versions(), "first first first");
+}
+
+/// A fleet whose members each have a deferred input of their own, named `own-NAME`.
+fn fleet_with_own_inputs(world: &World, rollout: Value) -> Fleet<'_> {
+    let fleet = fleet_of_input(world, rollout);
+    for member in &fleet.members {
+        let name = format!("own-{}", member.composition.name());
+        world.apply(&kv(&name, "first"));
+        member.edit_spec(json!({"bindings": [{"key": "shared", "resource": {"name": name}}]})).ready();
+    }
+    fleet
+}
+
+#[test]
+fn a_tenants_own_input_does_not_restart_the_rollout_of_a_revision() {
+    let world = World::new();
+    let fleet = fleet_with_own_inputs(&world, json!({"steps": [step("canary"), step_with_approval("other")]}));
+    world.set_value("own-other1", "second");
+    fleet.is("AwaitingApproval", "other");
+    fleet.publish(&[&version("$INPUT(shared)"), &kv("$NAME-new", "1")]);
+    let shown = fleet.is("AwaitingApproval", "revision 3");
+
+    world.set_value("own-other1", "third");
+
+    assert_eq!(fleet.is("AwaitingApproval", "revision 3")["id"], shown["id"]);
+}
+
+#[test]
+fn an_input_whose_snapshot_is_refused_blocks_no_other() {
+    let world = World::new();
+    let fleet = fleet_with_own_inputs(&world, json!({}));
+    let is_too_large = |call: &Call| call.verb == Verb::Create && call.body["spec"]["input"]["name"] == "own-canary";
+    world.intercept(is_too_large, Delivery::Refused(Refusal::new(413, "it is too large")));
+
+    world.set_value("own-canary", "second");
+    world.run_for(Duration::from_secs(30));
+    world.set_value("own-other1", "second");
+    world.run_for(Duration::from_secs(120));
+
+    assert_eq!(fleet.versions(), "first second first");
+    assert_has(&fleet.status()["conditions"].to_string(), "it is too large");
+}

@@ -78,3 +78,20 @@ fn a_refused_edit_stalls_the_synthesizer_and_its_rollout_can_still_be_undone() {
     assert_eq!(fleet.versions(), "1 1");
     assert_eq!(fleet.status()["phase"], "Stalled");
 }
+
+#[test]
+fn a_pause_outlasts_the_synthesizer() {
+    let world = World::new();
+    let fleet = Fleet::new(&world, &["a", "b"], json!({}));
+    fleet.annotate(json!({keys::PAUSE: "true"}));
+    fleet.publish(&[&version("2")]);
+    fleet.is("Paused", "by hand");
+
+    world.delete(&fleet.pattern.synthesizer);
+    fleet.publish(&[&version("2")]);
+
+    fleet.is("Paused", "by hand");
+    assert_eq!(fleet.versions(), "1 1");
+    fleet.resume();
+    fleet.is("Complete", "revision 2");
+}
