@@ -263,4 +263,11 @@ mod tests {
             assert_eq!(describe(&subject(&manifest, "shop")), expected);
         }
     }
+
+    #[test]
+    fn long_names_that_differ_only_at_the_end_get_different_revisions() {
+        let [first, second] = ["a", "b"].map(|end| numbered(&format!("{}{end}", "x".repeat(252)), 12));
+        assert_ne!(first, second);
+        assert_eq!((first.len(), numbered("web", 12).as_str()), (253, "web-12"));
+    }
 }

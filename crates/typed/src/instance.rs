@@ -216,7 +216,9 @@ mod tests {
     /// The next write for an instance with this metadata, in a few words.
     fn next(metadata: &Value, existing: Option<&Composition>) -> String {
         let instance = serde_json::from_value(json!({"kind": "Thing", "metadata": metadata})).unwrap();
-        match plan(&instance, CRD, existing, Ok(composition(CRD)), Timestamp::UNIX_EPOCH) {
+        let mut wanted = composition(CRD);
+        wanted.spec.synthesizer.revision = existing.and_then(|existing| existing.spec.synthesizer.revision);
+        match plan(&instance, CRD, existing, Ok(wanted), Timestamp::UNIX_EPOCH) {
             None => "nothing".into(),
             Some(Action::Hold) => "add the finalizer".into(),
             Some(Action::LetGo(_)) => "remove the finalizer".into(),
@@ -239,6 +241,9 @@ mod tests {
         let foreign = composition("others.example.com");
         let mut outdated = own.clone();
         outdated.spec.synthesizer.name = "earlier".into();
+        let restored = json!({"finalizers": [keys::API_FINALIZER], "annotations": {keys::PINNED: "3"}});
+        let mut pinned = own.clone();
+        pinned.spec.synthesizer.revision = Some(3);
         let mut terminating = own.clone();
         terminating.metadata.deletion_timestamp = Some(meta::stamp(Timestamp::UNIX_EPOCH));
 
@@ -248,6 +253,9 @@ mod tests {
             (&held, Some(&own), "report Reconciling"),
             (&held, Some(&outdated), "update"),
             (&held, Some(&foreign), "report NameTaken"),
+            (&held, Some(&pinned), "record Some(\"3\")"),
+            (&restored, None, "report AwaitingRestore"),
+            (&restored, Some(&own), "record None"),
             (&malformed, Some(&own), "report InvalidAnnotation"),
             (&deleting, Some(&own), "delete"),
             (&deleting, Some(&terminating), "report Deleting"),

@@ -203,3 +203,16 @@ fn an_approval_does_not_hold_for_steps_that_were_edited_after_it_was_shown() {
     fleet.is("AwaitingApproval", "few");
     assert_eq!(fleet.versions(), "1 1 1");
 }
+
+#[test]
+fn old_revisions_go_although_the_rollout_never_comes_to_rest() {
+    let world = World::new();
+    let fleet = Fleet::new(&world, &["a", "b"], json!({}));
+
+    for edit in 2..30 {
+        fleet.publish(&[&version(&edit.to_string())]);
+        world.run_for(Duration::from_millis(200));
+        // Beyond the newest ten, the stable revision and those of the two members may stay.
+        assert!(world.records_of_kind("SynthesizerRevision").len() <= 13);
+    }
+}
