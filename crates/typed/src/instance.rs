@@ -232,7 +232,7 @@ mod tests {
 
     #[test]
     fn an_instance_gets_a_finalizer_and_a_composition_and_loses_them_in_reverse() {
-        let held = json!({"finalizers": [keys::API_FINALIZER]});
+        let held = json!({"uid": "first", "finalizers": [keys::API_FINALIZER]});
         let deleting = json!({"finalizers": [keys::API_FINALIZER], "deletionTimestamp": TIME});
         let mut malformed = deleting.clone();
         malformed["annotations"] = json!({keys::PRUNE: "perhaps"});
@@ -241,7 +241,8 @@ mod tests {
         let foreign = composition("others.example.com");
         let mut outdated = own.clone();
         outdated.spec.synthesizer.name = "earlier".into();
-        let restored = json!({"finalizers": [keys::API_FINALIZER], "annotations": {keys::PINNED: "3"}});
+        let restored =
+            json!({"uid": "second", "finalizers": [keys::API_FINALIZER], "annotations": {keys::PINNED: "3/first"}});
         let mut pinned = own.clone();
         pinned.spec.synthesizer.revision = Some(3);
         let mut terminating = own.clone();
@@ -253,7 +254,7 @@ mod tests {
             (&held, Some(&own), "report Reconciling"),
             (&held, Some(&outdated), "update"),
             (&held, Some(&foreign), "report NameTaken"),
-            (&held, Some(&pinned), "record Some(\"3\")"),
+            (&held, Some(&pinned), "record Some(\"3/first\")"),
             (&restored, None, "report AwaitingRestore"),
             (&restored, Some(&own), "record None"),
             (&malformed, Some(&own), "report InvalidAnnotation"),

@@ -19,8 +19,8 @@ pub struct Housekeeping {
     /// Whether this watcher has seen the Synthesizer. If not, its revisions may have been restored ahead of it.
     has_seen_synthesizer: bool,
     next_search: Moment,
-    /// How many revisions there were at the last search. A new one brings the next search forward.
-    searched_revisions: usize,
+    /// The newest revision at the last search. A newer one brings the next search forward.
+    searched_revision: Option<i64>,
     /// The deletions that the last search has found, and that are yet to be made. The first to make is the last.
     deletions: Vec<Upkeep>,
 }
@@ -55,8 +55,8 @@ impl Housekeeping {
             return;
         }
 
-        let revisions = history.all().count();
-        if cx.now.moment < self.next_search && revisions <= self.searched_revisions {
+        let newest = history.all().next_back().map(|(number, _)| number);
+        if cx.now.moment < self.next_search && newest <= self.searched_revision {
             cx.queue.add_at(self.next_search, Item::History(name.clone()));
             return;
         }
@@ -65,7 +65,7 @@ impl Housekeeping {
         self.deletions = unused.deletions;
         self.deletions.reverse();
         self.next_search = cx.now.moment + SEARCH_INTERVAL;
-        self.searched_revisions = revisions;
+        self.searched_revision = newest;
         if let Some(time) = unused.more_at {
             cx.queue.add_after(cx.now.until(time), Item::History(name.clone()));
         }
