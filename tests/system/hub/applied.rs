@@ -97,6 +97,9 @@ fn a_claim_a_job_and_an_autoscaled_deployment_go_in_order_across_three_syntheses
     }
 
     assert_eq!(agent.spoke.live(&data)["spec"]["volumeName"], "disk");
+
+    agent.spoke.set_status(&deployment("web", ""), json!({"availableReplicas": 0, "readyReplicas": 0}));
+    agent.until("the outage", |_| says(&app, "0 of 7 pods are available"));
 }
 
 #[test]

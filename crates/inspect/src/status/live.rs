@@ -7,9 +7,11 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
-use rondo_api::{Composition, Live};
+use jiff::Timestamp;
+use rondo_api::{Composition, Live, Monitored};
 use rondo_cluster::Cluster;
 use rondo_objects::health::Verdict;
+use rondo_objects::health::outage::{self, Availability, Circumstances};
 use rondo_objects::meta;
 use rondo_objects::target::{self, Target};
 use rondo_objects::words::{count, shorten};
@@ -191,24 +193,36 @@ impl<'a> LiveReader<'a> {
         if self.composition.spec.suspend { drift::baseline(entry, &self.view) } else { None }
     }
 
-    /// What the applier has recorded of an object that it monitors. That tells an outage from a scale-up.
-    fn monitored_health(&self, entry: &Entry) -> Option<Health> {
-        let outage = &entry.stored.state.monitored.as_ref().filter(|_| !self.composition.spec.suspend)?.outage;
-        Some(if outage.is_empty() { Health::Healthy } else { Health::Unhealthy(outage.clone()) })
+    /// What the applier has recorded of an object that it monitors. Nothing is monitored while it is suspended.
+    fn monitored<'e>(&self, entry: &'e Entry) -> Option<&'e Monitored> {
+        entry.stored.state.monitored.as_deref().filter(|_| !self.composition.spec.suspend)
+    }
+
+    /// The outage that the applier has found. It has seen the pods too, so its word counts.
+    fn recorded_outage(&self, entry: &Entry) -> Option<Health> {
+        let outage = &self.monitored(entry)?.outage;
+        (!outage.is_empty()).then(|| Health::Unhealthy(outage.clone()))
+    }
+
+    /// Whether a monitored object is only on its way somewhere, as in a scale-up.
+    fn is_only_changing(&self, entry: &Entry, live: &Value) -> bool {
+        let circumstances = Circumstances { pods: &[], was_down: false, now: Timestamp::now() };
+        self.monitored(entry).is_some() && outage::availability(live, circumstances) == Availability::Changing
     }
 
     /// What is known of an object before it is read.
     fn recorded_state(&self, entry: &Entry) -> LiveState {
         LiveState {
-            health: self.monitored_health(entry).or_else(|| self.has_health(entry).then_some(Health::Unknown)),
+            health: self.recorded_outage(entry).or_else(|| self.has_health(entry).then_some(Health::Unknown)),
             drift: drift::baseline(entry, &self.view).and_then(drift::recorded),
         }
     }
 
     fn update_state(&self, state: &mut LiveState, entry: &Entry, live: &Value) {
-        if self.has_health(entry) && self.monitored_health(entry).is_none() {
+        if self.has_health(entry) && self.recorded_outage(entry).is_none() {
             state.health = Some(match health::evaluate(entry, live, &self.view, self.has_secrets) {
                 Verdict::Ready(_) => Health::Healthy,
+                _ if self.is_only_changing(entry, live) => Health::Healthy,
                 Verdict::Waiting(why) | Verdict::Failed(why) => {
                     Health::Unhealthy(shorten(&self.mask.hide(&why), MAX_MESSAGE))
                 }
