@@ -205,9 +205,15 @@ impl Harness {
                 let patch = json!({"metadata": {"finalizers": finalizers}});
                 written.synthesizer = Some(self.patch_synthesizer(metadata, &patch));
             }
-            Write::Upkeep(Upkeep::Create(revision)) => written.revision = Some(Update::Applied(revision.clone())),
+            Write::Upkeep(Upkeep::Create(revision)) => {
+                let mut created = revision.clone();
+                self.stamp(&mut created.metadata);
+                written.revision = Some(Update::Applied(created));
+            }
             Write::Upkeep(Upkeep::Annotate(metadata, patch)) => {
-                written.revision = Some(Update::Applied(self.patch_revision(metadata, patch)));
+                let mut patched = self.patch_revision(metadata, patch);
+                self.stamp(&mut patched.metadata);
+                written.revision = Some(Update::Applied(patched));
             }
             Write::Upkeep(Upkeep::Delete(revision)) => written.revision = Some(Update::Removed(revision.clone())),
             Write::Define(crd) => {
