@@ -8,7 +8,7 @@ use http::header::{AUTHORIZATION, USER_AGENT};
 use http::{HeaderName, HeaderValue, Request};
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy;
-use hyper_util::rt::{TokioExecutor, TokioTimer};
+use hyper_util::rt::TokioTimer;
 use kube::client::middleware::ExtraHeadersLayer;
 use kube::client::{Body, ConfigExt};
 use rustls::crypto::ring::sign::any_supported_type;
@@ -28,9 +28,24 @@ const MAX_IMPERSONATION_HEADERS: usize = 1000;
 #[derive(Clone)]
 pub(crate) struct Impersonate(pub HeaderValue);
 
+/// Runs the pool's tasks on the current runtime, unless that has ended.
+///
+/// An actor's thread drops its unfinished requests after it has left its runtime. A connection that returns to the pool
+/// then asks for a task, on which `tokio::spawn` would panic.
+#[derive(Clone)]
+struct WhileRunning;
+
+impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for WhileRunning {
+    fn execute(&self, task: F) {
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            runtime.spawn(task);
+        }
+    }
+}
+
 pub(crate) fn build(config: &Config, credentials: &Credentials) -> Result<kube::Client, ClientError> {
     let connector = connector(config, credentials.identity.as_ref())?;
-    let pool = legacy::Builder::new(TokioExecutor::new()).pool_timer(TokioTimer::new()).build(connector);
+    let pool = legacy::Builder::new(WhileRunning).pool_timer(TokioTimer::new()).build(connector);
 
     let authorization = credentials.authorization.clone();
     let sign = move |mut request: Request<Body>| {
