@@ -74,9 +74,9 @@ fn a_rollout_is_previewed_paused_resumed_approved_and_undone() {
     assert_eq!(values(), ["2", "1", "1"]);
 
     browser.act("Pause", "No more Compositions", "Paused").shows("h1", "Paused");
-    browser.act("Resume", "Revision 2 goes on", "Resumed").shows("h1", "AwaitingApproval");
+    browser.act("Resume", "Rondo brings revision 2", "Resumed").shows("h1", "AwaitingApproval");
     browser
-        .act("Approve", "step production get revision 2", "approved")
+        .act("Approve", "Step production brings revision 2 to 2 Compositions", "approved")
         .shows("h1", "Complete")
         .has(3, ".cells a.good");
     assert_eq!(values(), ["2"; 3]);
