@@ -195,7 +195,10 @@ impl<'a> LiveReader<'a> {
 
     /// What the applier has recorded of an object that it monitors. Nothing is monitored while it is suspended.
     fn monitored<'e>(&self, entry: &'e Entry) -> Option<&'e Monitored> {
-        entry.stored.state.monitored.as_deref().filter(|_| !self.composition.spec.suspend)
+        if self.composition.spec.suspend {
+            return None;
+        }
+        entry.stored.state.monitored.as_deref()
     }
 
     /// The outage that the applier has found. It has seen the pods too, so its word counts.

@@ -14,7 +14,7 @@ use jiff::Timestamp;
 pub use rules::{quotation, transition_time};
 use serde_json::Value;
 
-use self::rules::{NotReady, ReadySince, condition, explain, group_and_kind, up_to_date};
+use self::rules::{NotReady, ReadySince, condition, containers, explain, group_and_kind, up_to_date};
 use crate::json::{items, text};
 
 /// The annotation on a claim for which a volume is being made.
@@ -70,8 +70,7 @@ pub fn failure(object: &Value) -> Option<String> {
         ("", "Pod") if status["phase"] == "Failed" => Some(explain("it has failed", status)),
         ("", "Pod") => {
             let is_crashing = |container: &&Value| container["state"]["waiting"]["reason"] == "CrashLoopBackOff";
-            let containers = items(&status["initContainerStatuses"]).iter().chain(items(&status["containerStatuses"]));
-            let crashing = containers.into_iter().find(is_crashing)?;
+            let crashing = containers(object).find(is_crashing)?;
             Some(format!("its container {} is in CrashLoopBackOff", text(crashing, "/name")))
         }
         ("", "PersistentVolumeClaim") if status["phase"] == "Lost" => Some("it has lost its volume".into()),

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::failure;
-use super::rules::{condition, count, explain, group_and_kind, replicas, transition_time, up_to_date};
+use super::rules::{condition, containers, count, explain, group_and_kind, replicas, transition_time, up_to_date};
 use crate::json::{items, text};
 
 /// How long a workload may have no available pod while a new one starts.
@@ -144,17 +144,13 @@ fn is_leaving(pod: &Value) -> bool {
     !pod["metadata"]["deletionTimestamp"].is_null() || matches!(text(pod, "/status/phase"), "Failed" | "Succeeded")
 }
 
-fn containers(pod: &Value) -> impl Iterator<Item = &Value> {
-    items(&pod["status"]["initContainerStatuses"]).iter().chain(items(&pod["status"]["containerStatuses"]))
-}
-
 /// What keeps a pod from becoming ready, if waiting will not help. No text of the pod's own is quoted.
 fn why_stuck(pod: &Value) -> Option<String> {
     if is_ready(pod) {
         return None;
     }
-    let waiting = containers(pod).map(|container| text(container, "/state/waiting/reason"));
-    if let Some(reason) = waiting.into_iter().find(|reason| STUCK_REASONS.contains(reason)) {
+    let mut waiting = containers(pod).map(|container| text(container, "/state/waiting/reason"));
+    if let Some(reason) = waiting.find(|reason| STUCK_REASONS.contains(reason)) {
         return Some(format!("a pod is in {reason}"));
     }
     // An init container is meant to end. A crash loop shows as an ended container before it shows as a waiting one.

@@ -221,6 +221,11 @@ pub fn quotation(condition: &Value) -> Option<String> {
     }
 }
 
+/// The statuses of a pod's containers, its init containers first.
+pub(super) fn containers(pod: &Value) -> impl Iterator<Item = &Value> {
+    items(&pod["status"]["initContainerStatuses"]).iter().chain(items(&pod["status"]["containerStatuses"]))
+}
+
 pub(super) fn replicas(object: &Value) -> i64 {
     object["spec"]["replicas"].as_i64().unwrap_or(1)
 }

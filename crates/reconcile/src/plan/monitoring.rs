@@ -53,10 +53,11 @@ fn beginning(entry: EntryRef) -> Monitored {
     let is_known_to_be_up = entry.rules().checks.is_empty()
         && entry.has_just_become_ready()
         && !is_kind(&entry.object().kind, "apps", "StatefulSet");
-    let live = entry.state().live.as_ref().filter(|_| is_known_to_be_up);
-    Monitored {
-        healthy_version: live.map(|live| live.resource_version.clone()).unwrap_or_default(),
-        ..Monitored::default()
+    match &entry.state().live {
+        Some(live) if is_known_to_be_up => {
+            Monitored { healthy_version: live.resource_version.clone(), ..Monitored::default() }
+        }
+        _ => Monitored::default(),
     }
 }
 
@@ -108,8 +109,11 @@ pub struct Look {
 /// Records what a look has found, and notes the object if it needs another without changing.
 pub fn record(inventory: &mut Inventory, index: usize, Look { availability, depends_on_pods }: Look) {
     let stored = &mut inventory.entries[index].stored;
-    let is_settled =
-        matches!(availability, Some(Availability::Up)) || !depends_on_pods && is_down(availability.as_ref());
+    let is_settled = match &availability {
+        Some(Availability::Up) => true,
+        Some(Availability::Down(_)) => !depends_on_pods,
+        Some(Availability::Changing) | None => false,
+    };
     if !is_settled {
         inventory.report.unsettled.push(stored.object.clone());
     }
@@ -119,8 +123,4 @@ pub fn record(inventory: &mut Inventory, index: usize, Look { availability, depe
         Availability::Down(why) => why,
         Availability::Up | Availability::Changing => String::new(),
     };
-}
-
-fn is_down(availability: Option<&Availability>) -> bool {
-    matches!(availability, Some(Availability::Down(_)))
 }

@@ -151,7 +151,9 @@ impl<'a> Inventory<'a> {
             state.monitored = self.entries[index].stored.state.monitored.take();
         } else {
             state.monitored = None;
-            self.newly_ready.extend(state.ready.is_some().then_some(index));
+            if state.ready.is_some() {
+                self.newly_ready.insert(index);
+            }
         }
         self.entries[index].stored.state = state;
     }

@@ -51,7 +51,13 @@ impl Monitoring {
 
     /// When to ask next, if there is anything to ask.
     pub fn due(&self) -> Option<Moment> {
-        if self.changed.is_empty() { self.next_poll.filter(|_| !self.unsettled.is_empty()) } else { self.not_before }
+        if !self.changed.is_empty() {
+            self.not_before
+        } else if !self.unsettled.is_empty() {
+            self.next_poll
+        } else {
+            None
+        }
     }
 
     /// The objects to ask about now.

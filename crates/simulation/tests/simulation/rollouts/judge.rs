@@ -90,7 +90,10 @@ impl Judge {
     /// What all members run, if that is the same.
     pub fn common_version(&self) -> Option<Version> {
         let versions = BTreeSet::from_iter(self.running.values());
-        versions.first().filter(|_| versions.len() == 1).map(|version| **version)
+        if versions.len() != 1 {
+            return None;
+        }
+        versions.first().map(|version| **version)
     }
 
     /// Whether a version is healthy, or a person has let it pass without proof.

@@ -118,7 +118,9 @@ pub fn place_objects(inventory: &Inventory, watches: &Watches) -> (HashMap<Place
 
             if !is_watched {
                 coverage.add_unwatched(tracked.interest);
-                coverage.unwatched_monitored.extend(is_monitored.then(|| tracked.object.clone()));
+                if is_monitored {
+                    coverage.unwatched_monitored.push(tracked.object.clone());
+                }
             }
         }
     }
