@@ -54,7 +54,7 @@ services:
     command: [setup, compose-credentials, /volumes]
 
   nats:
-    image: nats:2.15.3
+    image: docker.io/library/nats:2.15.3
     restart: unless-stopped
     command: [--config, /etc/nats/nats.conf]
     volumes: [nats:/etc/nats:ro]

@@ -1500,9 +1500,11 @@ metadata:
   namespace: rondo-system
 spec:
   ports:
-  - name: client
+  - appProtocol: tcp
+    name: client
     port: 4222
-  - name: monitor
+  - appProtocol: http
+    name: monitor
     port: 8222
   selector:
     app.kubernetes.io/component: nats
@@ -1577,7 +1579,7 @@ spec:
             secretKeyRef:
               key: NATS_PASSWORD
               name: rondo-nats-operator
-        image: nats:2.15.3
+        image: docker.io/library/nats:2.15.3
         livenessProbe:
           failureThreshold: 6
           httpGet:

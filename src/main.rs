@@ -38,6 +38,7 @@ fn main() -> ExitCode {
             return ExitCode::from(EXIT_USAGE);
         }
     };
+    process::allow_many_open_files();
     if is_for_authors(&command) {
         install_helm_on_demand();
     }
@@ -50,7 +51,7 @@ fn main() -> ExitCode {
 
 /// Whether a command runs functions on an author's machine, where Rondo installs the programs that it needs.
 fn is_for_authors(command: &Command) -> bool {
-    matches!(command, Command::Dev(_) | Command::Render(_) | Command::Diff(_) | Command::Ui(_))
+    matches!(command, Command::Dev(_) | Command::Render(_) | Command::Diff(_) | Command::Ui(_) | Command::Import(_))
 }
 
 fn install_helm_on_demand() {

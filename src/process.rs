@@ -1,11 +1,15 @@
-//! What every command needs of its process: logging, signal handling, and printing the error that ends it.
+//! What every command needs of its process: logging, signal handling, open files, and printing the error that ends it.
 
 use std::io::{IsTerminal, Write};
 
 use anyhow::Result;
 use futures::future::select_all;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
+
+/// The most open files that a process asks for. Its children inherit the limit, and some close every possible one.
+const MAX_OPEN_FILES: u64 = 1 << 16;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum LogFormat {
@@ -42,6 +46,17 @@ pub fn interruption() -> Result<impl Future<Output = ()>> {
     Ok(async move {
         select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
     })
+}
+
+/// Raises the limit of open files as far as the system allows. Each watch is a socket, and the usual limit of 1,024
+/// would do for only about 200 target clusters.
+pub fn allow_many_open_files() {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let wanted = maximum.unwrap_or(u64::MAX).min(MAX_OPEN_FILES);
+    if current.is_some_and(|current| current < wanted) {
+        // A system that refuses leaves the limit as it was, which is enough for most uses.
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum });
+    }
 }
 
 /// Prints an error with its causes.

@@ -21,20 +21,26 @@ jobs:
     strategy:
       matrix:
         include:
-          - {runner: ubuntu-24.04, platform: linux-amd64, flags: -C target-feature=+crt-static}
-          - {runner: ubuntu-24.04-arm, platform: linux-arm64, flags: -C target-feature=+crt-static}
-          - {runner: macos-15-intel, platform: darwin-amd64, flags: ""}
-          - {runner: macos-15, platform: darwin-arm64, flags: ""}
+          # A static glibc can crash when it resolves a name with the host's own modules, so these use musl.
+          - {runner: ubuntu-24.04, platform: linux-amd64, target: x86_64-unknown-linux-musl}
+          - {runner: ubuntu-24.04-arm, platform: linux-arm64, target: aarch64-unknown-linux-musl}
+          - {runner: macos-15-intel, platform: darwin-amd64, target: x86_64-apple-darwin}
+          - {runner: macos-15, platform: darwin-arm64, target: aarch64-apple-darwin}
     runs-on: ${{ matrix.runner }}
+    env:
+      TARGET: ${{ matrix.target }}
     steps:
       - uses: actions/checkout@v4
-      - run: rustup toolchain install 1.95 --profile minimal
-      - run: cargo +1.95 rustc --locked --release --bin rondo -- ${{ matrix.flags }}
-      - run: target/release/rondo render -f examples/hello.yaml
+      - if: runner.os == 'Linux'
+        run: sudo apt-get update && sudo apt-get install -y --no-install-recommends musl-tools
+      - run: rustup toolchain install 1.95 --profile minimal --target "$TARGET"
+      - run: cargo +1.95 build --locked --release --bin rondo --target "$TARGET"
+      - run: |
+          "target/$TARGET/release/rondo" render -f examples/hello.yaml
       - name: Pack it
         env:
           PLATFORM: ${{ matrix.platform }}
-        run: tar -czf "rondo-${GITHUB_REF_NAME#v}-$PLATFORM.tar.gz" LICENSE -C target/release rondo
+        run: tar -czf "rondo-${GITHUB_REF_NAME#v}-$PLATFORM.tar.gz" LICENSE -C "target/$TARGET/release" rondo
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.platform }}

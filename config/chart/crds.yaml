@@ -418,6 +418,10 @@ spec:
                       lookups:
                         description: A sealed digest of what the chart looked up, besides its own objects.
                         type: string
+                      revision:
+                        description: What the chart sees as `.Release.Revision`. It counts the changes, from 1.
+                        format: int64
+                        type: integer
                     type: object
                   requestIDs:
                     description: The ids of the requests that it answers.
@@ -798,6 +802,10 @@ spec:
                       lookups:
                         description: A sealed digest of what the chart looked up, besides its own objects.
                         type: string
+                      revision:
+                        description: What the chart sees as `.Release.Revision`. It counts the changes, from 1.
+                        format: int64
+                        type: integer
                     type: object
                   requestIDs:
                     description: The ids of the requests that it answers.
@@ -1151,6 +1159,10 @@ spec:
                       lookups:
                         description: A sealed digest of what the chart looked up, besides its own objects.
                         type: string
+                      revision:
+                        description: What the chart sees as `.Release.Revision`. It counts the changes, from 1.
+                        format: int64
+                        type: integer
                     type: object
                   requestIDs:
                     description: The ids of the requests that it answers.
@@ -1565,13 +1577,25 @@ spec:
               helm:
                 description: A Helm chart.
                 properties:
+                  buildMetadata:
+                    description: What follows the `+` in the version that the chart's templates see. Flux puts a digest there.
+                    pattern: ^[0-9A-Za-z.-]*$
+                    type: string
                   chart:
                     description: The chart's name in `repo`. Without that, an `oci://` reference or, in development, a folder.
                     minLength: 1
                     type: string
+                  integers:
+                    description: The paths of values that the chart gets as integers, as from `helm --set`, such as `limits.bytes` or `ports[0]`. Other numbers are floats, as from a file.
+                    items:
+                      type: string
+                    type: array
                   repo:
                     description: The URL of a chart repository, or of an OCI registry's folder.
                     type: string
+                  skipSchemaValidation:
+                    description: Leaves the values unchecked by the chart's `values.schema.json`, which may refer to a URL that is out of reach.
+                    type: boolean
                   values:
                     description: A Go template that yields the values as YAML.
                     type: string
@@ -1624,17 +1648,26 @@ spec:
                     target:
                       description: The objects to change; by default the one that the patch names.
                       properties:
+                        annotationSelector:
+                          description: A selector of the same form for annotations.
+                          type: string
                         group:
-                          description: The API group.
+                          description: A regular expression for the whole API group.
                           type: string
                         kind:
-                          description: The kind.
+                          description: A regular expression for the whole kind.
                           type: string
                         labelSelector:
                           description: A selector as kubectl takes it, such as `tier=web,!legacy`.
                           type: string
                         name:
                           description: A regular expression for the whole name.
+                          type: string
+                        namespace:
+                          description: A regular expression for the whole namespace. An object that names none is in the Composition's.
+                          type: string
+                        version:
+                          description: A regular expression for the whole version, such as `v1`.
                           type: string
                       type: object
                   required:
@@ -3421,13 +3454,25 @@ spec:
                   helm:
                     description: A Helm chart.
                     properties:
+                      buildMetadata:
+                        description: What follows the `+` in the version that the chart's templates see. Flux puts a digest there.
+                        pattern: ^[0-9A-Za-z.-]*$
+                        type: string
                       chart:
                         description: The chart's name in `repo`. Without that, an `oci://` reference or, in development, a folder.
                         minLength: 1
                         type: string
+                      integers:
+                        description: The paths of values that the chart gets as integers, as from `helm --set`, such as `limits.bytes` or `ports[0]`. Other numbers are floats, as from a file.
+                        items:
+                          type: string
+                        type: array
                       repo:
                         description: The URL of a chart repository, or of an OCI registry's folder.
                         type: string
+                      skipSchemaValidation:
+                        description: Leaves the values unchecked by the chart's `values.schema.json`, which may refer to a URL that is out of reach.
+                        type: boolean
                       values:
                         description: A Go template that yields the values as YAML.
                         type: string
@@ -3480,17 +3525,26 @@ spec:
                         target:
                           description: The objects to change; by default the one that the patch names.
                           properties:
+                            annotationSelector:
+                              description: A selector of the same form for annotations.
+                              type: string
                             group:
-                              description: The API group.
+                              description: A regular expression for the whole API group.
                               type: string
                             kind:
-                              description: The kind.
+                              description: A regular expression for the whole kind.
                               type: string
                             labelSelector:
                               description: A selector as kubectl takes it, such as `tier=web,!legacy`.
                               type: string
                             name:
                               description: A regular expression for the whole name.
+                              type: string
+                            namespace:
+                              description: A regular expression for the whole namespace. An object that names none is in the Composition's.
+                              type: string
+                            version:
+                              description: A regular expression for the whole version, such as `v1`.
                               type: string
                           type: object
                       required:

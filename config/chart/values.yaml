@@ -12,6 +12,11 @@ nats:
   url: ""
   # Encrypts connections to the bundled server with the Secret PREFIX-nats-tls, which is made if it is missing.
   tls: false
+  # The image of the bundled server. Name your mirror's copy if the nodes cannot reach Docker Hub.
+  image: docker.io/library/nats:2.15.3
+
+# Leaves the pods' user and group for the cluster to assign. On OpenShift, Helm does that by itself.
+assignedUser: false
 
 # Once you have given one of these, an upgrade without it is refused, so that it cannot widen the rights by accident.
 rights: {}

@@ -1,6 +1,7 @@
 //! Objects that somebody else changes.
 
 use rondo_api::keys;
+use rondo_cluster::Verb;
 
 use crate::support::*;
 
@@ -28,6 +29,34 @@ fn every_kind_of_tampering_is_repaired_and_reported() {
     world.event("drifted", &message);
     let tells_of_it = |event: &Value| event["message"] == message && event["involvedObject"]["name"] == "app";
     wait("a Kubernetes Event", || world.list("v1", "Event").iter().any(tells_of_it));
+    app.ready();
+}
+
+#[test]
+fn a_list_item_whose_key_was_edited_is_put_back_and_an_added_one_stays() {
+    let service = object("v1", "Service", "web").with(json!({"spec": {"ports": [{"name": "http", "port": 80}]}}));
+    let reported = service.clone().with(json!({"metadata": {"name": "reported"}})).note(keys::DRIFT, "report");
+    let mut web = deployment("web", "one");
+    let container = "/spec/template/spec/containers/0";
+    web.pointer_mut(container).unwrap()["env"] = json!([{"name": "LEVEL", "value": "info"}]);
+    let world = World::new();
+    let app = world.running(&[&service, &reported, &web]);
+    let edit = |object: &Value, patch| world.write(Verb::Merge, world.path(object), "kubectl-edit", &patch).unwrap();
+
+    for object in [&service, &reported] {
+        edit(object, json!({"spec": {"ports": [{"name": "http", "port": 8080}]}}));
+    }
+    let added = json!({"name": "DEBUG", "value": "1"});
+    let mut edited = world.live(&web);
+    edited.pointer_mut(container).unwrap()["env"] = json!([{"name": "RENAMED", "value": "info"}, added]);
+    edit(&web, json!({"spec": edited["spec"]}));
+
+    world.until(&service, |live| live["spec"]["ports"][0]["port"] == 80 && live["spec"]["ports"][1].is_null());
+    let repaired = world.until(&web, |live| live.pointer(container).unwrap()["env"].to_string().contains("LEVEL"));
+    let mut variables = repaired.pointer(container).unwrap()["env"].as_array().unwrap().clone();
+    variables.sort_by_key(Value::to_string);
+    assert_eq!(variables, [added, json!({"name": "LEVEL", "value": "info"})]);
+    world.event("drifted", "reported was changed by kubectl-edit");
     app.ready();
 }
 

@@ -25,6 +25,7 @@ mod install;
 mod kubeconfigs;
 mod leaks;
 mod limits;
+mod list_keys;
 mod manual;
 mod modes;
 mod operations;

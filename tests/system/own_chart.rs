@@ -48,6 +48,11 @@ fn it_gives_what_rondo_manifests_prints() {
             "--inputs= --outputs=secrets --service-accounts= --api-groups=a.example.com",
         ),
         ("ops", json!({"rights": {"apiGroups": []}}), "--api-groups="),
+        (
+            "ops",
+            json!({"assignedUser": true, "nats": {"image": "a.example.com/nats:2"}}),
+            "--assigned-user --nats-image=a.example.com/nats:2",
+        ),
     ] {
         let mut command = rondo(CHART.as_ref(), &["manifests", "--system-namespace", namespace]);
         let mut wanted = by_name(&run(command.args(flags.split_whitespace()), "").exits(0).out);
@@ -68,6 +73,28 @@ fn it_gives_what_rondo_manifests_prints() {
     let version = env!("CARGO_PKG_VERSION");
     let about = include_str!("../../config/chart/Chart.yaml");
     assert_has(about, &format!("\nversion: {version}\nappVersion: {version}\n"));
+}
+
+#[test]
+fn on_openshift_no_pod_chooses_its_user_and_every_image_names_its_registry() {
+    let mut template = Command::new(helm());
+    template.args([
+        "template",
+        "any",
+        CHART,
+        "--api-versions=security.openshift.io/v1",
+        "--set=image=a.example.com/rondo:1",
+    ]);
+    let objects = by_name(&run(&mut template, "").exits(0).out);
+
+    let deployments = objects.values().filter(|object| object["kind"] == "Deployment");
+    let pods = Vec::from_iter(deployments.map(|deployment| &deployment["spec"]["template"]["spec"]));
+    assert_eq!(pods.len(), 5);
+    for pod in pods {
+        assert_eq!(pod["securityContext"], json!({"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}}));
+        let (registry, _) = text(pod, "/containers/0/image").split_once('/').unwrap();
+        assert!(registry.contains('.'), "{registry}");
+    }
 }
 
 #[test]

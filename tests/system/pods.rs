@@ -1,5 +1,7 @@
 //! The pod runtime where no pod can start. tests/cluster/install has a real node.
 
+use rondo_cluster::Verb;
+
 use crate::support::*;
 
 /// Starts Rondo with the pod runtime, and creates eight Compositions for each of two images.
@@ -36,4 +38,29 @@ fn every_run_learns_why_the_pod_did_not_start() {
     for app in create_apps_of_two_images(&world, "7s").iter() {
         app.fails("did not start within 7s: it has no node");
     }
+}
+
+#[test]
+fn a_cluster_that_assigns_user_ids_gets_a_pod_without_one() {
+    const ADMISSION: &str = "admissionregistration.k8s.io/v1";
+    let world = World::idle();
+    let name = world.unique("ids");
+    let pods = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]});
+    let own_namespace = json!({"matchLabels": {"kubernetes.io/metadata.name": world.namespace}});
+    world.apply(&object(ADMISSION, "ValidatingAdmissionPolicy", &name).with(json!({"spec": {
+        "matchConstraints": {"resourceRules": [pods], "namespaceSelector": own_namespace},
+        "validations": [{"expression": "!has(object.spec.securityContext.runAsUser)", "message": "runAsUser: Invalid value"}],
+    }})));
+    let binding = json!({"spec": {"policyName": name, "validationActions": ["Deny"]}});
+    world.apply(&object(ADMISSION, "ValidatingAdmissionPolicyBinding", &name).with(binding));
+    let spec = json!({"securityContext": {"runAsUser": 1}, "containers": [{"name": "a", "image": "a"}]});
+    let probe = object("v1", "Pod", "probe").with(json!({"spec": spec}));
+    let try_probe = || world.write(Verb::Apply, world.path(&probe).with("dryRun", "All"), "test", &probe);
+    wait("the policy", || try_probe().is_err_and(|error| error.to_string().contains("runAsUser")));
+
+    create_apps_of_two_images(&world, "1h");
+
+    let pod = until("a pod", || world.list("v1", "Pod").pop());
+    let expected = json!({"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}});
+    assert_eq!(pod["spec"]["securityContext"], expected);
 }

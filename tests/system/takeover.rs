@@ -318,3 +318,22 @@ fn a_takeover_stalls_in_a_cluster_that_has_nothing_of_what_eno_applied() {
     app.annotate(keys::ADOPT, "true").ready();
     assert!(world.exists(&other));
 }
+
+#[test]
+fn enos_overrides_follow_the_compositions_metadata_and_take_gos_patterns() {
+    let world = World::idle();
+    world.apply(&kv("config", "1"));
+    let condition = r"composition.metadata.annotations['example.com/switch'].matches(r'\Qon(\E{')";
+    let switched =
+        kv("switched", "off").overridden(json!([{"path": "self.data.k", "value": "on", "condition": condition}]));
+    let app = as_eno_leaves_it(&world, "app", &[&switched, &kv("other", "1")], None);
+    world.start(&[]);
+    world.until_idle();
+    assert_eq!(world.written("configmaps"), [""; 0]);
+
+    app.annotate("example.com/switch", "on({");
+
+    world.until_value("switched", "on");
+    app.ready();
+    assert!(!world.live(&kv("other", "")).marked());
+}

@@ -194,3 +194,46 @@ fn a_kubeconfig_secret_watches_the_objects_of_its_own_compositions_alone() {
     let lists = Vec::from_iter(log.lines().filter(|line| line.contains(&user) && line.contains("/api/v1/configmaps?")));
     assert!(!lists.is_empty() && lists.iter().all(|line| line.contains(&set)), "{lists:?}");
 }
+
+/// Starts Rondo with a soft limit of open files, and has it apply and repair objects in so many target clusters. Each
+/// kubeconfig Secret counts as a cluster of its own.
+fn serve_targets_under_file_limit(targets: usize, soft_limit: usize) {
+    let world = World::idle();
+    let remote = Kube::new(remote_plane(), &world.namespace);
+    let run = world.run_command(&[]);
+    let mut limited = std::process::Command::new("sh");
+    limited.args(["-c", &format!(r#"ulimit -S -n {soft_limit} && exec "$0" run"#)]).arg(run.get_program());
+    limited.envs(run.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let _rondo = world.spawn_command(limited);
+
+    let name = "{{ .Composition.metadata.name }}";
+    let objects =
+        [kv(name, "1"), secret(name, json!({})), object("v1", "ServiceAccount", name), deployment(name, "web")];
+    let first = world.app("app");
+    world.apply(&first.synthesizer.clone().with(json!({"spec": {"template": resource_list(&objects.each_ref())}})));
+    let names = Vec::from_iter((0..targets).map(|number| format!("to-{number}")));
+    for name in &names {
+        world.apply(&secret(name, json!({"kubeconfig": kubeconfig(remote_plane())})));
+        first.sibling(name).spec(json!({"target": {"kubeconfigSecret": {"name": name}}})).create();
+    }
+
+    for name in &names {
+        first.sibling(name).ready();
+        remote.delete(&kv(name, ""));
+    }
+    for name in &names {
+        remote.until_exists(&kv(name, ""));
+    }
+    assert!(!world.log().contains("Too many open files"));
+}
+
+#[test]
+fn a_low_limit_of_open_files_is_raised() {
+    serve_targets_under_file_limit(8, 40);
+}
+
+#[test]
+#[ignore = "part of the long run"]
+fn three_hundred_targets_are_served_under_a_containers_limit_of_open_files() {
+    serve_targets_under_file_limit(300, 1024);
+}

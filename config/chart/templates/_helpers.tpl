@@ -14,7 +14,10 @@
 
 {{/* The fields that all pods' specs have. Service links are off, since their variables would begin with RONDO_. */}}
 {{- define "rondo.pod" -}}
-{{- $security := dict "runAsNonRoot" true "runAsUser" 65532 "runAsGroup" 65532 "seccompProfile" (dict "type" "RuntimeDefault") }}
+{{- $security := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") }}
+{{- if not (or .root.Values.assignedUser (include "rondo.isOpenShift" .root)) }}
+{{- $security = merge $security (dict "runAsUser" 65532 "runAsGroup" 65532) }}
+{{- end }}
 {{- $own := dict "serviceAccountName" (include "rondo.name" .) "enableServiceLinks" false "securityContext" $security }}
 {{- mergeOverwrite $own (deepCopy .root.Values.podSpec) | toYaml }}
 {{- end }}

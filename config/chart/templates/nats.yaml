@@ -29,7 +29,8 @@ kind: Service
 metadata: {{ include "rondo.metadata" $it }}
 spec:
   selector: {{ include "rondo.labels" $it }}
-  ports: [{name: client, port: 4222}, {name: monitor, port: 8222}]
+  {{- /* The server speaks first, so a service mesh that waits to detect the protocol would hang. */}}
+  ports: [{name: client, port: 4222, appProtocol: tcp}, {name: monitor, port: 8222, appProtocol: http}]
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -68,7 +69,7 @@ spec:
             {{- end }}
       containers:
         - name: nats
-          image: nats:2.15.3
+          image: {{ quote .Values.nats.image }}
           args: [--config, /etc/nats/nats.conf]
           env:
             {{- range list "watcher" "synthesizer" "slicer" "applier" "publisher" "monitor" "operator" }}

@@ -195,6 +195,8 @@ fields! {
         install: bool,
         /// Whether the release has been ready, or is a takeover and so has no hooks to run.
         done: bool,
+        /// What the chart sees as `.Release.Revision`. It counts the changes, from 1.
+        revision: i64,
         /// A sealed digest of the chart, values, patches and capabilities.
         digest: String,
         /// A sealed digest of what the chart looked up, besides its own objects.

@@ -132,14 +132,20 @@ fields! {
 fields! {
     /// Selects objects of an output. They have to match every field that is set.
     pub struct PatchTarget {
-        /// The API group.
+        /// A regular expression for the whole API group.
         group: String,
-        /// The kind.
+        /// A regular expression for the whole version, such as `v1`.
+        version: String,
+        /// A regular expression for the whole kind.
         kind: String,
         /// A regular expression for the whole name.
         name: String,
+        /// A regular expression for the whole namespace. An object that names none is in the Composition's.
+        namespace: String,
         /// A selector as kubectl takes it, such as `tier=web,!legacy`.
         label_selector: String,
+        /// A selector of the same form for annotations.
+        annotation_selector: String,
     }
 }
 
@@ -155,6 +161,13 @@ fields! {
         version: String,
         /// A Go template that yields the values as YAML.
         values: String,
+        /// The paths of values that the chart gets as integers, as from `helm --set`, such as `limits.bytes` or `ports[0]`. Other numbers are floats, as from a file.
+        integers: Vec<String>,
+        /// Leaves the values unchecked by the chart's `values.schema.json`, which may refer to a URL that is out of reach.
+        skip_schema_validation: bool,
+        /// What follows the `+` in the version that the chart's templates see. Flux puts a digest there.
+        #[schemars(pattern(r"^[0-9A-Za-z.-]*$"))]
+        build_metadata: String,
     }
 }
 

@@ -107,8 +107,16 @@ impl Bus {
 impl Queue {
     /// Up to `count` messages, as they come; the stream ends when it has them all or after a moment.
     pub async fn pull(&self, count: usize) -> Result<impl Stream<Item = Result<Delivery, Error>> + use<>, Error> {
+        // The server refuses a pull that asks for more than the consumer allows. It sets those limits from its own.
+        let limits = &self.0.cached_info().config;
+        let count = match usize::try_from(limits.max_batch) {
+            Ok(0) | Err(_) => count,
+            Ok(limit) => count.min(limit),
+        };
+        let timeout = if limits.max_expires.is_zero() { PULL_TIMEOUT } else { PULL_TIMEOUT.min(limits.max_expires) };
+
         let batch =
-            self.0.batch().max_messages(count).expires(PULL_TIMEOUT).messages().await.map_err(cannot("pull work"))?;
+            self.0.batch().max_messages(count).expires(timeout).messages().await.map_err(cannot("pull work"))?;
         Ok(batch.map(|message| message.map(Delivery).map_err(cannot("pull work"))))
     }
 

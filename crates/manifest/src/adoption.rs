@@ -7,7 +7,6 @@ use serde_json::Value;
 
 use crate::marks::{self, Adopts, Owner};
 
-const ARGO_CD_MANAGERS: [&str; 2] = ["argocd-controller", "argocd-application-controller"];
 /// The kinds of Flux that label their objects, each with the prefix of those labels.
 const FLUX_LABELS: [(&str, &str); 2] =
     [("Kustomization", "kustomize.toolkit.fluxcd.io"), ("HelmRelease", "helm.toolkit.fluxcd.io")];
@@ -53,7 +52,7 @@ fn managing_tool(live: &Value) -> Option<String> {
     if let Some(application) = applications.into_iter().find(|name| !name.is_empty()) {
         return Some(format!("Argo CD's application {application}"));
     }
-    if marks::managed_fields(live).iter().any(|entry| ARGO_CD_MANAGERS.contains(&text(entry, "/manager"))) {
+    if marks::is_written_by_argo_cd(live) {
         return Some("Argo CD".into());
     }
 

@@ -70,6 +70,8 @@ pub fn before_apply(
         }
     }
 
+    entries = fields::reclaim_rekeyed(&entries, manager, live, previous.unwrap_or(next)).unwrap_or(entries);
+
     let mut patch = disown(live, owner);
     if entries != original {
         patch["metadata"]["managedFields"] = entries.into();
@@ -87,7 +89,7 @@ pub fn before_apply(
 }
 
 /// The `managedFields` of `live`, after Rondo's Apply entry has taken over from Rondo's own updates, from the managers
-/// of `migration`, and from a Helm release that the Composition replaces.
+/// of `migration`, and from the release that the Composition replaces.
 fn absorb_earlier_managers(live: &Value, api_version: &str, owner: &Owner, migration: &Migration) -> Vec<Value> {
     let manager = owner.manager.as_str();
     let mut entries = marks::managed_fields(live).to_vec();
@@ -97,9 +99,10 @@ fn absorb_earlier_managers(live: &Value, api_version: &str, owner: &Owner, migra
 
     entries = migration.apply(&entries, manager, api_version).unwrap_or(entries);
 
-    if owner.was_helms(live) {
-        let is_helm = |other: &str, _operation: &str| HELM_MANAGERS.contains(&other);
-        entries = fields::absorb(&entries, manager, api_version, &is_helm, &[]).unwrap_or(entries);
+    if owner.replaces_manager_of(live) {
+        let replaced = if owner.was_helms(live) { HELM_MANAGERS } else { marks::ARGO_CD_MANAGERS };
+        let is_replaced = |other: &str, _operation: &str| replaced.contains(&other);
+        entries = fields::absorb(&entries, manager, api_version, &is_replaced, &[]).unwrap_or(entries);
     }
     entries
 }
@@ -149,13 +152,18 @@ pub fn after_refusal(rejection: &Rejection, live: &Value, next: &Value, manager:
 
 /// One merge patch that comes close to `remedy` followed by an apply of `next`, for a dry run of both.
 pub fn with_remedy(mut remedy: Value, live: &Value, next: &Value, manager: &str) -> Value {
+    remedy["metadata"] = json!({});
+    combine(&mut remedy, like_apply(live, next, manager));
+    remedy
+}
+
+/// The merge patch that comes closest to an apply of `next`. Unlike an apply, it replaces each list whole.
+pub fn like_apply(live: &Value, next: &Value, manager: &str) -> Value {
     let last_applied = match own_entry(live, manager) {
         Some(entry) => project(live, &entry["fieldsV1"]),
         None => json!({}),
     };
-    remedy["metadata"] = json!({});
-    combine(&mut remedy, compare::merge_diff(&last_applied, next));
-    remedy
+    compare::merge_diff(&last_applied, next)
 }
 
 /// The merge patch for an object that the Composition comes to own. It removes the Composition's claim, and takes the

@@ -19,6 +19,7 @@
 
 pub mod adoption;
 pub mod before_write;
+pub mod client_side;
 pub mod desired;
 mod eno;
 pub mod marks;

@@ -7,6 +7,32 @@ use rondo_api::messages::ObjectRef;
 
 use crate::identity::{describe, group, is_kind, is_namespace};
 
+/// The kinds by which charts find out what sort of cluster they are in, each with its group. All are cluster-scoped,
+/// and none is meant to hold a secret.
+const PROBED: [(&str, &str); 15] = [
+    ("", "Namespace"),
+    ("", "Node"),
+    ("apiextensions.k8s.io", "CustomResourceDefinition"),
+    ("apiregistration.k8s.io", "APIService"),
+    ("config.openshift.io", "ClusterVersion"),
+    ("config.openshift.io", "Infrastructure"),
+    ("gateway.networking.k8s.io", "GatewayClass"),
+    ("networking.k8s.io", "IngressClass"),
+    ("node.k8s.io", "RuntimeClass"),
+    ("resource.k8s.io", "DeviceClass"),
+    ("scheduling.k8s.io", "PriorityClass"),
+    ("snapshot.storage.k8s.io", "VolumeSnapshotClass"),
+    ("storage.k8s.io", "CSIDriver"),
+    ("storage.k8s.io", "StorageClass"),
+    ("storage.k8s.io", "VolumeAttributesClass"),
+];
+
+/// Whether a lookup is a *probe*: one that a chart may make although [`allowed`] says no.
+pub fn is_probe(object: &ObjectRef, namespace: &str, rules: &[Lookup]) -> bool {
+    let cluster_scoped = ObjectRef { namespace: String::new(), ..object.clone() };
+    PROBED.iter().any(|(group, kind)| is_kind(&object.kind, group, kind)) && !allowed(&cluster_scoped, namespace, rules)
+}
+
 /// Whether the function of a Composition in `namespace` may make a lookup, whoever owns the object. `rules` is the
 /// Synthesizer's `spec.lookups`.
 pub fn allowed(object: &ObjectRef, namespace: &str, rules: &[Lookup]) -> bool {

@@ -93,7 +93,7 @@ impl Rejection {
     }
 
     /// Why the manifest does not fit the schema of its kind, if that is the complaint.
-    fn schema_error(&self) -> Option<&str> {
+    pub fn schema_error(&self) -> Option<&str> {
         SCHEMA_ERRORS.iter().find_map(|(start, before_cause)| {
             let (_, rest) = self.message.split_once(start)?;
             let (_, cause) = rest.split_once(before_cause)?;
@@ -116,6 +116,11 @@ impl Rejection {
     /// Whether access control refused the request. Admission answers with the same code and reason, and other words.
     pub fn lacks_rights(&self) -> bool {
         self.code == 403 && self.message.contains("is forbidden: User")
+    }
+
+    /// Whether admission refused the user or the group that a pod asks to run as.
+    pub fn is_about_user_id(&self) -> bool {
+        ["runAsUser", "runAsGroup"].iter().any(|field| self.message.contains(field))
     }
 
     /// The object's namespace, if the complaint is that it does not exist.

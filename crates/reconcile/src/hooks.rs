@@ -166,6 +166,11 @@ impl<'a> Hook<'a> {
         policies.split(',').any(|named| named.trim().eq_ignore_ascii_case(policy.as_str()))
     }
 
+    /// Whether the hook's object is to be deleted, or given its TTL, when it has succeeded and its event is over.
+    pub fn needs_cleaning_up(&self) -> bool {
+        self.asks_for(DeletePolicy::Succeeded) || self.ttl().is_some()
+    }
+
     fn made_by(&self, live: &Value) -> MadeBy {
         let mut parts = marks::annotation(live, keys::HOOK_RUN).split('.');
         if parts.next() != Some(&self.run_digest) {
@@ -278,6 +283,11 @@ impl<'a> Hook<'a> {
         } else {
             Step::Finished
         }
+    }
+
+    /// Whether a live object has done its part.
+    pub fn has_succeeded(&self, live: &Value) -> bool {
+        matches!(self.readiness(live), Verdict::Ready(_))
     }
 
     /// Only a CRD, a Job or a Pod is waited for.

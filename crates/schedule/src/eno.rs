@@ -1,6 +1,7 @@
 //! What is needed only for Compositions that Eno synthesized, until Rondo has synthesized them itself.
 
 use rondo_api::{Composition, ResourceSlice, keys};
+use rondo_manifest::overrides::Override;
 use rondo_manifest::policy::{self, Intervals, Modes, PruneLimit, Rules};
 use rondo_status::lifecycle;
 use serde_json::{Map, Value, json};
@@ -15,6 +16,8 @@ pub fn wrote(slice: &ResourceSlice) -> bool {
 pub struct SliceNotes {
     /// Whether the slice holds a manifest or an annotation that Rondo cannot parse.
     malformed: bool,
+    /// Whether an override depends on the Composition's metadata.
+    reads_composition: bool,
     /// A minimal manifest for each distinct combination of the annotations that set a reconcile interval.
     timings: Vec<Value>,
 }
@@ -26,9 +29,9 @@ impl SliceNotes {
 
     /// Takes note of a manifest, of which only the metadata is needed.
     pub fn add_manifest(&mut self, head: &Value) {
-        if !Rules::parse("", head).malformed.is_empty() || Modes::parse(head, &Value::Null).is_err() {
-            self.malformed = true;
-        }
+        let rules = Rules::parse("", head);
+        self.malformed |= !rules.malformed.is_empty() || Modes::parse(head, &Value::Null).is_err();
+        self.reads_composition |= rules.overrides.iter().any(Override::reads_composition);
 
         let mut annotations = Map::new();
         for key in [keys::RECONCILE_INTERVAL, keys::USE_DEFAULT_RECONCILE_INTERVAL] {
@@ -50,13 +53,15 @@ impl SliceNotes {
     }
 }
 
-/// Whether Rondo cannot make sense of what Eno left. Only then is it reconciled unasked, so that the status says why.
-pub fn left_something_malformed<'a>(
+/// Whether what Eno left is reconciled unasked. That is so if Rondo cannot make sense of it, so that the status says
+/// why, and if overrides read the Composition's metadata, which may have changed since Eno last ran them.
+pub fn needs_a_reconcile<'a>(
     composition: &Composition,
     mut slices: impl Iterator<Item = &'a SliceNotes>,
     prune_limit: PruneLimit,
 ) -> bool {
-    slices.any(|notes| notes.malformed) || policy::of_composition(composition, prune_limit).is_err()
+    slices.any(|notes| notes.malformed || notes.reads_composition)
+        || policy::of_composition(composition, prune_limit).is_err()
 }
 
 /// Whether the newest synthesis lacks the number of its revision, which Eno does not record.

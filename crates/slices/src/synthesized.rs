@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use rondo_api::messages::ObjectRef;
 use rondo_api::{Cause, FunctionResult, InputRevision, Lookups, Reach, Release, Time};
 use rondo_objects::identity::{is_kind, is_secret, subject, unwrapped};
 use serde::{Deserialize, Serialize};
@@ -34,6 +35,9 @@ pub struct Run {
     /// What the function looked up.
     #[serde(default, skip_serializing_if = "is_default")]
     pub lookups: Lookups,
+    /// What a chart has looked up although `spec.lookups` does not allow it. Only an import asks for this.
+    #[serde(skip)]
+    pub unlisted_lookups: Vec<ObjectRef>,
     /// What the Synthesizer's `spec.outputs` yielded.
     #[serde(default, skip_serializing_if = "is_default")]
     pub outputs: Map<String, Value>,

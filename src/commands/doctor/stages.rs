@@ -88,7 +88,8 @@ fn queues(pipeline: &Pipeline) -> Finding {
         let stands_still = state.running == Some(0) || queue.idle.is_some_and(|idle| idle > STANDSTILL);
         if queue.waiting > 0 && stands_still {
             let waiting = count(queue.waiting as usize, "message");
-            let remedy = format!("Start the {role}. If it runs, all of its slots are taken: its log says by what.");
+            let remedy =
+                format!("Start the {role}. If it runs, its log says what takes all its slots, or why NATS refuses it.");
             return Finding::fault("Queues", format!("the {role}'s queue holds {waiting} that nothing takes"), remedy);
         }
     }

@@ -1,126 +1,87 @@
-//! `rondo import`: prints the manifests that take over a Helm release, from the record that Helm keeps in a Secret.
+//! `rondo import`: prints the manifests that take over a chart which Helm, Flux or Argo CD has installed.
+//!
+//! `helm` and `argocd` each make a `plan` from what that tool has recorded. The plan is rendered as Rondo would render
+//! it (`trial`), and is printed only if that gives what is running (`compare`).
 
+mod argocd;
+mod compare;
+mod helm;
+mod plan;
+mod trial;
 mod values;
 
-use std::io::Read;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail};
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use rondo_api::API_VERSION;
-use rondo_cluster::Path;
-use rondo_inspect::records;
-use rondo_objects::identity::Key;
-use rondo_objects::json::text;
-use serde_json::{Value, json};
+use anyhow::{Result, bail};
 
+use self::plan::Plan;
 use crate::screen;
 use crate::session::{self, KubeFlags};
 
-/// Helm unpacks no larger record.
-const MAX_RECORD_BYTES: u64 = 100 << 20;
+/// So many differences are listed.
+const MAX_LISTED: usize = 20;
 
 #[derive(clap::Subcommand)]
 pub enum Source {
     /// Print the Synthesizer and Composition that take over a Helm release, with its values
-    Helm(Args),
+    Helm(helm::Args),
+    /// Print the Synthesizer and Composition that take over an Argo CD Application of a chart, with its values
+    Argocd(argocd::Args),
 }
 
+/// The flags that every import has.
 #[derive(clap::Args)]
-pub struct Args {
-    /// The name of the release
-    release: String,
-    /// The chart's name in --repo, or an oci:// reference; a release does not record where its chart came from
-    #[arg(long, value_name = "REF")]
-    chart: String,
-    /// The URL of the chart's repository
-    #[arg(long, value_name = "URL")]
-    repo: Option<String>,
+struct CommonFlags {
     /// The values that are not secret, as in image,ingress.hosts; all other strings go into a Secret
     #[arg(long, value_name = "PATHS", value_delimiter = ',')]
     public: Vec<String>,
+    /// Print the manifests even if applying them would change what is running
+    #[arg(long)]
+    allow_changes: bool,
     #[command(flatten)]
     kube: KubeFlags,
 }
 
-pub fn run(Source::Helm(args): Source) -> Result<ExitCode> {
-    session::run(async {
-        let (cluster, namespace) = args.kube.connect().await?;
-        let key = Key::new(&namespace, &args.release);
-        let selector = format!("owner=helm,name={}", args.release);
-        let path = Path::collection("v1", "secrets", &namespace).with("labelSelector", &selector);
-        let records: Vec<Value> = records::list(&cluster, path).await?;
-        let newest =
-            records.iter().max_by_key(|record| text(record, "/metadata/labels/version").parse::<u64>().unwrap_or(0));
-        let newest = newest.with_context(|| format!("namespace {namespace} has no Helm release {}", args.release))?;
-        let release = unpack(text(newest, "/data/release"))
-            .with_context(|| format!("cannot read Secret {}", Key::of_live(newest)))?;
-        let status = text(&release, "/info/status");
-        if status != "deployed" {
-            bail!("the last revision of {key} is {status}, not deployed; upgrade it or roll it back with helm first");
-        }
+/// A plan that has been tried.
+struct Import {
+    plan: Plan,
+    /// What applying the plan would change.
+    differences: Vec<String>,
+    /// What the user has to do with the manifests, and about the tool that is being left.
+    next_steps: String,
+}
 
-        let objects = objects(&key, &args, &release)?;
-        let documents: Result<Vec<_>> = objects.iter().map(rondo_inspect::text::yaml).collect();
-        screen::data(documents?.join("---\n").trim_end())?;
-        if uses_revision(&release) {
-            eprintln!("The chart uses .Release.Revision, which Rondo leaves at 1. The diff shows what that changes.\n");
+pub fn run(source: Source) -> Result<ExitCode> {
+    session::run(async {
+        match &source {
+            Source::Helm(args) => print(&helm::import(args).await?, &args.common),
+            Source::Argocd(args) => print(&argocd::import(args).await?, &args.common),
         }
-        let secret = if objects.iter().any(|object| object["kind"] == "Secret") {
-            "The Secret holds the values that --public does not name, so keep it out of Git. "
-        } else {
-            ""
-        };
-        eprintln!(
-            "{secret}Check these with `rondo diff`, and apply them before you change anything. When the Composition is ready, \
-             retire Helm's record:\n\n  kubectl delete secret -n {namespace} -l {selector}\n\nNever run `helm uninstall`: it deletes the objects."
-        );
-        Ok(ExitCode::SUCCESS)
     })
 }
 
-/// Helm compresses a release and encodes it, and the Secret encodes that again.
-fn unpack(data: &str) -> Result<Value> {
-    let packed = BASE64_STANDARD.decode(BASE64_STANDARD.decode(data)?)?;
-    let json = flate2::read::GzDecoder::new(&packed[..]).take(MAX_RECORD_BYTES);
-    Ok(serde_json::from_reader(std::io::BufReader::new(json))?)
-}
-
-fn uses_revision(release: &Value) -> bool {
-    let templates = release["chart"]["templates"].as_array().into_iter().flatten();
-    let mut texts = templates.filter_map(|template| BASE64_STANDARD.decode(text(template, "/data")).ok());
-    texts.any(|bytes| String::from_utf8_lossy(&bytes).contains(".Release.Revision"))
-}
-
-/// The Synthesizer and the Composition of a release, after a Secret with its secret values if it has any.
-fn objects(key: &Key, args: &Args, release: &Value) -> Result<Vec<Value>> {
-    let (template, secrets) = values::split(&release["config"], &args.public)?;
-    let name = format!("{}-{}", key.namespace, key.name);
-    let mut helm = json!({"chart": args.chart, "version": release["chart"]["metadata"]["version"], "values": template});
-    if let Some(repo) = &args.repo {
-        helm["repo"] = repo.as_str().into();
-    }
-    let mut synthesizer =
-        json!({"apiVersion": API_VERSION, "kind": "Synthesizer", "metadata": {"name": name}, "spec": {"helm": helm}});
-    let metadata = |name: &str| json!({"name": name, "namespace": key.namespace});
-    let mut composition = json!({
-        "apiVersion": API_VERSION,
-        "kind": "Composition",
-        "metadata": metadata(&key.name),
-        "spec": {"synthesizer": {"name": name}},
-    });
-    composition["metadata"]["annotations"] = json!({rondo_api::keys::ADOPT: "true"});
-    if secrets.is_empty() {
-        return Ok(vec![synthesizer, composition]);
+fn print(Import { plan, differences, next_steps }: &Import, flags: &CommonFlags) -> Result<ExitCode> {
+    if !differences.is_empty() {
+        let mut listed = String::from_iter(differences.iter().take(MAX_LISTED).map(|one| format!("\n  {one}")));
+        if differences.len() > MAX_LISTED {
+            listed.push_str(&format!("\n  and {} more", differences.len() - MAX_LISTED));
+        }
+        if !flags.allow_changes {
+            bail!(
+                "this chart with these values does not give what {} runs:{listed}\nCheck that it is the same chart. If a \
+                 post-renderer has made the difference, pass --allow-changes, and repeat its work in spec.patches.",
+                plan.release
+            );
+        }
+        screen::warning(&format!("applying these would change what {} runs:{listed}", plan.release));
     }
 
-    let secret = format!("{}-values", key.name);
-    synthesizer["spec"]["refs"] = json!([{"key": values::INPUT, "resource": {"version": "v1", "kind": "Secret"}}]);
-    composition["spec"]["bindings"] = json!([{"key": values::INPUT, "resource": {"name": secret}}]);
-    Ok(vec![
-        json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata(&secret), "data": secrets}),
-        synthesizer,
-        composition,
-    ])
+    let manifests = plan.manifests(&flags.public)?;
+    let documents: Result<Vec<_>> = manifests.iter().map(rondo_inspect::text::yaml).collect();
+    screen::data(documents?.join("---\n").trim_end())?;
+    if manifests.secret.is_some() {
+        eprintln!("The Secret holds the values that --public does not name, so keep it out of Git.");
+    }
+    eprintln!("{next_steps}");
+    Ok(ExitCode::SUCCESS)
 }

@@ -2,6 +2,8 @@
 
 use anyhow::{Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use rondo_limits::Stop;
+use rondo_objects::json::{items, members};
 use serde_json::{Map, Value};
 
 /// The key of the input that the template reads.
@@ -14,22 +16,45 @@ const SHORTEST_SECRET_NUMBER: usize = 4;
 struct Splitter<'a> {
     /// The dotted paths of the values that are not secret.
     public: &'a [String],
-    /// The paths of `public` that have named a value.
-    found: Vec<&'a String>,
     /// The data of the Secret.
     data: Map<String, Value>,
     /// Each placeholder, and the action that takes its place.
     actions: Vec<(String, String)>,
 }
 
+/// Reads a file of values, which may be empty.
+pub fn parse(yaml: &[u8]) -> Result<Value> {
+    match rondo_yaml::documents(yaml, &Stop::default())?.as_mut_slice() {
+        [] => Ok(Map::new().into()),
+        [only] if only.value.is_object() => Ok(only.value.take()),
+        _ => bail!("expected one mapping of values"),
+    }
+}
+
+/// Fails if one of the dotted paths in `public` names no value.
+pub fn check_public(values: &Value, public: &[String]) -> Result<()> {
+    match public.iter().find(|path| !has_path(values, path)) {
+        Some(unknown) => bail!("--public names {unknown}, and the release has no such value"),
+        None => Ok(()),
+    }
+}
+
+/// A key may have dots of its own.
+fn has_path(value: &Value, path: &str) -> bool {
+    let indexed = items(value).iter().enumerate().map(|(index, item)| (index.to_string(), item));
+    let mut children = members(value).map(|(key, member)| (key.clone(), member)).chain(indexed);
+    children.any(|(step, child)| match path.strip_prefix(&step) {
+        Some("") => true,
+        Some(rest) => rest.strip_prefix('.').is_some_and(|rest| has_path(child, rest)),
+        None => false,
+    })
+}
+
 /// The template, and the data of the Secret. `public` has the dotted paths of what stays in the template.
 pub fn split(values: &Value, public: &[String]) -> Result<(String, Map<String, Value>)> {
-    let mut splitter = Splitter { public, found: Vec::new(), data: Map::new(), actions: Vec::new() };
-    let mut values = if values.is_null() { Map::new().into() } else { values.clone() };
+    let mut splitter = Splitter { public, data: Map::new(), actions: Vec::new() };
+    let mut values = values.clone();
     splitter.visit(&mut values, "", false);
-    if let Some(unknown) = public.iter().find(|path| !splitter.found.contains(path)) {
-        bail!("--public names {unknown}, and the release has no such value");
-    }
     // Values often hold templates for the chart to expand.
     let mut template = rondo_inspect::text::yaml(&values)?.replace("{{", r#"{{"{{"}}"#);
     for (placeholder, action) in &splitter.actions {
@@ -40,10 +65,7 @@ pub fn split(values: &Value, public: &[String]) -> Result<(String, Map<String, V
 
 impl Splitter<'_> {
     fn visit(&mut self, value: &mut Value, path: &str, mut is_public: bool) {
-        if let Some(named) = self.public.iter().find(|public| path.strip_prefix('.') == Some(public)) {
-            self.found.push(named);
-            is_public = true;
-        }
+        is_public |= self.public.iter().any(|public| path.strip_prefix('.') == Some(public));
         match value {
             Value::Object(fields) => {
                 for (key, field) in fields {

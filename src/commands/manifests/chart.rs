@@ -17,11 +17,12 @@ macro_rules! chart_file {
     };
 }
 
-/// The named templates that the parts share. The last stands for `_files.tpl`, since the engine has no `.Files.Get`.
-const DEFINITIONS: [&str; 3] = [
+/// The named templates that the parts share. The last two stand for `_helm.tpl`, which needs Helm's own objects.
+const DEFINITIONS: [&str; 4] = [
     chart_file!("templates/_helpers.tpl"),
     chart_file!("templates/_rules.tpl"),
     r#"{{ define "rondo.natsConfiguration" }}{{ .NatsConfiguration }}{{ end }}"#,
+    r#"{{ define "rondo.isOpenShift" }}{{ end }}"#,
 ];
 
 /// One of the chart's templates. Its CRDs and admission policies are files that Rondo generates, so they are not here.

@@ -40,6 +40,12 @@ pub struct Install {
     /// Encrypt connections to the bundled NATS, with the Secret PREFIX-nats-tls, which is made if it is missing
     #[arg(long, conflicts_with = "nats_url")]
     pub nats_tls: bool,
+    /// The image of the bundled NATS, such as a mirror's copy [default: the one on Docker Hub]
+    #[arg(long, value_name = "IMAGE", conflicts_with = "nats_url")]
+    nats_image: Option<String>,
+    /// Leave the pods' user and group for the cluster to assign, as OpenShift requires
+    #[arg(long)]
+    assigned_user: bool,
     /// The namespace of the stages; it must exist, unless it is PREFIX-system
     #[arg(long, value_name = "NAMESPACE", default_value = DEFAULT_NAMESPACE, value_parser = namespace_name)]
     pub system_namespace: String,
@@ -117,12 +123,16 @@ impl Install {
 
     /// The objects of one part of the chart.
     pub fn render(&self, part: Part) -> Result<Vec<Value>> {
-        let values = json!({
+        let mut values = json!({
             "image": self.image,
+            "assignedUser": self.assigned_user,
             "subjectPrefix": self.subject_prefix.prefix(),
             "nats": {"url": self.nats_url.as_deref().unwrap_or_default(), "tls": self.nats_tls},
             "rights": self.rights.values(),
         });
+        if let Some(image) = &self.nats_image {
+            values["nats"]["image"] = image.as_str().into();
+        }
         chart::render(part, &self.system_namespace, &values)
     }
 

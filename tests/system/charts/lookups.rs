@@ -1,5 +1,6 @@
 //! What a chart may see of its target.
 
+use super::takeover::restore;
 use super::{Server, at, chart_of, echo, with_helm};
 use crate::support::*;
 
@@ -30,29 +31,49 @@ fn a_generated_password_outlives_upgrades_and_is_never_shown() {
 }
 
 #[test]
-fn another_namespace_is_seen_only_if_it_is_listed_and_until_then_secrets_are_kept() {
+fn a_lookup_that_is_not_allowed_fails_unless_it_is_for_the_charts_own_object() {
     let world = with_helm(World::idle());
     let server = Server::start();
     let other = Kube::new(plane(), &world.unique("other"));
     other.apply(&kv("shared", "seen"));
     let seeing = echo(&format!("dig `data` `k` `blind` (lookup `v1` `ConfigMap` `{}` `shared`)", other.namespace));
-    let login = secret("login", json!({"password": "{{ randAlpha 20 }}"}));
+    let login = generated(&format!("`{}`", other.namespace)).within(&other.namespace);
     server.publish("1.0.0", &[("templates/a.yaml", &seeing), ("templates/b.yaml", &login.to_string())]);
     let app = world.app("app");
-    let shown = || world.live(&kv("app", ""))["data"]["k"].take();
+
+    app.function(at(&server, "one"))
+        .fails(&format!("spec.lookups lacks {{kind: ConfigMap, namespace: {}}}", other.namespace));
+    assert!(!world.exists(&kv("app", "")));
+
+    let lookups = json!({"lookups": [{"kind": "ConfigMap", "namespace": other.namespace}]});
+    app.function(at(&server, "one").with(lookups)).ready();
+    assert_eq!(world.value("app"), "seen");
+}
+
+#[test]
+fn the_revision_counts_changes_and_outlives_a_restore() {
+    let looked_up = "{{ dig `data` `k` `none` (lookup `v1` `ConfigMap` .Release.Namespace `other`) }}";
+    let main = kv("main", &format!("{{{{ .Release.Revision }}}} {looked_up}"));
+    let namespaces = kv("namespaces", "{{ hasKey (lookup `v1` `Namespace` `` ``) `items` }}");
+    let world = with_helm(World::idle());
+    let server = chart_of(&[&main, &namespaces]);
+    let app = world.app("app");
     app.function(at(&server, "one")).ready();
-    let before = world.live(&login)["data"].take();
-
     app.function(at(&server, "two")).ready();
-    assert_eq!(shown(), "blind");
-    assert_eq!(world.live(&login)["data"].take(), before);
-    let said = app.current()["results"].to_string();
-    assert_has(&said, &format!("spec.lookups lacks {{kind: ConfigMap, namespace: {}}}", other.namespace));
-    assert_has(&said, "these keep their values: Secret login");
+    assert_eq!([world.value("main"), world.value("namespaces")], ["2 none", "true"]);
 
-    app.function(at(&server, "two").with(json!({"lookups": [{"kind": "ConfigMap", "namespace": other.namespace}]})))
-        .ready();
-    assert_eq!(shown(), "seen");
+    // Neither the number itself nor what a probe finds is a change.
+    world.apply(&namespace(&world.unique("another")));
+    app.resynthesize();
+    assert_eq!(world.value("main"), "2 none");
+
+    world.apply(&kv("other", "found"));
+    app.resynthesize();
+    assert_eq!(world.value("main"), "3 found");
+
+    restore(&world, &app);
+    app.function(at(&server, "three")).ready();
+    assert_eq!(world.value("main"), "4 found");
 }
 
 #[test]

@@ -1,8 +1,10 @@
 //! `spec.helm`, with the real `helm` and servers of the tests' own.
 
+mod argocd;
 mod comparison;
 mod files;
 mod hooks;
+mod import;
 mod lifecycle;
 mod lookups;
 mod server;
@@ -24,10 +26,20 @@ pub fn helm() -> &'static PathBuf {
 }
 
 /// Starts Rondo with `helm`, and with the world's folder as Helm's configuration.
-pub fn with_helm(mut world: World) -> World {
-    world.variables = vec![("RONDO_HELM", helm().clone()), ("HELM_CONFIG_HOME", world.folder.path().into())];
-    world.start(&[]);
+pub fn with_helm(world: World) -> World {
+    with_helm_and(world, &[])
+}
+
+fn with_helm_and(mut world: World, flags: &[&str]) -> World {
+    world.variables.extend([("RONDO_HELM", helm().clone()), ("HELM_CONFIG_HOME", world.folder.path().into())]);
+    world.start(flags);
     world
+}
+
+/// The flag with which `helm install` writes objects as Helm 3 does, unless it is Helm 3.
+fn like_helm_3() -> Option<&'static str> {
+    let version = std::process::Command::new(helm()).args(["version", "--short"]).output().unwrap().stdout;
+    (!version.starts_with(b"v3.")).then_some("--server-side=false")
 }
 
 /// The spec of a Synthesizer for a version of the server's chart.
@@ -70,4 +82,10 @@ pub fn complete(kube: &Kube, job: &Value) {
     let time = "2025-01-01T00:00:00Z";
     let conditions = ["SuccessCriteriaMet", "Complete"].map(|kind| json!({"type": kind, "status": "True"}));
     kube.set_status(job, json!({"startTime": time, "completionTime": time, "succeeded": 1, "conditions": conditions}));
+}
+
+/// Does what the Job controller does when a Job has used up its tries.
+fn fail(kube: &Kube, job: &Value) {
+    let conditions = ["FailureTarget", "Failed"].map(|kind| json!({"type": kind, "status": "True"}));
+    kube.set_status(job, json!({"startTime": "2025-01-01T00:00:00Z", "failed": 1, "conditions": conditions}));
 }

@@ -17,7 +17,8 @@ pub const USER: &str = "reader";
 pub const PASSWORD: &str = "open sesame";
 const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
 
-/// Serves the chart `web` under `/public` and `/private`, of which the second wants a password.
+/// Serves the chart `web` under `/public` and `/private`, of which the second wants a password. An archive's name
+/// does not tell its version. The server also acts as an HTTP proxy that has these files for any host.
 pub struct Server {
     pub address: String,
     state: Arc<Mutex<State>>,
@@ -82,14 +83,14 @@ impl Server {
                 "apiVersion": "v2",
                 "name": "web",
                 "version": version,
-                "urls": [format!("web-{version}.tgz")],
+                "urls": [format!("{version}/chart.tgz")],
             })
         };
         let index =
             json!({"apiVersion": "v1", "entries": {"web": state.versions.iter().map(entry).collect::<Value>()}});
         let tags = json!({"name": "web", "tags": state.versions});
 
-        let archives = [format!("/web-{version}.tgz"), format!("/web/blobs/{}", digest_of(&archive))];
+        let archives = [format!("/{version}/chart.tgz"), format!("/web/blobs/{}", digest_of(&archive))];
         state.files.extend(archives.clone().map(|path| (path, archive.clone())));
         state.archives.extend(archives);
         state.files.extend([
@@ -99,6 +100,11 @@ impl Server {
             (format!("/web/manifests/{}", digest_of(&manifest)), manifest.clone()),
             (format!("/web/manifests/{version}"), manifest),
         ]);
+    }
+
+    /// Serves a file, in place of any that has this path.
+    pub fn put(&self, path: &str, content: impl Into<Vec<u8>>) {
+        self.state.lock().unwrap().files.insert(path.into(), content.into());
     }
 
     /// How often an archive was sent.
@@ -124,7 +130,9 @@ fn answer(mut stream: TcpStream, state: &Mutex<State>) -> Option<()> {
     let head: Vec<_> =
         BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
     let (method, rest) = head.first()?.split_once(' ')?;
-    let target = rest.split([' ', '?']).next()?.trim_start_matches("/v2");
+    let target = rest.split([' ', '?']).next()?;
+    let target = target.strip_prefix("http://").and_then(|url| Some(&url[url.find('/')?..])).unwrap_or(target);
+    let target = target.trim_start_matches("/v2");
     let (area, path) = target[1..].split_once('/').unwrap_or_default();
     let path = format!("/{path}");
     let admitted = area == "public" || head.iter().any(|line| line.ends_with(&base64(format!("{USER}:{PASSWORD}"))));

@@ -66,6 +66,36 @@ fn a_range_moves_with_its_synthesizer_and_a_missing_version_prunes_nothing() {
 }
 
 #[test]
+fn under_a_rollout_a_range_resolves_to_the_charts_own_version() {
+    let world = with_helm(World::idle());
+    let server = serving(&["1.4.0"]);
+
+    world.app("app").function(public(&server, "^1").with(json!({"rollout": {}}))).ready();
+
+    assert_eq!(shown(&world, "app"), "1.4.0");
+}
+
+#[test]
+#[ignore = "part of the long run"]
+fn an_index_of_fifty_megabytes_is_within_the_limit_of_memory() {
+    let world = with_helm(World::idle());
+    let server = serving(&["1.0.0"]);
+    let mut index = String::from(
+        "apiVersion: v1\nentries:\n  web:\n  - {name: web, version: 1.0.0, urls: [1.0.0/chart.tgz]}\n  other:\n",
+    );
+    let keywords = "    - keyword\n".repeat(30);
+    while index.len() < 50 << 20 {
+        let version = format!("1.0.{}", index.len());
+        index.push_str(&format!(
+            "  - name: other\n    version: {version}\n    urls:\n    - other.tgz\n    keywords:\n{keywords}"
+        ));
+    }
+    server.put("/index.yaml", index);
+
+    world.app("app").function(public(&server, "1.0.0")).ready();
+}
+
+#[test]
 fn private_repositories_and_registries_take_the_operators_credentials() {
     let world = with_helm(World::idle());
     let server = serving(&["1.0.0", "1.1.0"]);

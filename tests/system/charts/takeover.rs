@@ -13,6 +13,17 @@ fn restless() -> Value {
     web
 }
 
+/// Makes a Composition anew as from a backup, with no status and no slices, and waits until it is ready.
+pub fn restore(world: &World, app: &App) {
+    world.stop();
+    for slice in &app.slices() {
+        world.destroy(slice);
+    }
+    world.destroy(&app.composition);
+    world.start(&[]);
+    app.create().ready();
+}
+
 #[test]
 fn an_imported_release_stays_as_it_is_and_then_changes_as_under_helm() {
     let mut web = restless();
@@ -99,14 +110,7 @@ fn without_its_record_of_the_release_a_composition_runs_no_hook_and_changes_noth
     assert!(state() == before);
     assert!(world.alive(&at_first));
 
-    // A Composition that is restored from a backup has no status or slices at all.
-    world.stop();
-    for slice in &app.slices() {
-        world.destroy(slice);
-    }
-    world.destroy(&app.composition);
-    world.start(&[]);
-    app.create().ready();
+    restore(&world, &app);
     assert_eq!(state(), before);
 }
 

@@ -113,6 +113,17 @@ fn outputs_events_and_dead_letters_fit_small_messages() {
 }
 
 #[test]
+fn work_goes_on_when_a_pull_may_ask_for_few_messages() {
+    let (server, _) = limited("limits { max_request_batch: 2 }", "");
+    let world = World::idle();
+    world.start(&[&server.flag()]);
+
+    world.running(&[&kv("a", "1")]);
+
+    assert!(!world.log().contains("MaxRequestBatch"));
+}
+
+#[test]
 fn readiness_shows_that_work_cannot_be_published() {
     let (server, jetstream) = limited("", "");
     let world = World::idle();

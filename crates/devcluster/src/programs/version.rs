@@ -61,7 +61,7 @@ impl Need {
         let oldest = match program {
             Program::Etcd => Version::new(3, 4, 0),
             Program::ApiServer | Program::ControllerManager | Program::Kubectl => Version::new(1, 30, 0),
-            Program::Helm => Version::new(3, 14, 0),
+            Program::Helm => Version::new(3, 17, 0),
             Program::Nats => Version::new(2, 9, 10),
         };
         Need { program, kubernetes: KUBERNETES, oldest, below: None }

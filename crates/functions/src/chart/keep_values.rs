@@ -37,7 +37,7 @@ pub(super) fn kept_values_note(places: Vec<String>) -> Option<FunctionResult> {
 }
 
 pub(super) struct ValueKeeper<'a> {
-    pub renderer: &'a Renderer<'a>,
+    pub renderer: Renderer<'a>,
     pub previous: &'a PreviousObjects<'a>,
 }
 
@@ -122,8 +122,8 @@ impl ValueKeeper<'_> {
         Ok(listing(sentence, places).map(warning))
     }
 
-    /// Keeps the values of Secrets, and returns a warning if that changes any. A chart whose lookups were refused
-    /// could not see its Secrets, and has given them new values.
+    /// Keeps the values of Secrets, and returns a warning if that changes any. Behind a hub, a chart cannot
+    /// see its Secrets, and has given them new values.
     pub async fn keep_unseen_secrets(
         &self,
         objects: &mut [ChartObject],
@@ -131,11 +131,7 @@ impl ValueKeeper<'_> {
     ) -> Result<Option<FunctionResult>, Problem> {
         let mut kept = Vec::new();
         for ChartObject { manifest, .. } in objects.iter_mut().filter(|object| is_secret(&object.manifest)) {
-            let previous = match self.previous.get(manifest).await {
-                // Nothing suggests that the Secret exists, and a chart must be installable without the right to read.
-                Err(Problem::Permanent(_)) if operation == Operation::Install => continue,
-                previous => previous?,
-            };
+            let previous = self.previous.get(manifest).await?;
             let mut secret = comparable(manifest.clone());
             if unstable::restore_secret(&mut secret, &previous) {
                 kept.push(describe(&subject(manifest, "")));

@@ -2,34 +2,31 @@
 
 use rondo_api::messages::ObjectRef;
 use rondo_objects::identity::{self, Identity, subject};
-use rondo_objects::lookups;
 use serde_json::{Value, json};
 
-use super::objects::ChartObject;
+use super::objects::{ChartObject, is_ordinary};
+use crate::Problem;
 use crate::lookup::{Answer, Answers};
 
-/// A sentence for each lookup that was not allowed, and so found nothing.
-pub(super) fn refusals(answers: &Answers) -> Vec<String> {
-    let mut refusals = Vec::new();
-    for (object, answer) in answers.iter() {
-        if let Answer::Forbidden(why) | Answer::Unlisted(why) = answer {
-            refusals.push(format!("the lookup of {} finds nothing: {why}", lookups::asked(object)));
-        }
-    }
-    refusals
+/// Refuses a lookup that `spec.lookups` does not allow, unless it is for one of the chart's ordinary `objects`. A hook
+/// gets no marks, so the chart would be told that it is absent even when it is not.
+pub(super) fn check_rights(answers: &Answers, objects: &[ChartObject], namespace: &str) -> Result<(), Problem> {
+    let ordinary = objects.iter().map(|object| &object.manifest).filter(|manifest| is_ordinary(manifest));
+    answers.check_rights(&Vec::from_iter(ordinary.map(|manifest| Identity::from(&subject(manifest, namespace)))))
 }
 
 /// A digest of what was looked up; empty if nothing was. The chart's own `objects` are left out, or every install
-/// would call for an upgrade.
+/// would call for an upgrade. So is what a probe has found, since nodes and namespaces change all the time.
 ///
 /// Releases store this digest, so any change to how it is made would upgrade them.
-pub(super) fn digest(answers: &Answers, objects: &[ChartObject]) -> String {
+pub(super) fn digest(answers: &Answers, objects: &[ChartObject], is_probe: impl Fn(&ObjectRef) -> bool) -> String {
     let mut entries = Vec::new();
     for (asked, answer) in answers.iter() {
         if is_among(asked, objects) {
             continue;
         }
         entries.push(match answer {
+            _ if is_probe(asked) => json!([asked, false]),
             Answer::Found(found) => json!([asked, stable_content(found)]),
             other => json!([asked, matches!(other, Answer::Absent)]),
         });
@@ -70,7 +67,7 @@ mod tests {
     fn digest_of(answer: Answer, objects: &[ChartObject]) -> String {
         let mut answers = Answers::default();
         answers.insert(subject(&secret("", ""), "shop"), answer);
-        digest(&answers, objects)
+        digest(&answers, objects, |asked| asked.kind.kind == "Node")
     }
 
     #[test]

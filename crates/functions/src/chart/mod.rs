@@ -74,8 +74,10 @@ impl Function for ChartFunction<'_> {
             patches: &call.synthesizer.spec.patches,
             lookups: &chart_lookups,
             is_behind_hub: chart_lookups.clusters.is_some() && target.is_none(),
+            revision: release::current_revision(call.composition),
         };
-        let product = ChartSynthesis::new(call, &renderer, &previous).run(run).await;
+        let product = ChartSynthesis::new(call, renderer, &previous).run(run).await;
+        run.unlisted_lookups = chart_lookups.answers().unlisted();
         chart.close().await;
         product
     }

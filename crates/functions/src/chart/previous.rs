@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use rondo_api::Composition;
+use rondo_api::{Composition, keys};
 use rondo_manifest::marks;
 use rondo_objects::identity::{self, Identity, is_crd, is_secret, subject};
 use rondo_slices::codec::Content;
@@ -84,8 +84,8 @@ impl<'a> PreviousObjects<'a> {
         ordinary.len() != self.ordinary.len() || !ordinary.into_iter().all(is_stored)
     }
 
-    /// Whether a sample of these objects has one that exists as this Composition's, or as that of a Helm release of
-    /// the same name.
+    /// Whether a sample of these objects has one that exists as this Composition's, or as that of the release that it
+    /// replaces.
     pub async fn any_exists(&self, objects: &[ChartObject]) -> Result<bool, Problem> {
         let Some(target) = self.target else { return Ok(false) };
         let manifests = objects.iter().map(|object| &object.manifest);
@@ -96,7 +96,7 @@ impl<'a> PreviousObjects<'a> {
             let object = subject(manifest, self.namespace);
             match target.read(&object).await {
                 Answer::Found(live) => {
-                    if target.owner.was_helms(&live) || target.owns(&live, &target.normalise(&object).await) {
+                    if target.owner.replaces_manager_of(&live) || target.owns(&live, &target.normalise(&object).await) {
                         return Ok(true);
                     }
                 }
@@ -105,6 +105,24 @@ impl<'a> PreviousObjects<'a> {
             }
         }
         Ok(false)
+    }
+
+    /// The highest revision that the Composition has marked any of these objects with, or 0. Nothing else tells it
+    /// after a restore.
+    pub async fn newest_marked_revision(&self, objects: &[ChartObject]) -> Result<i64, Problem> {
+        let Some(target) = self.target else { return Ok(0) };
+        let mut newest = 0;
+        for ChartObject { manifest, .. } in objects.iter().filter(|object| goes_with_its_release(&object.manifest)) {
+            let object = target.normalise(&subject(manifest, self.namespace)).await;
+            match target.read(&object).await {
+                Answer::Found(live) if target.owner.had(&live, &object) => {
+                    newest = newest.max(marks::annotation(&live, keys::RELEASE_REVISION).parse().unwrap_or(0));
+                }
+                Answer::Failed(problem) => return Err(problem),
+                _ => {}
+            }
+        }
+        Ok(newest)
     }
 }
 

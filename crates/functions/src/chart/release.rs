@@ -3,6 +3,7 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use rondo_api::{Composition, Release, Synthesis};
+use rondo_manifest::policy;
 use rondo_slices::codec::Cipher;
 
 use super::helm::RenderAs;
@@ -55,6 +56,16 @@ fn shows_an_install(synthesis: &Synthesis) -> bool {
 /// The record of a Composition's current release, still sealed.
 pub(super) fn recorded(composition: &Composition) -> Option<&Release> {
     composition.status.current_synthesis.as_ref()?.release.as_ref()
+}
+
+/// The `.Release.Revision` that a Composition's objects have been rendered with, as far as the Composition tells.
+pub(super) fn current_revision(composition: &Composition) -> i64 {
+    let revision = match &composition.status.current_synthesis {
+        // Releases before 0.3.0 recorded no number, and rendered every chart with 1.
+        Some(_) => recorded(composition).map(|release| release.revision),
+        None => policy::imported_revision(composition).ok().flatten(),
+    };
+    revision.unwrap_or(0).max(1)
 }
 
 /// Whether no hook of the current synthesis is still to run.

@@ -1,5 +1,6 @@
 //! Renders a chart for one Composition, as often as its synthesis needs.
 
+use std::cell::RefCell;
 use std::mem;
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use rondo_api::OutputPatch;
 use super::helm::{Chart, RenderAs};
 use super::lookups;
 use super::objects::{self, ChartObject};
-use crate::lookup::Resolver;
+use crate::lookup::{Answer, Answers, Resolver};
 use crate::{Error, Output, Problem, patches};
 
 /// So long after one rendering, another shows a different time.
@@ -29,8 +30,11 @@ pub(super) struct Rendering {
     pub objects: Vec<ChartObject>,
     /// The rest of the output, such as its results. It has no items.
     pub output: Output,
+    /// The digest of what the chart has looked up.
+    pub lookups: String,
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct Renderer<'a> {
     pub chart: &'a Chart,
     pub patches: &'a [OutputPatch],
@@ -38,27 +42,39 @@ pub(super) struct Renderer<'a> {
     pub lookups: &'a Resolver<'a>,
     /// Whether the objects are delivered as ManifestWorks, so that their cluster cannot be read.
     pub is_behind_hub: bool,
+    /// `.Release.Revision`.
+    pub revision: i64,
 }
 
 impl Renderer<'_> {
     pub async fn render(&self, render_as: RenderAs, lookups: Lookups) -> Result<Rendering, Problem> {
-        let look_up = async |object| match lookups {
-            Lookups::Live => self.lookups.look_up_for_helm(object).await,
-            Lookups::Empty => None,
+        let answers = RefCell::new(Answers::default());
+        let look_up = async |object| {
+            if matches!(lookups, Lookups::Empty) {
+                return None;
+            }
+            let answer = self.lookups.look_up_for_helm(&object).await;
+            answers.borrow_mut().insert(object, answer.clone());
+            if let Answer::Found(found) = answer { Some(found) } else { None }
         };
-        let mut rendered = self.chart.render(render_as, &look_up).await;
+        let mut rendered = self.chart.render(render_as, self.revision, &look_up).await;
         // Many charts refuse an upgrade for which they cannot find their passwords. Those are kept afterwards.
-        if matches!(rendered, Err(Error::Helm(_))) && render_as == RenderAs::Upgrade && self.has_refused_lookups() {
-            rendered = self.chart.render(RenderAs::Install, &look_up).await;
+        if matches!(rendered, Err(Error::Helm(_))) && render_as == RenderAs::Upgrade && self.is_blind() {
+            rendered = self.chart.render(RenderAs::Install, self.revision, &look_up).await;
         }
-        // A read that failed was passed off as absent, so nothing that came of it counts.
-        self.lookups.answers().check_no_failure()?;
+        // Whatever was not found was passed off as absent, so nothing that came of a refusal or a failure counts.
+        let answers = answers.take();
+        answers.check_no_failure()?;
+        let mut output = rendered.map_err(|error| answers.blame_refusal(error.into()))?;
 
         // The patches come first, so that they can select and change hooks before those are sorted.
-        let mut output = rendered?;
-        patches::apply(self.patches, &mut output).map_err(Problem::in_function)?;
+        let namespace = self.lookups.namespace();
+        patches::apply(self.patches, &mut output, namespace).map_err(Problem::in_function)?;
         let objects = objects::prepare(mem::take(&mut output.items), mem::take(&mut output.origins));
-        Ok(Rendering { objects, output })
+        lookups::check_rights(&answers, &objects, namespace)?;
+
+        let lookups = lookups::digest(&answers, &objects, |asked| self.lookups.is_probe(asked));
+        Ok(Rendering { objects, output, lookups })
     }
 
     /// Renders a release that may not have changed. Some charts refuse an upgrade until their passwords are given, so
@@ -83,21 +99,8 @@ impl Renderer<'_> {
         }
     }
 
-    /// A sentence for each reason why a lookup has found nothing although the object may exist.
-    pub fn refused_lookups(&self) -> Vec<String> {
-        let mut refusals = lookups::refusals(&self.lookups.answers());
-        if self.is_behind_hub && self.chart.calls.lookup {
-            refusals.push("lookups find nothing behind a hub".into());
-        }
-        refusals
-    }
-
-    pub fn has_refused_lookups(&self) -> bool {
-        !self.refused_lookups().is_empty()
-    }
-
-    /// The digest of what the renderings so far have looked up, apart from the chart's own `objects`.
-    pub fn lookups_digest(&self, objects: &[ChartObject]) -> String {
-        lookups::digest(&self.lookups.answers(), objects)
+    /// Whether the chart seems to look something up in a cluster that cannot be read.
+    pub fn is_blind(&self) -> bool {
+        self.is_behind_hub && self.chart.calls.lookup
     }
 }

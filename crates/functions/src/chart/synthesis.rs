@@ -50,7 +50,8 @@ fn is_unchanged(release: &Release, digest: &str, lookups: &str) -> bool {
 /// One synthesis of a chart.
 pub(super) struct ChartSynthesis<'a> {
     call: &'a Call<'a>,
-    renderer: &'a Renderer<'a>,
+    /// Renders with the revision that the release has now, until a change is found.
+    renderer: Renderer<'a>,
     previous: &'a PreviousObjects<'a>,
     /// Without keys, as when rendering from files, no release is read or recorded.
     keys: Option<&'a dyn Cipher>,
@@ -61,7 +62,7 @@ pub(super) struct ChartSynthesis<'a> {
 }
 
 impl<'a> ChartSynthesis<'a> {
-    pub fn new(call: &'a Call<'a>, renderer: &'a Renderer<'a>, previous: &'a PreviousObjects<'a>) -> Self {
+    pub fn new(call: &'a Call<'a>, renderer: Renderer<'a>, previous: &'a PreviousObjects<'a>) -> Self {
         let keys = call.lookups.clusters.map(|clusters| clusters.keys);
         let recorded = release::recorded(call.composition).and_then(|sealed| release::open(sealed, keys?));
         let digest = digest(&[&renderer.chart.digest, &json!(renderer.patches).to_string()], 32);
@@ -69,54 +70,75 @@ impl<'a> ChartSynthesis<'a> {
     }
 
     /// Gives the chart's objects, and puts the record of its release into `run`.
-    pub async fn run(&self, run: &mut Run) -> Result<Product, Problem> {
+    pub async fn run(mut self, run: &mut Run) -> Result<Product, Problem> {
         let composition = self.call.composition;
-        let keeper = ValueKeeper { renderer: self.renderer, previous: self.previous };
 
         // A release that looked nothing up is known to be unchanged without rendering.
         if let Some(reused) = self.reuse_if_unchanged("", run) {
             return Ok(reused);
         }
         let mut operation = Operation::next(composition);
-        let mut rendering = self.render_first(operation).await?;
-        let lookups = self.renderer.lookups_digest(&rendering.objects);
-        if let Some(reused) = self.reuse_if_unchanged(&lookups, run) {
+        let chart_has_changed = self.recorded.as_ref().is_some_and(|release| release.digest != self.digest);
+        if chart_has_changed {
+            self.count_change();
+        }
+        let mut rendering = self.render(operation, chart_has_changed).await?;
+        if let Some(reused) = self.reuse_if_unchanged(&rendering.lookups, run) {
             return Ok(reused);
         }
 
-        match Baseline::of(composition, self.recorded.as_ref(), &self.digest, &lookups) {
+        match Baseline::of(composition, self.recorded.as_ref(), &self.digest, &rendering.lookups) {
             Baseline::StoredOutput => {
-                if !keeper.reproduce_stored_output(composition, &mut rendering).await? {
-                    let places = keeper.keep_across_change(&mut rendering.objects, operation).await?;
+                if !self.keeper().reproduce_stored_output(composition, &mut rendering).await? {
+                    self.count_change();
+                    rendering = self.render(operation, false).await?;
+                    let places = self.keeper().keep_across_change(&mut rendering.objects, operation).await?;
                     rendering.output.results.extend(kept_values_note(places));
                 } else if release::is_finished(composition) {
                     operation = Operation::TakeOver;
                 } else if let Some(stored) = &self.previous.output {
                     // The hooks of the stored output go on as they began.
+                    run.release = release::recorded(composition).cloned();
                     return Ok(self.reuse(stored, run));
                 }
             }
             Baseline::LiveObjects if self.is_installed_already(&rendering.objects).await? => {
                 operation = Operation::TakeOver;
-                rendering = keeper.render_for_takeover(&rendering.objects).await?;
+                let marked = self.previous.newest_marked_revision(&rendering.objects).await?;
+                self.renderer.revision = self.renderer.revision.max(marked);
+                rendering = self.keeper().render_for_takeover(&rendering.objects).await?;
             }
-            Baseline::LiveObjects | Baseline::RecordedChange => {
+            baseline @ (Baseline::LiveObjects | Baseline::RecordedChange) => {
+                if baseline == Baseline::RecordedChange && !chart_has_changed {
+                    self.count_change();
+                    rendering = self.render(operation, false).await?;
+                }
                 if self.call.lookups.clusters.is_some_and(|clusters| clusters.preview) {
-                    let warning = keeper.keep_for_preview(&mut rendering.objects, operation).await?;
+                    let warning = self.keeper().keep_for_preview(&mut rendering.objects, operation).await?;
                     rendering.output.results.extend(warning);
                 }
             }
         }
 
-        if self.renderer.has_refused_lookups() {
-            let warning = keeper.keep_unseen_secrets(&mut rendering.objects, operation).await?;
-            rendering.output.results.extend(warning);
+        if self.renderer.is_blind() {
+            let kept = self.keeper().keep_unseen_secrets(&mut rendering.objects, operation).await?;
+            rendering.output.results.extend(kept);
+            rendering.output.results.push(warning("lookups find nothing behind a hub".into()));
         }
         self.finish(rendering, operation, run)
     }
 
-    async fn render_first(&self, operation: Operation) -> Result<Rendering, Problem> {
-        let chart_has_changed = self.recorded.as_ref().is_some_and(|release| release.digest != self.digest);
+    /// Gives the next revision to the renderings from here on. Whether anything has changed is found out with the
+    /// present one, so that the number alone is no change.
+    fn count_change(&mut self) {
+        self.renderer.revision = self.renderer.revision.saturating_add(1);
+    }
+
+    fn keeper(&self) -> ValueKeeper<'a> {
+        ValueKeeper { renderer: self.renderer, previous: self.previous }
+    }
+
+    async fn render(&self, operation: Operation, chart_has_changed: bool) -> Result<Rendering, Problem> {
         if operation == Operation::Upgrade && !chart_has_changed {
             self.renderer.render_existing().await
         } else {
@@ -151,14 +173,14 @@ impl<'a> ChartSynthesis<'a> {
 
     /// Places the hooks, and records the release.
     fn finish(&self, rendering: Rendering, operation: Operation, run: &mut Run) -> Result<Product, Problem> {
-        let Rendering { objects, mut output } = rendering;
-        output.results.extend(self.renderer.refused_lookups().into_iter().map(warning));
+        let Rendering { objects, mut output, lookups } = rendering;
         output.results.extend(self.renderer.chart.notes.clone());
 
         let release = Release {
             install: operation == Operation::Install,
             done: operation == Operation::TakeOver,
-            lookups: self.renderer.lookups_digest(&objects),
+            revision: self.renderer.revision,
+            lookups,
             digest: self.digest.clone(),
         };
         let objects = self.place_hooks(objects, operation, &mut output.results).map_err(Problem::in_function)?;

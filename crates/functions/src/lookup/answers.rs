@@ -59,14 +59,32 @@ impl Answers {
         Ok(())
     }
 
-    /// Fails with the first read that has failed.
+    /// Fails with the first read that has failed, or that the API server has refused.
     pub fn check_no_failure(&self) -> Result<(), Problem> {
-        for answer in self.0.values() {
-            if let Answer::Failed(problem) = answer {
-                return Err(problem.clone());
+        for (object, answer) in &self.0 {
+            match answer {
+                Answer::Failed(problem) => return Err(problem.clone()),
+                Answer::Forbidden(why) => return Err(refusal(object, why)),
+                Answer::Found(_) | Answer::Absent | Answer::Unlisted(_) => {}
             }
         }
         Ok(())
+    }
+
+    /// A lookup that was not allowed has found nothing, which is the likely cause if the function then fails or waits.
+    pub fn blame_refusal(&self, problem: Problem) -> Problem {
+        if matches!(problem, Problem::Permanent(_) | Problem::Waiting(_))
+            && let Err(refusal) = self.check_rights(&[])
+        {
+            return Problem::Permanent(format!("{}; without it: {}", refusal.message(), problem.message()));
+        }
+        problem
+    }
+
+    /// The lookups that `spec.lookups` does not allow.
+    pub fn unlisted(&self) -> Vec<ObjectRef> {
+        let unlisted = self.iter().filter(|(_, answer)| matches!(answer, Answer::Unlisted(_)));
+        unlisted.map(|(object, _)| object.clone()).collect()
     }
 
     /// Whether some lookup would show one of these objects.

@@ -4,7 +4,8 @@
 //! reads it from the target or from the user's files, and notes any secret values in it. It remembers each answer, so
 //! the same lookup gets the same answer throughout a run, and the status can record what the output depends on.
 //!
-//! A function may see its Composition's namespace, the Composition's own objects, and what `spec.lookups` lists.
+//! A function may see its Composition's namespace, the Composition's own objects, and what `spec.lookups` lists. A
+//! chart may also probe for what sort of cluster it is in.
 
 mod answers;
 mod secrets;
@@ -103,14 +104,21 @@ impl<'a> Resolver<'a> {
     }
 
     /// A lookup of Helm's. It is taken as the chart spelled it, and finds nothing without a target, as under
-    /// `helm template`. It never fails, so the caller must check [`Self::answers`] for failures and refusals.
-    pub async fn look_up_for_helm(&self, object: ObjectRef) -> Option<Value> {
-        let target = self.target.get()?.as_ref()?;
-        let read = async { Ok(self.read_if_allowed(&object, Some(target)).await) };
-        match self.remembered(&object, read).await {
-            Ok(Answer::Found(found)) => Some(found),
-            _ => None,
-        }
+    /// `helm template`. The caller must check the answer for a failure or a refusal.
+    pub async fn look_up_for_helm(&self, object: &ObjectRef) -> Answer {
+        let Some(Some(target)) = self.target.get() else { return Answer::Absent };
+        let read = async {
+            if self.is_probe(object) {
+                return Ok(self.with_files(&target.normalise(object).await, target.read(object).await));
+            }
+            Ok(self.read_if_allowed(object, Some(target)).await)
+        };
+        self.remembered(object, read).await.unwrap_or_else(Answer::Failed)
+    }
+
+    /// Whether a lookup is allowed only because a chart makes it.
+    pub fn is_probe(&self, object: &ObjectRef) -> bool {
+        lookups::is_probe(object, self.namespace(), self.allowed)
     }
 
     /// Runs a template, and answers its lookups meanwhile.
@@ -158,7 +166,8 @@ impl<'a> Resolver<'a> {
         self.answers().records(|live| target.is_some_and(|target| target.owns(live, &identity::subject(live, ""))))
     }
 
-    fn namespace(&self) -> &str {
+    /// The Composition's namespace.
+    pub fn namespace(&self) -> &str {
         self.composition.metadata.namespace.as_deref().unwrap_or_default()
     }
 

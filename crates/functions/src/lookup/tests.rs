@@ -81,7 +81,7 @@ async fn helm_finds_nothing_in_files_and_an_unfollowed_lookup_leaves_only_its_se
     let composition = composition();
     let resolver = Resolver::new(None, Some(&|_, _| Some(secret("hunter2"))), &composition, &[], secrets());
     let unfollowed = resolver.unfollowed();
-    assert_eq!(unfollowed.look_up_for_helm(object("Secret", "shop", "a")).await, None);
+    assert!(matches!(unfollowed.look_up_for_helm(&object("Secret", "shop", "a")).await, Answer::Absent));
     assert!(!resolver.secrets.any());
 
     unfollowed.look_up(object("Secret", "shop", "a")).await.unwrap();

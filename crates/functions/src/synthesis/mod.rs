@@ -82,7 +82,7 @@ impl Steps<'_> {
         let has_outputs = !call.synthesizer.spec.outputs.is_empty();
         let inputs_for_outputs = if has_outputs { inputs.clone() } else { Vec::new() };
         let produced = self.produce_manifests(inputs, run, mask).await;
-        let mut manifests = produced.map_err(|problem| blame_refused_lookup(problem, &call.lookups.answers()))?;
+        let mut manifests = produced.map_err(|problem| call.lookups.answers().blame_refusal(problem))?;
 
         run.reach = reach::confine(call, &mut manifests).await?;
 
@@ -125,7 +125,7 @@ impl Steps<'_> {
         };
 
         check_not_waiting(&mut output, &lookups.answers(), &job.namespace)?;
-        patches::apply(patches, &mut output).map_err(Problem::in_function)?;
+        patches::apply(patches, &mut output, &job.namespace).map_err(Problem::in_function)?;
         awaited::name_all(&mut output.items);
         warn_of_waiting_for_itself(&mut output.items, &lookups.answers(), &job.namespace);
         output.results.extend(unknown_rotations(composition, synthesizer));
@@ -141,16 +141,6 @@ fn learn_sealed_secrets(manifests: &[Content], mask: &mut Mask) {
             mask.learn(&object);
         }
     }
-}
-
-/// A lookup that was not allowed has found nothing, which is the likely cause if the function then fails or waits.
-fn blame_refused_lookup(problem: Problem, answers: &Answers) -> Problem {
-    if matches!(problem, Problem::Permanent(_) | Problem::Waiting(_))
-        && let Err(refusal) = answers.check_rights(&[])
-    {
-        return Problem::Permanent(format!("{}; without it: {}", refusal.message(), problem.message()));
-    }
-    problem
 }
 
 fn check_lookup_rights(answers: &Answers, manifests: &[Content], namespace: &str) -> Result<(), Problem> {

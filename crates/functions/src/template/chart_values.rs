@@ -12,6 +12,8 @@ use serde_json::Value as Json;
 
 /// What `spec.helm.values` yields.
 pub(crate) struct Values {
+    /// The values themselves.
+    pub(crate) json: Json,
     /// The values as Helm is given them.
     pub(crate) yaml: String,
     /// The text from which the digest of a release is made.
@@ -35,7 +37,7 @@ impl Values {
         let yaml = to_yaml(values.clone())?;
         let digested = text_to_digest(rendered, &values, stop).unwrap_or_else(|| yaml.clone());
         let without_types = harmless(Probe::Type)?;
-        Ok(Self { yaml, digested, without_syntax, without_types })
+        Ok(Self { json: values, yaml, digested, without_syntax, without_types })
     }
 }
 

@@ -30,7 +30,7 @@ pub async fn run(chart: &TempDir, values: &str, options: ChartOptions, call: Inv
         let found = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": asked.name}, "asked": asked});
         (asked.name == "there").then_some(found)
     };
-    Chart::open(&spec, options, call).await?.render(RenderAs::Install, &lookup).await
+    Chart::open(&spec, options, call).await?.render(RenderAs::Install, 1, &lookup).await
 }
 
 /// The objects of a chart, as they are before its hooks are placed.
@@ -298,4 +298,36 @@ async fn lookups_reach_the_caller_and_an_unserved_kind_is_rendered_all_the_same(
     let output = run(&chart(&[("templates/a.yaml", &template)]), "", options, call()).await.unwrap();
     let asked = json!({"apiVersion": "v1", "kind": "Secret", "namespace": "south", "name": "there"});
     assert_eq!(output.items[0]["v"], json!([asked, {}]));
+}
+
+#[tokio::test]
+async fn a_schema_that_cannot_be_fetched_can_be_skipped() {
+    let nobody = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let schema = json!({"$ref": format!("http://{}/schema.json", nobody.local_addr().unwrap())});
+    std::thread::spawn(move || nobody.incoming().for_each(drop));
+    let chart = echo("1");
+    std::fs::write(chart.path().join("values.schema.json"), schema.to_string()).unwrap();
+
+    let error = echoed(&chart, "", call()).await.unwrap_err();
+    assert!(error.ends_with("set spec.helm.skipSchemaValidation)"), "{error}");
+
+    let spec = Helm { chart: chart.path().to_str().unwrap().into(), skip_schema_validation: true, ..Helm::default() };
+    let opened = Chart::open(&spec, options(), call()).await.unwrap();
+    assert_eq!(opened.render(RenderAs::Install, 1, &async |_| None).await.unwrap().items[0]["v"], 1);
+}
+
+#[tokio::test]
+async fn a_folder_is_told_its_revision_its_build_and_its_integers() {
+    helm::install_with(|| Ok::<_, Infallible>(program(Program::Helm)));
+    let chart = echo("print .Release.Revision ` ` .Chart.Version ` ` .Values.listed ` ` .Values.other");
+    let spec = Helm {
+        chart: chart.path().to_str().unwrap().into(),
+        values: "{listed: 1000000, other: 1000000}".into(),
+        integers: vec!["listed".into()],
+        build_metadata: "0a1b".into(),
+        ..Helm::default()
+    };
+    let opened = Chart::open(&spec, options(), call()).await.unwrap();
+    let output = opened.render(RenderAs::Upgrade, 7, &async |_| None).await.unwrap();
+    assert_eq!(output.items[0]["v"], "7 1.0.0+0a1b 1000000 1e+06");
 }

@@ -4,6 +4,7 @@
 mod awaiting;
 mod chart_text;
 mod charts;
+mod kustomize;
 mod local;
 mod names;
 mod output;

@@ -10,6 +10,8 @@
 //! | [`keys::HOME`] | the cluster that holds the Composition, if the object is in another |
 //! | [`keys::HASH`] | digests of the object's identity and of its desired content |
 //! | [`keys::KEEP`] | what must be known before deleting the object, even if its slice is lost: see [`Keep`] |
+//! | [`keys::RELEASE_REVISION`] | the revision of a chart's release, so that a restore can go on counting |
+//! | [`keys::CLIENT_SIDE`] | why a chart's object is not written by server-side apply |
 //! | [`keys::CLAIM_PREFIX`] and a set | another Composition that wants the object too, and inherits it |
 //!
 //! Releasing an object replaces its marks with [`ReleasedBy`].
@@ -29,7 +31,8 @@ mod tests;
 pub use hash::{content_hash, content_of, made_for, mark, set_of};
 pub use owner::{Adopts, Origin, Owner, Ownership};
 pub use read::{
-    ADOPTED, Keep, ORPHAN, ReleasedBy, annotation, former_owner, genuine, managed_fields, protected, set_label,
+    ADOPTED, ARGO_CD_MANAGERS, Keep, ORPHAN, ReleasedBy, annotation, former_owner, genuine, is_written_by_argo_cd,
+    managed_fields, protected, set_label,
 };
 use rondo_api::keys;
 use serde_json::{Map, Value};
@@ -40,7 +43,7 @@ const OWNERSHIP_ANNOTATIONS: [&str; 4] = [keys::HASH, keys::OWNER, keys::HOME, k
 /// Whether a label or annotation is a mark, which only Rondo sets.
 pub fn is_mark(key: &str) -> bool {
     key == keys::SET
-        || key == keys::RELEASED_BY
+        || [keys::RELEASED_BY, keys::RELEASE_REVISION, keys::CLIENT_SIDE].contains(&key)
         || OWNERSHIP_ANNOTATIONS.contains(&key)
         || key.starts_with(keys::CLAIM_PREFIX)
 }

@@ -9,7 +9,10 @@ use serde_json::{Value, json};
 
 use super::OWNERSHIP_ANNOTATIONS;
 use super::hash::{made_for, set_of};
-use super::read::{Keep, ReleasedBy, annotation, former_owner, genuine, has_copied_hash, managed_fields, set_label};
+use super::read::{
+    Keep, ReleasedBy, annotation, former_owner, genuine, has_copied_hash, is_written_by_argo_cd, managed_fields,
+    set_label,
+};
 use crate::eno;
 
 /// Fields that cannot change, so that whoever created an object still holds them: a Namespace's name label, a CRD's
@@ -33,6 +36,10 @@ pub struct Owner {
     pub manager: String,
     /// Which existing objects the Composition takes over by default.
     pub adopts: Adopts,
+    /// The revision of the current synthesis's release, if that is a chart's.
+    pub release_revision: Option<i64>,
+    /// Whether the Composition says that its chart was installed by another tool.
+    pub is_imported: bool,
     /// Whether a Symphony has made the Composition, and would give it another name if it were made again.
     pub is_variation: bool,
     /// Where the objects of the current synthesis may lie, if that is limited.
@@ -90,14 +97,17 @@ impl Owner {
     /// A Composition, whose objects `manager` writes.
     pub fn of(composition: &Composition, home: &str, manager: &str) -> Self {
         let key = Key::of(&composition.metadata);
+        let current = composition.status.current_synthesis.as_ref();
         Self {
             set: set_of(&key),
             uid: meta::uid(&composition.metadata).into(),
             home: home.into(),
             manager: manager.into(),
             adopts: Adopts::of(composition),
+            release_revision: current.and_then(|current| current.release.as_ref()).map(|release| release.revision),
+            is_imported: meta::annotation(&composition.metadata, keys::RELEASE_REVISION).is_some(),
             is_variation: meta::controller(&composition.metadata, "Symphony").is_some(),
-            reach: composition.status.current_synthesis.as_ref().and_then(|current| current.reach.clone()),
+            reach: current.and_then(|current| current.reach.clone()),
             key,
         }
     }
@@ -164,6 +174,12 @@ impl Owner {
     pub fn was_helms(&self, live: &Value) -> bool {
         annotation(live, "meta.helm.sh/release-name") == self.key.name
             && annotation(live, "meta.helm.sh/release-namespace") == self.key.namespace
+    }
+
+    /// Whether a live object is part of the release that this Composition takes the place of: Helm's of the same name,
+    /// or one that was imported from Argo CD.
+    pub fn replaces_manager_of(&self, live: &Value) -> bool {
+        self.was_helms(live) || (self.is_imported && set_label(live).is_empty() && is_written_by_argo_cd(live))
     }
 
     /// Whether a live object once belonged to a Composition of this name. That Composition may have released it, or
@@ -236,7 +252,7 @@ impl Owner {
     /// The merge patch that marks an object as this Composition's.
     pub fn marks(&self, hash_mark: &str, keep: Keep) -> Value {
         let home = if self.home.is_empty() { Value::Null } else { self.home.as_str().into() };
-        json!({"metadata": {
+        let mut marks = json!({"metadata": {
             "labels": {keys::SET: self.set},
             "annotations": {
                 keys::HASH: hash_mark,
@@ -244,7 +260,11 @@ impl Owner {
                 keys::HOME: home,
                 keys::KEEP: keep.to_json(),
             },
-        }})
+        }});
+        if let Some(revision) = self.release_revision.filter(|revision| *revision > 1) {
+            marks["metadata"]["annotations"][keys::RELEASE_REVISION] = revision.to_string().into();
+        }
+        marks
     }
 
     /// The annotation with which this Composition claims another's object.

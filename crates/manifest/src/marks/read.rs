@@ -16,6 +16,9 @@ pub const ADOPTED: &str = "adopted";
 /// The word for [`Keep::orphan`] in its annotation.
 pub const ORPHAN: &str = "orphan";
 
+/// The field managers of Argo CD.
+pub const ARGO_CD_MANAGERS: [&str; 2] = ["argocd-controller", "argocd-application-controller"];
+
 /// The annotation [`keys::KEEP`], which is `adopted`, `orphan` or `adopted,orphan`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Keep {
@@ -89,6 +92,11 @@ pub fn former_owner(live: &Value) -> Option<Key> {
 /// The `managedFields` of a live object.
 pub fn managed_fields(live: &Value) -> &[Value] {
     items(&live["metadata"]["managedFields"])
+}
+
+/// Whether Argo CD holds some field of a live object.
+pub fn is_written_by_argo_cd(live: &Value) -> bool {
+    managed_fields(live).iter().any(|entry| ARGO_CD_MANAGERS.iter().any(|manager| entry["manager"] == *manager))
 }
 
 /// The set that a live object's label names, or an empty string.

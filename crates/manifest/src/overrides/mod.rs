@@ -71,7 +71,7 @@ pub enum EntryError {
     /// The entry has two sources for its value.
     #[error("it has both `value` and `valueExpression`")]
     TwoValues,
-    /// One of the entry's expressions passed a limit.
+    /// One of the entry's expressions passed a limit, or has a pattern that cannot be compiled.
     #[error(transparent)]
     Stopped(ExprError),
     /// The entry would write too much, as `[*]` can multiply a value.
@@ -148,7 +148,7 @@ impl Evaluator<'_> {
         }
     }
 
-    /// An expression that fails gives null. Only passing a limit is an error.
+    /// An expression that fails gives null. Only one that Rondo cannot finish is an error.
     fn eval(&self, expr: &Expr, path: &[PathStep]) -> Result<Value, EntryError> {
         let absent = json!({});
         let object = self.live.as_ref().unwrap_or(&absent);
@@ -160,7 +160,7 @@ impl Evaluator<'_> {
         let scope = Scope { object, composition: self.composition, path_managed: Some(is_managed) };
         match expr.eval_within(&self.budget, &scope) {
             Ok(value) => Ok(value),
-            Err(error) if error.is_limit() => Err(EntryError::Stopped(error)),
+            Err(error) if error.is_inconclusive() => Err(EntryError::Stopped(error)),
             Err(_) => Ok(Value::Null),
         }
     }
@@ -171,6 +171,12 @@ impl Override {
     pub fn touches_annotations(&self) -> bool {
         let mut steps = self.path.iter().zip(["metadata", "annotations"]);
         steps.all(|(step, name)| matches!(step, PathStep::Key(key) if key == name))
+    }
+
+    /// Whether the override depends on the Composition's metadata.
+    pub fn reads_composition(&self) -> bool {
+        let value_does = matches!(&self.source, Source::Computed(expr) if expr.reads_composition());
+        value_does || self.condition.as_ref().is_some_and(Expr::reads_composition)
     }
 
     fn parse(entry: &Value) -> Result<Self, EntryError> {

@@ -9,7 +9,7 @@ use super::malformed::{Malformed, ValueError};
 use crate::stub::CARRIED;
 
 /// The annotations that people write.
-const WRITTEN: [&str; 18] = [
+const WRITTEN: [&str; 19] = [
     keys::ADOPT,
     keys::APPROVE,
     keys::APPROVE_DELETION,
@@ -25,15 +25,17 @@ const WRITTEN: [&str; 18] = [
     keys::PAUSE,
     keys::PRUNE,
     keys::PRUNE_LIMIT,
+    keys::RELEASE_REVISION,
     keys::RESUME,
     keys::ROTATE,
     keys::SKIP_HOOKS,
 ];
 
 /// The annotations that Rondo or its commands set. A function may copy them from an input.
-const SET_BY_RONDO: [&str; 23] = [
+const SET_BY_RONDO: [&str; 24] = [
     CARRIED,
     keys::CHART_VERSION,
+    keys::CLIENT_SIDE,
     keys::DEFINED_AT,
     keys::DEFINED_BY,
     keys::FROM_API,

@@ -17,7 +17,7 @@ pub use known::check_keys;
 pub use limit::PruneLimit;
 pub use malformed::{Malformed, ValueError};
 pub use modes::{Deletion, Drift, Intervals, Modes, Write};
-use rondo_api::Composition;
+use rondo_api::{Composition, keys};
 use rondo_objects::{identity, meta};
 pub use rules::{CHART_CRDS, Group, Rules};
 use serde_json::Value;
@@ -25,7 +25,17 @@ use serde_json::Value;
 /// Checks a Composition's annotations, and returns the prune limit of its current synthesis.
 pub fn of_composition(composition: &Composition, default: PruneLimit) -> Result<PruneLimit, Malformed> {
     check_annotations(&meta::cel_view(composition))?;
+    imported_revision(composition)?;
     PruneLimit::of(&composition.metadata, identity::current_uuid(composition), default)
+}
+
+/// The revision of the release that a Composition says it takes over.
+pub fn imported_revision(composition: &Composition) -> Result<Option<i64>, Malformed> {
+    let Some(text) = meta::annotation(&composition.metadata, keys::RELEASE_REVISION) else { return Ok(None) };
+    match text.parse::<i32>() {
+        Ok(revision) if revision > 0 => Ok(Some(revision.into())),
+        _ => Err(Malformed::new(keys::RELEASE_REVISION, text, ValueError::Expected("a whole number from 1"))),
+    }
 }
 
 /// Checks the annotations of a manifest, an instance or a Composition that govern how its objects are treated.

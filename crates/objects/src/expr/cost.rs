@@ -125,7 +125,7 @@ pub(super) fn spend_on_call(function: &str, args: &[CowVal<'_, '_>], weight: usi
         "lists.range" => first
             .and_then(|arg| arg.downcast_ref::<CelInt>())
             .map_or(0, |count| usize::try_from(*count.inner()).unwrap_or(0)),
-        "matches" if pattern::depth(text(1)) > MAX_PATTERN_DEPTH => {
+        "matches" if pattern::depth(&rondo_go_regex::to_rust(text(1))) > MAX_PATTERN_DEPTH => {
             return Err(stop(ExprError::PatternTooDeep));
         }
         "matches" => pattern::price(text(1)).saturating_add(product(text(0).len(), pattern::states(text(1)))),

@@ -197,6 +197,13 @@ fn dispatch<'b, 'v>(args: Args<'b, 'v>, style: CallStyle) -> CallResult<'b, 'v> 
     // The crate offers no way to call a method but through an expression.
     let env = super::env().map_err(|error| ExecutionError::function_error(&name, error))?;
     let mut context = Context::with_env(env);
+    let mut args: Vec<_> = args.collect();
+    if name == "matches"
+        && let Some(pattern) = args.get_mut(1)
+        && let Some(in_go) = pattern.downcast_ref::<CelString>()
+    {
+        *pattern = CowVal::owned(CelString::from(rondo_go_regex::to_rust(in_go.inner())));
+    }
     let mut variables = ["a", "b", "c", "d"].into_iter().zip(args).map(|(variable, value)| {
         context.add_variable_as_val(variable, value.into_owned());
         IdedExpr { id: 0, expr: Node::Ident(variable.to_owned()) }

@@ -73,6 +73,9 @@ pub enum ExprError {
     /// The argument of `matches` nests too deeply.
     #[error("a regular expression nests deeper than the limit of {MAX_PATTERN_DEPTH} levels")]
     PatternTooDeep,
+    /// The argument of `matches` cannot be compiled.
+    #[error("`matches` was given an invalid regular expression")]
+    InvalidPattern,
     /// The evaluation took too much time or memory.
     #[error("the evaluation costs more than the limit of {MAX_COST} units")]
     TooCostly,
@@ -88,9 +91,16 @@ pub enum ExprError {
 }
 
 impl ExprError {
-    /// Whether an evaluation was cut short, so that nothing is known of its result.
-    pub fn is_limit(&self) -> bool {
-        matches!(self, Self::TooCostly | Self::TooCostlyTogether | Self::ValueTooDeep | Self::PatternTooDeep)
+    /// Whether Rondo could not finish an evaluation that Eno might have, so that nothing is known of its result.
+    pub fn is_inconclusive(&self) -> bool {
+        matches!(
+            self,
+            Self::TooCostly
+                | Self::TooCostlyTogether
+                | Self::ValueTooDeep
+                | Self::PatternTooDeep
+                | Self::InvalidPattern
+        )
     }
 }
 
@@ -144,6 +154,12 @@ impl Expr {
         self.0.is_lookup
     }
 
+    /// Whether the expression uses the variable `composition`.
+    pub fn reads_composition(&self) -> bool {
+        let read = &self.0.reads.composition;
+        read.whole || !read.fields.is_empty()
+    }
+
     /// Evaluates the expression, unless earlier ones have used up the object's budget.
     pub fn eval_within(&self, budget: &ObjectBudget, scope: &Scope<'_>) -> Result<Value, ExprError> {
         budget.check()?;
@@ -163,6 +179,9 @@ impl Expr {
         let within_limits = cost::limited(|| catch_panic(|| context.resolve(tree)))?;
         match within_limits? {
             Ok(value) => json::export(&value),
+            Err(ExecutionError::FunctionError { function, .. }) if function == "matches" => {
+                Err(ExprError::InvalidPattern)
+            }
             Err(error) => Err(ExprError::Failed(describe(&error))),
         }
     }
@@ -225,7 +244,6 @@ fn describe(error: &ExecutionError) -> String {
             "int" | "uint" | "double" | "bool" | "duration" | "timestamp" | "base64.decode" => {
                 format!("`{function}` cannot convert its argument")
             }
-            "matches" => "`matches` was given an invalid regular expression".to_owned(),
             "timezone" => "the time zone is not valid".to_owned(),
             _ => format!("`{function}` failed: {message}"),
         },

@@ -53,6 +53,7 @@ fn has_the_standard_macros_and_functions() {
         ("self.spec.ports.filter(p, p > 100) + [1]", json!([443, 1])),
         ("self.spec.ports.map(p, p < 100, p + 8000)", json!([8080])),
         ("'a' in self.data && 80 in self.spec.ports", json!(true)),
+        (r"'v{'.matches('v{') && matches('a.b', r'^\Qa.\E\w$') && !'é'.matches(r'\w')", json!(true)),
         ("'v1.2'.matches('^v[0-9]') && !matches('x', 'y')", json!(true)),
         ("'abc'.contains('b') && 'abc'.startsWith('a') && 'abc'.endsWith('c')", json!(true)),
         ("[int('4'), uint(4), double('0.5'), bool('true'), dyn(1)]", json!([4, 4, 0.5, true, 1])),

@@ -7,8 +7,9 @@
 //! - It reads the list to notice drift without comparing objects. Whoever changes one of Rondo's fields takes it over,
 //!   which changes Rondo's [`fingerprint()`]. The functions in `owners` tell who that was.
 //! - It rewrites the list before an apply, so that the apply removes all that it should. [`absorb()`] takes over the
-//!   fields of an earlier tool, [`reclaim()`] takes back fields that the manifest has dropped, and [`move_to_version`]
-//!   follows a change of API version. [`drop_unheld`] predicts the effect for a dry run.
+//!   fields of an earlier tool, [`reclaim()`] takes back fields that the manifest has dropped, [`reclaim_rekeyed`]
+//!   takes back list items whose key was edited, and [`move_to_version`] follows a change of API version.
+//!   [`drop_unheld`] predicts the effect for a dry run.
 //!
 //! A parameter named `entries` is always that list. Entries of the `status` subresource are ignored, and kept as they
 //! are.
@@ -19,6 +20,7 @@ mod entry;
 mod fingerprint;
 mod owners;
 mod reclaim;
+mod rekeyed;
 mod set;
 mod version;
 
@@ -27,4 +29,5 @@ pub use drop::drop_unheld;
 pub use fingerprint::fingerprint;
 pub use owners::{holders, holds, is_hand_tool, losers, others, owns_exactly, scaled_by};
 pub use reclaim::{reclaim, reclaim_whole};
+pub use rekeyed::reclaim_rekeyed;
 pub use version::move_to_version;

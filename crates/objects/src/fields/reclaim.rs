@@ -97,7 +97,7 @@ fn take_dropped(owned: &mut FieldSet, previous: &Value, next: Option<&Value>) ->
 }
 
 /// What a manifest has at one step of `fieldsV1`.
-fn descend<'a>(value: &'a Value, step: &str) -> Option<&'a Value> {
+pub(super) fn descend<'a>(value: &'a Value, step: &str) -> Option<&'a Value> {
     if let Some(name) = step.strip_prefix("f:") {
         return value.get(name).filter(|value| !value.is_null());
     }
@@ -112,7 +112,7 @@ fn descend<'a>(value: &'a Value, step: &str) -> Option<&'a Value> {
 
 /// How many of `keys` a manifest's item spells out, if it is the item that they name. A manifest may leave out a key
 /// that the server defaults.
-fn keys_spelled(item: &Value, keys: &Map<String, Value>) -> Option<usize> {
+pub(super) fn keys_spelled(item: &Value, keys: &Map<String, Value>) -> Option<usize> {
     let mut spelled = 0;
     for (key, wanted) in keys {
         match &item[key] {

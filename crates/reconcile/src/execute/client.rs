@@ -8,9 +8,12 @@ use std::time::Duration;
 
 use rondo_api::messages::ObjectRef;
 use rondo_cluster::{Cluster, Error, Path, Resource, Verb};
+use rondo_manifest::before_write::like_apply;
+use rondo_manifest::client_side;
 use rondo_manifest::desired::pinned;
+use rondo_manifest::marks::Owner;
 use rondo_objects::meta::terminating;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::record::Record;
 use crate::gate::Permit;
@@ -118,6 +121,44 @@ impl<'a> TargetClient<'a> {
     /// Finds out what [`Self::write`] would return.
     pub async fn dry_run(&self, verb: Verb, place: &Place, body: &Value) -> Result<Value, Fault> {
         self.send(verb, place, body, WriteMode::DryRun).await
+    }
+
+    /// A client whose writes are dry runs.
+    pub fn in_dry_run(self) -> Self {
+        Self { mode: WriteMode::DryRun, ..self }
+    }
+
+    pub fn is_dry_run(&self) -> bool {
+        self.mode != WriteMode::Real
+    }
+
+    /// Applies an object over `live`, or as a new one. A chart's object that does not fit its schema is written
+    /// [client-side](client_side) instead.
+    pub async fn apply(
+        &self,
+        place: &Place,
+        body: &Value,
+        live: Option<&Value>,
+        owner: &Owner,
+    ) -> Result<Value, Fault> {
+        let fault = match self.write(Verb::Apply, place, body).await {
+            Ok(written) => return Ok(written),
+            Err(fault) => fault,
+        };
+        let lenient = fault.rejection().and_then(|rejection| client_side::body_after(rejection, body, live, owner));
+        match (lenient, live) {
+            (None, _) => Err(fault),
+            (Some(body), Some(live)) => self.merge_like_apply(place, &body, live).await,
+            (Some(mut body), None) => {
+                json_patch::merge(&mut body, &json!({"metadata": {"resourceVersion": null}}));
+                self.write(Verb::Create, place, &body).await
+            }
+        }
+    }
+
+    /// Writes `body` over `live` by the merge patch that comes closest to an apply.
+    pub async fn merge_like_apply(&self, place: &Place, body: &Value, live: &Value) -> Result<Value, Fault> {
+        self.write(Verb::Merge, place, &pinned(like_apply(live, body, self.manager), live)).await
     }
 
     /// Changes an object by a merge patch, if the object is still as `live` shows it.

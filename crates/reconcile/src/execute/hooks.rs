@@ -2,7 +2,6 @@
 
 use rondo_api::Severity;
 use rondo_api::messages::ObjectRef;
-use rondo_cluster::Verb;
 use rondo_objects::identity::{subject, unwrapped};
 use rondo_objects::json::text;
 use rondo_objects::meta::terminating;
@@ -19,7 +18,8 @@ use crate::plan::{Action, Change, EntryOutcome, EntryRef, Fault};
 
 /// Takes the hooks of an entry as far as they can go.
 pub async fn run_hooks(session: &Session<'_>, entry: EntryRef<'_>) -> Result<EntryOutcome, Fault> {
-    if !hooks::are_due(entry)? || entry.state().deleted {
+    let are_due = hooks::are_due(entry)? && !entry.state().deleted;
+    if !are_due && !hooks::are_cut_short(entry)? {
         return Ok(hooks::over(entry, entry.state().hooks.clone()));
     }
     let manifest = entry.manifest(None)?;
@@ -29,7 +29,8 @@ pub async fn run_hooks(session: &Session<'_>, entry: EntryRef<'_>) -> Result<Ent
     }
 
     let mut runner = HookRunner { session, entry, manifest: &manifest, record, changes: Vec::new() };
-    let outcome = match runner.run_all().await {
+    let outcome = if are_due { runner.run_all().await } else { runner.abandon().await };
+    let outcome = match outcome {
         // No hook can run in a namespace that is going, and waiting for one would hold that up for ever.
         Err(fault) if !entry.task().is_applying() && fault.rejection().is_some_and(Rejection::namespace_is_going) => {
             hooks::over(entry, None)
@@ -57,30 +58,97 @@ enum Turn {
 
 impl HookRunner<'_> {
     async fn run_all(&mut self) -> Result<EntryOutcome, Fault> {
-        if !self.record.is_done() {
-            for manifest in unwrapped(self.manifest).iter() {
-                let object = subject(manifest, &self.entry.task().owner.key.namespace);
-                let turn = self.take_turn(manifest, &object).await.map_err(|fault| fault.about(&object))?;
-                if let Turn::Stop(outcome) = turn {
-                    return Ok(*outcome);
-                }
+        if self.record.is_done() {
+            return Ok(self.record.completed());
+        }
+        let manifests = unwrapped(self.manifest);
+        let standing_failure = self.standing_failure().await?;
+        for (position, manifest) in manifests.iter().enumerate().skip(standing_failure.unwrap_or(0)) {
+            let turn = self.take_turn(manifest).await.map_err(|fault| fault.about(&self.object_of(manifest)))?;
+            let Turn::Stop(mut outcome) = turn else { continue };
+            if self.record.has_failed() {
+                outcome.can_continue |=
+                    self.clean_up_before(&manifests[..position], standing_failure.is_some()).await?;
             }
+            return Ok(*outcome);
         }
         Ok(self.record.completed())
     }
 
-    async fn take_turn(&mut self, manifest: &Value, object: &ObjectRef) -> Result<Turn, Fault> {
+    /// The position of the hook whose recorded failure still holds. The hooks before it are not written again.
+    async fn standing_failure(&self) -> Result<Option<usize>, Fault> {
+        if !self.record.has_failed() {
+            return Ok(None);
+        }
+        for (position, manifest) in unwrapped(self.manifest).iter().enumerate() {
+            let Some(place) = self.session.client.place(&self.object_of(manifest)).await? else { continue };
+            if self.record.has_recorded_failure(&place.object) {
+                let live = self.session.client.read(&place).await?;
+                let step = self.record.next_step(&self.hook(manifest, &place), &place.object, live.as_ref());
+                return Ok(matches!(step, Step::Failed(_)).then_some(position));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Cleans up after the hooks that came before a failed one. A Job or Pod is the only proof of its work until the
+    /// failure is recorded, so this returns whether another reconcile has more to do.
+    async fn clean_up_before(&mut self, earlier: &[Value], is_failure_recorded: bool) -> Result<bool, Fault> {
+        let mut is_left = false;
+        for manifest in earlier {
+            let Some(place) = self.checked_place(manifest).await? else { continue };
+            let hook = self.hook(manifest, &place);
+            if hook.runs() && !is_failure_recorded {
+                is_left |= hook.needs_cleaning_up();
+            } else {
+                self.clean_up(&hook, &place).await?;
+            }
+        }
+        Ok(is_left)
+    }
+
+    /// Cleans up after the hooks that had succeeded when the Composition was deleted.
+    async fn abandon(&mut self) -> Result<EntryOutcome, Fault> {
+        for manifest in unwrapped(self.manifest) {
+            let cleaning = async {
+                let Some(place) = self.checked_place(manifest).await? else { return Ok(()) };
+                self.clean_up(&self.hook(manifest, &place), &place).await
+            };
+            match cleaning.await {
+                // A hook that may not be written has left nothing, and must not hold the deletion up.
+                Err::<_, Fault>(fault) if fault.cause.severity == Severity::Stalled && !fault.is_superseded() => {}
+                result => result?,
+            }
+        }
+        Ok(hooks::over(self.entry, self.entry.state().hooks.clone()))
+    }
+
+    fn object_of(&self, manifest: &Value) -> ObjectRef {
+        subject(manifest, &self.entry.task().owner.key.namespace)
+    }
+
+    fn hook<'h>(&self, manifest: &'h Value, place: &'h Place) -> Hook<'h> {
         let task = self.entry.task();
-        let Some(place) = self.session.client.place(object).await? else {
-            if self.record.has_succeeded() || task.dry_run {
+        Hook::new(self.manifest, manifest, &place.object, &task.owner.uid, task.synthesis)
+    }
+
+    /// Where a hook's object is, if the cluster has its kind. Fails if it may not be written there.
+    async fn checked_place(&self, manifest: &Value) -> Result<Option<Place>, Fault> {
+        let Some(place) = self.session.client.place(&self.object_of(manifest)).await? else { return Ok(None) };
+        self.entry.task().check_scope(&place.object)?;
+        self.session.reach.check(&place.object).await?;
+        Ok(Some(place))
+    }
+
+    async fn take_turn(&mut self, manifest: &Value) -> Result<Turn, Fault> {
+        let Some(place) = self.checked_place(manifest).await? else {
+            if self.record.has_succeeded() || self.entry.task().dry_run {
                 return Ok(Turn::NextHook);
             }
-            return Err(Fault::no_such_kind(object, Severity::Stalled));
+            return Err(Fault::no_such_kind(&self.object_of(manifest), Severity::Stalled));
         };
-        task.check_scope(&place.object)?;
-        self.session.reach.check(&place.object).await?;
 
-        let hook = Hook::new(self.manifest, manifest, &place.object, &task.owner.uid, task.synthesis);
+        let hook = self.hook(manifest, &place);
         if self.record.has_succeeded() {
             self.clean_up(&hook, &place).await?;
             return Ok(Turn::NextHook);
@@ -126,7 +194,7 @@ impl HookRunner<'_> {
                     if task.dry_run {
                         return Ok(Turn::NextHook);
                     }
-                    let written = client.write(Verb::Apply, place, &body).await?;
+                    let written = client.apply(place, &body, live.as_ref(), task.owner).await?;
                     if !hook.made(&written) {
                         return Err(Fault::stalled("the server does not keep its annotations"));
                     }
@@ -160,15 +228,14 @@ impl HookRunner<'_> {
         Ok(Turn::Stop(Box::new(EntryOutcome { can_continue, ..self.record.stopped_at(object, live.as_ref(), why) })))
     }
 
-    /// Does what is left for a hook when all of its event have succeeded: deletes its object, or sets its TTL.
+    /// Does what is left for a hook that has succeeded, once its event is over: deletes its object, or sets its TTL.
     async fn clean_up(&mut self, hook: &Hook<'_>, place: &Place) -> Result<(), Fault> {
         let client = &self.session.client;
-        if !hook.asks_for(DeletePolicy::Succeeded) && hook.ttl().is_none() {
+        if !hook.needs_cleaning_up() {
             return Ok(());
         }
-        let Some(live) = client.read(place).await?.filter(|live| hook.made(live) && !terminating(live)) else {
-            return Ok(());
-        };
+        let is_left = |live: &Value| hook.made(live) && !terminating(live) && hook.has_succeeded(live);
+        let Some(live) = client.read(place).await?.filter(is_left) else { return Ok(()) };
 
         if hook.asks_for(DeletePolicy::Succeeded)
             && let Some(permit) = self.permit(hook, &live, DeletePolicy::Succeeded).await?

@@ -37,7 +37,7 @@ impl ObjectWriter<'_> {
         }
         // The server ignores a resourceVersion when it creates, and no existing object has this one.
         json::set(&mut body, "/metadata/resourceVersion", "1".into());
-        self.client.write(Verb::Apply, self.place, &body).await
+        self.client.apply(self.place, &body, None, self.desired.task().owner).await
     }
 
     /// Puts our marks on an object that is otherwise never updated.
@@ -61,8 +61,7 @@ impl ObjectWriter<'_> {
 
     /// What the object would be after writing `body`.
     pub async fn preview(&self, live: &Value, body: Value) -> Result<Value, Fault> {
-        let (verb, body) = self.request(live, body).await?;
-        self.client.dry_run(verb, self.place, &body).await
+        ObjectWriter { client: &self.client.in_dry_run(), ..*self }.put(live, body).await
     }
 
     /// Writes the existing object. If what an earlier manifest or another writer has left makes the server reject
@@ -123,7 +122,26 @@ impl ObjectWriter<'_> {
 
     async fn put(&self, live: &Value, body: Value) -> Result<Value, Fault> {
         let (verb, body) = self.request(live, body).await?;
-        self.client.write(verb, self.place, &body).await
+        if verb != Verb::Apply {
+            return self.client.write(verb, self.place, &body).await;
+        }
+        match self.client.apply(self.place, &body, Some(live), self.desired.task().owner).await {
+            // A real apply comes after the patch that lets it remove the item, which a dry run cannot see.
+            Err(fault)
+                if self.client.is_dry_run()
+                    && fault.rejection().is_some_and(Rejection::is_about_content)
+                    && self.has_rekeyed_item(live, &body).await? =>
+            {
+                self.client.merge_like_apply(self.place, &body, live).await
+            }
+            result => result,
+        }
+    }
+
+    async fn has_rekeyed_item(&self, live: &Value, body: &Value) -> Result<bool, Fault> {
+        let previous = self.previous_manifest(live).await?;
+        let applied = previous.as_ref().unwrap_or(body);
+        Ok(fields::reclaim_rekeyed(marks::managed_fields(live), self.manager(), live, applied).is_some())
     }
 
     /// The request that writes `body` over `live`, and fails if the object has changed since.

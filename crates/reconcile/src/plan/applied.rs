@@ -1,6 +1,7 @@
 //! What is recorded for a desired object, for each way in which its turn can end.
 
 use rondo_api::{Live, ResourceState, Severity, keys, reasons};
+use rondo_manifest::client_side;
 use rondo_manifest::desired::Desired;
 use rondo_manifest::marks::{self, Owner, Ownership};
 use rondo_manifest::policy::{Drift, Write};
@@ -44,6 +45,11 @@ pub fn in_order(desired: &DesiredObject, live: &Value) -> EntryOutcome {
     let awaited = meta::terminating(live) && desired.applied().is_none();
     let record = Live { awaited, ..fingerprint(desired, live) };
     let mut outcome = EntryOutcome::of(states::reconciled(desired.entry, &desired.modes, Some(live), Some(record)));
+    if outcome.state.ready.is_some()
+        && let Some(warning) = client_side::warning(live)
+    {
+        outcome.state.waiting = warning;
+    }
     if !desired.source().rules.overrides.is_empty() {
         outcome.written = Some(live.clone());
     }

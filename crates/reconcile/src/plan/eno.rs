@@ -1,6 +1,7 @@
 //! The rules for entries in slices that Eno wrote. Rondo leaves such an object exactly as it is, without marks, until
 //! there is a reason to write it. Slices of Rondo's own are not affected by anything here.
 
+use rondo_manifest::overrides::Override;
 use rondo_slices::entry::Entry;
 
 use super::fault::Fault;
@@ -22,6 +23,12 @@ pub fn check_annotations(entry: EntryRef) -> Result<(), Fault> {
 pub fn is_at_rest(entry: &Entry) -> bool {
     let state = &entry.stored.state;
     entry.is_left_by_eno() && (state.ready.is_some() || state.follow)
+}
+
+/// Whether an object has overrides that read the Composition's metadata. Eno does not record what they last saw, so
+/// such an object is compared with its manifest in every reconcile, until Rondo has written it.
+pub fn follows_composition(entry: &Entry) -> bool {
+    !entry.stored.patch && entry.rules.overrides.iter().any(Override::reads_composition)
 }
 
 /// Whether an object is ready and a Patch has changed it since, so that not even a hint calls for a look.

@@ -1,12 +1,13 @@
 //! When the hooks of an event run, and the record that keeps each of them from running twice.
 //!
 //! One entry holds all hooks of an event. [`crate::hooks`] says what a single hook calls for. When all have succeeded,
-//! that is recorded first, and only the next reconcile deletes those whose policy asks for it.
+//! that is recorded first, and only the next reconcile deletes those whose policy asks for it. As under Helm, that policy
+//! also deletes the hooks before one that has failed.
 
 use rondo_api::messages::ObjectRef;
 use rondo_api::{HookProgress, Live, ResourceState, keys};
 use rondo_manifest::marks::Ownership;
-use rondo_manifest::policy::Deletion;
+use rondo_manifest::policy::{Deletion, Modes};
 use rondo_objects::identity::describe;
 use rondo_objects::meta::terminating;
 use rondo_slices::history::History;
@@ -32,11 +33,23 @@ pub fn are_due(entry: EntryRef) -> Result<bool, Fault> {
         Goal::Apply(_) => !is_for_deletion,
         Goal::Delete(_) => {
             let is_skipped = task.composition["metadata"]["annotations"][keys::SKIP_HOOKS] == "true";
-            let objects_stay = !modes.prune || modes.deletion == Deletion::Orphan;
-            is_for_deletion && !is_skipped && !objects_stay && was_installed(entry.inventory)
+            is_for_deletion && !is_skipped && !objects_stay(&modes) && was_installed(entry.inventory)
         }
         Goal::Release => false,
     })
+}
+
+fn objects_stay(modes: &Modes) -> bool {
+    !modes.prune || modes.deletion == Deletion::Orphan
+}
+
+/// Whether hooks that are not due were cut short by the Composition's deletion, and may have left objects that their
+/// policy would have deleted.
+pub fn are_cut_short(entry: EntryRef) -> Result<bool, Fault> {
+    let modes = entry.static_modes()?;
+    let is_unfinished = entry.state().hooks.as_ref().is_some_and(|progress| !progress.done);
+    let is_deleted = matches!(entry.task().goal, Goal::Delete(_)) && !objects_stay(&modes) && !modes.hands_off();
+    Ok(is_deleted && is_unfinished && !entry.state().deleted)
 }
 
 /// Before any object was applied, there is nothing for a hook to clean up, and perhaps no account to do it with.
@@ -100,7 +113,8 @@ impl<'a> HookRecord<'a> {
         self.has_failed() && self.progress.awaited.as_ref() == Some(object)
     }
 
-    fn has_failed(&self) -> bool {
+    /// Whether a hook has failed in this synthesis.
+    pub fn has_failed(&self) -> bool {
         self.progress.failed == self.entry.task().synthesis
     }
 

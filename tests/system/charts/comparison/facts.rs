@@ -105,8 +105,18 @@ impl Chance {
     }
 }
 
+/// Prints how the outcomes of one step differ, and returns whether they agree.
+pub fn report(heading: &str, helm: &Step, rondo: &Step) -> bool {
+    let differences = differences(helm, rondo);
+    println!("{heading}: {} objects, hooks {:?}, {} differences", rondo.objects.len(), rondo.hooks, differences.len());
+    for line in differences.iter().take(10) {
+        println!("  {line}");
+    }
+    differences.is_empty()
+}
+
 /// A line for each way in which the outcomes of one step differ.
-pub fn differences(helm: &Step, rondo: &Step) -> Vec<String> {
+fn differences(helm: &Step, rondo: &Step) -> Vec<String> {
     let mut lines = Vec::new();
     if helm.hooks != rondo.hooks {
         lines.push(format!("Helm ran the hooks {:?}", helm.hooks));

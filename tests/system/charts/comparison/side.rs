@@ -11,7 +11,7 @@ use rondo_objects::identity;
 use rondo_objects::json::text;
 
 use super::facts::Step;
-use crate::charts::complete;
+use crate::charts::{complete, fail};
 use crate::support::*;
 
 /// What the servers make by themselves, and Rondo's own records.
@@ -46,6 +46,13 @@ impl Side {
         Self { plane }
     }
 
+    /// A client for a new namespace, which has the account that no controller makes here.
+    pub fn namespace(&self, name: &str) -> Kube {
+        let kube = Kube::new(&self.plane, name);
+        kube.apply(&object("v1", "ServiceAccount", "default"));
+        kube
+    }
+
     /// Takes the steps in turn. Returns for each the hooks that ran, and the objects that are new since before the first.
     pub fn observe(&self, kube: &Kube, steps: [&dyn Fn(); 3]) -> [Step; 3] {
         let before = BTreeSet::from_iter(everything(kube).iter().map(Manifest::uid));
@@ -73,15 +80,19 @@ fn finishing_hooks(kube: &Kube, step: &dyn Fn()) -> Vec<String> {
     })
 }
 
-/// Lets the hooks that are running succeed, and returns their names.
+/// Ends the hooks that are running, and returns their names. All succeed but a Job that is called `fail`.
 fn finish_running_hooks(kube: &Kube) -> Vec<String> {
     let mut finished = Vec::new();
     for (api, kind) in [("batch/v1", "Job"), ("v1", "Pod")] {
         for hook in kube.list(api, kind) {
-            let over = hook["status"]["succeeded"] == 1 || hook["status"]["phase"] == "Succeeded";
+            let over = hook["status"]["succeeded"] == 1
+                || hook["status"]["failed"] == 1
+                || hook["status"]["phase"] == "Succeeded";
             if !over && hook["metadata"]["annotations"]["helm.sh/hook"].is_string() {
                 let named = object(api, kind, hook.name());
-                if kind == "Job" {
+                if hook.name() == "fail" {
+                    fail(kube, &named);
+                } else if kind == "Job" {
                     complete(kube, &named);
                 } else {
                     kube.set_status(&named, json!({"phase": "Succeeded"}));

@@ -138,8 +138,9 @@ mod tests {
 
     /// The name of the archive that the cache gives, when a fetch would give one called `fresh`, or fail.
     async fn get(cache: &ChartCache, chart: &str, max_age: Duration, fresh: Option<&str>) -> String {
-        let fetched =
-            fresh.map(|name| Archive { name: name.into(), bytes: vec![0; 4] }).ok_or(Error::Helm("down".into()));
+        let fetched = fresh
+            .map(|name| Archive { name: name.into(), version: String::new(), bytes: vec![0; 4] })
+            .ok_or(Error::Helm("down".into()));
         cache
             .get(&key(chart), max_age, async { fetched })
             .await

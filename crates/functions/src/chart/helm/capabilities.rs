@@ -27,14 +27,16 @@ impl Capabilities {
         self.apis.entry(api).or_default().insert(kind.into())
     }
 
-    /// Adds the kind of a CRD, in each version that the CRD serves.
-    pub(super) fn add_crd(&mut self, crd: &Value) {
+    /// Adds the kind of a CRD, in each version that the CRD serves. Returns whether any of that is new.
+    pub(super) fn add_crd(&mut self, crd: &Value) -> bool {
         let (group, kind) = defined_by(crd);
+        let mut is_new = false;
         for version in crd["spec"]["versions"].as_array().into_iter().flatten() {
             if version["served"] == true {
-                self.add_kind(format!("{group}/{}", text(version, "/name")), kind);
+                is_new |= self.add_kind(format!("{group}/{}", text(version, "/name")), kind);
             }
         }
+        is_new
     }
 
     /// All that can matter to a chart: the version, the core API, and the APIs of the groups that the chart names.

@@ -40,6 +40,8 @@ pub(super) struct TemplateCommand<'a, L> {
     pub capabilities: Option<&'a Capabilities>,
     pub render_as: RenderAs,
     pub values: &'a Values,
+    /// The flags that `spec.helm` asks for.
+    pub flags: &'a [String],
     pub look_up: &'a L,
 }
 
@@ -106,9 +108,19 @@ impl<L: AsyncFn(ObjectRef) -> Option<Value>> TemplateCommand<'_, L> {
                 &harmless.yaml
             }
         };
-        command.arg(format!("--namespace={}", self.release.namespace));
+        command.args(self.flags).arg(format!("--namespace={}", self.release.namespace));
         command.arg("--").arg(&self.release.name).arg(self.chart);
-        self.session.run(command, yaml.as_bytes()).await
+        self.session.run(command, yaml.as_bytes()).await.map_err(advise_on_schema)
+    }
+}
+
+/// Adds the way out to Helm's complaint that it cannot load what a schema refers to.
+fn advise_on_schema(error: Error) -> Error {
+    match error {
+        Error::Helm(complaint) if complaint.contains("of the schema(s)") && complaint.contains("\"http") => {
+            Error::Helm(format!("{complaint} (if a URL is out of reach, set spec.helm.skipSchemaValidation)"))
+        }
+        other => other,
     }
 }
 

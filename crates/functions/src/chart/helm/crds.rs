@@ -9,21 +9,31 @@ use flate2::read::GzDecoder;
 
 use super::chart_text::{MAX_DEPTH, MAX_UNPACKED_BYTES};
 
-/// The texts of those files, in a chart's folder or archive and in its subcharts.
-pub(super) fn texts(chart: &Path) -> io::Result<Vec<String>> {
-    let mut search = CrdSearch { texts: Vec::new(), allowance: MAX_UNPACKED_BYTES };
+/// One of those files.
+pub(super) struct CrdFile {
+    pub text: String,
+    /// Whether the file is a subchart's, which the values may turn off.
+    pub is_in_subchart: bool,
+}
+
+/// The files in a chart's folder or archive, and in its subcharts.
+pub(super) fn files(chart: &Path) -> io::Result<Vec<CrdFile>> {
+    let mut search =
+        CrdSearch { files: Vec::new(), allowance: MAX_UNPACKED_BYTES, depth_of_chart: usize::from(!chart.is_dir()) };
     if chart.is_dir() {
         search.folder(chart, Path::new(""))?;
     } else {
         search.archive(&mut fs::File::open(chart)?, 0)?;
     }
-    Ok(search.texts)
+    Ok(search.files)
 }
 
 struct CrdSearch {
-    texts: Vec<String>,
+    files: Vec<CrdFile>,
     /// How many more bytes may be read.
     allowance: u64,
+    /// In how many archives the chart's own files lie.
+    depth_of_chart: usize,
 }
 
 impl CrdSearch {
@@ -67,7 +77,8 @@ impl CrdSearch {
         } else if is_in("crds") {
             let mut bytes = Vec::new();
             self.allowance -= content.take(self.allowance).read_to_end(&mut bytes)? as u64;
-            self.texts.push(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into());
+            let text = String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into();
+            self.files.push(CrdFile { text, is_in_subchart: is_in("charts") || depth > self.depth_of_chart });
         }
         Ok(())
     }

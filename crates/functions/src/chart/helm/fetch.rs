@@ -3,90 +3,150 @@
 use std::fmt::Display;
 use std::path::Path;
 use std::process::Command;
-use std::{env, fs, io};
+use std::{fs, io};
 
 use rondo_yaml::list::text;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::session::Session;
-use super::source::{self, Remote};
+use super::archive::ChartFiles;
+use super::index::{self, Entry, MAX_INDEX_BYTES};
+use super::session::{Session, pass_on};
+use super::source::Remote;
 use crate::Error;
 
-/// The variables that say where credentials and trusted certificates are, and how to reach the network.
-const OPERATOR_VARIABLES: [&str; 14] = [
-    "HOME",
-    "XDG_CONFIG_HOME",
-    "HELM_CONFIG_HOME",
-    "HELM_REGISTRY_CONFIG",
-    "HELM_REPOSITORY_CONFIG",
-    "DOCKER_CONFIG",
-    "SSL_CERT_FILE",
-    "SSL_CERT_DIR",
-    "HTTPS_PROXY",
-    "HTTP_PROXY",
-    "NO_PROXY",
-    "https_proxy",
-    "http_proxy",
-    "no_proxy",
-];
+/// The variables that say where credentials are.
+const CREDENTIAL_VARIABLES: [&str; 6] =
+    ["HOME", "XDG_CONFIG_HOME", "HELM_CONFIG_HOME", "HELM_REGISTRY_CONFIG", "HELM_REPOSITORY_CONFIG", "DOCKER_CONFIG"];
 const MAX_ARCHIVE_BYTES: u64 = 32 << 20;
 /// The repository's name in the private list of repositories.
 const ALIAS: &str = "source";
 
 /// A packed chart.
 pub(super) struct Archive {
-    /// The name of the file without its ending, such as `web-1.2.3`.
+    /// The name in its `Chart.yaml`.
     pub name: String,
+    /// The version in its `Chart.yaml`. A repository may call the file anything.
+    pub version: String,
     pub bytes: Vec<u8>,
 }
 
-impl Archive {
-    /// The version in the archive's name. Both the chart's name and its version may have dashes, and a registry spells
-    /// the `+` of a version as `_`.
-    pub fn version(&self) -> Option<String> {
-        let mut endings = self.name.match_indices('-').map(|(dash, _)| self.name[dash + 1..].replace('_', "+"));
-        endings.find(|ending| source::is_exact(ending))
+pub(super) async fn pull(session: &Session, remote: &Remote) -> Result<Archive, Error> {
+    let bytes = match &remote.repo {
+        Some(url) => pull_from_repository(session, url, remote).await?,
+        None => {
+            let mut pull = pull_command(session, &remote.version);
+            if remote.is_local_registry() {
+                pull.arg("--plain-http");
+            }
+            download(session, pull, &remote.chart, Download::CHART).await?
+        }
+    };
+
+    let reading = session.offload(move |_| {
+        let metadata = ChartFiles::unpack(&bytes).and_then(|files| files.metadata());
+        let metadata = metadata.map_err(|why| Error::Helm(format!("the download is not a chart: {why}")))?;
+        Ok(Archive { name: text(&metadata, "name").into(), version: text(&metadata, "version").into(), bytes })
+    });
+    reading.await
+}
+
+async fn pull_from_repository(session: &Session, url: &str, remote: &Remote) -> Result<Vec<u8>, Error> {
+    // With the operator's whole list, Helm would want a cached index of every repository in it.
+    let mut repository = operator_entry(session, url).await?.unwrap_or_else(|| json!({"url": url}));
+    repository["name"] = ALIAS.into();
+    write(&session.path("repositories.yaml"), &json!({"repositories": [repository]})).await?;
+
+    // Helm downloads whatever an index calls a chart, with the repository's credentials, and does not read it.
+    let itself = Entry { version: Some("0.0.0".into()), urls: Some(vec!["index.yaml".into()]) };
+    let whole_index = pull_listed(session, "index", &[itself], "", Download::INDEX).await?;
+    let chart = remote.chart.clone();
+    let versions = session.offload(move |_| Ok(index::versions(&whole_index, &chart))).await?;
+    let versions = versions.map_err(|why| Error::Helm(format!("the index of {url} is invalid: {why}")))?;
+
+    let Remote { chart, version, .. } = remote;
+    if versions.is_empty() {
+        return Err(Error::Helm(format!("chart {chart:?} not found in {url}")));
+    }
+    match pull_listed(session, chart, &versions, version, Download::CHART).await {
+        // Helm's own words name the alias, and advise a command that would not help.
+        Err(Error::Helm(complaint)) if complaint.contains("no chart version found") => {
+            Err(Error::Helm(format!("chart {chart:?} version {version:?} not found in {url}")))
+        }
+        pulled => pulled,
     }
 }
 
-pub(super) async fn pull(session: &Session, remote: &Remote) -> Result<Archive, Error> {
-    let mut pull = with_private_list(session, &["pull", &format!("--version={}", remote.version)]);
-    let mut chart = remote.chart.clone();
-    if let Some(url) = &remote.repo {
-        // `helm pull --repo` ignores the operator's entry for a URL, so such an entry is repeated in the private list.
-        if let Some(entry) = operator_entry(session, url).await? {
-            add_to_private_list(session, url, &entry).await?;
-            chart = format!("{ALIAS}/{chart}");
-        } else {
-            pull.arg(format!("--repo={url}"));
+/// Has Helm choose the `wanted` one among these versions, and download it.
+async fn pull_listed(
+    session: &Session,
+    chart: &str,
+    versions: &[Entry],
+    wanted: &str,
+    what: Download,
+) -> Result<Vec<u8>, Error> {
+    let cached_index = session.path(&format!("cache/repository/{ALIAS}-index.yaml"));
+    write(&cached_index, &index::of_one_chart(chart, versions)).await?;
+    download(session, pull_command(session, wanted), &format!("{ALIAS}/{chart}"), what).await
+}
+
+async fn write(file: &Path, content: &Value) -> Result<(), Error> {
+    let writing = async {
+        tokio::fs::create_dir_all(file.parent().unwrap_or(file)).await?;
+        tokio::fs::write(file, content.to_string()).await
+    };
+    writing.await.map_err(Error::worker("write to a scratch folder"))
+}
+
+/// What is downloaded.
+struct Download {
+    name: &'static str,
+    max_bytes: u64,
+}
+
+impl Download {
+    const CHART: Self = Self { name: "chart", max_bytes: MAX_ARCHIVE_BYTES };
+    const INDEX: Self = Self { name: "index", max_bytes: MAX_INDEX_BYTES };
+
+    /// Reads the one file that `helm pull` has written.
+    fn read(&self, folder: &Path) -> Result<Vec<u8>, Error> {
+        let failed = |cause| Error::Worker { doing: "read what helm fetched", cause };
+        let first = fs::read_dir(folder).map_err(failed)?.next();
+        let file = first.unwrap_or_else(|| Err(io::ErrorKind::NotFound.into())).map_err(failed)?;
+        if file.metadata().map_err(failed)?.len() > self.max_bytes {
+            return Err(self.too_large());
         }
-    } else if remote.is_local_registry() {
-        pull.arg("--plain-http");
+        fs::read(file.path()).map_err(failed)
     }
 
-    let folder = session.path("download");
-    pull.arg("--destination").arg(&folder).arg("--").arg(chart);
+    fn too_large(&self) -> Error {
+        Error::Helm(format!("the {} is larger than the limit of {} MiB", self.name, self.max_bytes >> 20))
+    }
+}
+
+/// Runs a `helm pull` of `reference`, and returns the file.
+async fn download(session: &Session, mut pull: Command, reference: &str, what: Download) -> Result<Vec<u8>, Error> {
+    let folder = session.path(&format!("download-{}", what.name));
+    pull.arg("--destination").arg(&folder).arg("--").arg(reference);
     tokio::fs::create_dir(&folder).await.map_err(Error::worker("create a scratch folder"))?;
-    session.run(pull, b"").await?;
-    session.offload(move |_| read_download(&folder)).await
+    match session.run(pull, b"").await {
+        Ok(_) => session.offload(move |_| what.read(&folder)).await,
+        // Helm holds a download in memory. That is the repository's doing, and not the Synthesizer's.
+        Err(error @ Error::OutOfMemory) => Err(Error::Helm(format!("to download the {}, {error}", what.name))),
+        Err(error) => Err(error),
+    }
+}
+
+/// `helm pull` with the operator's credentials and the session's own list of repositories.
+fn pull_command(session: &Session, version: &str) -> Command {
+    let mut command = as_operator(session, &["pull", &format!("--version={version}")]);
+    command.env("HELM_REPOSITORY_CONFIG", session.path("repositories.yaml"));
+    command
 }
 
 /// `helm` with the operator's credentials.
 fn as_operator(session: &Session, arguments: &[&str]) -> Command {
     let mut command = session.command(arguments);
-    for name in OPERATOR_VARIABLES {
-        if let Some(value) = env::var_os(name) {
-            command.env(name, value);
-        }
-    }
-    command
-}
-
-/// `helm` with the operator's credentials and the session's own list of repositories. With the operator's list, Helm
-/// would want a cached index of every repository in it.
-fn with_private_list(session: &Session, arguments: &[&str]) -> Command {
-    let mut command = as_operator(session, arguments);
-    command.env("HELM_REPOSITORY_CONFIG", session.path("repositories.yaml"));
+    pass_on(&mut command, &CREDENTIAL_VARIABLES);
     command
 }
 
@@ -104,53 +164,4 @@ async fn operator_entry(session: &Session, url: &str) -> Result<Option<Value>, E
     let documents = rondo_yaml::objects(&bytes).map_err(|error| unreadable(&error))?;
     let mut entries = documents.iter().filter_map(|document| document.object["repositories"].as_array()).flatten();
     Ok(entries.find(|entry| text(entry, "url").trim_end_matches('/') == url).cloned())
-}
-
-async fn add_to_private_list(session: &Session, url: &str, entry: &Value) -> Result<(), Error> {
-    let mut add = with_private_list(session, &["repo", "add"]);
-    add.args(repo_add_flags(entry)).args(["--", ALIAS, url]);
-    session.run(add, field_as_text(entry, "password").as_bytes()).await?;
-    Ok(())
-}
-
-/// The flags of `helm repo add` that repeat an entry. The password goes to stdin, where other processes cannot see it.
-fn repo_add_flags(entry: &Value) -> Vec<String> {
-    let mut flags = Vec::new();
-    for (field, flag) in
-        [("username", "username"), ("caFile", "ca-file"), ("certFile", "cert-file"), ("keyFile", "key-file")]
-    {
-        let value = field_as_text(entry, field);
-        if !value.is_empty() {
-            flags.push(format!("--{flag}={value}"));
-        }
-    }
-    flags.push("--password-stdin".into());
-    if entry["insecure_skip_tls_verify"] == true {
-        flags.push("--insecure-skip-tls-verify".into());
-    }
-    if entry["pass_credentials_all"] == true {
-        flags.push("--pass-credentials".into());
-    }
-    flags
-}
-
-/// A field of an entry. Helm reads an unquoted `1234` as text here.
-fn field_as_text(entry: &Value, field: &str) -> String {
-    match &entry[field] {
-        Value::Number(number) => number.to_string(),
-        _ => text(entry, field).into(),
-    }
-}
-
-/// Reads the one file that `helm pull` has written.
-fn read_download(folder: &Path) -> Result<Archive, Error> {
-    let failed = |cause| Error::Worker { doing: "read the chart that helm fetched", cause };
-    let first = fs::read_dir(folder).map_err(failed)?.next();
-    let file = first.unwrap_or_else(|| Err(io::ErrorKind::NotFound.into())).map_err(failed)?;
-    if file.metadata().map_err(failed)?.len() > MAX_ARCHIVE_BYTES {
-        return Err(Error::Chart(format!("the chart is larger than the limit of {} MiB", MAX_ARCHIVE_BYTES >> 20)));
-    }
-
-    let name = file.file_name().to_string_lossy().trim_end_matches(".tgz").into();
-    Ok(Archive { name, bytes: fs::read(file.path()).map_err(failed)? })
 }

@@ -1,15 +1,20 @@
 //! Renders a chart with the real `helm`.
 //!
-//! [`Chart::open`] renders the values, fetches the chart (`source`, `cache`, `fetch`) and digests both. Each
+//! [`Chart::open`] renders the values, fetches the chart (`source`, `location`, `fetch`) and digests both. Each
 //! [`Chart::render`] then runs `helm template` (`command`) against a local `stand_in` for the API server, and checks
 //! that the chart has kept outside strings as text (`text_check`). Helm never gets a cluster's credentials.
 
+mod archive;
 mod cache;
 mod capabilities;
 mod chart_text;
 mod command;
 mod crds;
 mod fetch;
+mod index;
+mod integers;
+mod location;
+mod own_crds;
 mod session;
 mod shape;
 mod source;
@@ -17,13 +22,12 @@ mod stand_in;
 mod stdout;
 mod text_check;
 
-use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rondo_api::messages::ObjectRef;
 use rondo_api::{FunctionResult, Helm};
+use rondo_limits::Stop;
 use rondo_objects::identity::{Key, digest};
 use serde_json::Value;
 
@@ -32,10 +36,10 @@ use self::chart_text::ChartText;
 pub use self::chart_text::FunctionsCalled;
 pub use self::command::RenderAs;
 use self::command::TemplateCommand;
-use self::fetch::Archive;
+pub use self::integers::whole_numbers;
 use self::session::Session;
 pub use self::session::install_with;
-use self::source::{Remote, Source};
+use self::source::Source;
 use crate::output::info;
 use crate::template::{self, Values};
 use crate::{Error, Invocation, Output, offload};
@@ -66,10 +70,21 @@ pub async fn resolve_range(spec: &Helm, revision: &str, limit: Duration) -> Resu
     let Source::Remote(remote) = source else { return Ok(spec.version.clone()) };
 
     let session = Session::new(session::find_helm().await?, Instant::now(), limit).await?;
-    let archive = download(&session, &remote, revision).await?;
-    archive
-        .version()
-        .ok_or_else(|| Error::Chart(format!("the chart {} has no exact version in its name", archive.name)))
+    Ok(location::download(&session, &remote, revision).await?.version.clone())
+}
+
+/// The values that a chart has by default. It may be a folder of this machine.
+pub async fn default_values(spec: &Helm, limit: Duration) -> Result<Value, Error> {
+    let source = Source::parse(spec)?;
+    source.check_folder(true)?;
+    let session = Session::new(session::find_helm().await?, Instant::now(), limit).await?;
+    let (path, _) = location::of(&session, &source, "").await?;
+
+    let mut show = session.command(&["show", "values", "--"]);
+    show.arg(path);
+    let documents = rondo_yaml::documents(&session.run(show, b"").await?, &Stop::default());
+    let documents = documents.map_err(|error| Error::Chart(format!("the chart's values are invalid at {error}")))?;
+    Ok(documents.into_iter().next().map(|document| document.value).unwrap_or_default())
 }
 
 /// A chart with its values, ready to be rendered.
@@ -78,6 +93,8 @@ pub struct Chart {
     /// The chart's folder or archive.
     path: PathBuf,
     values: Values,
+    /// The flags of `helm template` that `spec.helm` asks for.
+    flags: Vec<String>,
     release: Key,
     capabilities: Option<Capabilities>,
     /// Covers the chart, the values and the capabilities that they name. It is not keyed, and values may be secret.
@@ -104,39 +121,61 @@ impl Chart {
                 .await?;
 
         let session = Session::new(helm, started, limit).await?;
+        let (mut path, archive) = location::of(&session, &source, &revision).await?;
         let mut notes = Vec::new();
-        let path = match source {
-            Source::Folder(path) => path,
-            Source::Remote(remote) => {
-                let archive = download(&session, &remote, &revision).await?;
-                if !remote.exact {
-                    notes.push(info(format!("the version resolved to {}", archive.name)));
-                }
-                store(&session, archive).await?
-            }
-        };
+        if let (Source::Remote(remote), Some(archive)) = (&source, archive)
+            && !remote.exact
+        {
+            notes.push(info(format!("the version resolved to {}-{}", archive.name, archive.version)));
+        }
+        if let Some(capabilities) = &mut capabilities {
+            own_crds::add_to(capabilities, &session, &path, &values.yaml).await?;
+        }
 
+        let mut flags = integers::flags(&values.json, &spec.integers);
+        // Releases store the digest, so what is empty must add nothing to it.
+        let settings = [flags.concat(), spec.build_metadata.clone()].concat();
+        if spec.skip_schema_validation {
+            flags.push("--skip-schema-validation".into());
+        }
+        let original = path.clone();
         let inspecting = session.offload(move |_| {
-            let inspection = inspect(&path, &values, capabilities.as_mut())?;
-            Ok((inspection, path, values, capabilities))
+            let inspection = inspect(&original, &values, capabilities.as_ref(), &settings)?;
+            Ok((inspection, values, capabilities))
         });
-        let (Inspection { digest, calls }, path, values, capabilities) = inspecting.await?;
-        Ok(Self { session, path, values, release, capabilities, digest, calls, notes })
+        let (Inspection { digest, calls }, values, capabilities) = inspecting.await?;
+
+        if !spec.build_metadata.is_empty() {
+            let build = spec.build_metadata.clone();
+            path = location::of_copy(&session, &path, "build", move |files| files.set_build_metadata(&build)).await?;
+        }
+        Ok(Self { session, path, values, flags, release, capabilities, digest, calls, notes })
     }
 
-    /// Renders the chart. Dropping the future ends `helm`. `look_up` gives an object, or with an empty name a list.
+    /// Renders the chart, with `revision` as `.Release.Revision`. Dropping the future ends `helm`. `look_up` gives an
+    /// object, or with an empty name a list.
     pub async fn render(
         &self,
         render_as: RenderAs,
+        revision: i64,
         look_up: &impl AsyncFn(ObjectRef) -> Option<Value>,
     ) -> Result<Output, Error> {
+        let mut path = self.path.clone();
+        if revision > 1 {
+            let number = move |files: &mut archive::ChartFiles| {
+                files.set_revision(revision);
+                Ok(())
+            };
+            path = location::of_copy(&self.session, &path, &format!("revision-{revision}"), number).await?;
+        }
         let command = TemplateCommand {
             session: &self.session,
-            chart: &self.path,
+            chart: &path,
             release: &self.release,
             capabilities: self.capabilities.as_ref(),
             render_as,
             values: &self.values,
+            flags: &self.flags,
             look_up,
         };
         text_check::render(&command).await
@@ -148,40 +187,25 @@ impl Chart {
     }
 }
 
-async fn download(session: &Session, remote: &Remote, revision: &str) -> Result<Arc<Archive>, Error> {
-    session.within_limit(cache::get(remote, revision, fetch::pull(session, remote))).await
-}
-
-/// Writes an archive into the session's folder, and returns its path.
-async fn store(session: &Session, archive: Arc<Archive>) -> Result<PathBuf, Error> {
-    let path = session.path("chart.tgz");
-    let writing = session.offload(move |_| {
-        fs::write(&path, &archive.bytes).map_err(Error::worker("store the chart"))?;
-        Ok(path)
-    });
-    writing.await
-}
-
 struct Inspection {
     digest: String,
     calls: FunctionsCalled,
 }
 
-/// Reads a chart's files. The `capabilities` gain the kinds of its `crds/` folders, which are applied before the rest.
-fn inspect(chart: &Path, values: &Values, capabilities: Option<&mut Capabilities>) -> Result<Inspection, Error> {
+/// Reads a chart's files, and digests them with all else that decides its output.
+fn inspect(
+    chart: &Path,
+    values: &Values,
+    capabilities: Option<&Capabilities>,
+    settings: &str,
+) -> Result<Inspection, Error> {
     let text = ChartText::read(chart, &values.digested)
         .map_err(|error| Error::Chart(format!("cannot read the chart {}: {error}", chart.display())))?;
 
-    let mut relevant_capabilities = String::new();
+    let mut context = settings.to_owned();
     if let Some(capabilities) = capabilities {
-        // A file that cannot be read here is reported when the chart is rendered.
-        for file in crds::texts(chart).unwrap_or_default() {
-            for crd in rondo_yaml::objects(file.as_bytes()).unwrap_or_default() {
-                capabilities.add_crd(&crd.object);
-            }
-        }
         capabilities.check_broken_apis(&text)?;
-        relevant_capabilities = capabilities.relevant_to(&text);
+        context.push_str(&capabilities.relevant_to(&text));
     }
-    Ok(Inspection { digest: digest(&[text.as_str(), &relevant_capabilities], 64), calls: text.functions_called() })
+    Ok(Inspection { digest: digest(&[text.as_str(), &context], 64), calls: text.functions_called() })
 }

@@ -16,6 +16,11 @@ use crate::{Error, offload};
 /// The variable that names the program.
 const HELM_VARIABLE: &str = "RONDO_HELM";
 
+/// The variables that say which certificates to trust, and how to reach the network. Every command needs them, since
+/// a chart's schema may refer to a URL.
+const NETWORK_VARIABLES: [&str; 8] =
+    ["SSL_CERT_FILE", "SSL_CERT_DIR", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy"];
+
 type Installer = Box<dyn Fn() -> Result<PathBuf, Error> + Send + Sync>;
 
 static INSTALLER: OnceLock<Installer> = OnceLock::new();
@@ -75,6 +80,7 @@ impl Session {
         command.env("HOME", self.scratch.path()).env("TMPDIR", self.scratch.path());
         command.env("KUBECONFIG", self.path("no-kubeconfig"));
         command.env("HELM_CACHE_HOME", self.path("cache")).env("HELM_DATA_HOME", self.path("data"));
+        pass_on(&mut command, &NETWORK_VARIABLES);
         command
     }
 
@@ -108,6 +114,15 @@ impl Session {
 
     pub async fn close(self) {
         self.scratch.remove().await;
+    }
+}
+
+/// Gives a command those of these variables that this process has.
+pub(super) fn pass_on(command: &mut Command, names: &[&str]) {
+    for name in names {
+        if let Some(value) = env::var_os(name) {
+            command.env(name, value);
+        }
     }
 }
 

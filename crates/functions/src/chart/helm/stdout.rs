@@ -8,7 +8,7 @@ use std::path::Path;
 use rondo_limits::Stop;
 use rondo_yaml::stream::breaks;
 
-use super::crds;
+use super::crds::{self, CrdFile};
 use crate::chart::objects::is_in_crds_folder;
 use crate::{Error, Output, output};
 
@@ -63,13 +63,13 @@ fn crds_headers<'a>(text: &'a str, chart: &Path) -> Result<(Vec<Header<'a>>, usi
         return Ok((headers, offset));
     }
 
-    let contents = crds::texts(chart).map_err(Error::worker("read the chart"))?;
+    let files = crds::files(chart).map_err(Error::worker("read the chart"))?;
     while let Some(header) = Header::of_crds_file_at(text, offset) {
-        let end_of = |content: &String| {
-            let after = header.rest.strip_prefix(content.trim_end())?.trim_start();
+        let end_of = |file: &CrdFile| {
+            let after = header.rest.strip_prefix(file.text.trim_end())?.trim_start();
             (after.is_empty() || after.starts_with(HEADER)).then_some(text.len() - after.len())
         };
-        let Some(end) = contents.iter().filter_map(end_of).max() else {
+        let Some(end) = files.iter().filter_map(end_of).max() else {
             return Err(Error::Chart(format!(
                 "helm printed {:.MAX_NAME$} otherwise than the chart has it",
                 header.file

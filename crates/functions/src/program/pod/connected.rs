@@ -9,6 +9,7 @@ use rondo_api::{Synthesizer, Time};
 use rondo_cluster::Verb;
 use rondo_kube::Exec;
 use rondo_objects::identity::{Key, suffixed};
+use rondo_objects::rejection::Rejection;
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
@@ -48,7 +49,7 @@ impl ConnectedPod {
             PodRequest { name: &name, prefix: &registry.prefix, worker: &registry.worker, synthesizer, job, pool };
         let manifest = manifest::pod(&request, &registry.settings);
         async move {
-            let started = Self::create(&registry, &name, &manifest).await;
+            let started = Self::create(&registry, &name, manifest).await;
             match &started {
                 Ok(_) => tracing::info!(pod = name, "started a pod"),
                 Err(problem) => tracing::warn!(pod = name, "{}", problem.message()),
@@ -57,12 +58,12 @@ impl ConnectedPod {
         }
     }
 
-    async fn create(registry: &Rc<Registry>, name: &str, manifest: &Value) -> Result<Self, Problem> {
+    async fn create(registry: &Rc<Registry>, name: &str, manifest: Value) -> Result<Self, Problem> {
         let settings = &registry.settings;
         let exec_client = registry.exec_client()?;
         let mut claim = registry.claim(name);
 
-        let created = registry.home.write::<Value>(Verb::Create, &registry.collection(), manifest).await;
+        let created = create_pod(registry, manifest).await;
         let created = created.map_err(|error| Problem::request_failed("create the Synthesizer's pod", &error))?;
 
         let limit = settings.start_timeout;
@@ -109,6 +110,18 @@ impl ConnectedPod {
             Err(LauncherLost::BeforeRun) => Ok(None),
             Err(LauncherLost::DuringRun(cause)) => Err(explain_silence(&mut self.claim, &cause).await),
         }
+    }
+}
+
+/// Creates a pod. Most clusters need to be told its user, since an image may name root or none. Others, such as
+/// OpenShift, refuse a user of the pod's own choice, and assign one.
+async fn create_pod(registry: &Registry, pod: Value) -> Result<Value, rondo_cluster::Error> {
+    let create = async |pod: &Value| registry.home.write(Verb::Create, &registry.collection(), pod).await;
+    match create(&pod).await {
+        Err(error) if error.rejection().is_some_and(Rejection::is_about_user_id) => {
+            create(&manifest::with_assigned_user(pod)).await
+        }
+        created => created,
     }
 }
 

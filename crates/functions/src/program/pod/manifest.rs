@@ -122,6 +122,12 @@ pub(super) fn pod(request: &PodRequest, settings: &Settings) -> Value {
     })
 }
 
+/// The pod without its user and group, for a cluster that assigns those. It still may not run as root.
+pub(super) fn with_assigned_user(mut pod: Value) -> Value {
+    json_patch::merge(&mut pod, &json!({"spec": {"securityContext": {"runAsUser": null, "runAsGroup": null}}}));
+    pod
+}
+
 /// The command that the worker runs in the pod of this name, to talk to its launcher.
 pub(super) fn serve_command(name: &str, settings: &Settings) -> Vec<String> {
     let idle_seconds = (settings.idle_timeout.as_secs() + GRACE_SECONDS).to_string();

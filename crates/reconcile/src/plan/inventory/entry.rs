@@ -9,6 +9,7 @@ use rondo_slices::stored::Stored;
 use serde_json::Value;
 
 use super::Inventory;
+use crate::plan::eno;
 use crate::plan::fault::Fault;
 use crate::plan::scope::StateScope;
 use crate::plan::task::Task;
@@ -183,7 +184,7 @@ impl<'a> EntryRef<'a> {
             || self.is_due()
             || !state.reconciliation_error.is_empty()
             || matches!(StateScope::of(state), StateScope::ChangedWhileHeld(_))
-            || !self.has_current_scope() && !self.get().is_left_by_eno()
+            || !self.has_current_scope() && (!self.get().is_left_by_eno() || eno::follows_composition(self.get()))
     }
 
     /// When the entry became ready, if that still counts: readiness lasts until the next synthesis.

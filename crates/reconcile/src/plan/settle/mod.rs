@@ -10,6 +10,7 @@ use rondo_slices::eno;
 use serde_json::Value;
 
 use super::desired::DesiredObject;
+use super::eno::follows_composition;
 
 /// How far Rondo concerns itself with an object.
 #[derive(Debug, PartialEq, Eq)]
@@ -24,9 +25,10 @@ pub enum Involvement {
 
 pub fn involvement(desired: &DesiredObject) -> Involvement {
     let source = desired.source();
+    let is_to_be_compared = desired.task().is_due(source) || follows_composition(source);
     if desired.modes.hands_off() {
         Involvement::HandsOff
-    } else if source.is_left_by_eno() && (!desired.task().is_due(source) || desired.entry.is_overruled_by_patch()) {
+    } else if source.is_left_by_eno() && (!is_to_be_compared || desired.entry.is_overruled_by_patch()) {
         Involvement::Observe
     } else {
         Involvement::Manage

@@ -76,8 +76,7 @@ fn status_shows_seen(cx: &Context, key: &Key, composition: &Composition, current
 
     // A synthesis without progress is Eno's, which is left alone, or is about to get its first reconcile anyway.
     let notes = cx.cache.slices_of(key, current).map(|slice| &slice.eno);
-    !meta::deleting(&composition.metadata)
-        && !eno::left_something_malformed(composition, notes, cx.settings.prune_limit)
+    !meta::deleting(&composition.metadata) && !eno::needs_a_reconcile(composition, notes, cx.settings.prune_limit)
 }
 
 /// The names of the synthesis's slices that are gone or going.

@@ -91,6 +91,46 @@ fn a_failed_hook_stalls_the_composition() {
     assert!(!world.exists(&kv("a", "1")));
 }
 
+/// A hook that a later Job needs, and that is deleted afterwards.
+fn account() -> Value {
+    kv("account", "").note("helm.sh/hook-delete-policy", "hook-succeeded")
+}
+
+#[test]
+fn the_hooks_before_a_failed_one_are_cleaned_up_and_come_back_for_its_next_try() {
+    let world = World::new();
+    let seed = job("seed", "seed:1");
+    let app = world.app("app");
+    app.emit(&[&hooks("pre-install", "install", &[&account(), &migration(), &seed])]).settled();
+    world.set_status(&migration(), job_success());
+    world.settle();
+
+    world.set_status(&seed, job_failure());
+    app.stalls("a new synthesis runs it again");
+    world.restart();
+    app.settled();
+    assert!(!world.exists(&account()) && !world.exists(&migration()) && world.exists(&seed));
+    assert_eq!(world.deleted("configmaps"), ["account"]);
+
+    world.delete(&seed);
+    app.settled();
+    assert!(world.exists(&account()) && !world.exists(&migration()));
+    world.set_status(&seed, job_success());
+    app.ready();
+    assert!(!world.exists(&account()));
+}
+
+#[test]
+fn deleting_a_composition_cleans_up_the_hooks_before_one_that_never_ends() {
+    let world = World::new();
+    let app = world.app("app");
+    app.emit(&[&hooks("pre-install", "install", &[&account(), &migration()])]).settled();
+
+    app.delete().gone();
+
+    assert!(!world.exists(&account()) && world.exists(&migration()));
+}
+
 #[test]
 fn a_restart_at_any_step_neither_skips_a_hook_nor_repeats_one_that_its_policy_deleted() {
     let world = World::new();

@@ -1,7 +1,5 @@
 //! Regular expressions in Go's dialect.
 
-mod dialect;
-
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::iter;
@@ -69,7 +67,7 @@ fn compile(pattern: &str) -> Result<Regex, ErrorCause> {
         return Err(ErrorCause::new(TOO_LARGE));
     }
     let config = Regex::config().nfa_size_limit(Some(MAX_COMPILED_BYTES));
-    match Regex::builder().configure(config).build(&dialect::from_go(pattern)) {
+    match Regex::builder().configure(config).build(&rondo_go_regex::to_rust(pattern)) {
         Ok(regex) if regex.captures_len() <= MAX_GROUPS => Ok(regex),
         // The whole message quotes the pattern, which may come from an input. Its last line is the cause alone.
         Err(ref error) if let Some(syntax) = error.syntax_error() => {

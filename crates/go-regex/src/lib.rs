@@ -2,6 +2,8 @@
 //!
 //! Go's `\d`, `\s`, `\w` and `\b` are ASCII, it has `\Q…\E` and octal escapes, and it takes as literal some punctuation
 //! that means something to Rust. The pattern is translated one atom at a time: a character, an escape or a bracket.
+//!
+//! This crate is internal to Rondo, and its interface may change in any release.
 
 use std::borrow::Cow;
 
@@ -19,7 +21,8 @@ enum PatternPosition {
     AfterSet,
 }
 
-pub(super) fn from_go(pattern: &str) -> String {
+/// The pattern that means to Rust's `regex` what this one means to Go.
+pub fn to_rust(pattern: &str) -> String {
     let mut translated = String::new();
     let mut position = PatternPosition::OutsideClass;
     let mut rest = pattern;
@@ -80,6 +83,8 @@ fn translate_atom(rest: &str, position: PatternPosition) -> (usize, Option<Cow<'
         [b'\\', b'B', ..] => (2, Some(r"(?-u:\B)")),
         [b'\\', b'<', ..] => (2, Some("<")),
         [b'\\', b'>', ..] => (2, Some(">")),
+        [b'\\', b'p', b'{', b'^', ..] => return negated_class(&rest[..length_through("}")], 'P'),
+        [b'\\', b'P', b'{', b'^', ..] => return negated_class(&rest[..length_through("}")], 'p'),
         [b'\\', b'p' | b'P' | b'x', b'{', ..] => (length_through("}"), None),
         [b'\\', ..] => (rest.ceil_char_boundary(2.min(rest.len())), None),
         [b'[', b':', ..] if in_class => (length_through(":]"), None),
@@ -90,10 +95,24 @@ fn translate_atom(rest: &str, position: PatternPosition) -> (usize, Option<Cow<'
         [b'~', ..] if in_class => (1, Some(r"\~")),
         [b'[', b'^', ..] => (2, None),
         [b']', ..] if position == PatternPosition::ClassStart => (1, Some(r"\]")),
-        [b'{', after @ ..] if !after.first().is_some_and(u8::is_ascii_digit) => (1, Some(r"\{")),
+        [b'{', ..] if !starts_with_count(rest) => (1, Some(r"\{")),
         _ => (rest.ceil_char_boundary(1), None),
     };
     (length, replacement.map(Cow::Borrowed))
+}
+
+/// Respells a class such as `\p{^Greek}` with the letter of the opposite case.
+fn negated_class(atom: &str, letter: char) -> (usize, Option<Cow<'static, str>>) {
+    (atom.len(), Some(format!("\\{letter}{{{}", &atom[4..]).into()))
+}
+
+/// Whether `rest` starts with `{n}`, `{n,}` or `{n,m}`. To Go, any other brace is a literal.
+fn starts_with_count(rest: &str) -> bool {
+    let is_digit = |character: char| character.is_ascii_digit();
+    let after_minimum = rest[1..].trim_start_matches(is_digit);
+    let has_minimum = after_minimum.len() < rest.len() - 1;
+    let after_counts = after_minimum.strip_prefix(',').map_or(after_minimum, |more| more.trim_start_matches(is_digit));
+    has_minimum && after_counts.starts_with('}')
 }
 
 fn literal(character: char) -> String {
@@ -112,9 +131,11 @@ mod tests {
             ("[a-c-e]", r"[a-c\-e]"),
             ("[^]a-]]", r"[^\]a\-]]"),
             ("[a&&[b]", r"[a\&\&\[b]"),
+            ("a{1,x}b{2,}c{3", r"a\{1,x}b{2,}c\{3"),
+            (r"\p{^Greek}\P{^L}", r"\P{Greek}\p{L}"),
             ("a{2}{x}", r"a{2}\{x}"),
         ] {
-            assert_eq!(from_go(go), rust);
+            assert_eq!(to_rust(go), rust);
         }
     }
 }

@@ -1,0 +1,10 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: dials.dials.example.com
+spec:
+  group: dials.example.com
+  scope: Namespaced
+  names: {kind: Dial, plural: dials}
+  versions:
+    - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}

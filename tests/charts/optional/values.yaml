@@ -1,0 +1,2 @@
+dials: {enabled: true}
+gauges: {enabled: false}
