@@ -9,7 +9,7 @@ use crate::identity::{describe, group, is_kind, is_namespace};
 
 /// The kinds by which charts find out what sort of cluster they are in, each with its group. All are cluster-scoped,
 /// and none is meant to hold a secret.
-const PROBED: [(&str, &str); 15] = [
+const PROBED: [(&str, &str); 16] = [
     ("", "Namespace"),
     ("", "Node"),
     ("apiextensions.k8s.io", "CustomResourceDefinition"),
@@ -19,6 +19,7 @@ const PROBED: [(&str, &str); 15] = [
     ("gateway.networking.k8s.io", "GatewayClass"),
     ("networking.k8s.io", "IngressClass"),
     ("node.k8s.io", "RuntimeClass"),
+    ("rbac.authorization.k8s.io", "ClusterRole"),
     ("resource.k8s.io", "DeviceClass"),
     ("scheduling.k8s.io", "PriorityClass"),
     ("snapshot.storage.k8s.io", "VolumeSnapshotClass"),

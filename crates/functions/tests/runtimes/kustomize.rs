@@ -7,6 +7,7 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select, subsequence};
 use rondo_devcluster::Program;
 use rondo_functions::{RunInputs, Runtimes, synthesize};
+use rondo_objects::compare::changed_paths;
 use rondo_objects::identity::{self, describe, subject};
 use rondo_objects::json::members;
 use serde_json::{Value, json};
@@ -84,6 +85,8 @@ fn pod_spec(side: Side) -> BoxedStrategy<Value> {
     some_of(fields, side)
 }
 
+const CUSTOM_KIND: usize = 4;
+
 /// An object or a patch of the kind with this number, without a name.
 fn manifest(kind: usize, side: Side) -> BoxedStrategy<Value> {
     let (api_version, kind, spec) = match kind {
@@ -149,7 +152,8 @@ async fn assert_alike(objects: &[Value], patches: &[Value]) {
         let original = objects.iter().find(|one| describe(&subject(one, "")) == *name).unwrap();
         let patch = patches.iter().find(|patch| patch["target"]["name"] == original["metadata"]["name"]);
         let patch = patch.map_or("", |patch| patch["patch"].as_str().unwrap());
-        assert_eq!(ours[name].to_string(), expected.to_string(), "\nobject: {original}\npatch: {patch}");
+        let places = changed_paths(expected, &ours[name]);
+        assert!(places.is_empty(), "{places:?}\nobject: {original}\npatch: {patch}\nKustomize: {expected}");
     }
 }
 
@@ -211,13 +215,14 @@ async fn assert_each_alike(cases: Vec<(Value, Value)>) {
 
 #[tokio::test]
 async fn strategic_merges_end_as_under_kustomize() {
-    let case = (0..5_usize).prop_flat_map(|kind| (manifest(kind, Side::Object), manifest(kind, Side::Patch)));
+    let case = (0..=CUSTOM_KIND).prop_flat_map(|kind| (manifest(kind, Side::Object), manifest(kind, Side::Patch)));
     assert_each_alike(samples(case, 150)).await;
 }
 
 #[tokio::test]
 async fn operations_end_as_under_kustomize() {
-    let case = ((0..5_usize).prop_flat_map(|kind| manifest(kind, Side::Object)), any::<[Index; 2]>());
+    // Only a custom resource may have any value anywhere. Kustomize looks for names in the others.
+    let case = (manifest(CUSTOM_KIND, Side::Object), any::<[Index; 2]>());
     let with_operation = |(object, [place, choice]): (Value, [Index; 2])| {
         let patch = json!([operation(&object, place, choice)]);
         (object, patch)

@@ -53,23 +53,25 @@ fn merge_list(value: &mut Value, patch: &[Value], field: Option<&Field>) {
     };
 
     let is_replaced = patch.iter().any(|change| bare_directive(change) == Some("replace"));
-    let mut untouched = match value.take() {
+    let mut rest = match value.take() {
         Value::Array(items) if !is_replaced => items,
         _ => Vec::new(),
     };
-    let mut patched = Vec::new();
+    // As in Kustomize, the patch's items come first, except that those with several keys stay where they are.
+    let mut first = Vec::new();
     for change in changes {
-        let mut item = match untouched.iter().position(|item| is_named_by(item, change, keys)) {
-            Some(index) => untouched.remove(index),
-            None => Value::Null,
-        };
-        if !is_deletion(change) {
-            merge(&mut item, change, field);
-            patched.push(item);
+        match rest.iter().position(|item| is_named_by(item, change, keys)) {
+            Some(index) if is_deletion(change) => drop(rest.remove(index)),
+            Some(index) if keys.len() > 1 => merge(&mut rest[index], change, field),
+            None if is_deletion(change) => {}
+            found => {
+                let mut item = found.map_or(Value::Null, |index| rest.remove(index));
+                merge(&mut item, change, field);
+                first.push(item);
+            }
         }
     }
-    // As in Kustomize, the patch's items come first.
-    *value = patched.into_iter().chain(untouched).collect();
+    *value = first.into_iter().chain(rest).collect();
 }
 
 /// Whether an item of a patch means this item of a list. The patch may leave out some of several keys.
@@ -118,7 +120,7 @@ mod tests {
             (json!([tcp]), json!([udp]), json!([udp, tcp])),
             (json!([unsaid]), json!([udp]), json!([udp, unsaid])),
             (json!([udp]), json!([unsaid]), json!([unsaid, udp])),
-            (json!([udp, unsaid]), json!([tcp]), json!([tcp, udp])),
+            (json!([udp, unsaid]), json!([tcp]), json!([udp, tcp])),
             (json!([udp, tcp]), json!([{"port": 53, "$patch": "delete"}]), json!([udp])),
         ] {
             assert_eq!(ports("v1", &before, &change), expected, "{change} on {before}");
