@@ -334,6 +334,6 @@ fn enos_overrides_follow_the_compositions_metadata_and_take_gos_patterns() {
     app.annotate("example.com/switch", "on({");
 
     world.until_value("switched", "on");
-    app.ready();
+    assert_eq!(app.get()["status"]["simplified"]["status"], "Ready");
     assert!(!world.live(&kv("other", "")).marked());
 }
