@@ -27,6 +27,44 @@ fn sync(world: &World, server: &Server) -> Vec<Value> {
     objects
 }
 
+/// Steps for the reader of the guide, after which the Application `web` has deployed a chart.
+pub fn as_argo_cd_leaves_a_cluster() -> String {
+    let server = Server::start();
+    let web = deployment("web", "web:1").with(json!({"spec": {"replicas": "REPLICAS"}}));
+    server.publish(
+        "1.0.0",
+        &[("templates/a.yaml", &web.to_string().replace(r#""REPLICAS""#, "{{ .Values.replicaCount }} "))],
+    );
+    let deployed = web.with(json!({"spec": {"replicas": 2}})).note(TRACKING_ID, "web:apps/Deployment:shop/web");
+
+    let mut crd = widget_crd("any").with(json!({"metadata": {"name": "applications.argoproj.io"}}));
+    crd["spec"]["group"] = "argoproj.io".into();
+    crd["spec"]["names"] = json!({"kind": "Application", "plural": "applications"});
+    crd["spec"]["versions"][0]["name"] = "v1alpha1".into();
+    let helm = json!({"parameters": [{"name": "replicaCount", "value": "2"}]});
+    let application = object("argoproj.io/v1alpha1", "Application", "web").with(json!({
+        "metadata": {"namespace": "argocd", "finalizers": ["resources-finalizer.argocd.argoproj.io"]},
+        "spec": {
+            "source": {"repoURL": format!("http://{}/public", server.address), "chart": "web", "targetRevision": "1.*", "helm": helm},
+            "destination": {"server": "https://kubernetes.default.svc", "namespace": "shop"},
+        },
+    }));
+
+    let files = [
+        ("given", format!("{}\n---\n{}\n---\n{crd}", namespace("argocd"), namespace("shop"))),
+        ("application", application.to_string()),
+        ("deployed", deployed.to_string()),
+    ];
+    let commands = [
+        "kubectl apply -f given.yaml",
+        "kubectl wait crd/applications.argoproj.io --for condition=Established",
+        "kubectl create -f application.yaml",
+        &format!("kubectl -n shop apply --field-manager {MANAGER} -f deployed.yaml"),
+    ];
+    let files = files.map(|(name, text)| format!("```yaml\n# {name}.yaml\n{text}\n```\n"));
+    format!("{}```console\n{}```", files.concat(), commands.map(|command| format!("$ {command}\n…\n")).concat())
+}
+
 #[test]
 fn an_application_is_taken_over_with_no_hook_and_no_change() {
     let mut web = deployment("web", "web:{{ .Values.tier }}");

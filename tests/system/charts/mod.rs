@@ -16,6 +16,7 @@ use std::sync::OnceLock;
 
 use rondo_devcluster::Program;
 
+pub use self::argocd::as_argo_cd_leaves_a_cluster;
 pub use self::server::Server;
 use crate::support::{Kube, Manifest, Value, World, json};
 

@@ -39,6 +39,7 @@ guides! {
     approve,
     backup: format!("```yaml\n{}```", blocks(&page("guides/password"))[0].1),
     clusters,
+    from_argocd: crate::charts::as_argo_cd_leaves_a_cluster(),
     from_eno: concat!(
         "```console\n$ kubectl create namespace eno-system\n…\n",
         "$ kubectl -n eno-system create deployment eno-controller --image eno\n…\n",
