@@ -326,7 +326,14 @@ fn enos_overrides_follow_the_compositions_metadata_and_take_gos_patterns() {
     let condition = r"composition.metadata.annotations['example.com/switch'].matches(r'\Qon(\E{')";
     let switched =
         kv("switched", "off").overridden(json!([{"path": "self.data.k", "value": "on", "condition": condition}]));
-    let app = as_eno_leaves_it(&world, "app", &[&switched, &kv("other", "1")], None);
+    let app = as_eno_leaves_it(
+        &world,
+        "app",
+        &[&switched.clone().with(json!({"data": {"more": "1"}})), &kv("other", "1")],
+        None,
+    );
+    // Eno would not have seen this edit, and Rondo's start is no reason to undo it.
+    world.edit(&switched, json!({"data": {"more": "by hand"}}));
     world.start(&[]);
     world.until_idle();
     assert_eq!(world.written("configmaps"), [""; 0]);

@@ -47,8 +47,9 @@ pub const PRUNE: &str = "rondo.dev/prune";
 pub const OWNER_REFERENCE: &str = "rondo.dev/owner-reference";
 /// On an object or Composition: `true` allows taking over an object that exists already.
 pub const ADOPT: &str = "rondo.dev/adopt";
-/// On a Composition: its chart is installed already, and has this `.Release.Revision`. On a chart's object: the
-/// revision in which Rondo last wrote it, from the second on.
+/// On a Composition: another tool has installed its chart, which has this `.Release.Revision`.
+pub const IMPORTED_REVISION: &str = "rondo.dev/imported-revision";
+/// On a chart's object: the revision in which Rondo last changed it, from the second on.
 pub const RELEASE_REVISION: &str = "rondo.dev/release-revision";
 /// On a chart's object: why the server refuses to apply its manifest, so that Rondo writes it as Helm 3 does.
 pub const CLIENT_SIDE: &str = "rondo.dev/client-side";

@@ -70,7 +70,7 @@ pub fn before_apply(
         }
     }
 
-    entries = fields::reclaim_rekeyed(&entries, manager, live, previous.unwrap_or(next)).unwrap_or(entries);
+    entries = with_rekeyed_items(&entries, manager, live, next, previous).unwrap_or(entries);
 
     let mut patch = disown(live, owner);
     if entries != original {
@@ -86,6 +86,19 @@ pub fn before_apply(
 
     let is_empty = patch == json!({"metadata": {}});
     if is_empty { None } else { Some(patch) }
+}
+
+/// The `entries` after Rondo has taken back the list items whose key was edited, if there are any. That needs the
+/// manifest that was applied, since an item that is only new in `next` is not missing.
+pub fn with_rekeyed_items(
+    entries: &[Value],
+    manager: &str,
+    live: &Value,
+    next: &Value,
+    previous: Option<&Value>,
+) -> Option<Vec<Value>> {
+    let applied = if marks::has_same_hash(live, next) { next } else { previous? };
+    fields::reclaim_rekeyed(entries, manager, live, applied)
 }
 
 /// The `managedFields` of `live`, after Rondo's Apply entry has taken over from Rondo's own updates, from the managers
@@ -152,18 +165,13 @@ pub fn after_refusal(rejection: &Rejection, live: &Value, next: &Value, manager:
 
 /// One merge patch that comes close to `remedy` followed by an apply of `next`, for a dry run of both.
 pub fn with_remedy(mut remedy: Value, live: &Value, next: &Value, manager: &str) -> Value {
-    remedy["metadata"] = json!({});
-    combine(&mut remedy, like_apply(live, next, manager));
-    remedy
-}
-
-/// The merge patch that comes closest to an apply of `next`. Unlike an apply, it replaces each list whole.
-pub fn like_apply(live: &Value, next: &Value, manager: &str) -> Value {
     let last_applied = match own_entry(live, manager) {
         Some(entry) => project(live, &entry["fieldsV1"]),
         None => json!({}),
     };
-    compare::merge_diff(&last_applied, next)
+    remedy["metadata"] = json!({});
+    combine(&mut remedy, compare::merge_diff(&last_applied, next));
+    remedy
 }
 
 /// The merge patch for an object that the Composition comes to own. It removes the Composition's claim, and takes the

@@ -15,11 +15,17 @@ const MAX_CAUSE: usize = 200;
 
 /// `body` with the mark that says why it is not applied, if that is what follows from the `rejection` of an apply.
 pub fn body_after(rejection: &Rejection, body: &Value, live: Option<&Value>, owner: &Owner) -> Option<Value> {
-    let (Some(complaint), Some(_of_chart)) = (rejection.schema_error(), owner.release_revision) else { return None };
+    if !owner.is_chart() {
+        return None;
+    }
+    let complaint = rejection.schema_error()?;
 
-    // Of several mistakes the server names any one, and another word for the same manifest would look like a change.
-    let has_same_manifest = |live: &&Value| marks::annotation(live, keys::HASH) == marks::annotation(body, keys::HASH);
-    let cause = match live.filter(has_same_manifest).map(|live| marks::annotation(live, keys::CLIENT_SIDE)) {
+    // If a manifest has several mistakes, the server names one at random. The recorded one is kept, or each comparison
+    // would find the annotation changed.
+    let cause = match live
+        .filter(|live| marks::has_same_hash(live, body))
+        .map(|live| marks::annotation(live, keys::CLIENT_SIDE))
+    {
         None | Some("") => shorten(&Vec::from_iter(complaint.split_whitespace()).join(" "), MAX_CAUSE),
         Some(recorded) => recorded.into(),
     };

@@ -310,7 +310,7 @@ impl<'a> Hook<'a> {
 }
 
 /// Whether a Job has a ready pod, or a Pod is running.
-fn is_running(live: &Value) -> bool {
+pub fn is_running(live: &Value) -> bool {
     let status = &live["status"];
     status["ready"].as_i64().is_some_and(|pods| pods > 0) || status["phase"] == "Running"
 }

@@ -4,11 +4,12 @@
 use anyhow::{Context, Result};
 use rondo_api::keys;
 use rondo_api::messages::ObjectRef;
-use rondo_cluster::{Cluster, Path};
+use rondo_cluster::{Cluster, Path, Verb};
 use rondo_manifest::policy::CHART_CRDS;
-use rondo_manifest::{desired, marks};
+use rondo_manifest::update::{self, WriteExtent};
+use rondo_manifest::{desired, marks, placeholders};
 use rondo_objects::compare::changed_paths;
-use rondo_objects::identity::describe;
+use rondo_objects::identity::{describe, subject};
 use rondo_objects::meta::LAST_APPLIED;
 use serde_json::Value;
 
@@ -48,8 +49,46 @@ pub fn added(object: &ObjectRef) -> String {
     format!("{} would be added", describe(object))
 }
 
-pub fn left_out(object: &ObjectRef) -> String {
-    format!("{} would be left out", describe(object))
+/// A line for each of these objects that exists, although Rondo would not render it.
+pub async fn left_out(cluster: &Cluster, objects: Vec<ObjectRef>) -> Result<Vec<String>> {
+    let mut lines = Vec::new();
+    for object in objects {
+        if read(cluster, &object).await?.is_some() {
+            lines.push(format!("{} would be left out", describe(&object)));
+        }
+    }
+    Ok(lines)
+}
+
+/// The changes that a dry run of applying a rendered object shows. It also removes what only `manager` has set.
+pub async fn changes_in_dry_run(
+    cluster: &Cluster,
+    object: &ObjectRef,
+    rendered: &Value,
+    live: &Live,
+    manager: &str,
+) -> Result<Vec<String>, rondo_cluster::Error> {
+    let mut body = desired::for_apply(&desired::clean(rendered.clone(), object));
+    update::defer_to_autoscaler(&mut body, &live.object, WriteExtent::Fields);
+    placeholders::defer_to_controllers(&mut body, &live.object, manager, WriteExtent::Fields);
+    let path = live.path.clone().with("fieldManager", manager).with("dryRun", "All");
+    let after: Value = cluster.write(Verb::Apply, &path, &body).await?;
+    Ok(changes(object, &live.object, &after, &live.object))
+}
+
+/// The fields that somebody has edited since they were applied, and that Rondo would put back.
+pub async fn drift(cluster: &Cluster, rendered: &[Value], namespace: &str) -> Result<Vec<String>> {
+    let mut lines = Vec::new();
+    for manifest in rendered.iter().filter(|manifest| !is_from_crds_folder(manifest)) {
+        let object = subject(manifest, namespace);
+        if let Some(live) = read(cluster, &object).await? {
+            // This is only advice, so a user without the right to write, or a manifest with a mistake, gets none.
+            lines.extend(
+                changes_in_dry_run(cluster, &object, manifest, &live, "rondo-import").await.unwrap_or_default(),
+            );
+        }
+    }
+    Ok(lines)
 }
 
 /// A line for each place at which `rendered` is neither as it was `applied` nor as it is `live`.
@@ -76,7 +115,6 @@ fn comparable(manifest: &Value, object: &ObjectRef) -> Value {
 
 #[cfg(test)]
 mod tests {
-    use rondo_objects::identity::subject;
     use serde_json::json;
 
     use super::*;

@@ -47,6 +47,8 @@ struct Import {
     plan: Plan,
     /// What applying the plan would change.
     differences: Vec<String>,
+    /// The edits to the live objects that Rondo would undo.
+    drift: Vec<String>,
     /// What the user has to do with the manifests, and about the tool that is being left.
     next_steps: String,
 }
@@ -60,20 +62,31 @@ pub fn run(source: Source) -> Result<ExitCode> {
     })
 }
 
-fn print(Import { plan, differences, next_steps }: &Import, flags: &CommonFlags) -> Result<ExitCode> {
+fn print(Import { plan, differences, drift, next_steps }: &Import, flags: &CommonFlags) -> Result<ExitCode> {
+    let release = &plan.release;
     if !differences.is_empty() {
-        let mut listed = String::from_iter(differences.iter().take(MAX_LISTED).map(|one| format!("\n  {one}")));
-        if differences.len() > MAX_LISTED {
-            listed.push_str(&format!("\n  and {} more", differences.len() - MAX_LISTED));
-        }
         if !flags.allow_changes {
             bail!(
-                "this chart with these values does not give what {} runs:{listed}\nCheck that it is the same chart. If a \
+                "this chart with these values does not give what {release} runs:{}\nCheck that it is the same chart. If a \
                  post-renderer has made the difference, pass --allow-changes, and repeat its work in spec.patches.",
-                plan.release
+                listed(differences)
             );
         }
-        screen::warning(&format!("applying these would change what {} runs:{listed}", plan.release));
+        screen::warning(&format!("applying these would change what {release} runs:{}", listed(differences)));
+    }
+    let edits = Vec::from_iter(drift.iter().filter(|line| !differences.contains(line)).cloned());
+    if !edits.is_empty() {
+        screen::warning(&format!(
+            "Rondo would undo these edits to the live objects; to keep one, put it into the values or spec.patches:{}",
+            listed(&edits)
+        ));
+    }
+    if !plan.lookups.is_empty() {
+        let rules = Vec::from_iter(plan.lookups.iter().map(|rule| serde_json::json!(rule).to_string()));
+        screen::warning(&format!(
+            "the chart looks beyond its namespace, so spec.lookups lets it read:{}",
+            listed(&rules)
+        ));
     }
 
     let manifests = plan.manifests(&flags.public)?;
@@ -84,4 +97,13 @@ fn print(Import { plan, differences, next_steps }: &Import, flags: &CommonFlags)
     }
     eprintln!("{next_steps}");
     Ok(ExitCode::SUCCESS)
+}
+
+/// The first few of some lines, each on a new one.
+fn listed(lines: &[String]) -> String {
+    let mut text = String::from_iter(lines.iter().take(MAX_LISTED).map(|line| format!("\n  {line}")));
+    if lines.len() > MAX_LISTED {
+        text.push_str(&format!("\n  and {} more", lines.len() - MAX_LISTED));
+    }
+    text
 }

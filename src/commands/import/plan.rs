@@ -52,7 +52,7 @@ impl Plan {
         if !self.lookups.is_empty() {
             synthesizer["spec"]["lookups"] = json!(self.lookups);
         }
-        let annotations = json!({keys::ADOPT: "true", keys::RELEASE_REVISION: self.revision.to_string()});
+        let annotations = json!({keys::ADOPT: "true", keys::IMPORTED_REVISION: self.revision.to_string()});
         let mut composition = json!({
             "apiVersion": API_VERSION,
             "kind": "Composition",

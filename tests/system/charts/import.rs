@@ -96,6 +96,24 @@ fn another_chart_is_refused_and_the_differences_are_named_without_their_values()
 }
 
 #[test]
+fn a_job_that_has_expired_does_not_run_again_and_an_edit_by_hand_is_pointed_out() {
+    let migrate = job("migrate", "tool").with(json!({"spec": {"ttlSecondsAfterFinished": 60}}));
+    let world = with_helm(World::idle());
+    let server = chart_of(&[&migrate, &kv("main", "1")]);
+    helm(&world, &server, &["install"]);
+    world.delete(&migrate);
+    world.until_gone(&migrate);
+    world.set_value("main", "by hand");
+
+    let output =
+        import(&world, &world.namespace, &["--chart=web", &format!("--repo=http://{}/public", server.address)]);
+    assert_has(&String::from_utf8_lossy(&output.stderr), "main: data.k would change");
+    take_over(&world, output);
+
+    assert!(!world.exists(&migrate));
+}
+
+#[test]
 fn an_object_that_only_helm_3_accepts_is_taken_over_with_a_warning_and_repaired() {
     let mut web = deployment("web", "web:1");
     let container = &mut web["spec"]["template"]["spec"]["containers"][0];
@@ -119,4 +137,14 @@ fn an_object_that_only_helm_3_accepts_is_taken_over_with_a_warning_and_repaired(
 
     world.edit(&web, json!({"spec": {"minReadySeconds": 9}}));
     world.until(&web, |live| live["spec"] == before);
+
+    // A repair writes the list of containers whole, and keeps what others have put there.
+    let mut injected = before.clone();
+    injected["template"]["spec"]["containers"]
+        .as_array_mut()
+        .unwrap()
+        .push(json!({"name": "sidecar", "image": "mesh"}));
+    world.edit(&web, json!({"spec": injected.with(json!({"minReadySeconds": 9}))}));
+    let repaired = world.until(&web, |live| live["spec"]["minReadySeconds"] == 3);
+    assert_eq!(repaired["spec"]["template"]["spec"]["containers"][1]["name"], "sidecar");
 }

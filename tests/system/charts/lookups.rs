@@ -1,5 +1,7 @@
 //! What a chart may see of its target.
 
+use rondo_api::keys;
+
 use super::takeover::restore;
 use super::{Server, at, chart_of, echo, with_helm};
 use crate::support::*;
@@ -48,6 +50,41 @@ fn a_lookup_that_is_not_allowed_fails_unless_it_is_for_the_charts_own_object() {
     let lookups = json!({"lookups": [{"kind": "ConfigMap", "namespace": other.namespace}]});
     app.function(at(&server, "one").with(lookups)).ready();
     assert_eq!(world.value("app"), "seen");
+}
+
+#[test]
+fn a_restore_finds_the_revision_on_an_object_that_is_named_after_it_and_the_rest_have_not_drifted() {
+    let numbered = kv("step-{{ .Release.Revision }}", "{{ .Values.v }}");
+    let same = kv("same", "1").note(keys::DRIFT, "report").note(keys::RECONCILE_INTERVAL, "1s");
+    let world = with_helm(World::idle());
+    let server = chart_of(&[&numbered, &same]);
+    let app = world.app("app");
+    app.function(at(&server, "one")).ready();
+    app.function(at(&server, "two")).ready();
+    let comparisons =
+        || world.requests().iter().filter(|request| request.name == "same" && request.verb == "patch").count();
+    let before = comparisons();
+    wait("two more comparisons", || comparisons() >= before + 2);
+    assert_eq!(world.heard("event.drifted."), [""; 0]);
+
+    restore(&world, &app);
+
+    assert_eq!(app.current()["release"]["revision"], 2);
+    assert!(!world.exists(&kv("step-1", "")));
+}
+
+#[test]
+fn a_lookup_that_only_an_upgrade_makes_is_not_got_round_by_rendering_an_install() {
+    let shared = "{{ if .Release.IsUpgrade }}{{ len (lookup `v1` `Secret` `kube-system` `key`) }}{{ end }}";
+    let world = with_helm(World::idle());
+    let server =
+        chart_of(&[&kv("main", &format!("{shared} {{{{ len (lookup `v1` `Secret` .Release.Namespace `a`) }}}}"))]);
+    // On a cluster that lacks the release, an imported revision means nothing.
+    let app = world.app("app").noted(keys::IMPORTED_REVISION, "5");
+    assert_eq!(app.function(at(&server, "one")).ready()["currentSynthesis"]["release"]["revision"], 1);
+
+    app.annotate(keys::FORCE_RESYNTHESIS, &app.uuid())
+        .fails("spec.lookups lacks {kind: Secret, namespace: kube-system}");
 }
 
 #[test]

@@ -26,6 +26,7 @@ pub(super) fn digest(answers: &Answers, objects: &[ChartObject], is_probe: impl 
             continue;
         }
         entries.push(match answer {
+            // This is also how a refused lookup was digested, when probes were refused.
             _ if is_probe(asked) => json!([asked, false]),
             Answer::Found(found) => json!([asked, stable_content(found)]),
             other => json!([asked, matches!(other, Answer::Absent)]),
@@ -67,7 +68,7 @@ mod tests {
     fn digest_of(answer: Answer, objects: &[ChartObject]) -> String {
         let mut answers = Answers::default();
         answers.insert(subject(&secret("", ""), "shop"), answer);
-        digest(&answers, objects, |asked| asked.kind.kind == "Node")
+        digest(&answers, objects, |_| false)
     }
 
     #[test]

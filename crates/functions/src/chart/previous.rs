@@ -1,9 +1,10 @@
 //! What a chart's objects have been so far: in the current slices, or else in the target.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
+use rondo_api::messages::ObjectRef;
 use rondo_api::{Composition, keys};
-use rondo_manifest::marks;
+use rondo_manifest::{marks, update};
 use rondo_objects::identity::{self, Identity, is_crd, is_secret, subject};
 use rondo_slices::codec::Content;
 use rondo_slices::stored;
@@ -107,22 +108,34 @@ impl<'a> PreviousObjects<'a> {
         Ok(false)
     }
 
-    /// The highest revision that the Composition has marked any of these objects with, or 0. Nothing else tells it
-    /// after a restore.
+    /// The highest revision that the Composition has marked any of its objects of these kinds with, or 0. Nothing else
+    /// tells it after a restore. The objects are listed, since their names may depend on the revision.
     pub async fn newest_marked_revision(&self, objects: &[ChartObject]) -> Result<i64, Problem> {
         let Some(target) = self.target else { return Ok(0) };
+        let ordinary = objects.iter().map(|object| &object.manifest).filter(|manifest| is_ordinary(manifest));
+        let list_of = |manifest| ObjectRef { name: String::new(), ..subject(manifest, self.namespace) };
+
         let mut newest = 0;
-        for ChartObject { manifest, .. } in objects.iter().filter(|object| goes_with_its_release(&object.manifest)) {
-            let object = target.normalise(&subject(manifest, self.namespace)).await;
-            match target.read(&object).await {
-                Answer::Found(live) if target.owner.had(&live, &object) => {
-                    newest = newest.max(marks::annotation(&live, keys::RELEASE_REVISION).parse().unwrap_or(0));
-                }
-                Answer::Failed(problem) => return Err(problem),
-                _ => {}
+        for list in BTreeSet::from_iter(ordinary.map(list_of)) {
+            for live in target.list_own(&list).await? {
+                newest = newest.max(marks::annotation(&live, keys::RELEASE_REVISION).parse().unwrap_or(0));
             }
         }
         Ok(newest)
+    }
+
+    /// Removes the Jobs that have a TTL and do not exist, and returns their names.
+    pub async fn leave_out_expired_jobs(&self, objects: &mut Vec<ChartObject>) -> Result<Vec<String>, Problem> {
+        let mut expired = Vec::new();
+        for object in std::mem::take(objects) {
+            let manifest = &object.manifest;
+            if is_ordinary(manifest) && update::expires(manifest) && self.get(manifest).await?.is_null() {
+                expired.push(identity::describe(&subject(manifest, "")));
+            } else {
+                objects.push(object);
+            }
+        }
+        Ok(expired)
     }
 }
 

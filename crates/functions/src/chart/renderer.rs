@@ -32,6 +32,8 @@ pub(super) struct Rendering {
     pub output: Output,
     /// The digest of what the chart has looked up.
     pub lookups: String,
+    /// The `.Release.Revision` that the chart has seen.
+    pub revision: i64,
 }
 
 #[derive(Clone, Copy)]
@@ -74,14 +76,16 @@ impl Renderer<'_> {
         lookups::check_rights(&answers, &objects, namespace)?;
 
         let lookups = lookups::digest(&answers, &objects, |asked| self.lookups.is_probe(asked));
-        Ok(Rendering { objects, output, lookups })
+        Ok(Rendering { objects, output, lookups, revision: self.revision })
     }
 
     /// Renders a release that may not have changed. Some charts refuse an upgrade until their passwords are given, so
-    /// this falls back to an install.
+    /// this falls back to an install. It does not after a refused lookup, which an install might never make.
     pub async fn render_existing(&self) -> Result<Rendering, Problem> {
         match self.render(RenderAs::Upgrade, Lookups::Live).await {
-            Err(Problem::Permanent(_)) => self.render(RenderAs::Install, Lookups::Live).await,
+            Err(Problem::Permanent(_)) if !self.lookups.answers().has_refusal() => {
+                self.render(RenderAs::Install, Lookups::Live).await
+            }
             rendered => rendered,
         }
     }

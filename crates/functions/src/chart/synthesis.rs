@@ -50,7 +50,7 @@ fn is_unchanged(release: &Release, digest: &str, lookups: &str) -> bool {
 /// One synthesis of a chart.
 pub(super) struct ChartSynthesis<'a> {
     call: &'a Call<'a>,
-    /// Renders with the revision that the release has now, until a change is found.
+    /// Renders with the revision that the release has now.
     renderer: Renderer<'a>,
     previous: &'a PreviousObjects<'a>,
     /// Without keys, as when rendering from files, no release is read or recorded.
@@ -70,7 +70,7 @@ impl<'a> ChartSynthesis<'a> {
     }
 
     /// Gives the chart's objects, and puts the record of its release into `run`.
-    pub async fn run(mut self, run: &mut Run) -> Result<Product, Problem> {
+    pub async fn run(&self, run: &mut Run) -> Result<Product, Problem> {
         let composition = self.call.composition;
 
         // A release that looked nothing up is known to be unchanged without rendering.
@@ -79,20 +79,27 @@ impl<'a> ChartSynthesis<'a> {
         }
         let mut operation = Operation::next(composition);
         let chart_has_changed = self.recorded.as_ref().is_some_and(|release| release.digest != self.digest);
-        if chart_has_changed {
-            self.count_change();
-        }
-        let mut rendering = self.render(operation, chart_has_changed).await?;
+        // Whether anything else has changed is found out with the present revision, so the number alone is no change.
+        let mut rendering = if chart_has_changed {
+            self.next_revision().render(operation.render_as(), Lookups::Live).await?
+        } else {
+            render_same_chart(self.renderer, operation).await?
+        };
         if let Some(reused) = self.reuse_if_unchanged(&rendering.lookups, run) {
             return Ok(reused);
         }
 
         match Baseline::of(composition, self.recorded.as_ref(), &self.digest, &rendering.lookups) {
+            Baseline::RecordedChange => {
+                if !chart_has_changed {
+                    rendering = render_same_chart(self.next_revision(), operation).await?;
+                }
+                self.keep_for_preview(&mut rendering, operation).await?;
+            }
             Baseline::StoredOutput => {
-                if !self.keeper().reproduce_stored_output(composition, &mut rendering).await? {
-                    self.count_change();
-                    rendering = self.render(operation, false).await?;
-                    let places = self.keeper().keep_across_change(&mut rendering.objects, operation).await?;
+                if !self.keeper(&rendering).reproduce_stored_output(composition, &mut rendering).await? {
+                    rendering = render_same_chart(self.next_revision(), operation).await?;
+                    let places = self.keeper(&rendering).keep_across_change(&mut rendering.objects, operation).await?;
                     rendering.output.results.extend(kept_values_note(places));
                 } else if release::is_finished(composition) {
                     operation = Operation::TakeOver;
@@ -104,46 +111,44 @@ impl<'a> ChartSynthesis<'a> {
             }
             Baseline::LiveObjects if self.is_installed_already(&rendering.objects).await? => {
                 operation = Operation::TakeOver;
-                let marked = self.previous.newest_marked_revision(&rendering.objects).await?;
-                self.renderer.revision = self.renderer.revision.max(marked);
-                rendering = self.keeper().render_for_takeover(&rendering.objects).await?;
+                rendering = self.take_over(&rendering).await?;
             }
-            baseline @ (Baseline::LiveObjects | Baseline::RecordedChange) => {
-                if baseline == Baseline::RecordedChange && !chart_has_changed {
-                    self.count_change();
-                    rendering = self.render(operation, false).await?;
+            Baseline::LiveObjects => {
+                // The files of an import may be applied to a cluster that never had the release.
+                if rendering.revision > 1 && self.call.lookups.clusters.is_some() {
+                    rendering = render_same_chart(self.at_revision(1), operation).await?;
                 }
-                if self.call.lookups.clusters.is_some_and(|clusters| clusters.preview) {
-                    let warning = self.keeper().keep_for_preview(&mut rendering.objects, operation).await?;
-                    rendering.output.results.extend(warning);
-                }
+                self.keep_for_preview(&mut rendering, operation).await?;
             }
         }
 
         if self.renderer.is_blind() {
-            let kept = self.keeper().keep_unseen_secrets(&mut rendering.objects, operation).await?;
+            let kept = self.keeper(&rendering).keep_unseen_secrets(&mut rendering.objects, operation).await?;
             rendering.output.results.extend(kept);
             rendering.output.results.push(warning("lookups find nothing behind a hub".into()));
         }
         self.finish(rendering, operation, run)
     }
 
-    /// Gives the next revision to the renderings from here on. Whether anything has changed is found out with the
-    /// present one, so that the number alone is no change.
-    fn count_change(&mut self) {
-        self.renderer.revision = self.renderer.revision.saturating_add(1);
+    fn at_revision(&self, revision: i64) -> Renderer<'a> {
+        Renderer { revision, ..self.renderer }
     }
 
-    fn keeper(&self) -> ValueKeeper<'a> {
-        ValueKeeper { renderer: self.renderer, previous: self.previous }
+    fn next_revision(&self) -> Renderer<'a> {
+        self.at_revision(self.renderer.revision.saturating_add(1))
     }
 
-    async fn render(&self, operation: Operation, chart_has_changed: bool) -> Result<Rendering, Problem> {
-        if operation == Operation::Upgrade && !chart_has_changed {
-            self.renderer.render_existing().await
-        } else {
-            self.renderer.render(operation.render_as(), Lookups::Live).await
+    /// Keeps values by comparing with other renderings of the same revision.
+    fn keeper(&self, rendering: &Rendering) -> ValueKeeper<'a> {
+        ValueKeeper { renderer: self.at_revision(rendering.revision), previous: self.previous }
+    }
+
+    async fn keep_for_preview(&self, rendering: &mut Rendering, operation: Operation) -> Result<(), Problem> {
+        if self.call.lookups.clusters.is_some_and(|clusters| clusters.preview) {
+            let warning = self.keeper(rendering).keep_for_preview(&mut rendering.objects, operation).await?;
+            rendering.output.results.extend(warning);
         }
+        Ok(())
     }
 
     async fn is_installed_already(&self, objects: &[ChartObject]) -> Result<bool, Problem> {
@@ -151,6 +156,18 @@ impl<'a> ChartSynthesis<'a> {
             return Ok(false);
         }
         self.previous.any_exists(objects).await
+    }
+
+    /// Renders the release as it runs. `first` is a rendering that did not know of it.
+    async fn take_over(&self, first: &Rendering) -> Result<Rendering, Problem> {
+        let revision = first.revision.max(self.previous.newest_marked_revision(&first.objects).await?);
+        let keeper = ValueKeeper { renderer: self.at_revision(revision), previous: self.previous };
+        let mut rendering = keeper.render_for_takeover(&first.objects).await?;
+
+        let expired = self.previous.leave_out_expired_jobs(&mut rendering.objects).await?;
+        let sentence = "these have a TTL and are gone, so they are taken to have run";
+        rendering.output.results.extend(listing(sentence, expired).map(info));
+        Ok(rendering)
     }
 
     /// The stored output, if it can be read and was made from the same chart, values and `lookups`.
@@ -173,13 +190,13 @@ impl<'a> ChartSynthesis<'a> {
 
     /// Places the hooks, and records the release.
     fn finish(&self, rendering: Rendering, operation: Operation, run: &mut Run) -> Result<Product, Problem> {
-        let Rendering { objects, mut output, lookups } = rendering;
+        let Rendering { objects, mut output, lookups, revision } = rendering;
         output.results.extend(self.renderer.chart.notes.clone());
 
         let release = Release {
             install: operation == Operation::Install,
             done: operation == Operation::TakeOver,
-            revision: self.renderer.revision,
+            revision,
             lookups,
             digest: self.digest.clone(),
         };
@@ -214,6 +231,15 @@ impl<'a> ChartSynthesis<'a> {
             results.push(info(UPGRADE_NOTE.into()));
         }
         Ok(objects)
+    }
+}
+
+/// Renders a chart whose files and values are not known to have changed.
+async fn render_same_chart(renderer: Renderer<'_>, operation: Operation) -> Result<Rendering, Problem> {
+    if operation == Operation::Upgrade {
+        renderer.render_existing().await
+    } else {
+        renderer.render(operation.render_as(), Lookups::Live).await
     }
 }
 

@@ -81,6 +81,11 @@ impl Answers {
         problem
     }
 
+    /// Whether `spec.lookups` or the API server has refused some lookup.
+    pub fn has_refusal(&self) -> bool {
+        self.0.values().any(|answer| matches!(answer, Answer::Unlisted(_) | Answer::Forbidden(_)))
+    }
+
     /// The lookups that `spec.lookups` does not allow.
     pub fn unlisted(&self) -> Vec<ObjectRef> {
         let unlisted = self.iter().filter(|(_, answer)| matches!(answer, Answer::Unlisted(_)));

@@ -4,11 +4,11 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use rondo_api::messages::ObjectRef;
-use rondo_api::{Composition, KindRef};
+use rondo_api::{Composition, KindRef, keys};
 use rondo_cluster::{Cluster, Error, Resource};
 use rondo_manifest::marks::{Owner, Ownership};
 use rondo_objects::target::managed_cluster;
-use rondo_objects::{identity, lookups};
+use rondo_objects::{identity, lists, lookups};
 use rondo_slices::codec::Cipher;
 use rondo_store::targets::{Targets, Unavailable};
 use serde_json::Value;
@@ -74,6 +74,19 @@ impl Target {
             Err(error) => {
                 Answer::Failed(Problem::request_failed(&format!("look up {}", lookups::asked(object)), &error))
             }
+        }
+    }
+
+    /// The Composition's objects of one kind in one namespace. There are none if they may not be listed.
+    pub async fn list_own(&self, list: &ObjectRef) -> Result<Vec<Value>, Problem> {
+        let listing = async {
+            let Some(resource) = self.resolve(&list.kind).await? else { return Ok(None) };
+            inputs::list(&self.cluster, &resource, &list.namespace, &format!("{}={}", keys::SET, self.owner.set)).await
+        };
+        match listing.await {
+            Ok(found) => Ok(found.as_ref().map(lists::each).unwrap_or_default().to_vec()),
+            Err(error) if error.code() == 403 => Ok(Vec::new()),
+            Err(error) => Err(Problem::request_failed(&format!("list {}", lookups::asked(list)), &error)),
         }
     }
 

@@ -171,6 +171,18 @@ mod tests {
     }
 
     #[test]
+    fn a_patch_without_a_target_is_for_the_group_that_it_names() {
+        for (api_version, left) in [("v1", 1), ("example.com/v1", 2)] {
+            let patch =
+                json!({"apiVersion": api_version, "kind": "ConfigMap", "metadata": {"name": "a"}, "$patch": "delete"});
+            assert_eq!(patched(json!({"patch": patch.to_string()})).unwrap().items.len(), left);
+        }
+        let knative = json!({"apiVersion": "serving.knative.dev/v1", "kind": "Service", "metadata": {"name": "a"}});
+        let core = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "a"}});
+        assert!(!Selector::of_object_named_in(&core).unwrap().selects(&knative));
+    }
+
+    #[test]
     fn a_failed_operation_names_the_patch_and_the_object() {
         let error = patched(json!({"target": {"name": "a"}, "patch": "- {op: remove, path: /none}"})).unwrap_err();
         assert!(error.to_string().starts_with("spec.patches[0]: ConfigMap a: cannot remove /none: "), "{error}");

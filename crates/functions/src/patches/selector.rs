@@ -60,7 +60,11 @@ impl Selector {
         }
         let literal = |text: &str| if text.is_empty() { String::new() } else { format!(r"\Q{text}\E") };
         let target = PatchTarget {
-            group: literal(group(&named.kind)),
+            group: if named.kind.api_version.is_empty() {
+                String::new()
+            } else {
+                format!("(?:{})", literal(group(&named.kind)))
+            },
             kind: literal(&named.kind.kind),
             name: literal(&named.name),
             namespace: if has_namespaces(patch) { literal(&named.namespace) } else { String::new() },

@@ -31,8 +31,8 @@ mod tests;
 pub use hash::{content_hash, content_of, made_for, mark, set_of};
 pub use owner::{Adopts, Origin, Owner, Ownership};
 pub use read::{
-    ADOPTED, ARGO_CD_MANAGERS, Keep, ORPHAN, ReleasedBy, annotation, former_owner, genuine, is_written_by_argo_cd,
-    managed_fields, protected, set_label,
+    ADOPTED, ARGO_CD_MANAGERS, Keep, ORPHAN, ReleasedBy, annotation, former_owner, genuine, has_same_hash,
+    is_written_by_argo_cd, managed_fields, protected, set_label,
 };
 use rondo_api::keys;
 use serde_json::{Map, Value};

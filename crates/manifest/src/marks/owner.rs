@@ -105,11 +105,16 @@ impl Owner {
             manager: manager.into(),
             adopts: Adopts::of(composition),
             release_revision: current.and_then(|current| current.release.as_ref()).map(|release| release.revision),
-            is_imported: meta::annotation(&composition.metadata, keys::RELEASE_REVISION).is_some(),
+            is_imported: meta::annotation(&composition.metadata, keys::IMPORTED_REVISION).is_some(),
             is_variation: meta::controller(&composition.metadata, "Symphony").is_some(),
             reach: current.and_then(|current| current.reach.clone()),
             key,
         }
+    }
+
+    /// Whether the current synthesis is a chart's.
+    pub fn is_chart(&self) -> bool {
+        self.release_revision.is_some()
     }
 
     /// Whose `live` is. `record` is what the slices say of an earlier apply of the object.

@@ -99,6 +99,12 @@ pub fn is_written_by_argo_cd(live: &Value) -> bool {
     managed_fields(live).iter().any(|entry| ARGO_CD_MANAGERS.iter().any(|manager| entry["manager"] == *manager))
 }
 
+/// Whether a live object was last written from the manifest that the marked `body` is made of.
+pub fn has_same_hash(live: &Value, body: &Value) -> bool {
+    let mark = annotation(live, keys::HASH);
+    !mark.is_empty() && mark == annotation(body, keys::HASH)
+}
+
 /// The set that a live object's label names, or an empty string.
 pub fn set_label(live: &Value) -> &str {
     live["metadata"]["labels"][keys::SET].as_str().unwrap_or_default()

@@ -5,6 +5,7 @@ mod path;
 #[cfg(test)]
 mod tests;
 
+use rondo_objects::compare::changed_paths;
 use rondo_objects::expr::{Expr, ExprError, ObjectBudget, Scope};
 use rondo_objects::fields;
 use serde_json::{Map, Value, json};
@@ -118,6 +119,20 @@ pub fn apply(
         }
     }
     Ok(())
+}
+
+/// Whether two versions of an object differ where one of these overrides writes.
+pub fn differ_within<'a>(overrides: impl Iterator<Item = &'a Override>, one: &Value, other: &Value) -> bool {
+    let mut blanked = [one.clone(), other.clone()];
+    let mut allowance = MAX_WRITTEN;
+    for entry in overrides {
+        for object in &mut blanked {
+            // Past the limit, less is blanked, and a difference may go unseen.
+            let _ = edit::write(object, &entry.path, &json!(""), &mut allowance);
+        }
+    }
+    let remaining = changed_paths(&blanked[0], &blanked[1]);
+    changed_paths(one, other).iter().any(|path| !remaining.contains(path))
 }
 
 /// Evaluates the expressions in the overrides of one object.

@@ -19,20 +19,20 @@ const WRITTEN: [&str; 19] = [
     keys::DEV_FAIL,
     keys::DRIFT,
     keys::HEALTH,
+    keys::IMPORTED_REVISION,
     keys::LIFECYCLE,
     keys::ON_IMMUTABLE,
     keys::OWNER_REFERENCE,
     keys::PAUSE,
     keys::PRUNE,
     keys::PRUNE_LIMIT,
-    keys::RELEASE_REVISION,
     keys::RESUME,
     keys::ROTATE,
     keys::SKIP_HOOKS,
 ];
 
 /// The annotations that Rondo or its commands set. A function may copy them from an input.
-const SET_BY_RONDO: [&str; 24] = [
+const SET_BY_RONDO: [&str; 25] = [
     CARRIED,
     keys::CHART_VERSION,
     keys::CLIENT_SIDE,
@@ -49,6 +49,7 @@ const SET_BY_RONDO: [&str; 24] = [
     keys::PINNED,
     keys::PRUNED,
     keys::REACH,
+    keys::RELEASE_REVISION,
     keys::RELEASED_BY,
     keys::RIGHTS,
     keys::ROLLOUT_RECORD,

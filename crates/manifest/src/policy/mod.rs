@@ -31,10 +31,10 @@ pub fn of_composition(composition: &Composition, default: PruneLimit) -> Result<
 
 /// The revision of the release that a Composition says it takes over.
 pub fn imported_revision(composition: &Composition) -> Result<Option<i64>, Malformed> {
-    let Some(text) = meta::annotation(&composition.metadata, keys::RELEASE_REVISION) else { return Ok(None) };
+    let Some(text) = meta::annotation(&composition.metadata, keys::IMPORTED_REVISION) else { return Ok(None) };
     match text.parse::<i32>() {
         Ok(revision) if revision > 0 => Ok(Some(revision.into())),
-        _ => Err(Malformed::new(keys::RELEASE_REVISION, text, ValueError::Expected("a whole number from 1"))),
+        _ => Err(Malformed::new(keys::IMPORTED_REVISION, text, ValueError::Expected("a whole number from 1"))),
     }
 }
 

@@ -11,6 +11,8 @@
 //!   takes back list items whose key was edited, and [`move_to_version`] follows a change of API version.
 //!   [`drop_unheld`] predicts the effect for a dry run.
 //!
+//! Where a manifest cannot be applied, [`like_apply()`] works out from the list what an apply would have done.
+//!
 //! A parameter named `entries` is always that list. Entries of the `status` subresource are ignored, and kept as they
 //! are.
 
@@ -18,6 +20,7 @@ mod absorb;
 mod drop;
 mod entry;
 mod fingerprint;
+mod like_apply;
 mod owners;
 mod reclaim;
 mod rekeyed;
@@ -27,6 +30,7 @@ mod version;
 pub use absorb::absorb;
 pub use drop::drop_unheld;
 pub use fingerprint::fingerprint;
+pub use like_apply::like_apply;
 pub use owners::{holders, holds, is_hand_tool, losers, others, owns_exactly, scaled_by};
 pub use reclaim::{reclaim, reclaim_whole};
 pub use rekeyed::reclaim_rekeyed;

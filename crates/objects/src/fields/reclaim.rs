@@ -102,12 +102,17 @@ pub(super) fn descend<'a>(value: &'a Value, step: &str) -> Option<&'a Value> {
         return value.get(name).filter(|value| !value.is_null());
     }
     let items = value.as_array()?;
+    items.get(position_of(items, step)?)
+}
+
+/// Which item of a list a `k:` or `v:` step names.
+pub(super) fn position_of(items: &[Value], step: &str) -> Option<usize> {
     if let Some(Value::Object(keys)) = payload(step, "k:") {
-        let candidates = items.iter().filter_map(|item| Some((keys_spelled(item, &keys)?, item)));
-        return candidates.max_by_key(|(spelled, _)| *spelled).map(|(_, item)| item);
+        let candidates = items.iter().enumerate().filter_map(|(index, item)| Some((keys_spelled(item, &keys)?, index)));
+        return candidates.max().map(|(_, index)| index);
     }
     let wanted = payload(step, "v:")?;
-    items.iter().find(|item| **item == wanted)
+    items.iter().position(|item| *item == wanted)
 }
 
 /// How many of `keys` a manifest's item spells out, if it is the item that they name. A manifest may leave out a key

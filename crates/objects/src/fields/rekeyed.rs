@@ -22,6 +22,8 @@ pub fn reclaim_rekeyed(entries: &[Value], manager: &str, live: &Value, applied: 
 /// Removes and returns the parts of `owned` that are such items.
 fn take_rekeyed(owned: &mut FieldSet, live: &Value, applied: &Value, is_by_hand: bool) -> FieldSet {
     owned.take_from_children(|step, child| match (descend(live, step), descend(applied, step)) {
+        // Owners of different kinds often have one name.
+        _ if step == "f:ownerReferences" => FieldSet::default(),
         (Some(live), Some(applied)) => take_rekeyed(child, live, applied, is_by_hand),
         (Some(item), None) => match payload(step, "k:") {
             Some(Value::Object(keys)) if is_rekeyed(item, &keys, items(live), items(applied), is_by_hand) => {

@@ -31,6 +31,8 @@ fn merge(value: &mut Value, patch: &Value, field: Option<&Field>) {
             }
         }
         Value::Array(changes) => merge_list(value, changes, field),
+        // Kustomize keeps the quotes of the old value, which a string such as "1" must have had.
+        Value::Number(_) | Value::Bool(_) if needs_quotes(value) => *value = patch.to_string().into(),
         scalar => value.clone_from(scalar),
     }
 }
@@ -61,9 +63,8 @@ fn merge_list(value: &mut Value, patch: &[Value], field: Option<&Field>) {
     let mut first = Vec::new();
     for change in changes {
         match rest.iter().position(|item| is_named_by(item, change, keys)) {
-            Some(index) if is_deletion(change) => drop(rest.remove(index)),
+            _ if is_deletion(change) => rest.retain(|item| !is_named_by(item, change, keys)),
             Some(index) if keys.len() > 1 => merge(&mut rest[index], change, field),
-            None if is_deletion(change) => {}
             found => {
                 let mut item = found.map_or(Value::Null, |index| rest.remove(index));
                 merge(&mut item, change, field);
@@ -84,6 +85,11 @@ fn is_named_by(item: &Value, change: &Value, keys: &Map<String, Value>) -> bool 
         wanted.is_null() || wanted == actual
     };
     keys.keys().any(|key| !change[key].is_null()) && keys.iter().all(agrees)
+}
+
+fn needs_quotes(value: &Value) -> bool {
+    let meaning = value.as_str().and_then(|text| serde_json::from_str(text).ok());
+    matches!(meaning, Some(Value::Number(_) | Value::Bool(_)))
 }
 
 fn is_deletion(change: &Value) -> bool {
@@ -125,6 +131,13 @@ mod tests {
         ] {
             assert_eq!(ports("v1", &before, &change), expected, "{change} on {before}");
         }
+    }
+
+    #[test]
+    fn a_quoted_number_stays_a_string_and_a_deletion_takes_every_copy() {
+        let before = json!([{"port": 1, "name": "1", "targetPort": "http"}, {"port": 2}, {"port": 2}]);
+        let change = json!([{"port": 1, "name": 3, "targetPort": 80}, {"port": 2, "$patch": "delete"}]);
+        assert_eq!(ports("v1", &before, &change), json!([{"port": 1, "name": "3", "targetPort": 80}]));
     }
 
     #[test]

@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use rondo_api::messages::ObjectRef;
 use rondo_cluster::{Cluster, Error, Path, Resource, Verb};
-use rondo_manifest::before_write::like_apply;
 use rondo_manifest::client_side;
 use rondo_manifest::desired::pinned;
-use rondo_manifest::marks::Owner;
+use rondo_manifest::marks::{Owner, managed_fields};
+use rondo_objects::fields::like_apply;
 use rondo_objects::meta::terminating;
 use serde_json::{Value, json};
 
@@ -52,6 +52,12 @@ impl Place {
     fn path(&self) -> Path {
         self.resource.path(&self.object.namespace, &self.object.name)
     }
+}
+
+/// An object after a write, and the kind of request that it took.
+pub struct Written {
+    pub object: Value,
+    pub verb: Verb,
 }
 
 /// What becomes of a reconcile's writes.
@@ -140,9 +146,9 @@ impl<'a> TargetClient<'a> {
         body: &Value,
         live: Option<&Value>,
         owner: &Owner,
-    ) -> Result<Value, Fault> {
+    ) -> Result<Written, Fault> {
         let fault = match self.write(Verb::Apply, place, body).await {
-            Ok(written) => return Ok(written),
+            Ok(object) => return Ok(Written { object, verb: Verb::Apply }),
             Err(fault) => fault,
         };
         let lenient = fault.rejection().and_then(|rejection| client_side::body_after(rejection, body, live, owner));
@@ -151,14 +157,15 @@ impl<'a> TargetClient<'a> {
             (Some(body), Some(live)) => self.merge_like_apply(place, &body, live).await,
             (Some(mut body), None) => {
                 json_patch::merge(&mut body, &json!({"metadata": {"resourceVersion": null}}));
-                self.write(Verb::Create, place, &body).await
+                Ok(Written { object: self.write(Verb::Create, place, &body).await?, verb: Verb::Create })
             }
         }
     }
 
     /// Writes `body` over `live` by the merge patch that comes closest to an apply.
-    pub async fn merge_like_apply(&self, place: &Place, body: &Value, live: &Value) -> Result<Value, Fault> {
-        self.write(Verb::Merge, place, &pinned(like_apply(live, body, self.manager), live)).await
+    pub async fn merge_like_apply(&self, place: &Place, body: &Value, live: &Value) -> Result<Written, Fault> {
+        let patch = pinned(like_apply(managed_fields(live), self.manager, live, body), live);
+        Ok(Written { object: self.write(Verb::Merge, place, &patch).await?, verb: Verb::Merge })
     }
 
     /// Changes an object by a merge patch, if the object is still as `live` shows it.

@@ -3,6 +3,7 @@
 use rondo_api::{Composition, Severity, keys, reasons};
 use rondo_cluster::{Cluster, Error};
 use rondo_manifest::marks::{Owner, Ownership};
+use rondo_manifest::overrides;
 use rondo_manifest::policy::Write;
 use rondo_objects::identity::describe;
 use rondo_objects::words::first_few;
@@ -65,11 +66,17 @@ async fn is_in_cluster(cluster: &Cluster, owner: &Owner, stored: &Stored) -> Res
     Ok(live.is_some_and(|live| owner.ownership(&live, &object, stored.applied().as_ref()) != Ownership::Free))
 }
 
-/// Whether a full comparison finds an object of Eno's as it should be, so that it need not be marked yet.
+/// Whether a full comparison finds an object of Eno's as it should be, so that it need not be marked yet. Until its
+/// reconcile interval comes round, only what its overrides take from the Composition counts.
 pub(super) async fn is_in_order(writer: &ObjectWriter<'_>, live: &Value) -> Result<bool, Fault> {
     if writer.desired.modes.write == Write::CreateOnly {
         return Ok(true);
     }
     let after = writer.preview(live, writer.desired.manifest.content.clone()).await?;
-    Ok(changed_fields(live, &after).is_empty())
+    let source = writer.desired.source();
+    if writer.desired.task().is_due(source) {
+        return Ok(changed_fields(live, &after).is_empty());
+    }
+    let following = source.rules.overrides.iter().filter(|entry| entry.reads_composition());
+    Ok(!overrides::differ_within(following, live, &after))
 }

@@ -12,7 +12,7 @@ use super::adoption;
 use super::client::Place;
 use super::session::Session;
 use crate::gate::Permit;
-use crate::hooks::{DeletePolicy, Hook, Step};
+use crate::hooks::{DeletePolicy, Hook, Step, is_running};
 use crate::plan::hooks::{self, HookRecord};
 use crate::plan::{Action, Change, EntryOutcome, EntryRef, Fault};
 
@@ -56,6 +56,20 @@ enum Turn {
     Stop(Box<EntryOutcome>),
 }
 
+/// Whether a slice has recorded that a hook has failed.
+#[derive(Clone, Copy, PartialEq)]
+enum Failure {
+    New,
+    Recorded,
+}
+
+/// Whether the next reconcile has more to clean up.
+#[derive(PartialEq)]
+enum Cleanup {
+    Finished,
+    Unfinished,
+}
+
 impl HookRunner<'_> {
     async fn run_all(&mut self) -> Result<EntryOutcome, Fault> {
         if self.record.is_done() {
@@ -67,8 +81,9 @@ impl HookRunner<'_> {
             let turn = self.take_turn(manifest).await.map_err(|fault| fault.about(&self.object_of(manifest)))?;
             let Turn::Stop(mut outcome) = turn else { continue };
             if self.record.has_failed() {
+                let failure = if standing_failure.is_some() { Failure::Recorded } else { Failure::New };
                 outcome.can_continue |=
-                    self.clean_up_before(&manifests[..position], standing_failure.is_some()).await?;
+                    self.clean_up_before(&manifests[..position], failure).await? == Cleanup::Unfinished;
             }
             return Ok(*outcome);
         }
@@ -91,34 +106,50 @@ impl HookRunner<'_> {
         Ok(None)
     }
 
-    /// Cleans up after the hooks that came before a failed one. A Job or Pod is the only proof of its work until the
-    /// failure is recorded, so this returns whether another reconcile has more to do.
-    async fn clean_up_before(&mut self, earlier: &[Value], is_failure_recorded: bool) -> Result<bool, Fault> {
-        let mut is_left = false;
+    /// Deletes the hooks before a failed one whose policy asks for that, or gives them their TTL.
+    async fn clean_up_before(&mut self, earlier: &[Value], failure: Failure) -> Result<Cleanup, Fault> {
+        let mut cleanup = Cleanup::Finished;
         for manifest in earlier {
             let Some(place) = self.checked_place(manifest).await? else { continue };
             let hook = self.hook(manifest, &place);
-            if hook.runs() && !is_failure_recorded {
-                is_left |= hook.needs_cleaning_up();
+            if !hook.needs_cleaning_up() || self.record.is_needed_by_next_try(manifest) {
+                continue;
+            }
+            // A Job or Pod is the only proof of its work until a slice has recorded that.
+            if hook.runs() && failure == Failure::New {
+                cleanup = Cleanup::Unfinished;
             } else {
                 self.clean_up(&hook, &place).await?;
             }
         }
-        Ok(is_left)
+        Ok(cleanup)
     }
 
-    /// Cleans up after the hooks that had succeeded when the Composition was deleted.
+    /// Cleans up after hooks that the Composition's deletion has cut short. One that is running still needs the others.
     async fn abandon(&mut self) -> Result<EntryOutcome, Fault> {
+        let mut made = Vec::new();
         for manifest in unwrapped(self.manifest) {
-            let cleaning = async {
-                let Some(place) = self.checked_place(manifest).await? else { return Ok(()) };
-                self.clean_up(&self.hook(manifest, &place), &place).await
-            };
-            match cleaning.await {
+            let place = match self.checked_place(manifest).await {
                 // A hook that may not be written has left nothing, and must not hold the deletion up.
-                Err::<_, Fault>(fault) if fault.cause.severity == Severity::Stalled && !fault.is_superseded() => {}
-                result => result?,
+                Err(fault) if fault.cause.severity == Severity::Stalled => None,
+                place => place?,
+            };
+            let Some(place) = place else { continue };
+            let live = match self.session.client.read(&place).await {
+                Err(fault) if fault.rejection().is_some_and(Rejection::lacks_rights) => None,
+                live => live?,
+            };
+            let Some(live) = live.filter(|live| self.hook(manifest, &place).made(live)) else { continue };
+            if is_running(&live) && !terminating(&live) && !hooks::are_skipped(self.entry.task()) {
+                self.record.note_waiting();
+                let why = "it is still running; delete it to go on without it".into();
+                return Ok(self.record.stopped_at(&place.object, Some(&live), why));
             }
+            made.push((manifest, place));
+        }
+
+        for (manifest, place) in made {
+            self.clean_up(&self.hook(manifest, &place), &place).await?;
         }
         Ok(hooks::over(self.entry, self.entry.state().hooks.clone()))
     }
@@ -194,7 +225,7 @@ impl HookRunner<'_> {
                     if task.dry_run {
                         return Ok(Turn::NextHook);
                     }
-                    let written = client.apply(place, &body, live.as_ref(), task.owner).await?;
+                    let written = client.apply(place, &body, live.as_ref(), task.owner).await?.object;
                     if !hook.made(&written) {
                         return Err(Fault::stalled("the server does not keep its annotations"));
                     }
@@ -228,16 +259,17 @@ impl HookRunner<'_> {
         Ok(Turn::Stop(Box::new(EntryOutcome { can_continue, ..self.record.stopped_at(object, live.as_ref(), why) })))
     }
 
-    /// Does what is left for a hook that has succeeded, once its event is over: deletes its object, or sets its TTL.
+    /// Does what is left for a hook once its event is over: deletes its object if it has succeeded, or sets its TTL.
     async fn clean_up(&mut self, hook: &Hook<'_>, place: &Place) -> Result<(), Fault> {
         let client = &self.session.client;
         if !hook.needs_cleaning_up() {
             return Ok(());
         }
-        let is_left = |live: &Value| hook.made(live) && !terminating(live) && hook.has_succeeded(live);
+        let is_left = |live: &Value| hook.made(live) && !terminating(live);
         let Some(live) = client.read(place).await?.filter(is_left) else { return Ok(()) };
 
         if hook.asks_for(DeletePolicy::Succeeded)
+            && hook.has_succeeded(&live)
             && let Some(permit) = self.permit(hook, &live, DeletePolicy::Succeeded).await?
         {
             client.delete(place, permit).await?;

@@ -11,7 +11,7 @@ use rondo_objects::rejection::Rejection;
 use rondo_objects::{compare, fields, identity};
 use serde_json::{Value, json};
 
-use super::client::{Place, TargetClient};
+use super::client::{Place, TargetClient, Written};
 use super::record::Record;
 use crate::plan::Fault;
 use crate::plan::desired::DesiredObject;
@@ -37,7 +37,7 @@ impl ObjectWriter<'_> {
         }
         // The server ignores a resourceVersion when it creates, and no existing object has this one.
         json::set(&mut body, "/metadata/resourceVersion", "1".into());
-        self.client.apply(self.place, &body, None, self.desired.task().owner).await
+        Ok(self.client.apply(self.place, &body, None, self.desired.task().owner).await?.object)
     }
 
     /// Puts our marks on an object that is otherwise never updated.
@@ -61,7 +61,7 @@ impl ObjectWriter<'_> {
 
     /// What the object would be after writing `body`.
     pub async fn preview(&self, live: &Value, body: Value) -> Result<Value, Fault> {
-        ObjectWriter { client: &self.client.in_dry_run(), ..*self }.put(live, body).await
+        Ok(ObjectWriter { client: &self.client.in_dry_run(), ..*self }.put(live, body).await?.object)
     }
 
     /// Writes the existing object. If what an earlier manifest or another writer has left makes the server reject
@@ -78,8 +78,10 @@ impl ObjectWriter<'_> {
                 live = self.merge(&live, patch).await?;
             }
             let fault = match self.put(&live, body.clone()).await {
-                Ok(written) if is_dry_run => return self.complete_dry_run(&live, &body, written).await,
-                Ok(written) => return Ok(written),
+                Ok(Written { object, verb: Verb::Apply }) if is_dry_run => {
+                    return self.complete_dry_run(&live, &body, object).await;
+                }
+                Ok(written) => return Ok(written.object),
                 Err(fault) => fault,
             };
 
@@ -120,28 +122,25 @@ impl ObjectWriter<'_> {
         self.client.merge(self.place, live, patch).await
     }
 
-    async fn put(&self, live: &Value, body: Value) -> Result<Value, Fault> {
+    async fn put(&self, live: &Value, body: Value) -> Result<Written, Fault> {
         let (verb, body) = self.request(live, body).await?;
         if verb != Verb::Apply {
-            return self.client.write(verb, self.place, &body).await;
+            return Ok(Written { object: self.client.write(verb, self.place, &body).await?, verb });
         }
         match self.client.apply(self.place, &body, Some(live), self.desired.task().owner).await {
-            // A real apply comes after the patch that lets it remove the item, which a dry run cannot see.
-            Err(fault)
-                if self.client.is_dry_run()
-                    && fault.rejection().is_some_and(Rejection::is_about_content)
-                    && self.has_rekeyed_item(live, &body).await? =>
-            {
-                self.client.merge_like_apply(self.place, &body, live).await
+            // A real apply comes after the patch that lets it remove an item whose key was edited. A dry run cannot see
+            // that patch, so it is told to leave the item out.
+            Err(fault) if self.client.is_dry_run() && fault.rejection().is_some_and(Rejection::is_about_content) => {
+                let previous = self.previous_manifest(live).await?;
+                let entries = marks::managed_fields(live);
+                let reclaimed =
+                    before_write::with_rekeyed_items(entries, self.manager(), live, &body, previous.as_ref());
+                let mut live = live.clone();
+                live["metadata"]["managedFields"] = reclaimed.ok_or(fault)?.into();
+                self.client.merge_like_apply(self.place, &body, &live).await
             }
             result => result,
         }
-    }
-
-    async fn has_rekeyed_item(&self, live: &Value, body: &Value) -> Result<bool, Fault> {
-        let previous = self.previous_manifest(live).await?;
-        let applied = previous.as_ref().unwrap_or(body);
-        Ok(fields::reclaim_rekeyed(marks::managed_fields(live), self.manager(), live, applied).is_some())
     }
 
     /// The request that writes `body` over `live`, and fails if the object has changed since.
@@ -193,9 +192,7 @@ impl ObjectWriter<'_> {
 
     /// A dry run of an apply cannot see the patch before it, and without that it prunes less than a real one.
     async fn complete_dry_run(&self, live: &Value, body: &Value, written: Value) -> Result<Value, Fault> {
-        if self.desired.is_server_side()
-            && let Some(patch) = self.patch_before_write(live, body).await?
-        {
+        if let Some(patch) = self.patch_before_write(live, body).await? {
             return Ok(before_write::foresee(written, patch, self.manager()));
         }
         Ok(written)

@@ -1,7 +1,7 @@
 //! What a desired object should be, with everything worked out that a write needs.
 
 use rondo_api::messages::ObjectRef;
-use rondo_api::{Live, Prior};
+use rondo_api::{Live, Prior, keys};
 use rondo_manifest::desired::{self, Desired};
 use rondo_manifest::marks::{self, Ownership};
 use rondo_manifest::policy::{Drift, Modes, Write};
@@ -10,7 +10,7 @@ use rondo_manifest::{overrides, placeholders};
 use rondo_objects::{kinds, stateful_set};
 use rondo_slices::entry::Entry;
 use rondo_slices::history::{self, History};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::fault::Fault;
 use super::inventory::EntryRef;
@@ -171,7 +171,13 @@ impl<'a> DesiredObject<'a> {
     /// What is written over an existing object.
     pub fn body_over(&self, live: &Value, ownership: &Ownership) -> Value {
         let owner = self.task().owner;
-        self.manifest.marked(owner, owner.adopted(live, self.object, ownership))
+        let mut body = self.manifest.marked(owner, owner.adopted(live, self.object, ownership));
+        // An object that an upgrade has not changed keeps its earlier revision, which must not count as drift.
+        if owner.is_chart() && marks::has_same_hash(live, &body) {
+            let revision = &live["metadata"]["annotations"][keys::RELEASE_REVISION];
+            json_patch::merge(&mut body, &json!({"metadata": {"annotations": {keys::RELEASE_REVISION: revision}}}));
+        }
+        body
     }
 
     /// The request to delete the live object, so that an immutable field can change.

@@ -26,7 +26,7 @@ pub fn is_at_rest(entry: &Entry) -> bool {
 }
 
 /// Whether an object has overrides that read the Composition's metadata. Eno does not record what they last saw, so
-/// such an object is compared with its manifest in every reconcile, until Rondo has written it.
+/// they run in every reconcile until Rondo has written the object.
 pub fn follows_composition(entry: &Entry) -> bool {
     !entry.stored.patch && entry.rules.overrides.iter().any(Override::reads_composition)
 }

@@ -8,7 +8,7 @@ use rondo_api::messages::ObjectRef;
 use rondo_api::{HookProgress, Live, ResourceState, keys};
 use rondo_manifest::marks::Ownership;
 use rondo_manifest::policy::{Deletion, Modes};
-use rondo_objects::identity::describe;
+use rondo_objects::identity::{describe, is_secret};
 use rondo_objects::meta::terminating;
 use rondo_slices::history::History;
 use rondo_slices::messages;
@@ -18,7 +18,7 @@ use super::fault::Fault;
 use super::inventory::{EntryRef, Inventory};
 use super::outcome::EntryOutcome;
 use super::states;
-use super::task::Goal;
+use super::task::{Goal, Task};
 use crate::hooks::{self, DeletePolicy, Hook, POST_DELETE, PRE_DELETE, Step};
 
 /// Whether an entry's hooks are for what this reconcile is to achieve.
@@ -32,11 +32,15 @@ pub fn are_due(entry: EntryRef) -> Result<bool, Fault> {
     Ok(match task.goal {
         Goal::Apply(_) => !is_for_deletion,
         Goal::Delete(_) => {
-            let is_skipped = task.composition["metadata"]["annotations"][keys::SKIP_HOOKS] == "true";
-            is_for_deletion && !is_skipped && !objects_stay(&modes) && was_installed(entry.inventory)
+            is_for_deletion && !are_skipped(task) && !objects_stay(&modes) && was_installed(entry.inventory)
         }
         Goal::Release => false,
     })
+}
+
+/// Whether a person has said that no hook is to hold up the Composition's deletion.
+pub fn are_skipped(task: &Task) -> bool {
+    task.composition["metadata"]["annotations"][keys::SKIP_HOOKS] == "true"
 }
 
 fn objects_stay(modes: &Modes) -> bool {
@@ -47,9 +51,11 @@ fn objects_stay(modes: &Modes) -> bool {
 /// policy would have deleted.
 pub fn are_cut_short(entry: EntryRef) -> Result<bool, Fault> {
     let modes = entry.static_modes()?;
-    let is_unfinished = entry.state().hooks.as_ref().is_some_and(|progress| !progress.done);
-    let is_deleted = matches!(entry.task().goal, Goal::Delete(_)) && !objects_stay(&modes) && !modes.hands_off();
-    Ok(is_deleted && is_unfinished && !entry.state().deleted)
+    if !matches!(entry.task().goal, Goal::Delete(_)) || objects_stay(&modes) || modes.hands_off() {
+        return Ok(false);
+    }
+    let state = entry.state();
+    Ok(!state.deleted && state.hooks.as_ref().is_some_and(|progress| !progress.done))
 }
 
 /// Before any object was applied, there is nothing for a hook to clean up, and perhaps no account to do it with.
@@ -106,6 +112,12 @@ impl<'a> HookRecord<'a> {
     /// Whether a Job or Pod has done its work in this run, even if its object has gone since.
     pub fn has_finished(&self, hook: &Hook) -> bool {
         self.progress.finished.contains(&hook.id())
+    }
+
+    /// Whether a hook has to outlast the failure of a later one. A Job that has finished does not run again, so a Secret
+    /// must keep the values that it has used.
+    pub fn is_needed_by_next_try(&self, manifest: &Value) -> bool {
+        is_secret(manifest) && !self.progress.finished.is_empty()
     }
 
     /// Whether a slice has recorded that this hook failed in this synthesis.

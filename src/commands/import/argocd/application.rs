@@ -20,6 +20,21 @@ pub fn is_for_own_cluster(application: &Value) -> bool {
     OWN_CLUSTER.iter().any(|(field, value)| application["spec"]["destination"][field] == *value)
 }
 
+/// The ApplicationSet or the other Application that manages this one, if there is one.
+pub fn manager(application: &Value) -> Option<String> {
+    let metadata = &application["metadata"];
+    if let Some(owner) = items(&metadata["ownerReferences"]).first() {
+        return Some(format!("{} {}", text(owner, "/kind"), text(owner, "/name")));
+    }
+    let tracking = [
+        &metadata["annotations"]["argocd.argoproj.io/tracking-id"],
+        &metadata["labels"]["argocd.argoproj.io/instance"],
+        &metadata["labels"]["app.kubernetes.io/instance"],
+    ];
+    let parent = tracking.into_iter().find_map(Value::as_str)?.split(':').next()?;
+    Some(format!("Application {parent}"))
+}
+
 /// The objects that Argo CD counts as the Application's, without its hooks.
 pub fn tracked_objects(application: &Value) -> Vec<ObjectRef> {
     let resources = items(&application["status"]["resources"]).iter().filter(|resource| resource["hook"] != true);
@@ -164,6 +179,20 @@ mod tests {
         let expected =
             json!({"repo": "oci://registry.example.com/charts", "chart": "web", "version": "1.4.0", "integers": ["c"]});
         assert_eq!(json!(plan.helm), expected);
+    }
+
+    #[test]
+    fn a_set_or_a_parent_is_named_as_the_manager() {
+        let of = |metadata: Value| manager(&json!({"metadata": metadata}));
+        assert_eq!(
+            of(json!({"ownerReferences": [{"kind": "ApplicationSet", "name": "all"}]})).unwrap(),
+            "ApplicationSet all"
+        );
+        assert_eq!(
+            of(json!({"annotations": {"argocd.argoproj.io/tracking-id": "root:a/b:c/d"}})).unwrap(),
+            "Application root"
+        );
+        assert_eq!(of(json!({"labels": {"team": "shop"}})), None);
     }
 
     #[test]

@@ -8,12 +8,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use rondo_api::messages::ObjectRef;
-use rondo_cluster::{Cluster, Verb};
-use rondo_manifest::update::{WriteExtent, defer_to_autoscaler};
-use rondo_manifest::{desired, marks};
+use rondo_cluster::Cluster;
+use rondo_manifest::marks;
 use rondo_objects::identity::{self, Identity, Key, describe, subject};
 use rondo_objects::meta::LAST_APPLIED;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::compare::{self, Live};
 use super::trial::Trial;
@@ -60,13 +59,25 @@ pub async fn import(args: &Args) -> Result<Import> {
     let tracked = application::tracked_objects(&application);
     let differences = differences(&cluster, &rendered, tracked, &plan.release.namespace).await?;
 
-    let next_steps = format!(
+    let drift = compare::drift(&cluster, &rendered, &plan.release.namespace).await?;
+    Ok(Import { plan, differences, drift, next_steps: next_steps(&application, &Key::new(&namespace, &name)) })
+}
+
+fn next_steps(application: &Value, Key { namespace, name }: &Key) -> String {
+    const DANGER: &str = "Never delete it while it has finalizers: Argo CD then deletes the objects.";
+    if let Some(manager) = application::manager(application) {
+        return format!(
+            "The Application is managed by {manager}, which would put its finalizers back. Have that let go of it \
+             without deleting it, and import again. {DANGER}"
+        );
+    }
+    // Argo CD gives finalizers to an Application with delete hooks whenever it reconciles it.
+    let patch = json!({"metadata": {"annotations": {"argocd.argoproj.io/skip-reconcile": "true"}, "finalizers": null}});
+    format!(
         "Remove the Application so that its objects stay, and then apply these before you change anything:\n\n  \
-         kubectl -n {namespace} patch applications.{GROUP} {name} --type merge -p '{{\"metadata\":{{\"finalizers\":null}}}}'\n  \
-         kubectl -n {namespace} delete applications.{GROUP} {name}\n\n\
-         Never delete it while it has its finalizers: Argo CD then deletes the objects."
-    );
-    Ok(Import { plan, differences, next_steps })
+         kubectl -n {namespace} patch applications.{GROUP} {name} --type merge -p '{patch}'\n  \
+         kubectl -n {namespace} delete applications.{GROUP} {name}\n\n{DANGER}"
+    )
 }
 
 fn from_file(file: &Path, name: Option<&str>) -> Result<Value> {
@@ -113,7 +124,7 @@ async fn differences(
             Some(live) => differences.extend(changes(cluster, &object, manifest, &live).await?),
         }
     }
-    differences.extend(tracked.iter().map(compare::left_out));
+    differences.extend(compare::left_out(cluster, tracked).await?);
     Ok(differences)
 }
 
@@ -124,11 +135,8 @@ async fn changes(cluster: &Cluster, object: &ObjectRef, manifest: &Value, live: 
         return Ok(compare::changes(object, &applied, manifest, &live.object));
     }
 
-    let mut body = desired::for_apply(&desired::clean(manifest.clone(), object));
-    defer_to_autoscaler(&mut body, &live.object, WriteExtent::Fields);
-    let path = live.path.clone().with("fieldManager", marks::ARGO_CD_MANAGERS[0]).with("dryRun", "All");
-    match cluster.write::<Value>(Verb::Apply, &path, &body).await {
-        Ok(after) => Ok(compare::changes(object, &live.object, &after, &live.object)),
+    match compare::changes_in_dry_run(cluster, object, manifest, live, marks::ARGO_CD_MANAGERS[0]).await {
+        Ok(changes) => Ok(changes),
         // The server's words may quote a secret value.
         Err(error) if error.code() == 422 => Ok(vec![format!("{} would be refused", describe(object))]),
         Err(error) => Err(error).with_context(|| format!("cannot compare {}", describe(object))),

@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 
 use crate::commands::import::plan::Plan;
 
-/// From here on, a float is printed with an exponent.
-const SMALLEST_WITH_EXPONENT: u64 = 1_000_000;
+/// A number from here on may be a secret, so it is given to Helm as an integer only if that very number needs it.
+const SMALLEST_LARGE: u64 = 1000;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Adjustment {
@@ -24,7 +24,7 @@ pub enum Adjustment {
 /// All that might matter. `recorded_defaults` are the chart's defaults as the release has them.
 pub fn candidates(values: &Value, recorded_defaults: &Value, chart_defaults: &Value) -> Vec<Adjustment> {
     let (large, small): (Vec<_>, Vec<_>) =
-        whole_numbers(values).into_iter().partition(|(_, number)| number.unsigned_abs() >= SMALLEST_WITH_EXPONENT);
+        whole_numbers(values).into_iter().partition(|(_, number)| number.unsigned_abs() >= SMALLEST_LARGE);
 
     let mut candidates = Vec::new();
     // Few charts can tell a small integer from a float, so those are tried together.

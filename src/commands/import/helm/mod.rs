@@ -60,7 +60,9 @@ pub async fn import(args: &Args) -> Result<Import> {
         trial: Trial::new(&cluster, &args.common.public)?,
         stored: stored.into_iter().map(|located| located.object).collect(),
     };
-    let Tried { plan, differences } = checker.best_fit(&plan, candidates).await;
+    let Tried { plan, outcome } = checker.best_fit(&plan, candidates).await;
+    let Compared { rendered, differences } = outcome?;
+    let drift = compare::drift(&cluster, &rendered, &plan.release.namespace).await?;
 
     let next_steps = format!(
         "Apply these before you change anything. When the Composition is ready, retire Helm's record:\n\n  \
@@ -68,7 +70,7 @@ pub async fn import(args: &Args) -> Result<Import> {
         record.stored_in,
         record::selector(&args.release),
     );
-    Ok(Import { plan, differences: differences?, next_steps })
+    Ok(Import { plan, differences, drift, next_steps })
 }
 
 /// The chart that has the recorded version, and its default values.
@@ -97,13 +99,18 @@ struct Checker<'a> {
 
 struct Tried {
     plan: Plan,
-    differences: Result<Vec<String>>,
+    outcome: Result<Compared>,
+}
+
+struct Compared {
+    rendered: Vec<Value>,
+    differences: Vec<String>,
 }
 
 impl Tried {
     /// How far the plan is from the release.
     fn distance(&self) -> usize {
-        self.differences.as_ref().map_or(usize::MAX, Vec::len)
+        self.outcome.as_ref().map_or(usize::MAX, |compared| compared.differences.len())
     }
 }
 
@@ -129,11 +136,11 @@ impl Checker<'_> {
     }
 
     async fn try_plan(&self, mut plan: Plan) -> Tried {
-        let differences = self.differences(&mut plan).await;
-        Tried { plan, differences }
+        let outcome = self.compare(&mut plan).await;
+        Tried { plan, outcome }
     }
 
-    async fn differences(&self, plan: &mut Plan) -> Result<Vec<String>> {
+    async fn compare(&self, plan: &mut Plan) -> Result<Compared> {
         let rendered = self.trial.render(plan).await?;
         let object_of = |manifest| subject(manifest, &plan.release.namespace);
         let mut stored = BTreeMap::from_iter(self.stored.iter().map(|one| (Identity::from(&object_of(one)), one)));
@@ -141,17 +148,16 @@ impl Checker<'_> {
         let mut differences = Vec::new();
         for manifest in &rendered {
             let object = object_of(manifest);
-            match stored.remove(&Identity::from(&object)) {
-                Some(applied) => {
-                    let live = compare::read(self.trial.cluster, &object).await?;
-                    let live = live.as_ref().map_or(applied, |live| &live.object);
-                    differences.extend(compare::changes(&object, applied, manifest, live));
+            let applied = stored.remove(&Identity::from(&object));
+            match (applied, compare::read(self.trial.cluster, &object).await?) {
+                (Some(applied), Some(live)) => {
+                    differences.extend(compare::changes(&object, applied, manifest, &live.object))
                 }
-                None if compare::is_from_crds_folder(manifest) => {}
-                None => differences.push(compare::added(&object)),
+                (None, _) if compare::is_from_crds_folder(manifest) => {}
+                _ => differences.push(compare::added(&object)),
             }
         }
-        differences.extend(stored.into_values().map(|manifest| compare::left_out(&object_of(manifest))));
-        Ok(differences)
+        differences.extend(compare::left_out(self.trial.cluster, stored.into_values().map(object_of).collect()).await?);
+        Ok(Compared { rendered, differences })
     }
 }

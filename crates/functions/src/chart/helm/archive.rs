@@ -53,7 +53,12 @@ impl ChartFiles {
         let file = self.0.iter().find(|file| file.path == "Chart.yaml");
         let documents = rondo_yaml::objects(&file.ok_or_else(|| io::Error::other("it has no Chart.yaml"))?.bytes);
         let first = documents.map_err(|error| io::Error::other(format!("Chart.yaml is invalid at {error}")))?.pop();
-        Ok(first.ok_or_else(|| io::Error::other("its Chart.yaml is empty"))?.object)
+        let mut metadata = first.ok_or_else(|| io::Error::other("its Chart.yaml is empty"))?.object;
+        // Helm reads an unquoted `1.2` as text here.
+        if metadata["version"].is_number() {
+            metadata["version"] = metadata["version"].to_string().into();
+        }
+        Ok(metadata)
     }
 
     /// Replaces what follows the `+` in the chart's version.

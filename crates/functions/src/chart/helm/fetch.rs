@@ -56,9 +56,7 @@ async fn pull_from_repository(session: &Session, url: &str, remote: &Remote) -> 
     repository["name"] = ALIAS.into();
     write(&session.path("repositories.yaml"), &json!({"repositories": [repository]})).await?;
 
-    // Helm downloads whatever an index calls a chart, with the repository's credentials, and does not read it.
-    let itself = Entry { version: Some("0.0.0".into()), urls: Some(vec!["index.yaml".into()]) };
-    let whole_index = pull_listed(session, "index", &[itself], "", Download::INDEX).await?;
+    let whole_index = download_index(session).await?;
     let chart = remote.chart.clone();
     let versions = session.offload(move |_| Ok(index::versions(&whole_index, &chart))).await?;
     let versions = versions.map_err(|why| Error::Helm(format!("the index of {url} is invalid: {why}")))?;
@@ -74,6 +72,13 @@ async fn pull_from_repository(session: &Session, url: &str, remote: &Remote) -> 
         }
         pulled => pulled,
     }
+}
+
+/// Has Helm download the repository's index without reading it. With the repository's credentials, Helm downloads
+/// whatever its cached index calls a chart, so that lists `index.yaml` as one.
+async fn download_index(session: &Session) -> Result<Vec<u8>, Error> {
+    let as_chart = Entry { version: Some("0.0.0".into()), urls: Some(vec!["index.yaml".into()]) };
+    pull_listed(session, "index", &[as_chart], "", Download::INDEX).await
 }
 
 /// Has Helm choose the `wanted` one among these versions, and download it.

@@ -128,9 +128,10 @@ impl Chart {
         {
             notes.push(info(format!("the version resolved to {}-{}", archive.name, archive.version)));
         }
-        if let Some(capabilities) = &mut capabilities {
-            own_crds::add_to(capabilities, &session, &path, &values.yaml).await?;
-        }
+        let digested_capabilities = match &mut capabilities {
+            Some(capabilities) => Some(own_crds::add_to(capabilities, &session, &path, &values.yaml).await?),
+            None => None,
+        };
 
         let mut flags = integers::flags(&values.json, &spec.integers);
         // Releases store the digest, so what is empty must add nothing to it.
@@ -140,10 +141,10 @@ impl Chart {
         }
         let original = path.clone();
         let inspecting = session.offload(move |_| {
-            let inspection = inspect(&original, &values, capabilities.as_ref(), &settings)?;
-            Ok((inspection, values, capabilities))
+            let inspection = inspect(&original, &values, digested_capabilities.as_ref(), &settings)?;
+            Ok((inspection, values))
         });
-        let (Inspection { digest, calls }, values, capabilities) = inspecting.await?;
+        let (Inspection { digest, calls }, values) = inspecting.await?;
 
         if !spec.build_metadata.is_empty() {
             let build = spec.build_metadata.clone();

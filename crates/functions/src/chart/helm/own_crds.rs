@@ -10,13 +10,14 @@ use super::session::Session;
 use super::{crds, location};
 use crate::Error;
 
-/// Adds the kinds of a chart's CRDs, and of those of the subcharts that these `values` leave on.
+/// Adds the kinds of a chart's CRDs, and of those of the subcharts that these `values` leave on. Returns the
+/// capabilities with the CRDs of all subcharts, which is what the digests of stored releases cover.
 pub(super) async fn add_to(
     capabilities: &mut Capabilities,
     session: &Session,
     chart: &Path,
     values: &str,
-) -> Result<(), Error> {
+) -> Result<Capabilities, Error> {
     let path = chart.to_owned();
     let (of_subcharts, own): (Vec<_>, Vec<_>) =
         session.offload(move |_| Ok(read(&path))).await?.into_iter().partition(|crd| crd.is_in_subchart);
@@ -26,12 +27,16 @@ pub(super) async fn add_to(
 
     // Helm is asked which subcharts are on only if that makes a difference.
     let mut with_all = capabilities.clone();
-    if of_subcharts.iter().any(|crd| with_all.add_crd(&crd.manifest)) {
+    let mut makes_a_difference = false;
+    for crd in of_subcharts {
+        makes_a_difference |= with_all.add_crd(&crd.manifest);
+    }
+    if makes_a_difference {
         for crd in enabled(session, chart, values, &capabilities.version).await? {
             capabilities.add_crd(&crd);
         }
     }
-    Ok(())
+    Ok(with_all)
 }
 
 struct Crd {

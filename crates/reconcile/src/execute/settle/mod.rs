@@ -31,7 +31,7 @@ pub struct Settler<'a> {
 impl<'a> Settler<'a> {
     /// `live` is `None` if the object does not exist, or is taken not to.
     pub async fn settle(&self, live: Option<&Value>) -> Result<EntryOutcome, Fault> {
-        match settle::involvement(self.desired) {
+        match settle::involvement(self.desired, live) {
             Involvement::HandsOff => return self.leave_alone(live).await,
             Involvement::Observe => return Ok(applied::observed(self.desired, live)),
             Involvement::Manage => {}
@@ -96,7 +96,11 @@ impl<'a> Settler<'a> {
         }
 
         if desired.source().is_left_by_eno() && eno::is_in_order(&self.writer(), live).await? {
-            return Ok(EntryOutcome::of(desired.source().stored.state.clone()));
+            let state = &desired.source().stored.state;
+            if state.ready.is_none() {
+                return Ok(applied::observed(desired, Some(live)));
+            }
+            return Ok(EntryOutcome::of(state.clone()));
         }
         if settle::needs_adoption_check(desired, &ownership) {
             adoption::check(&session.client, desired.entry.inventory, desired.object, live).await?;

@@ -23,9 +23,9 @@ pub enum Involvement {
     Manage,
 }
 
-pub fn involvement(desired: &DesiredObject) -> Involvement {
+pub fn involvement(desired: &DesiredObject, live: Option<&Value>) -> Involvement {
     let source = desired.source();
-    let is_to_be_compared = desired.task().is_due(source) || follows_composition(source);
+    let is_to_be_compared = desired.task().is_due(source) || (live.is_some() && follows_composition(source));
     if desired.modes.hands_off() {
         Involvement::HandsOff
     } else if source.is_left_by_eno() && (!is_to_be_compared || desired.entry.is_overruled_by_patch()) {

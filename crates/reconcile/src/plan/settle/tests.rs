@@ -30,7 +30,7 @@ fn only_a_managed_object_is_written() {
         (with(ready(config_map(&[])), |stored| stored.from_eno = true), Involvement::Observe),
         (with(config_map(&[]), |stored| stored.from_eno = true), Involvement::Manage),
     ] {
-        assert_eq!(Given::default().with_desired(&entry, involvement), expected);
+        assert_eq!(Given::default().with_desired(&entry, |desired| involvement(desired, None)), expected);
     }
 }
 

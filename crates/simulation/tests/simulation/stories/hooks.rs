@@ -132,6 +132,39 @@ fn deleting_a_composition_cleans_up_the_hooks_before_one_that_never_ends() {
 }
 
 #[test]
+fn deleting_a_composition_waits_for_a_hook_that_is_running() {
+    let world = World::new();
+    let app = world.app("app");
+    app.emit(&[&hooks("pre-install", "install", &[&account(), &migration()])]).settled();
+    world.set_status(&migration(), json!({"active": 1, "ready": 1}));
+
+    app.delete().is("Deleting", "it is still running");
+    assert!(world.exists(&account()));
+
+    world.set_status(&migration(), job_success().with(json!({"active": 0, "ready": 0})));
+    app.gone();
+    assert!(!world.exists(&account()) && !world.exists(&migration()));
+}
+
+#[test]
+fn a_secret_that_a_finished_job_has_used_outlasts_a_later_failure() {
+    let world = World::new();
+    let login = object("v1", "Secret", "login").note("helm.sh/hook-delete-policy", "hook-succeeded");
+    let seed = job("seed", "seed:1");
+    let app = world.app("app");
+    app.emit(&[&hooks("pre-install", "install", &[&login, &migration(), &seed])]).settled();
+    world.set_status(&migration(), job_success());
+    world.settle();
+
+    world.set_status(&seed, job_failure());
+    app.stalls("a new synthesis runs it again");
+    assert!(world.exists(&login));
+
+    app.delete().gone();
+    assert!(!world.exists(&login));
+}
+
+#[test]
 fn a_restart_at_any_step_neither_skips_a_hook_nor_repeats_one_that_its_policy_deleted() {
     let world = World::new();
     let [a, b, c] = ["a", "b", "c"].map(|name| migration().with(json!({"metadata": {"name": name}})));
