@@ -3,6 +3,7 @@
 use rondo_api::keys;
 use rondo_cluster::{Path, Verb};
 
+use crate::charts::complete;
 use crate::support::*;
 
 #[test]
@@ -117,12 +118,7 @@ fn a_job_that_its_ttl_removed_is_ready_and_not_run_again() {
     let app = world.app("app");
     app.emit(&[&once]).is("NotReady", "");
 
-    // The TTL controller counts from the conditions' time.
-    let time = "2025-01-01T00:00:00Z";
-    let conditions = ["SuccessCriteriaMet", "Complete"]
-        .map(|kind| json!({"type": kind, "status": "True", "lastTransitionTime": time}));
-    let status = json!({"startTime": time, "completionTime": time, "succeeded": 1, "conditions": conditions});
-    world.set_status(&once, status);
+    complete(&world, &once);
     app.ready();
     app.emit(&[&once, &kv("a", "1")]).ready();
     world.start(&[]);

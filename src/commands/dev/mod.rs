@@ -86,7 +86,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         // In a borrowed cluster, a policy would refuse the Compositions of others, and outlive `dev`.
         if private {
             install::admission_policies(&cluster).await?;
-            actix::spawn(pretend::run(cluster.clone()));
+            let server_version = cluster.survey(Duration::ZERO).await?.version.clone();
+            actix::spawn(pretend::run(cluster.clone(), server_version));
         }
         let namespace = config.shard.namespace.as_ref().unwrap_or(&config.cluster.default_namespace);
         let mut inventory = Inventory::new(&cluster, namespace);

@@ -13,12 +13,13 @@ mod takeover;
 
 use std::path::PathBuf;
 use std::sync::OnceLock;
+use std::time::Duration;
 
 use rondo_devcluster::Program;
 
 pub use self::argocd::as_argo_cd_leaves_a_cluster;
 pub use self::server::Server;
-use crate::support::{Kube, Manifest, Value, World, json};
+use crate::support::{Kube, Manifest, Value, World, block_on, json};
 
 /// The path of `helm`, which is installed if the machine has none.
 pub fn helm() -> &'static PathBuf {
@@ -81,7 +82,12 @@ fn echo(expression: &str) -> String {
 /// Does what the Job controller does when a Job's pod has succeeded.
 pub fn complete(kube: &Kube, job: &Value) {
     let time = "2025-01-01T00:00:00Z";
-    let conditions = ["SuccessCriteriaMet", "Complete"].map(|kind| json!({"type": kind, "status": "True"}));
+    let holds = |kind| json!({"type": kind, "status": "True", "lastTransitionTime": time});
+    let mut conditions = vec![holds("Complete")];
+    // Kubernetes 1.30 refuses this condition, and later versions require it.
+    if !block_on(kube.cluster.survey(Duration::MAX)).unwrap().version.starts_with("v1.30.") {
+        conditions.insert(0, holds("SuccessCriteriaMet"));
+    }
     kube.set_status(job, json!({"startTime": time, "completionTime": time, "succeeded": 1, "conditions": conditions}));
 }
 

@@ -63,7 +63,9 @@ impl Server {
     /// Packages a chart as a version of `web`.
     pub fn publish_folder(&self, chart: &Path, version: &str) {
         let folder = tempfile::tempdir().unwrap();
-        let packaged = Command::new(helm()).arg("package").arg(chart).current_dir(&folder).output().unwrap();
+        let mut package = Command::new(helm());
+        let packaged =
+            package.args(["package", "--version", version]).arg(chart).current_dir(&folder).output().unwrap();
         assert!(packaged.status.success(), "{packaged:?}");
         let archive = fs::read(folder.path().read_dir().unwrap().next().unwrap().unwrap().path()).unwrap();
         let metadata = chart_metadata(version).to_string().into_bytes();

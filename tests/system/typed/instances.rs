@@ -120,16 +120,18 @@ fn an_instance_costs_three_more_writes_than_a_composition_and_none_at_rest() {
     plain.retain(|write| !write.contains("synthesizer"));
     assert!(writes("shop").len() <= plain.len() + 3, "{:?} and {plain:?}", writes("shop"));
 
+    // The server turns watches away while its cache of a new kind starts, so those until now do not count.
+    let is_watch = |one: &Request| one.verb == "watch" && one.resource == "webapps";
+    let all_watches = || world.requests().into_iter().filter(is_watch).count();
+    let earlier_watches = all_watches();
     let before = (writes("shop"), writes("webapp"));
     world.start(&[]);
     world.barrier();
     assert_eq!((writes("shop"), writes("webapp")), before);
 
     world.stop();
-    // Each of the two processes has a line for the start of its watch, and one for the end. The server turns a watch
-    // away while its cache of a new kind starts.
-    let is_watch = |one: &Request| one.verb == "watch" && one.resource == "webapps" && one.code != 429;
-    let watches = || world.requests().into_iter().filter(is_watch).count();
-    wait("the watches to end", || watches() >= 4);
-    assert_eq!(watches(), 4);
+    // The log has a line for the end of the first process's watch, and two for the start and end of the second's.
+    let watches = || all_watches() - earlier_watches;
+    wait("the watches to end", || watches() >= 3);
+    assert_eq!(watches(), 3);
 }

@@ -12,19 +12,19 @@ use rondo_cluster::{Change, Cluster, Path, Source, Verb};
 use rondo_objects::json::text;
 use serde_json::{Value, json};
 
-use self::statuses::{KINDS, Kind, Outcome};
+use self::statuses::{KINDS, Kind, Outcome, adapt_to_server};
 
 const FIELD_MANAGER: &str = "rondo-dev";
 /// How many statuses of one kind are written at once.
 const CONCURRENCY: usize = 8;
 
 /// Pretends that workloads start, for ever.
-pub async fn run(cluster: Cluster) {
-    join_all(KINDS.iter().map(|kind| follow(&cluster, kind))).await;
+pub async fn run(cluster: Cluster, server_version: String) {
+    join_all(KINDS.iter().map(|kind| follow(&cluster, &server_version, kind))).await;
 }
 
 /// Writes a status once for each spec and outcome of an object, so that one that a person writes by hand stays.
-async fn follow(cluster: &Cluster, kind: &Kind) {
+async fn follow(cluster: &Cluster, server_version: &str, kind: &Kind) {
     let (sender, receiver) = mpsc::unbounded();
     let mut answered: HashMap<String, (Value, Outcome)> = HashMap::new();
     let report = |change: Change<Value>, _| {
@@ -49,18 +49,20 @@ async fn follow(cluster: &Cluster, kind: &Kind) {
     let source = Source { path: Path::collection(kind.api_version, kind.plural, ""), metadata_only: false };
     tokio::join!(
         cluster.watch_always(&source, |json| serde_json::from_str(json).ok(), report),
-        receiver.for_each_concurrent(CONCURRENCY, async |object| write_status(cluster, kind, &object).await),
+        receiver.for_each_concurrent(CONCURRENCY, async |object| write_status(cluster, server_version, kind, &object)
+            .await),
     );
 }
 
 /// Writes the status for the object as it is when the write goes through.
-async fn write_status(cluster: &Cluster, kind: &Kind, object: &Value) {
+async fn write_status(cluster: &Cluster, server_version: &str, kind: &Kind, object: &Value) {
     let collection = Path::collection(kind.api_version, kind.plural, text(object, "/metadata/namespace"));
     let path = collection.named(text(object, "/metadata/name"));
     let mut latest = Some(object.clone());
 
     while let Some(object) = latest.take() {
-        let Some(status) = kind.status(&object, Timestamp::now()) else { return };
+        let Some(mut status) = kind.status(&object, Timestamp::now()) else { return };
+        adapt_to_server(&mut status, server_version);
         let patch = json!({"metadata": {"resourceVersion": object["metadata"]["resourceVersion"]}, "status": status});
         let status_path = path.clone().status().with("fieldManager", FIELD_MANAGER);
         match cluster.write_briefly(Verb::Merge, &status_path, &patch).await {

@@ -45,6 +45,16 @@ impl Kind {
     }
 }
 
+/// Takes the condition `SuccessCriteriaMet` out of a status. Kubernetes 1.30 refuses it for most Jobs, and later
+/// versions refuse `Complete` without it.
+pub fn adapt_to_server(status: &mut Value, server_version: &str) {
+    if server_version.starts_with("v1.30.")
+        && let Some(conditions) = status.get_mut("conditions").and_then(Value::as_array_mut)
+    {
+        conditions.retain(|condition| condition["type"] != "SuccessCriteriaMet");
+    }
+}
+
 /// What is to become of an object.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Outcome {

@@ -112,7 +112,7 @@ pub fn define_all(kube: &Kube, crds: &[Value]) {
     until("discovery to have every CRD", || complete_survey(kube));
 }
 
-/// A survey that has the kinds of all CRDs. Discovery trails a new CRD by a moment.
+/// A survey that has every kind. Discovery trails a new CRD by a moment, and can time out on a busy machine.
 fn complete_survey(kube: &Kube) -> Option<Arc<Survey>> {
     let crds = kube.list("apiextensions.k8s.io/v1", "CustomResourceDefinition");
     let survey = block_on(kube.cluster.survey(Duration::ZERO)).unwrap();
@@ -121,7 +121,9 @@ fn complete_survey(kube: &Kube) -> Option<Arc<Survey>> {
         let mut apis = survey.apis.iter().filter(|(api, _)| api.starts_with(&format!("{group}/")));
         crd.terminating() || apis.any(|(_, kinds)| kinds.iter().flatten().any(|known| known == kind))
     };
-    crds.iter().all(is_surveyed).then_some(survey)
+    // No pod runs here, so the server of a chart's APIService stays unavailable.
+    let has_timed_out = survey.apis.iter().any(|(_, kinds)| kinds.as_ref().is_err_and(|error| error.code() != 503));
+    (!has_timed_out && crds.iter().all(is_surveyed)).then_some(survey)
 }
 
 /// Every object in the cluster, less the tools' own records, what the servers make, and what is being deleted.
@@ -131,7 +133,8 @@ fn everything(kube: &Kube) -> Vec<Value> {
     let mut seen = BTreeSet::new();
     for (api, kinds) in &survey.apis {
         for kind in kinds.iter().flatten().filter(|kind| !UNRELATED.contains(&kind.as_str())) {
-            let Ok(Some(resource)) = block_on(kube.cluster.resolve(&identity::kind(api, kind))) else { continue };
+            let resolve = || block_on(kube.cluster.resolve(&identity::kind(api, kind))).ok();
+            let Some(resource) = until(kind, resolve) else { continue };
             let source = Source { path: resource.collection(""), metadata_only: false };
             let list = || match block_on(kube.cluster.list(&source, |json| serde_json::from_str::<Value>(json).ok())) {
                 Ok((items, _)) => Some(items),
