@@ -14,7 +14,6 @@ pub struct Request {
     pub resource: String,
     pub name: String,
     pub dry_run: bool,
-    pub code: u64,
 }
 
 impl Request {
@@ -63,6 +62,5 @@ fn request(event: &Value) -> Request {
         resource: text(event, "/objectRef/resource").into(),
         name: text(event, "/objectRef/name").into(),
         dry_run: text(event, "/requestURI").contains("dryRun"),
-        code: event["responseStatus"]["code"].as_u64().unwrap_or_default(),
     }
 }
