@@ -13,8 +13,9 @@ fn tutorial() {
 /// Makes a test of each guide. After a colon comes a page that sets up what the guide's reader is taken to have
 /// already.
 macro_rules! guides {
-    ($($name:ident $(: $given:expr)?,)*) => {
+    ($($(#[$attribute:meta])* $name:ident $(: $given:expr)?,)*) => {
         $(#[test]
+        $(#[$attribute])*
         fn $name() {
             let mut reader = Reader::new();
             let text = page(&format!("guides/{}", stringify!($name).replace('_', "-")));
@@ -37,16 +38,23 @@ macro_rules! guides {
 guides! {
     api,
     approve,
+    #[ignore = "part of the long run"]
     backup: format!("```yaml\n{}```", blocks(&page("guides/password"))[0].1),
+    #[ignore = "part of the long run"]
     clusters,
+    #[ignore = "part of the long run"]
     from_argocd: crate::charts::as_argo_cd_leaves_a_cluster(),
+    #[ignore = "part of the long run"]
     from_eno: concat!(
         "```console\n$ kubectl create namespace eno-system\n…\n",
         "$ kubectl -n eno-system create deployment eno-controller --image eno\n…\n",
         "$ kubectl apply -f '", env!("CARGO_MANIFEST_DIR"), "/examples/hello.yaml'\n…\n```",
     ),
+    #[ignore = "part of the long run"]
     from_helm,
+    #[ignore = "part of the long run"]
     gitops,
+    #[ignore = "part of the long run"]
     migration,
     offboard,
     password,

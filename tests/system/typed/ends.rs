@@ -58,6 +58,7 @@ impl Case {
 }
 
 #[test]
+#[ignore = "part of the long run"]
 fn no_order_of_deletions_strands_anything_or_deletes_what_is_wanted() {
     use Part::*;
     let plane = plane();

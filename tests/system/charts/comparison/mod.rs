@@ -15,6 +15,7 @@ use super::{Server, with_helm_and};
 use crate::support::*;
 
 #[test]
+#[ignore = "part of the long run"]
 fn our_own_charts_end_as_under_helm() {
     compare_all(&own_charts());
 }
