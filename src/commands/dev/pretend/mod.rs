@@ -47,10 +47,10 @@ async fn follow(cluster: &Cluster, server_version: &str, kind: &Kind) {
     };
 
     let source = Source { path: Path::collection(kind.api_version, kind.plural, ""), metadata_only: false };
+    let write = async |object| write_status(cluster, server_version, kind, &object).await;
     tokio::join!(
         cluster.watch_always(&source, |json| serde_json::from_str(json).ok(), report),
-        receiver.for_each_concurrent(CONCURRENCY, async |object| write_status(cluster, server_version, kind, &object)
-            .await),
+        receiver.for_each_concurrent(CONCURRENCY, write),
     );
 }
 

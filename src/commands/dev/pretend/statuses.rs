@@ -177,3 +177,20 @@ fn service(object: &Value, outcome: Outcome, _now: &str) -> Value {
     let addresses = (outcome == Outcome::Starts).then(|| json!([{"ip": LOAD_BALANCER_ADDRESS}]));
     json!({"loadBalancer": {"ingress": addresses}})
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn conditions_of_a_finished_job(server_version: &str) -> Vec<Value> {
+        let mut status = job(&json!({}), Outcome::Starts, "2025-01-01T00:00:00Z");
+        adapt_to_server(&mut status, server_version);
+        status["conditions"].as_array().unwrap().iter().map(|condition| condition["type"].clone()).collect()
+    }
+
+    #[test]
+    fn a_finished_job_has_the_conditions_that_its_server_accepts() {
+        assert_eq!(conditions_of_a_finished_job("v1.30.14"), ["Complete"]);
+        assert_eq!(conditions_of_a_finished_job("v1.31.0"), ["SuccessCriteriaMet", "Complete"]);
+    }
+}
