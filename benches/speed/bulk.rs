@@ -1,14 +1,13 @@
 //! One Composition of many objects.
 
 use std::fs;
-use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use rondo_devcluster::Program;
 
 use crate::figures::Figures;
 use crate::floor;
-use crate::rig::{Rig, composition, contest, synthesizer, template};
+use crate::rig::{Rig, composition, contest, locate, synthesizer, template};
 use crate::support::*;
 
 /// The data repeats, because helm has to compress a whole release into one Secret.
@@ -46,10 +45,8 @@ pub fn round(figures: &mut Figures, number: usize, count: usize, peers: bool) {
     for name in order {
         let kube = Kube::new(&rig.plane, &name.to_lowercase());
         let peer = |figures: &mut Figures, program: Program, arguments: &[&str]| {
-            let mut command = Command::new(program.locate(&|line| eprintln!("{line}")).unwrap());
-            eprintln!("  {name} is {}", command.get_program().display());
-            command.args(arguments).args(["--namespace", name]).current_dir(chart).stdout(Stdio::null());
-            command.env("KUBECONFIG", rig.plane.kubeconfig()).env("HOME", chart);
+            let mut command = rig.command(locate(program));
+            command.args(arguments).args(["--namespace", name]);
             contest(figures, name, || assert!(command.status().unwrap().success()));
         };
         match name {

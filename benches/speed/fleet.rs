@@ -31,6 +31,11 @@ pub fn app(name: &str) -> Vec<Value> {
     ]
 }
 
+/// The app with another image. Only its Deployment differs from one version to the next.
+pub fn app_at(name: &str, version: usize) -> Vec<Value> {
+    serde_json::from_str(&json!(app(name)).to_string().replace("app:1", &format!("app:{version}"))).unwrap()
+}
+
 pub fn round(figures: &mut Figures, number: usize, count: usize) {
     let tuned = || {
         let mut rig = Rig::new();
@@ -51,7 +56,7 @@ pub fn round(figures: &mut Figures, number: usize, count: usize) {
     figures.compare("Rondo", "floor");
 }
 
-fn name(index: usize) -> String {
+pub fn name(index: usize) -> String {
     format!("app{index}")
 }
 

@@ -1,9 +1,10 @@
-//! A bare client, which sends prepared server-side applies and does not parse the answers.
+//! A bare client, which sends prepared requests and does not parse the answers.
 
 use std::time::Instant;
 
 use bytes::Bytes;
 use futures::{StreamExt, stream};
+use http::{Method, Request};
 use rondo_devcluster::ControlPlane;
 
 use crate::support::*;
@@ -20,17 +21,26 @@ pub struct Floor {
 }
 
 /// A request that is ready to send, so that building it is not timed.
-pub struct Apply {
+pub struct Prepared {
+    method: Method,
     path: String,
     body: Bytes,
 }
 
-pub fn prepare(kube: &Kube, objects: impl IntoIterator<Item = Value>) -> Vec<Apply> {
+/// A server-side apply of each object.
+pub fn prepare(kube: &Kube, objects: impl IntoIterator<Item = Value>) -> Vec<Prepared> {
     let prepare = |object: Value| {
         let path =
             kube.path(&object).with("fieldManager", "floor").with("force", "true").with("fieldValidation", "Ignore");
-        Apply { path: path.as_str().into(), body: object.to_string().into() }
+        Prepared { method: Method::PATCH, path: path.as_str().into(), body: object.to_string().into() }
     };
+    objects.into_iter().map(prepare).collect()
+}
+
+/// A deletion of each object.
+pub fn prepare_deletions(kube: &Kube, objects: impl IntoIterator<Item = Value>) -> Vec<Prepared> {
+    let prepare =
+        |object| Prepared { method: Method::DELETE, path: kube.path(&object).as_str().into(), body: Bytes::new() };
     objects.into_iter().map(prepare).collect()
 }
 
@@ -61,16 +71,16 @@ impl Floor {
     }
 
     /// Sends the requests, and returns the seconds that they took.
-    pub fn send(&self, applies: &[Apply]) -> f64 {
-        let send = async |Apply { path, body }: &Apply| {
-            let request = http::Request::patch(path).header("content-type", "application/apply-patch+yaml");
+    pub fn send(&self, requests: &[Prepared]) -> f64 {
+        let send = async |Prepared { method, path, body }: &Prepared| {
+            let request = Request::builder().method(method).uri(path).header("content-type", "application/apply-patch+yaml");
             let response = self.client.send(request.body(body.clone().into()).unwrap()).await.unwrap();
             let status = response.status();
             let answer = response.into_body().collect_bytes().await.unwrap();
             assert!(status.is_success(), "{answer:?}");
         };
         let began = Instant::now();
-        block_on(stream::iter(applies).for_each_concurrent(self.width, send));
+        block_on(stream::iter(requests).for_each_concurrent(self.width, send));
         began.elapsed().as_secs_f64()
     }
 }

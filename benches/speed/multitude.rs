@@ -1,11 +1,11 @@
-//! Very many apps of one small object, beside a tenth as many.
+//! Very many apps of one small object, beside far fewer.
 
 use crate::figures::Figures;
 use crate::floor;
 use crate::rig::{Rig, composition, contest, synthesizer, template};
 use crate::support::*;
 
-const SIZES: [usize; 2] = [5_000, 50_000];
+const SIZES: [usize; 2] = [5_000, 100_000];
 
 pub fn round(figures: &mut Figures) {
     for count in SIZES {

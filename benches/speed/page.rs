@@ -7,7 +7,7 @@ use futures::{StreamExt, stream};
 use rondo_cluster::Verb;
 
 use crate::figures::{Figures, quantile};
-use crate::rig::{Rig, composition, synthesizer};
+use crate::rig::{Rig, composition, program, synthesizer};
 use crate::support::*;
 use crate::{floor, usage};
 
@@ -26,7 +26,7 @@ pub fn round(figures: &mut Figures) {
     let rig = Rig::new();
     let kube = Kube::new(&rig.plane, "rondo");
     kube.apply(&synthesizer("app", json!({"template": "{{ nothing }}"})));
-    let process = rig.start(Command::new(env!("CARGO_BIN_EXE_rondo")).arg("ui"), "Ctrl-C");
+    let process = rig.start(Command::new(program()).arg("ui"), "Ctrl-C");
     let url = process.log().lines().next().unwrap().to_owned();
     for (from, size) in [0, SIZES[0]].into_iter().zip(SIZES) {
         add(&rig, &kube, from..size);

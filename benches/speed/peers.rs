@@ -1,14 +1,15 @@
 //! The same apps from Rondo, kro and Flux. Each has servers of its own, and is timed by a watch of what was created.
 
 use std::collections::HashSet;
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
 use std::path::Path;
 use std::process::Command;
+use std::sync::mpsc::{Receiver, channel};
+use std::time::Instant;
 
 use rondo_cluster::{Change, Source};
 
-use crate::figures::Figures;
+use crate::archive::{pack, serve};
+use crate::figures::{Figures, SECONDS};
 use crate::fleet::app;
 use crate::floor;
 use crate::rig::{PATIENCE, Program, Rig, composition, contest, synthesizer, template};
@@ -17,6 +18,8 @@ use crate::support::*;
 const APPS: usize = 500;
 const GROUP: &str = "bench.example.com";
 const TYPED: &str = "Rondo, typed";
+/// kro is timed until it calls each instance `ACTIVE`. Its condition `Ready` follows later, and has this row.
+const KRO_READY: &str = "kro, until Ready";
 
 /// A running engine, and an object that asks it for an app, with `@` in place of the app's name.
 type Entrant = (Program, Value);
@@ -50,19 +53,29 @@ pub fn round(figures: &mut Figures, number: usize, kro_folder: Option<&Path>, fl
         // The first is not timed, so that each has its caches and watches.
         kube.until(&kube.apply(&named(APPS)), is_ready);
         let applies = floor::prepare(&kube, (0..APPS).map(named));
-        let all_ready = watch(&kube, &pattern);
-        contest(figures, name, || {
+        let all_done = watch(&kube, &pattern, if name == "kro" { is_active } else { is_ready });
+        let all_ready = (name == "kro").then(|| watch(&kube, &pattern, is_ready));
+        let seconds = contest(figures, name, || {
             rig.floor.send(&applies);
-            all_ready.recv_timeout(PATIENCE).unwrap();
+            all_done.recv_timeout(PATIENCE).unwrap();
         });
+        if let Some(all_ready) = all_ready {
+            let done = Instant::now();
+            all_ready.recv_timeout(PATIENCE).unwrap();
+            figures.add(KRO_READY, SECONDS, seconds + done.elapsed().as_secs_f64());
+        }
         figures.add(&format!("{name}: peak memory"), "MiB", program.peak_memory());
         for part in app("") {
             assert!(kube.list(part["apiVersion"].as_str().unwrap(), part["kind"].as_str().unwrap()).len() > APPS);
         }
     }
-    figures.compare("kro", "Rondo");
     figures.compare("kro", TYPED);
+    figures.compare(KRO_READY, TYPED);
     figures.compare("Flux", "Rondo");
+}
+
+fn is_active(live: &Value) -> bool {
+    live["status"]["state"] == "ACTIVE"
 }
 
 fn is_ready(live: &Value) -> bool {
@@ -74,8 +87,8 @@ fn is_ready(live: &Value) -> bool {
 }
 
 /// Starts to watch the objects of `like`'s kind. The receiver gets a message when all the timed ones have been ready.
-fn watch(kube: &Kube, like: &Value) -> std::sync::mpsc::Receiver<()> {
-    let (sender, receiver) = std::sync::mpsc::channel();
+fn watch(kube: &Kube, like: &Value, is_ready: fn(&Value) -> bool) -> Receiver<()> {
+    let (sender, receiver) = channel();
     let cluster = kube.cluster.clone();
     let kind = rondo_objects::identity::subject(like, "").kind;
     let path = block_on(cluster.resolve(&kind)).unwrap().unwrap().collection(&kube.namespace);
@@ -155,12 +168,13 @@ fn kro(rig: &Rig, kube: &Kube, folder: &Path) -> Entrant {
 fn flux(rig: &Rig, kube: &Kube, folder: &Path) -> Entrant {
     let manifests = String::from_iter(app("${name}").iter().map(|object| format!("---\n{object}\n")));
     std::fs::write(rig.folder.path().join("app.yaml"), manifests).unwrap();
-    let archive = Command::new("tar").args(["-czf", "-", "app.yaml"]).current_dir(&rig.folder).output().unwrap().stdout;
+    let archive = pack(&rig.folder.path().join("app.yaml"));
     let digest = data_encoding::HEXLOWER.encode(ring::digest::digest(&ring::digest::SHA256, &archive).as_ref());
     let source = object("source.toolkit.fluxcd.io/v1", "GitRepository", "app");
     kube.apply(&source.clone().with(json!({"spec": {"interval": "1h", "url": "https://example.com/app"}})));
+    let url = serve(vec![("app.tar.gz", archive)]) + "/app.tar.gz";
     let artifact = json!({
-        "url": serve(archive), "path": "app.tar.gz", "revision": "main", "digest": format!("sha256:{digest}"),
+        "url": url, "path": "app.tar.gz", "revision": "main", "digest": format!("sha256:{digest}"),
         "lastUpdateTime": jiff::Timestamp::UNIX_EPOCH.to_string(),
     });
     kube.set_status(&source, json!({"artifact": artifact}));
@@ -180,18 +194,4 @@ fn flux(rig: &Rig, kube: &Kube, folder: &Path) -> Entrant {
     });
     let program = rig.start(command.env("TMPDIR", "/dev/shm"), "");
     (program, object("kustomize.toolkit.fluxcd.io/v1", "Kustomization", "@").with(json!({"spec": spec})))
-}
-
-/// Answers every request with a file, and returns its address.
-fn serve(file: Vec<u8>) -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = format!("http://{}/app.tar.gz", listener.local_addr().unwrap());
-    let head = format!("HTTP/1.1 200 OK\r\nContent-Length: {}\r\nConnection: close\r\n\r\n", file.len());
-    std::thread::spawn(move || {
-        for mut stream in listener.incoming().flatten() {
-            BufReader::new(&stream).lines().map_while(Result::ok).find(String::is_empty);
-            let _ = stream.write_all(&[head.as_bytes(), &file].concat());
-        }
-    });
-    address
 }

@@ -1,7 +1,9 @@
 //! The servers of one round, and Rondo as it is shipped.
 
 use std::fs::File;
-use std::process::{Child, Command};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::OnceLock;
 use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
@@ -18,6 +20,14 @@ use crate::usage;
 
 pub const PATIENCE: Duration = Duration::from_secs(600);
 pub const RUN: [&str; 3] = ["run", "--metrics-addr=0", "--health-probe-addr=0"];
+
+/// The value of `--rondo`.
+pub static OTHER_BUILD: OnceLock<PathBuf> = OnceLock::new();
+
+/// The `rondo` that is timed.
+pub fn program() -> &'static Path {
+    OTHER_BUILD.get().map_or(Path::new(env!("CARGO_BIN_EXE_rondo")), PathBuf::as_path)
+}
 
 /// A control plane and a NATS server of the round's own, with a bare client and a listener for Rondo's events.
 pub struct Rig {
@@ -57,7 +67,7 @@ impl Rig {
 
     /// Starts Rondo with its default settings but for these, and waits until it has logged a line.
     pub fn rondo(&self, flags: &[&str], until_logged: &str) -> Program {
-        self.start(Command::new(env!("CARGO_BIN_EXE_rondo")).args(RUN).args(flags), until_logged)
+        self.start(Command::new(program()).args(RUN).args(flags), until_logged)
     }
 
     /// Starts any program against these servers, and waits until it has logged a line.
@@ -68,6 +78,14 @@ impl Rig {
         let program = Program { child: command.stdout(sink()).stderr(sink()).spawn().unwrap(), log };
         wait(until_logged, || program.log().contains(until_logged));
         program
+    }
+
+    /// A command that is to run against these servers, and whose output nobody reads.
+    pub fn command(&self, program: impl AsRef<Path>) -> Command {
+        let mut command = Command::new(program.as_ref());
+        command.env("KUBECONFIG", self.plane.kubeconfig()).env("NATS_URL", self.nats.url());
+        command.env("HOME", self.folder.path()).current_dir(&self.folder).stdout(Stdio::null());
+        command
     }
 
     /// Takes events until `enough` says so, given the type and the name. Returns when the last was heard.
@@ -130,6 +148,13 @@ pub fn contest(figures: &mut Figures, name: &str, run: impl FnOnce()) -> f64 {
         }
     }
     seconds
+}
+
+/// Finds or installs a program, and says which it is.
+pub fn locate(program: rondo_devcluster::Program) -> PathBuf {
+    let path = program.locate(&|line| eprintln!("{line}")).unwrap();
+    eprintln!("  using {}", path.display());
+    path
 }
 
 pub fn synthesizer(name: &str, spec: Value) -> Value {

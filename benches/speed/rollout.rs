@@ -1,40 +1,46 @@
-//! A change to the Synthesizer of a fleet, and the preflight of one.
+//! The preflight of a change to a fleet's Synthesizer, the change itself, and the change undone.
 
 use rondo_api::API_VERSION;
 
 use crate::figures::Figures;
-use crate::rig::{Rig, composition, contest, synthesizer, template};
+use crate::fleet::{app_at, name};
+use crate::floor;
+use crate::rig::{Rig, composition, contest, program, synthesizer, template};
 use crate::support::*;
-use crate::{fleet, floor};
 
-/// Only the Deployment differs from one version to the next.
 fn version(number: usize) -> Value {
-    let spec = template(&fleet::app("@")).to_string().replace("app:1", &format!("app:{number}"));
-    synthesizer("app", serde_json::from_str(&spec).unwrap())
+    let rollout = json!({"steps": [{"name": "all", "approval": true}], "cooldown": "0s"});
+    synthesizer("app", template(&app_at("@", number)).with(json!({"rollout": rollout})))
 }
 
 pub fn round(figures: &mut Figures, count: usize) {
     let rig = Rig::new();
-    let _process = rig.rondo(&["--rollout-cooldown=0"], "watching");
+    let _process = rig.rondo(&[], "watching");
     let kube = Kube::new(&rig.plane, "rondo");
-    kube.apply(&version(1));
-    rig.floor.send(&floor::prepare(&kube, (0..count).map(|index| composition(&format!("app{index}"), "app"))));
-    rig.hear_from(count, "ready");
-    contest(figures, "applying it, with no spec.rollout", || {
-        kube.apply(&version(2));
+    let until_phase = |phase: &str| kube.until(&version(1), |live| live["status"]["phase"] == phase);
+    let order = |verb: &str| {
+        assert!(rig.command(program()).args(["rollout", verb, "app"]).status().unwrap().success());
         rig.hear_from(count, "ready");
-    });
+    };
+    kube.apply(&version(1));
+    rig.floor.send(&floor::prepare(&kube, (0..count).map(|index| composition(&name(index), "app"))));
+    rig.hear_from(count, "ready");
+    until_phase("Complete");
 
     let versions = || {
         let records = ["Composition", "ResourceSlice"].map(|kind| kube.list(API_VERSION, kind)).concat();
         Vec::from_iter(records.iter().map(Value::version))
     };
     let before = versions();
-    let held = version(3).with(json!({"spec": {"rollout": {"steps": [{"name": "all", "approval": true}]}}}));
     contest(figures, "preflight", || {
-        kube.apply(&held);
-        kube.until(&held, |live| live["status"]["phase"] == "AwaitingApproval");
+        kube.apply(&version(2));
+        until_phase("AwaitingApproval");
     });
     assert!(versions() == before, "the preflight has written something");
-    figures.compare("preflight", "applying it, with no spec.rollout");
+
+    contest(figures, "rollout", || order("approve"));
+    until_phase("Complete");
+    contest(figures, "undo", || order("undo"));
+    figures.compare("preflight", "rollout");
+    figures.compare("undo", "rollout");
 }
