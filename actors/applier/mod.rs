@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use rondo_api::messages::ApplyWork;
 use rondo_reconcile::plan::{Action, Report};
 use rondo_reconcile::reconciler::{
-    Announcement, Announcer, ReconcileError, ReconcileSlots, Reconciler, UnrecordedObjects,
+    Announcement, Announcer, ReconcileError, ReconcileSlots, Reconciler, UninstallChecks, UnrecordedObjects,
 };
 use rondo_store::sealing::Sealing;
 use rondo_telemetry::events::Warning;
@@ -26,6 +26,7 @@ pub struct Applier {
     life: Life,
     sealing: Rc<Sealing>,
     slots: ReconcileSlots,
+    uninstall_checks: Rc<UninstallChecks>,
 }
 
 impl Actor for Applier {
@@ -56,7 +57,7 @@ impl Applier {
     pub fn new(context: Rc<Context>, life: Life) -> Self {
         let sealing = Rc::new(Sealing::new(&context.home, &context.config.system_namespace));
         let slots = ReconcileSlots::new(context.config.max_concurrent_reconciles);
-        Self { context, life, sealing, slots }
+        Self { context, life, sealing, slots, uninstall_checks: Rc::default() }
     }
 
     async fn process(&self, work: ApplyWork) -> Result<(), Failure> {
@@ -83,6 +84,7 @@ impl Applier {
             clusters: self.context.clusters(),
             sealing: &self.sealing,
             slots: &self.slots,
+            uninstall_checks: &self.uninstall_checks,
             shard: &config.shard,
             prune_limit: config.prune_limit,
             release_deadline: config.release_deadline,

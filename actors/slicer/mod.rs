@@ -78,8 +78,9 @@ impl Slicer {
             Err(error) => return Err(error.into()),
         };
 
-        let composition = match records::get_to_commit(&context.home, job).await? {
-            Some(composition) if lifecycle::is_in_flight(&composition, job) => {
+        let dispatch = output.run.unwritten.as_ref();
+        let composition = match records::get_to_commit(&context.home, job, dispatch).await? {
+            Some(composition) if lifecycle::may_commit(&composition, job, dispatch) => {
                 self.commit(composition, job, output).await?
             }
             // An earlier delivery may have committed the synthesis, and been cut short before it told the applier.
@@ -102,8 +103,7 @@ impl Slicer {
         Synthesized { run, manifests }: Synthesized,
     ) -> anyhow::Result<Option<Composition>> {
         let home = &self.context.home;
-        let current = composition.status.current_synthesis.as_ref();
-        let (current_slices, _) = records::slices(home, &composition, current).await?;
+        let (current_slices, _) = records::cached_slices(home, &composition).await?;
         let seal_secrets = self.context.config.seal_secrets;
         let proposal = Proposal { composition: &composition, job, run: &run, manifests, current_slices, seal_secrets };
         let attempt = async {

@@ -23,6 +23,7 @@ use rondo_api::messages::{Job, SynthesizeWork};
 use rondo_config::ImageRuntime;
 use rondo_functions::program::pod::Pods;
 use rondo_pacing::Slots;
+use rondo_slices::unwritten::{self, UnwrittenStatus};
 use rondo_status::lifecycle;
 use rondo_store::records;
 use rondo_store::sealing::Sealing;
@@ -106,31 +107,35 @@ impl Synthesizer {
         }
 
         let _slot = self.slots.take_unless_stuck(&work.synthesizer).await.ok_or(Failure::Busy)?;
-        let Some(composition) = records::get::<Composition>(&self.context.home, &job.into()).await? else {
+        let dispatch = self.sealing.open_status(work.unwritten.as_ref(), job).await;
+        let Some(stored) = records::get_to_commit(&self.context.home, job, dispatch.as_ref()).await? else {
             return Ok(());
         };
+
+        let composition = unwritten::counting(dispatch.as_ref(), &stored).into_owned();
         match lifecycle::running(&composition) {
             // This includes a refresh that was put in flight before its message came again.
             Some(synthesis) if lifecycle::is_in_flight(&composition, job) => {
-                let finished = tokio::select! {
+                let mut finished = tokio::select! {
                     finished = self.run(&composition, synthesis, job, attempt) => finished?,
-                    () = self.cancelled(job) => return Ok(()),
+                    () = self.cancelled(job, dispatch.as_ref()) => return Ok(()),
                 };
-                self.conclude(composition, job, finished, attempt).await
+                finished.run.unwritten = dispatch;
+                self.conclude(stored, synthesis, job, finished, attempt).await
             }
-            _ if !work.refreshes.is_empty() => self.refresh(composition, &work, attempt).await,
+            _ if !work.refreshes.is_empty() => self.refresh(stored, &work, attempt).await,
             // The synthesis has been replaced or cancelled.
             _ => Ok(()),
         }
     }
 
     /// Ends when the synthesis has been replaced or its Composition is being deleted.
-    async fn cancelled(&self, job: &Job) {
+    async fn cancelled(&self, job: &Job, dispatch: Option<&UnwrittenStatus>) {
         loop {
             tokio::time::sleep(POLL_INTERVAL).await;
             match records::get::<Composition>(&self.context.home, &job.into()).await {
                 Ok(None) => return,
-                Ok(Some(composition)) if !lifecycle::is_in_flight(&composition, job) => return,
+                Ok(Some(composition)) if !lifecycle::may_commit(&composition, job, dispatch) => return,
                 Ok(Some(_)) | Err(_) => {}
             }
         }

@@ -29,11 +29,10 @@ impl Synthesizer {
             return Ok(());
         };
 
-        if let Some(synthesis) = &composition.status.in_flight_synthesis {
-            let why = says("something that it looked up changed");
-            context.report(EventType::Dispatched, &composition, synthesis, why).await;
-        }
-        self.conclude(composition, &work.job, finished, attempt).await
+        let Some(synthesis) = composition.status.in_flight_synthesis.clone() else { return Ok(()) };
+        let why = says("something that it looked up changed");
+        context.report(EventType::Dispatched, &composition, &synthesis, why).await;
+        self.conclude(composition, &synthesis, &work.job, finished, attempt).await
     }
 
     /// Runs the function. If the result has changed, puts a synthesis in flight, and returns the updated Composition

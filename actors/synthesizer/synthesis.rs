@@ -16,7 +16,7 @@ use rondo_slices::keys::Keys;
 use rondo_slices::mask::Mask;
 use rondo_slices::synthesized::{Run, Synthesized};
 use rondo_status::inputs::out_of_lockstep;
-use rondo_status::{lifecycle, refresh};
+use rondo_status::refresh;
 
 use super::Synthesizer;
 use super::generated::{GeneratedValues, Purpose};
@@ -90,14 +90,13 @@ impl Synthesizer {
     pub(super) async fn conclude(
         &self,
         composition: Composition,
+        synthesis: &Synthesis,
         job: &Job,
         FinishedRun { mut run, output }: FinishedRun,
         attempt: &Attempt,
     ) -> Result<(), Failure> {
         let context = &*self.context;
-        if let Some(ValidOutput { manifests, keys }) = output
-            && let Some(synthesis) = lifecycle::running(&composition)
-        {
+        if let Some(ValidOutput { manifests, keys }) = output {
             let objects = says(count(manifests.len(), "object"));
             let problem = match context.send_output(job, Synthesized { run: run.clone(), manifests }, keys).await {
                 Ok(()) => {

@@ -3,12 +3,21 @@
 use futures::future::join_all;
 use rondo_bus::Stage;
 use rondo_schedule::watcher::{Queued, Work};
+use rondo_slices::unwritten::UnwrittenStatus;
+use rondo_store::sealing::Sealing;
 
 use crate::runtime::context::Context;
 
 /// Publishes work. A failure is only logged, because the next sweep finds the work missing.
-pub async fn publish(context: &Context, work: &Work) {
-    let sent = match work {
+pub async fn publish(context: &Context, sealing: &Sealing, mut work: Work, unwritten: Option<UnwrittenStatus>) {
+    if let Some(status) = unwritten {
+        match sealing.keys(std::iter::empty()).await {
+            Ok(keys) => work = work.carrying(&status, &*keys),
+            Err(error) => return tracing::warn!("will publish again: {error:#}"),
+        }
+    }
+
+    let sent = match &work {
         Work::Synthesize(work) => context.bus.send(Stage::Synthesizer, &work.job, work).await,
         Work::Apply(work, reason) => {
             tracing::debug!(namespace = work.job.namespace, name = work.job.name, ?reason, "asking for a pass");

@@ -15,6 +15,7 @@ use rondo_api::messages::Request;
 use rondo_bus::Stage;
 use rondo_objects::words::count;
 use rondo_schedule::watcher::{self, Duty, Effect, Event, InstanceWatch, Now, Queued, WatchId};
+use rondo_store::sealing::Sealing;
 use rondo_telemetry::{census, metrics};
 use tokio::sync::Semaphore;
 use tokio::task::{AbortHandle, JoinSet};
@@ -57,6 +58,7 @@ pub struct Term {
     watches: HashMap<WatchId, AbortHandle>,
     instance_watches: HashMap<InstanceWatch, AbortHandle>,
     publishers: Rc<Semaphore>,
+    sealing: Rc<Sealing>,
     timer: Option<Timer>,
     /// Whether a tick is in the mailbox, behind the events that it is to follow.
     has_tick_waiting: bool,
@@ -77,6 +79,7 @@ impl Term {
             watches: HashMap::new(),
             instance_watches: HashMap::new(),
             publishers: Rc::new(Semaphore::new(MAX_PUBLISHERS)),
+            sealing: Rc::new(Sealing::new(&context.home, &context.config.system_namespace)),
             timer: None,
             has_tick_waiting: false,
             has_started_up: false,
@@ -189,11 +192,15 @@ impl Term {
             Effect::Write(item, write) => {
                 self.spawn(async move { events.send(Event::Written(item, writes::make(&context, write).await)) });
             }
-            Effect::Publish(work) => {
+            Effect::ReportDispatch(composition, trigger) => {
+                self.spawn(async move { writes::report_dispatch(&context, &composition, trigger).await });
+            }
+            Effect::Publish(work, unwritten) => {
                 let publishers = self.publishers.clone();
+                let sealing = self.sealing.clone();
                 self.spawn(async move {
                     let _turn = publishers.acquire().await;
-                    queues::publish(&context, &work).await;
+                    queues::publish(&context, &sealing, work.clone(), unwritten).await;
                     events.send(Event::Published(work));
                 });
             }

@@ -73,7 +73,8 @@ impl Floor {
     /// Sends the requests, and returns the seconds that they took.
     pub fn send(&self, requests: &[Prepared]) -> f64 {
         let send = async |Prepared { method, path, body }: &Prepared| {
-            let request = Request::builder().method(method).uri(path).header("content-type", "application/apply-patch+yaml");
+            let request =
+                Request::builder().method(method).uri(path).header("content-type", "application/apply-patch+yaml");
             let response = self.client.send(request.body(body.clone().into()).unwrap()).await.unwrap();
             let status = response.status();
             let answer = response.into_body().collect_bytes().await.unwrap();

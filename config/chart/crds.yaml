@@ -1262,6 +1262,11 @@ spec:
                     description: The state, such as `Ready`.
                     type: string
                 type: object
+              sliceStates:
+                additionalProperties:
+                  type: string
+                description: "What became of the manifests of each slice of format 4, by its name: the list that other slices have in `status.resources`, as compressed JSON in base64."
+                type: object
               target:
                 description: Where objects have been applied.
                 properties:
@@ -2848,7 +2853,7 @@ spec:
                 description: In a slice of format 3, that list as compressed JSON in base64.
                 type: string
               resources:
-                description: One for each entry of the spec, in order.
+                description: One for each entry of the spec, in order. For a slice of format 4, the list is in its Composition's `status.sliceStates`.
                 items:
                   description: What became of one manifest.
                   properties:

@@ -11,7 +11,7 @@ fn disabled_reconciliation_is_ready_without_the_object_and_deletes_cleanly() {
     let unknown = widget("nowhere", "w").note(keys::DISABLE_RECONCILIATION, "true");
     let app = world.running(&[&absent, &unknown]);
 
-    let state = app.slices()[0]["status"]["resources"][0].clone();
+    let state = app.states()[0].clone();
     assert_eq!(state["reconciled"], json!(true));
     assert_eq!(state["deleted"], json!(true));
 

@@ -88,7 +88,7 @@ fn a_whole_can_be_divided_and_is_joined_again_only_on_purpose() {
     world.start(&[NEAR]);
     let other = world.spawn(&[FAR]);
     app.until("divided", |status| status["target"]["parts"].as_object().is_some_and(|parts| parts.len() == 2));
-    wait("both parts", || app.slices()[0]["status"]["resources"].to_string().matches("\"part\"").count() == 2);
+    wait("both parts", || app.states().to_string().matches("\"part\"").count() == 2);
     app.ready();
     assert_eq!(live(), before);
 

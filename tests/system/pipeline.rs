@@ -28,7 +28,7 @@ fn objects_are_created_updated_pruned_and_deleted() {
     let conditions: Vec<_> =
         status["conditions"].as_array().unwrap().iter().map(|one| (text(one, "/type"), text(one, "/status"))).collect();
     assert_eq!(conditions, [("Ready", "True"), ("Reconciling", "False"), ("Stalled", "False")]);
-    let states = app.slices().remove(0)["status"]["resources"].take();
+    let states = app.states();
     assert_eq!(states[0]["reconciled"], true);
     assert!(states[0]["deleted"].is_null());
     assert_eq!(states[1]["deleted"], true);

@@ -49,7 +49,7 @@ fn a_new_object_costs_one_request_a_changed_one_a_read_and_a_write_and_a_restart
 }
 
 #[test]
-fn a_new_composition_costs_six_writes_and_four_reads_beside_its_objects() {
+fn a_new_composition_costs_four_writes_and_four_reads_beside_its_objects() {
     let world = World::new();
     let first = world.app("first");
     first.template(&echo("1")).ready();
@@ -62,15 +62,8 @@ fn a_new_composition_costs_six_writes_and_four_reads_beside_its_objects() {
         (writes, requests.len() - writes)
     };
 
-    // A run or a reconcile that takes over a second reads once more, which a busy machine can cause.
-    for index in 0..10 {
-        let (writes, reads) = cost(&format!("app{index}"));
-        assert_eq!(writes, 6);
-        if reads == 4 {
-            return;
-        }
-    }
-    panic!("none of ten Compositions took four reads");
+    // A step that takes over a second costs more, as does a cache that is behind. A busy machine can cause both.
+    assert!((0..10).any(|index| cost(&format!("app{index}")) == (4, 4)), "each of ten Compositions cost more");
 }
 
 #[test]

@@ -54,7 +54,7 @@ fn changes(world: &World, app: &App, output: &[&Value], dry_run: bool, record: &
         synthesized::SecretInputs::None,
         &Default::default(),
     );
-    let sliced = slicing::slice(&composition, "next", contents, &current, &keys, slicing::Layout::Packed).unwrap();
+    let sliced = slicing::slice(&composition, "next", contents, &current, &keys, slicing::Layout::Compact).unwrap();
     let entries = stored::read(&sliced.created, &keys, &identity::job(&composition, "next"))
         .objects
         .into_iter()

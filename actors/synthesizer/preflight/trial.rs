@@ -101,7 +101,7 @@ impl Trials<'_> {
         job: &Job,
     ) -> Result<Vec<DeletionGroup>, Problem> {
         let context = &*self.actor.context;
-        let read = records::slices(&context.home, composition, composition.status.current_synthesis.as_ref()).await;
+        let read = records::cached_slices(&context.home, composition).await;
         let (slices, _) = read.map_err(|error| Problem::request_failed("read the current slices", &error))?;
         let keys = self.actor.sealing.keys_for(&slices).await.map_err(Problem::transient)?;
 

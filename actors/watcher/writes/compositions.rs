@@ -69,23 +69,9 @@ pub async fn write_status(
         rate.admit().await;
     }
 
-    let write = async {
-        let written = records::write_status(&context.home, read, next).await?;
-        if let Some(trigger) = trigger
-            && let Some(synthesis) = &written.status.in_flight_synthesis
-        {
-            context.report(EventType::Dispatched, &written, synthesis, says(trigger.explain())).await;
-        }
-        Ok::<_, Error>(written)
-    };
-    let (written, span) = traces::record(write).await;
-    let written = written?;
-
-    if trigger.is_some()
-        && let Some(synthesis) = &written.status.in_flight_synthesis
-    {
-        context.service.count(Endpoint::Dispatch, span.took(), None);
-        span.export(Stage::Watcher, &identity::job(&written, &synthesis.uuid));
+    let written = records::write_status(&context.home, read, next).await?;
+    if let Some(trigger) = trigger {
+        report_dispatch(context, &written, trigger).await;
     }
     if written.status.hold != read.status.hold
         && let Some(hold) = &written.status.hold
@@ -94,4 +80,13 @@ pub async fn write_status(
         context.warn(&written, Warning { reason: &hold.reason, message: &hold.message, related: None }).await;
     }
     Ok(written.into())
+}
+
+/// Reports that a Composition's in-flight synthesis has been dispatched.
+pub async fn report_dispatch(context: &Context, composition: &Composition, trigger: Trigger) {
+    let Some(synthesis) = &composition.status.in_flight_synthesis else { return };
+    let report = context.report(EventType::Dispatched, composition, synthesis, says(trigger.explain()));
+    let ((), span) = traces::record(report).await;
+    context.service.count(Endpoint::Dispatch, span.took(), None);
+    span.export(Stage::Watcher, &identity::job(composition, &synthesis.uuid));
 }

@@ -11,6 +11,7 @@ mod synthesizers;
 
 use rondo_schedule::watcher::{Write, WriteError, Written};
 
+pub use self::compositions::report_dispatch;
 use self::error::WriteFailure;
 use self::instances::InstanceWriter;
 use crate::runtime::context::Context;

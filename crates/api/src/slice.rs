@@ -76,7 +76,7 @@ fields! {
 fields! {
     /// What became of the manifests of a slice.
     pub struct SliceStatus {
-        /// One for each entry of the spec, in order.
+        /// One for each entry of the spec, in order. For a slice of format 4, the list is in its Composition's `status.sliceStates`.
         resources: Vec<ResourceState>,
         /// In a slice of format 3, that list as compressed JSON in base64.
         packed: String,

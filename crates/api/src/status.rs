@@ -24,6 +24,8 @@ fields! {
         current_synthesis: Option<Synthesis>,
         /// The synthesis before the current one.
         previous_synthesis: Option<Synthesis>,
+        /// What became of the manifests of each slice of format 4, by its name: the list that other slices have in `status.resources`, as compressed JSON in base64.
+        slice_states: BTreeMap<String, String>,
         /// The inputs as last seen. Under `spec.rollout`, a deferred input is as its snapshot has it.
         input_revisions: Vec<InputRevision>,
         /// The Compositions that this one waits for.

@@ -23,7 +23,7 @@ use rondo_slices::codec::{Content, Unreadable};
 use rondo_slices::keys::Keys;
 use rondo_slices::slicing::{self, Layout, Sliced};
 use rondo_slices::synthesized::Run;
-use rondo_slices::{history, packing};
+use rondo_slices::{history, packing, states};
 use rondo_status::lifecycle;
 use rondo_status::lifecycle::StoredOutput;
 use rondo_store::records;
@@ -65,7 +65,7 @@ pub struct Proposal<'a, 'run> {
     pub manifests: Vec<Content>,
     /// Those slices of the current synthesis that exist.
     pub current_slices: Vec<ResourceSlice>,
-    /// The setting `--seal-secrets`. Without it the slices are stored as Eno can read them: neither sealed nor packed.
+    /// The setting `--seal-secrets`. Without it the slices are stored as Eno can read them: neither sealed nor compact.
     pub seal_secrets: bool,
 }
 
@@ -127,8 +127,13 @@ impl<'a> Commit<'a> {
 
     /// Makes the synthesis the current one in `composition`. Returns false if it is no longer in flight there.
     pub fn apply_to(&self, composition: &mut Composition, now: Timestamp) -> bool {
-        let output =
-            StoredOutput { slices: &self.sliced.names, retained_slices: &self.retained, kinds: &self.sliced.kinds };
+        let small = self.sliced.created.iter().filter(|slice| states::are_in_composition(slice));
+        let output = StoredOutput {
+            slices: &self.sliced.names,
+            small_slices: &Vec::from_iter(small.filter_map(|slice| slice.metadata.name.clone())),
+            retained_slices: &self.retained,
+            kinds: &self.sliced.kinds,
+        };
         lifecycle::commit(composition, self.job, self.run, output, now)
     }
 
@@ -157,7 +162,7 @@ fn slice(
     keys: &Keys,
     seal_secrets: bool,
 ) -> Result<(Sliced, Vec<ResourceSlice>), Unreadable> {
-    let layout = if seal_secrets { Layout::Packed } else { Layout::Plain };
+    let layout = if seal_secrets { Layout::Compact } else { Layout::Plain };
     if !seal_secrets {
         manifests = manifests.into_iter().map(Content::unsealed).collect();
     }

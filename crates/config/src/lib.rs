@@ -89,6 +89,8 @@ impl Config {
             prefix: self.names.prefix().into(),
             has_remote: self.remote.is_some(),
             confine_bindings: self.tenancy.no_cross_namespace_bindings,
+            // `--input-qps` paces syntheses by the writes of their dispatches.
+            postpones_writes: self.rates.inputs.is_none(),
             pace: self.pace,
             prune_limit: self.prune_limit,
             intervals: self.apply.intervals,

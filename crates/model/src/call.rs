@@ -60,6 +60,11 @@ pub struct Call {
 }
 
 impl Call {
+    /// Whether it reads one object, and the server's cache may answer.
+    pub fn allows_cache(&self) -> bool {
+        self.verb == Verb::Get && self.parameter("resourceVersion") == "0"
+    }
+
     /// A call about one object, by a field manager.
     pub fn new(verb: Verb, kind: &Kind, id: &Id, manager: &str, body: Value) -> Self {
         Self {

@@ -49,6 +49,8 @@ pub enum Delivery {
     Refused(Refusal),
     /// It has its effect, but the connection breaks before the answer arrives.
     AnswerLost,
+    /// It is a read, and is answered by a cache that has missed the object's last change.
+    CacheBehind,
 }
 
 /// A request that has been served.
@@ -86,6 +88,7 @@ impl Model {
         let logged = self.server.log().len();
         let answer = match delivery {
             Delivery::Refused(refusal) => Err(refusal.clone()),
+            Delivery::CacheBehind => self.server.answer_from_old_cache(&call).map(|object| whole_body(&object)),
             _ if call.verb == Verb::Watch => self.open_stream(&call),
             _ => self.server.answer(&call).map(|object| whole_body(&object)),
         };

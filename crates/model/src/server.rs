@@ -27,6 +27,8 @@ pub struct Server {
     /// How many UIDs have been given out, and how many restores there have been. A restore resets neither.
     uids: u64,
     restores: usize,
+    /// The length of the log at the last restore.
+    restored_at: usize,
     /// False while it is known that no controller has anything to do.
     pub(crate) may_have_chores: bool,
 }
@@ -56,8 +58,16 @@ impl Server {
     /// A server with the namespaces `default` and `kube-system`. Its name keeps its UIDs apart from those of others.
     pub fn new(name: &str, now: Timestamp) -> Self {
         let stored = Snapshot { version: FIRST_VERSION, objects: BTreeMap::new(), kinds: Kind::built_in() };
-        let mut server =
-            Self { now, name: name.into(), stored, log: Vec::new(), uids: 0, restores: 0, may_have_chores: false };
+        let mut server = Self {
+            now,
+            name: name.into(),
+            stored,
+            log: Vec::new(),
+            uids: 0,
+            restores: 0,
+            restored_at: 0,
+            may_have_chores: false,
+        };
 
         for name in ["default", "kube-system"] {
             let metadata = json!({"name": name, "uid": server.new_uid()});
@@ -93,6 +103,16 @@ impl Server {
             Verb::Get => Ok(present(self.existing(&kind, &id)?)),
             Verb::Delete => self.delete(&kind, &id, call),
             _ => Ok(present(&*self.write(&kind, &id, call)?)),
+        }
+    }
+
+    /// Answers a read with the object as it was before its last change, if it existed then.
+    pub(crate) fn answer_from_old_cache(&mut self, call: &Call) -> Result<Value, Refusal> {
+        let id = self.kind_called(call)?.id(&call.namespace, &call.name);
+        let last_change = self.log[self.restored_at..].iter().rfind(|change| change.id == id);
+        match last_change.and_then(|change| change.before.as_deref()) {
+            Some(before) => Ok(before.clone()),
+            None => self.answer(call),
         }
     }
 
@@ -147,6 +167,7 @@ impl Server {
     pub fn restore(&mut self, snapshot: Snapshot) {
         self.stored = snapshot;
         self.restores += 1;
+        self.restored_at = self.log.len();
         self.may_have_chores = true;
     }
 

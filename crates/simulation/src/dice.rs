@@ -20,6 +20,8 @@ pub enum Fault {
     RequestRefused,
     /// A request has its effect, and its answer is lost.
     AnswerLost,
+    /// A read that allows the server's cache gets the object as it was before its last change.
+    CacheBehind,
     /// A worker dies just before a request.
     CrashBeforeRequest,
     /// A worker dies just after a request has had its effect.

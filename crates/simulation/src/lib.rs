@@ -27,5 +27,5 @@ pub use clusters::{Clusters, NAMESPACE, PERSON, Site};
 pub use dice::{Fault, Turbulence};
 pub use function::Function;
 pub use journal::{Actor, Record, Request, Stage};
-pub use process::Options;
+pub use process::{Options, sealing_keys};
 pub use simulation::Simulation;

@@ -10,6 +10,7 @@ use rondo_pacing::backoff;
 use rondo_schedule::watcher::{Effect, Event, Work};
 
 use crate::bus::{Envelope, Message};
+use crate::process::sealing_keys;
 use crate::stages::{self, Sent};
 use crate::watcher::writes;
 use crate::workers::{Worker, WorkerEnd};
@@ -160,10 +161,14 @@ impl Simulation {
 
         let request = self.clusters.model(site).waiting().remove(index);
         let interception = self.interceptions.iter().find(|interception| (interception.matches)(&request.call));
+        let usual = interception.map_or(Delivery::Answered, |interception| interception.delivery.clone());
         let delivery = match fault {
             Some(Fault::RequestRefused) => Delivery::Refused(Refusal::internal()),
             Some(Fault::AnswerLost) => Delivery::AnswerLost,
-            _ => interception.map_or(Delivery::Answered, |interception| interception.delivery.clone()),
+            _ if request.call.allows_cache() && self.roll_fault(&[Fault::CacheBehind]).is_some() => {
+                Delivery::CacheBehind
+            }
+            _ => usual,
         };
         let exchange = self.clusters.model_mut(site).serve(request, &delivery);
 
@@ -208,8 +213,12 @@ impl Simulation {
                 self.start_worker(process, None, task);
                 return self.pass_a_moment();
             }
-            Effect::Publish(work) => {
-                let message = match work.clone() {
+            Effect::Publish(work, unwritten) => {
+                let sent = match unwritten {
+                    Some(status) => work.clone().carrying(&status, &sealing_keys()),
+                    None => work.clone(),
+                };
+                let message = match sent {
                     Work::Synthesize(work) => Message::Synthesize(work),
                     Work::Apply(work, _) => Message::Apply(work),
                 };

@@ -11,7 +11,7 @@ use rondo_cluster::{Cluster, Connector, ConnectorError};
 use rondo_manifest::policy::{Intervals, PruneLimit};
 use rondo_objects::selector::Shard;
 use rondo_reconcile::plan;
-use rondo_reconcile::reconciler::{Announcement, Announcer, ReconcileSlots};
+use rondo_reconcile::reconciler::{Announcement, Announcer, ReconcileSlots, UninstallChecks};
 use rondo_schedule::rollout::Pace;
 use rondo_schedule::watcher::{self, Duty};
 use rondo_slices::keys::Keys;
@@ -77,6 +77,7 @@ impl Options {
             prefix: self.prefix.clone(),
             has_remote: self.target == Site::Remote,
             confine_bindings: false,
+            postpones_writes: true,
             pace: self.pace,
             prune_limit: self.prune_limit,
             intervals: self.apply.intervals,
@@ -99,6 +100,7 @@ pub struct Context {
     pub targets: Targets,
     pub sealing: Sealing,
     pub slots: ReconcileSlots,
+    pub uninstall_checks: UninstallChecks,
     pub left_by_eno: LeftByEno,
     /// The applier's events, until the simulation moves them to its journal.
     pub events: RefCell<Vec<Record>>,
@@ -112,6 +114,7 @@ impl Context {
         Self {
             targets: Targets::new(home.clone(), has_remote.then(Default::default), Tenancy::default(), remote),
             sealing: Sealing::fixed(Arc::new(sealing_keys())),
+            uninstall_checks: UninstallChecks::default(),
             slots: ReconcileSlots::new(16),
             left_by_eno: LeftByEno::new(has_remote.then(|| options.shard.clone())),
             events: RefCell::default(),

@@ -60,6 +60,6 @@ pub fn read(slices: &[ResourceSlice], cipher: &Toy) -> Vec<Stored> {
 /// The objects as the entries of a first synthesis, none of them applied yet.
 pub fn entries(objects: Vec<Value>) -> Vec<Entry> {
     let cipher = Toy("k");
-    let sliced = slicing::slice(&composition(), "1", contents(objects), &[], &cipher, Layout::Packed).unwrap();
+    let sliced = slicing::slice(&composition(), "1", contents(objects), &[], &cipher, Layout::Compact).unwrap();
     read(&sliced.created, &cipher).into_iter().map(Entry::from).collect()
 }

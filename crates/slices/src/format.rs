@@ -1,7 +1,6 @@
 //! The values of a slice's `spec.format`.
 //!
-//! A slice gets the lowest format that can hold it. A release stops at a format that it does not know, so a new format
-//! keeps older releases from misreading a slice.
+//! A release stops at a format that it does not know, so a new format keeps older releases from misreading a slice.
 
 /// Eno wrote the slice, and set no format.
 pub const ENO: i64 = 0;
@@ -11,5 +10,7 @@ pub const PLAIN: i64 = 1;
 pub const WAITING: i64 = 2;
 /// All entries are compressed into one; see [`packing`](crate::packing).
 pub const PACKED: i64 = 3;
+/// Like [`WAITING`], but the slice has no status; see [`states`](crate::states).
+pub const SMALL: i64 = 4;
 /// The newest format that this release reads.
-pub const NEWEST: i64 = PACKED;
+pub const NEWEST: i64 = SMALL;

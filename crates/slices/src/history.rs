@@ -165,7 +165,7 @@ mod tests {
                 let uuid = round.to_string();
                 let manifest = value.map(secret);
                 let output = contents(Vec::from_iter(manifest.clone()));
-                let sliced = slice(&composition(), &uuid, output, &current, &cipher, Layout::Packed).unwrap();
+                let sliced = slice(&composition(), &uuid, output, &current, &cipher, Layout::Compact).unwrap();
                 let retained = retain(&sliced.behind, &earlier, &cipher, &job);
                 prop_assert!(retained.len() <= 1);
 

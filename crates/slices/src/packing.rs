@@ -59,12 +59,12 @@ pub fn unpack(mut slice: ResourceSlice) -> ResourceSlice {
     slice
 }
 
-fn encode(value: &impl Serialize) -> Result<String, Unreadable> {
+pub(crate) fn encode(value: &impl Serialize) -> Result<String, Unreadable> {
     let json = serde_json::to_vec(value).map_err(codec::damaged)?;
     Ok(BASE64_STANDARD.encode(codec::pack(&json)?))
 }
 
-fn decode<T: DeserializeOwned>(text: &str) -> Option<Vec<T>> {
+pub(crate) fn decode<T: DeserializeOwned>(text: &str) -> Option<Vec<T>> {
     let compressed = BASE64_STANDARD.decode(text).ok()?;
     let mut allowance = MAX_UNPACKED;
     let json = codec::unpack(&compressed, &mut allowance).ok()?;
@@ -88,11 +88,11 @@ mod tests {
 
     #[test]
     fn only_a_large_output_is_packed_and_it_comes_back_whole() {
-        let small = sliced(400, &[], Layout::Packed).created.remove(0);
+        let small = sliced(400, &[], Layout::Compact).created.remove(0);
         assert_eq!(small.spec.format, format::PLAIN);
         assert_eq!(pack(small.clone()).unwrap(), small);
 
-        let mut large = sliced(401, &[], Layout::Packed).created.remove(0);
+        let mut large = sliced(401, &[], Layout::Compact).created.remove(0);
         let states = vec![ResourceState { waiting: "for it".into(), ..Default::default() }; 400];
         let stored = ResourceSlice { status: status(&large, states.clone()).unwrap(), ..pack(large.clone()).unwrap() };
         assert_eq!((stored.spec.resources.len(), stored.status.resources.len()), (1, 0));
@@ -105,19 +105,19 @@ mod tests {
     #[test]
     fn the_plain_layout_replaces_packed_slices_and_the_packed_one_keeps_plain_ones() {
         let formats = |sliced: &Sliced| Vec::from_iter(sliced.created.iter().map(|slice| slice.spec.format));
-        let packed = sliced(800, &[], Layout::Packed);
+        let packed = sliced(800, &[], Layout::Compact);
         assert_eq!(formats(&packed), [format::PACKED; 2]);
-        assert!(sliced(800, &packed.created, Layout::Packed).created.is_empty());
+        assert!(sliced(800, &packed.created, Layout::Compact).created.is_empty());
         let plain = sliced(800, &packed.created, Layout::Plain);
         assert_eq!(formats(&plain), [format::PLAIN; 2]);
         assert_eq!(plain.names.len(), 2);
-        assert!(sliced(800, &plain.created, Layout::Packed).created.is_empty());
+        assert!(sliced(800, &plain.created, Layout::Compact).created.is_empty());
     }
 
     #[test]
     fn a_damaged_slice_is_never_taken_for_an_empty_one() {
         let bomb = BASE64_STANDARD.encode(codec::pack(&[b" ".repeat(MAX_UNPACKED), b"[]".into()].concat()).unwrap());
-        let stored = pack(sliced(401, &[], Layout::Packed).created.remove(0)).unwrap();
+        let stored = pack(sliced(401, &[], Layout::Compact).created.remove(0)).unwrap();
         for data in [None, Some("?".into()), Some(encode(&7).unwrap()), Some(bomb)] {
             let mut damaged = stored.clone();
             let encoded = data.map(|data| Encoded { data, ..Default::default() });

@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 
 use crate::codec::Content;
 use crate::mask::Mask;
+use crate::unwritten::UnwrittenStatus;
 
 /// What a run of a function read and reported. It is recorded in the synthesis whether the run succeeded or not.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -44,6 +45,9 @@ pub struct Run {
     /// The entries to add to `status.generated`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub generated: BTreeMap<String, String>,
+    /// The dispatch of the synthesis, if the watcher had not written it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unwritten: Option<UnwrittenStatus>,
     /// Why the run gave no output, if a retry would give none either.
     #[serde(skip)]
     pub blocked: Option<Cause>,

@@ -12,15 +12,20 @@
 //! The watcher dispatches a synthesis by recording it with a fresh UUID. The synthesizer or the slicer may [`fail`] it,
 //! and only the slicer can [`commit`] it. Both first check [`is_in_flight`], and write by compare-and-swap. That is the
 //! fence: a worker that is late, or that handles a message twice, finds another UUID there and changes nothing.
+//!
+//! Most dispatches are [`unwritten`]: they travel with the work, and count while the Composition stays as it was.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use rondo_api::messages::Job;
 use rondo_api::{Composition, KindRef, Release, Severity, SliceRef, Synthesis};
+use rondo_objects::identity::digest;
 use rondo_objects::identity::group;
 use rondo_objects::meta::{self, stamp};
+use rondo_slices::history;
 use rondo_slices::synthesized::Run;
+use rondo_slices::unwritten::{self, UnwrittenStatus};
 
 /// How many request ids a Composition remembers.
 const REMEMBERED_REQUESTS: usize = 32;
@@ -56,8 +61,22 @@ pub fn is_in_flight(composition: &Composition, job: &Job) -> bool {
         && running(composition).is_some_and(|synthesis| synthesis.uuid == job.synthesis)
 }
 
+/// Like [`is_in_flight`], for a synthesis whose dispatch may be unwritten.
+pub fn may_commit(stored: &Composition, job: &Job, dispatch: Option<&UnwrittenStatus>) -> bool {
+    is_in_flight(&unwritten::counting(dispatch, stored), job)
+}
+
+/// The last twelve digits of the UUID of any synthesis that is dispatched for this version of a Composition. They tell
+/// whoever has not heard of an unwritten dispatch that its synthesis may still commit.
+pub fn uuid_suffix(composition: &Composition) -> String {
+    digest(&[meta::uid(&composition.metadata), meta::version(&composition.metadata)], 12)
+}
+
 /// Takes the synthesis of `job` out of flight, if it is still there, and records what its run has read.
 fn end_run(composition: &mut Composition, job: &Job, run: &Run, now: Timestamp) -> Option<Synthesis> {
+    if let Some(dispatch) = &run.unwritten {
+        dispatch.apply_to(composition);
+    }
     if !is_in_flight(composition, job) {
         return None;
     }
@@ -96,6 +115,8 @@ pub fn fail(composition: &mut Composition, job: &Job, run: &Run, now: Timestamp)
 pub struct StoredOutput<'a> {
     /// The names of the slices that hold the output and its tombstones, in order.
     pub slices: &'a [String],
+    /// The names of the new slices whose states are to be kept in the Composition's status.
+    pub small_slices: &'a [String],
     /// The names of the earlier slices that hold the last applied manifests of objects whose update waits.
     pub retained_slices: &'a [String],
     /// The kinds of the objects in `slices`.
@@ -105,7 +126,7 @@ pub struct StoredOutput<'a> {
 impl StoredOutput<'_> {
     /// An output without any object.
     pub const EMPTY: StoredOutput<'static> =
-        StoredOutput { slices: &[], retained_slices: &[], kinds: &BTreeSet::new() };
+        StoredOutput { slices: &[], small_slices: &[], retained_slices: &[], kinds: &BTreeSet::new() };
 }
 
 /// Makes the synthesis of `job` the current one. Returns false if it is no longer in flight.
@@ -125,7 +146,17 @@ pub fn commit(composition: &mut Composition, job: &Job, run: &Run, output: Store
     for kind in output.kinds {
         remember_kind(&mut status.target.kinds, kind);
     }
+    composition.status.slice_states = slice_states(composition, output.small_slices);
     true
+}
+
+/// The states of the slices that a Composition still lists, and an empty value for each `new` one.
+fn slice_states(composition: &Composition, new: &[String]) -> BTreeMap<String, String> {
+    let status = &composition.status;
+    let current = status.current_synthesis.iter().flat_map(|current| &current.resource_slices);
+    let listed = current.chain(history::earlier_slices(composition));
+    let kept = listed.filter_map(|slice| Some((slice.name.clone(), status.slice_states.get(&slice.name)?.clone())));
+    new.iter().map(|name| (name.clone(), String::new())).chain(kept).collect()
 }
 
 fn slice_refs(names: &[String]) -> Vec<SliceRef> {

@@ -9,7 +9,8 @@ use rondo_objects::compare::merge_diff;
 use rondo_objects::identity::{Key, version_number};
 use rondo_objects::json::{combine, text};
 use rondo_objects::meta;
-use rondo_slices::{history, packing};
+use rondo_slices::unwritten::UnwrittenStatus;
+use rondo_slices::{history, packing, states};
 use rondo_status::lifecycle;
 use rondo_status::summary::summarize;
 use serde::de::DeserializeOwned;
@@ -28,14 +29,27 @@ pub async fn get<K: Kind>(cluster: &Cluster, key: &Key) -> Result<Option<K>, Err
     cluster.get(&Path::of::<K>(key)).await
 }
 
-/// Reads a Composition in order to commit a synthesis. The server's cache will do if it shows the synthesis in flight,
-/// since the commit is a compare-and-swap.
-pub async fn get_to_commit(cluster: &Cluster, job: &Job) -> Result<Option<Composition>, Error> {
-    let path = Path::of::<Composition>(&job.into());
-    match cluster.get(&path.clone().with("resourceVersion", "0")).await {
-        Ok(Some(cached)) if lifecycle::is_in_flight(&cached, job) => Ok(Some(cached)),
-        _ => cluster.get(&path).await,
+/// Reads an object from the server's cache, which costs the server a fifth as much. If the cache has no copy that
+/// `will_do`, this is [`get`].
+pub async fn get_cached_if<K: Kind>(
+    cluster: &Cluster,
+    key: &Key,
+    will_do: impl FnOnce(&K) -> bool,
+) -> Result<Option<K>, Error> {
+    match cluster.get(&Path::of::<K>(key).with("resourceVersion", "0")).await {
+        Ok(Some(cached)) if will_do(&cached) => Ok(Some(cached)),
+        _ => get(cluster, key).await,
     }
+}
+
+/// Reads a Composition in order to run or commit a synthesis. The server's cache will do if the synthesis may commit
+/// by what that shows, since the commit is a compare-and-swap.
+pub async fn get_to_commit(
+    cluster: &Cluster,
+    job: &Job,
+    dispatch: Option<&UnwrittenStatus>,
+) -> Result<Option<Composition>, Error> {
+    get_cached_if(cluster, &job.into(), |cached| lifecycle::may_commit(cached, job, dispatch)).await
 }
 
 /// Like [`get`], for when Rondo may be half uninstalled: an object whose CRD is gone does not exist either.
@@ -188,13 +202,30 @@ pub async fn slices(
     composition: &Composition,
     synthesis: Option<&Synthesis>,
 ) -> Result<(Vec<ResourceSlice>, Vec<String>), Error> {
-    named_slices(cluster, composition, synthesis.map_or(&[], |synthesis| &synthesis.resource_slices)).await
+    let listed = synthesis.map_or(&[][..], |synthesis| &synthesis.resource_slices);
+    named_slices(cluster, composition, listed, Freshness::Latest).await
+}
+
+/// Like [`slices`] for the current synthesis, but a slice that has only just been deleted may still be found.
+pub async fn cached_slices(
+    cluster: &Cluster,
+    composition: &Composition,
+) -> Result<(Vec<ResourceSlice>, Vec<String>), Error> {
+    let current = composition.status.current_synthesis.as_ref();
+    named_slices(cluster, composition, current.map_or(&[], |current| &current.resource_slices), Freshness::Cached).await
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Freshness {
+    Latest,
+    /// A slice whose states are in its Composition never changes, so the server's cache will do for it.
+    Cached,
 }
 
 /// Those slices with a Composition's earlier manifests that exist, the newest first.
 pub async fn earlier_slices(cluster: &Cluster, composition: &Composition) -> Result<Vec<ResourceSlice>, Error> {
     let references: Vec<_> = history::earlier_slices(composition).cloned().collect();
-    let (found, _missing) = named_slices(cluster, composition, &references).await?;
+    let (found, _missing) = named_slices(cluster, composition, &references, Freshness::Cached).await?;
     Ok(found)
 }
 
@@ -202,11 +233,17 @@ async fn named_slices(
     cluster: &Cluster,
     composition: &Composition,
     slices: &[SliceRef],
+    freshness: Freshness,
 ) -> Result<(Vec<ResourceSlice>, Vec<String>), Error> {
     let namespace = composition.metadata.namespace.as_deref().unwrap_or_default();
     let read = async |slice: &SliceRef| {
-        let stored = get(cluster, &Key::new(namespace, &slice.name)).await?;
-        Ok::<_, Error>(stored.map(packing::unpack))
+        let key = Key::new(namespace, &slice.name);
+        let stored = if freshness == Freshness::Cached && composition.status.slice_states.contains_key(&slice.name) {
+            get_cached_if(cluster, &key, |_| true).await?
+        } else {
+            get(cluster, &key).await?
+        };
+        Ok::<_, Error>(stored.map(|stored| states::attach(packing::unpack(stored), composition)))
     };
     let answers: Vec<_> = stream::iter(slices).map(read).buffered(CONCURRENT_SLICE_READS).try_collect().await?;
 

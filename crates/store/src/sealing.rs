@@ -8,8 +8,10 @@ use anyhow::{Context as _, Result};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use rondo_api::ResourceSlice;
+use rondo_api::messages::{Job, SealedStatus};
 use rondo_cluster::{Cluster, Path, Source};
 use rondo_slices::keys::Keys;
+use rondo_slices::unwritten::UnwrittenStatus;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use tokio_util::task::AbortOnDropHandle;
@@ -53,6 +55,14 @@ impl Sealing {
     pub async fn keys_for(&self, slices: &[ResourceSlice]) -> Result<Arc<Keys>> {
         let encoded = slices.iter().flat_map(|slice| &slice.spec.resources).filter_map(|entry| entry.encoded.as_ref());
         self.keys(encoded.map(|encoded| encoded.key_id.as_str())).await
+    }
+
+    /// The unwritten status that a message about `job` carries. One that cannot be opened is left to the watcher,
+    /// which writes it after a while.
+    pub async fn open_status(&self, sealed: Option<&SealedStatus>, job: &Job) -> Option<UnwrittenStatus> {
+        let sealed = sealed?;
+        let keys = self.keys(std::iter::once(sealed.key_id.as_str())).await.ok()?;
+        UnwrittenStatus::open(sealed, job, &*keys)
     }
 }
 

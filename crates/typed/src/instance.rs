@@ -47,6 +47,14 @@ pub struct Status {
     pub outputs: Map<String, Value>,
 }
 
+impl Status {
+    /// Whether the status says no more than that Rondo is at work.
+    pub fn is_interim(&self) -> bool {
+        let ready = conditions::find(&self.conditions, conditions::READY);
+        ready.is_some_and(|ready| matches!(ready.reason.as_str(), reasons::RECONCILING | reasons::DELETING))
+    }
+}
+
 /// One write for an instance.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {

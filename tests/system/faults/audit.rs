@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use rondo_api::keys;
 use rondo_devcluster::ControlPlane;
 use rondo_manifest::marks;
-use rondo_objects::identity::version_number;
+use rondo_objects::identity::{digest, version_number};
 use rondo_objects::json::text;
 
 use super::tenants;
@@ -36,6 +36,11 @@ struct Version {
 }
 
 impl Version {
+    /// What the UUID of a synthesis ends with, if it is dispatched for this version.
+    fn digest(&self) -> String {
+        digest(&[&self.uid, &self.number.to_string()], 12)
+    }
+
     /// Whether a synthesis is in flight or current in this version.
     fn mentions(&self, uuid: &str) -> bool {
         self.in_flight.uuid == uuid || self.current.uuid == uuid
@@ -259,6 +264,9 @@ impl Audit {
 
                 let was_dispatched = if before.in_flight.uuid == after.current.uuid {
                     after.current.input >= before.in_flight.input
+                } else if before.in_flight.uuid.is_empty() && after.current.uuid.ends_with(&before.digest()) {
+                    // The dispatch was not written, and was made for the very version that the commit replaces.
+                    true
                 } else {
                     // The dispatch may lie in a gap, unless the log shows that the synthesis is an old one.
                     gaps && !history[..index].iter().any(|old| old.mentions(&after.current.uuid))
@@ -346,7 +354,7 @@ impl Audit {
             }
             let mut seen = HashSet::from([1]);
             for version in history {
-                let Some(revision) = version.in_flight.revision else { continue };
+                let Some(revision) = version.in_flight.revision.or(version.current.revision) else { continue };
                 if !seen.insert(revision) {
                     continue;
                 }

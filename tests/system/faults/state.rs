@@ -32,6 +32,7 @@ impl State {
             objects: by_name(kinds.map(|(api_version, kind)| kube.list(api_version, kind)).concat()),
             slices: by_name(kube.list(API_VERSION, "ResourceSlice")),
         };
+        state.attach_states();
         let synthesizers: BTreeMap<_, _> = by_name(kube.list(API_VERSION, "Synthesizer"));
 
         let mut accounted_for = BTreeSet::new();
@@ -53,6 +54,16 @@ impl State {
         }
         state.objects.retain(|name, _| !waiting.contains(name));
         Ok(state)
+    }
+
+    /// Gives each slice of a small output the states that its Composition has for it.
+    fn attach_states(&mut self) {
+        let all = self.compositions.iter().filter_map(|composition| composition["status"]["sliceStates"].as_object());
+        for (name, encoded) in all.flatten() {
+            if let Some(slice) = self.slices.get_mut(name) {
+                slice["status"] = json!({"resources": rondo_slices::states::decode(encoded.as_str().unwrap())});
+            }
+        }
     }
 
     /// Whether an object that nobody wants is rightly still there, because its Composition's gate is shut.

@@ -135,7 +135,7 @@ fn slices_open_and_objects_are_still_ours_and_unchanged() {
             }
 
             // The same output again deletes nothing but the one object that `app` was already about to prune.
-            let next = slicing::slice(&composition, "next", output, &slices, &keys, slicing::Layout::Packed).unwrap();
+            let next = slicing::slice(&composition, "next", output, &slices, &keys, slicing::Layout::Compact).unwrap();
             assert_eq!(next.tombstones, usize::from(owner.key.name == "app"));
             if let Some(current) = &composition.status.current_synthesis
                 && let Some(progress) = &current.progress

@@ -50,7 +50,7 @@ fn round_trip(objects: Vec<Value>) -> bool {
     let keys = Keys::new(&[1; 32], []).unwrap();
     let contents = synthesized::to_contents(objects, synthesized::SecretInputs::None, &Default::default());
     let slices =
-        slicing::slice(&composition, "1", contents.clone(), &[], &keys, slicing::Layout::Packed).unwrap().created;
+        slicing::slice(&composition, "1", contents.clone(), &[], &keys, slicing::Layout::Compact).unwrap().created;
 
     let back = stored::read(&slices, &keys, &identity::job(&composition, "")).objects;
     for entry in &back {
@@ -159,7 +159,7 @@ fn damaged_slices() {
     let objects = [kv("a", "1"), secret("s", json!({"k": "v"})), kv("packed", &"<".repeat(70_000))];
     let examples = objects.map(|object| {
         let output = synthesized::to_contents(vec![object], synthesized::SecretInputs::None, &Default::default());
-        json!(slicing::slice(&composition, "1", output, &[], &keys, slicing::Layout::Packed).unwrap().created[0].spec)
+        json!(slicing::slice(&composition, "1", output, &[], &keys, slicing::Layout::Compact).unwrap().created[0].spec)
             .to_string()
     });
     let mut packed =
@@ -170,7 +170,7 @@ fn damaged_slices() {
     fuzz(&examples, 3000, |input| {
         let Ok(spec) = serde_json::from_slice(input) else { return false };
         let slices = [packing::unpack(rondo_api::ResourceSlice { spec, ..Default::default() })];
-        slicing::slice(&composition, "2", Vec::new(), &slices, &keys, slicing::Layout::Packed).is_ok()
+        slicing::slice(&composition, "2", Vec::new(), &slices, &keys, slicing::Layout::Compact).is_ok()
     });
 }
 

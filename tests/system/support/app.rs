@@ -206,6 +206,12 @@ impl<'a> App<'a> {
         names.iter().map(|slice| self.world.live(&object(API_VERSION, "ResourceSlice", text(slice, "/name")))).collect()
     }
 
+    /// The states of the objects of a small output.
+    pub fn states(&self) -> Value {
+        let encoded = self.get()["status"]["sliceStates"][self.slices()[0].name()].take();
+        json!(rondo_slices::states::decode(encoded.as_str().unwrap_or_default()))
+    }
+
     pub fn delete(&self) -> &Self {
         self.world.delete(&self.composition);
         self

@@ -57,6 +57,19 @@ fields! {
         /// The UUID of the newest synthesis, if something that it looked up has changed. The job's synthesis is then
         /// dispatched only if the result differs, and otherwise a receipt is sent.
         refreshes: String,
+        /// The dispatch, unless the watcher has written it to the status.
+        unwritten: Option<SealedStatus>,
+    }
+}
+
+fields! {
+    /// A change to the status that the watcher has decided on, and leaves to the next stage's write.
+    pub struct SealedStatus {
+        /// The key that sealed the change.
+        #[serde(rename = "keyID")]
+        required key_id: String,
+        /// The sealed change in base64.
+        required data: String,
     }
 }
 
@@ -84,6 +97,8 @@ fields! {
         token: String,
         /// What deserves a look although the slices say that it is done.
         hints: Hints,
+        /// That the Composition's deletion may begin, unless the watcher has written that to the status.
+        unwritten: Option<SealedStatus>,
     }
 }
 

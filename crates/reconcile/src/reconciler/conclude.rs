@@ -3,10 +3,11 @@
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use rondo_api::messages::{EventData, EventType, ObjectRef, Receipt};
-use rondo_api::{Cause, Composition, ResourceSlice};
+use rondo_api::{Cause, Composition, ResourceSlice, ResourceState};
 use rondo_objects::identity::{self, Key, version_number};
 use rondo_objects::meta;
 use rondo_objects::target::{LOCAL, Target, managed_cluster};
+use rondo_slices::states::{self, ChangedStates};
 use rondo_slices::{generated, packing};
 use rondo_status::eno::left_ready_by_eno;
 use rondo_store::generated::GeneratedSecret;
@@ -36,7 +37,7 @@ impl Recorder<'_> {
         check: &str,
     ) -> Result<AttemptEnd, ReconcileError> {
         let conclusion = Conclusion::blocked(cause, self.part_id(composition), check);
-        self.write_status(composition, &conclusion, &Report::default(), String::new()).await
+        self.write_status(composition, &conclusion, &ChangedStates::default(), &Report::default(), String::new()).await
     }
 
     /// Lets a Composition go although its objects are out of reach.
@@ -78,16 +79,36 @@ impl Recorder<'_> {
         slices: &[ResourceSlice],
         report: &Report,
     ) -> Result<AttemptEnd, ReconcileError> {
-        let slice_version = self.write_states(slices, report).await?;
-        if report.superseded {
-            return Ok(AttemptEnd::Superseded);
+        let mut in_composition = ChangedStates::default();
+        let mut in_slices = Vec::new();
+        for (slice, changed) in slices.iter().zip(report.states(slices)) {
+            match changed {
+                Some(changed) if states::are_in_composition(slice) => {
+                    in_composition.insert(slice, &changed).map_err(ReconcileError::EncodeStates)?;
+                }
+                changed => in_slices.push((slice, changed)),
+            }
         }
-        let conclusion = Conclusion::of(report, composition, slices, (self.clock)());
-        self.write_status(composition, &conclusion, report, slice_version.to_string()).await
+        let slice_version = self.write_slices(in_slices, report).await?.to_string();
+
+        let mut end = AttemptEnd::Superseded;
+        if !report.superseded {
+            let conclusion = Conclusion::of(report, composition, slices, (self.clock)());
+            end = self.write_status(composition, &conclusion, &in_composition, report, slice_version).await?;
+        }
+        // The outcome no longer counts, but the next reconcile has to know what this one has done to the objects.
+        if matches!(end, AttemptEnd::Superseded) && !in_composition.is_empty() {
+            self.write_only_states(composition, &in_composition).await?;
+        }
+        Ok(end)
     }
 
     /// Writes the states that changed, and returns the newest version among the slices.
-    async fn write_states(&self, slices: &[ResourceSlice], report: &Report) -> Result<u64, ReconcileError> {
+    async fn write_slices(
+        &self,
+        slices: Vec<(&ResourceSlice, Option<Vec<ResourceState>>)>,
+        report: &Report,
+    ) -> Result<u64, ReconcileError> {
         let write = async |(slice, states): (&ResourceSlice, Option<_>)| -> Result<u64, ReconcileError> {
             let Some(states) = states else { return Ok(version_number(meta::version(&slice.metadata))) };
             let status = packing::status(slice, states).map_err(ReconcileError::EncodeStates)?;
@@ -96,15 +117,21 @@ impl Recorder<'_> {
                 written => Ok(written?),
             }
         };
-        let writes = stream::iter(slices.iter().zip(report.states(slices))).map(write);
-        let versions = writes.buffer_unordered(CONCURRENT_SLICE_WRITES);
+        let versions = stream::iter(slices).map(write).buffer_unordered(CONCURRENT_SLICE_WRITES);
         versions.try_fold(0, async |newest, version| Ok(version.max(newest))).await
+    }
+
+    async fn write_only_states(&self, before: &Composition, states: &ChangedStates) -> Result<(), ReconcileError> {
+        let change = |next: &mut Composition| states.record(before, next);
+        records::update_status_at(self.clusters.home, before.clone(), self.clock, change).await?;
+        Ok(())
     }
 
     async fn write_status(
         &self,
         before: &Composition,
         conclusion: &Conclusion,
+        states: &ChangedStates,
         report: &Report,
         slice_version: String,
     ) -> Result<AttemptEnd, ReconcileError> {
@@ -115,7 +142,7 @@ impl Recorder<'_> {
             if is_all_local && conclusion.has_reached_target() && next.status.target.cluster.is_empty() {
                 next.status.target.cluster = LOCAL.into();
             }
-            conclusion.record(before, next, (self.clock)())
+            conclusion.record(before, next, (self.clock)()) && states.record(before, next)
         };
         let after = if left_ready_by_eno(before) && conclusion.is_only_ready() {
             Some(before.clone())

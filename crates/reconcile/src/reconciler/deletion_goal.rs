@@ -1,12 +1,19 @@
 //! Reads what decides whether a deleted Composition's objects go with it. [`crate::deletion`] decides.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::time::Duration;
+
 use rondo_api::{Cause, Composition, Severity, Symphony, reasons};
 use rondo_cluster::{Cluster, Error, Path};
 use rondo_objects::identity::Key;
 use rondo_objects::meta::{self, terminating};
 use rondo_objects::words::cause;
+use rondo_pacing::SharedRead;
 use rondo_store::records;
 use rondo_typed::member;
+use tokio::time::Instant;
 
 use crate::deletion::{self, Circumstances};
 use crate::gate::Approvals;
@@ -26,17 +33,38 @@ impl From<Error> for DeletionGoalError {
     }
 }
 
+/// Finds out whether CRDs are being deleted. Reading one costs the API server more than deleting a small app does, so
+/// the deletions that are under way together share their reads.
+#[derive(Default)]
+pub struct UninstallChecks(RefCell<HashMap<String, Rc<SharedRead<bool>>>>);
+
+impl UninstallChecks {
+    /// Whether a CRD is being deleted, or is gone, by a read that begins after this call.
+    async fn is_going(&self, home: &Cluster, crd: &str) -> Result<bool, Error> {
+        let shared = self.0.borrow_mut().entry(crd.into()).or_default().clone();
+        shared.get(Instant::now(), Duration::ZERO, is_going(home, &Path::crd(crd))).await
+    }
+}
+
 /// The goal of a deleted Composition's reconcile, and the approvals that count for it.
-pub async fn read(home: &Cluster, composition: &Composition) -> Result<(Goal, Approvals), DeletionGoalError> {
-    let circumstances = read_circumstances(home, composition).await?;
+pub async fn read(
+    home: &Cluster,
+    crds: &UninstallChecks,
+    composition: &Composition,
+) -> Result<(Goal, Approvals), DeletionGoalError> {
+    let circumstances = read_circumstances(home, crds, composition).await?;
     let goal = deletion::goal(&composition.metadata, &circumstances).map_err(DeletionGoalError::Blocked)?;
     let notice = deletion::parents_notice(&composition.metadata, &circumstances).unwrap_or_default();
     Ok((goal, Approvals::of(composition).with_parents(notice)))
 }
 
-async fn read_circumstances(home: &Cluster, composition: &Composition) -> Result<Circumstances, DeletionGoalError> {
+async fn read_circumstances(
+    home: &Cluster,
+    crds: &UninstallChecks,
+    composition: &Composition,
+) -> Result<Circumstances, DeletionGoalError> {
     let uninstalling = || Circumstances { is_uninstalling: true, ..Default::default() };
-    if is_going(home, &Path::crd("compositions.eno.azure.io")).await? {
+    if crds.is_going(home, "compositions.eno.azure.io").await? {
         return Ok(uninstalling());
     }
 
@@ -46,7 +74,7 @@ async fn read_circumstances(home: &Cluster, composition: &Composition) -> Result
         && let Some(instance) = member::object(composition)
     {
         // Deleting a CRD deletes every instance, which nobody has asked for one by one.
-        if is_going(home, &Path::crd(crd)).await? {
+        if crds.is_going(home, crd).await? {
             return Ok(uninstalling());
         }
         let path = Path::defined_by(crd, &instance.kind.api_version, &namespace).named(&instance.name);

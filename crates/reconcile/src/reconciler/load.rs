@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use rondo_api::messages::ApplyWork;
 use rondo_api::{Composition, ResourceSlice, Severity, reasons};
 use rondo_cluster::Cluster;
 use rondo_manifest::policy::{self, PruneLimit};
@@ -13,7 +14,7 @@ use rondo_slices::{check, stored};
 use rondo_store::records;
 use rondo_store::sealing::Sealing;
 
-use super::deletion_goal::{self, DeletionGoalError};
+use super::deletion_goal::{self, DeletionGoalError, UninstallChecks};
 use super::{EarlyStop, ReconcileError};
 use crate::gate::Approvals;
 use crate::plan::Goal;
@@ -27,6 +28,7 @@ const EXPANSION: usize = 16;
 pub struct Loader<'a> {
     pub home: &'a Cluster,
     pub sealing: &'a Sealing,
+    pub uninstall_checks: &'a UninstallChecks,
     pub default_prune_limit: PruneLimit,
 }
 
@@ -41,10 +43,15 @@ pub struct Loaded {
 }
 
 impl Loader<'_> {
-    pub async fn load(&self, composition: &Composition) -> Result<Loaded, EarlyStop> {
+    pub async fn load(&self, composition: &Composition, work: &ApplyWork) -> Result<Loaded, EarlyStop> {
         let (goal, approvals) = self.goal(composition).await?;
-        let current = composition.status.current_synthesis.as_ref();
-        let (mut slices, missing) = records::slices(self.home, composition, current).await?;
+        // The watcher asks only once when a slice is lost, so its reconciles have to see that. Its messages have a token.
+        let has_to_notice_losses = !work.token.is_empty() && !meta::deleting(&composition.metadata);
+        let (mut slices, missing) = if has_to_notice_losses {
+            records::slices(self.home, composition, composition.status.current_synthesis.as_ref()).await?
+        } else {
+            records::cached_slices(self.home, composition).await?
+        };
         let keys = self.sealing.keys_for(&slices).await.map_err(|error| {
             EarlyStop::Blocked(cause(reasons::APPLY_FAILED, Severity::Retrying, format!("{error:#}")))
         })?;
@@ -75,7 +82,7 @@ impl Loader<'_> {
         }
 
         policy::check_annotations(&meta::cel_view(composition)).map_err(invalid)?;
-        deletion_goal::read(self.home, composition).await.map_err(|error| match error {
+        deletion_goal::read(self.home, self.uninstall_checks, composition).await.map_err(|error| match error {
             DeletionGoalError::Blocked(cause) => EarlyStop::Blocked(cause),
             DeletionGoalError::Read(error) => error.into(),
         })

@@ -31,12 +31,14 @@ use rondo_objects::words::cause;
 use rondo_objects::{identity, meta};
 use rondo_pacing::Rate;
 use rondo_slices::codec::{Cipher, Unreadable};
+use rondo_slices::unwritten;
 use rondo_status::dependencies;
 use rondo_store::records;
 use rondo_store::sealing::Sealing;
 use tokio::time::Instant;
 
 use self::conclude::Recorder;
+pub use self::deletion_goal::UninstallChecks;
 pub use self::events::{Announcement, Announcer};
 use self::load::{Loaded, Loader};
 use self::retract::Retraction;
@@ -58,6 +60,8 @@ pub struct Reconciler<'a> {
     pub sealing: &'a Sealing,
     /// Bounds how many Compositions are reconciled at once.
     pub slots: &'a ReconcileSlots,
+    /// Shared by the deletions that are under way.
+    pub uninstall_checks: &'a UninstallChecks,
     /// The Compositions to look after.
     pub shard: &'a Shard,
     /// The prune limit of Compositions that name none.
@@ -161,8 +165,10 @@ impl Reconciler<'_> {
     ) -> Result<AttemptEnd, ReconcileError> {
         let read_at = Instant::now();
         let found = records::get::<Composition>(self.clusters.home, &(&work.job).into()).await?;
-        let is_ours_to_apply =
-            |found: &Composition| dependencies::applicable(found) && self.shard.holds(&found.metadata);
+        let cleared = self.sealing.open_status(work.unwritten.as_ref(), &work.job).await;
+        let is_ours_to_apply = |found: &Composition| {
+            dependencies::applicable(&unwritten::counting(cleared.as_ref(), found)) && self.shard.holds(&found.metadata)
+        };
         let Some(mut composition) = found.filter(is_ours_to_apply) else {
             return Ok(AttemptEnd::Recorded(Receipt { job: work.job.clone(), ..Default::default() }));
         };
@@ -170,7 +176,7 @@ impl Reconciler<'_> {
         let target = self.clusters.targets.of(&composition);
         let _slots = self.slots.take(&composition, &target).await.ok_or(ReconcileError::Busy)?;
 
-        match self.reconcile_objects(&mut composition, read_at, &work.hints, unrecorded).await {
+        match self.reconcile_objects(&mut composition, read_at, work, unrecorded).await {
             Ok(end) => Ok(end),
             Err(EarlyStop::Blocked(cause)) => self.recorder().blocked(&composition, cause, &work.hints.check).await,
             Err(EarlyStop::Abandon(objects)) => self.recorder().abandoned(composition, &objects).await,
@@ -184,10 +190,11 @@ impl Reconciler<'_> {
         &self,
         composition: &mut Composition,
         read_at: Instant,
-        hints: &Hints,
+        work: &ApplyWork,
         unrecorded: &mut UnrecordedObjects,
     ) -> Result<AttemptEnd, EarlyStop> {
-        let Loaded { goal, approvals, slices, entries, keys } = self.loader().load(composition).await?;
+        let hints = &work.hints;
+        let Loaded { goal, approvals, slices, entries, keys } = self.loader().load(composition, work).await?;
         let ReachedTarget { cluster, with_own_rights, owner, labelled } =
             self.target_finder().reach(composition, &entries, hints).await?;
 
@@ -228,7 +235,12 @@ impl Reconciler<'_> {
     }
 
     fn loader(&self) -> Loader<'_> {
-        Loader { home: self.clusters.home, sealing: self.sealing, default_prune_limit: self.prune_limit }
+        Loader {
+            home: self.clusters.home,
+            sealing: self.sealing,
+            uninstall_checks: self.uninstall_checks,
+            default_prune_limit: self.prune_limit,
+        }
     }
 
     fn target_finder(&self) -> TargetFinder<'_> {

@@ -21,7 +21,7 @@ use rondo_pacing::backoff;
 use rondo_slices::history::History;
 use rondo_store::records::Presence;
 
-use super::deletion_goal::{self, DeletionGoalError};
+use super::deletion_goal::{self, DeletionGoalError, UninstallChecks};
 use crate::execute::{self, Clusters, Record, presence};
 use crate::gate::Approvals;
 use crate::plan::{Action, Goal, Report, Task};
@@ -72,7 +72,7 @@ impl Retraction {
         if !record.is_current(Duration::ZERO).await? {
             return Ok(());
         }
-        let goal = match deletion_goal::read(clusters.home, &self.composition).await {
+        let goal = match deletion_goal::read(clusters.home, &UninstallChecks::default(), &self.composition).await {
             Ok((goal @ Goal::Delete(_), _)) => goal,
             Ok(_) | Err(DeletionGoalError::Blocked(_)) => return Ok(()),
             Err(DeletionGoalError::Read(error)) => return Err(error.into()),

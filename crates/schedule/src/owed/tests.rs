@@ -65,7 +65,7 @@ impl World {
         let job = job(&self.composition, &self.dispatches.to_string());
         let run = Run::default();
         if well {
-            let output = lifecycle::StoredOutput { slices: &[], retained_slices: &[], kinds: &Default::default() };
+            let output = lifecycle::StoredOutput::EMPTY;
             lifecycle::commit(&mut self.composition, &job, &run, output, self.clock)
         } else {
             lifecycle::fail(&mut self.composition, &job, &run, self.clock)

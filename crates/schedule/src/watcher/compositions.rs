@@ -18,6 +18,7 @@ use super::queue::Item;
 use super::reconciles::Reconciles;
 use super::rollouts::Rollouts;
 use super::syntheses::{Syntheses, SynthesisRecord};
+use super::unwritten;
 use super::watch_id::WatchId;
 use super::watches::Concern;
 
@@ -51,8 +52,10 @@ impl Compositions {
         syntheses: &mut Syntheses,
         rollouts: &mut Rollouts,
         key: &Key,
-        composition: Option<Rc<Composition>>,
+        stored: Option<Rc<Composition>>,
     ) {
+        let composition = unwritten::view(cx, key, stored.as_ref());
+
         // The record is out of the table during the look, so that a panic leaves no half-updated record behind.
         let mut record = self.records.remove(key);
         let uid = composition.as_ref().map(|composition| meta::uid(&composition.metadata));
@@ -62,7 +65,7 @@ impl Compositions {
             cx.outbox.settle(key, WorkKind::Synthesis);
             cx.outbox.settle(key, WorkKind::Reconcile);
         }
-        let Some(composition) = composition else { return };
+        let Some((stored, composition)) = stored.zip(composition) else { return };
         let mut record = record.unwrap_or_else(|| Box::new(CompositionRecord::new(&composition)));
 
         if cx.settings.duty.includes_syntheses() {
@@ -70,9 +73,15 @@ impl Compositions {
         }
         cx.outbox.forget_inherited(key, WorkKind::Synthesis);
 
+        let is_overdue = unwritten::is_overdue(cx, key);
+        if is_overdue {
+            unwritten::write(cx, stored.clone(), &composition);
+        }
+
         if cx.cache.is_complete() {
             if cx.settings.duty.includes_reconciles() {
-                record.reconciles.look(cx, key, &composition);
+                // The applier may not have heeded an unwritten status, so it is asked again once that is written.
+                record.reconciles.look(cx, key, if is_overdue { &stored } else { &composition });
             }
             cx.outbox.forget_inherited(key, WorkKind::Reconcile);
         }

@@ -4,14 +4,17 @@ use std::cell::Cell;
 
 use rondo_api::Composition;
 use rondo_objects::identity::{Key, digest};
+use rondo_objects::words::count;
 
 use super::cache::WatcherCache;
 use super::effect::{Effect, Work, Write};
 use super::event::{Queued, WriteError};
+use super::interim::InterimWrites;
 use super::outbox::Outbox;
 use super::queue::{Item, Priority, WorkQueue};
 use super::refusals::{Refusals, WriteKind};
 use super::settings::Settings;
+use super::unwritten::UnwrittenStatuses;
 use super::watches::{Interests, Purpose, Watches};
 use crate::clock::{Moment, Now};
 
@@ -30,6 +33,8 @@ pub struct Context {
     pub queue: WorkQueue,
     pub outbox: Outbox,
     pub refusals: Refusals,
+    pub interim: InterimWrites,
+    pub unwritten: UnwrittenStatuses,
     pub effects: Vec<Effect>,
     pub ids: Ids,
 }
@@ -37,14 +42,16 @@ pub struct Context {
 impl Context {
     pub fn new(settings: Settings, seed: String, queued: Queued) -> Self {
         Self {
+            cache: WatcherCache::new(settings.part.clone()),
             settings,
             now: Now::default(),
             listed_at: None,
-            cache: WatcherCache::default(),
             watches: Watches::default(),
             queue: WorkQueue::default(),
             outbox: Outbox::new(queued),
             refusals: Refusals::default(),
+            interim: InterimWrites::default(),
+            unwritten: UnwrittenStatuses::default(),
             effects: Vec::new(),
             ids: Ids { seed, made: Cell::new(0) },
         }
@@ -93,8 +100,25 @@ impl Context {
 
     /// Publishes work, and again if it gets lost, until it is settled in the outbox.
     pub fn publish(&mut self, work: Work) {
-        self.effects.push(Effect::Publish(work.clone()));
+        self.send(work.clone());
         self.outbox.add_publishing(work, &mut self.queue);
+    }
+
+    /// Takes the list of what the bus holds, if the bus could be asked, and publishes again what it has lost.
+    pub fn publish_lost(&mut self, queued: Option<Queued>) {
+        let lost = self.outbox.find_lost(queued, &mut self.queue);
+        if !lost.is_empty() {
+            let messages = count(lost.len(), "message");
+            self.effects.push(Effect::Note(format!("publishing again {messages} that NATS may have lost")));
+        }
+        for work in lost {
+            self.send(work);
+        }
+    }
+
+    fn send(&mut self, work: Work) {
+        let unwritten = self.unwritten.get(&work.job().into()).cloned();
+        self.effects.push(Effect::Publish(work, unwritten));
     }
 
     /// Takes note of work that somebody else has published, so that it is published again if it gets lost.
@@ -125,8 +149,17 @@ pub struct Ids {
 
 impl Ids {
     pub fn new_uuid(&self) -> String {
+        self.new_uuid_ending_in(&self.new_digits(12))
+    }
+
+    /// A new UUID whose last twelve digits are given.
+    pub fn new_uuid_ending_in(&self, suffix: &str) -> String {
+        let hex = self.new_digits(18);
+        format!("{}-{}-4{}-8{}-{suffix}", &hex[..8], &hex[8..12], &hex[12..15], &hex[15..])
+    }
+
+    fn new_digits(&self, length: usize) -> String {
         self.made.set(self.made.get() + 1);
-        let hex = digest(&[&self.seed, &self.made.get().to_string()], 30);
-        format!("{}-{}-4{}-8{}-{}", &hex[..8], &hex[8..12], &hex[12..15], &hex[15..18], &hex[18..])
+        digest(&[&self.seed, &self.made.get().to_string()], length)
     }
 }

@@ -5,6 +5,8 @@ use std::rc::Rc;
 use rondo_api::messages::{ApplyWork, Job, SynthesizeWork};
 use rondo_api::{Composition, ObjectMeta, Symphony};
 use rondo_objects::identity::Key;
+use rondo_slices::codec::Cipher;
+use rondo_slices::unwritten::UnwrittenStatus;
 use rondo_typed::instance::{self, Instance};
 use serde_json::Value;
 
@@ -19,8 +21,10 @@ use crate::symphony;
 pub enum Effect {
     /// Write to the cluster that holds the Compositions.
     Write(Item, Write),
-    /// Send a message.
-    Publish(Work),
+    /// Send a message, with the Composition's unwritten status if it has one.
+    Publish(Work, Option<UnwrittenStatus>),
+    /// Report the dispatch that this Composition's status has, although it is not written.
+    ReportDispatch(Box<Composition>, Trigger),
     /// Begin a watch of metadata.
     StartWatch(WatchId),
     /// End a watch of metadata.
@@ -65,6 +69,16 @@ impl Work {
             Self::Synthesize(work) => &work.job,
             Self::Apply(work, _) => &work.job,
         }
+    }
+
+    /// The message with an unwritten status in it.
+    pub fn carrying(mut self, status: &UnwrittenStatus, cipher: &dyn Cipher) -> Self {
+        let sealed = Some(status.seal(self.job(), cipher));
+        match &mut self {
+            Self::Synthesize(work) => work.unwritten = sealed,
+            Self::Apply(work, _) => work.unwritten = sealed,
+        }
+        self
     }
 
     pub(super) fn kind(&self) -> WorkKind {

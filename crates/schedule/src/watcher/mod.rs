@@ -12,6 +12,7 @@
 //! | Api, Instance | `apis` | the CRD of a typed API, and the Composition of each instance |
 //! | Symphony | `symphonies` | its Compositions |
 //! | Slice, Namespace | `cleanup` | when leftovers are deleted |
+//! | InterimWrites | `interim` | when a status is written that only says that a stage is at work |
 //! | Sweep | `outbox` | when lost messages are published again |
 //!
 //! The controllers share one `Context`, which holds the caches, the queue and the effects.
@@ -25,6 +26,7 @@ mod credentials;
 mod effect;
 mod event;
 mod index;
+mod interim;
 mod outbox;
 mod queue;
 mod reconciles;
@@ -36,6 +38,7 @@ mod syntheses;
 #[cfg(test)]
 mod testing;
 pub mod tracking;
+mod unwritten;
 mod watch_id;
 mod watches;
 
@@ -105,7 +108,7 @@ impl Watcher {
             Event::Objects(id, news) => self.compositions.watch_reported(cx, &id, news),
             Event::Receipt(receipt) => self.compositions.receive(cx, receipt),
             Event::Published(work) => cx.outbox.published(&work, now.moment),
-            Event::Queued(queued) => cx.outbox.publish_lost(queued, &mut cx.queue, &mut cx.effects),
+            Event::Queued(queued) => cx.publish_lost(queued),
             Event::Tidied(is_done) => cx.outbox.tidied(is_done, &mut cx.queue),
             Event::Written(item, result) => {
                 self.rollouts.write_ended(cx, &item, result.as_ref().err());
@@ -159,6 +162,7 @@ impl Watcher {
             Item::Composition(key) => self.look_at_composition(key),
             Item::Sweep => cx.outbox.sweep(cx.settings.duty, &mut cx.queue, &mut cx.effects),
             _ if !cx.settings.duty.includes_syntheses() => {}
+            Item::InterimWrites => cx.interim.give_turn(&mut cx.queue),
             Item::Rollout(name) => self.look_at_synthesizer(name),
             Item::History(name) => self.rollouts.look_at_history(cx, name),
             Item::Api(name) => self.definitions.look(cx, &self.served_apis, name),

@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use rondo_api::messages::ApplyWork;
 use rondo_objects::identity::Key;
-use rondo_objects::words::count;
 use rondo_pacing::{Pacing, Streak, backoff};
 
 use super::effect::{Effect, Work, WorkKind};
@@ -160,29 +159,26 @@ impl Outbox {
         queue.add_at(self.unfinished_tidyings.next_allowed(TIDY_RETRIES, "tidy") + SWEEP_INTERVAL, Item::Sweep);
     }
 
-    /// Takes the list of what the bus holds, if the bus could be asked, and publishes again what it has lost.
-    pub fn publish_lost(&mut self, queued: Option<Queued>, queue: &mut WorkQueue, effects: &mut Vec<Effect>) {
+    /// Takes the list of what the bus holds, if the bus could be asked, and returns the work to publish again.
+    pub fn find_lost(&mut self, queued: Option<Queued>, queue: &mut WorkQueue) -> Vec<Work> {
         let now = queue.now;
         let listed_at = self.listing_since.take().unwrap_or(now);
 
-        let mut lost = 0;
+        let mut lost = Vec::new();
         if let Some(queued) = &queued {
             for ((key, _), owed) in &mut self.owed {
                 if owed.check_lost(key, queued, listed_at, now) {
                     owed.seen = None;
                     owed.times_lost += 1;
-                    effects.push(Effect::Publish(owed.work.clone()));
-                    lost += 1;
+                    lost.push(owed.work.clone());
                 }
             }
-        }
-        if lost > 0 {
-            effects.push(Effect::Note(format!("publishing again {} that NATS may have lost", count(lost, "message"))));
         }
 
         // A long queue takes long to list, so it is listed less often.
         let took = now.saturating_sub(listed_at);
         queue.add_after((took * 10).clamp(SWEEP_INTERVAL, SWEEP_INTERVAL * 10), Item::Sweep);
+        lost
     }
 }
 
@@ -199,9 +195,7 @@ mod tests {
         outbox.add_published(Work::Synthesize(SynthesizeWork::default()), &mut queue);
         let mut republishes_at = |outbox: &mut Outbox, second| {
             queue.now = Duration::from_secs(second);
-            let mut effects = Vec::new();
-            outbox.publish_lost(Some(Queued::default()), &mut queue, &mut effects);
-            effects.iter().any(|effect| matches!(effect, Effect::Publish(_)))
+            !outbox.find_lost(Some(Queued::default()), &mut queue).is_empty()
         };
         assert!(!republishes_at(&mut outbox, 1));
         assert!(republishes_at(&mut outbox, 2));

@@ -37,8 +37,15 @@ pub enum Item {
     Rollout(String),
     /// The snapshots and the older revisions of a Synthesizer.
     History(String),
+    /// The interim statuses that wait to be written.
+    InterimWrites,
     /// The messages that are owed, which the bus may have lost.
     Sweep,
+}
+
+impl Item {
+    /// The item that sorts after all others.
+    pub(super) const LAST: Self = Self::Sweep;
 }
 
 /// The order in which writes go out when there are too many.
@@ -148,6 +155,10 @@ impl WorkQueue {
             self.timer_of.remove(&item);
             self.add(item);
         }
+    }
+
+    pub fn is_writing(&self, item: &Item) -> bool {
+        self.writes.contains_key(item)
     }
 
     /// Takes a place for an item's write, and returns whether there was one. If not, the item comes up when there is.

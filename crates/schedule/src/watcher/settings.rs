@@ -45,6 +45,8 @@ pub struct Settings {
     pub has_remote: bool,
     /// Whether bindings must stay in the Composition's namespace.
     pub confine_bindings: bool,
+    /// Whether a dispatch or a cleared deletion may be left to the next stage's write.
+    pub postpones_writes: bool,
     /// How fast rollouts go.
     pub pace: Pace,
     /// The prune limit of Compositions that name none.

@@ -86,6 +86,7 @@ impl Harness {
             prefix: "rondo".into(),
             has_remote: false,
             confine_bindings: false,
+            postpones_writes: false,
             pace: Pace { cooldown: COOLDOWN, max_batch: 8 },
             prune_limit: PruneLimit::None,
             intervals: Intervals { default: SECOND * 600, minimum: SECOND },
@@ -178,12 +179,16 @@ impl Harness {
                 self.watcher.take(Event::Written(item, answer), self.now);
                 seen.writes.push(write);
             }
-            Effect::Publish(work) => seen.published.push(work),
+            Effect::Publish(work, _) => seen.published.push(work),
             Effect::StartWatch(id) => self.watches.push(id),
             Effect::StopWatch(id) => self.watches.retain(|running| *running != id),
             Effect::StartInstanceWatch(watch) => self.instance_watches.push(watch),
             Effect::StopInstanceWatch(watch) => self.instance_watches.retain(|running| *running != watch),
-            Effect::ListQueued | Effect::Tidy { .. } | Effect::Warn(_) | Effect::Note(_) => {}
+            Effect::ReportDispatch(..)
+            | Effect::ListQueued
+            | Effect::Tidy { .. }
+            | Effect::Warn(_)
+            | Effect::Note(_) => {}
         }
     }
 

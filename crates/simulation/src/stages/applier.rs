@@ -21,6 +21,7 @@ pub async fn handle(context: &Context, work: &ApplyWork) -> Result<Sent, StageEr
         },
         sealing: &context.sealing,
         slots: &context.slots,
+        uninstall_checks: &context.uninstall_checks,
         shard: &options.shard,
         prune_limit: options.prune_limit,
         release_deadline: Duration::from_secs(300),

@@ -37,7 +37,7 @@ pub enum StageError {
 pub async fn handle(context: &Context, message: Message) -> Result<Sent, StageError> {
     match message {
         Message::Synthesize(work) if work.preflight != 0 => preflight::handle(context, &work).await,
-        Message::Synthesize(work) => synthesizer::handle(context, work.job).await,
+        Message::Synthesize(work) => synthesizer::handle(context, work).await,
         Message::Slice { job, run, objects } => slicer::handle(context, job, &run, &objects).await,
         Message::Apply(work) => applier::handle(context, &work).await,
     }

@@ -14,8 +14,11 @@ use crate::bus::Message;
 use crate::process::Context;
 
 pub async fn handle(context: &Context, job: Job, run: &Run, objects: &[Value]) -> Result<Sent, StageError> {
-    let composition = match records::get_to_commit(&context.home, &job).await? {
-        Some(found) if lifecycle::is_in_flight(&found, &job) => commit(context, found, &job, run, objects).await?,
+    let dispatch = run.unwritten.as_ref();
+    let composition = match records::get_to_commit(&context.home, &job, dispatch).await? {
+        Some(found) if lifecycle::may_commit(&found, &job, dispatch) => {
+            commit(context, found, &job, run, objects).await?
+        }
         other => other,
     };
 
@@ -35,8 +38,7 @@ async fn commit(
     objects: &[Value],
 ) -> Result<Option<Composition>, StageError> {
     let home = &context.home;
-    let (current_slices, _) =
-        records::slices(home, &composition, composition.status.current_synthesis.as_ref()).await?;
+    let (current_slices, _) = records::cached_slices(home, &composition).await?;
     let manifests = synthesized::to_contents(objects.to_vec(), synthesized::SecretInputs::None, &Mask::default());
     let proposal = Proposal { composition: &composition, job, run, manifests, current_slices, seal_secrets: true };
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use rondo_api::messages::Job;
+use rondo_api::messages::{Job, SynthesizeWork};
 use rondo_api::{Composition, Synthesis, Synthesizer};
 use rondo_cluster::Error;
 use rondo_functions::snapshots::substitute;
@@ -13,6 +13,7 @@ use rondo_objects::meta;
 use rondo_schedule::rollout::as_synthesizer;
 use rondo_slices::output;
 use rondo_slices::synthesized::Run;
+use rondo_slices::unwritten;
 use rondo_status::{lifecycle, results};
 use rondo_store::{Tenancy, records, revisions};
 use serde_json::Value;
@@ -22,14 +23,17 @@ use crate::bus::Message;
 use crate::function::{Function, FunctionFailed};
 use crate::process::{Context, sealing_keys};
 
-pub async fn handle(context: &Context, job: Job) -> Result<Sent, StageError> {
-    let found = records::get::<Composition>(&context.home, &Key::from(&job)).await?;
-    let Some(composition) = found.filter(|found| lifecycle::is_in_flight(found, &job)) else {
+pub async fn handle(context: &Context, work: SynthesizeWork) -> Result<Sent, StageError> {
+    let job = work.job;
+    let dispatch = context.sealing.open_status(work.unwritten.as_ref(), &job).await;
+    let found = records::get_to_commit(&context.home, &job, dispatch.as_ref()).await?;
+    let Some(stored) = found.filter(|found| lifecycle::may_commit(found, &job, dispatch.as_ref())) else {
         return Ok(Sent::Nothing);
     };
+    let composition = unwritten::counting(dispatch.as_ref(), &stored).into_owned();
     let Some(synthesis) = lifecycle::running(&composition) else { return Ok(Sent::Nothing) };
 
-    let mut run = Run::default();
+    let mut run = Run { unwritten: dispatch, ..Run::default() };
     let output = match definition(context, &composition, synthesis).await? {
         Some(synthesizer) => render(context, &synthesizer, &composition, &synthesis.snapshots, &job, &mut run).await?,
         None => Err(FunctionFailed("the Synthesizer or its revision does not exist".into())),
@@ -41,7 +45,7 @@ pub async fn handle(context: &Context, job: Job) -> Result<Sent, StageError> {
             run.results.push(results::error_result(failure));
             let clock = || context.clock.now();
             let fail = |next: &mut Composition| lifecycle::fail(next, &job, &run, clock());
-            records::update_status_at(&context.home, composition, &clock, fail).await?;
+            records::update_status_at(&context.home, stored, &clock, fail).await?;
             Ok(Sent::Nothing)
         }
     }

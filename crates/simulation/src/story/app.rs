@@ -129,6 +129,12 @@ impl<'a> App<'a> {
         items(&self.current()["resourceSlices"]).iter().map(live).collect()
     }
 
+    /// The states of the objects of a small output.
+    pub fn states(&self) -> Value {
+        let encoded = self.get()["status"]["sliceStates"][self.slices()[0].name()].take();
+        json!(rondo_slices::states::decode(encoded.as_str().unwrap_or_default()))
+    }
+
     /// Lets Rondo come to rest, and returns the status.
     #[track_caller]
     pub fn settled(&self) -> Value {

@@ -53,7 +53,9 @@ impl Fleet {
         let metadata = json!({"name": "print", "uid": "print", "generation": 1, "resourceVersion": "1"});
         let synthesizer = json!({"metadata": metadata, "spec": {"refs": [input]}});
 
-        let settings = Options { duty: Duty::Syntheses, ..Options::default() }.watcher();
+        let mut settings = Options { duty: Duty::Syntheses, ..Options::default() }.watcher();
+        // The write of a dispatch stands in for the commit.
+        settings.postpones_writes = false;
         let mut machine = Watcher::new(settings, "seed".into(), Default::default());
         // Slices are never listed, which holds no synthesis up.
         for event in [
@@ -91,7 +93,7 @@ impl Fleet {
             for effect in self.machine.effects() {
                 match effect {
                     Effect::StartWatch(id) => self.watches.push(id),
-                    Effect::Publish(Work::Synthesize(work)) if !work.refreshes.is_empty() => {
+                    Effect::Publish(Work::Synthesize(work), _) if !work.refreshes.is_empty() => {
                         self.refreshes.push(work.job);
                     }
                     Effect::Write(item, mut write) => {
@@ -213,7 +215,7 @@ fn work_that_stays_in_the_queue_for_five_minutes_is_published_once_more() {
                 for effect in effects {
                     let answer = match effect {
                         Effect::Write(item, write) => Event::Written(item, Ok(fleet.store(write))),
-                        Effect::Publish(work) => {
+                        Effect::Publish(work, _) => {
                             minutes.push(minute);
                             syntheses.insert(Key::from(work.job()));
                             Event::Published(work)

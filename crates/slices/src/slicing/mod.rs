@@ -32,11 +32,14 @@ use crate::format;
 use crate::history::{self, Behind};
 use crate::stored::{self, Contents};
 
-/// How to store an output that has more objects than one slice takes.
+/// The most objects in a small output, whose states add to every write of its Composition.
+const MAX_SMALL: usize = 16;
+
+/// How to store an output that is small, or has more objects than one slice takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Layout {
-    /// In compressed slices; see [`packing`](crate::packing).
-    Packed,
+    /// In the formats that cost the API server least; see [`states`](crate::states) and [`packing`](crate::packing).
+    Compact,
     /// In ordinary slices, which Eno can read too.
     Plain,
 }
@@ -96,10 +99,12 @@ pub fn slice(
     Ok(Sliced { names, created, kinds, tombstones, behind: history::behind(&contents.objects) })
 }
 
-/// The lowest format in which new slices can hold these objects.
+/// The format of the new slices of a synthesis that has these objects.
 fn format_for(objects: &[NextObject], layout: Layout) -> i64 {
-    if layout == Layout::Packed && objects.len() > MAX_ENTRIES {
+    if layout == Layout::Compact && objects.len() > MAX_ENTRIES {
         format::PACKED
+    } else if layout == Layout::Compact && objects.len() <= MAX_SMALL {
+        format::SMALL
     } else if objects.iter().any(|object| object.awaits_a_value) {
         // A release that knows nothing of awaited values must not apply half a manifest.
         format::WAITING
@@ -111,7 +116,7 @@ fn format_for(objects: &[NextObject], layout: Layout) -> i64 {
 /// Whether a slice could be part of the next synthesis, provided that none of its objects has changed.
 fn may_be_reused(slice: &ResourceSlice, contents: &Contents, active_key: &str, layout: Layout) -> bool {
     let has_usable_format = match slice.spec.format {
-        format::PACKED => layout == Layout::Packed,
+        format::PACKED | format::SMALL => layout == Layout::Compact,
         other => (format::PLAIN..=format::NEWEST).contains(&other),
     };
     let uses_an_old_key = slice.spec.resources.iter().filter_map(codec::sealing_key).any(|key| key != active_key);

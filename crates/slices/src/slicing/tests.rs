@@ -21,7 +21,7 @@ fn noise(bytes: usize) -> String {
 
 /// The slices of the next synthesis, and how many of them are new.
 fn next(uuid: &str, output: Vec<Value>, current: &[ResourceSlice], cipher: &Toy) -> (Vec<ResourceSlice>, usize) {
-    let sliced = slice(&composition(), uuid, contents(output), current, cipher, Layout::Packed).unwrap();
+    let sliced = slice(&composition(), uuid, contents(output), current, cipher, Layout::Compact).unwrap();
     let find = |name| {
         current.iter().chain(&sliced.created).find(|slice| slice.metadata.name.as_ref() == Some(name)).unwrap().clone()
     };
@@ -200,7 +200,7 @@ fn a_slice_of_a_newer_format_stops_slicing() {
     let (mut slices, _) = next("1", vec![object("ConfigMap", "a", "")], &[], &Toy("k"));
     slices[0].spec.format = format::NEWEST + 1;
     assert_eq!(
-        slice(&composition(), "2", vec![], &slices, &Toy("k"), Layout::Packed).unwrap_err(),
+        slice(&composition(), "2", vec![], &slices, &Toy("k"), Layout::Compact).unwrap_err(),
         Unreadable::Newer(format::NEWEST + 1)
     );
 }

@@ -2,6 +2,7 @@
 
 mod foresee;
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,13 +15,14 @@ use rondo_manifest::marks::Owner;
 use rondo_manifest::policy::PruneLimit;
 use rondo_objects::identity::{self, Key};
 use rondo_objects::target::{self, Target};
+use rondo_pacing::SharedRead;
 use rondo_slices::entry::Entry;
 use rondo_slices::history::History;
 use rondo_slices::keys::Keys;
 use rondo_store::eno::LeftByEno;
 use rondo_store::records::{self, Presence};
 use rondo_store::targets::{self, Targets, Unavailable};
-use tokio::sync::{Mutex, OnceCell};
+use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
 use self::foresee::Foresight;
@@ -81,19 +83,12 @@ pub struct Live<'a> {
     clusters: Clusters<'a>,
     composition: &'a Composition,
     keys: Arc<Keys>,
-    last_check: Mutex<FenceCheck>,
+    is_current: SharedRead<bool>,
+    /// Once a read has shown that the synthesis is not current, it will never be again for this reconcile.
+    is_superseded: Cell<bool>,
     history: OnceCell<History>,
     /// Within how many other Compositions this one is being looked into.
     depth: usize,
-}
-
-/// What a read of the Composition has shown.
-#[derive(Clone, Copy)]
-enum FenceCheck {
-    /// The synthesis was current in a read that began at this time.
-    CurrentAt(Instant),
-    /// The synthesis is not current, and will never be again for this reconcile.
-    Superseded,
 }
 
 impl<'a> Live<'a> {
@@ -105,32 +100,30 @@ impl<'a> Live<'a> {
         read_at: impl Into<Instant>,
         keys: Arc<Keys>,
     ) -> Self {
-        let last_check = Mutex::new(FenceCheck::CurrentAt(read_at.into()));
-        Self { clusters, composition, keys, last_check, history: OnceCell::new(), depth: 0 }
+        let is_current = SharedRead::knowing(true, read_at.into());
+        Self {
+            clusters,
+            composition,
+            keys,
+            is_current,
+            is_superseded: false.into(),
+            history: OnceCell::new(),
+            depth: 0,
+        }
     }
 
-    async fn check_fence(&self) -> Result<FenceCheck, Error> {
-        let began = Instant::now();
-        let now = records::get::<Composition>(self.clusters.home, &Key::of(&self.composition.metadata)).await?;
-        let is_current = now.is_some_and(|now| still_applies(self.composition, &now));
-        Ok(if is_current { FenceCheck::CurrentAt(began) } else { FenceCheck::Superseded })
+    async fn read_whether_current(&self) -> Result<bool, Error> {
+        if !self.is_superseded.get() {
+            let now = records::get::<Composition>(self.clusters.home, &Key::of(&self.composition.metadata)).await?;
+            self.is_superseded.set(!now.is_some_and(|now| still_applies(self.composition, &now)));
+        }
+        Ok(!self.is_superseded.get())
     }
 }
 
 impl Record for Live<'_> {
     fn is_current(&self, age: Duration) -> LocalBoxFuture<'_, Result<bool, Error>> {
-        let asked = Instant::now();
-        async move {
-            // Callers that queue here share the next read, which begins after all of them asked.
-            let mut last_check = self.last_check.lock().await;
-            if let FenceCheck::CurrentAt(began) = *last_check
-                && began + age <= asked
-            {
-                *last_check = self.check_fence().await?;
-            }
-            Ok(matches!(*last_check, FenceCheck::CurrentAt(_)))
-        }
-        .boxed_local()
+        self.is_current.get(Instant::now(), age, self.read_whether_current()).boxed_local()
     }
 
     fn history(&self) -> LocalBoxFuture<'_, Result<&History, Error>> {

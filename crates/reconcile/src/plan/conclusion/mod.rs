@@ -18,10 +18,12 @@ use super::report::Report;
 
 /// Whether a reconcile that began from `began` may go on now that the Composition is `now`.
 pub fn still_applies(began: &Composition, now: &Composition) -> bool {
+    // A deletion may have been cleared by an unwritten status, which counts until the Composition changes.
+    let is_unchanged = began.metadata.resource_version == now.metadata.resource_version;
     began.metadata.uid == now.metadata.uid
         && identity::current_uuid(began) == identity::current_uuid(now)
         && began.spec.service_account_name == now.spec.service_account_name
-        && dependencies::applicable(now)
+        && (is_unchanged || dependencies::applicable(now))
         && meta::context(began) == meta::context(now)
 }
 
@@ -124,6 +126,9 @@ impl Conclusion {
             return false;
         }
         let status = &mut next.status;
+        if meta::deleting(&next.metadata) {
+            status.dependency_status = Some(dependencies::cleared_for_deletion());
+        }
         let syntheses = status.current_synthesis.iter().chain(&status.previous_synthesis);
         let had_owner_references = syntheses.flat_map(|one| &one.progress).any(|progress| progress.owner_references);
         let Some(current) = &mut status.current_synthesis else { return false };

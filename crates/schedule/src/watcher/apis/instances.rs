@@ -40,6 +40,12 @@ pub fn look(cx: &mut Context, apis: &ServedApis, crd: &str, key: &Key) {
     } else {
         None
     };
+    if !matches!(&action, Some(Action::Status(status)) if status.is_interim()) {
+        cx.interim.forget(&item);
+    } else if !cx.interim.is_due(&mut cx.queue, &item) {
+        return;
+    }
+
     if let Some(action) = action {
         let priority = if matches!(action, Action::Status(_)) { Priority::Status } else { Priority::PREREQUISITE };
         cx.write(item, priority, Write::Instance(crd.into(), instance.clone(), action));

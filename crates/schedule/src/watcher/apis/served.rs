@@ -205,6 +205,7 @@ impl ServedApis {
             served.instances.remove(&key);
             self.by_composition.remove(composition, &entry);
             cx.queue.forget(&item);
+            cx.interim.forget(&item);
             return;
         };
         instance.metadata.managed_fields = None;

@@ -36,6 +36,8 @@ struct ListedKinds {
 pub struct WatcherCache {
     /// The number of the present event. These numbers order what different watches and servers have shown.
     pub event_number: u64,
+    /// The id of the part for which slices are summarized; empty for whole Compositions.
+    part: String,
     listed: ListedKinds,
 
     /// The Compositions of all shards.
@@ -71,6 +73,10 @@ pub struct WatcherCache {
 }
 
 impl WatcherCache {
+    pub fn new(part: String) -> Self {
+        Self { part, ..Self::default() }
+    }
+
     /// Whether all kinds have been listed.
     pub fn is_complete(&self) -> bool {
         self.can_schedule() && self.listed.slices

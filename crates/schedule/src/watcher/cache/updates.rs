@@ -74,6 +74,11 @@ impl WatcherCache {
             self.index_composition(IndexEdit::Insert, &key, new, queue);
         }
         self.index_secret(&key, old, new, queue);
+        if let Some(new) = new {
+            for slice in slices_with_other_states(old, new) {
+                self.attach_states(&Key::new(&key.namespace, slice), new);
+            }
+        }
 
         self.queue_synthesizer_if_left(old, new, queue);
 
@@ -93,6 +98,15 @@ impl WatcherCache {
         }
         self.queue_neighbours(&key, old, new, queue);
         queue.add(Item::Composition(key));
+    }
+
+    /// Summarizes a slice anew with the states that a Composition has for it, if they are kept there.
+    fn attach_states(&mut self, key: &Key, composition: &Composition) {
+        let Some(slice) = self.slices.get_mut(key).filter(|slice| slice.takes_states()) else { return };
+        let encoded = composition.status.slice_states.get(&key.name).map_or("", String::as_str);
+        let mut summary = slice.with_states(encoded, &self.part);
+        summary.event_number = self.event_number;
+        *slice = Rc::new(summary);
     }
 
     fn queue_synthesizer_if_left(&self, old: Option<&Composition>, new: Option<&Composition>, queue: &mut WorkQueue) {
@@ -231,9 +245,16 @@ impl WatcherCache {
         self.slices_version = reached;
 
         for (key, new) in changes_by_key(update, &self.slices, |new| new.key.clone()) {
-            let new = new.map(|slice| Rc::new(SliceSummary { event_number: self.event_number, ..slice }));
+            let new = new.map(|mut slice| {
+                slice.event_number = self.event_number;
+                Rc::new(slice)
+            });
             if let Some(old) = replace(&mut self.slices, &key, new.clone()) {
                 self.slices_by_owner.remove(old.owner(), &key);
+            }
+            let user = self.by_slice.get(&key).find_map(|user| self.compositions.get(&user)).cloned();
+            if let Some(user) = user {
+                self.attach_states(&key, &user);
             }
             queue.add_compositions(self.by_slice.get(&key));
             match new {
@@ -272,6 +293,14 @@ impl WatcherCache {
             self.synthesizers_changed(Update::Applied(new), queue);
         }
     }
+}
+
+/// The names of the current slices that are new to a Composition, or for which it has other states than before.
+fn slices_with_other_states<'a>(old: Option<&Composition>, new: &'a Composition) -> Vec<&'a String> {
+    let current = new.status.current_synthesis.iter().flat_map(|current| &current.resource_slices);
+    let has_other_states =
+        |name: &&String| old.is_none_or(|old| old.status.slice_states.get(*name) != new.status.slice_states.get(*name));
+    current.map(|slice| &slice.name).filter(has_other_states).collect()
 }
 
 /// All of a Composition that keeps revisions and snapshots from being deleted.

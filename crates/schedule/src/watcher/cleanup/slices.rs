@@ -6,6 +6,7 @@ use std::time::Duration;
 use rondo_api::Composition;
 use rondo_objects::meta;
 use rondo_slices::history;
+use rondo_status::lifecycle;
 
 use crate::watcher::context::Context;
 use crate::watcher::effect::Write;
@@ -28,8 +29,13 @@ pub fn needs(composition: &Composition, slice: &SliceSummary) -> bool {
     let is_current = current.any(|listed| listed.name == *name);
     // The slice of an earlier synthesis is not worth holding up its deletion for.
     let is_history = !slice.terminating && history::earlier_slices(composition).any(|listed| listed.name == *name);
-    let awaits_commit = status.in_flight_synthesis.as_ref().is_some_and(|synthesis| synthesis.uuid == slice.written_by);
-    is_current || is_history || awaits_commit
+    is_current || is_history || may_yet_commit(composition, &slice.written_by)
+}
+
+/// Whether a synthesis is in flight, or may be so by an unwritten dispatch.
+fn may_yet_commit(composition: &Composition, uuid: &str) -> bool {
+    let is_in_flight = composition.status.in_flight_synthesis.as_ref().is_some_and(|synthesis| synthesis.uuid == uuid);
+    is_in_flight || uuid.ends_with(&lifecycle::uuid_suffix(composition))
 }
 
 pub fn look(cx: &mut Context, slice: Rc<SliceSummary>) {

@@ -22,7 +22,7 @@ pub fn synthesizer_of<'a>(cache: &'a WatcherCache, item: &Item) -> Option<&'a Sy
             let defines = |one: &&Synthesizer| one.status.api.as_ref().is_some_and(|api| api.name == *crd);
             cache.synthesizers.values().map(AsRef::as_ref).find(defines)
         }
-        Item::Symphony(_) | Item::Namespace(_) | Item::Sweep => None,
+        Item::Symphony(_) | Item::Namespace(_) | Item::InterimWrites | Item::Sweep => None,
     }
 }
 

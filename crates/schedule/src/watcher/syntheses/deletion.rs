@@ -2,15 +2,16 @@
 
 use std::rc::Rc;
 
-use rondo_api::{Composition, DependencyStatus, keys};
+use rondo_api::{Composition, CompositionStatus, DependencyStatus, keys};
 use rondo_objects::identity::Key;
 use rondo_objects::meta;
 use rondo_status::dependencies;
 
-use super::status::{write_or_show_refusal, write_status};
+use super::status::{pass_status_on, write_or_show_refusal, write_status};
 use crate::watcher::context::Context;
 use crate::watcher::effect::Write;
 use crate::watcher::queue::Priority;
+use crate::watcher::settings::Duty;
 
 /// Looks at a Composition that is being deleted and still has its finalizer.
 pub fn look(cx: &mut Context, key: &Key, read: &Rc<Composition>, mut next: Composition) {
@@ -29,7 +30,17 @@ pub fn look(cx: &mut Context, key: &Key, read: &Rc<Composition>, mut next: Compo
         None if !read.spec.suspend => Some(dependencies::cleared_for_deletion()),
         blocked => blocked,
     };
-    write_status(cx, read, next, None);
+    if cx.settings.duty == Duty::All && only_clears_deletion(read, &next) {
+        pass_status_on(cx, read, next, None);
+    } else {
+        write_status(cx, read, next, None);
+    }
+}
+
+/// Whether `next` differs from `read` in nothing but that its deletion is cleared, which the applier can record itself.
+fn only_clears_deletion(read: &Composition, next: &Composition) -> bool {
+    let dependency_status = Some(dependencies::cleared_for_deletion());
+    read.status != next.status && next.status == CompositionStatus { dependency_status, ..read.status.clone() }
 }
 
 /// The name and UID of the Composition's Symphony, if that is gone and the Composition asks to be let go then.

@@ -2,8 +2,8 @@
 //!
 //! A look at a Composition works out the status that it should have: which revision it renders, what its inputs are,
 //! and what holds it up. If a synthesis is owed, the rollout and the `throttle` both have to let it go. It is then
-//! *dispatched*, by writing it into `status.inFlightSynthesis`. Only a later look, which finds that write in the cache,
-//! publishes the work.
+//! *dispatched*, by putting it into `status.inFlightSynthesis`. That status is written, or left to the slicer's commit
+//! (see `unwritten`). The next look that sees the status publishes the work.
 
 mod deletion;
 mod reads;
@@ -218,7 +218,8 @@ impl Syntheses {
             draft.dispatch = self.admit(cx, rollouts, &draft.next, &synthesizer, source, owed);
         }
         if let Dispatch::Now(trigger) = draft.dispatch {
-            owed::dispatch(&mut draft.next, source, trigger, &cx.ids.new_uuid(), cx.now.time);
+            let uuid = cx.ids.new_uuid_ending_in(&lifecycle::uuid_suffix(composition));
+            owed::dispatch(&mut draft.next, source, trigger, &uuid, cx.now.time);
         }
         if draft.dispatch.trigger().is_some() || !policy.is_ahead_of_turn(source) {
             draft.conformed = conformed;
@@ -313,6 +314,19 @@ impl Draft {
         self.dispatch == Dispatch::NotNow && refreshes::is_possible(composition, &self.next, source)
     }
 
+    /// Whether a dispatch must not wait for the commit to store it.
+    fn has_to_be_written(&self, cx: &Context, key: &Key, read: &Composition, trigger: Trigger) -> bool {
+        // Only a write keeps an earlier synthesis from committing. An earlier watcher may have left one unwritten.
+        let replaces_another =
+            read.status.in_flight_synthesis.is_some() || cx.outbox.is_inherited(key, WorkKind::Synthesis);
+        // A rollout counts its batches by the stored statuses, and so does the next watcher.
+        let takes_a_turn = |source: &Source| {
+            let has_batches = source.pinned || !cx.settings.pace.cooldown.is_zero();
+            has_batches && (trigger.is_deferred() || source.outdated || source.has_other_snapshots)
+        };
+        replaces_another || (trigger != Trigger::Initial && self.source.as_ref().is_some_and(takes_a_turn))
+    }
+
     /// Asks for the one write that the Composition needs next, if it needs any.
     fn write(mut self, cx: &mut Context, key: &Key, read: &Rc<Composition>) {
         let has_finalizer = meta::finalized(&read.metadata);
@@ -328,13 +342,16 @@ impl Draft {
             return;
         }
 
-        match (self.dispatch, self.conformed) {
+        match (self.dispatch, self.conformed.take()) {
             (Dispatch::Undecided, _) => {}
             // The spec is conformed before the dispatch, so that the synthesis sees the conformed spec.
             (_, Some(conformed)) => status::write_conformed(cx, read, conformed, self.next),
             (Dispatch::Throttled, None) => {
                 self.next.status.input_revisions.clone_from(&read.status.input_revisions);
                 write_status(cx, read, self.next, None);
+            }
+            (Dispatch::Now(trigger), None) if !self.has_to_be_written(cx, key, read, trigger) => {
+                status::pass_status_on(cx, read, self.next, Some(trigger));
             }
             (dispatch, None) => write_status(cx, read, self.next, dispatch.trigger()),
         }

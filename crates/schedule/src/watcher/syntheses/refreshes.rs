@@ -99,7 +99,7 @@ impl Refreshes {
             job: identity::job(composition, &uuid),
             synthesizer: synthesizer.into(),
             refreshes: newest.into(),
-            preflight: 0,
+            ..Default::default()
         }));
         Some(uuid)
     }

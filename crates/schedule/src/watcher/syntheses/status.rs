@@ -11,9 +11,11 @@ use rondo_status::summary::summarize;
 
 use crate::owed::Trigger;
 use crate::watcher::context::Context;
+use crate::watcher::effect::Effect;
 use crate::watcher::effect::Write;
 use crate::watcher::queue::{Item, Priority};
 use crate::watcher::refusals::WriteKind;
+use crate::watcher::unwritten;
 
 /// Writes the status of `next`, if it differs from what was read. `trigger` is set if that dispatches a synthesis.
 pub fn write_status(cx: &mut Context, read: &Rc<Composition>, mut next: Composition, trigger: Option<Trigger>) {
@@ -32,8 +34,23 @@ pub fn write_status(cx: &mut Context, read: &Rc<Composition>, mut next: Composit
         return;
     }
 
+    // What was read may include an unwritten status, which this write has to store too.
+    let key = Key::of(&read.metadata);
+    let Some(stored) = cx.cache.compositions.get(&key).cloned() else { return };
     let priority = trigger.map_or(Priority::Status, Priority::Dispatch);
-    cx.write(Item::Composition(Key::of(&read.metadata)), priority, Write::Status(read.clone(), next.into(), trigger));
+    if cx.write(Item::Composition(key.clone()), priority, Write::Status(stored, next.into(), trigger)) {
+        cx.unwritten.write_began(&key);
+    }
+}
+
+/// Like [`write_status`], but leaves the write to the stage that gets the Composition next, if that is possible.
+pub fn pass_status_on(cx: &mut Context, read: &Rc<Composition>, mut next: Composition, trigger: Option<Trigger>) {
+    summarize(&mut next, cx.now.time);
+    if !unwritten::keep(cx, read, &next) {
+        write_status(cx, read, next, trigger);
+    } else if let Some(trigger) = trigger {
+        cx.effects.push(Effect::ReportDispatch(next.into(), trigger));
+    }
 }
 
 /// Gives the Composition of an instance what its revision says. If `next` has a new turn, that is recorded first,

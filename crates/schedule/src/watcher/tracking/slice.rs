@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use rondo_api::{Manifest, ResourceSlice, ResourceState};
+use rondo_api::messages::ObjectRef;
+use rondo_api::{Live, ResourceSlice, ResourceState};
 use rondo_manifest::policy::Intervals;
 use rondo_objects::identity::{self, Key, subject};
 use rondo_objects::meta;
-use rondo_slices::{codec, stored};
+use rondo_slices::{codec, states, stored};
 use serde_json::Value;
 
 use super::object::{Interest, TrackedObject};
@@ -36,6 +37,19 @@ pub struct SliceSummary {
     /// The reconcile intervals that the applier has recorded, in milliseconds.
     pub(crate) recorded_intervals: BTreeSet<i64>,
     pub(crate) eno: eno::SliceNotes,
+    /// The entries, if their states are in the Composition. They are tracked once [`Self::with_states`] adds those.
+    outlines: Vec<Outline>,
+}
+
+/// What the watcher needs to know of an entry, apart from its state.
+#[derive(Clone, Debug, PartialEq)]
+struct Outline {
+    /// The entry's place in the slice, which is also that of its state.
+    index: usize,
+    object: ObjectRef,
+    deleted: bool,
+    /// The object as the synthesis before left it.
+    prior: Option<Box<Live>>,
 }
 
 impl SliceSummary {
@@ -58,25 +72,58 @@ impl SliceSummary {
                 }
                 continue;
             };
-            let state = slice.status.resources.get(index).cloned().unwrap_or_default();
-            summary.divided |= !state.part.is_empty();
-            if !part.is_empty() {
-                summary.add_progress(&state);
-            }
-
-            let is_pruned = entry.deleted && state.deleted;
-            if state.part != part && !is_pruned {
-                summary.add_object_of_other_part(&head);
+            let prior = entry.prior.as_ref().and_then(|prior| prior.live.clone()).map(Box::new);
+            let object = subject(&head, &summary.key.namespace);
+            let outline = Outline { index, object, deleted: entry.deleted, prior };
+            if states::are_in_composition(slice) {
+                summary.outlines.push(outline);
                 continue;
             }
-            if eno::wrote(slice) && !entry.deleted {
+
+            let state = slice.status.resources.get(index).cloned().unwrap_or_default();
+            if eno::wrote(slice) && !entry.deleted && state.part == part {
                 summary.eno.add_manifest(&head);
             }
-            summary.add_object(entry, &head, state);
+            summary.add_entry(outline, state, part);
+        }
+        summary.objects.shrink_to_fit();
+        summary.outlines.shrink_to_fit();
+        summary
+    }
+
+    /// Whether the states of the slice are in its Composition.
+    pub(crate) fn takes_states(&self) -> bool {
+        !self.outlines.is_empty()
+    }
+
+    /// The summary for a value of the Composition's `status.sliceStates`.
+    pub(crate) fn with_states(&self, encoded: &str, part: &str) -> Self {
+        let mut summary = Self {
+            objects: Vec::with_capacity(self.outlines.len()),
+            divided: false,
+            progress: String::new(),
+            recorded_intervals: BTreeSet::new(),
+            ..self.clone()
+        };
+        let states = states::decode(encoded);
+        for outline in &self.outlines {
+            summary.add_entry(outline.clone(), states.get(outline.index).cloned().unwrap_or_default(), part);
+        }
+        summary
+    }
+
+    fn add_entry(&mut self, entry: Outline, state: ResourceState, part: &str) {
+        self.divided |= !state.part.is_empty();
+        if !part.is_empty() {
+            self.add_progress(&state);
         }
 
-        summary.objects.shrink_to_fit();
-        summary
+        let is_pruned = entry.deleted && state.deleted;
+        if state.part == part || is_pruned {
+            self.add_object(entry, state);
+        } else {
+            self.add_object_of_other_part(entry.object);
+        }
     }
 
     fn add_progress(&mut self, state: &ResourceState) {
@@ -86,8 +133,7 @@ impl SliceSummary {
     }
 
     /// Another part's object is listed only so that it is not taken for an orphaned object.
-    fn add_object_of_other_part(&mut self, head: &Value) {
-        let object = subject(head, &self.key.namespace);
+    fn add_object_of_other_part(&mut self, object: ObjectRef) {
         self.objects.push(TrackedObject {
             object,
             live: None,
@@ -97,7 +143,7 @@ impl SliceSummary {
         });
     }
 
-    fn add_object(&mut self, entry: &Manifest, head: &Value, state: ResourceState) {
+    fn add_object(&mut self, entry: Outline, state: ResourceState) {
         if state.interval_millis > 0 {
             self.recorded_intervals.insert(state.interval_millis);
         }
@@ -105,7 +151,7 @@ impl SliceSummary {
         // Until the applier gets to an object, it stands as the synthesis before left it.
         let mut live = state.live;
         if live.is_none() && !state.reconciled && !state.follow {
-            live = entry.prior.as_ref().and_then(|prior| prior.live.clone());
+            live = entry.prior.map(|prior| *prior);
         }
 
         let is_marked = live.as_ref().is_some_and(|live| !live.mark.is_empty());
@@ -120,7 +166,7 @@ impl SliceSummary {
         };
 
         let awaited_hook = state.hooks.and_then(|hooks| hooks.awaited);
-        let object = awaited_hook.unwrap_or_else(|| subject(head, &self.key.namespace));
+        let object = awaited_hook.unwrap_or(entry.object);
         let failed = !state.reconciliation_error.is_empty();
         let monitored_since = state.monitored.map(|monitored| monitored.healthy_version.into());
         self.objects.push(TrackedObject { object, live, interest, failed, monitored_since });

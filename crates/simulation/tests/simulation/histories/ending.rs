@@ -3,13 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rondo_api::{Composition, Decision, ResourceSlice, keys, phases, reasons};
-use rondo_objects::identity;
+use rondo_api::{Decision, keys, phases, reasons};
 use rondo_objects::json::text;
 use rondo_simulation::objects::{self, Manifest};
 use rondo_simulation::{Record, Site};
-use rondo_slices::keys::Keys;
-use rondo_slices::stored;
 use serde_json::Value;
 
 use super::cast::{self, MANAGED_BY, MIGRATION, Patch, Slot, Spec, Who};
@@ -153,14 +150,10 @@ impl Play {
     fn check_tombstones(&self) -> Result<(), Violation> {
         for who in self.staying() {
             let live = self.composition(who).unwrap();
-            let read = |slice: &str| {
-                serde_json::from_value::<ResourceSlice>(Value::clone(&self.judge.facts.live[slice])).unwrap()
-            };
-            let slices: Vec<_> = current_slices(&live).map(read).collect();
-            let composition: Composition = serde_json::from_value(Value::clone(&live)).unwrap();
-            let contents = stored::read(&slices, &Keys::new(&[1; 32], []).unwrap(), &identity::job(&composition, ""));
+            let facts = &self.judge.facts;
+            let entries = current_slices(&live).flat_map(|slice| facts.entries(&facts.live[slice]));
 
-            for tombstone in contents.objects.iter().filter(|one| one.deleted && !one.state.deleted) {
+            for tombstone in entries.filter(|one| one.deleted && !one.state.deleted) {
                 let name = &tombstone.object.name;
                 require!(
                     !Slot::has_name(name) || self.judge.facts.live.contains_key(name),

@@ -22,10 +22,12 @@ use crate::trials::Trials;
 const EVERYWHERE: &[Feature] = &[
     Feature::Fault(Fault::RequestRefused),
     Feature::Fault(Fault::AnswerLost),
+    Feature::Fault(Fault::CacheBehind),
     Feature::Fault(Fault::CrashBeforeRequest),
     Feature::Fault(Fault::CrashAfterRequest),
     Feature::Fault(Fault::MessageLost),
     Feature::Fault(Fault::MessageDoubled),
+    Feature::CommitOfUnwrittenDispatch,
     Feature::Prune,
     Feature::Teardown,
     Feature::Repair,

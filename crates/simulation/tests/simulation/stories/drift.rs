@@ -113,6 +113,6 @@ fn the_repair_of_an_unready_object_is_recorded_so_that_it_calls_for_no_further_r
 
     app.is("NotReady", "");
     assert_eq!(world.value("a"), "1");
-    let recorded = &app.slices()[0]["status"]["resources"][0]["live"];
+    let recorded = &app.states()[0]["live"];
     assert_eq!(recorded["resourceVersion"], world.live(&a)["metadata"]["resourceVersion"]);
 }

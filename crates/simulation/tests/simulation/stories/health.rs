@@ -86,7 +86,7 @@ fn a_pod_that_starts_is_no_outage_and_costs_no_write_until_it_crashes() {
 }
 
 #[test]
-fn a_flapping_object_costs_one_write_of_each_kind_in_five_seconds() {
+fn a_flapping_object_costs_one_write_in_five_seconds() {
     let world = World::new();
     running_web(&world, &[]);
 
@@ -95,10 +95,8 @@ fn a_flapping_object_costs_one_write_of_each_kind_in_five_seconds() {
         world.run_for(Duration::from_millis(300));
     }
 
-    for kind in ["compositions", "resourceslices"] {
-        let writes = world.written(kind).len();
-        assert!((2..=12).contains(&writes), "{writes} writes of {kind} in a minute");
-    }
+    let writes = world.written("compositions").len() + world.written("resourceslices").len();
+    assert!((2..=12).contains(&writes), "{writes} writes in a minute");
 }
 
 #[test]

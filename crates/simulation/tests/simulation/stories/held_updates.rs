@@ -93,7 +93,7 @@ fn a_write_that_left_no_record_is_not_rolled_back() {
     app.emit(&[&web("2")]).ready();
 
     world.freeze(Some(Stage::Applier));
-    world.set_status(&app.slices()[0], json!({"resources": null}));
+    world.set_status(&app.get(), json!({"sliceStates": {app.slices()[0].name(): ""}}));
     app.emit(&[&gate("gate"), &web("3")]).is("Reconciling", "");
     world.set_value("web", "by hand");
     world.restart();

@@ -72,7 +72,7 @@ fn a_crash_just_after_a_finished_hook_is_deleted_does_not_repeat_it() {
 
     world.set_status(&migration(), job_success());
     world.run_until_request(|call| call.verb == Verb::Delete && call.name == "migrate");
-    world.run_until_request(|call| call.plural == "resourceslices" && call.is_write());
+    world.run_until_request(|call| call.subresource == "status" && call.is_write());
     world.restart();
 
     app.ready();

@@ -23,4 +23,5 @@ mod refusals;
 mod rollouts;
 mod scheduling;
 mod slices;
+mod unwritten;
 mod updates;

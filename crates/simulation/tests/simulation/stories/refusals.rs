@@ -14,7 +14,9 @@ fn a_composition_shows_that_its_finalizer_or_its_slices_cannot_be_written() {
         refuse(&world, plural, subresource);
         let app = world.app("app");
 
-        app.emit(&[&kv("a", "1")]).stalls("a policy forbids it");
+        // Only the slices of a larger output have a status of their own.
+        let objects = (0..20).map(|index| kv(&format!("m{index}"), "1")).collect();
+        app.function(&Function::Emit(objects)).stalls("a policy forbids it");
 
         world.stop_intercepting();
         app.ready();

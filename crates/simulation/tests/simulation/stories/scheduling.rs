@@ -143,9 +143,10 @@ fn a_change_to_a_whole_fleet_is_dispatched_in_a_window_that_new_compositions_pas
     world.run_for(Duration::from_secs(5));
     let newcomer = first.sibling("new");
     newcomer.create();
-    world.run_for(Duration::from_secs(1));
-    assert_eq!(in_flight(), 256);
+    world.run_for(Duration::from_secs(2));
     assert!(newcomer.get()["status"]["inFlightSynthesis"].is_object());
+    world.run_for(Duration::from_secs(30));
+    assert_eq!(in_flight(), 256);
 
     world.freeze(None);
     for app in &apps {

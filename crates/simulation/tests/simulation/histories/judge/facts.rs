@@ -4,11 +4,17 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
+use rondo_api::{Composition, ResourceSlice};
 use rondo_api::{Decision, keys};
 use rondo_model::{Call, Change, Verb};
+use rondo_objects::identity;
 use rondo_objects::json::text;
 use rondo_simulation::objects::Manifest;
+use rondo_simulation::sealing_keys;
 use rondo_simulation::{Actor, Record, Request, Stage};
+use rondo_slices::states;
+use rondo_slices::stored::{self, Stored};
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::items;
@@ -184,12 +190,18 @@ impl Facts {
 
     /// Whether a slice says that an object has yet to be pruned.
     pub fn has_pending_tombstone(&self, name: &str) -> bool {
-        let names_it = |entry: &Value| serde_json::from_str::<Value>(text(entry, "/manifest")).unwrap().name() == name;
-        self.live.values().filter(|object| object["kind"] == "ResourceSlice").any(|slice| {
-            items(&slice["spec"]["resources"]).iter().enumerate().any(|(index, entry)| {
-                entry["deleted"] == true && slice["status"]["resources"][index]["deleted"] != true && names_it(entry)
-            })
-        })
+        let slices = self.live.values().filter(|object| object["kind"] == "ResourceSlice");
+        slices
+            .flat_map(|slice| self.entries(slice))
+            .any(|one| one.deleted && !one.state.deleted && one.object.name == name)
+    }
+
+    /// The entries of a slice with their states, wherever those are stored.
+    pub fn entries(&self, slice: &Value) -> Vec<Stored> {
+        let owner = self.live.get(text(slice, "/metadata/ownerReferences/0/name"));
+        let owner: Composition = owner.map(|owner| Deserialize::deserialize(&**owner).unwrap()).unwrap_or_default();
+        let slice = states::attach(ResourceSlice::deserialize(slice).unwrap(), &owner);
+        stored::read(&[slice], &sealing_keys(), &identity::job(&owner, "")).objects
     }
 
     /// Takes in the next record.

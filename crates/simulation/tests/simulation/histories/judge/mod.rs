@@ -10,6 +10,8 @@ mod writes;
 use std::collections::BTreeSet;
 
 use rondo_model::{Change, Verb};
+use rondo_objects::identity::{digest, version_number};
+use rondo_objects::json::text;
 use rondo_simulation::objects::Manifest;
 use rondo_simulation::{Actor, Fault, Record, Request, Stage};
 use serde_json::Value;
@@ -52,6 +54,7 @@ pub enum Feature {
     RemadeSynthesizer,
     /// An applier has changed an object although its synthesis had been superseded.
     CommitDuringReconcile,
+    CommitOfUnwrittenDispatch,
 }
 
 #[derive(Default)]
@@ -135,6 +138,26 @@ impl Judge {
         if is_deletion { self.check_deletion(&deed) } else { self.check_write(&deed) }
     }
 
+    /// A synthesis commits only if the status has it in flight, or has none and is the very version that the synthesis
+    /// was dispatched for. It is never older than the one that it replaces.
+    fn check_dispatch(&mut self, before: &Value, committed: &Value) -> Result<(), Violation> {
+        let name = before.name();
+        let in_flight = &before["status"]["inFlightSynthesis"];
+        if in_flight.is_null() {
+            let version = digest(&[&before.uid(), text(before, "/metadata/resourceVersion")], 12);
+            require!(text(committed, "/uuid").ends_with(&version), "{name} commits what was meant for another version");
+            self.reach(Feature::CommitOfUnwrittenDispatch);
+        } else {
+            require!(committed["uuid"] == in_flight["uuid"], "{name} commits out of order");
+        }
+
+        let input = |synthesis| version_number(text(synthesis, "/inputRevisions/0/resourceVersion"));
+        require!(input(committed) >= input(&before["status"]["currentSynthesis"]), "{name} commits an older input");
+        let generation = &committed["observedCompositionGeneration"];
+        require!(*generation == before["metadata"]["generation"], "{name} commits for an older spec");
+        Ok(())
+    }
+
     /// Only the synthesis in flight commits, and a status is ready only if all of its objects have been.
     fn check_status(&mut self, actor: &Actor, before: &Value, after: &Value) -> Result<(), Violation> {
         let name = after.name();
@@ -142,7 +165,7 @@ impl Judge {
         let is = &after["status"]["currentSynthesis"];
 
         if was["uuid"] != is["uuid"] {
-            require!(is["uuid"] == before["status"]["inFlightSynthesis"]["uuid"], "{name} commits out of order");
+            self.check_dispatch(before, is)?;
             let Some(output) = self.facts.handed.get(actor).cloned() else {
                 return Err(Violation(format!("{name} commits without an output")));
             };
