@@ -18,7 +18,7 @@ use rondo_schedule::watcher::{self, Duty, Effect, Event, InstanceWatch, Now, Que
 use rondo_store::sealing::Sealing;
 use rondo_telemetry::{census, metrics};
 use tokio::sync::Semaphore;
-use tokio::task::{AbortHandle, JoinSet};
+use tokio::task::{AbortHandle, JoinSet, spawn_blocking};
 use tokio::time::{Instant, sleep_until};
 use tracing::Instrument;
 
@@ -221,6 +221,14 @@ impl Term {
                 if let Some(task) = self.instance_watches.remove(&watch) {
                     task.abort();
                 }
+            }
+            Effect::PlanCrd(planning) => {
+                self.spawn(async move {
+                    match spawn_blocking(|| planning.run()).await {
+                        Ok(planned) => events.send(Event::CrdPlanned(planned.into())),
+                        Err(error) => tracing::error!("cannot work out the CRD of an API: {error}"),
+                    }
+                });
             }
             Effect::ListQueued => {
                 self.spawn(async move {

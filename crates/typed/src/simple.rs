@@ -3,6 +3,8 @@
 //! A field is either a mapping of further fields, or a text such as `[]string | minItems=1`: a type, and after the bar
 //! its [`markers`].
 
+use std::collections::HashSet;
+
 use rondo_api::Api;
 use rondo_objects::words::advice;
 use serde_json::{Map, Value, json};
@@ -28,7 +30,8 @@ pub(crate) enum Checks {
 
 /// The schema of an API's `spec`.
 pub(crate) fn schema(api: &Api, checks: Checks) -> Result<Value, Flaw> {
-    let mut parser = Parser { types: &api.types, expanding: Vec::new(), field_count: 0, checks };
+    let mut parser =
+        Parser { types: &api.types, expanding: Vec::new(), field_count: 0, checks, checked: HashSet::new() };
     if checks == Checks::All {
         for name in api.types.keys() {
             parser.named_type(name, TYPES_POINTER, 0)?;
@@ -44,6 +47,8 @@ struct Parser<'a> {
     expanding: Vec<&'a str>,
     field_count: usize,
     checks: Checks,
+    /// The definitions whose pattern and default have been checked.
+    checked: HashSet<String>,
 }
 
 struct ParsedField {
@@ -92,7 +97,8 @@ impl Parser<'_> {
 
         let mut field = self.of_type(type_name.trim(), at, depth)?;
         field.is_required |= markers::apply(&mut field.schema, markers).map_err(|problem| Flaw::at(at, problem))?;
-        if self.checks == Checks::All && (markers.contains("default") || markers.contains("pattern")) {
+        let needs_a_check = self.checks == Checks::All && (markers.contains("default") || markers.contains("pattern"));
+        if needs_a_check && self.checked.insert(text.clone()) {
             check_pattern_and_default(&field.schema, at)?;
         }
         Ok(field)

@@ -1,5 +1,6 @@
 //! The revisions of one Synthesizer: which is the newest, and which a synthesis has rendered.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -64,6 +65,16 @@ pub struct History {
     chart_ranges: BTreeMap<i64, String>,
     /// The kept versions of the deferred inputs.
     pub snapshots: Snapshots,
+    /// Every look at a Composition asks for this, and reading a large schema takes long.
+    last_comparison: RefCell<Option<Comparison>>,
+}
+
+/// Whether one generation of a Synthesizer has the spec of the last revision.
+#[derive(Clone, Debug)]
+struct Comparison {
+    uid: Option<String>,
+    generation: Option<i64>,
+    is_same: bool,
 }
 
 impl History {
@@ -80,6 +91,7 @@ impl History {
 
     /// Adds or replaces a revision, and returns whether it is new.
     pub fn insert(&mut self, stored: &SynthesizerRevision) -> bool {
+        self.last_comparison.take();
         let number = stored.spec.revision;
         if let Some(helm) = &stored.spec.source.helm {
             self.chart_ranges.insert(number, helm.version.clone());
@@ -90,6 +102,7 @@ impl History {
 
     /// Forgets a revision.
     pub fn remove(&mut self, number: i64) {
+        self.last_comparison.take();
         self.chart_ranges.remove(&number);
         self.revisions.remove(&number);
     }
@@ -114,7 +127,18 @@ impl History {
         let recorded = &last.synthesizer.metadata;
         let live = &synthesizer.metadata;
         let same_generation = recorded.uid == live.uid && recorded.generation == live.generation;
-        (same_generation || self.has_same_spec(number, last, synthesizer)).then_some(number)
+        if same_generation {
+            return Some(number);
+        }
+
+        let mut comparison = self.last_comparison.borrow_mut();
+        comparison.take_if(|known| known.uid != live.uid || known.generation != live.generation);
+        let comparison = comparison.get_or_insert_with(|| Comparison {
+            uid: live.uid.clone(),
+            generation: live.generation,
+            is_same: self.has_same_spec(number, last, synthesizer),
+        });
+        comparison.is_same.then_some(number)
     }
 
     fn has_same_spec(&self, number: i64, revision: &Revision, synthesizer: &Synthesizer) -> bool {

@@ -1,6 +1,7 @@
 //! What comes out of the watcher.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use rondo_api::messages::{ApplyWork, Job, SynthesizeWork};
 use rondo_api::{Composition, ObjectMeta, Symphony};
@@ -10,6 +11,7 @@ use rondo_slices::unwritten::UnwrittenStatus;
 use rondo_typed::instance::{self, Instance};
 use serde_json::Value;
 
+use super::apis::CrdPlanning;
 use super::queue::Item;
 use super::tracking::SliceSummary;
 use super::watch_id::{InstanceWatch, WatchId};
@@ -33,6 +35,8 @@ pub enum Effect {
     StartInstanceWatch(InstanceWatch),
     /// End the watch of an API's instances.
     StopInstanceWatch(InstanceWatch),
+    /// Run this on another thread.
+    PlanCrd(Box<CrdPlanning>),
     /// Find out what the bus holds.
     ListQueued,
     /// Remove what crashes have left on the bus.
@@ -106,7 +110,7 @@ pub enum Write {
     /// Turn the first Composition's spec, labels and annotations into the second's.
     Conform(Rc<Composition>, Box<Composition>),
     /// Carry out an action for an instance of the CRD with this name.
-    Instance(String, Rc<Instance>, instance::Action),
+    Instance(String, Arc<Instance>, instance::Action),
     /// Create or replace the CRD of an API.
     Define(Value),
     /// Delete the CRD of an API, unless a fresh read shows an instance.

@@ -9,6 +9,7 @@ use rondo_objects::identity::Key;
 use rondo_typed::instance::Instance;
 use serde_json::Value;
 
+use super::apis::PlannedCrd;
 use super::effect::Work;
 use super::queue::Item;
 use super::tracking::{Namespace, ObservedMetadata, SliceSummary};
@@ -36,6 +37,8 @@ pub enum Event {
     Instances(InstanceWatch, Result<Update<Box<Instance>>, WatchDenied>),
     /// A report from a watch that [`Effect::StartWatch`](super::Effect::StartWatch) began.
     Objects(WatchId, News),
+    /// The answer to [`Effect::PlanCrd`](super::Effect::PlanCrd).
+    CrdPlanned(Box<PlannedCrd>),
     /// A reconcile or a refresh has ended.
     Receipt(Receipt),
     /// [`Effect::Publish`](super::Effect::Publish) has ended, well or badly.

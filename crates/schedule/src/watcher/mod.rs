@@ -45,6 +45,7 @@ mod watches;
 use rondo_api::{Composition, Synthesizer};
 use rondo_objects::identity::Key;
 
+pub use self::apis::{CrdPlanning, PlannedCrd};
 use self::apis::{Definitions, ServedApis, instances};
 use self::cleanup::namespaces::NamespaceCleanup;
 use self::cleanup::slices;
@@ -105,6 +106,7 @@ impl Watcher {
             Event::Namespaces(update) => self.namespaces.changed(cx, update),
             Event::Definitions(update) => self.served_apis.definitions_changed(cx, update),
             Event::Instances(watch, update) => self.served_apis.instances_changed(cx, &watch, update),
+            Event::CrdPlanned(planned) => self.definitions.plans.receive(cx, *planned),
             Event::Objects(id, news) => self.compositions.watch_reported(cx, &id, news),
             Event::Receipt(receipt) => self.compositions.receive(cx, receipt),
             Event::Published(work) => cx.outbox.published(&work, now.moment),

@@ -180,6 +180,7 @@ impl Harness {
                 seen.writes.push(write);
             }
             Effect::Publish(work, _) => seen.published.push(work),
+            Effect::PlanCrd(planning) => self.watcher.take(Event::CrdPlanned(planning.run().into()), self.now),
             Effect::StartWatch(id) => self.watches.push(id),
             Effect::StopWatch(id) => self.watches.retain(|running| *running != id),
             Effect::StartInstanceWatch(watch) => self.instance_watches.push(watch),

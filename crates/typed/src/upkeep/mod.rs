@@ -28,7 +28,7 @@ use crate::validate::{Validator, schema_of};
 const SPEC_SCHEMA: &str = "/schema/openAPIV3Schema/properties/spec";
 
 /// What becomes of a CRD.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
     /// The CRD to write, if the live one has to change.
     pub write: Option<Value>,
@@ -68,7 +68,8 @@ pub fn plan(synthesizer: &Synthesizer, wanted: Value, live: &Value, instances: &
     Ok(Plan { write: Some(next), defaults_pending })
 }
 
-fn is_rolled_out(Synthesizer { metadata, status, .. }: &Synthesizer) -> bool {
+/// Whether the rollout of the Synthesizer as it now is has ended, so that its defaults can be published.
+pub fn is_rolled_out(Synthesizer { metadata, status, .. }: &Synthesizer) -> bool {
     status.observed_generation == meta::generation(metadata) && status.phase == phases::COMPLETE
 }
 
@@ -89,11 +90,15 @@ fn is_from_later_generation(live: &Value, Synthesizer { metadata, .. }: &Synthes
 
 /// Names each instance that the CRD `wanted` would refuse or take a field from, with the reason.
 pub fn broken<'a>(wanted: &Value, live: &Value, instances: impl Iterator<Item = &'a Instance>) -> Vec<String> {
+    let mut instances = instances.filter(|instance| !meta::deleting(&instance.metadata)).peekable();
+    if instances.peek().is_none() {
+        return Vec::new();
+    }
     let Ok(new) = Validator::new(schema_of(wanted)) else { return Vec::new() };
     let Ok(old) = Validator::new(schema_of(live)) else { return Vec::new() };
 
     let mut broken = Vec::new();
-    for instance in instances.filter(|instance| !meta::deleting(&instance.metadata)) {
+    for instance in instances {
         let object = json!({"spec": instance.spec});
         let Err(flaw) = new.check(&object) else { continue };
         // A flaw that the live CRD finds too is no fault of the change.

@@ -8,12 +8,14 @@ mod flaw;
 mod translate;
 
 use boon::{CompileError, Compiler, SchemaIndex, Schemas, SchemeUrlLoader};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use self::field::Field;
 pub use self::flaw::{Flaw, below};
 pub use self::translate::{json_schema, schema_of};
 use crate::defaults;
+use crate::schema::ELEMENT_KEYWORDS;
 
 /// The compiler wants a URL for each schema.
 const SCHEMA_URL: &str = "urn:rondo:schema";
@@ -28,6 +30,24 @@ impl From<CompileError> for InvalidSchema {
         let message = format!("{error:#}").replace(SCHEMA_URL, "");
         Self(message.split_whitespace().collect::<Vec<_>>().join(" "))
     }
+}
+
+/// Compiles the schema at `location`. The compiler compares each field that it meets with all others that it has yet
+/// to compile, which takes seconds for thousands, so it is given the fields one by one.
+fn compile_fields_first(
+    compiler: &mut Compiler,
+    compiled: &mut Schemas,
+    schema: &Value,
+    location: &str,
+) -> Result<SchemaIndex, CompileError> {
+    for (name, field) in schema["properties"].as_object().into_iter().flatten() {
+        let token = utf8_percent_encode(&below("", name)[1..], NON_ALPHANUMERIC).to_string();
+        compile_fields_first(compiler, compiled, field, &format!("{location}/properties/{token}"))?;
+    }
+    for keyword in ELEMENT_KEYWORDS.into_iter().filter(|keyword| schema[keyword].is_object()) {
+        compile_fields_first(compiler, compiled, &schema[keyword], &format!("{location}/{keyword}"))?;
+    }
+    compiler.compile(location, compiled)
 }
 
 /// A compiled schema.
@@ -46,7 +66,7 @@ impl Validator {
         compiler.add_resource(SCHEMA_URL, json_schema(schema.clone()))?;
 
         let mut compiled = Schemas::new();
-        let root = compiler.compile(SCHEMA_URL, &mut compiled)?;
+        let root = compile_fields_first(&mut compiler, &mut compiled, &schema, &format!("{SCHEMA_URL}#"))?;
         Ok(Self { schema, compiled, root })
     }
 

@@ -4,18 +4,18 @@
 //! wants is deleted when that has no instance, and the finalizer goes after the last CRD.
 
 use std::collections::HashMap;
-use std::rc::Rc;
 use std::time::Duration;
 
 use rondo_api::{Api, Severity, Synthesizer, reasons};
 use rondo_objects::identity::Key;
 use rondo_objects::meta;
 use rondo_objects::words::{cause, count, first_few};
-use rondo_typed::instance::{Instance, is_held};
+use rondo_typed::instance::is_held;
 use rondo_typed::{definition, upkeep};
 use serde_json::Value;
 
 use super::claims;
+use super::planning::CrdPlans;
 use super::served::{InstanceList, ServedApi, ServedApis, version_of, watch_of};
 use super::status::{ApiState, write_status};
 use crate::clock::Moment;
@@ -49,6 +49,7 @@ enum CrdWriteState {
 pub struct Definitions {
     /// By the name of the Synthesizer.
     last_writes: HashMap<String, CrdWrite>,
+    pub plans: CrdPlans,
 }
 
 impl Definitions {
@@ -57,6 +58,7 @@ impl Definitions {
             Some(synthesizer) if apis.is_listed && has_or_had_api(synthesizer) => synthesizer.clone(),
             _ => {
                 self.last_writes.remove(name);
+                self.plans.forget(name);
                 return;
             }
         };
@@ -97,12 +99,8 @@ impl Definitions {
 
     /// Sees to it that the CRD is as the API says.
     fn define(&mut self, cx: &mut Context, apis: &ServedApis, synthesizer: &Synthesizer, api: &Api) -> ApiState {
-        let wanted = match definition::crd(api) {
-            Ok(wanted) => wanted,
-            Err(flaw) => return ApiState::invalid(flaw.message),
-        };
-
         let served = apis.all().find(|served| claims::overlaps(served, api));
+        // The plan has to know the instances, so it waits for their list.
         if let Some(served) = served {
             if let Some(state) = obstacle_to_update(cx, synthesizer, api, served) {
                 return state;
@@ -112,13 +110,12 @@ impl Definitions {
             return ApiState::Blocked(claim);
         }
 
-        let live = served.map_or(&Value::Null, |served| &served.crd);
-        let instances: Vec<&Instance> =
-            served.iter().flat_map(|served| served.instances.values()).map(Rc::as_ref).collect();
-        let plan = match upkeep::plan(synthesizer, wanted, live, &instances) {
-            Ok(plan) => plan,
-            Err(cause) => return ApiState::Blocked(cause),
+        let plan = match self.plans.get(cx, synthesizer, served) {
+            Some(Ok(plan)) => plan,
+            Some(Err(cause)) => return ApiState::Blocked(cause),
+            None => return ApiState::Undecided,
         };
+        let live = served.map_or(&Value::Null, |served| &served.crd);
         match plan.write {
             Some(crd) if !self.has_stored(synthesizer, &crd, live) => self.write_crd(cx, synthesizer, crd),
             _ => match upkeep::unserved(live) {
@@ -151,11 +148,15 @@ impl Definitions {
             && cx.now.moment < *retry_at
         {
             cx.queue.add_at(*retry_at, item);
-            return ApiState::invalid(format!("cannot write its CRD: {message}"));
+            let state = ApiState::invalid(format!("cannot write its CRD: {message}"));
+            // By the next try there may be instances that this plan has not checked.
+            self.plans.forget(&name);
+            return state;
         }
 
         let spec = crd["spec"].clone();
         if cx.write(item, Priority::Status, Write::Define(crd)) {
+            self.plans.forget(&name);
             let generation = meta::generation(&synthesizer.metadata);
             self.last_writes.insert(name, CrdWrite { spec, generation, state: CrdWriteState::UnderWay });
         }

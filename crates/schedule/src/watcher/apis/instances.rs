@@ -7,7 +7,7 @@ use rondo_objects::identity::Key;
 use rondo_objects::meta;
 use rondo_objects::words::cause;
 use rondo_typed::instance::{self, Action, Instance};
-use rondo_typed::{member, upkeep};
+use rondo_typed::member;
 use serde_json::json;
 
 use super::served::{ServedApi, ServedApis};
@@ -80,7 +80,7 @@ fn wanted_composition(
             None => {}
         }
     }
-    upkeep::check_spec(&served.crd, instance)?;
+    served.check_spec(instance)?;
     Ok(wanted)
 }
 

@@ -10,11 +10,13 @@
 mod claims;
 mod definitions;
 pub mod instances;
+mod planning;
 mod served;
 mod status;
 #[cfg(test)]
 mod tests;
 
 pub use self::definitions::Definitions;
+pub use self::planning::{CrdPlanning, PlannedCrd};
 pub use self::served::ServedApis;
 pub use self::status::{has_refused_api, holds_back_revision};

@@ -1,15 +1,17 @@
 //! The cache of the CRDs that Rondo has made for APIs, and of their instances.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
-use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
+use rondo_api::Cause;
 use rondo_api::{GROUP, Synthesizer};
 use rondo_cluster::Update;
 use rondo_objects::identity::{self, Key, version_number};
 use rondo_objects::json::text;
 use rondo_objects::meta;
-use rondo_typed::instance::{Instance, is_held};
+use rondo_typed::instance::Instance;
 use rondo_typed::{member, upkeep};
 use serde_json::Value;
 
@@ -22,7 +24,7 @@ use crate::watcher::queue::Item;
 use crate::watcher::watch_id::InstanceWatch;
 
 /// A look at an API reads all of its instances, so the changes of instances are gathered for this long.
-const GATHER_CHANGES: Duration = Duration::from_millis(500);
+pub const GATHER_CHANGES: Duration = Duration::from_millis(500);
 
 /// How far the watch of an API's instances has come.
 #[derive(Default, PartialEq)]
@@ -37,11 +39,15 @@ pub enum InstanceList {
 /// The CRD of an API, and its instances.
 #[derive(Default)]
 pub struct ServedApi {
-    pub crd: Value,
+    pub crd: Arc<Value>,
     /// Set once the CRD is established.
     watch: Option<InstanceWatch>,
     pub list: InstanceList,
-    pub instances: BTreeMap<Key, Rc<Instance>>,
+    pub instances: BTreeMap<Key, Arc<Instance>>,
+    /// Counts the changes to `instances`.
+    pub instance_changes: u64,
+    /// What is wrong with an instance that has no `spec`, once an instance has needed to know.
+    lack_of_spec: OnceCell<Result<(), Cause>>,
 }
 
 impl ServedApi {
@@ -53,6 +59,14 @@ impl ServedApi {
     /// The name of the Synthesizer that defined the CRD.
     pub fn owner(&self) -> &str {
         upkeep::owner(&self.crd)
+    }
+
+    /// Refuses an instance that has no `spec` although the schema needs one.
+    pub fn check_spec(&self, instance: &Instance) -> Result<(), Cause> {
+        if !instance.spec.is_null() {
+            return Ok(());
+        }
+        self.lack_of_spec.get_or_init(|| upkeep::check_spec(&self.crd, instance)).clone()
     }
 
     /// Whether the instances are about to be listed.
@@ -108,6 +122,7 @@ impl ServedApis {
             self.is_listed = true;
             changes.entry(own_name.clone()).or_insert(None);
         }
+        let concerns_all = changes.contains_key(&own_name);
         for (name, crd) in changes {
             if name == own_name {
                 self.is_installed = crd.is_some_and(|crd| !meta::terminating(&crd));
@@ -117,9 +132,9 @@ impl ServedApis {
             }
         }
 
-        // Any API may be waiting for a name that another has, so all of them are looked at.
+        // An API that is not served may be waiting for a name that another has.
         for (name, synthesizer) in &cx.cache.synthesizers {
-            if synthesizer.spec.api.is_some() || is_held(&synthesizer.metadata) {
+            if concerns_all || synthesizer.status.api.as_ref().is_some_and(|api| api.cause.is_some()) {
                 cx.queue.add(Item::Api(name.clone()));
             }
         }
@@ -133,6 +148,10 @@ impl ServedApis {
     }
 
     fn put_definition(&mut self, cx: &mut Context, name: String, crd: Option<Value>) {
+        if let Some(old) = self.get(&name) {
+            cx.queue.add(Item::Api(old.owner().into()));
+        }
+
         let old_watch = self.get(&name).and_then(|served| served.watch.clone());
         let new_watch = crd.as_ref().filter(|crd| upkeep::is_established(crd)).map(watch_of);
         if old_watch != new_watch {
@@ -147,7 +166,12 @@ impl ServedApis {
         }
 
         match crd {
-            Some(crd) => self.by_crd.entry(name).or_default().crd = crd,
+            Some(crd) => {
+                cx.queue.add(Item::Api(upkeep::owner(&crd).into()));
+                let served = self.by_crd.entry(name).or_default();
+                served.crd = crd.into();
+                served.lack_of_spec.take();
+            }
             None => _ = self.by_crd.remove(&name),
         }
     }
@@ -196,6 +220,7 @@ impl ServedApis {
 
     fn put_instance(&mut self, cx: &mut Context, crd: &str, key: Key, instance: Option<Box<Instance>>) {
         let Some(served) = self.by_crd.get_mut(crd) else { return };
+        served.instance_changes += 1;
         let (_, kind) = identity::defined_by(&served.crd);
         let composition = member::key(kind, &key);
         let entry = (crd.to_owned(), key.clone());
