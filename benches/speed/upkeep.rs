@@ -14,11 +14,12 @@ const TIMED_VERSION: usize = 3;
 
 /// Times both contestants. The round's `number` decides who goes first.
 pub fn round(figures: &mut Figures, number: usize) {
-    let mut rig = Rig::new();
-    rig.floor.tune(&rig.plane, |index| app(&name(index)));
     let mut order = [rondo, bare];
     order.rotate_left(number % 2);
     for contestant in order {
+        // Each has servers of its own, since a server whose heap another has grown collects garbage less often.
+        let mut rig = Rig::new();
+        rig.floor.tune(&rig.plane, |index| app(&name(index)));
         contestant(figures, &rig);
     }
     figures.compare("Rondo changes", "the floor changes");

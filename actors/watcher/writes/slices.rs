@@ -22,5 +22,5 @@ pub async fn delete_unless_needed(home: &Cluster, slice: &SliceSummary) -> Resul
     {
         records::set_finalizer::<ResourceSlice>(home, &terminating.metadata, false).await?;
     }
-    Ok(Written::default())
+    Ok(Written { deleted_slice: Some((slice.key.clone(), slice.uid.clone())), ..Written::default() })
 }

@@ -19,16 +19,16 @@ use rondo_api::messages::Job;
 use rondo_api::{Composition, ResourceSlice};
 use rondo_cluster::Cluster;
 use rondo_objects::words::count;
+use rondo_pacing::offload_if_large;
 use rondo_slices::codec::{Content, Unreadable};
 use rondo_slices::keys::Keys;
 use rondo_slices::slicing::{self, Layout, Sliced};
 use rondo_slices::synthesized::Run;
-use rondo_slices::{history, packing, states};
+use rondo_slices::{codec, history, packing, states, stored};
 use rondo_status::lifecycle;
 use rondo_status::lifecycle::StoredOutput;
 use rondo_store::records;
 use rondo_store::sealing::Sealing;
-use tokio::task::spawn_blocking;
 
 pub use self::error::CommitError;
 
@@ -93,8 +93,9 @@ impl<'a> Commit<'a> {
         let cipher = keys.keys_to_open(&current_slices).await?;
         let owner = composition.clone();
         let uuid = job.synthesis.clone();
-        let (sliced, reused) =
-            spawn_blocking(move || slice(&owner, &uuid, manifests, current_slices, &cipher, seal_secrets)).await??;
+        let size = stored::decoded_size(&current_slices) + codec::total_size(&manifests);
+        let slicing = move || slice(&owner, &uuid, manifests, current_slices, &cipher, seal_secrets);
+        let (sliced, reused) = offload_if_large(size, slicing).await??;
 
         let mut retained = Vec::new();
         if !sliced.behind.is_empty() {
@@ -102,7 +103,8 @@ impl<'a> Commit<'a> {
             let cipher = keys.keys_to_open(&earlier).await?;
             let behind = sliced.behind.clone();
             let job = job.clone();
-            retained = spawn_blocking(move || history::retain(&behind, &earlier, &*cipher, &job)).await?;
+            let size = stored::decoded_size(&earlier);
+            retained = offload_if_large(size, move || history::retain(&behind, &earlier, &*cipher, &job)).await?;
         }
         Ok(Self { job, run, sliced, reused, retained })
     }

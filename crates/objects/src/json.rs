@@ -4,7 +4,16 @@ use serde_json::{Value, json};
 
 /// The string at a JSON pointer, or an empty string if there is none.
 pub fn text<'a>(value: &'a Value, pointer: &str) -> &'a str {
-    value.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+    // `Value::pointer` copies each step twice in order to unescape it, and this is called all the time.
+    let found = if pointer.contains('~') {
+        value.pointer(pointer)
+    } else {
+        pointer.split('/').skip(1).try_fold(value, |value, step| match value {
+            Value::Array(items) => items.get(step.parse::<usize>().ok()?),
+            other => other.get(step),
+        })
+    };
+    found.and_then(Value::as_str).unwrap_or_default()
 }
 
 /// The items of an array. Any other value has none.

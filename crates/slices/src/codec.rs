@@ -25,6 +25,8 @@ const VERSION: i64 = 1;
 const MAX_ENTRY: usize = 384 * 1024;
 /// The most bytes that the output of a function may unpack to, on the bus or in slices.
 pub const MAX_UNPACKED: usize = 256 * 1024 * 1024;
+/// How much larger compressed text is taken to become, where an estimate will do.
+pub const EXPANSION: usize = 16;
 /// A field of a header. It says that the encoded manifest has overrides which may protect the object from deletion.
 pub(crate) const GUARDED: &str = "guarded";
 
@@ -79,6 +81,11 @@ impl Content {
 struct Payload {
     manifest: Box<RawValue>,
     secrets: Vec<String>,
+}
+
+/// The bytes of some manifests together.
+pub fn total_size(manifests: &[Content]) -> usize {
+    manifests.iter().map(|manifest| manifest.text.len()).sum()
 }
 
 /// The context that binds sealed bytes to a purpose, a Composition and a synthesis.

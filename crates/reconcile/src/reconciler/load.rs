@@ -8,6 +8,7 @@ use rondo_cluster::Cluster;
 use rondo_manifest::policy::{self, PruneLimit};
 use rondo_objects::words::cause;
 use rondo_objects::{identity, meta};
+use rondo_pacing::offload_if_large;
 use rondo_slices::entry::Entry;
 use rondo_slices::keys::Keys;
 use rondo_slices::{check, stored};
@@ -18,11 +19,6 @@ use super::deletion_goal::{self, DeletionGoalError, UninstallChecks};
 use super::{EarlyStop, ReconcileError};
 use crate::gate::Approvals;
 use crate::plan::Goal;
-
-/// Slices of more bytes than this are decoded on another thread, so that other reconciles go on meanwhile.
-const MAX_DECODED_IN_PLACE: usize = 32 << 10;
-/// How much larger a compressed manifest is taken to become.
-const EXPANSION: usize = 16;
 
 /// Reads a Composition's goal and slices.
 pub struct Loader<'a> {
@@ -56,7 +52,7 @@ impl Loader<'_> {
             EarlyStop::Blocked(cause(reasons::APPLY_FAILED, Severity::Retrying, format!("{error:#}")))
         })?;
 
-        let is_large = decoded_size(&slices) > MAX_DECODED_IN_PLACE;
+        let size = stored::decoded_size(&slices);
         let composition = composition.clone();
         let decode = move || {
             let contents = stored::take(&mut slices, &*keys, &identity::job(&composition, ""));
@@ -64,10 +60,7 @@ impl Loader<'_> {
             let entries = contents.objects.into_iter().map(Entry::from).collect();
             Ok(Loaded { goal, approvals, slices, entries, keys })
         };
-        if !is_large {
-            return decode();
-        }
-        let decoded = tokio::task::spawn_blocking(decode).await;
+        let decoded = offload_if_large(size, decode).await;
         decoded.map_err(|error| EarlyStop::Failed(ReconcileError::DecodeSlices(error)))?
     }
 
@@ -87,12 +80,4 @@ impl Loader<'_> {
             DeletionGoalError::Read(error) => error.into(),
         })
     }
-}
-
-/// An estimate of how many bytes the slices' manifests have once they are decoded.
-fn decoded_size(slices: &[ResourceSlice]) -> usize {
-    let manifests = slices.iter().flat_map(|slice| &slice.spec.resources);
-    manifests
-        .map(|one| one.manifest.len() + one.encoded.as_ref().map_or(0, |packed| EXPANSION * packed.data.len()))
-        .sum()
 }

@@ -42,7 +42,7 @@ pub struct Context {
 impl Context {
     pub fn new(settings: Settings, seed: String, queued: Queued) -> Self {
         Self {
-            cache: WatcherCache::new(settings.part.clone()),
+            cache: WatcherCache::new(&settings),
             settings,
             now: Now::default(),
             listed_at: None,

@@ -94,6 +94,8 @@ pub struct Written {
     pub definition: Option<Value>,
     /// The instance that was written.
     pub instance: Option<Box<Instance>>,
+    /// The name and the UID of the slice that was deleted.
+    pub deleted_slice: Option<(Key, String)>,
     /// The revision that was written or deleted.
     pub revision: Option<Update<Box<SynthesizerRevision>>>,
 }

@@ -29,10 +29,7 @@ async fn attempt(home: &Cluster, write: Write) -> Result<Written, Error> {
             records::set_finalizer::<Composition>(home, &composition.metadata, false).await?;
             Ok(Written::default())
         }
-        Write::DeleteSlice(slice) => {
-            delete_slice(home, &slice).await?;
-            Ok(Written::default())
-        }
+        Write::DeleteSlice(slice) => delete_slice(home, &slice).await,
         Write::Rollout(metadata, patch, _) => {
             let synthesizer = records::patch::<Synthesizer>(home, &metadata, patch).await?;
             Ok(Written { synthesizer: Some(synthesizer.into()), ..Written::default() })
@@ -42,18 +39,18 @@ async fn attempt(home: &Cluster, write: Write) -> Result<Written, Error> {
     }
 }
 
-async fn delete_slice(home: &Cluster, slice: &SliceSummary) -> Result<(), Error> {
+async fn delete_slice(home: &Cluster, slice: &SliceSummary) -> Result<Written, Error> {
     let owner =
         records::get_if_served::<Composition>(home, &Key::new(&slice.key.namespace, &slice.composition)).await?;
     if owner.is_some_and(|owner| needs(&owner, slice)) {
-        return Ok(());
+        return Ok(Written::default());
     }
     if let Some(held) = records::delete::<ResourceSlice>(home, &slice.key, &slice.uid).await?
         && meta::finalized(&held.metadata)
     {
         records::set_finalizer::<ResourceSlice>(home, &held.metadata, false).await?;
     }
-    Ok(())
+    Ok(Written { deleted_slice: Some((slice.key.clone(), slice.uid.clone())), ..Written::default() })
 }
 
 async fn keep_up(home: &Cluster, upkeep: Upkeep) -> Result<Written, Error> {

@@ -10,7 +10,7 @@ use rondo_objects::identity::{self, is_patch, subject};
 use serde_json::{Value, json};
 
 pub use self::head::{Head, head};
-pub use self::read::{Contents, UnreadableEntry, read, take};
+pub use self::read::{Contents, UnreadableEntry, decoded_size, read, take};
 use crate::codec::{Content, Unreadable};
 
 /// Where an entry is: the index of its slice, and its index in that slice.

@@ -12,6 +12,12 @@ use super::{Place, Stored};
 use crate::codec::{self, Cipher, Content, Unreadable};
 use crate::format;
 
+/// An estimate of how many bytes the slices' manifests have once they are decoded.
+pub fn decoded_size(slices: &[ResourceSlice]) -> usize {
+    let entries = slices.iter().flat_map(|slice| &slice.spec.resources);
+    entries.map(|one| one.manifest.len() + one.encoded.as_ref().map_or(0, |it| codec::EXPANSION * it.data.len())).sum()
+}
+
 /// What could be read of a synthesis.
 #[derive(Debug, Default)]
 pub struct Contents {

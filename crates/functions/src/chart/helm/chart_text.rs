@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::Path;
+use std::sync::LazyLock;
 
 use flate2::read::GzDecoder;
 use regex_automata::meta::Regex;
@@ -40,14 +41,16 @@ impl ChartText {
     }
 
     pub fn functions_called(&self) -> FunctionsCalled {
-        FunctionsCalled { lookup: self.calls("lookup"), random: self.calls(RANDOM_FUNCTIONS), now: self.calls("now") }
+        static CALLS: LazyLock<[Option<Regex>; 3]> = LazyLock::new(|| ["lookup", RANDOM_FUNCTIONS, "now"].map(call_of));
+        let [lookup, random, now] =
+            CALLS.each_ref().map(|call| call.as_ref().is_some_and(|call| call.is_match(&self.0)));
+        FunctionsCalled { lookup, random, now }
     }
+}
 
-    /// Whether a name that matches the pattern `functions` stands where a template can call a function.
-    fn calls(&self, functions: &str) -> bool {
-        let call = Regex::new(&format!(r"(?-u)(\{{\{{-?|[(|=]|\b(if|with|range))\s*({functions})\b"));
-        call.is_ok_and(|call| call.is_match(&self.0))
-    }
+/// Matches a name that fits the pattern `functions`, where a template can call a function.
+fn call_of(functions: &str) -> Option<Regex> {
+    Regex::new(&format!(r"(?-u)(\{{\{{-?|[(|=]|\b(if|with|range))\s*({functions})\b")).ok()
 }
 
 fn append(path: &Path, depth: usize, bytes: &mut Vec<u8>) -> io::Result<()> {

@@ -5,6 +5,7 @@ use std::process::Command;
 
 use regex_automata::meta::Regex;
 use rondo_api::messages::ObjectRef;
+use rondo_limits::max_run_bytes;
 use rondo_objects::identity::Key;
 use serde_json::Value;
 
@@ -36,6 +37,7 @@ pub(super) enum WithValues<'a> {
 pub(super) struct TemplateCommand<'a, L> {
     pub session: &'a Session,
     pub chart: &'a Path,
+    pub is_small: bool,
     pub release: &'a Key,
     pub capabilities: Option<&'a Capabilities>,
     pub render_as: RenderAs,
@@ -93,6 +95,12 @@ impl<L: AsyncFn(ObjectRef) -> Option<Value>> TemplateCommand<'_, L> {
         let mut command = self.session.command(&["template", "--include-crds", "--values=-"]);
         // The server is this process, which needs no rate limit.
         command.env("HELM_QPS", "1000").env("HELM_BURST_LIMIT", "1000");
+        // Helm would write a file for each API version, which no later run reads. It does without where it cannot.
+        command.env("KUBECACHEDIR", "/dev/null");
+        // Collecting garbage is a quarter of a short run. With a large chart, saving that would take too much memory.
+        if self.is_small {
+            command.env("GOGC", "400").env("GOMEMLIMIT", (max_run_bytes() / 4 * 3).to_string());
+        }
         command
     }
 

@@ -44,6 +44,9 @@ use crate::output::info;
 use crate::template::{self, Values};
 use crate::{Error, Invocation, Output, offload};
 
+/// The most bytes that a small chart has, unpacked and with its values.
+const MAX_SMALL_CHART: usize = 1 << 20;
+
 /// What a chart is rendered for.
 #[derive(Clone, Debug, Default)]
 pub struct ChartOptions {
@@ -92,6 +95,7 @@ pub struct Chart {
     session: Session,
     /// The chart's folder or archive.
     path: PathBuf,
+    is_small: bool,
     values: Values,
     /// The flags of `helm template` that `spec.helm` asks for.
     flags: Vec<String>,
@@ -144,13 +148,13 @@ impl Chart {
             let inspection = inspect(&original, &values, digested_capabilities.as_ref(), &settings)?;
             Ok((inspection, values))
         });
-        let (Inspection { digest, calls }, values) = inspecting.await?;
+        let (Inspection { digest, calls, is_small }, values) = inspecting.await?;
 
         if !spec.build_metadata.is_empty() {
             let build = spec.build_metadata.clone();
             path = location::of_copy(&session, &path, "build", move |files| files.set_build_metadata(&build)).await?;
         }
-        Ok(Self { session, path, values, flags, release, capabilities, digest, calls, notes })
+        Ok(Self { session, path, is_small, values, flags, release, capabilities, digest, calls, notes })
     }
 
     /// Renders the chart, with `revision` as `.Release.Revision`. Dropping the future ends `helm`. `look_up` gives an
@@ -172,6 +176,7 @@ impl Chart {
         let command = TemplateCommand {
             session: &self.session,
             chart: &path,
+            is_small: self.is_small,
             release: &self.release,
             capabilities: self.capabilities.as_ref(),
             render_as,
@@ -191,6 +196,7 @@ impl Chart {
 struct Inspection {
     digest: String,
     calls: FunctionsCalled,
+    is_small: bool,
 }
 
 /// Reads a chart's files, and digests them with all else that decides its output.
@@ -208,5 +214,6 @@ fn inspect(
         capabilities.check_broken_apis(&text)?;
         context.push_str(&capabilities.relevant_to(&text));
     }
-    Ok(Inspection { digest: digest(&[text.as_str(), &context], 64), calls: text.functions_called() })
+    let is_small = text.as_str().len() <= MAX_SMALL_CHART;
+    Ok(Inspection { digest: digest(&[text.as_str(), &context], 64), calls: text.functions_called(), is_small })
 }

@@ -7,17 +7,19 @@ mod histories;
 mod secret_sets;
 mod updates;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 
 use rondo_api::{Composition, Symphony, Synthesis, Synthesizer};
 use rondo_objects::identity::Key;
 use rondo_objects::selector;
+use rondo_objects::selector::Shard;
 
 pub use self::changes::changes_by_key;
 use self::secret_sets::SecretSets;
 use super::index::Index;
 use super::queue::WorkQueue;
+use super::settings::Settings;
 use super::tracking::SliceSummary;
 use crate::rollout::History;
 
@@ -38,9 +40,10 @@ pub struct WatcherCache {
     pub event_number: u64,
     /// The id of the part for which slices are summarized; empty for whole Compositions.
     part: String,
+    shard: Shard,
     listed: ListedKinds,
 
-    /// The Compositions of all shards.
+    /// The Compositions of all shards. Those of other shards lack the record of their outputs.
     pub compositions: BTreeMap<Key, Rc<Composition>>,
     /// The version that the watch of Compositions has reached.
     pub compositions_version: u64,
@@ -54,6 +57,8 @@ pub struct WatcherCache {
     empty_history: History,
     pub symphonies: BTreeMap<Key, Rc<Symphony>>,
     pub slices: BTreeMap<Key, Rc<SliceSummary>>,
+    /// The slices that this watcher has deleted, until the watch shows that they are gone.
+    pub deleted_slices: HashSet<Key>,
     /// The version that the watch of slices has reached.
     pub slices_version: u64,
 
@@ -73,8 +78,8 @@ pub struct WatcherCache {
 }
 
 impl WatcherCache {
-    pub fn new(part: String) -> Self {
-        Self { part, ..Self::default() }
+    pub fn new(settings: &Settings) -> Self {
+        Self { part: settings.part.clone(), shard: settings.shard.clone(), ..Self::default() }
     }
 
     /// Whether all kinds have been listed.

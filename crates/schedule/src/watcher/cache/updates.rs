@@ -53,9 +53,24 @@ impl WatcherCache {
             if !is_list || awaits_first_synthesis {
                 queue.add_promptly(key.clone());
             }
-            // A clone takes less memory than what was parsed, because its lists have no spare capacity.
-            self.put_composition(key, new.map(|new| Rc::new(Composition::clone(&new))), queue);
+            self.put_composition(key, new.map(|new| self.to_keep(*new)), queue);
         }
+    }
+
+    /// As much of a Composition as this watcher needs. One of another shard matters only to dependencies, rollouts,
+    /// revisions and Symphonies.
+    fn to_keep(&self, mut composition: Composition) -> Rc<Composition> {
+        composition.metadata.managed_fields = None;
+        if !self.shard.holds(&composition.metadata) {
+            let status = &mut composition.status;
+            status.previous_synthesis = None;
+            status.slice_states.clear();
+            status.target.kinds.clear();
+            status.outputs.clear();
+            status.lookups = Default::default();
+        }
+        // A clone takes less memory than what was parsed, because its lists have no spare capacity.
+        Rc::new(composition.clone())
     }
 
     /// Whether the cache has this version of a Composition, or a later one.
@@ -103,7 +118,7 @@ impl WatcherCache {
     /// Summarizes a slice anew with the states that a Composition has for it, if they are kept there.
     fn attach_states(&mut self, key: &Key, composition: &Composition) {
         let Some(slice) = self.slices.get_mut(key).filter(|slice| slice.takes_states()) else { return };
-        let encoded = composition.status.slice_states.get(&key.name).map_or("", String::as_str);
+        let Some(encoded) = composition.status.slice_states.get(&key.name) else { return };
         let mut summary = slice.with_states(encoded, &self.part);
         summary.event_number = self.event_number;
         *slice = Rc::new(summary);
@@ -243,6 +258,10 @@ impl WatcherCache {
             }
         }
         self.slices_version = reached;
+        // A restored cluster may have them again.
+        if matches!(update, Update::Listed(_)) {
+            self.deleted_slices.clear();
+        }
 
         for (key, new) in changes_by_key(update, &self.slices, |new| new.key.clone()) {
             let new = new.map(|mut slice| {
@@ -251,6 +270,9 @@ impl WatcherCache {
             });
             if let Some(old) = replace(&mut self.slices, &key, new.clone()) {
                 self.slices_by_owner.remove(old.owner(), &key);
+                if new.as_ref().is_none_or(|new| new.uid != old.uid) {
+                    self.deleted_slices.remove(&key);
+                }
             }
             let user = self.by_slice.get(&key).find_map(|user| self.compositions.get(&user)).cloned();
             if let Some(user) = user {
@@ -269,13 +291,17 @@ impl WatcherCache {
 
     /// Takes in the answer to a write, as far as it is ahead of the watches.
     pub fn written(&mut self, written: Written, queue: &mut WorkQueue) {
-        for mut composition in written.compositions {
+        for composition in written.compositions {
             if version(&composition.metadata) > self.compositions_version && !self.already_has(&composition) {
                 let key = Key::of(&composition.metadata);
-                composition.metadata.managed_fields = None;
                 queue.add_promptly(key.clone());
-                self.put_composition(key, Some(Rc::new(composition)), queue);
+                self.put_composition(key, Some(self.to_keep(composition)), queue);
             }
+        }
+        if let Some((key, uid)) = written.deleted_slice
+            && self.slices.get(&key).is_some_and(|cached| cached.uid == uid)
+        {
+            self.deleted_slices.insert(key);
         }
         if let Some(update) = written.revision {
             self.revision_written(update, queue);

@@ -39,7 +39,7 @@ fn may_yet_commit(composition: &Composition, uuid: &str) -> bool {
 }
 
 pub fn look(cx: &mut Context, slice: Rc<SliceSummary>) {
-    if is_kept(cx, &slice) {
+    if cx.cache.deleted_slices.contains(&slice.key) || is_kept(cx, &slice) {
         return;
     }
     let item = Item::Slice(slice.key.clone());

@@ -23,6 +23,7 @@ mod timers;
 
 use std::time::Duration;
 
+use rondo_api::messages::ObjectRef;
 use rondo_api::messages::{ApplyWork, Hints, Receipt};
 use rondo_api::{Cause, Composition, Severity, Synthesis};
 use rondo_objects::identity::{self, Key, version_number};
@@ -216,7 +217,7 @@ impl Reconciles {
             // No earlier watcher's hints are known, so everything that is waited for counts as changed.
             let objects = cx.cache.slices_of(key, current).flat_map(|slice| &slice.objects);
             let awaited = objects.filter(|tracked| tracked.interest == Interest::Follow);
-            hints.changed.extend(awaited.map(|tracked| tracked.object.clone()));
+            hints.changed.extend(awaited.map(|tracked| ObjectRef::clone(&tracked.object)));
         }
         self.publish(cx, ApplyWork { hints, ..work }, reason);
     }

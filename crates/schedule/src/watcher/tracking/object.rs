@@ -1,5 +1,7 @@
 //! What a slice records of one object, and whether a watch shows something else.
 
+use std::sync::Arc;
+
 use rondo_api::Live;
 use rondo_api::messages::ObjectRef;
 use rondo_objects::identity::version_number;
@@ -10,7 +12,7 @@ use super::observed::ObservedMetadata;
 #[derive(Clone, Debug, PartialEq)]
 pub struct TrackedObject {
     /// The object, with its namespace defaulted.
-    pub object: ObjectRef,
+    pub object: Arc<ObjectRef>,
     /// How the applier left the object.
     pub live: Option<Live>,
     /// What the watcher has to look out for.
@@ -117,7 +119,13 @@ mod tests {
             fields: "f".into(),
             ..Default::default()
         };
-        TrackedObject { object: ObjectRef::default(), live: Some(live), interest, failed: false, monitored_since: None }
+        TrackedObject {
+            object: ObjectRef::default().into(),
+            live: Some(live),
+            interest,
+            failed: false,
+            monitored_since: None,
+        }
     }
 
     fn seen(version: &str, fields: &str) -> ObservedMetadata {

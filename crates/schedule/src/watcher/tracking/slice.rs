@@ -1,6 +1,7 @@
 //! What the watcher keeps of a slice.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use rondo_api::messages::ObjectRef;
 use rondo_api::{Live, ResourceSlice, ResourceState};
@@ -46,7 +47,7 @@ pub struct SliceSummary {
 struct Outline {
     /// The entry's place in the slice, which is also that of its state.
     index: usize,
-    object: ObjectRef,
+    object: Arc<ObjectRef>,
     deleted: bool,
     /// The object as the synthesis before left it.
     prior: Option<Box<Live>>,
@@ -73,7 +74,7 @@ impl SliceSummary {
                 continue;
             };
             let prior = entry.prior.as_ref().and_then(|prior| prior.live.clone()).map(Box::new);
-            let object = subject(&head, &summary.key.namespace);
+            let object = subject(&head, &summary.key.namespace).into();
             let outline = Outline { index, object, deleted: entry.deleted, prior };
             if states::are_in_composition(slice) {
                 summary.outlines.push(outline);
@@ -133,7 +134,7 @@ impl SliceSummary {
     }
 
     /// Another part's object is listed only so that it is not taken for an orphaned object.
-    fn add_object_of_other_part(&mut self, object: ObjectRef) {
+    fn add_object_of_other_part(&mut self, object: Arc<ObjectRef>) {
         self.objects.push(TrackedObject {
             object,
             live: None,
@@ -166,7 +167,7 @@ impl SliceSummary {
         };
 
         let awaited_hook = state.hooks.and_then(|hooks| hooks.awaited);
-        let object = awaited_hook.unwrap_or(entry.object);
+        let object = awaited_hook.map_or(entry.object, Arc::new);
         let failed = !state.reconciliation_error.is_empty();
         let monitored_since = state.monitored.map(|monitored| monitored.healthy_version.into());
         self.objects.push(TrackedObject { object, live, interest, failed, monitored_since });

@@ -53,6 +53,11 @@ impl Watches {
         }
     }
 
+    /// The id of the running watch that equals `id`, or else `id`. Keeping one copy saves memory.
+    pub fn shared(&self, id: WatchId) -> WatchId {
+        self.watches.get_key_value(&id).map_or(id, |(running, _)| running.clone())
+    }
+
     /// Views an object, and adds it to `interests`.
     pub fn follow(&self, interests: &mut Interests, id: &WatchId, object: &Key) -> ObjectView<'_> {
         let view = self.view(id, object);

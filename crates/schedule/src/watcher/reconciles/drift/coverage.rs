@@ -84,7 +84,6 @@ impl Coverage {
 pub fn place_objects(inventory: &Inventory, watches: &Watches) -> (HashMap<Place, Record>, Coverage) {
     let mut records: HashMap<Place, Record> = HashMap::new();
     let mut coverage = Coverage::default();
-    // The objects of a kind share one `WatchId`, which saves memory.
     let mut watches_by_label: HashMap<&KindRef, WatchId> = HashMap::new();
     let mut watches_by_name = 0;
 
@@ -94,7 +93,8 @@ pub fn place_objects(inventory: &Inventory, watches: &Watches) -> (HashMap<Place
             let object = Key::new(&tracked.object.namespace, &tracked.object.name);
 
             // Every object has a record in the watch by label, so that it is never taken for an orphan there.
-            let by_label = watches_by_label.entry(kind).or_insert_with(|| inventory.watch_by_label(kind));
+            let by_label =
+                watches_by_label.entry(kind).or_insert_with(|| watches.shared(inventory.watch_by_label(kind)));
             let view = if tracked.is_marked() {
                 watches.follow(&mut coverage.interests, by_label, &object)
             } else {
@@ -119,7 +119,7 @@ pub fn place_objects(inventory: &Inventory, watches: &Watches) -> (HashMap<Place
             if !is_watched {
                 coverage.add_unwatched(tracked.interest);
                 if is_monitored {
-                    coverage.unwatched_monitored.push(tracked.object.clone());
+                    coverage.unwatched_monitored.push(ObjectRef::clone(&tracked.object));
                 }
             }
         }

@@ -110,13 +110,13 @@ impl Record {
 
         let is_known_as_healthy = view.version().map(String::as_str) == tracked.monitored_since.as_deref();
         if self.monitored.as_ref().map_or(!is_known_as_healthy, |last| *last != shown) {
-            findings.monitored.push(tracked.object.clone());
+            findings.monitored.push(ObjectRef::clone(&tracked.object));
         }
         self.monitored = Some(shown);
     }
 
     pub fn object(&self) -> Option<&ObjectRef> {
-        self.tracked().next().map(|tracked| &tracked.object)
+        self.tracked().next().map(|tracked| &*tracked.object)
     }
 
     /// An object that comes back and goes again between two checks is absent anew, so its absence is hinted again.
