@@ -224,10 +224,12 @@ impl Term {
             }
             Effect::PlanCrd(planning) => {
                 self.spawn(async move {
-                    match spawn_blocking(|| planning.run()).await {
-                        Ok(planned) => events.send(Event::CrdPlanned(planned.into())),
-                        Err(error) => tracing::error!("cannot work out the CRD of an API: {error}"),
-                    }
+                    let failure = planning.failure();
+                    let planned = spawn_blocking(|| planning.run()).await.unwrap_or_else(|error| {
+                        tracing::error!("cannot work out the CRD of an API: {error}");
+                        failure
+                    });
+                    events.send(Event::CrdPlanned(planned.into()));
                 });
             }
             Effect::ListQueued => {

@@ -3,14 +3,16 @@
 use rondo_api::API_VERSION;
 
 use crate::figures::Figures;
-use crate::fleet::{app_at, name};
+use crate::fleet::name;
 use crate::floor;
 use crate::rig::{Rig, composition, contest, program, synthesizer, template};
 use crate::support::*;
 
+/// Each app is four ConfigMaps. A rollout would wait for a Deployment to be healthy, and no controller runs here.
 fn version(number: usize) -> Value {
+    let objects = [kv("@", &number.to_string()), kv("@-b", "1"), kv("@-c", "1"), kv("@-d", "1")];
     let rollout = json!({"steps": [{"name": "all", "approval": true}], "cooldown": "0s"});
-    synthesizer("app", template(&app_at("@", number)).with(json!({"rollout": rollout})))
+    synthesizer("app", template(&objects).with(json!({"rollout": rollout})))
 }
 
 pub fn round(figures: &mut Figures, count: usize) {

@@ -104,7 +104,7 @@ pub struct Options {
     /// The memory of helm or a local program, and for reading one output
     #[arg(long, value_name = "SIZE", default_value = "1Gi", value_parser = size, help_heading = "Synthesizer")]
     function_memory_limit: usize,
-    /// Seal Secrets, and all that is made from one, in slices; without it, large outputs are not compressed either
+    /// Seal Secrets, and all that is made from one, in slices; without it, slices are stored as Eno stores them
     #[arg(long, switch = true, help_heading = "Slicer")]
     seal_secrets: bool,
 

@@ -16,7 +16,7 @@ pub struct RateFlags {
     /// How many requests may go at once under each of those two limits
     #[arg(long, value_name = "COUNT", default_value = "50")]
     burst: u32,
-    /// The most changes of inputs that are recorded each second; 0 or less for no limit
+    /// The most changes of inputs that are recorded each second; 0 or less for no limit, which also saves a write each
     #[arg(long, value_name = "RATE", default_value = "0", value_parser = rate, allow_negative_numbers = true)]
     input_qps: f64,
 }

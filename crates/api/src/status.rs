@@ -117,7 +117,7 @@ fields! {
 fields! {
     /// One run of the Synthesizer, and what became of its output.
     pub struct Synthesis {
-        /// Identifies the run. Only the in-flight UUID may commit.
+        /// Identifies the run. Only the one that was dispatched last may commit.
         uuid: String,
         /// The generation of the Composition that it was made from.
         observed_composition_generation: i64,

@@ -1,8 +1,8 @@
 //! A change to a Composition's status that the watcher has decided on, and sends along with its work.
 //!
-//! The stage that gets the work acts as if the change had been written, and stores it with its own write. The change
-//! counts only for the very version of the Composition that it was decided for, and that write is a compare-and-swap.
-//! So the result is the same as if the watcher's write had arrived just before the stage's.
+//! The stage that gets the work acts as if the change had been written. The change counts only for the very version of
+//! the Composition that it was decided for. The slicer stores a dispatch by compare-and-swap, so the result is the same
+//! as if the watcher's write had arrived just before. The applier records a cleared deletion with any status it writes.
 //!
 //! The change is sealed on the bus, because nobody but the watcher may choose a revision or clear a deletion.
 

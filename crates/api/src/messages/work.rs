@@ -102,6 +102,13 @@ fields! {
     }
 }
 
+impl ApplyWork {
+    /// Whether the slicer has sent this after a commit. Only the watcher's messages have a token.
+    pub fn is_from_slicer(&self) -> bool {
+        self.token.is_empty()
+    }
+}
+
 fields! {
     /// What deserves another look.
     pub struct Hints {

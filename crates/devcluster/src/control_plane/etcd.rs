@@ -22,6 +22,8 @@ pub(super) fn start(program: &Path, folder: &Arc<Folder>) -> Result<Server, Erro
         &format!("--initial-advertise-peer-urls={PEER_URL}"),
         &format!("--initial-cluster=default={PEER_URL}"),
         "--enable-grpc-gateway=false",
+        // The most that etcd advises. The largest benchmark comes close to the default of 2 GiB.
+        "--quota-backend-bytes=8589934592",
         // The only member still waits out an election before it serves.
         "--heartbeat-interval=20",
         "--election-timeout=200",

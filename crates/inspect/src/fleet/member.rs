@@ -90,6 +90,7 @@ fn drop_unused_fields(Composition { metadata, spec, status }: &mut Composition) 
     spec.bindings = Vec::new();
     spec.synthesis_env = Vec::new();
     status.previous_synthesis = None;
+    status.slice_states.clear();
     status.conditions = Vec::new();
     status.outputs = Default::default();
     status.lookups = Default::default();

@@ -85,6 +85,7 @@ impl Recorder<'_> {
             match changed {
                 Some(changed) if states::are_in_composition(slice) => {
                     in_composition.insert(slice, &changed).map_err(ReconcileError::EncodeStates)?;
+                    in_slices.push((slice, None));
                 }
                 changed => in_slices.push((slice, changed)),
             }

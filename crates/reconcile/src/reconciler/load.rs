@@ -41,8 +41,8 @@ pub struct Loaded {
 impl Loader<'_> {
     pub async fn load(&self, composition: &Composition, work: &ApplyWork) -> Result<Loaded, EarlyStop> {
         let (goal, approvals) = self.goal(composition).await?;
-        // The watcher asks only once when a slice is lost, so its reconciles have to see that. Its messages have a token.
-        let has_to_notice_losses = !work.token.is_empty() && !meta::deleting(&composition.metadata);
+        // The watcher asks only once when a slice is lost, so its reconciles have to see that.
+        let has_to_notice_losses = !work.is_from_slicer() && !meta::deleting(&composition.metadata);
         let (mut slices, missing) = if has_to_notice_losses {
             records::slices(self.home, composition, composition.status.current_synthesis.as_ref()).await?
         } else {

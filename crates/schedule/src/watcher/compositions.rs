@@ -71,7 +71,6 @@ impl Compositions {
         if cx.settings.duty.includes_syntheses() {
             syntheses.look(cx, rollouts, key, &composition, &mut record.synthesis);
         }
-        cx.outbox.forget_inherited(key, WorkKind::Synthesis);
 
         let is_overdue = unwritten::is_overdue(cx, key);
         if is_overdue {

@@ -28,6 +28,8 @@ pub struct InterimWrites {
     line: BTreeSet<(Moment, Item)>,
     /// The earliest time for the next turn.
     next_turn: Moment,
+    /// Whether the next turn goes to the item that has waited longest.
+    is_turn_of_oldest: bool,
 }
 
 impl InterimWrites {
@@ -50,13 +52,15 @@ impl InterimWrites {
         }
     }
 
-    /// Queues one item, if it is time. The latest comer goes first, since the work of the others ends sooner, and a
-    /// single edit should not wait behind a whole fleet.
+    /// Queues one item, if it is time. Turns go alternately to the latest comer, so that a single edit does not wait
+    /// behind a whole fleet, and to the earliest, so that none waits for ever.
     pub fn give_turn(&mut self, queue: &mut WorkQueue) {
         let mut patient = self.line.range(..=(queue.now, Item::LAST));
+        let chosen = if self.is_turn_of_oldest { patient.next() } else { patient.next_back() };
         if self.next_turn <= queue.now
-            && let Some(place @ (_, item)) = &patient.next_back().cloned()
+            && let Some(place @ (_, item)) = &chosen.cloned()
         {
+            self.is_turn_of_oldest = !self.is_turn_of_oldest;
             self.line.remove(place);
             self.next_turn = queue.now + GAP;
             self.turns.insert(item.clone(), Turn::Due);
@@ -78,7 +82,7 @@ mod tests {
 
     #[test]
     fn statuses_that_last_are_due_after_a_second_and_then_one_by_one() {
-        let items = ["a", "b", "c"].map(|name| Item::Api(name.into()));
+        let items = ["a", "b", "c", "d"].map(|name| Item::Api(name.into()));
         let mut queue = WorkQueue::default();
         let mut writes = InterimWrites::default();
         assert!(items.iter().all(|item| !writes.is_due(&mut queue, item)));
@@ -94,6 +98,7 @@ mod tests {
                 }
             }
         }
-        assert_eq!(turns, [(1000, true, items[2].clone()), (1100, true, items[0].clone())]);
+        let [a, _, c, d] = items;
+        assert_eq!(turns, [(1000, true, d), (1100, true, a), (1200, true, c)]);
     }
 }

@@ -58,7 +58,7 @@ impl OwedWork {
 
 pub struct Outbox {
     owed: BTreeMap<(Key, WorkKind), OwedWork>,
-    /// What the bus held when this term began. An entry lasts until its Composition is first looked at.
+    /// What the bus held when this term began. An entry lasts until a look has decided what its Composition needs.
     inherited: Queued,
     /// When the [`Effect::ListQueued`] that has yet to be answered was asked for.
     listing_since: Option<Moment>,

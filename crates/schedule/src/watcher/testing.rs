@@ -12,8 +12,8 @@ use serde_json::{Value, json};
 
 use super::tracking::SliceSummary;
 use super::{
-    Duty, Effect, Event, FinalizerChange, InstanceWatch, Now, Queued, Settings, WatchId, Watcher, Work, Write,
-    WriteError, Written,
+    CrdPlanning, Duty, Effect, Event, FinalizerChange, InstanceWatch, Now, Queued, Settings, WatchId, Watcher, Work,
+    Write, WriteError, Written,
 };
 use crate::rollout::{Pace, Upkeep};
 
@@ -67,6 +67,8 @@ pub struct Harness {
     version: u64,
     /// The server refuses these writes for good.
     pub refuses: fn(&Write) -> bool,
+    /// While this is set, the plans of CRDs are kept here instead of being worked out.
+    pub held_plannings: Option<Vec<CrdPlanning>>,
     /// The watches that are running.
     pub watches: Vec<WatchId>,
     pub instance_watches: Vec<InstanceWatch>,
@@ -79,10 +81,14 @@ impl Harness {
     }
 
     pub fn with(duty: Duty, queued: Queued) -> Self {
+        Self::of_shard(Shard::default(), duty, queued)
+    }
+
+    pub fn of_shard(shard: Shard, duty: Duty, queued: Queued) -> Self {
         let settings = Settings {
             duty,
             part: String::new(),
-            shard: Shard::default(),
+            shard,
             prefix: "rondo".into(),
             has_remote: false,
             confine_bindings: false,
@@ -98,6 +104,7 @@ impl Harness {
             now: Now::default(),
             version: 100,
             refuses: |_| false,
+            held_plannings: None,
             watches: Vec::new(),
             instance_watches: Vec::new(),
         };
@@ -180,7 +187,10 @@ impl Harness {
                 seen.writes.push(write);
             }
             Effect::Publish(work, _) => seen.published.push(work),
-            Effect::PlanCrd(planning) => self.watcher.take(Event::CrdPlanned(planning.run().into()), self.now),
+            Effect::PlanCrd(planning) => match &mut self.held_plannings {
+                Some(held) => held.push(*planning),
+                None => self.watcher.take(Event::CrdPlanned(planning.run().into()), self.now),
+            },
             Effect::StartWatch(id) => self.watches.push(id),
             Effect::StopWatch(id) => self.watches.retain(|running| *running != id),
             Effect::StartInstanceWatch(watch) => self.instance_watches.push(watch),

@@ -126,6 +126,7 @@ impl Conclusion {
             return false;
         }
         let status = &mut next.status;
+        // A deletion is reconciled only once it is cleared, which the watcher may have left unwritten.
         if meta::deleting(&next.metadata) {
             status.dependency_status = Some(dependencies::cleared_for_deletion());
         }

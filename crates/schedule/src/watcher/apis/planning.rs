@@ -46,31 +46,46 @@ pub struct CrdPlanning {
     live: Arc<Value>,
     instances: Vec<Arc<Instance>>,
     basis: Basis,
-    instance_changes: u64,
+    spec_changes: u64,
 }
 
 /// The result of [`CrdPlanning::run`].
 pub struct PlannedCrd {
     synthesizer: String,
     basis: Basis,
-    /// The API's count of changes to its instances, when they were read.
-    instance_changes: u64,
+    /// The API's count of changes to the specs of its instances, when they were read.
+    spec_changes: u64,
     plan: Result<Plan, Cause>,
 }
 
 impl CrdPlanning {
     /// Does the work, which may take long.
     pub fn run(self) -> PlannedCrd {
-        let Self { synthesizer, live, instances, basis, instance_changes } = self;
+        let Self { synthesizer, live, instances, basis, spec_changes } = self;
         let instances: Vec<&Instance> = instances.iter().map(Arc::as_ref).collect();
         let plan = definition::crd(&synthesizer.spec.api.clone().unwrap_or_default())
             .map_err(|flaw| cause(reasons::INVALID_API, Severity::Stalled, flaw.message))
             .and_then(|wanted| upkeep::plan(&synthesizer, wanted, &live, &instances));
-        PlannedCrd { synthesizer: Key::of(&synthesizer.metadata).name, basis, instance_changes, plan }
+        PlannedCrd { synthesizer: Key::of(&synthesizer.metadata).name, basis, spec_changes, plan }
+    }
+
+    /// What stands in for the result if [`run`](Self::run) does not return.
+    pub fn failure(&self) -> PlannedCrd {
+        let why = "cannot work out its CRD; the watcher's log says why";
+        PlannedCrd {
+            synthesizer: Key::of(&self.synthesizer.metadata).name,
+            basis: self.basis.clone(),
+            spec_changes: self.spec_changes,
+            plan: Err(cause(reasons::INVALID_API, Severity::Stalled, why)),
+        }
     }
 }
 
 impl PlannedCrd {
+    fn writes(&self) -> bool {
+        self.plan.as_ref().is_ok_and(|plan| plan.write.is_some())
+    }
+
     /// Whether the plan would be another if the instances were.
     fn waits_for_instances(&self) -> bool {
         match &self.plan {
@@ -102,17 +117,18 @@ impl CrdPlans {
             self.ask(cx, synthesizer, served);
             return None;
         };
-        let plan = planned.plan.clone();
+        let have_changed = served.is_some_and(|served| served.spec_changes != planned.spec_changes);
+        // A CRD is written only if the plan has checked every instance. Any other plan serves while the next is made.
+        let is_unchecked = have_changed && planned.writes();
+        let plan = (!is_unchecked).then(|| planned.plan.clone());
 
-        // Instances may never stop changing, so the plan serves while the next one is made.
-        let have_changed = served.is_some_and(|served| served.instance_changes != planned.instance_changes);
-        if have_changed && planned.waits_for_instances() {
+        if is_unchecked || (have_changed && planned.waits_for_instances()) {
             match *came + GATHER_CHANGES {
                 time if time > cx.now.moment => cx.queue.add_at(time, Item::Api(name)),
                 _ => self.ask(cx, synthesizer, served),
             }
         }
-        Some(plan)
+        plan
     }
 
     fn ask(&mut self, cx: &mut Context, synthesizer: &Synthesizer, served: Option<&ServedApi>) {
@@ -124,7 +140,7 @@ impl CrdPlans {
             live: served.map(|served| served.crd.clone()).unwrap_or_default(),
             instances: served.iter().flat_map(|served| served.instances.values().cloned()).collect(),
             basis: Basis::of(synthesizer, served),
-            instance_changes: served.map_or(0, |served| served.instance_changes),
+            spec_changes: served.map_or(0, |served| served.spec_changes),
         })));
     }
 

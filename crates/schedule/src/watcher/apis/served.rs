@@ -44,8 +44,8 @@ pub struct ServedApi {
     watch: Option<InstanceWatch>,
     pub list: InstanceList,
     pub instances: BTreeMap<Key, Arc<Instance>>,
-    /// Counts the changes to `instances`.
-    pub instance_changes: u64,
+    /// Counts the instances that have come, gone or got another `spec`.
+    pub spec_changes: u64,
     /// What is wrong with an instance that has no `spec`, once an instance has needed to know.
     lack_of_spec: OnceCell<Result<(), Cause>>,
 }
@@ -220,7 +220,9 @@ impl ServedApis {
 
     fn put_instance(&mut self, cx: &mut Context, crd: &str, key: Key, instance: Option<Box<Instance>>) {
         let Some(served) = self.by_crd.get_mut(crd) else { return };
-        served.instance_changes += 1;
+        if served.instances.get(&key).map(|known| checked_part(known)) != instance.as_deref().map(checked_part) {
+            served.spec_changes += 1;
+        }
         let (_, kind) = identity::defined_by(&served.crd);
         let composition = member::key(kind, &key);
         let entry = (crd.to_owned(), key.clone());
@@ -256,6 +258,11 @@ impl ServedApis {
             }
         }
     }
+}
+
+/// All of an instance that matters to a change of its CRD.
+fn checked_part(instance: &Instance) -> (&Value, bool) {
+    (&instance.spec, meta::deleting(&instance.metadata))
 }
 
 /// Whether a change to an instance may let a Synthesizer's API, or its deletion, go on.

@@ -77,6 +77,39 @@ fn a_refused_crd_stalls_the_api_and_is_tried_again_after_a_pause() {
 }
 
 #[test]
+fn an_instance_that_appears_while_a_change_is_planned_is_checked_too() {
+    let mut harness = serving();
+    harness.held_plannings = Some(Vec::new());
+    let mut without_size = with_api();
+    without_size["api"]["schema"] = json!({"colour": "string"});
+    harness.edit_synthesizer(without_size);
+    let mut sized = instance("1", &[]);
+    sized.spec = json!({"size": 3});
+    send_instances(&mut harness, Update::Applied(sized));
+
+    let planned = harness.held_plannings.take().unwrap().remove(0).run();
+    assert!(!defines(&harness.send(Event::CrdPlanned(planned.into()))));
+
+    assert!(!defines(&harness.wait(SECOND)));
+    assert_eq!(cause(&harness, "s").unwrap().reason, reasons::BREAKS_INSTANCES);
+}
+
+#[test]
+fn a_plan_that_has_failed_stalls_the_api_until_its_next_edit() {
+    let mut harness = installed();
+    harness.held_plannings = Some(Vec::new());
+    harness.put_synthesizer(synthesizer(1, with_api()));
+
+    while let Some(planning) = harness.held_plannings.as_mut().unwrap().pop() {
+        harness.send(Event::CrdPlanned(planning.failure().into()));
+    }
+    assert_eq!(cause(&harness, "s").unwrap().reason, reasons::INVALID_API);
+
+    harness.held_plannings = None;
+    assert!(defines(&harness.edit_synthesizer(with_api())));
+}
+
+#[test]
 fn a_second_synthesizer_does_not_get_the_same_kind() {
     let mut harness = serving();
     let mut second = synthesizer(1, with_api());

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
 
-use rondo_api::{Composition, Decision, ObjectMeta, Symphony, Synthesizer, keys};
+use rondo_api::{Composition, Decision, ObjectMeta, Symphony, Synthesis, Synthesizer, keys};
 use rondo_cluster::Update;
 use rondo_manifest::marks;
 use rondo_objects::identity::{Key, version_number};
@@ -63,7 +63,11 @@ impl WatcherCache {
         composition.metadata.managed_fields = None;
         if !self.shard.holds(&composition.metadata) {
             let status = &mut composition.status;
-            status.previous_synthesis = None;
+            // The names of its slices keep this watcher from deleting those.
+            if let Some(previous) = &mut status.previous_synthesis {
+                let resource_slices = std::mem::take(&mut previous.resource_slices);
+                *previous = Synthesis { resource_slices, ..Default::default() };
+            }
             status.slice_states.clear();
             status.target.kinds.clear();
             status.outputs.clear();

@@ -1,9 +1,10 @@
 use rondo_cluster::Update;
+use rondo_objects::selector::Shard;
 use rondo_slices::fixtures::from;
 use serde_json::json;
 
 use crate::watcher::testing::{Harness, NAMESPACE_GRACE, SECOND, Seen, composition, ready_composition, slice};
-use crate::watcher::{Event, Namespace, Write};
+use crate::watcher::{Duty, Event, Namespace, Queued, Write};
 
 fn deletes_slice(seen: &Seen) -> bool {
     seen.writes.iter().any(|write| matches!(write, Write::DeleteSlice(_)))
@@ -25,6 +26,19 @@ fn a_slice_stays_while_it_is_current_or_awaits_its_commit() {
     new.spec.synthesis_uuid = "second".into();
     assert!(!deletes_slice(&harness.put_slice(&new)));
     assert!(deletes_slice(&harness.put_slice(&slice("unlisted", "a"))));
+}
+
+#[test]
+fn the_previous_slice_of_another_shard_stays_although_it_has_lost_its_owner_reference() {
+    let shard = Shard { namespace: None, labels: "shard=one".parse().unwrap() };
+    let mut harness = Harness::of_shard(shard, Duty::All, Queued::default());
+    let mut owner = ready_composition("a");
+    owner.status.previous_synthesis = Some(from(json!({"uuid": "before", "resourceSlices": [{"name": "old"}]})));
+    harness.put_composition(owner);
+
+    let mut old = slice("old", "a");
+    old.metadata.owner_references = None;
+    assert!(!deletes_slice(&harness.put_slice(&old)));
 }
 
 #[test]

@@ -233,8 +233,9 @@ impl Reconciles {
     /// Sees to it that a new synthesis gets its first reconcile, which the slicer usually asks for itself.
     fn notice_new_synthesis(&mut self, cx: &mut Context, key: &Key, current: &Synthesis, work: &ApplyWork) {
         self.seen_synthesis.clone_from(&current.uuid);
+        self.own_objects.forget_lost_slices();
         // No receipt will answer the slicer's message for a synthesis that has been replaced.
-        if cx.outbox.owed_reconcile(key).is_some_and(is_from_slicer) {
+        if cx.outbox.owed_reconcile(key).is_some_and(ApplyWork::is_from_slicer) {
             cx.outbox.settle(key, WorkKind::Reconcile);
             self.state.end_queued();
         }
@@ -298,13 +299,8 @@ impl Reconciles {
     }
 }
 
-/// The watcher's own messages have a token, and the slicer's have none.
-fn is_from_slicer(work: &ApplyWork) -> bool {
-    work.token.is_empty()
-}
-
 fn answers(receipt: &Receipt, work: &ApplyWork) -> bool {
-    if is_from_slicer(work) { receipt.job.synthesis == work.job.synthesis } else { receipt.token == work.token }
+    if work.is_from_slicer() { receipt.job.synthesis == work.job.synthesis } else { receipt.token == work.token }
 }
 
 /// What the status says is wrong with a part, or with the whole Composition if `part` is empty.

@@ -48,6 +48,11 @@ impl OwnObjects {
         }
         None
     }
+
+    /// Makes the next look report every lost slice, since a new synthesis may have reused one that was just lost.
+    pub fn forget_lost_slices(&mut self) {
+        self.lost_slices.clear();
+    }
 }
 
 /// The Composition's state, unless its status shows that the applier has seen that.

@@ -9,7 +9,7 @@ use rondo_status::inputs;
 use serde_json::json;
 
 use crate::watcher::testing::{Harness, SECOND, Seen, ready_composition, slice};
-use crate::watcher::tracking::{ObservedMarks, ObservedMetadata};
+use crate::watcher::tracking::{ObservedMarks, ObservedMetadata, SliceSummary};
 use crate::watcher::{Duty, Event, News, Queued, Reason, Work};
 
 fn config_map(name: &str) -> ObjectRef {
@@ -103,6 +103,18 @@ fn the_appliers_own_write_is_not_taken_for_drift_while_the_cache_of_slices_is_be
     assert!(harness.send(Event::Receipt(receipt)).published.is_empty());
     // The slice never shows that version, so the wait has a limit.
     reconcile(harness.wait(SECOND * 5), Reason::ObjectsChanged);
+}
+
+#[test]
+fn a_lost_slice_is_reported_again_if_a_new_synthesis_has_reused_it() {
+    let mut harness = settled();
+    let removal = Event::Slices(Update::Removed(SliceSummary::of(&slice("a", "a"), "")), 1000);
+    let work = reconcile(harness.send(removal), Reason::SlicesLost);
+    assert!(harness.send(Event::Receipt(receipt(&work))).published.is_empty());
+
+    let mut composition = harness.composition("a");
+    composition.status.current_synthesis.as_mut().unwrap().uuid = "second".into();
+    reconcile(harness.put_composition(composition), Reason::SlicesLost);
 }
 
 #[test]

@@ -133,7 +133,11 @@ impl Syntheses {
         }
 
         record.publish_in_flight(cx, key, composition);
+        let is_decided = draft.dispatch != Dispatch::Undecided;
         draft.write(cx, key, composition);
+        if is_decided {
+            cx.outbox.forget_inherited(key, WorkKind::Synthesis);
+        }
     }
 
     /// Takes a Composition out of the fleet and the throttle of the Synthesizer that it had.
@@ -324,7 +328,11 @@ impl Draft {
             let has_batches = source.pinned || !cx.settings.pace.cooldown.is_zero();
             has_batches && (trigger.is_deferred() || source.outdated || source.has_other_snapshots)
         };
-        replaces_another || (trigger != Trigger::Initial && self.source.as_ref().is_some_and(takes_a_turn))
+        // Nobody should be called to a stall that has ended.
+        let ends_a_stall = read.status.hold.as_ref().is_some_and(|hold| hold.severity == Severity::Stalled);
+        replaces_another
+            || ends_a_stall
+            || (trigger != Trigger::Initial && self.source.as_ref().is_some_and(takes_a_turn))
     }
 
     /// Asks for the one write that the Composition needs next, if it needs any.
