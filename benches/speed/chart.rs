@@ -20,7 +20,7 @@ pub fn draw(all: &[Figures]) -> String {
         for Row { name, values, .. } in rows {
             y += LINE;
             let [least, median, most] = [0.0, 0.5, 1.0].map(|fraction| quantile(values, fraction) / longest * BARS);
-            let colour = if name == "Rondo" { "#0b7285" } else { "#ced4da" };
+            let colour = if name.starts_with("Rondo") { "#0b7285" } else { "#ced4da" };
             shapes += &format!(
                 "<text x='24' y='{y}'>{name}</text>\
                  <rect x='{LABELS}' y='{}' width='{median:.1}' height='16' fill='{colour}'/>\

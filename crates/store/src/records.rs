@@ -75,17 +75,11 @@ pub async fn patch_at<K: DeserializeOwned>(
     cluster: &Cluster,
     path: Path,
     read: &ObjectMeta,
-    patch: Value,
+    mut patch: Value,
 ) -> Result<K, Error> {
-    let (path, patch) = conditional(path, read, patch);
-    cluster.write(Verb::Merge, &path, &patch).await
-}
-
-/// The path and the body of a merge patch that fails if the object has changed since it was `read`.
-fn conditional(path: Path, read: &ObjectMeta, mut patch: Value) -> (Path, Value) {
     let path = if patch.get("status").is_some() { path.status() } else { path };
     combine(&mut patch, json!({"metadata": {"uid": read.uid, "resourceVersion": read.resource_version}}));
-    (as_rondo(path), patch)
+    cluster.write(Verb::Merge, &as_rondo(path), &patch).await
 }
 
 /// Names Rondo as the field manager, and spares the server its search for unknown fields, which could only warn.
@@ -164,26 +158,8 @@ pub async fn write_status(cluster: &Cluster, read: &Composition, next: &Composit
     if read.status == next.status {
         return Ok(read.clone());
     }
-    patch(cluster, &read.metadata, status_patch(read, next)).await
-}
-
-/// Like [`write_status`], but spares the server sending the whole Composition back. Returns `next` as it is stored.
-async fn write_status_briefly(
-    cluster: &Cluster,
-    read: &Composition,
-    mut next: Composition,
-) -> Result<Composition, Error> {
-    if read.status != next.status {
-        let path = Path::of::<Composition>(&Key::of(&read.metadata));
-        let (path, patch) = conditional(path, &read.metadata, status_patch(read, &next));
-        let written = cluster.write_briefly(Verb::Merge, &path, &patch).await?;
-        next.metadata.resource_version = Some(text(&written, "/metadata/resourceVersion").into());
-    }
-    Ok(next)
-}
-
-fn status_patch(read: &Composition, next: &Composition) -> Value {
-    json!({"status": merge_diff(&json!(read.status), &json!(next.status))})
+    let changes = merge_diff(&json!(read.status), &json!(next.status));
+    patch(cluster, &read.metadata, json!({"status": changes})).await
 }
 
 /// Changes a Composition's status, and starts again from a fresh read after a conflict. Returns `None` if `change`
@@ -211,7 +187,7 @@ pub async fn update_status_at(
             return Ok(None);
         }
         summarize(&mut next, clock());
-        match write_status_briefly(cluster, &read, next).await {
+        match write_status(cluster, &read, &next).await {
             Err(error) if matches!(error.code(), 404 | 409) && conflicts < MAX_CONFLICTS => conflicts += 1,
             written => return written.map(Some),
         }
