@@ -161,11 +161,13 @@ impl Run {
     /// Has another process finish `step` and the next while the first is cut off. The other has a bus of its own, as if
     /// NATS had lost the first one's lock and messages.
     fn overtake(&self, _cut_off: Rule, step: usize, place: &str) {
-        let prefix = format!("--subject-prefix={}x{step}", self.world.namespace);
-        let _other = self.world.spawn(&["--leader-election=false", &prefix]);
+        let prefix = format!("{}x{step}", self.world.namespace);
+        let other = self.world.spawn(&["--leader-election=false", &format!("--subject-prefix={prefix}")]);
         eventually(place, || State::settled(&self.world));
         self.take_step(step + 1);
         eventually(place, || State::settled(&self.world));
+        drop(other);
+        self.world.delete_streams(&prefix);
     }
 
     /// Takes a step while `blind` holds up the watches, and then lets them catch up or expire.

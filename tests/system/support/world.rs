@@ -323,8 +323,9 @@ impl World {
     }
 
     /// A NATS server sets room aside for each stream, and hundreds of worlds would use it up.
-    fn delete_streams(&self) {
-        let prefix = self.namespace.to_uppercase();
+    /// Deletes the streams of a `--subject-prefix`, since each reserves room on the server.
+    pub fn delete_streams(&self, prefix: &str) {
+        let prefix = prefix.to_uppercase();
         for pattern in ["*_WORK", "*_REQUESTS", "*_EVENTS", "*_DEAD", "*_PARTS", "KV_*_LOCKS", "OBJ_*_PAYLOADS"] {
             let subject = format!("$JS.API.STREAM.DELETE.{}", pattern.replace('*', &prefix));
             let _ = block_on(self.bus.client.request(subject, "".into()));
@@ -344,7 +345,7 @@ impl Drop for World {
     fn drop(&mut self) {
         self.process.take();
         if self.nats_url == nats::shared().url() {
-            self.delete_streams();
+            self.delete_streams(&self.namespace);
         }
         if std::thread::panicking() {
             return self.print_end_of_log();

@@ -185,7 +185,9 @@ impl TargetFinder<'_> {
                 };
                 let home = self.clusters.home;
                 let recorded = records::update_status_at(home, composition.clone(), self.clock, record).await?;
-                *composition = recorded.ok_or(EarlyStop::Superseded)?;
+                // The slices have been read with the states of the earlier version, which another part may have changed.
+                let has_same_states = |new: &Composition| new.status.slice_states == composition.status.slice_states;
+                *composition = recorded.filter(has_same_states).ok_or(EarlyStop::Superseded)?;
                 Ok(())
             }
         }

@@ -211,6 +211,14 @@ impl<'a> Rollout<'a> {
     }
 }
 
+/// Whether none of a fleet has been synthesized yet, and one still may be, as during a restore. A rollout would have
+/// nobody to try its change on, and would complete at once.
+pub fn awaits_first_synthesis(members: &[&Composition]) -> bool {
+    let may_render = |member: &&Composition| !member.spec.suspend && !cannot_render(member);
+    members.iter().all(|member| member.status.current_synthesis.is_none())
+        && (members.is_empty() || members.iter().any(may_render))
+}
+
 /// Whether a Composition's syntheses fail or are held up, for a reason that a turn would not remove.
 fn cannot_render(composition: &Composition) -> bool {
     let status = &composition.status;

@@ -11,11 +11,13 @@ mod judge;
 mod play;
 mod script;
 
-use rondo_simulation::Fault;
+use rondo_simulation::{Fault, Turbulence};
 
+use self::cast::{Output, Slot, Spec};
 use self::judge::Feature;
 pub use self::play::Layout;
 use self::play::Play;
+use self::script::{Action, History, Sequel, SomeSlot};
 use crate::trials::Trials;
 
 /// What the histories of every layout have to reach.
@@ -78,4 +80,25 @@ fn so_is_every_history_with_a_remote_target() {
 #[test]
 fn so_is_every_history_of_a_composition_in_two_parts() {
     try_histories(Layout::TwoParts, 3, 20, &[EVERYWHERE, &[Feature::RestoredTarget]]);
+}
+
+#[test]
+fn two_parts_that_begin_together_keep_each_others_states() {
+    let plain = |slot| Spec {
+        slot,
+        value: 0,
+        shape: 0,
+        group: None,
+        is_slow: false,
+        has_finalizer: false,
+        is_disposable: false,
+    };
+    let output = Output { objects: vec![plain(Slot::Database), plain(Slot::Disk)], ..Output::default() };
+    let interleaved = |moves, seed| Sequel::Turbulence(Turbulence { moves, seed, fault_percent: 0 });
+    let history = History {
+        has_prune_limit: false,
+        first: (output, Vec::new(), interleaved(56, 2673)),
+        steps: vec![(Action::Tamper(SomeSlot(0)), interleaved(54, 4722))],
+    };
+    Play::live_through(Layout::TwoParts, history).unwrap();
 }

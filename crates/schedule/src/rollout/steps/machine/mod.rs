@@ -18,7 +18,7 @@ use rondo_objects::words::first_few;
 
 pub use self::facts::Facts;
 use self::first_state::{first_state, has_no_users};
-use super::member::{Role, Rollout};
+use super::member::{Role, Rollout, awaits_first_synthesis};
 use super::preflight::NAMED;
 use super::{requests, spec, subject};
 use crate::clock::after;
@@ -202,6 +202,7 @@ impl Machine<'_> {
         }
         let is_pending = |member: &&_| rollout.role(member) == Role::Pending;
         self.state.phase != phases::ROLLING_BACK
+            && !awaits_first_synthesis(self.facts.members)
             && (rollout.waiting_snapshots().next().is_some() || self.facts.members.iter().any(is_pending))
     }
 

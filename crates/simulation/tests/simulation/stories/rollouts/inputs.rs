@@ -46,6 +46,24 @@ fn until_its_turn_a_composition_reads_the_earlier_content_whatever_causes_a_synt
 }
 
 #[test]
+fn an_input_that_has_changed_since_a_backup_skips_no_step_after_the_restore() {
+    let world = World::new();
+    let fleet = fleet_of_input(&world, json!({"steps": [step("canary"), step_with_approval("other")]}));
+
+    world.freeze(Some(Stage::Synthesizer));
+    for member in &fleet.members {
+        world.set_status(&member.composition, Value::Null);
+    }
+    world.set_value("shared", "second");
+    world.restart();
+    world.run_for(Duration::from_secs(5));
+    world.freeze(None);
+
+    fleet.is("AwaitingApproval", "the change of input shared");
+    assert_eq!(fleet.versions(), "second first first");
+}
+
+#[test]
 fn undoing_an_input_keeps_the_revision() {
     let world = World::new();
     let fleet = fleet_of_input(&world, json!({"steps": [step("canary")]}));
