@@ -172,8 +172,11 @@ impl<'a> UnwantedObject<'a> {
         outcome
     }
 
+    /// Nothing repairs an unwanted object. Its drift is noted, since the object may be wanted again.
     fn fingerprint(self, live: &Value) -> Live {
-        observe(live, marks::annotation(live, keys::HASH), &self.entry.task().owner.manager)
+        let found = observe(live, marks::annotation(live, keys::HASH), &self.entry.task().owner.manager);
+        let last = self.entry.stored().applied().and_then(|record| record.live);
+        Live { drifted: last.is_some_and(|last| last.drifted || last.fields != found.fields), ..found }
     }
 }
 

@@ -42,7 +42,11 @@ fn may_need_repair(entry: EntryRef, unreached: &HashSet<usize>) -> bool {
     let last_repair_failed = is_unreached && !state.reconciliation_error.is_empty();
     // What Eno applied is not watched until it has marks.
     let lacks_marks = !entry.stored().from_eno && entry.stored().applied().is_some_and(|record| record.live.is_none());
-    (entry.is_hinted() || entry.is_due() || last_repair_failed || lacks_marks) && is_repairable(entry)
+    // No watch reports drift that is on record, such as that of an object whose prune had been waiting.
+    let prior = entry.stored().prior.as_ref().and_then(|prior| prior.live.as_ref());
+    let has_inherited_drift = state.live.is_none() && prior.is_some_and(|live| live.drifted);
+    let is_suspect = entry.is_hinted() || entry.is_due() || last_repair_failed || lacks_marks || has_inherited_drift;
+    is_suspect && is_repairable(entry)
 }
 
 /// Whether an entry's object was applied, and is ours to repair. A Patch may be meant to have undone the apply.

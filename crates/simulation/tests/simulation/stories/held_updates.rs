@@ -41,6 +41,21 @@ fn an_object_whose_prune_waits_is_handed_over_when_it_is_claimed() {
 }
 
 #[test]
+fn an_object_that_was_edited_while_its_prune_waited_is_repaired_when_it_is_wanted_again() {
+    let world = World::new();
+    let returns = |value| kv("returns", value).group(2);
+    let later = kv("later", "1").group(2);
+    let app = world.running(&[&returns("1")]);
+    app.emit(&[&gate("gate"), &later]).is("Reconciling", "gate");
+    world.set_value("returns", "by hand");
+    world.settle();
+
+    app.emit(&[&gate("gate"), &later, &returns("2")]).is("Reconciling", "gate");
+
+    assert_eq!(world.value("returns"), "1");
+}
+
+#[test]
 fn held_objects_are_repaired_as_last_applied_however_many_syntheses_follow() {
     let world = World::new();
     let changed = |value| kv("changed", value).group(2);
