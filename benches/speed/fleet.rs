@@ -37,21 +37,13 @@ pub fn app_at(name: &str, version: usize) -> Vec<Value> {
 }
 
 pub fn round(figures: &mut Figures, number: usize, count: usize) {
-    let tuned = || {
+    let mut order = [rondo, bare];
+    order.rotate_left(number % 2);
+    for contestant in order {
+        // Each has servers of its own, since every Service makes the next one's address dearer to allocate.
         let mut rig = Rig::new();
         rig.floor.tune(&rig.plane, |index| app(&name(index)));
-        rig
-    };
-    let mut order = ["Rondo", "floor"];
-    order.rotate_left(number % 2);
-    // Each Service makes the next one dearer, so after a crowd the second contestant would stand no chance.
-    let shared = if count <= 1_000 { Some(tuned()) } else { None };
-    for contestant in order {
-        let run = if contestant == "floor" { bare } else { rondo };
-        match &shared {
-            Some(rig) => run(figures, rig, count),
-            None => run(figures, &tuned(), count),
-        }
+        contestant(figures, &rig, count);
     }
     figures.compare("Rondo", "floor");
 }
