@@ -6,6 +6,7 @@ use std::process::Command;
 use std::sync::mpsc::{Receiver, channel};
 use std::time::Instant;
 
+use rondo_api::keys;
 use rondo_cluster::{Change, Source};
 
 use crate::archive::{pack, serve};
@@ -131,7 +132,10 @@ fn objects(name: &str, image: &str) -> Vec<Value> {
 }
 
 fn rondo(rig: &Rig, kube: &Kube, typed: bool) -> Entrant {
-    let api = json!({"api": {"group": GROUP, "kind": "App", "schema": {"image": "string"}}});
+    // No controller runs here that would make the objects healthy, and the peers are not asked to wait for that either.
+    let composition_pattern = json!({"metadata": {"annotations": {keys::HEALTH: "none"}}});
+    let api = json!({"group": GROUP, "kind": "App", "schema": {"image": "string"}, "composition": composition_pattern});
+    let api = json!({"api": api});
     let typed_spec = template(&objects("{{ .Instance.metadata.name }}", "{{ .Instance.spec.image }}")).with(api);
     let program = rig.rondo(&[], "watching");
     kube.apply(&synthesizer("app", if typed { typed_spec } else { template(&app("@")) }));
