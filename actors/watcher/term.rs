@@ -200,7 +200,7 @@ impl Term {
                 let sealing = self.sealing.clone();
                 self.spawn(async move {
                     let _turn = publishers.acquire().await;
-                    queues::publish(&context, &sealing, work.clone(), unwritten).await;
+                    queues::publish(&context, &sealing, work.clone(), unwritten.map(|status| *status)).await;
                     events.send(Event::Published(work));
                 });
             }

@@ -23,7 +23,7 @@ pub fn round(figures: &mut Figures, number: usize, large_chart: Option<&Path>) {
     charts.extend(large_chart.map(|chart| ("large", chart.canonicalize().unwrap(), 20)));
     for (size, chart, count) in charts {
         let names = ["helm", "Rondo"].map(|name| format!("{name}, {size} chart"));
-        let mut order: [(_, fn(&mut Figures, &str, &Path, usize)); 2] = [(&names[0], helm), (&names[1], rondo)];
+        let mut order: Vec<_> = names.iter().zip([helm, rondo]).collect();
         order.rotate_left(number % 2);
         for (name, contestant) in order {
             contestant(figures, name, &chart, count);

@@ -117,7 +117,7 @@ impl Context {
     }
 
     fn send(&mut self, work: Work) {
-        let unwritten = self.unwritten.get(&work.job().into()).cloned();
+        let unwritten = self.unwritten.get(&work.job().into()).cloned().map(Box::new);
         self.effects.push(Effect::Publish(work, unwritten));
     }
 

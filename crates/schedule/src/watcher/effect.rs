@@ -24,7 +24,7 @@ pub enum Effect {
     /// Write to the cluster that holds the Compositions.
     Write(Item, Write),
     /// Send a message, with the Composition's unwritten status if it has one.
-    Publish(Work, Option<UnwrittenStatus>),
+    Publish(Work, Option<Box<UnwrittenStatus>>),
     /// Report the dispatch that this Composition's status has, although it is not written.
     ReportDispatch(Box<Composition>, Trigger),
     /// Begin a watch of metadata.

@@ -39,7 +39,7 @@ fn compile_fields_first(
     compiled: &mut Schemas,
     schema: &Value,
     location: &str,
-) -> Result<SchemaIndex, CompileError> {
+) -> Result<SchemaIndex, InvalidSchema> {
     for (name, field) in schema["properties"].as_object().into_iter().flatten() {
         let token = utf8_percent_encode(&below("", name)[1..], NON_ALPHANUMERIC).to_string();
         compile_fields_first(compiler, compiled, field, &format!("{location}/properties/{token}"))?;
@@ -47,7 +47,7 @@ fn compile_fields_first(
     for keyword in ELEMENT_KEYWORDS.into_iter().filter(|keyword| schema[keyword].is_object()) {
         compile_fields_first(compiler, compiled, &schema[keyword], &format!("{location}/{keyword}"))?;
     }
-    compiler.compile(location, compiled)
+    Ok(compiler.compile(location, compiled)?)
 }
 
 /// A compiled schema.
