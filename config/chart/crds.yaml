@@ -491,7 +491,7 @@ spec:
                     format: int64
                     type: integer
                   uuid:
-                    description: Identifies the run. Only the in-flight UUID may commit.
+                    description: Identifies the run. Only the one that was dispatched last may commit.
                     type: string
                   wasReady:
                     description: Whether the Composition was ready when a rollout reached it, so that the rollout waits for it.
@@ -875,7 +875,7 @@ spec:
                     format: int64
                     type: integer
                   uuid:
-                    description: Identifies the run. Only the in-flight UUID may commit.
+                    description: Identifies the run. Only the one that was dispatched last may commit.
                     type: string
                   wasReady:
                     description: Whether the Composition was ready when a rollout reached it, so that the rollout waits for it.
@@ -1232,7 +1232,7 @@ spec:
                     format: int64
                     type: integer
                   uuid:
-                    description: Identifies the run. Only the in-flight UUID may commit.
+                    description: Identifies the run. Only the one that was dispatched last may commit.
                     type: string
                   wasReady:
                     description: Whether the Composition was ready when a rollout reached it, so that the rollout waits for it.
