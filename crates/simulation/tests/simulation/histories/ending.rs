@@ -146,8 +146,7 @@ impl Play {
             && !is_kind_put_out
     }
 
-    /// An unwanted object that has gone is known to have, even while its prune waits. Another Composition's is not
-    /// watched, since it was never this one's to prune.
+    /// An unwanted object that has gone is known to have, even while its prune waits.
     fn check_tombstones(&self) -> Result<(), Violation> {
         for who in self.staying() {
             let live = self.composition(who).unwrap();
@@ -156,10 +155,8 @@ impl Play {
 
             for tombstone in entries.filter(|one| one.deleted && !one.state.deleted) {
                 let name = &tombstone.object.name;
-                let last_owner = facts.last_owners.get(name).map_or("", String::as_str);
-                let was_anothers = !last_owner.is_empty() && !last_owner.ends_with(who.name());
                 require!(
-                    !Slot::has_name(name) || was_anothers || facts.live.contains_key(name),
+                    !Slot::has_name(name) || self.judge.facts.live.contains_key(name),
                     "{name} has gone unnoticed"
                 );
             }
@@ -175,7 +172,13 @@ impl Play {
             if held.is_empty() {
                 continue;
             }
-            check_shows_held_deletions(&composition)?;
+            // The status `Deleting` takes precedence over `DeletionHeld`, but the conditions give the reason either way.
+            let word = &composition["status"]["simplified"]["status"];
+            let expected = if composition.terminating() { reasons::DELETING } else { reasons::DELETION_HELD };
+            require!(word == expected, "{} holds deletions, and its status is {word}", who.name());
+            let stalled = &composition["status"]["conditions"][2];
+            let says_why = stalled["status"] == "True" && stalled["reason"] == reasons::DELETION_HELD;
+            require!(says_why, "{} holds deletions, and its condition is {stalled}", who.name());
 
             let mut holds_recreation = false;
             for held in held {
@@ -288,25 +291,4 @@ impl Play {
         }
         self.check_journal()
     }
-}
-
-/// A Composition that holds deletions stalls for that reason, or for the failure of an object that is not held.
-fn check_shows_held_deletions(composition: &Value) -> Result<(), Violation> {
-    let (name, status) = (composition.name(), &composition["status"]);
-    let stalled = &status["conditions"][2];
-    let is_named = |held: &Value| text(stalled, "/message").contains(text(held, "/object"));
-    if stalled["status"] == "True"
-        && stalled["reason"] == reasons::APPLY_FAILED
-        && !items(&status["heldDeletions"]).iter().any(is_named)
-    {
-        return Ok(());
-    }
-
-    // The status `Deleting` takes precedence over `DeletionHeld`, but the conditions give the reason either way.
-    let word = &status["simplified"]["status"];
-    let expected = if composition.terminating() { reasons::DELETING } else { reasons::DELETION_HELD };
-    require!(word == expected, "{name} holds deletions, and its status is {word}");
-    let says_why = stalled["status"] == "True" && stalled["reason"] == reasons::DELETION_HELD;
-    require!(says_why, "{name} holds deletions, and its condition is {stalled}");
-    Ok(())
 }

@@ -61,8 +61,6 @@ pub struct Facts {
     pub now: usize,
     /// The objects of both clusters.
     pub live: BTreeMap<Name, Arc<Value>>,
-    /// The owner's mark that each object had when it last went; empty if it had none.
-    pub last_owners: HashMap<Name, String>,
     /// The output that each slicer was handed.
     pub handed: HashMap<Actor, Rc<[Value]>>,
     compositions: HashMap<Name, Vec<CompositionState>>,
@@ -253,9 +251,7 @@ impl Facts {
             {
                 self.contents.push((name.clone(), body["spec"].clone()));
             }
-            if let Some(gone) = self.live.remove(name) {
-                self.last_owners.insert(name.clone(), gone.annotation(keys::OWNER).into());
-            }
+            self.live.remove(name);
             return;
         };
         self.live.insert(name.clone(), after.clone());
