@@ -322,8 +322,8 @@ impl World {
         Ok(())
     }
 
-    /// A NATS server sets room aside for each stream, and hundreds of worlds would use it up.
-    /// Deletes the streams of a `--subject-prefix`, since each reserves room on the server.
+    /// Deletes the streams of a `--subject-prefix`. A NATS server sets room aside for each stream, and hundreds of
+    /// worlds would use it up.
     pub fn delete_streams(&self, prefix: &str) {
         let prefix = prefix.to_uppercase();
         for pattern in ["*_WORK", "*_REQUESTS", "*_EVENTS", "*_DEAD", "*_PARTS", "KV_*_LOCKS", "OBJ_*_PAYLOADS"] {
